@@ -1,0 +1,187 @@
+"""Write the typed loops around the scalar functions of the kernels.
+
+The convention is described in nd4py/_core/simd/loops.pxi.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+SIGNATURE = re.compile(
+    r"^cdef inline (?P<result>\w+) (?P<symbol>op_(?P<name>\w+?)(?:__\w+)?)"
+    r"\((?P<parameters>[^)]*)\) noexcept nogil:(?P<notes>.*)$",
+    re.MULTILINE,
+)
+FUSED = re.compile(r"^ctypedef fused (\w+):\n((?:    \w+\n)+)", re.MULTILINE)
+HALVES = ("float16", "bfloat16")
+
+# A loop's output is either apart from its inputs or exactly one of them.
+LOOP = """
+cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
+    cdef Size i
+    for i in range(n):
+        (<{result}*>out)[i] = {expression}
+"""
+
+# Lanes of a fixed width make a fold vectorise without reordering it behind our back. Halving long
+# rows keeps the error of a float sum logarithmic.
+FOLDS = """
+cdef {type} {loop}_run(const {type}* x, Size n) noexcept nogil:
+    cdef {type} lanes[{lanes}]
+    cdef {type} result = x[0]
+    cdef Size i, j, done = 1
+    if n > 16 * {lanes}:
+        done = (n // 2 + {lanes} - 1) // {lanes} * {lanes}
+        return {call}({loop}_run(x, done), {loop}_run(x + done, n - done))
+    if n >= {lanes}:
+        done = n // {lanes} * {lanes}
+        for j in range({lanes}):
+            lanes[j] = x[j]
+        for i in range(1, n // {lanes}):
+            for j in range({lanes}):
+                lanes[j] = {call}(lanes[j], x[i * {lanes} + j])
+{merge_lanes}
+        result = lanes[0]
+    for i in range(done, n):
+        result = {call}(result, x[i])
+    return result
+
+
+cdef void {loop}_rows(char* out, const char* x, Size rows, Size columns, Size stride) noexcept nogil:
+    cdef Size row, column
+    cdef {type} result
+    cdef const {type}* items
+    for row in range(rows):
+        items = <const {type}*>(x + row * stride)
+        if columns >= {lanes}:
+            result = {loop}_run(items, columns)
+        else:
+            result = items[0]
+            for column in range(1, columns):
+                result = {call}(result, items[column])
+        (<{type}*>out)[row] = result
+
+
+cdef void {loop}_columns(char* out, const char* x, Size rows, Size columns, Size stride) noexcept nogil:
+    cdef Size row = 1, i
+    cdef {type}* total = <{type}*>out
+    memcpy(out, x, columns * sizeof({type}))
+    while row + 4 <= rows:
+        for i in range(columns):
+            total[i] = {call}(total[i], {call}({call}({rows[0]}, {rows[1]}), {call}({rows[2]}, {rows[3]})))
+        row += 4
+    for row in range(row, rows):
+        {loop}(columns, out, out, x + row * stride, NULL)
+"""
+
+MERGE_LANES = """\
+        for j in range({half}):
+            lanes[j] = {call}(lanes[j], lanes[j + {half}])"""
+
+SEARCH = """
+cdef Size search_{type}(const char* x, Size n, const char* value) noexcept nogil:
+    return search[{type}](<const {type}*>x, n, (<const {type}*>value)[0])
+
+loops.searches[{code}] = search_{type}
+"""
+
+
+def fused_types(declarations: Path) -> dict[str, list[str]]:
+    """Return the members of each fused type."""
+    return {name: body.split() for name, body in FUSED.findall(declarations.read_text())}
+
+
+def code_of(c_type: str) -> str:
+    """Return the name of the dtype code for a C type."""
+    return "BOOL" if c_type == "bool8" else c_type.upper()
+
+
+def element(c_type: str, pointer: str) -> str:
+    """Return the expression for element i behind a `char*`."""
+    return f"(<const {c_type}*>{pointer})[i]"
+
+
+def folds(loop: str, call: str, c_type: str) -> str:
+    """Return the reductions along rows and columns by one binary function."""
+    lanes = 1024 // int(re.sub(r"\D", "", c_type))
+    halves = [lanes >> level for level in range(1, lanes.bit_length())]
+    return FOLDS.format(
+        loop=loop,
+        call=call,
+        type=c_type,
+        lanes=lanes,
+        merge_lanes="\n".join(MERGE_LANES.format(half=half, call=call) for half in halves),
+        rows=[element(c_type, f"(x + (row + {k}) * stride)") for k in range(4)],
+    )
+
+
+def function_loops(source: str, fused: dict[str, list[str]]) -> Iterator[str]:
+    """Yield the loops, and the lines that install them, for each scalar function in `source`."""
+    for match in SIGNATURE.finditer(source):
+        declared = [parameter.split()[0] for parameter in match["parameters"].split(",")]
+        family = declared[-1]
+        cost = re.search(r"cost (\d+)", match["notes"])
+        for member in fused.get(family, [family]):
+            result, *inputs = (member if t == family else t for t in (match["result"], *declared))
+            loop = f"loop_{match['name']}_{member}"
+            call = f"{match['symbol']}[{member}]" if family in fused else match["symbol"]
+            arguments = ", ".join(map(element, inputs, "abc"))
+            yield LOOP.format(loop=loop, result=result, expression=f"{call}({arguments})")
+            reductions = "NULL, NULL"
+            if "reduces" in match["notes"]:
+                yield folds(loop, call, member)
+                reductions = f"{loop}_rows, {loop}_columns"
+            codes = ", ".join(map(code_of, [*inputs, member, member][:3]))
+            yield (
+                f"define_function({match['name']!r}, {len(inputs)}, {cost[1] if cost else 1})"
+                f".variants[{code_of(member)}] = "
+                f"Variant({loop}, {reductions}, [{codes}], {code_of(result)})\n"
+            )
+
+
+def cast_expression(source: str, target: str) -> str:
+    """Return the expression that converts element i of `a`."""
+    x = element(source, "a")
+    if source == target:
+        return x
+    if source in HALVES:
+        x, source = f"from_{source}({x})", "float32"
+    if target == "bool8":
+        return f"{x} != 0"
+    if source == "bool8":
+        x = f"<uint8>({x} != 0)"
+    if source.startswith("complex") and not target.startswith("complex"):
+        x, source = f"{x}.real", "float32" if source == "complex64" else "float64"
+    if target in HALVES:
+        exact = source == "float32" or source.endswith(("8", "16"))
+        return f"to_{target}(<float32>{x})" if exact else f"to_{target}(round_to_odd(<float64>{x}))"
+    if source.startswith("float") and "int" in target:
+        wide = {"uint32": "int64", "int64": "int64", "uint64": "uint64"}
+        x = f"to_{wide[target]}({x})" if target in wide else f"to_int32[{source}]({x})"
+    return f"<{target}>{x}"
+
+
+def simd_extras(fused: dict[str, list[str]]) -> Iterator[str]:
+    """Yield the casts between all data types, and the searches."""
+    everything = ["bool8", *fused["real"], *HALVES, *fused["complexes"]]
+    for source, target in itertools.product(everything, repeat=2):
+        loop = f"cast_{source}_{target}"
+        yield LOOP.format(loop=loop, result=target, expression=cast_expression(source, target))
+        yield f"loops.casts[{code_of(source)}][{code_of(target)}] = {loop}\n"
+    for member in fused["real"]:
+        yield SEARCH.format(type=member, code=code_of(member))
+
+
+def generate(core: Path, destination: Path) -> None:
+    """Write the generated includes, leaving those that have not changed untouched."""
+    fused = fused_types(core / "scalars.pxd")
+    destination.mkdir(parents=True, exist_ok=True)
+    for package, extras in (("simd", simd_extras(fused)), ("kernels", iter(()))):
+        source = "\n".join(path.read_text() for path in sorted((core / package).glob("*.pxi")))
+        text = "\n".join([*function_loops(source, fused), *extras])
+        path = destination / f"generated_{package}.pxi"
+        if not path.exists() or path.read_text() != text:
+            path.write_text(text)

@@ -1,0 +1,215 @@
+# The eager executor: infer, allocate, execute.
+
+cdef enum:
+    FEW = 8
+
+cdef struct Result:
+    Tensor tensor
+    Size dims[2 * MAX_RANK]
+
+cdef struct Execution:
+    Call call
+    Tensor* few_inputs[FEW]
+    Tensor* one_output
+    Result one_result
+
+
+cdef inline int begin_execution(Execution* e, Op op, Size count, const Attr* attrs) except -1:
+    """Make room for the tensors of a call, which the caller must end."""
+    cdef Call* call = &e.call
+    cdef const Primitive* primitive = &op.kernel.primitive
+    cdef Result* results = &e.one_result
+    cdef Size index
+    begin_call(call, primitive, op.c_name)
+    call.attrs, call.input_count, call.inputs, call.outputs = attrs, count, e.few_inputs, &e.one_output
+    call.output_count = primitive.count_outputs(call) if primitive.count_outputs else primitive.outputs
+    if count > FEW:
+        call.inputs = <Tensor**>borrow(call, count, sizeof(Tensor*))
+    if call.output_count > 1:
+        results = <Result*>borrow(call, call.output_count, sizeof(Result) + sizeof(Tensor*))
+        call.outputs = <Tensor**>(results + call.output_count)
+    if call.error:
+        raise_error(call)
+    for index in range(call.output_count):
+        results[index].tensor = Tensor(NULL, &results[index].dims[0], &results[index].dims[<int>MAX_RANK], 0, BOOL)
+        call.outputs[index] = &results[index].tensor
+    return 0
+
+
+cdef inline bint is_large(Tensor** tensors, Size count) noexcept:
+    cdef Size index, total = 0
+    for index in range(count):
+        total += min(size_of(tensors[index]), GIL_WORK + 1)
+    return total > GIL_WORK
+
+
+cdef inline int run_stage(Stage stage, Call* call, bint large) except -1:
+    cdef int result
+    if large:
+        with nogil:
+            result = stage(call)
+    else:
+        result = stage(call)
+    return raise_error(call) if result < 0 else result
+
+
+cdef inline int run_kernel(Call* call) except -1:
+    cdef bint large = is_large(call.outputs, call.output_count) or is_large(call.inputs, call.input_count)
+    return run_stage(call.primitive.execute, call, large)
+
+
+cdef inline NDArray make_output(Call* call, Size index, PyObject** inputs, bint viewed):
+    cdef NDArray array
+    if viewed:
+        array = view_of(<NDArray>inputs[0], call.outputs[index])
+        array.read_only |= call.primitive.flags & READ_ONLY_VIEW != 0
+    else:
+        array = new_array(call, call.outputs[index], call.layout)
+        call.outputs[index] = &array.tensor
+    return array
+
+
+cdef object produce(Call* call, PyObject** inputs):
+    """Allocate and execute an inferred call."""
+    cdef const Primitive* primitive = call.primitive
+    cdef bint viewed = primitive.view != NULL and run_stage(primitive.view, call, False)
+    cdef Size index
+    if primitive.outputs == 1 and not primitive.count_outputs:
+        result = make_output(call, 0, inputs, viewed)
+    else:
+        result = tuple([make_output(call, index, inputs, viewed) for index in range(call.output_count)])
+    if not viewed:
+        run_kernel(call)
+    return result
+
+
+cdef inline int kind_of(int dtype) noexcept:
+    """0 to 3 for bool, integer, float and complex."""
+    return (dtype > BOOL) + (dtype > UINT64) + (dtype > FLOAT64)
+
+
+cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, bint in_place):
+    """The caller's outputs as a tuple. An in-place operator may also narrow within a kind."""
+    cdef tuple given = tuple(out) if isinstance(out, (list, tuple)) else (out,)
+    cdef const Tensor* x
+    cdef Size index
+    cdef set starts = set()
+    cdef int dtype
+    if len(given) != count:
+        raise ValueError(f"{name}: needs {count} output arrays, got {len(given)}")
+    for index in range(count):
+        what = "the left operand" if in_place else "out" if count == 1 else f"output {index}"
+        if type(given[index]) is not NDArray:
+            raise TypeError(f"{name}: {what} must be an NDArray, got {type(given[index]).__name__}")
+        x, dtype = &(<NDArray>given[index]).tensor, wanted[index].dtype
+        if not same_shape(x, wanted[index]):
+            raise ShapeError(f"{name}: {what} must have shape {shape_of(wanted[index])}, got {shape_of(x)}")
+        if x.dtype != dtype and not (
+            in_place and kind_of(x.dtype) == kind_of(dtype) and is_unsigned(x.dtype) <= is_unsigned(dtype)
+        ):
+            raise DataTypeError(f"{name}: {what} must be {DATA_TYPES[dtype]}, got {DATA_TYPES[x.dtype]}")
+        if (<NDArray>given[index]).read_only:
+            raise ValueError(f"{name}: {what} must be writable, got a read-only array")
+        if count > 1 and size_of(x):
+            if <size_t>x.data in starts:
+                raise ValueError(f"{name}: {what} must have memory of its own, got that of another output")
+            starts.add(<size_t>x.data)
+    return given
+
+
+cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept:
+    cdef bint elementwise = call.primitive.flags & ELEMENTWISE
+    cdef Size index
+    if call.primitive.view or not (elementwise or is_contiguous(out)):
+        return False
+    for index in range(call.input_count):
+        if may_overlap(out, call.inputs[index]) and not (elementwise and same_elements(out, call.inputs[index])):
+            return False
+    return True
+
+
+cdef int deliver(str name, object result, tuple given) except -1:
+    cdef tuple results = result if type(result) is tuple else (result,)
+    for array, value in zip(given, results):
+        assign(array, value, name)
+    return 0
+
+
+cdef object produce_into(Op op, Call* call, PyObject** inputs, object out, bint in_place):
+    cdef tuple given = check_outputs(op.name, out, call.outputs, call.output_count, in_place)
+    cdef bint direct = True
+    cdef Size index
+    for index in range(call.output_count):
+        direct = direct and can_write_directly(call, &(<NDArray>given[index]).tensor)
+    if direct:
+        for index in range(call.output_count):
+            call.outputs[index] = &(<NDArray>given[index]).tensor
+        run_kernel(call)
+    else:
+        deliver(op.name, produce(call, inputs), given)
+    return given if call.primitive.outputs > 1 or call.primitive.count_outputs else given[0]
+
+
+cdef object execute(Op op, PyObject** inputs, Size count, const Attr* attrs, object out, bint in_place):
+    """Run a primitive on NDArrays."""
+    cdef Execution e
+    cdef Call* call = &e.call
+    cdef Size index
+    try:
+        begin_execution(&e, op, count, attrs)
+        for index in range(count):
+            call.inputs[index] = &(<NDArray>inputs[index]).tensor
+        run_stage(call.primitive.infer, call, call.primitive.flags & READS_VALUES and is_large(call.inputs, count))
+        return produce(call, inputs) if out is None else produce_into(op, call, inputs, out, in_place)
+    finally:
+        if call.borrowed:
+            end_call(call)
+
+
+cdef list infer(Op op, list inputs, const Attr* attrs):
+    """(dtype, shape) of each output. An input is an NDArray, or a (dtype, shape) without values."""
+    cdef Execution e
+    cdef Call* call = &e.call
+    cdef Result* specs
+    cdef Size index
+    cdef int axis
+    try:
+        begin_execution(&e, op, len(inputs), attrs)
+        specs = <Result*>borrow(call, len(inputs), sizeof(Result))
+        if not specs:
+            raise_error(call)
+        for index in range(len(inputs)):
+            if type(inputs[index]) is NDArray:
+                call.inputs[index] = &(<NDArray>inputs[index]).tensor
+                continue
+            dtype, shape = inputs[index]
+            if len(shape) > MAX_RANK:
+                raise ShapeError(f"{op.name}: an array has at most {MAX_RANK} dimensions, got {len(shape)}")
+            specs[index].tensor = Tensor(NULL, &specs[index].dims[0], NULL, len(shape), dtype_code(dtype, op.name))
+            for axis in range(len(shape)):
+                specs[index].dims[axis] = shape[axis]
+            call.inputs[index] = &specs[index].tensor
+        run_stage(call.primitive.infer, call, False)
+        return [
+            (DATA_TYPES[call.outputs[index].dtype], shape_of(call.outputs[index]))
+            for index in range(call.output_count)
+        ]
+    finally:
+        end_call(call)
+
+
+def write_outputs(str name, result, out):
+    """Copy a composed op's results into the caller's arrays, checked as a primitive's would be."""
+    cdef tuple results = result if type(result) is tuple else (result,)
+    cdef Tensor** wanted = <Tensor**>PyMem_Malloc(len(results) * sizeof(Tensor*))
+    cdef Size index
+    if not wanted:
+        raise MemoryError(f"{name}: cannot allocate {len(results)} outputs")
+    try:
+        for index in range(len(results)):
+            wanted[index] = &(<NDArray?>results[index]).tensor
+        given = check_outputs(name, out, wanted, len(results), False)
+    finally:
+        PyMem_Free(wanted)
+    deliver(name, result, given)
+    return given if type(result) is tuple else given[0]

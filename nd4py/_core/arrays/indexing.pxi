@@ -1,0 +1,78 @@
+# Reading and assigning by integers, slices, None and the ellipsis.
+
+from cpython.slice cimport PySlice_Unpack
+
+
+cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
+    """Write the key as the slice primitive takes it, and give the count of numbers."""
+    cdef tuple entries = key if type(key) is tuple else (key,)
+    cdef int overflow
+    if 4 * len(entries) > ATTR_POOL:
+        raise IndexError(f"index: an array has at most {MAX_RANK} dimensions, got {len(entries)} indices")
+    only_integers[0] = True
+    for entry in entries:
+        to[1] = to[2] = to[3] = 0
+        if type(entry) is slice:
+            to[0] = KEY_SLICE
+            PySlice_Unpack(entry, <Size*>to + 1, <Size*>to + 2, <Size*>to + 3)
+        elif entry is None or entry is Ellipsis:
+            to[0] = KEY_NEW_AXIS if entry is None else KEY_ELLIPSIS
+        elif type(entry) is int or (PyIndex_Check(entry) and type(entry) is not bool and is_one_integer(entry)):
+            to[0], to[1] = KEY_INDEX, PyLong_AsLongLongAndOverflow(PyNumber_Index(entry), &overflow)
+            if overflow:
+                raise IndexError("index: an integer must fit 64 bits, got a larger one")
+        else:
+            raise IndexError(
+                f"index: must be integers, slices, None or an ellipsis, got {type(entry).__name__}; "
+                "select by an array with nd.take, or by a mask with nd.where"
+            )
+        only_integers[0] &= to[0] == KEY_INDEX
+        to += 4
+    return 4 * len(entries)
+
+
+cdef bint is_one_integer(object entry) except -1:
+    if type(entry) is NDArray:
+        return (<NDArray>entry).tensor.rank == 0 and is_integer((<NDArray>entry).tensor.dtype)
+    return not isinstance(entry, Operand) and not getattr(entry, "ndim", 0)
+
+
+cdef NDArray select(NDArray x, object key, bint* only_integers):
+    cdef int64 pool[ATTR_POOL]
+    cdef Attr attr = Attr(0, 0, &pool[0], encode_key(key, &pool[0], only_integers), NULL)
+    cdef PyObject* source = <PyObject*>x
+    return <NDArray>execute(operators.index, &source, 1, &attr, None, False)
+
+
+cdef object get_item(object x, object key):
+    cdef int64 pool[ATTR_POOL]
+    cdef bint only_integers
+    cdef NDArray view
+    cdef Size index
+    if type(x) is not NDArray:
+        return operators.index.apply([x], ([pool[index] for index in range(encode_key(key, pool, &only_integers))],))
+    view = select(<NDArray>x, key, &only_integers)
+    if only_integers and view.tensor.rank == 0:  # one element is a value, as in NumPy, not a view
+        memcpy(view.inline_data, view.tensor.data, itemsize(view.tensor.dtype))
+        view.tensor.data, view.owner, view.read_only = <char*>view.inline_data, None, False
+    return view
+
+
+cdef int assign(NDArray array, NDArray value, str op_name) except -1:
+    """Copy `value`, broadcast and cast, into `array`, even if they overlap."""
+    cdef Tensor* to = &array.tensor
+    cdef Tensor source = value.tensor
+    cdef bytes name = op_name.encode()
+    if array.read_only:
+        raise ValueError(f"{op_name}: the array must be writable, got a read-only one")
+    check_cast(source.dtype, to.dtype, op_name)
+    while source.rank > to.rank and source.shape[0] == 1:
+        source = Tensor(source.data, source.shape + 1, source.strides + 1, source.rank - 1, source.dtype)
+    if not broadcasts_to(&source, to):
+        raise ShapeError(f"{op_name}: the value must broadcast to shape {shape_of(to)}, got {value.shape}")
+    if source.dtype == to.dtype and same_elements(&source, to):
+        return 0
+    if may_overlap(&source, to):
+        value = copy_of(&source, source.dtype, False, name)
+        source = value.tensor
+    return copy_into(to, &source, name)

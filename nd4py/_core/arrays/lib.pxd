@@ -1,0 +1,49 @@
+cimport cython
+from cpython.object cimport PyObject
+
+from nd4py._core.runtime.lib cimport Attr, Kernel, Primitive, Tensor
+from nd4py._core.scalars cimport Size, int64
+
+cdef enum:
+    INLINE_RANK = 4
+    INLINE_WORDS = 8
+    MAX_PARAMETERS = 16
+    GIL_WORK = 8192  # elements above which a kernel lets other Python threads run
+
+
+cdef class Operand:
+    cdef object __weakref__
+
+
+@cython.final
+cdef class NDArray(Operand):
+    cdef Tensor tensor
+    cdef char* memory  # from `allocate`, if this array owns any
+    cdef object owner  # for a view, the array that holds the memory; for that, a foreign buffer
+    cdef bint read_only
+    cdef Size dims[2 * INLINE_RANK]
+    cdef int64 inline_data[INLINE_WORDS]
+
+
+cdef class Op:
+    cdef readonly str name
+    cdef readonly Kernel kernel
+    cdef bytes c_name
+    cdef int promotes_from
+    cdef bint widens
+    cdef tuple names
+    cdef tuple defaults
+    cdef tuple choices
+    cdef int positional
+    cdef int star
+    cdef int kinds[MAX_PARAMETERS]
+    cdef int attr_count
+    cdef int attr_places[MAX_PARAMETERS]
+
+
+cdef int dtype_code(object dtype, str op_name) except -1
+cdef NDArray shell(const Tensor* like)
+cdef NDArray copy_of(const Tensor* x, int dtype, bint fortran, const char* name)
+cdef NDArray to_array(object value, int dtype, str op_name)
+cdef bint is_python_scalar(object value) noexcept
+cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size room) except -1

@@ -1,0 +1,27 @@
+"""NDArray and the eager executor: one module, so that a small op makes no call that leaves it."""
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.string cimport memcpy
+
+from nd4py._core.runtime.lib cimport *
+from nd4py._core.scalars cimport *
+
+from nd4py._core import foreign, printing
+from nd4py._core.descriptor import LongShapeDescriptor
+from nd4py._core.dtypes import BY_CODE, as_data_type
+from nd4py._core.errors import DataTypeError, GraphError, ShapeError
+
+include "storage.pxi"
+include "numbers.pxi"
+include "buffers.pxi"
+include "conversion.pxi"
+include "attributes.pxi"
+include "executor.pxi"
+include "dispatch.pxi"
+include "op.pxi"
+include "indexing.pxi"
+include "operand.pxi"
+include "ndarray.pxi"

@@ -1,0 +1,221 @@
+# What arrays and graph variables share: operators and methods. The ops package fills them in.
+
+cdef extern from "Python.h":
+    void PyType_Modified(PyTypeObject* kind)
+
+
+@cython.final
+cdef class Operators:
+    cdef public Op add, subtract, multiply, divide, floor_divide, remainder, pow, matmul
+    cdef public Op bitwise_and, bitwise_or, bitwise_xor, bitwise_invert, negative, abs
+    cdef public Op less, less_equal, equal, not_equal, greater, greater_equal
+    cdef public Op index, astype, reshape, transpose
+
+cdef Operators operators = Operators()
+
+
+def bind_operator(Op op) -> None:
+    """Let the operator or method that needs an op of this name call it."""
+    if hasattr(operators, op.name):
+        setattr(operators, op.name, op)
+
+
+def bind_method(str name, function) -> None:
+    """Make `function` a method of arrays and variables."""
+    (<dict>(<PyTypeObject*>Operand).tp_dict)[name] = function
+    PyType_Modified(<PyTypeObject*>Operand)
+
+
+cdef inline bint can_be_array(object value) except -1:
+    return (
+        isinstance(value, (Operand, int, float, complex)) or is_sequence(value) or hasattr(value, "__array__")
+        or (PyObject_CheckBuffer(value) and not isinstance(value, bytes))
+    )
+
+
+cdef inline object unary(Op op, object x):
+    cdef PyObject* operand = <PyObject*>x
+    return dispatch(op, &operand, 1, NULL, None, AS_OPERATOR)
+
+
+cdef inline object binary(Op op, object a, object b, object out=None):
+    cdef PyObject* pair[2]
+    pair[0], pair[1] = <PyObject*>a, <PyObject*>b
+    if type(a) is NDArray and type(b) is NDArray:
+        return execute(op, pair, 2, NULL, out, True)
+    if not (can_be_array(a) and can_be_array(b)):
+        return NotImplemented
+    return dispatch_mixed(op, pair, 2, NULL, out, AS_OPERATOR if out is None else IN_PLACE)
+
+
+cdef inline object in_place(Op op, object a, object b):
+    """Variables are never mutated, so with one on either side `a += b` rebinds a."""
+    if type(a) is not NDArray or (type(b) is not NDArray and isinstance(b, Operand)):
+        return NotImplemented
+    return binary(op, a, b, a)
+
+
+cdef object with_attrs(Op op, object x, tuple attrs):
+    cdef PyObject* operand = <PyObject*>x
+    return dispatch(op, &operand, 1, PySequence_Fast_ITEMS(attrs), None, AS_FUNCTION)
+
+
+cdef class Operand:
+    """The base of NDArray and SDVariable."""
+
+    def __cinit__(self):
+        if type(self) is Operand:
+            raise TypeError("Operand is abstract: make an array with nd.asarray")
+
+    def __add__(self, other):
+        return binary(operators.add, self, other)
+
+    def __radd__(self, other):
+        return binary(operators.add, other, self)
+
+    def __iadd__(self, other):
+        return in_place(operators.add, self, other)
+
+    def __sub__(self, other):
+        return binary(operators.subtract, self, other)
+
+    def __rsub__(self, other):
+        return binary(operators.subtract, other, self)
+
+    def __isub__(self, other):
+        return in_place(operators.subtract, self, other)
+
+    def __mul__(self, other):
+        return binary(operators.multiply, self, other)
+
+    def __rmul__(self, other):
+        return binary(operators.multiply, other, self)
+
+    def __imul__(self, other):
+        return in_place(operators.multiply, self, other)
+
+    def __truediv__(self, other):
+        return binary(operators.divide, self, other)
+
+    def __rtruediv__(self, other):
+        return binary(operators.divide, other, self)
+
+    def __itruediv__(self, other):
+        return in_place(operators.divide, self, other)
+
+    def __floordiv__(self, other):
+        return binary(operators.floor_divide, self, other)
+
+    def __rfloordiv__(self, other):
+        return binary(operators.floor_divide, other, self)
+
+    def __ifloordiv__(self, other):
+        return in_place(operators.floor_divide, self, other)
+
+    def __mod__(self, other):
+        return binary(operators.remainder, self, other)
+
+    def __rmod__(self, other):
+        return binary(operators.remainder, other, self)
+
+    def __imod__(self, other):
+        return in_place(operators.remainder, self, other)
+
+    def __matmul__(self, other):
+        return binary(operators.matmul, self, other)
+
+    def __rmatmul__(self, other):
+        return binary(operators.matmul, other, self)
+
+    def __imatmul__(self, other):
+        return in_place(operators.matmul, self, other)
+
+    def __and__(self, other):
+        return binary(operators.bitwise_and, self, other)
+
+    def __rand__(self, other):
+        return binary(operators.bitwise_and, other, self)
+
+    def __iand__(self, other):
+        return in_place(operators.bitwise_and, self, other)
+
+    def __or__(self, other):
+        return binary(operators.bitwise_or, self, other)
+
+    def __ror__(self, other):
+        return binary(operators.bitwise_or, other, self)
+
+    def __ior__(self, other):
+        return in_place(operators.bitwise_or, self, other)
+
+    def __xor__(self, other):
+        return binary(operators.bitwise_xor, self, other)
+
+    def __rxor__(self, other):
+        return binary(operators.bitwise_xor, other, self)
+
+    def __ixor__(self, other):
+        return in_place(operators.bitwise_xor, self, other)
+
+    def __pow__(self, other, modulus):
+        return binary(operators.pow, self, other) if modulus is None else NotImplemented
+
+    def __rpow__(self, other, modulus):
+        return binary(operators.pow, other, self) if modulus is None else NotImplemented
+
+    def __ipow__(self, other):
+        return in_place(operators.pow, self, other)
+
+    def __neg__(self):
+        return unary(operators.negative, self)
+
+    def __pos__(self):
+        return with_attrs(operators.astype, self, (self.dtype, True))
+
+    def __abs__(self):
+        return unary(operators.abs, self)
+
+    def __invert__(self):
+        return unary(operators.bitwise_invert, self)
+
+    def __richcmp__(self, other, int relation):
+        return binary(
+            operators.less if relation == 0 else operators.less_equal if relation == 1
+            else operators.equal if relation == 2 else operators.not_equal if relation == 3
+            else operators.greater if relation == 4 else operators.greater_equal,
+            self, other
+        )
+
+    def __getitem__(self, key):
+        return get_item(self, key)
+
+    def __len__(self):
+        if not self.shape:
+            raise TypeError("len: needs at least one dimension, got a 0-d array")
+        if self.shape[0] is None:
+            raise GraphError(f"len: the first size must be known, got shape {self.shape}")
+        return self.shape[0]
+
+    def __iter__(self):
+        return map(self.__getitem__, range(len(self)))
+
+    @property
+    def T(self):
+        """A view with the axes reversed."""
+        return with_attrs(operators.transpose, self, (None,))
+
+    def transpose(self, *axes):
+        """Return a view with the axes in the given order, reversed by default.
+
+        >>> nd.zeros((2, 3, 4)).transpose(1, 0, 2).shape
+        (3, 2, 4)
+        """
+        return with_attrs(operators.transpose, self, axes if len(axes) == 1 else (axes or None,))
+
+    def reshape(self, *shape, copy=None):
+        """Return the same elements in a new shape, as a view where that is possible.
+
+        >>> nd.arange(6).reshape(2, -1).shape
+        (2, 3)
+        """
+        return with_attrs(operators.reshape, self, (shape[0] if len(shape) == 1 else shape, copy))

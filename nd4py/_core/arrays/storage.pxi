@@ -1,0 +1,139 @@
+# Making array objects. Small shapes and data live inside the object.
+
+cdef tuple DATA_TYPES = BY_CODE
+
+
+cdef int dtype_code(object dtype, str op_name) except -1:
+    cdef int code
+    for code in range(DTYPES):
+        if DATA_TYPES[code] is dtype:
+            return code
+    return dtype_code(as_data_type(dtype, f"{op_name}: dtype"), op_name)
+
+
+cdef tuple shape_of(const Tensor* x):
+    return tuple([x.shape[axis] for axis in range(x.rank)])
+
+
+cdef NDArray shell(const Tensor* like):
+    """An array with the dtype, shape, strides and data pointer of `like`, that owns nothing yet."""
+    cdef NDArray array = NDArray.__new__(NDArray)
+    cdef Size* dims = array.dims
+    cdef int axis
+    if like.rank > INLINE_RANK:
+        dims = <Size*>PyMem_Malloc(2 * like.rank * sizeof(Size))
+        if not dims:
+            raise MemoryError(f"cannot allocate a shape of {like.rank} dimensions")
+    array.tensor = Tensor(like.data, dims, dims + like.rank, like.rank, like.dtype)
+    for axis in range(like.rank):
+        dims[axis], dims[like.rank + axis] = like.shape[axis], like.strides[axis]
+    return array
+
+
+cdef inline NDArray view_of(NDArray x, const Tensor* part):
+    cdef NDArray view = shell(part)
+    view.owner = x.owner if type(x.owner) is NDArray else x
+    view.read_only = x.read_only
+    return view
+
+
+cdef inline NDArray new_array(Call* call, Tensor* like, const Tensor* layout):
+    """An uninitialised array; `like` gets its strides."""
+    cdef Size size = plan_output(call, like, layout)
+    if size < 0:
+        raise_error(call)
+    cdef NDArray array = shell(like)
+    array.tensor.data = <char*>array.inline_data
+    if size > 8 * INLINE_WORDS:
+        array.tensor.data = array.memory = allocate_output(call, like, size)
+        if not array.memory:
+            raise_error(call)
+    return array
+
+
+cdef NDArray blank(const Tensor* like, int dtype, bint fortran, const char* name):
+    cdef Size strides[MAX_RANK]
+    cdef Size rising[MAX_RANK]
+    cdef Tensor tensor = Tensor(NULL, like.shape, &strides[0], like.rank, dtype)
+    cdef Tensor layout = Tensor(NULL, like.shape, &rising[0], like.rank, dtype)
+    cdef Call call
+    cdef int axis
+    for axis in range(like.rank):
+        rising[axis] = axis
+    begin_call(&call, NULL, name)
+    return new_array(&call, &tensor, &layout if fortran else NULL)
+
+
+cdef int copy_into(const Tensor* to, const Tensor* source, const char* name) except -1:
+    cdef Call call
+    begin_call(&call, NULL, name)
+    if size_of(to) > GIL_WORK:
+        with nogil:
+            copy_tensor(&call, to, source)
+    else:
+        copy_tensor(&call, to, source)
+    return raise_error(&call) if call.error else 0
+
+
+cdef NDArray copy_of(const Tensor* x, int dtype, bint fortran, const char* name):
+    cdef NDArray copy = blank(x, dtype, fortran, name)
+    copy_into(&copy.tensor, x, name)
+    return copy
+
+
+cdef bint is_fortran(const Tensor* x) noexcept:
+    cdef Size stride = itemsize(x.dtype)
+    cdef int axis
+    for axis in range(x.rank):
+        if x.shape[axis] != 1 and x.strides[axis] != stride:
+            return size_of(x) == 0
+        stride *= x.shape[axis]
+    return True
+
+
+cdef char* extent(const Tensor* x, bint end) noexcept:
+    """The lowest address of a tensor, or with `end` the one past its highest."""
+    cdef char* address = x.data + (itemsize(x.dtype) if end else 0)
+    cdef int axis
+    for axis in range(x.rank):
+        if (x.strides[axis] > 0) == end and x.shape[axis]:
+            address += (x.shape[axis] - 1) * x.strides[axis]
+    return address
+
+
+cdef bint may_overlap(const Tensor* a, const Tensor* b) noexcept:
+    return extent(a, False) < extent(b, True) and extent(b, False) < extent(a, True)
+
+
+cdef bint same_elements(const Tensor* a, const Tensor* b) noexcept:
+    cdef int axis
+    if a.data != b.data or itemsize(a.dtype) != itemsize(b.dtype) or not same_shape(a, b):
+        return False
+    for axis in range(a.rank):
+        if a.shape[axis] != 1 and a.strides[axis] != b.strides[axis]:
+            return False
+    return True
+
+
+cdef bint is_fortran_order(object order, str op_name) except -1:
+    if order not in ("C", "c", "F", "f"):
+        raise ValueError(f"{op_name}: order must be 'C' or 'F', got {order!r}")
+    return order in ("F", "f")
+
+
+def new_filled(str name, shape, value, dtype, order):
+    """A new array for the creation function `name`; a `value` of None leaves it uninitialised."""
+    cdef int64 sizes[4 * MAX_RANK]
+    cdef int code = -1 if dtype is None else dtype_code(dtype, name)
+    cdef Size axis, rank = read_integers(shape, sizes, 4 * MAX_RANK, name, "shape")
+    if rank > MAX_RANK:
+        raise ShapeError(f"{name}: an array has at most {MAX_RANK} dimensions, got {rank}")
+    for axis in range(rank):
+        if sizes[axis] < 0:
+            raise ShapeError(f"{name}: shape must not have negative sizes, got {shape}")
+    cdef NDArray filling = None if value is None else to_array(value, code, name)
+    cdef Tensor like = Tensor(NULL, <Size*>sizes, NULL, rank, code if code >= 0 else filling.tensor.dtype)
+    cdef NDArray array = blank(&like, like.dtype, is_fortran_order(order, name), name.encode())
+    if filling is not None:
+        assign(array, filling, name)
+    return array

@@ -1,0 +1,96 @@
+"""Which instruction set and how many threads the engine uses."""
+
+from __future__ import annotations
+
+import importlib
+import math
+import operator
+import os
+import sys
+
+from nd4py._core.runtime import lib as runtime
+
+INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
+
+
+def _load_loops() -> str:
+    cap = os.environ.get("ND4PY_ISA", "").strip().lower() or INSTRUCTION_SETS[-1]
+    cap = "baseline" if cap == "neon" else cap  # NEON is the baseline of 64-bit Arm
+    if cap not in INSTRUCTION_SETS:
+        raise ValueError(f"ND4PY_ISA must be one of {', '.join(INSTRUCTION_SETS)}, got {cap!r}")
+    chosen = runtime.supported_instruction_sets()[: INSTRUCTION_SETS.index(cap) + 1][-1]
+    importlib.import_module(f"nd4py._core.simd.{chosen}")
+    return chosen
+
+
+def _words(path: str) -> list[str]:
+    try:
+        with open(path, encoding="ascii", errors="replace") as file:
+            return file.read().split()
+    except OSError:
+        return []
+
+
+def cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
+    """Return the cores that the tightest cgroup around this process allows, or infinity."""
+    group = next((line[3:] for line in _words(membership) if line.startswith("0::")), "/")
+    parts = group.strip("/").split("/")
+    limits = [
+        _words("/".join([root, *parts[:depth], "cpu.max"])) for depth in range(len(parts) + 1)
+    ]
+    limits.append(_words(f"{root}/cpu/cpu.cfs_quota_us") + _words(f"{root}/cpu/cpu.cfs_period_us"))
+    set_limits = [pair for pair in limits if len(pair) == 2 and all(map(str.isdigit, pair))]
+    return min((int(quota) / int(period) for quota, period in set_limits), default=math.inf)
+
+
+def _default_threads() -> int:
+    text = os.environ.get("ND4PY_NUM_THREADS", "").strip()
+    if text:
+        if not text.isdecimal() or int(text) < 1:
+            raise ValueError(f"ND4PY_NUM_THREADS must be a whole number from 1 up, got {text!r}")
+        return int(text)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, math.ceil(min(cores or 1, cgroup_quota())))
+
+
+def set_num_threads(count: int) -> None:
+    """Let kernels use up to `count` threads, at most 256. Results do not depend on it.
+
+    >>> before = nd.get_num_threads()
+    >>> nd.set_num_threads(1)
+    >>> nd.get_num_threads()
+    1
+    >>> nd.set_num_threads(before)
+    """
+    if not hasattr(count, "__index__"):
+        raise TypeError(f"set_num_threads: count must be an integer, got {count!r}")
+    if count < 1:
+        raise ValueError(f"set_num_threads: count must be at least 1, got {count}")
+    runtime.set_thread_count(operator.index(count))
+
+
+def get_num_threads() -> int:
+    """Return the number of threads that kernels may use.
+
+    >>> nd.get_num_threads() >= 1
+    True
+    """
+    return runtime.get_thread_count()
+
+
+def show_config() -> None:
+    """Print the instruction set and the number of threads in use.
+
+    >>> nd.show_config()  # doctest: +ELLIPSIS
+    Python: 3...
+    instruction set: ...
+    threads: ...
+    """
+    available = ", ".join(runtime.supported_instruction_sets())
+    print(f"Python: {sys.version.split()[0]} on {sys.platform} {os.uname().machine}")
+    print(f"instruction set: {INSTRUCTION_SET} (this CPU has {available})")
+    print(f"threads: {get_num_threads()}")
+
+
+INSTRUCTION_SET = _load_loops()
+runtime.set_thread_count(_default_threads())

@@ -1,0 +1,25 @@
+"""The exceptions of nd4py."""
+
+
+class ShapeError(ValueError):
+    """Shapes or axes that do not fit an op."""
+
+
+class DataTypeError(TypeError):
+    """A data type that an op does not take."""
+
+
+class GraphError(ValueError):
+    """A graph that is built or run wrongly."""
+
+
+class FormatError(ValueError):
+    """A file that is damaged or of another format."""
+
+
+class UnsupportedOpError(NotImplementedError):
+    """An op, or a gradient, that nd4py does not have."""
+
+
+for _error in (ShapeError, DataTypeError, GraphError, FormatError, UnsupportedOpError):
+    _error.__module__ = "nd4py"

@@ -1,0 +1,1 @@
+"""The primitives: a shape rule beside each kernel."""

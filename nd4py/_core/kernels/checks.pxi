@@ -1,0 +1,60 @@
+# Checks that a composed op needs while sizes or values are unknown. Each passes input 0 through,
+# and speaks for that op: attribute 0 is its name, and attribute 1 says what is required.
+
+cdef int infer_require_shape(Call* call) noexcept nogil:
+    """Attribute 2 also allows a scalar, and sizes of 1."""
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* like = call.inputs[1]
+    cdef Tensor* out = call.outputs[0]
+    cdef bint loose = call.attrs[2].value
+    cdef bint fits = x.rank == like.rank or (loose and x.rank == 0)
+    cdef int axis
+    set_like(out, x if loose else like, x.dtype)
+    if loose:
+        fits = fits and broadcasts_to(x, like)
+    else:
+        for axis in range(x.rank):
+            fits = fits and unify(&out.shape[axis], x.shape[axis])
+    if not fits:
+        call.name = call.attrs[0].text
+        return fail(call, SHAPE_ERROR, "%s %S, got %S", call.attrs[1].text, like, x)
+    return 0
+
+
+cdef int infer_require_index(Call* call) noexcept nogil:
+    """Every value of input 0 must index the last axis of input 1."""
+    cdef Tensor* x = call.inputs[0]
+    cdef Size size = call.inputs[1].shape[call.inputs[1].rank - 1]
+    cdef int128 lowest, highest
+    call.name = call.attrs[0].text
+    set_like(call.outputs[0], x, x.dtype)
+    if check_integers(call, x, call.attrs[1].text) < 0:
+        return -1
+    if not x.data or size < 0:
+        return 0
+    if integer_bounds(call, x, &lowest, &highest) < 0:
+        return -1
+    if lowest < 0 or highest >= size:
+        return fail(
+            call, INDEX_ERROR, "%s must be in [0, %d), got %d", call.attrs[1].text, size,
+            lowest if lowest < 0 else highest
+        )
+    return 0
+
+
+cdef int infer_require_fit(Call* call) noexcept nogil:
+    """Input 0, a traced Python integer, must fit the dtype that is attribute 1."""
+    cdef Tensor* x = call.inputs[0]
+    set_like(call.outputs[0], x, x.dtype)
+    if x.data and not integer_fits(read_integer(x.data, x.dtype), call.attrs[1].value):
+        call.name = call.attrs[0].text
+        return fail(
+            call, OVERFLOW_ERROR, "the Python integer must fit %D, got %d", call.attrs[1].value,
+            read_integer(x.data, x.dtype)
+        )
+    return 0
+
+
+define("require_shape", infer_require_shape, NULL, view_same)
+define("require_index", infer_require_index, NULL, view_same, READS_VALUES)
+define("require_fit", infer_require_fit, NULL, view_same, READS_VALUES)

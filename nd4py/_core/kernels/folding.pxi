@@ -1,0 +1,173 @@
+# Folds an [outer, length, inner] walk along its middle axis. Pieces of a fixed size give partial
+# results, which are folded in turn: sums are pairwise, and the same for any number of threads.
+
+cdef enum:
+    ROW_PIECE = 4096
+    COLUMN_PIECE = 64
+    NARROW = 64  # columns up to which several rows are folded side by side
+
+cdef struct Folding:
+    const Variant* variant
+    const Walk* walk
+    int dtype  # of the walk; the fold works in variant.output
+    Size outer
+    Size length
+    Size inner
+    Size stride  # along the middle axis, or UNKNOWN if it has several
+    char* out
+    int64* places  # if set, gets the place of each extreme along the middle axis
+    Size piece
+    Size pieces
+    Size width  # rows, or columns, that a task takes at a time
+    Size room  # elements that a task fetches at a time
+
+
+cdef inline char* fetch(const Folding* f, Size start, Size count, char* to, char* spare) noexcept nogil:
+    """Contiguous elements in the working type: where they lie, or else in `to`."""
+    cdef char* found = walk_find(f.walk, f.walk.data, start, count)
+    cdef bint cast = f.dtype != f.variant.output
+    if not found:
+        found = spare if cast else to
+        walk_copy(f.walk, f.walk.data, start, count, found, True)
+    if cast:
+        loops.casts[f.dtype][f.variant.output](count, to, found, NULL, NULL)
+    return to if cast else found
+
+
+cdef void fold_rows(void* job, Size first, Size last, char* scratch) noexcept nogil:
+    cdef const Folding* f = <const Folding*>job
+    cdef Size size = itemsize(f.variant.output), task, row, start, rows, count, slot, index
+    cdef char* x
+    for task in range(first, last):
+        row, start = task // f.pieces * f.width, task % f.pieces * f.piece
+        rows, count = min(f.width, f.outer - row), min(f.piece, f.length - start)
+        slot = row * f.pieces + task % f.pieces
+        x = fetch(f, row * f.length + start, rows * count, scratch, scratch + f.room * size)
+        f.variant.fold_rows(f.out + slot * size, x, rows, count, count * size)
+        for index in range(rows if f.places else 0):
+            f.places[slot + index] = start + loops.searches[f.variant.output](
+                x + index * count * size, count, f.out + (slot + index) * size
+            )
+
+
+cdef void fold_narrow(const Folding* f, char* out, char* x, Size rows, char* spare) noexcept nogil:
+    cdef Size size = f.inner * itemsize(f.variant.output), abreast = NARROW // f.inner
+    cdef Size left = rows % abreast
+    if abreast > 1 and rows >= 2 * abreast:
+        f.variant.fold_columns(spare, x, rows // abreast, abreast * f.inner, abreast * size)
+        memcpy(spare + abreast * size, x + (rows - left) * size, left * size)
+        x, rows = spare, abreast + left
+    f.variant.fold_columns(out, x, rows, f.inner, size)
+
+
+cdef void fold_columns(void* job, Size first, Size last, char* scratch) noexcept nogil:
+    cdef const Folding* f = <const Folding*>job
+    cdef Size size = itemsize(f.variant.output), across = ceil_divide(f.inner, f.width)
+    cdef Size task, slot, row, column, rows, columns, start, index
+    cdef char* spare = scratch + f.room * size
+    cdef char* out
+    cdef char* x
+    for task in range(first, last):
+        slot, column = task // across, task % across * f.width
+        row = slot % f.pieces * f.piece
+        rows, columns = min(f.piece, f.length - row), min(f.width, f.inner - column)
+        start = (slot // f.pieces * f.length + row) * f.inner + column
+        out = f.out + (slot * f.inner + column) * size
+        if f.inner <= NARROW:
+            fold_narrow(f, out, fetch(f, start, rows * columns, scratch, spare), rows, spare)
+        elif f.room == 0:
+            f.variant.fold_columns(out, f.walk.data + walk_offset(f.walk, start), rows, columns, f.stride)
+        else:
+            for index in range(rows):
+                x = fetch(f, start + index * f.inner, columns, scratch + index * columns * size, spare)
+                if x != scratch + index * columns * size:
+                    memcpy(scratch + index * columns * size, x, columns * size)
+            f.variant.fold_columns(out, scratch, rows, columns, columns * size)
+
+
+cdef Size cut_pieces(Folding* f) noexcept nogil:
+    """Choose the piece sizes and give the number of tasks."""
+    if f.inner == 1:
+        f.piece = min(f.length, ROW_PIECE)
+        f.width = min(f.outer, ROW_PIECE // f.piece)
+        f.pieces, f.room = ceil_divide(f.length, f.piece), f.piece * f.width
+        return ceil_divide(f.outer, f.width) * f.pieces
+    cdef bint direct = (
+        f.inner > NARROW and f.stride != UNKNOWN and f.dtype == f.variant.output
+        and walk_find(f.walk, f.walk.data, 0, f.inner) != NULL
+    )
+    f.piece = min(f.length, COLUMN_PIECE * max(1, NARROW // f.inner))
+    f.width = min(f.inner, TILE if direct else 4 * NARROW)
+    f.pieces, f.room = ceil_divide(f.length, f.piece), 0 if direct else f.piece * f.width
+    return f.outer * f.pieces * ceil_divide(f.inner, f.width)
+
+
+cdef int fold(Call* call, Folding f) noexcept nogil:
+    """Fold into f.out, and f.places if set. No axis is empty."""
+    cdef Size size = itemsize(f.variant.output), tasks = cut_pieces(&f), row
+    cdef char* out = f.out
+    cdef int64* places = f.places
+    if f.pieces > 1:
+        f.out = borrow(call, f.outer * f.pieces * f.inner, size)
+        f.places = <int64*>borrow(call, f.outer * f.pieces, 8) if places else NULL
+        if call.error:
+            return -1
+    if parallel_for(
+        call, fold_rows if f.inner == 1 else fold_columns, &f, tasks, f.piece * f.width,
+        f.room * (size + max(size, f.walk.itemsize))
+    ) < 0:
+        return -1
+    if f.pieces == 1:
+        return 0
+    if fold_packed(call, f.variant, f.out, f.outer, f.pieces, f.inner, out, places) < 0:
+        return -1
+    for row in range(f.outer if places else 0):
+        places[row] = f.places[row * f.pieces + places[row]]
+    return 0
+
+
+cdef int fold_packed(
+    Call* call, const Variant* variant, char* data, Size outer, Size length, Size inner, char* out,
+    int64* places
+) noexcept nogil:
+    """Fold contiguous data that is already of the working type."""
+    cdef Walk walk
+    cdef Tensor x = Tensor(data, NULL, NULL, 0, variant.output)
+    walk_begin(&walk, &x)
+    walk_add(&walk, outer * length * inner, walk.itemsize)
+    return fold(
+        call,
+        Folding(variant, &walk, x.dtype, outer, length, inner, inner * walk.itemsize, out, places, 0, 0, 0, 0)
+    )
+
+
+cdef const Function* ADD = find_function("add")
+cdef const Function* MINIMUM = find_function("minimum")
+cdef const Function* MAXIMUM = find_function("maximum")
+
+
+cdef int128 read_integer(const char* x, int dtype) noexcept nogil:
+    cdef int64 value
+    if dtype == UINT64:
+        return (<const uint64*>x)[0]
+    loops.casts[dtype][INT64](1, <char*>&value, x, NULL, NULL)
+    return value
+
+
+cdef int integer_bounds(Call* call, const Tensor* x, int128* lowest, int128* highest) noexcept nogil:
+    """The least and the greatest value of an integer or bool tensor; 0 and -1 if it is empty."""
+    cdef int dtype = max(x.dtype, INT8)
+    cdef int64 found[2]
+    cdef Size size = size_of(x)
+    lowest[0], highest[0] = 0, -1
+    if size == 0:
+        return 0
+    cdef char* data = dense(call, x, dtype)
+    if (
+        not data
+        or fold_packed(call, &MINIMUM.variants[dtype], data, 1, size, 1, <char*>&found[0], NULL) < 0
+        or fold_packed(call, &MAXIMUM.variants[dtype], data, 1, size, 1, <char*>&found[1], NULL) < 0
+    ):
+        return -1
+    lowest[0], highest[0] = read_integer(<char*>&found[0], dtype), read_integer(<char*>&found[1], dtype)
+    return 0

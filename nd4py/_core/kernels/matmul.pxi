@@ -1,0 +1,186 @@
+# Matrix products: shapes, types and the division of work. The arithmetic is in simd/product.h.
+
+cdef enum:
+    DEEP_PIECE = 4096  # a long sum into a small result is cut into pieces, which are added pairwise
+    SMALL_RESULT = 16384
+    MIN_BLOCK_ROWS = 48
+    MIN_BLOCK_COLUMNS = 64
+
+cdef struct Multiplying:
+    Product product
+    Walk a_batch
+    Walk b_batch
+    Matrix a
+    Matrix b
+    Matrix c
+    Size m
+    Size n
+    Size k
+    Size piece
+    Size pieces
+    Size block_rows
+    Size block_columns
+
+
+cdef int infer_matmul(Call* call) noexcept nogil:
+    cdef Tensor* a = call.inputs[0]
+    cdef Tensor* b = call.inputs[1]
+    cdef Tensor* out = call.outputs[0]
+    cdef int axis
+    if a.rank == 0 or b.rank == 0:
+        return fail(call, SHAPE_ERROR, "both operands need a dimension, got shapes %S and %S", a, b)
+    cdef Size k = a.shape[a.rank - 1]
+    if not unify(&k, b.shape[max(b.rank - 2, 0)]):
+        return fail(call, SHAPE_ERROR, "columns of x1 must equal rows of x2, got shapes %S and %S", a, b)
+    out.dtype, out.rank = promote(a.dtype, b.dtype), max(a.rank, b.rank, 2) - 2
+    for axis in range(out.rank):
+        out.shape[axis] = 1
+    if not (
+        broadcast_into(out.shape, out.rank, a, max(a.rank - 2, 0))
+        and broadcast_into(out.shape, out.rank, b, max(b.rank - 2, 0))
+    ):
+        return fail(call, SHAPE_ERROR, "the batch axes must broadcast together, got shapes %S and %S", a, b)
+    if a.rank > 1:
+        append_axes(out, a, a.rank - 2, a.rank - 1)
+    if b.rank > 1:
+        append_axes(out, b, b.rank - 1, b.rank)
+    return 0
+
+
+cdef void multiply_blocks(void* job, Size first, Size last, char* scratch) noexcept nogil:
+    cdef const Multiplying* p = <const Multiplying*>job
+    cdef Size down = ceil_divide(p.m, p.block_rows), across = ceil_divide(p.n, p.block_columns)
+    cdef Size task, result, row, column, term
+    cdef Matrix a = p.a, b = p.b, c = p.c
+    for task in range(first, last):
+        result = task // (down * across)
+        row, column = task // across % down * p.block_rows, task % across * p.block_columns
+        term = result % p.pieces * p.piece
+        a.data = p.a.data + walk_offset(&p.a_batch, result // p.pieces) + row * a.row_stride + term * a.column_stride
+        b.data = p.b.data + walk_offset(&p.b_batch, result // p.pieces) + term * b.row_stride + column * b.column_stride
+        c.data = p.c.data + (result * p.m + row) * c.row_stride + column * c.column_stride
+        p.product(
+            c, a, b, min(p.block_rows, p.m - row), min(p.block_columns, p.n - column), min(p.piece, p.k - term),
+            scratch
+        )
+
+
+cdef inline void orient(Multiplying* p, Size size) noexcept nogil:
+    """With a vector operand, transpose the product if that reads the matrix along its memory."""
+    cdef bint flip = False
+    if p.n == 1:
+        flip = p.m > 1 and p.a.column_stride != size and p.a.row_stride == size
+    elif p.m == 1:
+        flip = p.b.row_stride == size and p.a.column_stride == size
+    if flip:
+        p.m, p.n = p.n, p.m
+        p.a_batch, p.b_batch = p.b_batch, p.a_batch
+        p.a, p.b = (
+            Matrix(p.b.data, p.b.column_stride, p.b.row_stride), Matrix(p.a.data, p.a.column_stride, p.a.row_stride)
+        )
+    cdef bint dots = p.n == 1 and p.a.column_stride == size and p.b.row_stride == size
+    p.c.row_stride, p.c.column_stride = p.n * size, 0 if dots else size
+
+
+cdef inline Size cut_blocks(Multiplying* p, Size results) noexcept nogil:
+    """Halve the longer side until each thread has a few blocks; give their number."""
+    cdef Size blocks = results, threads = thread_count()
+    p.block_rows, p.block_columns = p.m, p.n
+    while threads > 1 and blocks < 4 * threads and <double>p.block_rows * p.block_columns * p.piece > 32 * TASK_WORK:
+        if p.block_columns >= 2 * MIN_BLOCK_COLUMNS and (p.block_columns > 256 or p.block_columns >= p.block_rows):
+            p.block_columns = ceil_divide(p.block_columns, 2 * MIN_BLOCK_COLUMNS) * MIN_BLOCK_COLUMNS
+        elif p.block_rows >= 2 * MIN_BLOCK_ROWS:
+            p.block_rows = ceil_divide(p.block_rows, 12) * 6
+        else:
+            break
+        blocks = results * ceil_divide(p.m, p.block_rows) * ceil_divide(p.n, p.block_columns)
+    return blocks
+
+
+cdef int multiply(Call* call, const Tensor* a, const Tensor* b, const Tensor* out, int batch_rank) noexcept nogil:
+    """Multiply stacks of real matrices of the same type; neither they nor `out` are empty."""
+    cdef Multiplying p
+    cdef Size size = itemsize(a.dtype), batch = size_between(out, 0, batch_rank)
+    cdef Tensor stack = Tensor(NULL, out.shape, NULL, batch_rank, BOOL)
+    cdef Tensor a_stack = Tensor(NULL, a.shape, a.strides, max(a.rank - 2, 0), a.dtype)
+    cdef Tensor b_stack = Tensor(NULL, b.shape, b.strides, max(b.rank - 2, 0), b.dtype)
+    walk_broadcast(&p.a_batch, &a_stack, &stack)
+    walk_broadcast(&p.b_batch, &b_stack, &stack)
+    p.m, p.k = a.shape[a.rank - 2] if a.rank > 1 else 1, a.shape[a.rank - 1]
+    p.n = b.shape[b.rank - 1] if b.rank > 1 else 1
+    p.a = Matrix(a.data, a.strides[a_stack.rank], a.strides[a.rank - 1])
+    p.b = Matrix(b.data, b.strides[b_stack.rank], b.strides[b.rank - 1])
+    if (
+        batch > 1 and p.a_batch.rank == p.b_batch.rank == 1 and p.b_batch.strides[0] == 0
+        and p.a_batch.strides[0] == p.m * p.a.row_stride
+    ):  # one tall product packs the shared matrix once
+        p.m, batch = p.m * batch, 1
+    orient(&p, size)
+    p.product = loops.products[a.dtype]
+    p.piece = DEEP_PIECE if p.k > 2 * DEEP_PIECE and p.m * p.n <= SMALL_RESULT else p.k
+    p.pieces = ceil_divide(p.k, p.piece)
+    p.c.data = borrow(call, batch * p.pieces * p.m * p.n, size) if p.pieces > 1 else out.data
+    cdef Size blocks = cut_blocks(&p, batch * p.pieces)
+    cdef double work = (p.block_rows + 8.0) * (p.block_columns + 4.0) * p.piece / 16
+    cdef Size scratch = loops.product_scratch(p.k, p.n * size)
+    if not p.c.data or parallel_for(call, multiply_blocks, &p, blocks, <Size>min(work, 1e15) + 1, scratch) < 0:
+        return -1
+    if p.pieces > 1:
+        return fold_packed(call, &ADD.variants[a.dtype], p.c.data, batch, p.pieces, p.m * p.n, out.data, NULL)
+    return 0
+
+
+cdef void rotate_rows(const floating[::1] b, Size width, floating[::1] out) noexcept nogil:
+    """Follow each row of complex numbers, `width` parts long, with itself times i."""
+    cdef Size row, j
+    for row in range(b.shape[0] // width):
+        for j in range(width):
+            out[2 * row * width + j] = b[row * width + j]
+            out[(2 * row + 1) * width + j] = b[row * width + j - 1] if j % 2 else -b[row * width + j + 1]
+
+
+cdef int multiply_complex(Call* call, const Tensor* out, int batch_rank) noexcept nogil:
+    """As one real product, in which the two parts of each number are neighbouring columns."""
+    cdef Owned a_room, b_room
+    cdef Tensor* a = packed(call, &a_room, call.inputs[0], out.dtype)
+    cdef Tensor* b = packed(call, &b_room, call.inputs[1], out.dtype)
+    cdef Size parts = 2 * size_of(call.inputs[1])
+    cdef char* rotated = borrow(call, parts, itemsize(out.dtype))
+    if call.error:
+        return -1
+    if b.rank == 1:
+        b.rank, b.shape[1] = 2, 1
+    a.dtype = b.dtype = out.dtype - 2
+    a.shape[a.rank - 1] *= 2
+    b.shape[b.rank - 2] *= 2
+    b.shape[b.rank - 1] *= 2
+    if a.dtype == FLOAT32:
+        rotate_rows[float32](lend(<float32*>b.data, parts), b.shape[b.rank - 1], lend(<float32*>rotated, 2 * parts))
+    else:
+        rotate_rows[float64](lend(<float64*>b.data, parts), b.shape[b.rank - 1], lend(<float64*>rotated, 2 * parts))
+    b.data = rotated
+    plan_output(call, a, NULL)
+    plan_output(call, b, NULL)
+    return multiply(call, a, b, out, batch_rank)
+
+
+cdef int execute_matmul(Call* call) noexcept nogil:
+    cdef Owned rooms[3]
+    cdef Tensor* a = call.inputs[0]
+    cdef Tensor* b = call.inputs[1]
+    cdef Tensor* out = call.outputs[0]
+    cdef int dtype = INT64 if out.dtype == BOOL else max(working_dtype(out.dtype), INT32)
+    cdef int batch_rank = max(a.rank, b.rank, 2) - 2
+    if size_of(out) == 0 or a.shape[a.rank - 1] == 0:
+        return fill_zeros(call, out)
+    if dtype >= COMPLEX64:
+        return multiply_complex(call, out, batch_rank)
+    a = a if a.dtype == dtype else packed(call, &rooms[0], a, dtype)
+    b = b if b.dtype == dtype else packed(call, &rooms[1], b, dtype)
+    cdef Tensor* c = out if out.dtype == dtype else temporary(call, &rooms[2], out, dtype)
+    if call.error or multiply(call, a, b, c, batch_rank) < 0:
+        return -1
+    return 0 if c == out else copy_tensor(call, out, c)
+
+
+define("matmul", infer_matmul, execute_matmul)

@@ -1,0 +1,188 @@
+# Reductions over any axes. Attributes: axis, then dtype for sums and means, then keepdims.
+
+cdef enum:
+    TOTAL, MEAN, EXTREME, PLACE, ANY, ALL
+
+cdef struct Reducing:
+    const Function* function
+    int kind
+
+cdef const Function* DIVIDE = find_function("divide")
+
+
+cdef int reduced_dtype(const Reducing* rule, int dtype, int wanted) noexcept nogil:
+    """The type of the folded values."""
+    if rule.kind >= ANY:
+        return BOOL
+    if rule.kind <= MEAN and wanted >= 0:
+        return wanted
+    if rule.kind <= MEAN and dtype <= UINT64:
+        return FLOAT64 if rule.kind == MEAN else UINT64 if is_unsigned(dtype) else INT64
+    return dtype
+
+
+cdef inline const Variant* folding_variant(const Reducing* rule, int dtype) noexcept nogil:
+    if dtype == BOOL and rule.kind < ANY:
+        dtype = INT8 if rule.kind > MEAN else INT64
+    return &rule.function.variants[working_dtype(dtype)]
+
+
+cdef int infer_reduction(Call* call) noexcept nogil:
+    cdef const Reducing* rule = <const Reducing*>call.primitive.data
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* out = call.outputs[0]
+    cdef int64 mask = axis_mask(call, &call.attrs[0], x.rank)
+    cdef bint keep = call.attrs[2 if rule.kind <= MEAN else 1].value
+    cdef int axis, dtype = reduced_dtype(rule, x.dtype, call.attrs[1].value)
+    if mask < 0:
+        return -1
+    if not folding_variant(rule, dtype).fold_rows:
+        return fail(call, DTYPE_ERROR, "is not defined for %D; cast with astype first", dtype)
+    if rule.kind <= MEAN and (dtype == BOOL or (x.dtype >= COMPLEX64 > dtype)):
+        return fail(call, DTYPE_ERROR, "dtype must be able to hold a sum of %D, got %D", x.dtype, dtype)
+    if rule.kind == MEAN and is_integer(dtype):
+        return fail(call, DTYPE_ERROR, "dtype must be a float or complex type, got %D", dtype)
+    out.dtype, out.rank = INT64 if rule.kind == PLACE else dtype, 0
+    for axis in range(x.rank):
+        if mask >> axis & 1 and x.shape[axis] == 0 and EXTREME <= rule.kind <= PLACE:
+            return fail(call, SHAPE_ERROR, "axis %d must not be empty, got shape %S", axis, x)
+        if keep or not mask >> axis & 1:
+            out.shape[out.rank] = 1 if mask >> axis & 1 else x.shape[axis]
+            out.rank += 1
+    return 0
+
+
+cdef void arrange_fold(
+    Folding* f, Walk* walk, const Tensor* x, int64 mask, Size* strides
+) noexcept nogil:
+    """Order the axes as memory does, with the reduced ones together, and lay out the results.
+
+    `strides` gets the stride of each axis of x among the results, in elements.
+    """
+    cdef int order[MAX_RANK]
+    cdef int place, axis, split = x.rank
+    cdef Walk middle
+    for axis in range(x.rank):
+        order[axis] = axis
+    if not f.places:  # a place counts in row-major order
+        sort_axes(x, order)
+        while split and (x.shape[order[split - 1]] == 1 or not mask >> order[split - 1] & 1):
+            split -= 1
+    f.outer = f.length = f.inner = 1
+    walk_begin(walk, x)
+    walk_begin(&middle, x)
+    for place in range(split):
+        axis = order[place]
+        if not mask >> axis & 1:
+            walk_add(walk, x.shape[axis], x.strides[axis])
+            f.outer *= x.shape[axis]
+    for place in range(x.rank):
+        axis = order[place]
+        if place >= split:
+            f.inner *= x.shape[axis]
+        elif mask >> axis & 1:
+            walk_add(&middle, x.shape[axis], x.strides[axis])
+            f.length *= x.shape[axis]
+        else:
+            continue
+        walk_add(walk, x.shape[axis], x.strides[axis])
+    f.walk, f.dtype, f.stride = walk, x.dtype, middle.strides[0] if middle.rank == 1 else UNKNOWN
+    cdef Size stride = 1
+    for place in range(x.rank - 1, -1, -1):
+        strides[order[place]] = stride
+        if not mask >> order[place] & 1:
+            stride *= x.shape[order[place]]
+
+
+cdef int divide_by_count(Call* call, Tensor* totals, int64 count) noexcept nogil:
+    cdef complex128 value
+    cdef Tensor divisor = Tensor(<char*>&value, NULL, NULL, 0, totals.dtype)
+    cdef Tensor* pair[2]
+    pair[0], pair[1] = totals, &divisor
+    loops.casts[INT64][totals.dtype](1, divisor.data, <char*>&count, NULL, NULL)
+    return apply_variant(call, &DIVIDE.variants[totals.dtype], 2, 1, pair, totals)
+
+
+cdef int reduce_tensor(
+    Call* call, const Reducing* rule, const Tensor* x, int64 mask, const Tensor* out
+) noexcept nogil:
+    cdef Folding f
+    cdef Walk walk
+    cdef Owned room
+    cdef Size size = size_of(out)
+    cdef float64 identity = math.NAN if rule.kind == MEAN else rule.kind == ALL
+    cdef Tensor* results = &room.tensor
+    cdef int axis
+    if size_of(x) == 0:
+        results[0] = Tensor(<char*>&identity, NULL, NULL, 0, FLOAT64)
+        return copy_tensor(call, out, results)
+    f.variant = folding_variant(rule, x.dtype if rule.kind == PLACE else out.dtype)
+    f.places = <int64*>out.data if rule.kind == PLACE else NULL
+    arrange_fold(&f, &walk, x, mask, room.strides)
+    results[0] = Tensor(out.data, &room.shape[0], &room.strides[0], x.rank, f.variant.output)
+    for axis in range(x.rank):
+        room.shape[axis] = 1 if mask >> axis & 1 else x.shape[axis]
+        room.strides[axis] *= itemsize(results.dtype)
+    cdef bint direct = not f.places and results.dtype == out.dtype and is_contiguous(results)
+    if not direct:
+        results.data = borrow(call, size, itemsize(results.dtype))
+    f.out = results.data
+    if not f.out or fold(call, f) < 0:
+        return -1
+    if rule.kind == MEAN and divide_by_count(call, results, f.length) < 0:
+        return -1
+    return 0 if direct or f.places else copy_flat(call, out, results)
+
+
+cdef int execute_reduction(Call* call) noexcept nogil:
+    cdef Tensor* x = call.inputs[0]
+    return reduce_tensor(
+        call, <const Reducing*>call.primitive.data, x, axis_mask(call, &call.attrs[0], x.rank), call.outputs[0]
+    )
+
+
+cdef class Reduction(Kernel):
+    """The primitive that folds by the scalar function `op_<name>`."""
+
+    cdef Reducing rule
+
+    def __init__(self, str name, str kind):
+        self.rule = Reducing(find_function(name), ("total", "mean", "extreme", "place", "any", "all").index(kind))
+        self.primitive = Primitive(infer_reduction, NULL, execute_reduction, NULL, 1, 0, &self.rule)
+
+    def fold_for(self, dtype):
+        """(fold, working type) for a fused kernel that gives `dtype`, or None."""
+        cdef const Variant* variant = folding_variant(&self.rule, BY_CODE.index(dtype))
+        if self.rule.kind == MEAN or self.rule.kind == PLACE:
+            return None
+        return <size_t>variant.fold_rows, BY_CODE[variant.output]
+
+
+# sum_like(x, like) undoes the broadcasting of `like` to the shape of x.
+
+cdef Reducing SUMMING = Reducing(ADD, TOTAL)
+
+
+cdef int infer_sum_like(Call* call) noexcept nogil:
+    if not broadcasts_to(call.inputs[1], call.inputs[0]):
+        return fail(call, SHAPE_ERROR, "like must broadcast to shape %S, got %S", call.inputs[0], call.inputs[1])
+    set_like(call.outputs[0], call.inputs[1], call.inputs[0].dtype)
+    return 0
+
+
+cdef int view_sum_like(Call* call) noexcept nogil:
+    return same_shape(call.inputs[0], call.outputs[0]) and view_same(call)
+
+
+cdef int execute_sum_like(Call* call) noexcept nogil:
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* out = call.outputs[0]
+    cdef int axis, added = x.rank - out.rank
+    cdef int64 mask = 0
+    for axis in range(x.rank):
+        if axis < added or out.shape[axis - added] != x.shape[axis]:
+            mask |= (<int64>1) << axis
+    return reduce_tensor(call, &SUMMING, x, mask, out)
+
+
+define("sum_like", infer_sum_like, execute_sum_like, view_sum_like)

@@ -1,0 +1,92 @@
+# Basic indexing. A key is four numbers per entry: its kind, then start, stop and step.
+
+cdef Size clip_slice(Size size, Size* start, Size stop, Size step) noexcept nogil:
+    """Python's rules: move `start` inside the axis and give the slice's length."""
+    cdef Size low = -1 if step < 0 else 0, high = size + low
+    start[0] = max(start[0] + size, low) if start[0] < 0 else min(start[0], high)
+    stop = max(stop + size, low) if stop < 0 else min(stop, high)
+    if step == 1:
+        return max(stop - start[0], 0)
+    cdef Size span = stop - start[0] if step > 0 else start[0] - stop
+    return (span - 1) // absolute(step) + 1 if span > 0 else 0
+
+
+cdef int apply_key(Call* call, const Tensor* x, Tensor* out, bint place) noexcept nogil:
+    """Set the shape of x[key], and with `place` its data and strides too."""
+    cdef const int64* entry
+    cdef Size entries = call.attrs[0].count // 4, index, start, size, offset = 0
+    cdef Size kinds[4]
+    cdef int axis = 0
+    memset(kinds, 0, sizeof(kinds))
+    for index in range(entries):
+        kinds[call.attrs[0].items[4 * index] & 3] += 1
+    cdef Size named = kinds[KEY_INDEX] + kinds[KEY_SLICE], skipped
+    if kinds[KEY_ELLIPSIS] > 1:
+        return fail(call, INDEX_ERROR, "an index may have one ellipsis, got %d", kinds[KEY_ELLIPSIS])
+    if named > x.rank:
+        return fail(call, INDEX_ERROR, "shape %S takes at most %d indices, got %d", x, x.rank, named)
+    if check_rank(call, x.rank - kinds[KEY_INDEX] + kinds[KEY_NEW_AXIS]) < 0:
+        return -1
+    out.dtype, out.rank = x.dtype, 0
+    for index in range(entries + (kinds[KEY_ELLIPSIS] == 0)):
+        entry = call.attrs[0].items + 4 * index
+        if index == entries or entry[0] == KEY_ELLIPSIS:
+            for skipped in range(x.rank - named if place else 0):
+                out.strides[out.rank + skipped] = x.strides[axis + skipped]
+            append_axes(out, x, axis, axis + x.rank - named)
+            axis += x.rank - named
+            continue
+        if entry[0] == KEY_NEW_AXIS:
+            out.shape[out.rank], out.strides[out.rank] = 1, 0
+            out.rank += 1
+            continue
+        start, size = entry[1], x.shape[axis]
+        if entry[0] == KEY_INDEX:
+            if size >= 0 and not -size <= start < size:
+                return fail(call, INDEX_ERROR, "index %d is out of range for axis %d of size %d", start, axis, size)
+            start += size if start < 0 else 0
+        else:
+            if size >= 0:
+                size = clip_slice(size, &start, entry[2], entry[3])
+            elif start != 0 or entry[2] != LARGEST or entry[3] != 1:
+                size = UNKNOWN
+            if place:
+                out.strides[out.rank] = x.strides[axis] * (entry[3] if size > 1 else 1)
+            out.shape[out.rank] = size
+            out.rank += 1
+        if place and size:
+            offset += start * x.strides[axis]
+        axis += 1
+    if place:
+        out.data = x.data + offset
+    return 0
+
+
+cdef int infer_slice(Call* call) noexcept nogil:
+    return apply_key(call, call.inputs[0], call.outputs[0], False)
+
+
+cdef int view_slice(Call* call) noexcept nogil:
+    return -1 if apply_key(call, call.inputs[0], call.outputs[0], True) < 0 else 1
+
+
+# unslice(values, like, key) is zeros of the shape of `like`, with `values` at the key.
+
+cdef int infer_unslice(Call* call) noexcept nogil:
+    cdef Tensor* out = call.outputs[0]
+    if apply_key(call, call.inputs[1], out, False) < 0 or check_broadcast(call) < 0:
+        return -1
+    set_like(out, call.inputs[1], call.inputs[0].dtype)
+    return 0
+
+
+cdef int execute_unslice(Call* call) noexcept nogil:
+    cdef Owned room
+    cdef Tensor* part = alias(&room, call.outputs[0])
+    if fill_zeros(call, call.outputs[0]) < 0 or apply_key(call, call.outputs[0], part, True) < 0:
+        return -1
+    return copy_tensor(call, part, call.inputs[0])
+
+
+define("slice", infer_slice, NULL, view_slice)
+define("unslice", infer_unslice, execute_unslice)

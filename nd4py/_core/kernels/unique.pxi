@@ -1,0 +1,320 @@
+# Distinct values in the order of their first appearance, by open addressing.
+# Each thread numbers the values of one stretch; the stretches are then merged in order, so the
+# result is that of a single pass. Attributes: axis, index dtype.
+
+cdef enum:
+    KEY_BATCH = 256  # keys are made, and their slots prefetched, a batch at a time
+    MIN_STRETCH = 1 << 15
+    MAX_STRETCH = 1 << 30  # so that a stretch counts in 32 bits
+
+cdef struct Slot:
+    uint64 key
+    int64 number  # the value's number plus one; 0 in a free slot
+
+cdef struct Stretch:
+    Size start
+    Size length
+    Slot* slots
+    int bits  # the table has 2^bits slots
+    Size found
+    int64* firsts  # where each value first stands
+    int64* merged  # each value's number among all stretches
+    uint32* counts
+    Size counted  # the values found before any merge
+    bint failed
+
+cdef struct Numbering:
+    const char* data
+    Size width  # words per value; a key is the word itself if 1, else a hash
+    Size word_size
+    uint64 magnitude  # masks a float's sign
+    uint64 infinity  # a greater magnitude is NaN
+    uint32* numbers  # of each element, within its stretch
+    Stretch* stretches
+    Size stretch_count
+    Tensor* indices
+
+
+cdef inline uint64 scramble(uint64 key) noexcept nogil:
+    key *= 0x9E3779B97F4A7C15ULL
+    return (key ^ key >> 32) * 0xD1342543DE82EF95ULL
+
+
+cdef inline uint64 word_at(const Numbering* u, Size index) noexcept nogil:
+    cdef uint64 bits
+    if u.word_size == 8:
+        bits = (<const uint64*>u.data)[index]
+    elif u.word_size == 4:
+        bits = (<const uint32*>u.data)[index]
+    elif u.word_size == 2:
+        bits = (<const uint16*>u.data)[index]
+    else:
+        bits = (<const uint8*>u.data)[index]
+    return bits if bits & u.magnitude else 0  # -0.0 is 0.0
+
+
+cdef uint64 slice_key(const Numbering* u, Size place) noexcept nogil:
+    """A hash that reads as NaN exactly if the slice holds one."""
+    cdef uint64 key = 0, bits
+    cdef Size i
+    for i in range(place * u.width, (place + 1) * u.width):
+        bits = word_at(u, i)
+        if bits & u.magnitude > u.infinity:
+            return bits
+        key = scramble(key ^ bits ^ key >> 29)
+    return key if key & u.magnitude <= u.infinity else key & ~u.infinity
+
+
+cdef bint same_slices(const Numbering* u, Size a, Size b) noexcept nogil:
+    cdef Size i
+    for i in range(u.width):
+        if word_at(u, a * u.width + i) != word_at(u, b * u.width + i):
+            return False
+    return True
+
+
+cdef bint make_room(Stretch* s, Size more) noexcept nogil:
+    """Grow the table. It stays sparse while it is small, since every collision is mispredicted."""
+    cdef Size needed = s.found + more, i
+    cdef int bits = max(s.bits, 4)
+    while needed << (3 if bits < 14 else 2 if bits < 19 else 1) > (<Size>1) << bits:
+        bits += 1
+    if bits == s.bits:
+        return True
+    cdef Slot* slots = <Slot*>allocate(sizeof(Slot) << bits)
+    cdef uint64 place, mask = ((<uint64>1) << bits) - 1
+    if not slots:
+        s.failed = True
+        return False
+    memset(slots, 0, sizeof(Slot) << bits)
+    for i in range((<Size>1) << s.bits if s.slots else 0):
+        if s.slots[i].number:
+            place = scramble(s.slots[i].key) >> (64 - bits)
+            while slots[place].number:
+                place = (place + 1) & mask
+            slots[place] = s.slots[i]
+    release(<char*>s.slots)
+    s.slots, s.bits = slots, bits
+    return True
+
+
+ctypedef fused numeral:
+    uint32
+    int64
+
+
+cdef void number_batch(
+    const Numbering* shared, Stretch* s, const int64[::1] places, numeral[::1] numbers
+) noexcept nogil:
+    """Number the values at `places`, adding new ones to the stretch's table."""
+    cdef Numbering u = shared[0]  # a copy that the stores below cannot alias
+    cdef uint64 keys[KEY_BATCH]
+    cdef uint64 homes[KEY_BATCH]
+    cdef Slot* slots = s.slots
+    cdef uint64 key, place, mask = ((<uint64>1) << s.bits) - 1
+    cdef int shift = 64 - s.bits
+    cdef Size i, n = places.shape[0]
+    for i in range(n):
+        keys[i] = word_at(&u, places[i]) if u.width == 1 else slice_key(&u, places[i])
+    for i in range(n):
+        homes[i] = scramble(keys[i]) >> shift
+        prefetch(&slots[homes[i]])
+    for i in range(n):
+        key, place = keys[i], homes[i]
+        while slots[place].number and not (
+            slots[place].key == key
+            and (u.width == 1 or same_slices(&u, s.firsts[slots[place].number - 1], places[i]))
+        ):
+            place = (place + 1) & mask
+        if slots[place].number:
+            numbers[i] = <numeral>(slots[place].number - 1)
+            continue
+        numbers[i], s.firsts[s.found] = <numeral>s.found, places[i]
+        s.found += 1
+        if key & u.magnitude <= u.infinity:  # NaN equals nothing, so it is never looked up
+            slots[place] = Slot(key, s.found)
+
+
+cdef void number_stretches(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    cdef const Numbering* u = <const Numbering*>job
+    cdef int64 places[KEY_BATCH]
+    cdef Size index, batch, start, n
+    cdef Stretch s
+    for index in range(first, last):
+        s = u.stretches[index]  # a copy, so that threads share no cache line
+        for batch in range(ceil_divide(s.length, KEY_BATCH)):
+            start = s.start + batch * KEY_BATCH
+            n = min(KEY_BATCH, s.start + s.length - start)
+            if not make_room(&s, n):
+                break
+            count_up(start, 1, lend(<uint64*>places, n))
+            number_batch[uint32](u, &s, lend(&places[0], n), lend(u.numbers + start, n))
+        u.stretches[index] = s
+
+
+cdef int merge_stretches(Call* call, Numbering* u) noexcept nogil:
+    """Add the other stretches' values to the first's. Its `firsts` grow over those already read."""
+    cdef Stretch* head = u.stretches
+    cdef Stretch* s
+    cdef Size index, batch, start, n
+    for index in range(u.stretch_count):
+        s = &u.stretches[index]
+        s.counted, s.counts = s.found, <uint32*>borrow(call, s.found, 4)
+        s.merged = <int64*>borrow(call, s.found, 8) if index else NULL
+        if call.error:
+            return -1
+        for batch in range(ceil_divide(s.found, KEY_BATCH) if index else 0):
+            start = batch * KEY_BATCH
+            n = min(KEY_BATCH, s.found - start)
+            if not make_room(head, n):
+                break
+            number_batch[int64](u, head, lend(s.firsts + start, n), lend(s.merged + start, n))
+        if s.failed or head.failed:
+            return fail(call, MEMORY_ERROR, "cannot allocate a table for over %d distinct values", head.found)
+    return 0
+
+
+cdef int describe_words(Call* call, Numbering* u, const Tensor* x, int axis) noexcept nogil:
+    """Lay the values out one after another; with an axis, a value is a slice along it."""
+    cdef Owned room
+    cdef Tensor* moved = alias(&room, x)
+    cdef int other, part = x.dtype - 2 if x.dtype >= COMPLEX64 else x.dtype
+    for other in range(axis + 1):
+        moved.shape[(other + 1) % (axis + 1)] = x.shape[other]
+        moved.strides[(other + 1) % (axis + 1)] = x.strides[other]
+    u.data, u.word_size = dense(call, moved, x.dtype), itemsize(part)
+    u.width = (size_between(moved, 1, moved.rank) if axis >= 0 else 1) * itemsize(x.dtype) // u.word_size
+    u.magnitude = u.infinity = ~<uint64>0
+    if is_float(part):
+        u.magnitude >>= 65 - 8 * u.word_size
+        u.infinity = (
+            0x7C00ULL if part == FLOAT16 else 0x7F80ULL if part == BFLOAT16
+            else 0x7F800000ULL if part == FLOAT32 else 0x7FF0000000000000ULL
+        )
+    return 0 if u.data else -1
+
+
+cdef Size number_values(Call* call, const Tensor* x, int axis, Size count) noexcept nogil:
+    """Give the number of distinct values, and leave the Numbering as the call's state."""
+    cdef Size stretches = max(min(thread_count(), count // MIN_STRETCH), count // MAX_STRETCH + 1)
+    cdef Numbering* u = <Numbering*>borrow(call, 1, sizeof(Numbering) + stretches * sizeof(Stretch))
+    cdef int64* firsts = <int64*>borrow(call, count, 8)
+    cdef Size index, start, length = ceil_divide(count, stretches)
+    if call.error or describe_words(call, u, x, axis) < 0:
+        return -1
+    u.numbers, u.stretches, u.stretch_count = <uint32*>borrow(call, count, 4), <Stretch*>(u + 1), stretches
+    for index in range(stretches):
+        start = index * length
+        u.stretches[index] = Stretch(start, min(length, count - start), NULL, 0, 0, firsts + start, NULL, NULL, 0, False)
+    if not call.error and parallel_for(call, number_stretches, u, stretches, 8 * length + 1, 0) == 0:
+        merge_stretches(call, u)
+    for index in range(stretches):
+        release(<char*>u.stretches[index].slots)
+    call.state = u
+    return -1 if call.error else u.stretches[0].found
+
+
+cdef int infer_unique(Call* call) noexcept nogil:
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* values = call.outputs[0]
+    cdef bint flat = call.attrs[0].count < 0
+    cdef int index, dtype = call.attrs[1].value
+    cdef int axis = -1 if flat else check_axis(call, call.attrs[0].value, x.rank)
+    if call.error:
+        return -1
+    if dtype != INT32 and dtype != INT64:
+        return fail(call, DTYPE_ERROR, "index_dtype must be int32 or int64, got %D", dtype)
+    cdef Size count = size_of(x) if flat and x.rank != 1 else x.shape[max(axis, 0)], found = UNKNOWN
+    if dtype == INT32 and count > 0x7FFFFFFF:
+        return fail(call, OVERFLOW_ERROR, "index_dtype must be int64 to count %d values, got int32", count)
+    if x.data:
+        found = number_values(call, x, axis, count)
+    set_like(values, x, x.dtype)
+    values.rank, values.shape[max(axis, 0)] = 1 if flat else x.rank, found
+    for index in range(1, call.output_count):
+        call.outputs[index].dtype, call.outputs[index].rank = dtype, 1
+        call.outputs[index].shape[0] = count if index == 1 else found
+    return -1 if call.error else 0
+
+
+ctypedef fused index_type:
+    int32
+    int64
+
+
+cdef void renumber(
+    const uint32[::1] numbers, const int64* merged, uint32[::1] counts, index_type[::1] out
+) noexcept nogil:
+    cdef Size i
+    cdef uint32 number
+    for i in range(numbers.shape[0]):
+        number = numbers[i]
+        counts[number] += 1
+        out[i] = <index_type>(merged[number] if merged else number)
+
+
+cdef inline void renumber_stretch(const Numbering* u, const Stretch* s, index_type* out) noexcept nogil:
+    memset(s.counts, 0, s.counted * 4)
+    renumber[index_type](
+        lend(u.numbers + s.start, s.length), s.merged, lend(s.counts, s.counted), lend(out + s.start, s.length)
+    )
+
+
+cdef void renumber_stretches(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    cdef const Numbering* u = <const Numbering*>job
+    cdef Size index
+    for index in range(first, last):
+        if u.indices.dtype == INT32:
+            renumber_stretch(u, &u.stretches[index], <int32*>u.indices.data)
+        else:
+            renumber_stretch(u, &u.stretches[index], <int64*>u.indices.data)
+
+
+cdef void add_counts(const Numbering* u, index_type[::1] totals) noexcept nogil:
+    cdef const Stretch* s
+    cdef Size index, number
+    memset(&totals[0], 0, totals.shape[0] * sizeof(index_type))
+    for index in range(u.stretch_count):
+        s = &u.stretches[index]
+        for number in range(s.counted):
+            totals[s.merged[number] if s.merged else number] += s.counts[number]
+
+
+cdef int execute_unique(Call* call) noexcept nogil:
+    cdef Numbering* u = <Numbering*>call.state
+    cdef Owned room
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* last = call.outputs[call.output_count - 1]
+    cdef Size found = u.stretches[0].found
+    cdef int axis = indexed_axis(call, &room, &x)
+    u.indices = call.outputs[1]
+    if (
+        axis < 0 or gather(call, x, axis, u.stretches[0].firsts, found, call.outputs[0].data) < 0
+        or parallel_for(call, renumber_stretches, u, u.stretch_count, 2 * u.stretches[0].length + 1, 0) < 0
+    ):
+        return -1
+    if call.output_count == 3 and last.dtype == INT32:
+        add_counts[int32](u, lend(<int32*>last.data, found))
+    elif call.output_count == 3:
+        add_counts[int64](u, lend(<int64*>last.data, found))
+    return 0
+
+
+# first_places(indices) gives where each value of unique's index output first stands.
+
+cdef int infer_first_places(Call* call) noexcept nogil:
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* out = call.outputs[0]
+    out.dtype, out.rank = INT64, 1
+    out.shape[0] = number_values(call, x, -1, size_of(x)) if x.data else UNKNOWN
+    return -1 if call.error else 0
+
+
+cdef int execute_first_places(Call* call) noexcept nogil:
+    memcpy(call.outputs[0].data, (<Numbering*>call.state).stretches[0].firsts, call.outputs[0].shape[0] * 8)
+    return 0
+
+
+define("unique", infer_unique, execute_unique, NULL, READS_VALUES).outputs = 2
+define("unique_with_counts", infer_unique, execute_unique, NULL, READS_VALUES).outputs = 3
+define("first_places", infer_first_places, execute_first_places, NULL, READS_VALUES)

@@ -1,0 +1,15 @@
+"""The plan runner, and the fast parts of finding the plan for a call."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.string cimport memcpy
+
+from nd4py._core.arrays.lib cimport *
+from nd4py._core.runtime.lib cimport *
+from nd4py._core.scalars cimport Size, int64
+
+include "runner.pxi"
+include "plan.pxi"
+include "trees.pxi"
+include "signatures.pxi"

@@ -1,0 +1,149 @@
+"""Arrays as text, laid out as NumPy does."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from nd4py._core.dtypes import DataType
+
+_THRESHOLD = 1000  # larger arrays show only their edges
+_EDGE = 3
+_LINE = 75
+_DIGITS = 8
+_IMPLIED = (DataType.BOOL, DataType.LONG, DataType.DOUBLE, DataType.COMPLEX128)
+
+
+def _rounded(value: float, dtype: DataType) -> float:
+    if dtype is DataType.BFLOAT16:
+        fraction, exponent = math.frexp(value)
+        return math.ldexp(round(fraction * 256), exponent - 8)
+    code = "e" if dtype is DataType.HALF else "f"
+    try:
+        return float(struct.unpack(code, struct.pack(code, value))[0])
+    except OverflowError:
+        return math.inf
+
+
+def _shortest(value: float, dtype: DataType) -> float:
+    """Return the number with the fewest digits that rounds to `value` in `dtype`."""
+    if dtype in _IMPLIED or not math.isfinite(value):
+        return value
+    candidates = (float(f"{value:.{digits}e}") for digits in range(9))
+    return next((near for near in candidates if _rounded(near, dtype) == value), value)
+
+
+def _float_formatter(
+    values: list[float], dtype: DataType, sign: str = ""
+) -> Callable[[float], str]:
+    sizes = [abs(value) for value in values if math.isfinite(value) and value]
+    wide = bool(sizes) and (max(sizes) >= 1e8 or min(sizes) < 1e-4 or max(sizes) > 1e3 * min(sizes))
+
+    def split(value: float) -> tuple[str, str, str]:
+        value = _shortest(value, dtype)
+        text = f"{value:{sign}.{_DIGITS}{'e' if wide else 'f'}}"
+        if not wide and len(repr(value)) < len(text) and "e" not in repr(value):
+            text = f"{value:{sign}}"
+        number, _, exponent = text.partition("e")
+        whole, _, fraction = number.partition(".")
+        return whole, fraction.rstrip("0"), exponent
+
+    finite = [split(value) for value in values if math.isfinite(value)]
+    left, right, power = (max((len(part[i]) for part in finite), default=0) for i in range(3))
+    special = [len(f"{value:{sign}}") for value in values if not math.isfinite(value)]
+    width = max([left + 1 + right + (power + 1 if wide else 0), *special])
+
+    def format_one(value: float) -> str:
+        if not math.isfinite(value):
+            return f"{value:{sign}}".rjust(width)
+        whole, fraction, exponent = split(value)
+        tail = (
+            f"{fraction.ljust(right, '0')}e{exponent.zfill(power)}"
+            if wide
+            else fraction.ljust(right)
+        )
+        return f"{whole}.{tail}".rjust(width)
+
+    return format_one
+
+
+def _formatter(values: list[Any], dtype: DataType, ndim: int) -> Callable[[Any], str]:
+    if dtype.is_fp_type:
+        return _float_formatter(values, dtype)
+    if dtype.is_complex:
+        real = _float_formatter([value.real for value in values], dtype)
+        imaginary = _float_formatter([value.imag for value in values], dtype, "+")
+
+        def format_complex(value: complex) -> str:
+            tail = imaginary(value.imag)
+            return real(value.real) + f"{tail.rstrip()}j".ljust(len(tail) + 1)
+
+        return format_complex
+    width = 5 if dtype is DataType.BOOL and ndim else max(len(str(value)) for value in values)
+    return lambda value: str(value).rjust(width)
+
+
+def _shown(array: Any, summarise: bool) -> Any:
+    """Return nested lists of what is printed, with an ellipsis for what is not."""
+    if not summarise or not array.ndim:
+        return array.tolist()
+    if len(array) <= 2 * _EDGE:
+        return [_shown(row, True) for row in array]
+    edges = [[_shown(row, True) for row in part] for part in (array[:_EDGE], array[-_EDGE:])]
+    return [*edges[0], ..., *edges[1]]
+
+
+def _leaves(nested: Any) -> Iterator[Any]:
+    if isinstance(nested, list):
+        for item in nested:
+            yield from _leaves(item)
+    elif nested is not ...:
+        yield nested
+
+
+def _lay_out(
+    nested: Any, ndim: int, indent: int, room: int, comma: str, format_one: Callable[[Any], str]
+) -> str:
+    if nested is ... or not ndim:
+        return "..." if nested is ... else format_one(nested)
+    items = [_lay_out(item, ndim - 1, indent + 1, room - 1, comma, format_one) for item in nested]
+    margin = " " * (indent + 1)
+    if ndim > 1:
+        return "[" + (comma + "\n" * (ndim - 1) + margin).join(items) + "]"
+    lines = [""]
+    for item in items:
+        if lines[-1] and len(margin + lines[-1] + item) > room - 1:
+            lines.append("")
+        lines[-1] += f"{item}{comma} "
+    lines = [*map(str.rstrip, lines[:-1]), lines[-1][: -len(comma) - 1]]
+    return "[" + f"\n{margin}".join(lines) + "]"
+
+
+def _body(array: Any, indent: int, room: int, comma: str) -> str:
+    if not array.size:
+        return "[]"
+    shown = _shown(array, array.size > _THRESHOLD)
+    format_one = _formatter(list(_leaves(shown)), array.dtype, array.ndim)
+    return _lay_out(shown, array.ndim, indent, room, comma, format_one)
+
+
+def array_repr(array: Any) -> str:
+    """Return the values, with the shape and the data type unless the values imply them."""
+    parts = [_body(array, len("NDArray("), _LINE + 1, ",")]
+    if array.size > _THRESHOLD or (not array.size and array.shape != (0,)):
+        parts.append(f"shape={array.shape}")
+    if array.dtype not in _IMPLIED or not array.size:
+        parts.append(f"dtype={array.dtype}")
+    return f"NDArray({', '.join(parts)})"
+
+
+def array_str(array: Any) -> str:
+    """Return the values alone."""
+    if array.ndim:
+        return _body(array, 0, _LINE, "")
+    value = array.item()
+    if array.dtype.is_complex:
+        return str(complex(_shortest(value.real, array.dtype), _shortest(value.imag, array.dtype)))
+    return str(_shortest(value, array.dtype) if array.dtype.is_fp_type else value)

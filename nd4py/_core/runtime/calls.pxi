@@ -1,0 +1,92 @@
+# What every executor needs around a primitive: output layout, temporary memory and errors.
+
+from nd4py._core.scalars cimport real64
+
+from nd4py._core.dtypes import BY_CODE
+from nd4py._core.errors import DataTypeError, ShapeError
+
+cdef tuple EXCEPTIONS = (
+    RuntimeError, ShapeError, DataTypeError, ValueError, IndexError, OverflowError, MemoryError
+)
+
+
+cdef class Kernel:
+    """A primitive, as an op record holds it."""
+
+    @property
+    def counts_outputs(self) -> bool:
+        """Whether the number of outputs depends on the call, so that even one is a tuple."""
+        return self.primitive.count_outputs != NULL
+
+    @property
+    def output_count(self) -> int:
+        return self.primitive.outputs
+
+
+cdef Size plan_output(Call* call, Tensor* out, const Tensor* layout) noexcept nogil:
+    """Set dense strides, row-major or in the axis order of `layout`; give the bytes or -1."""
+    cdef int order[MAX_RANK]
+    cdef int place, axis
+    cdef Size size = itemsize(out.dtype)
+    cdef bint empty = False
+    if layout:
+        sort_axes(layout, order)
+    for place in range(out.rank - 1, -1, -1):
+        axis = order[place] if layout else place
+        out.strides[axis] = size
+        if out.shape[axis] == 0:
+            empty = True
+        elif multiply_overflows(size, out.shape[axis], &size):
+            return fail(
+                call, SHAPE_ERROR, "a %D array of shape %S is too large: its size overflows 64 bits",
+                out.dtype, out
+            )
+    return 0 if empty else size
+
+
+cdef char* allocate_output(Call* call, const Tensor* out, Size size) noexcept nogil:
+    cdef char* memory = allocate(size)
+    if not memory:
+        fail(call, MEMORY_ERROR, "cannot allocate %d bytes for a %D array of shape %S", size, out.dtype, out)
+    return memory
+
+
+cdef char* borrow(Call* call, Size count, Size size) noexcept nogil:
+    """Memory for `count` items that lasts until the call ends, or NULL after `fail`."""
+    cdef Size total
+    cdef char* memory = NULL if multiply_overflows(count, size, &total) else allocate(total)
+    if not memory:
+        fail(call, MEMORY_ERROR, "cannot allocate %d work items of %d bytes", count, size)
+        return NULL
+    block_of(memory).next = call.borrowed
+    call.borrowed = block_of(memory)
+    return memory
+
+
+cdef void end_call(Call* call) noexcept nogil:
+    cdef Block* block
+    while call.borrowed:
+        block = call.borrowed
+        call.borrowed = block.next
+        release(<char*>block + HEADER)
+
+
+cdef object detail(str kind, Size value):
+    cdef const Tensor* x = <const Tensor*>value
+    cdef const Attr* attr = <const Attr*>value
+    if kind == "S":
+        return tuple([x.shape[axis] if x.shape[axis] >= 0 else None for axis in range(x.rank)])
+    if kind == "L":
+        return tuple([attr.items[index] for index in range(attr.count)])
+    if kind == "D":
+        return BY_CODE[value] if value >= 0 else None
+    if kind == "s":
+        return (<const char*>value).decode()
+    return real64(value) if kind == "g" else value
+
+
+cdef int raise_error(Call* call) except -1:
+    """Raise what `fail` recorded. The call's tensors must still be alive."""
+    first, *rest = call.format.decode().split("%")
+    parts = [f"{detail(part[0], call.details[index])}{part[1:]}" for index, part in enumerate(rest)]
+    raise EXCEPTIONS[call.error](f"{call.name.decode()}: {first}{''.join(parts)}")

@@ -1,0 +1,310 @@
+from nd4py._core.scalars cimport Size, int64, int128
+
+cdef extern from "platform.h" nogil:
+    # In `format`: %d an integer, %s a C string, %S a Tensor's shape, %D a dtype, %L an Attr's
+    # items, %g the bits of a double. Pointers must outlive the call.
+    int fail "nd_fail"(void* call, int kind, const char* format, ...)
+    Size atomic_load "nd_load"(Size* cell)
+    void atomic_store "nd_store"(Size* cell, Size value)
+    Size atomic_add "nd_fetch_add"(Size* cell, Size amount)
+    bint multiply_overflows "__builtin_mul_overflow"(Size a, Size b, Size* product)
+    const Size LARGEST "PY_SSIZE_T_MAX"
+    Size absolute "__builtin_labs"(Size x)
+    bint add_overflows "__builtin_add_overflow"(Size a, Size b, Size* total)
+
+cdef enum:
+    MAX_RANK = 32
+    MAX_THREADS = 256
+    MAX_ITEM = 16
+    # A negative size is not known yet. Below UNKNOWN it is a symbol, and equal symbols are equal
+    # sizes, so a shape rule that copies a size also passes on what the graph knows about it.
+    UNKNOWN = -1
+    TILE = 1024  # elements that an element-wise loop takes at a time: a few tiles fit the L1 cache
+    TASK_WORK = 16384  # cheap element operations that repay handing them to another thread
+
+cdef enum:
+    BOOL, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64
+    FLOAT16, BFLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128, DTYPES
+
+cdef enum:
+    KEY_INDEX, KEY_SLICE, KEY_NEW_AXIS, KEY_ELLIPSIS
+
+cdef enum:
+    NO_ERROR, SHAPE_ERROR, DTYPE_ERROR, VALUE_ERROR, INDEX_ERROR, OVERFLOW_ERROR, MEMORY_ERROR
+
+
+# The data
+
+cdef struct Tensor:
+    char* data  # NULL during inference when the values are not known
+    Size* shape
+    Size* strides  # in bytes
+    int rank
+    int dtype
+
+cdef struct Block:  # stands before the memory that `allocate` returns
+    Size references
+    Size capacity
+    Block* next
+    void* mapping  # of a buffer on huge pages
+
+cdef struct Walk:  # a tensor's elements in row-major order, with adjacent axes merged
+    char* data
+    int rank
+    Size itemsize
+    Size shape[MAX_RANK]
+    Size strides[MAX_RANK]
+
+
+# The primitives
+
+cdef struct Attr:
+    int64 value  # an integer, a flag, an enum or a dtype (-1 for None)
+    double real
+    const int64* items
+    Size count  # of items; -1 for None
+    const char* text
+
+cdef struct Primitive
+
+cdef struct Call:
+    const Primitive* primitive
+    const char* name
+    Tensor** inputs
+    Tensor** outputs
+    Size input_count
+    Size output_count
+    const Attr* attrs
+    void* state  # what inference learned for the kernel
+    const Tensor* layout  # an input whose axis order the output would best follow
+    Block* borrowed
+    int error
+    const char* format
+    Size details[5]
+
+ctypedef int (*Stage)(Call* call) noexcept nogil
+
+cdef enum:
+    READS_VALUES = 1  # inference reads inputs, so a plan repeats it on every run
+    ELEMENTWISE = 2  # writes any strides and dtype, and the output may be an input
+    READ_ONLY_VIEW = 4
+
+cdef struct Primitive:
+    Stage infer  # sets each output's dtype and shape; -1 after `fail`
+    Stage view  # optional: points the outputs into input 0 and gives 1, or gives 0
+    Stage execute  # fills contiguous outputs; -1 after `fail`
+    Stage count_outputs  # optional: gives the number of outputs, which are then a tuple
+    int outputs
+    int flags
+    const void* data
+
+
+# The inner loops
+
+ctypedef void (*Loop)(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil
+# Reduces a `rows` x `columns` matrix whose rows are contiguous and `stride` bytes apart.
+ctypedef void (*Fold)(char* out, const char* x, Size rows, Size columns, Size stride) noexcept nogil
+
+cdef struct Matrix:
+    char* data
+    Size row_stride  # in bytes
+    Size column_stride
+
+ctypedef void (*Copy)(Matrix to, Matrix source, Size rows, Size columns) noexcept nogil
+ctypedef void (*Product)(
+    Matrix c, Matrix a, Matrix b, Size m, Size n, Size k, char* scratch
+) noexcept nogil
+ctypedef Size (*Search)(const char* x, Size n, const char* value) noexcept nogil
+
+cdef struct Variant:  # one typed form of an element-wise function
+    Loop loop
+    Fold fold_rows  # one result per row; only for functions that reduce
+    Fold fold_columns
+    int inputs[3]
+    int output
+
+cdef struct Function:
+    int arity
+    int cost  # in cheap operations per element
+    Variant variants[DTYPES]  # by the dtype of the last input
+
+cdef struct Loops:
+    Loop casts[DTYPES][DTYPES]  # [from][to]
+    Copy copies[MAX_ITEM + 1]  # by item size
+    Product products[DTYPES]
+    Search searches[DTYPES]
+    Size (*product_scratch)(Size k, Size row_bytes) noexcept nogil
+    void (*ramp)(double* out, Size first, Size n, double start, double step) noexcept nogil
+
+cdef Loops loops
+
+
+# The tile machine
+
+cdef enum:
+    LOAD, APPLY, SPREAD, FOLD_ROWS, FOLD_ALL
+
+cdef struct Instruction:  # its result is the value with the instruction's own index
+    int code
+    bint per_row  # the result has an element per row of the tile
+    int a  # the values that it reads
+    int b
+    int c
+    int operand  # the walk that LOAD reads, or that any other result is written to; else -1
+    int buffer
+    Size itemsize
+    Loop loop
+    Fold fold
+
+cdef struct Program:
+    const Instruction* code
+    int length
+    int buffers
+    Size widest  # item size
+    Size cost
+    bint whole_rows
+
+ctypedef void (*Task)(void* job, Size first, Size last, char* scratch) noexcept nogil
+
+
+cdef inline Size itemsize(int dtype) noexcept nogil:
+    return (<const char*>b"\1\1\1\2\2\4\4\10\10\2\2\4\10\10\20")[dtype]
+
+cdef inline bint is_integer(int dtype) noexcept nogil:
+    return INT8 <= dtype <= UINT64
+
+cdef inline bint is_unsigned(int dtype) noexcept nogil:
+    return is_integer(dtype) and dtype % 2 == 0
+
+cdef inline bint is_float(int dtype) noexcept nogil:
+    return FLOAT16 <= dtype <= FLOAT64
+
+cdef inline int working_dtype(int dtype) noexcept nogil:
+    return FLOAT32 if dtype == FLOAT16 or dtype == BFLOAT16 else dtype
+
+cdef inline bint integer_fits(int128 value, int dtype) noexcept nogil:
+    cdef int128 limit = (<int128>1) << (8 * itemsize(dtype) - 1)
+    return 0 <= value < 2 * limit if is_unsigned(dtype) else -limit <= value < limit
+
+cdef inline Size ceil_divide(Size a, Size b) noexcept nogil:
+    return (a + b - 1) // b
+
+cdef inline Size size_between(const Tensor* x, int first, int last) noexcept nogil:
+    """The elements in axes first..last-1, or UNKNOWN. A size that overflows is unknown too."""
+    cdef Size size = 1
+    cdef bint known = True
+    cdef int axis
+    for axis in range(first, last):
+        if x.shape[axis] == 0:
+            return 0
+        if x.shape[axis] < 0 or multiply_overflows(size, x.shape[axis], &size):
+            known = False
+    return size if known else UNKNOWN
+
+cdef inline Size size_of(const Tensor* x) noexcept nogil:
+    return size_between(x, 0, x.rank)
+
+cdef inline bint is_contiguous(const Tensor* x) noexcept nogil:
+    cdef Size stride = itemsize(x.dtype)
+    cdef int axis
+    for axis in range(x.rank - 1, -1, -1):
+        if x.shape[axis] != 1 and x.strides[axis] != stride:
+            return size_of(x) == 0
+        stride *= x.shape[axis]
+    return True
+
+cdef inline bint same_shape(const Tensor* a, const Tensor* b) noexcept nogil:
+    cdef int axis
+    if a.rank != b.rank:
+        return False
+    for axis in range(a.rank):
+        if a.shape[axis] != b.shape[axis]:
+            return False
+    return True
+
+cdef inline Size broadcast_stride(const Tensor* x, int rank, int axis) noexcept nogil:
+    axis -= rank - x.rank
+    return x.strides[axis] if axis >= 0 and x.shape[axis] != 1 else 0
+
+cdef inline bint unify(Size* size, Size other) noexcept nogil:
+    """Merge two sizes that must be equal, preferring a known one; False if they conflict."""
+    if size[0] < 0 and other >= 0:
+        size[0] = other
+    return size[0] == other or size[0] < 0 or other < 0
+
+cdef inline bint broadcasts_to(const Tensor* x, const Tensor* target) noexcept nogil:
+    cdef int axis
+    cdef Size size
+    if x.rank > target.rank:
+        return False
+    for axis in range(x.rank):
+        size = target.shape[target.rank - x.rank + axis]
+        if x.shape[axis] != 1 and not unify(&size, x.shape[axis]):
+            return False
+    return True
+
+cdef inline bint starts_with(const Tensor* x, const Tensor* head) noexcept nogil:
+    cdef Size size
+    cdef int axis
+    for axis in range(head.rank):
+        size = head.shape[axis]
+        if axis >= x.rank or not unify(&size, x.shape[axis]):
+            return False
+    return True
+
+cdef inline void set_like(Tensor* out, const Tensor* x, int dtype) noexcept nogil:
+    cdef int axis
+    out.dtype, out.rank = dtype, x.rank
+    for axis in range(x.rank):
+        out.shape[axis] = x.shape[axis]
+
+cdef inline void begin_call(Call* call, const Primitive* primitive, const char* name) noexcept nogil:
+    call.primitive, call.name = primitive, name
+    call.state, call.layout, call.borrowed, call.error = NULL, NULL, NULL, NO_ERROR
+
+cdef inline Block* block_of(char* memory) noexcept nogil:
+    return <Block*>(memory - 64)
+
+
+cdef class Kernel:
+    cdef Primitive primitive
+
+# promotion.pxi
+cdef int promote(int a, int b) noexcept nogil
+# calls.pxi
+cdef Size plan_output(Call* call, Tensor* out, const Tensor* layout) noexcept nogil
+cdef char* allocate_output(Call* call, const Tensor* out, Size size) noexcept nogil
+cdef char* borrow(Call* call, Size count, Size size) noexcept nogil
+cdef void end_call(Call* call) noexcept nogil
+cdef int raise_error(Call* call) except -1
+# memory.pxi
+cdef char* allocate(Size size) noexcept nogil
+cdef void release(char* memory) noexcept nogil
+# threads.pxi
+cdef Size thread_count() noexcept nogil
+cdef int parallel_for(
+    Call* call, Task task, void* job, Size count, Size work, Size scratch
+) noexcept nogil
+# walks.pxi
+cdef void walk_begin(Walk* walk, const Tensor* x) noexcept nogil
+cdef void walk_add(Walk* walk, Size size, Size stride) noexcept nogil
+cdef void walk_axes(Walk* walk, const Tensor* x, int first, int last) noexcept nogil
+cdef void walk_broadcast(Walk* walk, const Tensor* x, const Tensor* target) noexcept nogil
+cdef Size walk_offset(const Walk* walk, Size index) noexcept nogil
+cdef char* walk_find(const Walk* walk, char* data, Size start, Size count) noexcept nogil
+cdef void walk_copy(
+    const Walk* walk, char* data, Size start, Size count, char* flat, bint gather
+) noexcept nogil
+# tiles.pxi
+cdef Size tile_count(const Program* program, Size rows, Size columns) noexcept nogil
+cdef Size shortest_run(const Walk* operands, Size count, Size size) noexcept nogil
+cdef int run_program(
+    Call* call, const Program* program, const Walk* operands, Size rows, Size columns
+) noexcept nogil
+# copies.pxi
+cdef void sort_axes(const Tensor* x, int* order) noexcept nogil
+cdef int copy_tensor(Call* call, const Tensor* to, const Tensor* source) noexcept nogil
+cdef char* dense(Call* call, const Tensor* x, int dtype) noexcept nogil
+# functions.pxi
+cdef Function* define_function(str name, int arity, int cost) except NULL
+cdef const Function* find_function(str name) except NULL

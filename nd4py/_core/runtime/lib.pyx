@@ -1,0 +1,10 @@
+"""One module from many files, so that calls between them can be inlined."""
+
+include "promotion.pxi"
+include "memory.pxi"
+include "calls.pxi"
+include "threads.pxi"
+include "walks.pxi"
+include "tiles.pxi"
+include "copies.pxi"
+include "functions.pxi"

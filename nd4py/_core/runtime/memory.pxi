@@ -1,0 +1,138 @@
+# Buffers. Fresh pages cost more than most kernels, so freed buffers wait in a bounded cache.
+
+from libc.stdlib cimport free, malloc
+from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
+from posix.stdlib cimport posix_memalign
+
+cdef extern from "platform.h" nogil:
+    bint try_lock "nd_try_lock"(Size* lock)
+    void unlock "nd_unlock"(Size* lock)
+    void prefer_huge_pages "nd_prefer_huge_pages"(void* start, size_t size)
+    int leading_zeros "__builtin_clzll"(unsigned long long x)
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+cdef enum:
+    HEADER = 64  # keeps the data on a cache line
+    SMALL = 1024  # up to here malloc has a cache of its own
+    HUGE_PAGE = 1 << 21
+    CLASSES = 64 * 8  # eight sizes per power of two
+    CACHE_LIMIT = 512 << 20
+
+cdef struct Cache:
+    Size lock
+    Size held
+    Size clock
+    Block* blocks[CLASSES]
+    Size last_use[CLASSES]
+
+cdef Cache cache
+
+
+cdef void lock_cache() noexcept nogil:
+    while not try_lock(&cache.lock):
+        sched_yield()
+
+
+cdef void unlock_cache() noexcept nogil:
+    unlock(&cache.lock)
+
+
+cdef inline int size_class(Size size, Size* capacity) noexcept nogil:
+    cdef int shift = 60 - leading_zeros(size - 1)
+    cdef Size eighths = (size - 1) >> shift
+    capacity[0] = (eighths + 1) << shift
+    return shift * 8 + eighths - 8
+
+
+cdef Block* new_block(Size capacity) noexcept nogil:
+    cdef void* memory = NULL
+    if capacity < HUGE_PAGE:
+        return <Block*>memory if posix_memalign(&memory, HEADER, capacity + HEADER) == 0 else NULL
+    # The data starts on a huge page; the header ends the page before it.
+    memory = mmap(NULL, capacity + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
+    if memory == MAP_FAILED:
+        return NULL
+    cdef char* data = <char*>((<size_t>memory + HUGE_PAGE) & ~<size_t>(HUGE_PAGE - 1))
+    prefer_huge_pages(data, capacity)
+    block_of(data).mapping = memory
+    return block_of(data)
+
+
+cdef void free_block(Block* block) noexcept nogil:
+    if block.capacity < HUGE_PAGE:
+        free(block)
+    else:
+        munmap(block.mapping, block.capacity + HUGE_PAGE)
+
+
+cdef void trim_cache(Size limit) noexcept nogil:
+    """Free cached buffers, of the sizes unused for longest first, until `limit` bytes remain."""
+    cdef Block* block
+    cdef int index, oldest
+    lock_cache()
+    while cache.held > limit:
+        oldest = -1
+        for index in range(CLASSES):
+            if cache.blocks[index] and (oldest < 0 or cache.last_use[index] < cache.last_use[oldest]):
+                oldest = index
+        while cache.blocks[oldest] and cache.held > limit:
+            block = cache.blocks[oldest]
+            cache.blocks[oldest] = block.next
+            cache.held -= block.capacity
+            free_block(block)
+    unlock_cache()
+
+
+cdef char* allocate(Size size) noexcept nogil:
+    """Uninitialised memory with one reference, or NULL."""
+    cdef Block* block
+    cdef Size capacity = size
+    cdef int index
+    if size <= SMALL:
+        block = <Block*>malloc(size + HEADER)
+    elif size > (<Size>1) << 60:
+        return NULL
+    else:
+        index = size_class(size, &capacity)
+        lock_cache()
+        block = cache.blocks[index]
+        if block:
+            cache.blocks[index] = block.next
+            cache.held -= capacity
+        unlock_cache()
+        if not block:
+            block = new_block(capacity)
+        if not block:
+            trim_cache(0)
+            block = new_block(capacity)
+    if not block:
+        return NULL
+    block.references, block.capacity = 1, capacity
+    return <char*>block + HEADER
+
+
+cdef void release(char* memory) noexcept nogil:
+    """Drop a reference. One thread at a time owns a buffer, so the count needs no atomics."""
+    if not memory:
+        return
+    cdef Block* block = block_of(memory)
+    block.references -= 1
+    if block.references:
+        return
+    cdef Size capacity = block.capacity
+    if capacity <= SMALL or capacity > CACHE_LIMIT:
+        free_block(block)
+        return
+    cdef int index = size_class(capacity, &capacity)
+    lock_cache()
+    block.next = cache.blocks[index]
+    cache.blocks[index] = block
+    cache.held += capacity
+    cache.clock += 1
+    cache.last_use[index] = cache.clock
+    cdef bint full = cache.held > CACHE_LIMIT
+    unlock_cache()
+    if full:
+        trim_cache(CACHE_LIMIT)

@@ -1,0 +1,126 @@
+# The tile machine: runs a short program of inner loops over one cache-sized tile at a time.
+# It owns strides, broadcasting and threads for a single element-wise op and for a fused chain.
+
+cdef struct Tiling:
+    const Program* program
+    const Walk* operands
+    Size rows
+    Size columns
+    Size tile_rows
+    Size tile_columns
+    Size pieces  # tiles per row
+    Size buffer_size
+
+cdef struct Value:
+    char* data
+    Size held_start  # of what a LOAD last gathered, so that a repeating operand is gathered once
+    Size held_count
+
+
+cdef inline void cut_tiles(Tiling* tiling, const Program* program, Size rows, Size columns) noexcept nogil:
+    cdef Size tile = TILE if program.widest <= 4 else TILE // 2
+    tiling.program, tiling.rows, tiling.columns = program, rows, columns
+    tiling.tile_rows, tiling.tile_columns, tiling.pieces = 1, columns, 1
+    if columns <= tile:
+        tiling.tile_rows = rows if rows * columns <= tile else tile // columns
+    elif not program.whole_rows:
+        tiling.tile_columns, tiling.pieces = tile, ceil_divide(columns, tile)
+
+
+cdef Size tile_count(const Program* program, Size rows, Size columns) noexcept nogil:
+    cdef Tiling tiling
+    cut_tiles(&tiling, program, rows, columns)
+    return ceil_divide(rows, tiling.tile_rows) * tiling.pieces
+
+
+cdef Size shortest_run(const Walk* operands, Size count, Size size) noexcept nogil:
+    """The row length at which tiles cross no operand's innermost axis needlessly."""
+    cdef Size index
+    for index in range(count):
+        size = min(size, operands[index].shape[operands[index].rank - 1])
+    return size
+
+
+cdef inline char* load(
+    const Walk* walk, Value* value, Size start, Size count, char* buffer
+) noexcept nogil:
+    cdef char* found = walk_find(walk, walk.data, start, count)
+    cdef Size period = 1
+    cdef int axis
+    if found:
+        return found
+    if walk.strides[0] == 0:
+        for axis in range(1, walk.rank):
+            period *= walk.shape[axis]
+        start = start % period if period > 1 else 0
+    if value.held_start != start or value.held_count < count:
+        walk_copy(walk, walk.data, start, count, buffer, True)
+        value.held_start, value.held_count = start, count
+    return buffer
+
+
+cdef inline void run_tile(const Tiling* tiling, Size tile, Value* values, char* buffers) noexcept nogil:
+    cdef Size row = tile // tiling.pieces * tiling.tile_rows
+    cdef Size column = tile % tiling.pieces * tiling.tile_columns
+    cdef Size rows = min(tiling.tile_rows, tiling.rows - row)
+    cdef Size columns = min(tiling.tile_columns, tiling.columns - column)
+    cdef Size start, count, size
+    cdef const Instruction* step
+    cdef const Walk* walk
+    cdef char* result
+    cdef char* in_place
+    cdef char* first
+    cdef int index
+    for index in range(tiling.program.length):
+        step = &tiling.program.code[index]
+        walk = &tiling.operands[max(step.operand, 0)]
+        start = row if step.per_row else row * tiling.columns + column
+        count = rows if step.per_row else rows * columns
+        result, size = buffers + step.buffer * tiling.buffer_size, step.itemsize
+        if step.code == LOAD:
+            values[index].data = load(walk, &values[index], start, count, result)
+            continue
+        first = values[step.a].data
+        if step.code == FOLD_ALL:  # the operand collects a partial result per tile
+            step.fold(walk.data + tile * size, first, 1, count, 0)
+            continue
+        in_place = walk_find(walk, walk.data, start, count) if step.operand >= 0 else NULL
+        if in_place:
+            result = in_place
+        if step.code == APPLY:
+            step.loop(count, result, first, values[step.b].data, values[step.c].data)
+        elif step.code == FOLD_ROWS:
+            step.fold(result, first, rows, columns, columns * size)
+        else:
+            loops.copies[size](
+                Matrix(result, columns * size, size), Matrix(first, size, 0), rows, columns
+            )
+        if step.operand >= 0 and not in_place:
+            walk_copy(walk, walk.data, start, count, result, False)
+        values[index].data = result
+
+
+cdef void run_tiles(void* job, Size first, Size last, char* scratch) noexcept nogil:
+    cdef const Tiling* tiling = <const Tiling*>job
+    cdef Value* values = <Value*>(scratch + tiling.program.buffers * tiling.buffer_size)
+    cdef Size index
+    for index in range(tiling.program.length):
+        values[index].held_start = -1
+    for index in range(first, last):
+        run_tile(tiling, index, values, scratch)
+
+
+cdef int run_program(
+    Call* call, const Program* program, const Walk* operands, Size rows, Size columns
+) noexcept nogil:
+    """Run `program` over `rows` x `columns` elements, both at least 1."""
+    cdef Tiling tiling
+    cut_tiles(&tiling, program, rows, columns)
+    cdef Size elements = tiling.tile_rows * tiling.tile_columns
+    tiling.operands = operands
+    tiling.buffer_size = (elements * program.widest + 63) & ~63
+    return parallel_for(
+        call, run_tiles, &tiling, ceil_divide(rows, tiling.tile_rows) * tiling.pieces,
+        elements * program.cost,
+        program.buffers * tiling.buffer_size + program.length * sizeof(Value)
+    )

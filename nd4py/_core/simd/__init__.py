@@ -1,0 +1,1 @@
+"""The innermost loops, compiled once per instruction set."""

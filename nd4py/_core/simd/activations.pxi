@@ -1,0 +1,30 @@
+# The element-wise parts of neural networks and their losses.
+
+cdef inline real op_relu(real x) noexcept nogil:
+    return <real>0 if x <= 0 else x
+
+
+cdef inline floating op_sigmoid(floating x) noexcept nogil:  # cost 8
+    cdef floating small = op_exp(<floating>-magnitude(x))  # cannot overflow
+    return (<floating>1 if x >= 0 else small) / (small + <floating>1)
+
+
+cdef inline floating op_softplus(floating x) noexcept nogil:  # cost 12
+    # log(1 + e) for e in (0, 1] is 2 atanh(s), with s kept small by halving the larger arguments.
+    cdef floating e = op_exp(<floating>-magnitude(x))
+    cdef bint halve = e > <floating>0.41421356237309503
+    cdef floating f = madd(e, 0.5, -0.5) if halve else e
+    cdef floating s = f / (f + <floating>2)
+    cdef floating z = s * s
+    cdef floating rest = madd(s, madd(madd(atanh_rest(z), z, 2.0 / 3.0), z, -f), f)
+    return op_relu(x) + (rest + (<floating>0.6931471805599453 if halve else <floating>0))
+
+
+cdef inline floating op_logistic_loss(floating x, floating y) noexcept nogil:  # cost 12
+    # softplus(x) - x y, with the large terms cancelled first.
+    return madd(x, -y, op_relu(x)) + op_softplus(<floating>-magnitude(x))
+
+
+cdef inline floating op_weigh_surprise(floating p, floating surprise) noexcept nogil:
+    # p * -log(q), where 0 * -log(0) is 0.
+    return <floating>0 if (p == 0) & (surprise == <floating>math.INFINITY) else p * surprise

@@ -1,0 +1,100 @@
+# Arithmetic on real numbers. Integers wrap, and dividing one by zero gives zero, as in NumPy.
+
+from libc cimport math
+
+cdef inline floating magnitude(floating x) noexcept nogil:
+    if floating is float32:
+        return math.fabsf(x)
+    else:
+        return math.fabs(x)
+
+
+cdef inline floating with_sign(floating x, floating sign) noexcept nogil:
+    if floating is float32:
+        return math.copysignf(x, sign)
+    else:
+        return math.copysign(x, sign)
+
+
+cdef inline real op_add(real a, real b) noexcept nogil:  # reduces
+    return a + b
+
+
+cdef inline real op_subtract(real a, real b) noexcept nogil:
+    return a - b
+
+
+cdef inline real op_multiply(real a, real b) noexcept nogil:
+    return a * b
+
+
+cdef inline floating op_divide(floating a, floating b) noexcept nogil:
+    return a / b
+
+
+cdef inline real op_negative(real x) noexcept nogil:
+    return -x
+
+
+cdef inline real op_square(real x) noexcept nogil:
+    return x * x
+
+
+cdef inline floating op_sqrt(floating x) noexcept nogil:  # cost 2
+    if floating is float32:
+        return math.sqrtf(x)
+    else:
+        return math.sqrt(x)
+
+
+cdef inline real op_abs(real x) noexcept nogil:
+    if real in floating:
+        return magnitude(x)
+    else:
+        return -x if x < 0 else x
+
+
+cdef inline real op_sign(real x) noexcept nogil:
+    return <real>1 if x > 0 else <real>-1 if x < 0 else <real>0 if x == 0 else x
+
+
+cdef inline real op_maximum(real a, real b) noexcept nogil:  # reduces
+    cdef real larger = a if a > b else b
+    return a if a != a else larger
+
+
+cdef inline real op_minimum(real a, real b) noexcept nogil:  # reduces
+    cdef real smaller = a if a < b else b
+    return a if a != a else smaller
+
+
+cdef inline integer op_remainder__integer(integer a, integer b) noexcept nogil:  # cost 8
+    if b == 0 or (b < 0 and b == <integer>-1):  # the smallest integer over -1 would trap
+        return 0
+    cdef integer rest = a % b
+    return rest + b if rest and (rest < 0) != (b < 0) else rest
+
+
+cdef inline integer op_floor_divide__integer(integer a, integer b) noexcept nogil:  # cost 8
+    if b == 0 or (b < 0 and b == <integer>-1):
+        return a * b
+    return a // b - (a % b != 0 and (a < 0) != (b < 0))
+
+
+cdef inline floating op_remainder(floating a, floating b) noexcept nogil:  # cost 32
+    cdef floating rest = <floating>math.fmod(a, b)
+    if rest == 0:
+        return with_sign(rest, b)
+    return rest + b if (rest < 0) != (b < 0) else rest
+
+
+cdef inline floating op_floor_divide(floating a, floating b) noexcept nogil:  # cost 32
+    if b == 0:
+        return a / b
+    # Dividing what the remainder leaves keeps a == b * (a // b) + a % b, which floor(a / b) breaks.
+    cdef floating rest = <floating>math.fmod(a, b)
+    cdef floating near = (a - rest) / b - <floating>(rest != 0 and (rest < 0) != (b < 0))
+    cdef floating whole = <floating>math.floor(near)
+    if near == 0:
+        return with_sign(near, a / b)
+    return whole + <floating>(near - whole > 0.5)

@@ -1,0 +1,18 @@
+# Everything that is compiled once per instruction set. Importing the module installs its loops.
+#
+# A function named op_NAME, or op_NAME__ANYTHING, is the scalar maths of the element-wise function
+# NAME. The build writes a loop for each type that its signature allows (buildtools/loopgen.py).
+# A comment after the signature may say "reduces", for folds along axes, and "cost N".
+
+from nd4py._core.runtime.lib cimport *
+from nd4py._core.scalars cimport *
+
+include "arithmetic.pxi"
+include "logic.pxi"
+include "exponential.pxi"
+include "power.pxi"
+include "activations.pxi"
+include "casts.pxi"
+include "movement.pxi"
+include "products.pxi"
+include "generated_simd.pxi"

@@ -1,0 +1,88 @@
+# Copies, fills, searches and ramps.
+
+from libc.string cimport memcpy
+
+cdef enum:
+    SHORT_ROW = 8  # below this a vector loop costs more to start than it saves
+
+
+cdef inline void copy_words(
+    word* _like, Matrix to, Matrix source, Size rows, Size columns
+) noexcept nogil:
+    cdef Size row, column, size = sizeof(word)
+    cdef word value
+    cdef char* out
+    cdef const char* x
+    if columns < SHORT_ROW <= rows:
+        rows, columns = columns, rows
+        to = Matrix(to.data, to.column_stride, to.row_stride)
+        source = Matrix(source.data, source.column_stride, source.row_stride)
+    for row in range(rows):
+        out, x = to.data + row * to.row_stride, source.data + row * source.row_stride
+        if to.column_stride == size and source.column_stride == size:
+            memcpy(out, x, columns * size)
+        elif to.column_stride == size and source.column_stride == 0:
+            value = (<const word*>x)[0]
+            for column in range(columns):
+                (<word*>out)[column] = value
+        else:
+            for column in range(columns):
+                memcpy(out + column * to.column_stride, x + column * source.column_stride, size)
+
+
+cdef void copy_8(Matrix to, Matrix source, Size rows, Size columns) noexcept nogil:
+    copy_words(<uint8*>NULL, to, source, rows, columns)
+
+
+cdef void copy_16(Matrix to, Matrix source, Size rows, Size columns) noexcept nogil:
+    copy_words(<uint16*>NULL, to, source, rows, columns)
+
+
+cdef void copy_32(Matrix to, Matrix source, Size rows, Size columns) noexcept nogil:
+    copy_words(<uint32*>NULL, to, source, rows, columns)
+
+
+cdef void copy_64(Matrix to, Matrix source, Size rows, Size columns) noexcept nogil:
+    copy_words(<uint64*>NULL, to, source, rows, columns)
+
+
+cdef void copy_128(Matrix to, Matrix source, Size rows, Size columns) noexcept nogil:
+    cdef Size row, column
+    for row in range(rows):
+        for column in range(columns):
+            memcpy(
+                to.data + row * to.row_stride + column * to.column_stride,
+                source.data + row * source.row_stride + column * source.column_stride, 16
+            )
+
+
+cdef inline bint matches(real x, real value) noexcept nogil:
+    return (x == value) | (x != x)
+
+
+cdef inline Size search(const real* x, Size n, real value) noexcept nogil:
+    """The first place of an extreme `value`, which is NaN if x has any; the last place if none."""
+    cdef Size start = 0, i
+    cdef int32 found
+    while start + 64 <= n:
+        found = 0
+        for i in range(64):
+            found |= matches(<real>x[start + i], value)
+        if found:
+            break
+        start += 64
+    while start < n - 1 and not matches(<real>x[start], value):
+        start += 1
+    return min(start, n - 1)
+
+
+cdef void ramp(double* out, Size first, Size n, double start, double step) noexcept nogil:
+    cdef int32 i  # converts to double in a vector, which int64 does not
+    cdef double base = <double>first
+    for i in range(<int32>n):
+        out[i] = start + (base + i) * step
+
+
+loops.copies[1], loops.copies[2], loops.copies[4] = copy_8, copy_16, copy_32
+loops.copies[8], loops.copies[16] = copy_64, copy_128
+loops.ramp = ramp

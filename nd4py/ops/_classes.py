@@ -1,0 +1,194 @@
+"""ND4J's op classes. Most derive from their records; the others have constructors of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from nd4py._core.arrays.lib import REQUIRED, Operand
+from nd4py._core.dtypes import DataType, as_data_type
+from nd4py.ops._custom_op import CLASSES, DynamicCustomOp
+from nd4py.ops._record import RECORDS, ArrayLike, DType, LossReduce, Parameter, Record
+
+
+def constructor_parameters(record: Record) -> list[Parameter]:
+    """Return a record's parameters with the inputs in ND4J's order."""
+    inputs = [p for p in record.parameters if p.is_input]
+    return [*(inputs[place] for place in record.nd4j.order or range(len(inputs))), *record.settings]
+
+
+def _bind(
+    op: DynamicCustomOp, parameters: list[Parameter], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    names = [p.name for p in parameters]
+    name = type(op).__name__
+    if len(args) > len(names) or not kwargs.keys() <= set(names[len(args) :]):
+        raise TypeError(
+            f"{name}: takes {', '.join(names)}, got {len(args)} by position and {list(kwargs)} by name"
+        )
+    values = {p.name: p.default for p in parameters} | dict(zip(names, args, strict=False)) | kwargs
+    missing = [key for key, value in values.items() if value is REQUIRED]
+    if missing:
+        raise TypeError(f"{name}: needs {', '.join(missing)}, got too few arguments")
+    return values
+
+
+class RecordedOp(DynamicCustomOp):
+    """An op class whose constructor takes its record's inputs and settings, or nothing at all."""
+
+    _none_is_default: ClassVar[bool] = True
+
+    def __init__(self, *args: Any, sd: Any = None, **kwargs: Any) -> None:
+        if self._op_name is None:
+            raise TypeError(
+                f"{type(self).__name__} is abstract: use one of its subclasses, such as HuberLossBp"
+            )
+        super().__init__()
+        if not args and not kwargs:
+            return
+        record = self._record()
+        parameters = constructor_parameters(record)
+        values = _bind(self, parameters, args, kwargs)
+        inputs: list[Any] = []
+        lengths = set()
+        for p in (p for p in parameters if p.is_input):
+            value = values[p.name]
+            if value is None and not (p.choices and self._none_is_default):
+                raise TypeError(f"{self}: {p.name} must be an array, got None")
+            group = [p.choices[0] if value is None else value] if p.kind == "input" else list(value)
+            lengths |= {len(group)} if p.kind != "input" else set()
+            inputs += group
+        if len(lengths) > 1 or 0 in lengths:
+            raise ValueError(
+                f"{self}: its lists of arrays must be equally long and not empty, got lengths {sorted(lengths)}"
+            )
+        self._add_args(**{p.name: values[p.name] for p in record.settings})
+        self._take_inputs(inputs, sd)
+
+    def _add_args(self, **settings: Any) -> None:
+        """Fill the argument lists from the settings."""
+        self._set_properties(settings)
+
+
+class Range(DynamicCustomOp):
+    """`from_ + k * step` while short of `to`, as `nd.arange` but float32 unless told otherwise.
+
+    The bounds are numbers, or else 0-d arrays or variables, which become the op's inputs.
+
+    >>> nd.execute(nd.ops.Range(5, 0, -2, nd.DataType.INT))
+    (NDArray([5, 3, 1], dtype=int32),)
+    """
+
+    _op_name = "range"
+    DEFAULT_DTYPE = DataType.FLOAT
+
+    def __init__(
+        self,
+        from_: ArrayLike = None,
+        to: ArrayLike = None,
+        step: ArrayLike = 1,
+        data_type: DType | None = None,
+        *,
+        sd: Any = None,
+    ) -> None:
+        super().__init__()
+        if from_ is None and to is None:
+            return
+        bounds = [0, from_, step] if to is None else [from_, to, step]
+        dtype = (
+            self.DEFAULT_DTYPE if data_type is None else as_data_type(data_type, "range: data_type")
+        )
+        numbers = all(
+            hasattr(x, "__float__") and not isinstance(x, Operand) and not getattr(x, "ndim", 0)
+            for x in bounds
+        )
+        self._set_properties(
+            {
+                "dtype": dtype,
+                **dict(zip(("from_", "to", "step"), bounds if numbers else (), strict=False)),
+            }
+        )
+        self._take_inputs([] if numbers else bounds, sd)
+
+    def op_num(self) -> int:
+        """Return ND4J's number for the op: 4."""
+        return 4
+
+    def calculate_output_data_types(self, dtypes: Sequence[DType]) -> list[DataType]:
+        """Return the op's data type. `dtypes` is empty, or holds those of the bounds."""
+        if dtypes or self.i_arguments or self.t_arguments:
+            return super().calculate_output_data_types(dtypes)
+        return self.d_args() or [self.DEFAULT_DTYPE]
+
+
+class MeshGrid(DynamicCustomOp):
+    """A grid for each input, as `nd.meshgrid`; `cartesian` is its "xy" indexing.
+
+    >>> [grid.shape for grid in nd.execute(nd.ops.MeshGrid([[1, 2, 3], [4, 5]], cartesian=True))]
+    [(2, 3), (2, 3)]
+    """
+
+    _op_name = "meshgrid"
+
+    def __init__(
+        self, inputs: Sequence[ArrayLike] | None = None, cartesian: bool = True, *, sd: Any = None
+    ) -> None:
+        super().__init__()
+        if inputs is None:
+            return
+        if not isinstance(inputs, list | tuple) or not inputs or not isinstance(cartesian, int):
+            raise TypeError(
+                f"meshgrid: needs a list of at least one array, then a bool, got {inputs!r} and {cartesian!r}"
+            )
+        self.add_i_argument(cartesian)
+        self._take_inputs(inputs, sd)
+
+
+class BaseLossBp(RecordedOp):
+    """The abstract base of the ops that give a weighted loss's gradients.
+
+    Each takes `(predictions, weights, labels, reduce, ...)`, none of them None, and returns the
+    gradients by those three. NONE counts as SUM. Float weights and labels give gradients of their
+    own type, others of the predictions' type.
+
+    >>> op = nd.ops.MeanSquaredErrorLossBp([3.0], 1.0, [1.0], reduce=nd.LossReduce.SUM)
+    >>> nd.execute(op)
+    (NDArray([4.]), NDArray(4.), NDArray([-4.]))
+    """
+
+    _none_is_default = False
+
+    @property
+    def loss_reduce(self) -> LossReduce:
+        """The reduction of the loss."""
+        return LossReduce(self.get_value("reduce"))
+
+
+def _derived_class(record: Record) -> type[DynamicCustomOp]:
+    name = record.nd4j.class_name
+    weighted = any(p.choices and p.kind == "input" for p in record.parameters)
+    shown = ", ".join(
+        p.name if p.default is REQUIRED or p.is_input else f"{p.name}={p.default!r}"
+        for p in constructor_parameters(record)
+    )
+    members: dict[str, Any] = {
+        "__doc__": f"{name}({shown}, *, sd=None)\n\n    {record.public.__doc__}",
+        "_op_name": record.op_name,
+    }
+    for setting in record.settings:
+        if setting.name == "index_dtype":
+            members["DEFAULT_IDX_DTYPE"] = setting.default
+        elif setting.name == "reduce":
+            members["loss_reduce"] = BaseLossBp.loss_reduce
+    return type(name, (BaseLossBp if weighted and name.endswith("Bp") else RecordedOp,), members)
+
+
+def op_classes() -> dict[str, type[DynamicCustomOp]]:
+    """Make the class of each record that names one, and return all classes by name."""
+    CLASSES.update(range=Range, meshgrid=MeshGrid)
+    for name, record in RECORDS.items():
+        if record.nd4j.class_name and name not in CLASSES:
+            CLASSES[name] = _derived_class(record)
+    for kind in (BaseLossBp, *CLASSES.values()):
+        kind.__module__ = "nd4py.ops"
+    return {kind.__name__: kind for kind in CLASSES.values()}

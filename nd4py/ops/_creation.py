@@ -1,0 +1,165 @@
+"""New arrays: filled ones, ranges and grids."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from nd4py._core.arrays.lib import NDArray, as_operand, asarray, new_filled
+from nd4py._core.dtypes import DataType
+from nd4py.ops import _reductions
+from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Indexing, Ints, Nd4j, op, shown_as
+from nd4py.ops._shapes import astype, cast, filled_like, reshape_like, size, template
+
+Order = Literal["C", "F"]
+
+
+def empty(shape: Ints, dtype: DType | None = None, order: Order = "C") -> NDArray:
+    """Return an array whose values are whatever its memory held; float64 by default.
+
+    >>> nd.empty((2, 3), dtype=nd.int8).shape
+    (2, 3)
+    """
+    return new_filled("empty", shape, None, DataType.DOUBLE if dtype is None else dtype, order)
+
+
+def zeros(shape: Ints, dtype: DType | None = None, order: Order = "C") -> NDArray:
+    """Return an array of zeros; float64 by default.
+
+    >>> nd.zeros(2)
+    NDArray([0., 0.])
+    """
+    return new_filled("zeros", shape, 0.0, dtype, order)
+
+
+def ones(shape: Ints, dtype: DType | None = None, order: Order = "C") -> NDArray:
+    """Return an array of ones; float64 by default.
+
+    >>> nd.ones(2, dtype=nd.int32)
+    NDArray([1, 1], dtype=int32)
+    """
+    return new_filled("ones", shape, 1.0, dtype, order)
+
+
+def full(
+    shape: Ints, fill_value: ArrayLike, dtype: DType | None = None, order: Order = "C"
+) -> NDArray:
+    """Return an array filled with `fill_value`, whose type is the default.
+
+    >>> nd.full((1, 2), 7)
+    NDArray([[7, 7]])
+    """
+    return new_filled("full", shape, as_operand(fill_value, "full", dtype), dtype, order)
+
+
+def full_like(x: ArrayLike, /, fill_value: ArrayLike, dtype: DType | None = None) -> Array:
+    """Return `fill_value` in the shape of `x`, and by default in its type.
+
+    >>> nd.full_like(nd.arange(2), 7)
+    NDArray([7, 7])
+    """
+    x = as_operand(x, "full_like")
+    dtype = x.dtype if dtype is None else dtype
+    return astype(filled_like(x, fill_value, dtype), dtype)
+
+
+def zeros_like(x: ArrayLike, /, dtype: DType | None = None) -> Array:
+    """Return zeros in the shape of `x`, and by default in its type.
+
+    >>> nd.zeros_like(nd.arange(2))
+    NDArray([0, 0])
+    """
+    return full_like(x, 0, dtype)
+
+
+def ones_like(x: ArrayLike, /, dtype: DType | None = None) -> Array:
+    """Return ones in the shape of `x`, and by default in its type.
+
+    >>> nd.ones_like(nd.arange(2))
+    NDArray([1, 1])
+    """
+    return full_like(x, 1, dtype)
+
+
+def positions(x: Array, axis: int | None = None) -> Array:
+    """Return 0, 1, 2, ... along one axis of `x`, or through all of it in its shape."""
+    result = arange(size(x, axis, DataType.LONG))
+    if axis is None:
+        return reshape_like(result, x)
+    return reshape_like(result, template([x], (0, axis % x.ndim)))  # tells a graph the length
+
+
+def _range_by_start(grad: Array, *_rest: Array, **_: Any) -> Array:
+    return _reductions.sum(grad, None, _reductions.working_dtype(grad.dtype))
+
+
+def _range_by_stop(
+    _grad: Array, _out: Array, _start: Array, stop: Array, _step: Array, **_: Any
+) -> Array:
+    return asarray(0, stop.dtype)
+
+
+def _range_by_step(grad: Array, *_rest: Array, **_: Any) -> Array:
+    counts = cast(positions(grad), _reductions.working_dtype(grad.dtype))
+    return _reductions.sum(grad * counts)
+
+
+@op(
+    "range",
+    name="arange",
+    promotes=True,
+    widens=True,
+    grad=(_range_by_start, _range_by_stop, _range_by_step),
+    tf=Foreign("Range", dtype="Tidx"),
+    onnx=Foreign("Range"),
+    nd4j=Nd4j("Range", "range", counts=(-2, 1, -2, -2)),
+)
+def _range(start: ArrayLike, stop: ArrayLike, step: ArrayLike, dtype: DType | None = None) -> Array:
+    """The op behind `arange`, which has all three bounds."""
+
+
+@shown_as(_range)
+def arange(
+    start: ArrayLike,
+    /,
+    stop: ArrayLike | None = None,
+    step: ArrayLike = 1,
+    dtype: DType | None = None,
+) -> Array:
+    """Return `start + k * step` for k = 0, 1, ... while short of `stop`; one argument is `stop`.
+
+    Each element is computed exactly for integers, else in float64, and rounded once. A step that
+    points away from `stop` gives an empty array. The bounds may be 0-d arrays or variables, and
+    the gradient reaches `start` and `step`.
+
+    >>> nd.arange(5, 0, -2).tolist()
+    [5, 3, 1]
+    """
+    return _range(0, start, step, dtype) if stop is None else _range(start, stop, step, dtype)
+
+
+def _meshgrid_grad(
+    grads: Sequence[Array], _outs: Any, *arrays: Array, indexing: Indexing
+) -> list[Array | None]:
+    own_axes = list(range(len(arrays)))
+    if indexing == "xy":
+        own_axes[:2] = reversed(own_axes[:2])
+    return [
+        None
+        if grad is None
+        else reshape_like(_reductions.sum(grad, sorted({*own_axes} - {axis})), x)
+        for grad, axis, x in zip(grads, own_axes, arrays, strict=True)
+    ]
+
+
+@op("meshgrid", grad=_meshgrid_grad, nd4j=Nd4j("MeshGrid", counts=(-1, -1, 0, 0)))
+def meshgrid(*arrays: ArrayLike, indexing: Indexing = "xy") -> tuple[Array, ...]:
+    """Return a grid for each array, which repeats it along all other axes, in its own type.
+
+    With "ij", grid k varies along axis k; "xy" swaps the first two axes. Inputs are flattened.
+    The grids are fresh, writable arrays.
+
+    >>> x, y = nd.meshgrid([1, 2, 3], [7, 8])
+    >>> x.tolist(), y.tolist()
+    ([[1, 2, 3], [1, 2, 3]], [[7, 7, 7], [8, 8, 8]])
+    """

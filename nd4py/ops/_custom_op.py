@@ -1,0 +1,416 @@
+"""ND4J's op object, a front for the op table, and the executor's entry point for it."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import enum
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+from nd4py._core.arrays.lib import REQUIRED, NDArray, as_operand
+from nd4py._core.descriptor import LongShapeDescriptor
+from nd4py._core.dtypes import DataType, as_data_type
+from nd4py._core.errors import ShapeError
+from nd4py.ops._argument_lists import ArgumentLists, one_by_one
+from nd4py.ops._creation import empty
+from nd4py.ops._layouts import CustomOpDescriptor, Layout, layout_of, least
+from nd4py.ops._record import RECORDS, DType, Record, Spec, as_tuple
+
+CLASSES: dict[str, type[DynamicCustomOp]] = {}  # by op name
+
+
+class OpType(enum.Enum):
+    """ND4J's kinds of op. Every op here is of one kind.
+
+    >>> nd.ops.Range().op_type()
+    <OpType.CUSTOM: 'custom'>
+    """
+
+    CUSTOM = "custom"
+
+
+class DynamicCustomOp(ArgumentLists):
+    """An op by name, with its inputs, its i/t/b/d arguments and perhaps its outputs.
+
+    Given arrays, `nd.execute` runs it. Given variables or `sd`, it is a node of that graph.
+
+    >>> op = nd.DynamicCustomOp("dynamic_partition", [[1.5, 2.5], [1, 0]], i_arguments=[2])
+    >>> nd.execute(op)
+    (NDArray([2.5]), NDArray([1.5]))
+    """
+
+    _op_name: ClassVar[str | None] = None
+
+    def __init__(
+        self,
+        op_name: str | None = None,
+        inputs: Iterable[Any] = (),
+        outputs: Iterable[NDArray] = (),
+        *,
+        i_arguments: Iterable[int] = (),
+        t_arguments: Iterable[float] = (),
+        b_arguments: Iterable[bool] = (),
+        d_arguments: Iterable[DType] = (),
+        in_place: bool = False,
+        sd: Any = None,
+    ) -> None:
+        super().__init__()
+        self._name = op_name or self._op_name
+        self._output_shapes: list[LongShapeDescriptor] = []
+        self._allocated: tuple[NDArray, ...] = ()
+        self.inplace_call = in_place
+        for letter, values in zip(
+            "itbd", (i_arguments, t_arguments, b_arguments, d_arguments), strict=True
+        ):
+            self._append(letter, values)
+        self.add_output_argument(*outputs)
+        self._take_inputs(inputs, sd)
+
+    def _take_inputs(self, inputs: Iterable[Any], sd: Any) -> None:
+        inputs = list(inputs)
+        if self._name in RECORDS and inputs and RECORDS[self._name].promotes:
+            inputs = self._record().prepare(inputs)
+        operands = [as_operand(x, f"{self}: input {index}") for index, x in enumerate(inputs)]
+        graphs = [x._graph for x in operands if not isinstance(x, NDArray)]  # type: ignore[attr-defined]
+        if sd is None and not graphs:
+            self._input_arguments[:] = operands
+            return
+        if sd is not None and not hasattr(sd, "_rewire"):
+            raise TypeError(f"{self}: sd must be a SameDiff graph, got {type(sd).__name__}")
+        self.same_diff = (
+            sd if sd is not None or any(graph._level for graph in graphs) else graphs[0]
+        )
+        self._variables = operands
+        if not self._missing(len(operands)) and (operands or any(self._arguments().values())):
+            self._connect()
+
+    def _layout(self) -> Layout:
+        return layout_of(self.op_name())
+
+    def _record(self) -> Record:
+        return self._layout().record
+
+    def _places(self) -> Sequence[int]:
+        return self._layout().places(len(self._variables))
+
+    @contextlib.contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        """Errors name an op as its function is called; the user of this object knows it otherwise."""
+        try:
+            yield
+        except (ValueError, TypeError, IndexError, OverflowError, MemoryError) as error:
+            prefix = f"{self._record().name}:"
+            if str(error).startswith(prefix):
+                error.args = (f"{self}:{str(error).removeprefix(prefix)}",)
+            raise
+
+    def _connect(self) -> None:
+        record, graph = self._record(), self.same_diff
+        with self._own_errors():
+            inputs, attrs = self._layout().call(self._variables, self._arguments())
+            inputs = record.prepare(inputs)
+            if self._output_variables:
+                node = self._node()
+                graph._rewire(node, inputs, attrs)
+                return
+            self._output_variables = as_tuple(
+                record.apply(inputs, attrs) if graph is None else graph._add(record, inputs, attrs)
+            )
+        if graph is not None:
+            self._variables = [self._node().inputs[place] for place in self._places()]
+        self._set_instance_id()
+
+    @staticmethod
+    def builder(op_name: str) -> DynamicCustomOpsBuilder:
+        """Start building the op with that name, in either case."""
+        return DynamicCustomOpsBuilder(op_name)
+
+    @property
+    def in_place(self) -> bool:
+        """Another name for `inplace_call`: whether output k is written over input k."""
+        return self.inplace_call
+
+    @in_place.setter
+    def in_place(self, flag: bool) -> None:
+        self.inplace_call = flag
+
+    def is_inplace_call(self) -> bool:
+        """Return whether output k is written over input k."""
+        return self.inplace_call
+
+    def op_name(self) -> str | None:
+        """Return the op's name in the table."""
+        return self._name
+
+    def op_type(self) -> OpType:
+        """Return `OpType.CUSTOM`."""
+        return OpType.CUSTOM
+
+    def op_hash(self) -> int:
+        """Return a signed 64-bit hash of the name, the same in every process."""
+        return self.get_descriptor().hash
+
+    def op_num(self) -> int:
+        """Return the low 32 bits of `op_hash`, signed."""
+        return (self.op_hash() + (1 << 31)) % (1 << 32) - (1 << 31)
+
+    def get_descriptor(self) -> CustomOpDescriptor:
+        """Return the fewest inputs, outputs and arguments that the op takes."""
+        return self._layout().descriptor()
+
+    def get_num_outputs(self) -> int:
+        """Return the number of outputs, or -1 while the inputs or arguments leave it open."""
+        record, count = self._record(), len(self._variables or self._input_arguments)
+        if record.kernel is None or not record.kernel.counts_outputs:
+            return self.get_descriptor().num_outputs
+        return -1 if self._missing(count) else len(self._infer(self._unvalued()))
+
+    def _missing(self, inputs: int, outputs: int | None = None) -> str:
+        descriptor = self.get_descriptor()
+        for what, wanted, count in (
+            ("inputs", descriptor.num_inputs, inputs),
+            ("outputs", descriptor.num_outputs, outputs),
+            ("i arguments", descriptor.num_i_args, len(self.i_arguments)),
+            ("t arguments", descriptor.num_t_args, len(self.t_arguments)),
+        ):
+            if count is not None and count < least(wanted):
+                return f"{self}: needs at least {least(wanted)} {what}, got {count}"
+        return ""
+
+    def _require(self, outputs: int | None) -> None:
+        for what, arrays in (("input", self._input_arguments), ("output", self._output_arguments)):
+            for index, array in enumerate(arrays):
+                if array is None:
+                    raise ValueError(f"{self}: {what} {index} must be an array, got None")
+        if problem := self._missing(len(self._input_arguments), outputs):
+            raise ValueError(problem)
+
+    def assert_valid_for_execution(self) -> None:
+        """Raise unless the op exists and has enough inputs, outputs, i and t arguments."""
+        self._require(None if self.inplace_call else len(self._output_arguments))
+
+    def _unvalued(self) -> list[Any]:
+        return [_Unvalued(x.dtype, x._dims) for x in self._variables or self._input_arguments]
+
+    def _infer(self, given: Sequence[Any]) -> list[Spec]:
+        with self._own_errors():
+            inputs, attrs = self._layout().call(given, self._arguments())
+            inputs = [
+                x if isinstance(x, NDArray | tuple) else as_operand(x, str(self)) for x in inputs
+            ]
+            return self._record().infer(inputs, attrs)
+
+    def calculate_output_shape(
+        self, context: Sequence[Any] | None = None
+    ) -> list[LongShapeDescriptor]:
+        """Return a descriptor for each output. Inference may read the inputs' values.
+
+        `context` holds input arrays to use in place of the op's own. The list is empty while
+        inputs or arguments are too few, and while a graph does not know the sizes.
+        """
+        if self._output_shapes:
+            return list(self._output_shapes)
+        arrays = (
+            self._input_arguments
+            if context is None
+            else [self._as_input(*pair) for pair in enumerate(context)]
+        )
+        if not arrays and self._output_variables:
+            specs = [(x.dtype, x._dims) for x in self._output_variables]
+        elif (
+            self._missing(len(arrays))
+            or any(x is None for x in arrays)
+            or not (arrays or self.i_arguments or self.t_arguments)
+        ):
+            specs = []
+        else:
+            specs = self._infer(arrays)
+        if any(size < 0 for _, dims in specs for size in dims):
+            return []
+        return [LongShapeDescriptor.from_shape(dims, dtype) for dtype, dims in specs]
+
+    def calculate_output_data_types(self, dtypes: Sequence[DType]) -> list[DataType]:
+        """Return the outputs' types for inputs of these types. It needs no arrays."""
+        types = [as_data_type(dtype, f"{self}: an input's type") for dtype in dtypes]
+        form = self._record().nd4j
+        # The one shape rule decides the types too, so it is tried on ranks until some fit.
+        own = [x.dims for x in self._unvalued()]
+        guesses = [
+            own,
+            [(-1,) * rank for rank in form.ranks],
+            *([(-1,) * rank] * len(types) for rank in range(33)),
+        ]
+        failure = None
+        for shapes in (guess for guess in guesses if len(guess) == len(types)):
+            try:
+                return [dtype for dtype, _ in self._infer(list(map(_Unvalued, types, shapes)))]
+            except ShapeError as error:
+                failure = failure or error
+        raise failure or AssertionError
+
+    def properties_for_function(self) -> dict[str, Any]:
+        """Return the op's settings by name."""
+        return self._layout().properties(self._arguments())
+
+    def _property_names(self) -> list[str]:
+        return self._layout().property_names()
+
+    def _set_properties(self, properties: Mapping[str, Any]) -> None:
+        record = self._record()
+        current = {p.name: p.default for p in record.settings if p.default is not REQUIRED}
+        if any(self._arguments().values()):
+            current = self.properties_for_function()
+        members = {(p.name, getattr(c, "name", c)): c for p in record.settings for c in p.choices}
+        for name, value in properties.items():
+            current[name] = members.get((name, value), value) if isinstance(value, str) else value
+        with self._own_errors():
+            self._set_arguments(self._layout().with_properties(current))
+
+    def dup(self) -> Self:
+        """Return an op with the same inputs and settings; in a graph it is a new node."""
+        twin = copy.copy(self)
+        vars(twin).update(
+            {name: list(value) for name, value in vars(self).items() if isinstance(value, list)}
+        )
+        twin.own_name, twin.own_name_set_with_default = ArgumentLists().own_name, True
+        twin._output_variables = ()
+        if self._output_variables:
+            twin._connect()
+        return twin
+
+    def _execute(self) -> tuple[Any, ...]:
+        if not self._input_arguments and (self._variables or self.same_diff is not None):
+            return tuple(self.output_variables())
+        self._require(None)
+        out = self._output_arguments
+        if list(map(id, out)) == list(map(id, self._allocated)):
+            out = []  # an earlier result is its receiver's, and its shape may no longer fit
+        if self.inplace_call:
+            check_in_place(self)
+            if out:
+                raise ValueError(
+                    f"{self}: an in-place call writes over its inputs, got {len(out)} outputs too"
+                )
+            out = self._input_arguments[:1]
+        if self._output_shapes:
+            wanted = self._infer(self._input_arguments)
+            stated = [(d.data_type, d.shape) for d in self._output_shapes]
+            if stated != wanted:
+                raise ShapeError(f"{self}: the output shapes must be {wanted}, got {stated}")
+            out = out or [
+                empty(d.shape, d.data_type, "F" if d.order == "f" else "C")
+                for d in self._output_shapes
+            ]
+        with self._own_errors():
+            inputs, attrs = self._layout().call(self._input_arguments, self._arguments())
+            results = as_tuple(self._record().apply(inputs, attrs, out or None))
+        if out is not self._output_arguments:
+            self._allocated = results
+        self._output_arguments[:] = results
+        return results
+
+    def __str__(self) -> str:
+        return self.op_name() or type(self).__name__
+
+    def __repr__(self) -> str:
+        lists = "".join(
+            f" {letter}={values}" for letter, values in self._arguments().items() if values
+        )
+        return f"<{type(self).__name__} {self.op_name()}{lists}>"
+
+
+class _Unvalued(NamedTuple):
+    dtype: DataType
+    dims: tuple[int, ...]
+
+
+def check_in_place(op: DynamicCustomOp) -> None:
+    """Raise unless the op may write over its inputs."""
+    if not op.get_descriptor().allows_inplace:
+        raise ValueError(f"{op}: cannot run in place; give it outputs, or let it allocate them")
+
+
+def execute(op: DynamicCustomOp) -> tuple[Any, ...]:
+    """Run an op object, and return its outputs, always as a tuple.
+
+    Outputs that the caller gave are checked and written; otherwise each run allocates new ones.
+    For an op in a graph, the result is its output variables.
+
+    >>> nd.execute(nd.ops.Range(0, 2, 0.5))
+    (NDArray([0. , 0.5, 1. , 1.5], dtype=float32),)
+    """
+    if not isinstance(op, DynamicCustomOp):
+        raise TypeError(f"execute: op must be a DynamicCustomOp, got {type(op).__name__}")
+    return op._execute()
+
+
+class DynamicCustomOpsBuilder:
+    """Collects an op's inputs and arguments. Each method but `build` returns the builder.
+
+    >>> op = nd.DynamicCustomOp.builder("range").add_integer_arguments(1, 4).build()
+    >>> nd.execute(op)
+    (NDArray([1, 2, 3], dtype=int32),)
+    """
+
+    def __init__(self, op_name: str) -> None:
+        if not isinstance(op_name, str):
+            raise TypeError(f"builder: op_name must be text, got {op_name!r}")
+        self._draft = DynamicCustomOp(op_name if op_name in RECORDS else op_name.lower())
+        self._draft.get_descriptor()
+        self._inputs: list[Any] = []
+
+    def add_inputs(self, *inputs: Any) -> Self:
+        """Append input arrays or variables."""
+        self._inputs += inputs
+        return self
+
+    def add_outputs(self, *outputs: NDArray) -> Self:
+        """Append arrays for the op to write into."""
+        self._draft.add_output_argument(*one_by_one(outputs))
+        return self
+
+    def add_integer_arguments(self, *values: Any) -> Self:
+        """Append i arguments."""
+        self._draft.add_i_argument(*values)
+        return self
+
+    def add_floating_point_arguments(self, *values: Any) -> Self:
+        """Append t arguments."""
+        self._draft.add_t_argument(*values)
+        return self
+
+    def add_boolean_arguments(self, *values: Any) -> Self:
+        """Append b arguments."""
+        self._draft.add_b_argument(*values)
+        return self
+
+    def add_data_type_arguments(self, *values: Any) -> Self:
+        """Append d arguments."""
+        self._draft.add_d_argument(*values)
+        return self
+
+    def call_inplace(self, flag: bool = True) -> Self:
+        """Choose whether output k is written over input k."""
+        if flag:
+            check_in_place(self._draft)
+        self._draft.inplace_call = bool(flag)
+        return self
+
+    def add_output_shape(self, descriptor: LongShapeDescriptor) -> Self:
+        """State an output's descriptor, for `calculate_output_shape` to return. Execution checks it."""
+        if not isinstance(descriptor, LongShapeDescriptor):
+            raise TypeError(
+                f"{self._draft}: an output shape must be a LongShapeDescriptor, got {descriptor!r}"
+            )
+        self._draft._output_shapes.append(descriptor)
+        return self
+
+    def build(self) -> DynamicCustomOp:
+        """Return the op, once it has enough inputs and arguments."""
+        if problem := self._draft._missing(len(self._inputs)):
+            raise ValueError(problem)
+        op = CLASSES.get(str(self._draft), DynamicCustomOp)()
+        vars(op).update(vars(self._draft.dup()))
+        op._take_inputs(self._inputs, None)
+        return op

@@ -1,0 +1,229 @@
+"""The part of an op object that concerns names, settings and its place in a graph."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from nd4py._core.errors import GraphError, UnsupportedOpError
+from nd4py.ops._record import Foreign, Record
+
+
+class PropertyMapping(NamedTuple):
+    """Where a foreign node keeps one of an op's settings.
+
+    >>> nd.ops.Unique().mappings_for_function()["Unique"]["index_dtype"].tf_attr_name
+    'out_idx'
+    """
+
+    property_names: tuple[str, ...]
+    tf_attr_name: str | None = None
+    tf_input_position: int | None = None
+    onnx_attr_name: str | None = None
+    shape_position: int | None = None
+
+
+class DifferentialFunction:
+    """A node of a graph, as ND4J presents it. `DynamicCustomOp` is its only kind.
+
+    >>> x = nd.SameDiff().placeholder("x", nd.float32, (None,))
+    >>> op = nd.ops.UniqueWithCounts(x)
+    >>> op.arg_names(), op.output_variables_names()
+    (['x'], ['unique_with_counts', 'unique_with_counts:1', 'unique_with_counts:2'])
+    """
+
+    def __init__(self) -> None:
+        self.same_diff: Any = None
+        self.own_name = os.urandom(16).hex()
+        self.own_name_set_with_default = True
+        # ND4J's fields for its older kinds of op. None of ours reads them.
+        self.dimensions: list[int] | None = None
+        self.extra_args: list[Any] | None = None
+        self.scalar_value: Any = None
+        self._variables: list[Any] = []
+        self._output_variables: tuple[Any, ...] = ()
+
+    def _record(self) -> Record:
+        raise NotImplementedError
+
+    def _node(self) -> Any:
+        """Return the op's node in a SameDiff graph."""
+        output = self.output_variable()
+        if self.same_diff is None:
+            raise GraphError(
+                f"{self}: needs a SameDiff graph, got variables that nd.grad or nd.jit traces"
+            )
+        return output._node
+
+    def _connect(self) -> None:
+        """Add the op to its graph, or bring its node up to date."""
+        raise NotImplementedError
+
+    def _places(self) -> Sequence[int]:
+        """Return the place of each of `args()` among the node's inputs."""
+        raise NotImplementedError
+
+    def _set_instance_id(self) -> None:
+        if self.same_diff is not None:
+            self.own_name = self._output_variables[0].name
+            self.same_diff._op_names.add(self.own_name)
+
+    def args(self) -> list[Any]:
+        """Return the input variables."""
+        return list(self._variables)
+
+    def arg_names(self) -> list[str]:
+        """Return the names of the input variables."""
+        return [x.name for x in self._variables]
+
+    def arg(self, index: int = 0) -> Any:
+        """Return one input variable."""
+        if not 0 <= index < len(self._variables):
+            raise IndexError(
+                f"{self}: has {len(self._variables)} input variables, got index {index}"
+            )
+        return self._variables[index]
+
+    def larg(self) -> Any:
+        """Return the first input variable."""
+        return self.arg(0)
+
+    def rarg(self) -> Any:
+        """Return the second of exactly two input variables."""
+        if len(self._variables) != 2:
+            raise GraphError(
+                f"{self}: rarg needs exactly 2 input variables, got {len(self._variables)}"
+            )
+        return self.arg(1)
+
+    def replace_arg(self, index: int, variable: Any) -> None:
+        """Feed input `index` from another variable, and infer the graph again from here."""
+        self._node()
+        before = self.arg(index)
+        self._variables[index] = self.same_diff.get_variable(variable)
+        try:
+            self._connect()
+        except BaseException:
+            self._variables[index] = before
+            raise
+
+    def output_variables(self, base_name: str | None = None) -> list[Any]:
+        """Return the output variables. The first `base_name` names them `base`, `base:1`, ..."""
+        if not self._output_variables:
+            if self.same_diff is None and not self._variables:
+                raise GraphError(
+                    f"{self}: has output variables only in a graph; run an op on arrays with nd.execute"
+                )
+            self._connect()
+        if base_name is not None and self.own_name_set_with_default:
+            node = self._node()
+            self.same_diff._rename_outputs(node, base_name)
+            self.own_name_set_with_default = False
+            self._set_instance_id()
+        return list(self._output_variables)
+
+    def outputs(self) -> list[Any]:
+        """Return the output variables."""
+        return self.output_variables()
+
+    def output_variable(self) -> Any:
+        """Return the first output variable."""
+        return self.output_variables()[0]
+
+    def output_variables_names(self) -> list[str]:
+        """Return the names of the output variables."""
+        return [x.name for x in self.output_variables()]
+
+    def do_diff(self, grads: Sequence[Any]) -> list[Any]:
+        """Build a gradient variable for each input, from one (or None) for each output.
+
+        An input that has no gradient, such as an index, gets zeros.
+        """
+        node = self._node()
+        found = self.same_diff._node_gradients(node, grads)
+        return [found[place] for place in self._places()]
+
+    def diff(self, grads: Sequence[Any]) -> list[Any]:
+        """Add what `do_diff` builds to each input's gradient so far, and return the sums."""
+        pairs = zip(self._variables, self.do_diff(grads), strict=True)
+        return [self.same_diff._accumulate_gradient(x, grad) for x, grad in pairs]
+
+    def _foreign_names(self, foreign: Foreign | None, system: str) -> list[str]:
+        if foreign is None:
+            raise UnsupportedOpError(f"{self}: has no {system} op of its own")
+        return list(foreign.names)
+
+    def tensorflow_names(self) -> list[str]:
+        """Return the names of the TensorFlow ops that this op stands for."""
+        return self._foreign_names(self._record().tf, "TensorFlow")
+
+    def tensorflow_name(self) -> str:
+        """Return the first of `tensorflow_names`."""
+        return self.tensorflow_names()[0]
+
+    def onnx_names(self) -> list[str]:
+        """Return the names of the ONNX ops that this op stands for."""
+        return self._foreign_names(self._record().onnx, "ONNX")
+
+    def onnx_name(self) -> str:
+        """Return the first of `onnx_names`."""
+        return self.onnx_names()[0]
+
+    def mappings_for_function(self) -> dict[str, dict[str, PropertyMapping]]:
+        """Return, for each foreign op, the attribute that holds each of our settings."""
+        tf, onnx = (foreign or Foreign() for foreign in (self._record().tf, self._record().onnx))
+        return {
+            name: {
+                setting: PropertyMapping(
+                    (setting,), tf.attributes.get(setting), None, onnx.attributes.get(setting)
+                )
+                for setting in tf.attributes | onnx.attributes
+            }
+            for name in (*tf.names, *onnx.names)
+        }
+
+    def attribute_adapters_for_function(self) -> dict[str, dict[str, Any]]:
+        """Return, for each foreign op, the converters that its attributes need; ours need none."""
+        return {}
+
+    def is_config_properties(self) -> bool:
+        """Return whether the settings live in a nested object; they never do."""
+        return False
+
+    def config_field_name(self) -> str | None:
+        """Return the field of that nested object: None."""
+        return None
+
+    def properties_for_function(self) -> dict[str, Any]:
+        """Return the op's settings by name."""
+        raise NotImplementedError
+
+    def _set_properties(self, properties: Mapping[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _property_names(self) -> list[str]:
+        raise NotImplementedError
+
+    def set_properties_for_function(self, properties: Mapping[str, Any]) -> None:
+        """Change settings by name. An unknown name only warns."""
+        names = self._property_names()
+        for name in properties:
+            if name not in names:
+                warnings.warn(f"{self}: has the settings {names}, got {name!r}", stacklevel=2)
+        self._set_properties({name: properties[name] for name in names if name in properties})
+
+    def _check_property(self, name: str) -> None:
+        if name not in self._property_names():
+            raise ValueError(f"{self}: has the settings {self._property_names()}, got {name!r}")
+
+    def get_value(self, name: str) -> Any:
+        """Return one setting."""
+        self._check_property(name)
+        return self.properties_for_function()[name]
+
+    def set_value_for(self, name: str, value: Any) -> None:
+        """Change one setting. An enum may be given by its member's name."""
+        self._check_property(name)
+        self._set_properties({name: value})

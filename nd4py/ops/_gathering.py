@@ -1,0 +1,184 @@
+"""Ops that select, route and count by index or by value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from nd4py._core.dtypes import DataType
+from nd4py.ops._creation import positions
+from nd4py.ops._logic import where
+from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Nd4j, op
+from nd4py.ops._shapes import expand_dims, filled_like, size
+
+Gradients = Sequence[Array | None]
+
+
+def _take_grad(grad: Array, _out: Array, x: Array, indices: Array, *, axis: int | None) -> Array:
+    return untake(grad, indices, x, axis)
+
+
+@op(
+    "take",
+    method=True,
+    grad=(_take_grad, None),
+    tf=Foreign("GatherV2"),
+    onnx=Foreign("Gather", axis="axis"),
+)
+def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None) -> Array:
+    """Return the slices of `x` at `indices` along `axis`; `axis=None` flattens `x`.
+
+    Negative indices count from the end. The gradients of repeated indices add up.
+
+    >>> nd.take([[1, 2], [3, 4]], [1, 1, 0], axis=0).tolist()
+    [[3, 4], [3, 4], [1, 2]]
+    """
+
+
+def _untake_grad(
+    grad: Array, _out: Array, _values: Array, indices: Array, _like: Array, *, axis: int | None
+) -> Array:
+    return take(grad, indices, axis)
+
+
+@op("untake", internal=True, grad=(_untake_grad, None, None), shape_only=slice(2, 3))
+def untake(values: ArrayLike, indices: ArrayLike, like: ArrayLike, /, axis: int | None) -> Array:
+    """Return zeros in the shape of `like`, with each slice added where `take` would read it."""
+
+
+@op("first_places", internal=True, no_grad="its results are not floats")
+def first_places(x: ArrayLike, /) -> Array:
+    """Return the position at which each distinct value first appears."""
+
+
+def _unique_grad(
+    grads: Gradients, outs: Sequence[Array], x: Array, *, axis: int | None, **_: Any
+) -> Gradients:
+    return [untake(grads[0], first_places(outs[1]), x, axis)]
+
+
+@op(
+    "unique",
+    name="unique",
+    grad=_unique_grad,
+    tf=Foreign("Unique", "UniqueV2", index_dtype="out_idx"),
+    nd4j=Nd4j("Unique"),
+)
+def unique_with_index(
+    x: ArrayLike, /, axis: int | None = None, index_dtype: DType = DataType.INT
+) -> tuple[Array, Array]:
+    """Return the values and the index of `unique_with_counts`, without the counts.
+
+    >>> values, index = nd.execute(nd.ops.Unique([2, 1, 2]))
+    >>> values.tolist(), index.tolist()
+    ([2, 1], [0, 1, 0])
+    """
+
+
+@op(
+    "unique_with_counts",
+    grad=_unique_grad,
+    tf=Foreign("UniqueWithCounts", "UniqueWithCountsV2", index_dtype="out_idx"),
+    nd4j=Nd4j("UniqueWithCounts"),
+)
+def unique_with_counts(
+    x: ArrayLike, /, axis: int | None = None, index_dtype: DType = DataType.INT
+) -> tuple[Array, Array, Array]:
+    """Return the distinct values in order of first appearance, each element's index, and counts.
+
+    `x` is flattened; with an `axis`, whole slices along it are compared. -0.0 equals 0.0, and each
+    NaN is a value of its own. A value's gradient goes to its first occurrence. `index_dtype` is
+    int32 or int64.
+
+    >>> [part.tolist() for part in nd.unique_with_counts([2, 1, 2])]
+    [[2, 1], [0, 1, 0], [2, 1]]
+    """
+
+
+def _partition_grad(
+    grads: Gradients, _outs: Any, data: Array, partitions: Array, *, num_partitions: int
+) -> Gradients:
+    return dynamic_partition_bp(data, partitions, grads, num_partitions)[0], None
+
+
+@op(
+    "dynamic_partition",
+    grad=_partition_grad,
+    tf=Foreign("DynamicPartition", num_partitions="num_partitions"),
+    nd4j=Nd4j("DynamicPartition", counts=(2, 1, 0, 1)),
+)
+def dynamic_partition(
+    data: ArrayLike, partitions: ArrayLike, num_partitions: int
+) -> tuple[Array, ...]:
+    """Return `num_partitions` arrays; array k holds, in order, the slices whose id is k.
+
+    The shape of `partitions` begins that of `data`. An id outside `[0, num_partitions)` is an
+    `IndexError`.
+
+    >>> [part.tolist() for part in nd.dynamic_partition([10, 20, 30, 40], [1, 0, 1, 0], 3)]
+    [[20, 40], [10, 30], []]
+    """
+
+
+def _partition_bp_grad(
+    grads: Gradients,
+    _outs: Any,
+    data: Array,
+    partitions: Array,
+    _parts: Any,
+    *,
+    num_partitions: int,
+) -> Gradients:
+    return (
+        filled_like(data, 0, data.dtype),
+        None,
+        *dynamic_partition(grads[0], partitions, num_partitions),
+    )
+
+
+@op("dynamic_partition_bp", grad=_partition_bp_grad, nd4j=Nd4j("DynamicPartitionBp"))
+def dynamic_partition_bp(
+    data: ArrayLike,
+    partitions: ArrayLike,
+    grads_at_output: Sequence[ArrayLike],
+    num_partitions: int,
+) -> tuple[Array, Array]:
+    """Return the gradients of `dynamic_partition`: for the data, and zeros for the ids.
+
+    Each row of `grads_at_output` goes back to the slice of `data` that it came from.
+
+    >>> op = nd.ops.DynamicPartitionBp([0.0, 0.0, 0.0], [1, 0, 1], [[5.0], [6.0, 7.0]], 2)
+    >>> [part.tolist() for part in nd.execute(op)]
+    [[6.0, 5.0, 7.0], [0, 0, 0]]
+    """
+
+
+def _stitch_grad(grad: Array, _out: Array, indices: list[Array], data: list[Array]) -> Gradients:
+    # Stitching a serial number for each slice shows which slices were overwritten.
+    serials, start = [], 0
+    for index in indices:
+        serials.append(positions(index) + start)
+        start = start + size(index, None, DataType.LONG)  # type: ignore[assignment]
+    winners = dynamic_stitch(indices, serials)
+    gradients: list[Array | None] = [None] * len(indices)
+    for index, serial, x in zip(indices, serials, data, strict=True):
+        kept = expand_dims(take(winners, index) == serial, range(index.ndim, x.ndim))
+        gradients.append(where(kept, take(grad, index, 0), 0))
+    return gradients
+
+
+@op(
+    "dynamic_stitch",
+    grad=_stitch_grad,
+    tf=Foreign("DynamicStitch", "ParallelDynamicStitch"),
+    nd4j=Nd4j("DynamicStitch"),
+)
+def dynamic_stitch(indices: Sequence[ArrayLike], data: Sequence[ArrayLike]) -> Array:
+    """Return the array in which row `indices[m][i]` is `data[m][i]`.
+
+    It has a row more than the greatest index. Rows that no index names are zero. Of equal indices
+    the last wins, and the others get no gradient.
+
+    >>> nd.dynamic_stitch([[1, 3], [0]], [[20, 40], [10]]).tolist()
+    [10, 20, 0, 40]
+    """

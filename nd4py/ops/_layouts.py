@@ -1,0 +1,204 @@
+"""Translates between a record's inputs and settings and ND4J's input and i/t/b/d argument lists."""
+
+from __future__ import annotations
+
+import operator
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from nd4py._core.arrays.lib import REQUIRED, asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import UnsupportedOpError
+from nd4py._core.kernels.lib import Elementwise
+from nd4py.ops._record import RECORDS, Attrs, Parameter, Record
+
+Arguments = dict[str, list[Any]]  # the lists "i", "t", "b" and "d"
+_LISTS = {"int": "i", "ints": "i", "choice": "i", "float": "t", "bool": "b", "dtype": "d"}
+
+
+class CustomOpDescriptor(NamedTuple):
+    """The fewest inputs, outputs, t and i arguments that an op takes; -1 is "one or more", -2 "any".
+
+    >>> nd.ops.UniqueWithCounts().get_descriptor().num_outputs
+    3
+    """
+
+    hash: int
+    num_inputs: int
+    num_outputs: int
+    allows_inplace: bool
+    num_t_args: int
+    num_i_args: int
+
+
+def least(count: int) -> int:
+    """Return the minimum that a descriptor's count stands for."""
+    return count if count >= 0 else int(count == -1)
+
+
+class Layout:
+    """The lists hold the settings in the order of the signature, each in the list for its type."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.singles = sum(p.kind == "input" for p in record.parameters)
+        self.lists = sum(p.kind in ("inputs", "star") for p in record.parameters)
+        # The one setting that takes the rest of the i arguments comes after all others.
+        self.settings = sorted(record.settings, key=lambda p: p.kind == "ints")
+
+    def list_of(self, setting: Parameter) -> str:
+        flag_as_integer = setting.kind == "bool" and self.record.nd4j.flags_as_integers
+        return "i" if flag_as_integer else _LISTS[setting.kind]
+
+    def descriptor(self) -> CustomOpDescriptor:
+        record = self.record
+        required = [
+            self.list_of(p) for p in self.settings if p.default is REQUIRED and p.kind != "ints"
+        ]
+        outputs = 1 if record.kernel is None else record.kernel.output_count
+        counts = record.nd4j.counts or (
+            self.singles + self.lists,
+            outputs,
+            required.count("t"),
+            required.count("i"),
+        )
+        name = record.op_name.encode()
+        stable_hash = int.from_bytes(
+            zlib.crc32(name[::-1]).to_bytes(4) + zlib.crc32(name).to_bytes(4), signed=True
+        )
+        in_place = record.nd4j.in_place or isinstance(record.kernel, Elementwise)
+        return CustomOpDescriptor(stable_hash, counts[0], counts[1], in_place, counts[2], counts[3])
+
+    def places(self, count: int) -> Sequence[int]:
+        """Return the record's index of each of `count` inputs in ND4J's order."""
+        extra = count - self.singles
+        if extra != 0 if not self.lists else extra <= 0 or extra % self.lists:
+            wanted = f"{self.singles} inputs"
+            if self.lists:
+                wanted += f" and then {self.lists} lists of inputs, equally long and not empty"
+            raise ValueError(f"{self.record.op_name}: needs {wanted}, got {count} inputs")
+        return self.record.nd4j.order or range(count)
+
+    def call(self, inputs: Sequence[Any], arguments: Arguments) -> tuple[list[Any], Attrs]:
+        """Return the record's inputs and settings."""
+        ordered = sorted(
+            zip(self.places(len(inputs)), inputs, strict=True), key=lambda pair: pair[0]
+        )
+        return [x for _, x in ordered], self.decode(arguments)
+
+    def decode(self, arguments: Arguments) -> Attrs:
+        """Return the settings. An argument that none of them takes is an error, not ignored."""
+        left = {letter: list(values) for letter, values in arguments.items()}
+        found = {p.name: self.take(p, left[self.list_of(p)]) for p in self.settings}
+        for letter, values in left.items():
+            if values:
+                taken = len(arguments[letter]) - len(values)
+                raise ValueError(
+                    f"{self.record.op_name}: takes {taken} {letter} arguments, got {arguments[letter]}"
+                )
+        return self.record.normalise(tuple(found[p.name] for p in self.record.settings))
+
+    def take(self, setting: Parameter, values: list[Any]) -> Any:
+        name, letter = self.record.op_name, self.list_of(setting)
+        if setting.kind == "ints" and (values or setting.default is REQUIRED):
+            return tuple(values.pop(0) for _ in range(len(values)))
+        if not values:
+            if setting.default is REQUIRED:
+                raise ValueError(
+                    f"{name}: needs {setting.name} among its {letter} arguments, got too few"
+                )
+            return setting.default
+        value = values.pop(0)
+        if setting.kind == "choice" and not 0 <= value < len(setting.choices):
+            raise ValueError(
+                f"{name}: the i argument for {setting.name} must be from 0 to {len(setting.choices) - 1}, got {value}"
+            )
+        return setting.choices[value] if setting.kind == "choice" else value
+
+    def encode(self, attrs: Attrs) -> Arguments:
+        """Return the argument lists for the settings."""
+        values = self.record.keywords(self.record.normalise(attrs))
+        arguments: Arguments = {letter: [] for letter in "itbd"}
+        for setting in self.settings:
+            value, letter = values[setting.name], self.list_of(setting)
+            if setting.kind == "choice":
+                value = setting.choices.index(value)
+            if value is not None:
+                arguments[letter] += (
+                    value if setting.kind == "ints" else [int(value) if letter == "i" else value]
+                )
+        return arguments
+
+    def property_names(self) -> list[str]:
+        return [p.name for p in self.record.settings]
+
+    def properties(self, arguments: Arguments) -> dict[str, Any]:
+        """Return the settings by name."""
+        return self.record.keywords(self.decode(arguments))
+
+    def with_properties(self, properties: dict[str, Any]) -> Arguments:
+        """Return the argument lists for what `properties` returned."""
+        return self.encode(tuple(properties[p.name] for p in self.record.settings))
+
+
+class RangeLayout(Layout):
+    """One to three bounds come from the inputs, else the i arguments, else the t arguments."""
+
+    BOUNDS = ("from_", "to", "step")
+
+    def places(self, count: int) -> Sequence[int]:
+        if count > 3:
+            raise ValueError(f"range: takes at most 3 bounds, got {count}")
+        return [1] if count == 1 else range(count)
+
+    def bounds(self, given: Sequence[Any]) -> list[Any]:
+        bounds = [0, None, 1]
+        for place, value in zip(self.places(len(given)), given, strict=True):
+            bounds[place] = value
+        return bounds
+
+    def call(self, inputs: Sequence[Any], arguments: Arguments) -> tuple[list[Any], Attrs]:
+        numbers = arguments["i"] or arguments["t"]
+        if not inputs and not numbers:
+            raise ValueError(
+                "range: needs 1 to 3 bounds as inputs, i arguments or t arguments, got none"
+            )
+        (dtype,) = self.decode({**arguments, "i": [], "t": []})
+        if inputs:
+            return self.bounds(inputs), (dtype or inputs[0].dtype,)
+        if dtype is None:
+            fits = all(-(1 << 31) <= number < 1 << 31 for number in numbers)
+            dtype = (
+                DataType.FLOAT if not arguments["i"] else DataType.INT if fits else DataType.LONG
+            )
+        if dtype.is_int_type and all(
+            abs(number) < 1 << 63 and number == int(number) for number in numbers
+        ):
+            numbers = list(map(int, numbers))
+        return list(map(asarray, self.bounds(numbers))), (dtype,)
+
+    def property_names(self) -> list[str]:
+        return [*self.BOUNDS, "dtype"]
+
+    def properties(self, arguments: Arguments) -> dict[str, Any]:
+        numbers = arguments["i"] or arguments["t"]
+        bounds = dict(zip(self.BOUNDS, self.bounds(numbers), strict=True)) if numbers else {}
+        return {**bounds, "dtype": next(iter(arguments["d"]), None)}
+
+    def with_properties(self, properties: dict[str, Any]) -> Arguments:
+        arguments = self.encode((properties["dtype"],))
+        numbers = [properties[name] for name in self.BOUNDS if name in properties]
+        if all(hasattr(n, "__index__") for n in numbers) and any(float(n) != n for n in numbers):
+            return {**arguments, "i": list(map(operator.index, numbers))}  # too long for a double
+        return {**arguments, "t": list(map(float, numbers))}
+
+
+def layout_of(name: str | None) -> Layout:
+    """Return the layout of the op with that name."""
+    record = RECORDS.get(name or "")
+    if record is None or record.internal:
+        raise UnsupportedOpError(
+            f"the name of an op must be one that docs/ops.md lists, got {name!r}"
+        )
+    return RangeLayout(record) if record.op_name == "range" else Layout(record)

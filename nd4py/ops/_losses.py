@@ -1,0 +1,327 @@
+"""The losses. Weights are a scalar, or have the errors' rank with sizes equal to theirs or 1."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nd4py._core.arrays.lib import asarray
+from nd4py.ops import _loss_formulas as formulas
+from nd4py.ops import _reductions
+from nd4py.ops._activations import Exponentials, softplus, working_floats
+from nd4py.ops._arithmetic import log, square
+from nd4py.ops._creation import positions
+from nd4py.ops._logic import where
+from nd4py.ops._record import Array, ArrayLike, Foreign, LossReduce, Nd4j, Weights, op
+from nd4py.ops._shapes import cast, expand_dims, filled_like, require_index, require_shape, squeeze
+from nd4py.ops._weighting import Weighting, checked_pair, like_predictions, weighted_loss
+
+MEAN = LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT
+
+
+@weighted_loss(formulas.Absolute, "AbsoluteDifferenceLoss", "absolute_difference_loss")
+def absolute_difference(
+    labels: ArrayLike, predictions: ArrayLike, weights: Weights = None, reduce: LossReduce = MEAN
+) -> Array:
+    """Return the loss whose errors are `abs(predictions - labels)`.
+
+    >>> nd.loss.absolute_difference([0.0, 0.0], [1.0, -3.0])
+    NDArray(2.)
+    """
+
+
+@weighted_loss(formulas.Squared, "MeanSquaredErrorLoss", "mean_sqerr_loss")
+def mean_squared_error(
+    labels: ArrayLike, predictions: ArrayLike, weights: Weights = None, reduce: LossReduce = MEAN
+) -> Array:
+    """Return the loss whose errors are `(predictions - labels) ** 2`.
+
+    >>> nd.loss.mean_squared_error([0.0, 0.0], [1.0, -3.0], weights=[2.0, 0.0])
+    NDArray(2.)
+    """
+
+
+@weighted_loss(formulas.Huber, "HuberLoss", "huber_loss", t_args=1)
+def huber(
+    labels: ArrayLike,
+    predictions: ArrayLike,
+    weights: Weights = None,
+    reduce: LossReduce = MEAN,
+    delta: float = 1.0,
+) -> Array:
+    """Return the loss that is `d ** 2 / 2` for a difference d up to `delta`, and linear beyond.
+
+    >>> nd.loss.huber([0.0, 0.0], [1.0, 3.0])
+    NDArray(1.5)
+    """
+
+
+@weighted_loss(formulas.Hinge, "HingeLoss", "hinge_loss")
+def hinge(
+    labels: ArrayLike, predictions: ArrayLike, weights: Weights = None, reduce: LossReduce = MEAN
+) -> Array:
+    """Return the loss whose errors are `max(0, 1 - z * predictions)`; labels 0 and 1 give z = -1 and 1.
+
+    >>> nd.loss.hinge([1, 0], [0.5, -2.0])
+    NDArray(0.25)
+    """
+
+
+@weighted_loss(formulas.Logarithmic, "LogLoss", "log_loss")
+def log_loss(
+    labels: ArrayLike,
+    predictions: ArrayLike,
+    weights: Weights = None,
+    reduce: LossReduce = MEAN,
+    epsilon: float = 1e-7,
+) -> Array:
+    """Return the binary cross-entropy of probabilities; `epsilon` is added inside each logarithm.
+
+    >>> nd.loss.log_loss([1.0], [0.5], epsilon=0.0)
+    NDArray(0.69314718)
+    """
+
+
+@weighted_loss(formulas.Poisson, "LogPoissonLoss", "log_poisson_loss", in_place=True)
+def log_poisson(
+    labels: ArrayLike,
+    predictions: ArrayLike,
+    weights: Weights = None,
+    reduce: LossReduce = MEAN,
+    full: bool = False,
+) -> Array:
+    """Return the loss whose errors are `exp(predictions) - labels * predictions`, for log rates.
+
+    `full` adds Stirling's approximation of `log(labels!)`, but not for labels from 0 to 1.
+
+    >>> nd.loss.log_poisson([2.0], [0.0])
+    NDArray(1.)
+    """
+
+
+@weighted_loss(formulas.SigmoidEntropy, "SigmoidCrossEntropyLoss", "sigm_cross_entropy_loss")
+def sigmoid_cross_entropy(
+    labels: ArrayLike,
+    predictions: ArrayLike,
+    weights: Weights = None,
+    reduce: LossReduce = MEAN,
+    label_smoothing: float = 0.0,
+) -> Array:
+    """Return the binary cross-entropy of logits. `label_smoothing` moves the labels toward 1/2.
+
+    >>> nd.loss.sigmoid_cross_entropy([1.0], [0.0])
+    NDArray(0.69314718)
+    """
+
+
+@weighted_loss(formulas.SoftmaxEntropy, "SoftmaxCrossEntropyLoss", "softmax_cross_entropy_loss")
+def softmax_cross_entropy(
+    labels: ArrayLike,
+    predictions: ArrayLike,
+    weights: Weights = None,
+    reduce: LossReduce = MEAN,
+    label_smoothing: float = 0.0,
+) -> Array:
+    """Return the cross-entropy of logits over the last axis, which the errors do not have.
+
+    Weights may keep that axis with size 1. `label_smoothing` moves the labels toward uniform.
+
+    >>> nd.loss.softmax_cross_entropy([[0.0, 1.0]], [[5.0, 5.0]])
+    NDArray(0.69314718)
+    """
+
+
+@weighted_loss(formulas.Cosine, "CosineDistanceLoss", "cosine_distance_loss", i_args=2)
+def cosine_distance(
+    labels: ArrayLike,
+    predictions: ArrayLike,
+    weights: Weights = None,
+    reduce: LossReduce = MEAN,
+    axis: int = -1,
+) -> Array:
+    """Return the loss whose errors are `1 - sum(predictions * labels, axis, keepdims=True)`.
+
+    The inputs are not normalised for you.
+
+    >>> nd.loss.cosine_distance([[1.0, 0.0]], [[0.6, 0.8]])
+    NDArray(0.4)
+    """
+
+
+@weighted_loss(formulas.Pairwise, "MeanPairwiseSquaredErrorLoss", "mean_pairwssqerr_loss")
+def mean_pairwise_squared_error(
+    labels: ArrayLike, predictions: ArrayLike, weights: Weights = None, reduce: LossReduce = MEAN
+) -> Array:
+    """Return the loss whose error for an example is twice the mean of `(d[i] - d[j]) ** 2`.
+
+    d is `predictions - labels`, and the mean is over pairs of an example's values. The factor 2 is
+    ND4J's: TensorFlow gives half as much. The errors have shape `(batch, 1, ...)`.
+
+    >>> nd.loss.mean_pairwise_squared_error([[0.0, 0.0]], [[1.0, 4.0]])
+    NDArray(18.)
+    """
+
+
+def _entropy(logits: Array, labels: Array, axis: int) -> formulas.SoftmaxEntropy:
+    name = "softmax_cross_entropy_with_logits"
+    return formulas.SoftmaxEntropy(name, *checked_pair(name, labels, logits), axis=axis)
+
+
+def _entropy_by_logits(grad: Array, _out: Any, logits: Array, labels: Array, *, axis: int) -> Array:
+    return _entropy(logits, labels, axis).by_predictions(grad)
+
+
+def _entropy_by_labels(grad: Array, _out: Any, logits: Array, labels: Array, *, axis: int) -> Array:
+    return _entropy(logits, labels, axis).by_labels(grad)
+
+
+@op(
+    grad=(_entropy_by_logits, _entropy_by_labels),
+    tf=Foreign("SoftmaxCrossEntropyWithLogits"),
+    nd4j=Nd4j("SoftmaxCrossEntropyWithLogitsLoss", "softmax_cross_entropy_loss_with_logits"),
+)
+def softmax_cross_entropy_with_logits(
+    logits: ArrayLike, labels: ArrayLike, axis: int = -1
+) -> Array:
+    """Return the cross-entropy of each example, over the classes along `axis`.
+
+    >>> nd.execute(nd.ops.SoftmaxCrossEntropyWithLogitsLoss([[5.0, 5.0]], [[0.0, 1.0]]))
+    (NDArray([0.69314718]),)
+    """
+    return cast(_entropy(logits, labels, axis).values(), logits.dtype)
+
+
+@op(
+    nd4j=Nd4j(
+        "SoftmaxCrossEntropyWithLogitsLossBp",
+        "softmax_cross_entropy_loss_with_logits_grad",
+        counts=(2, 2, 0, 0),
+    )
+)
+def softmax_cross_entropy_with_logits_grad(
+    logits: ArrayLike, labels: ArrayLike, axis: int = -1
+) -> tuple[Array, Array]:
+    """Return the gradients of the summed cross-entropies by the logits and by the labels."""
+    errors = _entropy(logits, labels, axis)
+    ones = filled_like(errors.values(), 1, errors.p.dtype)
+    label_dtype = labels.dtype if labels.dtype.is_fp_type else logits.dtype
+    return cast(errors.by_predictions(ones), logits.dtype), cast(
+        errors.by_labels(ones), label_dtype
+    )
+
+
+def _sparse_parts(labels: Array, logits: Array) -> tuple[Exponentials, Array]:
+    """Return the softmax's parts, and a mask of each example's own class."""
+    name = "sparse_softmax_cross_entropy"
+    parts = Exponentials(name, working_floats(name, "predictions", logits), -1)
+    need = "labels must have the predictions' shape without its last axis,"
+    labels = require_shape(labels, squeeze(parts.total, -1), name, need)
+    labels = require_index(labels, logits, name, "labels")
+    classes = positions(logits, -1)
+    return parts, expand_dims(cast(labels, classes.dtype), -1) == classes
+
+
+def _sparse_by_logits(grad: Array, _out: Any, labels: Array, logits: Array) -> Array:
+    parts, own = _sparse_parts(labels, logits)
+    return expand_dims(grad, -1) * (parts.powers / parts.total - own)
+
+
+@op(
+    grad=(None, _sparse_by_logits),
+    tf=Foreign("SparseSoftmaxCrossEntropyWithLogits"),
+    nd4j=Nd4j(
+        "SparseSoftmaxCrossEntropyLossWithLogits",
+        "sparse_softmax_cross_entropy_loss_with_logits",
+        ranks=(1, 2),
+    ),
+)
+def sparse_softmax_cross_entropy_with_logits(labels: ArrayLike, logits: ArrayLike) -> Array:
+    """Return the cross-entropy of each example, whose label is the number of its class.
+
+    >>> nd.execute(nd.ops.SparseSoftmaxCrossEntropyLossWithLogits([1], [[5.0, 5.0]]))
+    (NDArray([0.69314718]),)
+    """
+    parts, own = _sparse_parts(labels, logits)
+    return cast(
+        squeeze(log(parts.total) - parts.sum(where(own, parts.shifted, 0)), -1), logits.dtype
+    )
+
+
+@op(
+    nd4j=Nd4j(
+        "SparseSoftmaxCrossEntropyLossWithLogitsBp",
+        "sparse_softmax_cross_entropy_loss_with_logits_grad",
+        ranks=(1, 2),
+    )
+)
+def sparse_softmax_cross_entropy_with_logits_grad(labels: ArrayLike, logits: ArrayLike) -> Array:
+    """Return the gradient of the summed cross-entropies by the logits."""
+    return cast(_sparse_by_logits(asarray(True), None, labels, logits), logits.dtype)
+
+
+@op(nd4j=Nd4j(ranks=(1, 2, 0)))
+def sparse_softmax_cross_entropy(
+    labels: ArrayLike, predictions: ArrayLike, weights: Weights = None, reduce: LossReduce = MEAN
+) -> Array:
+    """Return the cross-entropy of logits over the last axis, for labels that number the classes.
+
+    A label outside the classes is an `IndexError`.
+
+    >>> nd.loss.sparse_softmax_cross_entropy([1], [[5.0, 5.0]])
+    NDArray(0.69314718)
+    """
+    name = "sparse_softmax_cross_entropy"
+    errors = sparse_softmax_cross_entropy_with_logits(
+        labels, working_floats(name, "predictions", predictions)
+    )
+    return cast(Weighting(name, errors, weights, reduce, drops_axis=True).loss(), predictions.dtype)
+
+
+@op(nd4j=Nd4j("WeightedCrossEntropyLoss", in_place=True))
+def weighted_cross_entropy_with_logits(
+    targets: ArrayLike, logits: ArrayLike, pos_weight: ArrayLike
+) -> Array:
+    """Return the binary cross-entropy of each logit, with the positive part times `pos_weight`.
+
+    >>> nd.execute(nd.ops.WeightedCrossEntropyLoss([1.0, 0.0], [0.0, 0.0], 2.0))
+    (NDArray([1.38629436, 0.69314718]),)
+    """
+    name = "weighted_cross_entropy"
+    y, p = checked_pair(name, targets, logits)
+    factor = like_predictions(name, "pos_weight", pos_weight, p)
+    if factor.ndim:
+        need = "pos_weight must be a scalar, or have a value for each entry of the last axis of"
+        factor = require_shape(
+            expand_dims(factor, range(p.ndim - factor.ndim)), p, name, need, loose=True
+        )
+    return cast((1 - y) * softplus(p) + factor * y * softplus(-p), logits.dtype)
+
+
+@op()
+def weighted_cross_entropy(
+    labels: ArrayLike,
+    predictions: ArrayLike,
+    pos_weight: ArrayLike = 1.0,
+    weights: Weights = None,
+    reduce: LossReduce = MEAN,
+) -> Array:
+    """Return the binary cross-entropy of logits, with the positive labels' part times `pos_weight`.
+
+    `pos_weight` is a scalar, or has a value for each entry of the last axis.
+
+    >>> nd.loss.weighted_cross_entropy([1.0], [0.0], pos_weight=2.0)
+    NDArray(1.38629436)
+    """
+    name = "weighted_cross_entropy"
+    logits = working_floats(name, "predictions", predictions)
+    errors = weighted_cross_entropy_with_logits(labels, logits, pos_weight)
+    return cast(Weighting(name, errors, weights, reduce).loss(), predictions.dtype)
+
+
+@op(grad=(lambda grad, _out, x: grad * x,), tf=Foreign("L2Loss"), nd4j=Nd4j("L2Loss", "l2_loss"))
+def l2(x: ArrayLike) -> Array:
+    """Return `sum(x ** 2) / 2`.
+
+    >>> nd.loss.l2([3.0, 4.0])
+    NDArray(12.5)
+    """
+    return cast(_reductions.sum(square(working_floats("l2", "x", x))) / 2, x.dtype)

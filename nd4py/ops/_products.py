@@ -1,0 +1,50 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from nd4py.ops._record import Array, ArrayLike, Foreign, op
+from nd4py.ops._reductions import unbroadcast
+from nd4py.ops._shapes import expand_dims, reshape, reshape_like, transpose
+
+
+def _swapped(x: Array) -> Array:
+    return transpose(x, (*range(x.ndim - 2), -1, -2))
+
+
+def _as_matrices(grad: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
+    if b.ndim == 1:
+        grad, b = expand_dims(grad, -1), expand_dims(b, -1)
+    if a.ndim == 1:
+        grad, a = expand_dims(grad, -2), expand_dims(a, 0)
+    return grad, a, b
+
+
+def _matmul_by_left(grad: Array, _out: Array, a: Array, b: Array) -> Array:
+    grad, _, right = _as_matrices(grad, a, b)
+    return grad @ _swapped(right)
+
+
+def _matmul_by_right(grad: Array, _out: Array, a: Array, b: Array) -> Array:
+    grad, left, right = _as_matrices(grad, a, b)
+    if right.ndim == 2 < left.ndim and min(right._dims) > 0:
+        # One deep product sums over the batch without a result for each of its matrices.
+        left, grad = reshape(left, (-1, right._dims[0])), reshape(grad, (-1, right._dims[1]))
+    result = _swapped(left) @ grad
+    return reshape_like(unbroadcast(result, right), b) if b.ndim == 1 else result
+
+
+@op(
+    "matmul",
+    grad=(_matmul_by_left, _matmul_by_right),
+    tf=Foreign("MatMul", "BatchMatMulV2"),
+    onnx=Foreign("MatMul"),
+)
+def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Return the matrix product `x1 @ x2`.
+
+    Axes before the last two broadcast. A vector counts as a row on the left and as a column on
+    the right.
+
+    >>> nd.matmul([[1, 2], [3, 4]], [1, 1]).tolist()
+    [3, 7]
+    """

@@ -1,0 +1,251 @@
+"""The op table. A record states each fact about an op once; its function and class derive from it."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias, TypeVar, cast
+
+from nd4py._core.arrays.lib import REQUIRED, Op, Operand, OpFunction, bind_method, bind_operator
+from nd4py._core.dtypes import DataType
+from nd4py._core.kernels.lib import KERNELS
+from nd4py._core.runtime.lib import Kernel
+
+
+class LossReduce(enum.Enum):
+    """How a loss turns its weighted errors into a result. The values are ND4J's codes.
+
+    NONE keeps each weighted error. SUM adds them. MEAN_BY_WEIGHT divides that sum by the sum of
+    the weights, and MEAN_BY_NONZERO_WEIGHT_COUNT by the number of weights that are not zero.
+    Both count after broadcasting, and give 0 when the divisor is 0.
+
+    >>> nd.loss.absolute_difference([0.0, 0.0], [1.0, 3.0], reduce=nd.LossReduce.SUM)
+    NDArray(4.)
+    """
+
+    NONE = 0
+    SUM = 1
+    MEAN_BY_WEIGHT = 2
+    MEAN_BY_NONZERO_WEIGHT_COUNT = 3
+
+    def __repr__(self) -> str:
+        return f"nd.LossReduce.{self.name}"
+
+
+LossReduce.__module__ = "nd4py"
+
+Array: TypeAlias = Operand  # an NDArray or an SDVariable
+ArrayLike: TypeAlias = Any  # also whatever `asarray` takes
+Weights: TypeAlias = Any  # an ArrayLike, or None for 1
+DType: TypeAlias = Any  # a DataType, a NumPy dtype or its name
+Ints: TypeAlias = int | Sequence[int]
+Indexing: TypeAlias = Literal["ij", "xy"]
+Dims: TypeAlias = tuple[int, ...]  # a shape in which a negative size is a symbol
+Spec: TypeAlias = tuple[DataType, Dims]
+Attrs: TypeAlias = tuple[Any, ...]
+Rule: TypeAlias = Callable[..., Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A parameter's annotation decides how the engine reads it.
+_KINDS: dict[str, tuple[str, tuple[Any, ...]]] = {
+    "ArrayLike": ("input", ()),
+    "Weights": ("input", (1.0,)),
+    "Sequence[ArrayLike]": ("inputs", ()),
+    "int": ("int", ()),
+    "bool": ("bool", ()),
+    "float": ("float", ()),
+    "str": ("str", ()),
+    "DType": ("dtype", ()),
+    "Ints": ("ints", ()),
+    "Indexing": ("choice", ("ij", "xy")),
+    "LossReduce": ("choice", tuple(LossReduce)),
+}
+
+
+class Parameter(NamedTuple):
+    """One parameter of an op's function."""
+
+    name: str
+    kind: str
+    optional: bool
+    choices: tuple[Any, ...]
+    default: Any
+
+    @property
+    def is_input(self) -> bool:
+        return self.kind in ("input", "inputs", "star")
+
+
+class Foreign:
+    """An op's names in TensorFlow or ONNX, and the foreign attribute behind each of its settings."""
+
+    def __init__(self, *names: str, **attributes: str) -> None:
+        self.names = names
+        self.attributes = attributes
+
+
+class Nd4j(NamedTuple):
+    """Where an op's ND4J form differs from what its signature implies."""
+
+    class_name: str = ""
+    name: str = ""
+    order: tuple[int, ...] = ()  # our index of each of ND4J's inputs
+    counts: tuple[int, int, int, int] | None = None  # least inputs, outputs, t and i arguments
+    flags_as_integers: bool = False
+    in_place: bool = False
+    ranks: tuple[int, ...] = ()  # input ranks that fit, if equal ones do not
+
+
+class Compiler(Protocol):
+    """What a composed op needs from the graph layer, which stands above this one."""
+
+    def compute(self, record: Record, inputs: list[Any], attrs: Attrs) -> Any: ...
+
+    def infer(self, record: Record, specs: list[Spec], attrs: Attrs) -> list[Spec]: ...
+
+
+class Record(Op):
+    """An op. It has a kernel, or else `function`'s body composes it from other ops.
+
+    `grad` is a rule per input, or one rule that returns a gradient per input. A rule takes
+    `(grad, out, *inputs, **settings)` and may leave broadcasting and casts to the engine. A
+    composed op without rules is differentiated through its body. `no_grad` says why an op has no
+    gradient. The inputs in `shape_only`, a slice, give nothing but their shape. An `internal` op
+    serves other ops, and users cannot reach it. Python scalars are weak where it `promotes`.
+    """
+
+    compiler: ClassVar[Compiler]
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        kernel: Kernel | str | None = None,
+        *,
+        name: str = "",
+        grad: Rule | tuple[Rule | None, ...] | None = None,
+        no_grad: str = "",
+        shape_only: slice = slice(0),
+        internal: bool = False,
+        promotes: bool = False,
+        widens: bool = False,
+        tf: Foreign | None = None,
+        onnx: Foreign | None = None,
+        nd4j: Nd4j = Nd4j(),  # noqa: B008 (immutable)
+        parameters: Sequence[Parameter] | None = None,
+    ) -> None:
+        kernel = KERNELS[kernel] if isinstance(kernel, str) else kernel
+        self.parameters = list(parameters or parameters_of(function))
+        first_promoted = getattr(kernel, "first_promoted", 0 if promotes else -1)
+        name = name or function.__name__.lstrip("_")
+        positional = function.__code__.co_argcount if parameters is None else len(parameters)
+        super().__init__(name, kernel, self.parameters, positional, first_promoted, widens)
+        self.body = function
+        self.public = function  # what the reference page shows
+        self.settings = [p for p in self.parameters if not p.is_input]
+        self.grad, self.no_grad, self.shape_only = grad, no_grad, shape_only
+        self.tf, self.onnx, self.nd4j = tf, onnx, nd4j
+        self.internal, self.promotes = internal, first_promoted >= 0
+        self.op_name = nd4j.name or name
+        if self.op_name in RECORDS:
+            raise ValueError(f"an op named {self.op_name!r} is registered already")
+        RECORDS[self.op_name] = self
+
+    def group(self, inputs: Sequence[Any]) -> list[Any]:
+        """Arrange flat inputs as the function takes them: single ones, then equally long lists."""
+        lists = sum(p.kind == "inputs" for p in self.parameters)
+        if not lists:
+            return list(inputs)
+        singles = sum(p.kind == "input" for p in self.parameters)
+        length = (len(inputs) - singles) // lists
+        starts = range(singles, len(inputs), length)
+        return [*inputs[:singles], *(list(inputs[start : start + length]) for start in starts)]
+
+    def keywords(self, attrs: Attrs) -> dict[str, Any]:
+        """Name the settings."""
+        return {p.name: value for p, value in zip(self.settings, attrs, strict=True)}
+
+    def expand(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
+        """Run the body of a composed op."""
+        return self.body(*self.group(inputs), **self.keywords(attrs))
+
+    def compute(self, inputs: list[Any], attrs: Attrs) -> Any:
+        """Run a composed op on arrays. The engine calls this."""
+        return self.compiler.compute(self, inputs, attrs)
+
+    def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[Spec]:
+        """Return each output's dtype and dims. An input is an NDArray, or a Spec without values."""
+        if self.kernel is not None:
+            return self.infer_primitive(list(inputs), attrs)
+        specs = [x if isinstance(x, tuple) else (x.dtype, x.shape) for x in inputs]
+        return self.compiler.infer(self, specs, attrs)
+
+
+RECORDS: dict[str, Record] = {}
+
+
+def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
+    """Read a signature without `inspect`, whose import would take longer than ours."""
+    code = function.__code__
+    count = code.co_argcount + code.co_kwonlyargcount
+    names = code.co_varnames[:count]
+    positional = reversed(names[: code.co_argcount])
+    defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
+    defaults.update(function.__kwdefaults__ or {})
+    has_star = code.co_flags & 4
+    parameters = (
+        [Parameter(code.co_varnames[count], "star", False, (), REQUIRED)] if has_star else []
+    )
+    for name in names:
+        annotation, optional, _ = function.__annotations__[name].partition(" | None")
+        kind, choices = _KINDS[annotation]
+        parameters.append(
+            Parameter(name, kind, bool(optional), choices, defaults.get(name, REQUIRED))
+        )
+    return parameters
+
+
+def function_of(record: Record) -> Any:
+    """Return the C callable for a record, with its body's name, docstring and signature."""
+    return functools.update_wrapper(OpFunction(record), record.body)
+
+
+def op(
+    kernel: Kernel | str | None = None, *, method: bool = False, **facts: Any
+) -> Callable[[Function], Function]:
+    """Register the decorated function as an op; see `Record`. `method` also makes it a method."""
+
+    def register(function: Function) -> Function:
+        record = Record(function, kernel, **facts)
+        callable_op = function_of(record)
+        bind_operator(record)
+        if method:
+            bind_method(record.name, callable_op)
+        return cast("Function", callable_op)
+
+    return register
+
+
+def record_of(function: Callable[..., Any]) -> Record:
+    """Return the record behind a function that `op` made."""
+    return cast("Record", cast("OpFunction", function)._record)
+
+
+def shown_as(function: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Mark the decorated wrapper as the public face of the op `function`."""
+
+    def mark(wrapper: Function) -> Function:
+        record_of(function).public = wrapper
+        return wrapper
+
+    return mark
+
+
+def as_tuple(result: Any) -> tuple[Any, ...]:
+    """Return an op's outputs as a tuple, even if there is only one."""
+    return result if isinstance(result, tuple) else (result,)
+
+
+def unchanged(grad: Array, _out: Array, *_inputs: Array, **_settings: Any) -> Array:
+    """The rule of an input whose gradient the engine alone un-broadcasts and casts."""
+    return grad

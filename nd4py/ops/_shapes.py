@@ -1,0 +1,227 @@
+"""Ops that move, view or convert elements without computing with them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from nd4py._core.arrays.lib import as_operand
+from nd4py._core.errors import ShapeError
+from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, op, unchanged
+
+SECOND = slice(1, 2)
+
+
+@op(
+    "astype",
+    method=True,
+    grad=(unchanged,),
+    tf=Foreign("Cast", dtype="DstT"),
+    onnx=Foreign("Cast", dtype="to"),
+)
+def astype(x: ArrayLike, /, dtype: DType, *, copy: bool = True) -> Array:
+    """Return `x` converted to `dtype`; with `copy=False`, a view if it has that type already.
+
+    Floats are cut toward zero when they become integers, and integers wrap.
+
+    >>> nd.astype(nd.asarray([1.9, -1.9]), nd.int32)
+    NDArray([ 1, -1], dtype=int32)
+    """
+
+
+def cast(x: Array, dtype: DType) -> Array:
+    """Return `x` in `dtype`, adding no op if it has that type."""
+    return x if x.dtype is dtype else astype(x, dtype)
+
+
+@op("copy", no_grad="stopping it is the purpose", tf=Foreign("StopGradient"))
+def stop_gradient(x: ArrayLike, /) -> Array:
+    """Return the values of `x`, as a constant to any gradient.
+
+    >>> nd.grad(lambda x: x * nd.stop_gradient(x))(3.0)
+    NDArray(3.)
+    """
+
+
+def _reshaped_back(grad: Array, _out: Array, x: Array, *_like: Array, **_settings: Any) -> Array:
+    return reshape_like(grad, x)
+
+
+@op("reshape", grad=(_reshaped_back,), tf=Foreign("Reshape"), onnx=Foreign("Reshape"))
+def reshape(x: ArrayLike, /, shape: Ints, *, copy: bool | None = None) -> Array:
+    """Return the elements of `x` in a new shape, in which one size may be -1.
+
+    The result is a view where possible. `copy=True` always copies; `copy=False` raises a
+    `ValueError` rather than copy.
+
+    >>> nd.reshape(nd.arange(4), (2, -1)).tolist()
+    [[0, 1], [2, 3]]
+    """
+
+
+@op("reshape_like", internal=True, grad=(_reshaped_back, None), shape_only=SECOND)
+def reshape_like(x: ArrayLike, like: ArrayLike, /) -> Array:
+    """Return `x` in the shape of `like`."""
+
+
+@op("expand_dims", grad=(_reshaped_back,), tf=Foreign("ExpandDims"), onnx=Foreign("Unsqueeze"))
+def expand_dims(x: ArrayLike, /, axis: Ints = 0) -> Array:
+    """Return a view with new axes of size 1, at the positions `axis` of the result.
+
+    >>> nd.expand_dims(nd.zeros(3), (0, -1)).shape
+    (1, 3, 1)
+    """
+
+
+@op(
+    "squeeze",
+    method=True,
+    grad=(_reshaped_back,),
+    tf=Foreign("Squeeze", axis="squeeze_dims"),
+    onnx=Foreign("Squeeze"),
+)
+def squeeze(x: ArrayLike, /, axis: Ints | None = None) -> Array:
+    """Return a view without the given axes of size 1, or without all of them.
+
+    >>> nd.squeeze(nd.zeros((1, 3, 1)), 0).shape
+    (3, 1)
+    """
+
+
+def _transposed_back(grad: Array, _out: Array, x: Array, *, axes: tuple[int, ...] | None) -> Array:
+    if axes is None:
+        return transpose(grad)
+    return transpose(grad, sorted(range(x.ndim), key=lambda place: axes[place] % x.ndim))
+
+
+@op(
+    "transpose",
+    grad=(_transposed_back,),
+    tf=Foreign("Transpose"),
+    onnx=Foreign("Transpose", axes="perm"),
+)
+def transpose(x: ArrayLike, /, axes: Ints | None = None) -> Array:
+    """Return a view with the axes in the order `axes`, reversed by default.
+
+    >>> nd.transpose(nd.zeros((2, 3, 4)), (2, 0, 1)).shape
+    (4, 2, 3)
+    """
+
+
+@op("broadcast_to", grad=(unchanged,), tf=Foreign("BroadcastTo"), onnx=Foreign("Expand"))
+def broadcast_to(x: ArrayLike, /, shape: Ints) -> Array:
+    """Return a read-only view that repeats `x` to `shape`.
+
+    >>> nd.broadcast_to(nd.asarray([1, 2]), (2, 2)).tolist()
+    [[1, 2], [1, 2]]
+    """
+
+
+@op("broadcast_like", internal=True, grad=(unchanged, None), shape_only=SECOND)
+def broadcast_like(x: ArrayLike, like: ArrayLike, /) -> Array:
+    """Return a read-only view that repeats `x` to the shape of `like`."""
+
+
+def filled_like(like: Array, value: Any, dtype: DType) -> Array:
+    """Return a read-only view of one number in the shape of `like`."""
+    return broadcast_like(as_operand(value, "full_like", dtype), like)
+
+
+def _index_grad(grad: Array, _out: Array, x: Array, *, key: Ints) -> Array:
+    return unslice(grad, x, key)
+
+
+@op("slice", internal=True, grad=(_index_grad,))
+def index(x: ArrayLike, /, key: Ints) -> Array:
+    """Return the view `x[key]`, for a key that the engine has encoded."""
+
+
+def _unslice_grad(grad: Array, _out: Array, *_inputs: Array, key: Ints) -> Array:
+    return index(grad, key)
+
+
+@op("unslice", internal=True, grad=(_unslice_grad, None), shape_only=SECOND)
+def unslice(values: ArrayLike, like: ArrayLike, /, key: Ints) -> Array:
+    """Return zeros in the shape of `like`, with `values` at the key."""
+
+
+def _concat_grad(
+    grad: Array, _out: Array, arrays: list[Array], *, axis: int | None
+) -> Sequence[Array]:
+    if axis is not None:
+        return split_like(grad, arrays, axis)
+    parts = split_like(grad, [reshape(x, -1) for x in arrays], 0)
+    return [reshape_like(part, x) for part, x in zip(parts, arrays, strict=True)]
+
+
+@op("concat", grad=_concat_grad, tf=Foreign("ConcatV2"), onnx=Foreign("Concat", axis="axis"))
+def concat(arrays: Sequence[ArrayLike], /, axis: int | None = 0) -> Array:
+    """Return the arrays joined along an existing axis; `axis=None` flattens them first.
+
+    >>> nd.concat([nd.asarray([1, 2]), nd.asarray([3])]).tolist()
+    [1, 2, 3]
+    """
+
+
+def _split_grad(
+    grads: Sequence[Array], _outs: Any, _x: Array, likes: list[Array], *, axis: int
+) -> Sequence[Array | None]:
+    return [concat(grads, axis), *[None] * len(likes)]
+
+
+@op("split_like", internal=True, grad=_split_grad, shape_only=slice(1, None))
+def split_like(x: ArrayLike, likes: Sequence[ArrayLike], /, axis: int) -> tuple[Array, ...]:
+    """Return the views of `x` that `concat(likes, axis)` would have filled."""
+
+
+def stack(arrays: Sequence[ArrayLike], /, axis: int = 0) -> Array:
+    """Return arrays of one shape joined along a new axis.
+
+    >>> nd.stack([nd.asarray([1, 2]), nd.asarray([3, 4])], axis=1).tolist()
+    [[1, 3], [2, 4]]
+    """
+    parts = [as_operand(x, "stack") for x in arrays]
+    if not parts:
+        raise ValueError("stack: arrays must have at least one array, got 0")
+    check_axis("stack", axis, parts[0].ndim + 1)
+    need = "each array must have the first one's shape"
+    return concat(
+        [expand_dims(require_shape(x, parts[0], "stack", need), axis) for x in parts], axis
+    )
+
+
+def check_axis(name: str, axis: int, ndim: int) -> int:
+    """Return the axis counted from the front, for a composed op."""
+    if not -ndim <= axis < ndim:
+        raise ShapeError(f"{name}: axis {axis} is out of range for {ndim} dimensions")
+    return axis % ndim
+
+
+@op("require_shape", internal=True, grad=(unchanged, None), shape_only=SECOND)
+def require_shape(
+    x: ArrayLike, like: ArrayLike, /, name: str, need: str, loose: bool = False
+) -> Array:
+    """Return `x` if it has the shape of `like`, else fail for the op `name`.
+
+    With `loose`, a scalar and sizes of 1 pass too.
+    """
+
+
+@op("require_index", internal=True, no_grad="integers", shape_only=SECOND)
+def require_index(x: ArrayLike, like: ArrayLike, /, name: str, what: str) -> Array:
+    """Return `x` if its values index the last axis of `like`, else fail for the op `name`."""
+
+
+@op("require_fit", internal=True, no_grad="integers")
+def require_fit(x: ArrayLike, /, name: str, dtype: DType) -> Array:
+    """Return the integer scalar `x` if `dtype` can hold it, else fail for the op `name`."""
+
+
+@op("template", internal=True, no_grad="has no values", shape_only=slice(None))
+def template(sources: Sequence[ArrayLike], /, dims: Ints) -> Array:
+    """Return a stand-in with sizes taken from `sources`, for inputs that give only a shape."""
+
+
+@op("size", internal=True, no_grad="does not depend on values", shape_only=slice(1))
+def size(x: ArrayLike, /, axis: Ints | None, dtype: DType) -> Array:
+    """Return the number of elements in the given axes, which a graph may not know yet."""

@@ -1,0 +1,187 @@
+"""What the weighted losses share: their checks, the four reductions, and their gradients."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, cast
+
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.errors import DataTypeError
+from nd4py.ops import _reductions, _shapes
+from nd4py.ops._activations import working_floats
+from nd4py.ops._arithmetic import maximum
+from nd4py.ops._logic import where
+from nd4py.ops._record import Array, Function, LossReduce, Nd4j, Record, function_of, parameters_of
+from nd4py.ops._shapes import filled_like, require_shape, reshape_like, size, squeeze
+
+
+def like_predictions(name: str, what: str, x: Array, predictions: Array) -> Array:
+    """Return real numbers in the type of the predictions."""
+    if x.dtype.is_complex:
+        raise DataTypeError(f"{name}: {what} must be real numbers, got {x.dtype}")
+    return _shapes.cast(x, predictions.dtype)
+
+
+def checked_pair(name: str, labels: Array, predictions: Array) -> tuple[Array, Array]:
+    """Return labels and predictions of one shape, in the type that the loss is computed in."""
+    predictions = working_floats(name, "predictions", predictions)
+    labels = require_shape(labels, predictions, name, "labels must have the predictions' shape")
+    return like_predictions(name, "labels", labels, predictions), predictions
+
+
+class Weighting:
+    """Errors, their weights, and the divisor that a `LossReduce` mode makes of those."""
+
+    def __init__(
+        self, name: str, errors: Array, weights: Array, reduce: LossReduce, drops_axis: bool = False
+    ) -> None:
+        if drops_axis and weights.ndim == errors.ndim + 1 and weights.shape[-1] in (1, None):
+            weights = squeeze(weights, -1)  # a column, as ND4J has it
+        need = "weights must be a scalar, or have the errors' rank and sizes of 1 or as in"
+        weights = require_shape(weights, errors, name, need, loose=True)
+        self.errors, self.reduce = errors, reduce
+        self.weights = like_predictions(name, "weights", weights, errors)
+        self.void: Array | None = None  # whether the divisor is 0
+        if reduce not in (LossReduce.NONE, LossReduce.SUM):
+            counted = self.weights if reduce is LossReduce.MEAN_BY_WEIGHT else weights != 0
+            dtype = errors.dtype
+            repeats = size(errors, None, dtype) / maximum(size(weights, None, dtype), 1)
+            divisor = _reductions.sum(counted, None, dtype) * repeats
+            self.void = divisor == 0
+            self.divisor = where(self.void, 1, divisor)
+
+    def divided(self, x: Array) -> Array:
+        """Return `x` over the divisor."""
+        return x if self.void is None else x / self.divisor
+
+    def unless_void(self, x: Array) -> Array:
+        """Return zeros if the divisor is 0, whatever `x` holds."""
+        return x if self.void is None else where(self.void, 0, x)
+
+    def loss(self) -> Array:
+        """Return the weighted errors, reduced."""
+        weighted = self.errors * self.weights
+        if self.reduce is LossReduce.NONE:
+            return weighted
+        return self.unless_void(self.divided(_reductions.sum(weighted)))
+
+
+class Errors:
+    """A loss's formula: its errors, and their derivatives times a `scale` of the errors' shape."""
+
+    drops_axis = False  # the errors have an axis fewer than the predictions
+
+    def __init__(self, name: str, y: Array, p: Array) -> None:
+        self.name, self.y, self.p = name, y, p
+
+    def values(self) -> Array:
+        raise NotImplementedError
+
+    def by_predictions(self, scale: Array) -> Array:
+        raise NotImplementedError
+
+    def by_labels(self, scale: Array) -> Array:
+        """Holds for every loss that is a function of p - y."""
+        return self.by_predictions(-scale)
+
+
+class WeightedLoss:
+    """One call of a weighted loss, from which its value and each of its gradients follow."""
+
+    def __init__(
+        self,
+        formula: Callable[..., Errors],
+        name: str,
+        labels: Array,
+        predictions: Array,
+        weights: Array,
+        reduce: LossReduce,
+        **settings: Any,
+    ) -> None:
+        self.labels, self.predictions, self.weights = labels, predictions, weights
+        self.errors = formula(name, *checked_pair(name, labels, predictions), **settings)
+        self.weighting = Weighting(
+            name, self.errors.values(), weights, reduce, self.errors.drops_axis
+        )
+
+    def value(self) -> Array:
+        return _shapes.cast(self.weighting.loss(), self.predictions.dtype)
+
+    def _scale(self, grad: Array) -> Array:
+        share = self.weighting.divided(_shapes.cast(grad, self.errors.p.dtype))
+        return _shapes.broadcast_like(share * self.weighting.weights, self.weighting.errors)
+
+    def by_labels(self, grad: Array) -> Array:
+        return self.weighting.unless_void(self.errors.by_labels(self._scale(grad)))
+
+    def by_predictions(self, grad: Array) -> Array:
+        return self.weighting.unless_void(self.errors.by_predictions(self._scale(grad)))
+
+    def by_weights(self, grad: Array) -> Array:
+        weighting = self.weighting
+        errors = weighting.errors
+        if weighting.reduce is LossReduce.MEAN_BY_WEIGHT:
+            if not weighting.weights.ndim:  # it cancels exactly, which rounded sums would not
+                return filled_like(self.weights, 0, errors.dtype)
+            errors = errors - weighting.loss()
+        summed = _reductions.unbroadcast(errors * grad, weighting.weights)
+        return reshape_like(weighting.unless_void(weighting.divided(summed)), self.weights)
+
+    def gradients(self) -> tuple[Array, ...]:
+        """Return the results of the Bp op: the gradients by predictions, weights and labels."""
+        one = asarray(1, self.errors.p.dtype)
+        pairs = (
+            (self.by_predictions(one), self.predictions),
+            (self.by_weights(one), self.weights),
+            (self.by_labels(one), self.labels),
+        )
+        dtype = self.predictions.dtype
+        return tuple(
+            _shapes.cast(grad, x.dtype if x.dtype.is_fp_type else dtype) for grad, x in pairs
+        )
+
+
+def weighted_loss(
+    formula: Callable[..., Errors],
+    class_name: str,
+    op_name: str,
+    *,
+    t_args: int = 0,
+    i_args: int = 1,
+    in_place: bool = False,
+) -> Callable[[Function], Function]:
+    """Register a loss `(labels, predictions, weights, reduce, ...)` and its Bp op.
+
+    `t_args` and `i_args` are the fewest arguments that ND4J's form of the op takes.
+    """
+
+    def register(function: Function) -> Function:
+        start = functools.partial(WeightedLoss, formula, function.__name__)
+
+        def rule(method: Callable[[WeightedLoss, Array], Array]) -> Callable[..., Array]:
+            return lambda grad, _out, *inputs, **settings: method(start(*inputs, **settings), grad)
+
+        def gradients(*inputs: Array, **settings: Any) -> tuple[Array, ...]:
+            return WeightedLoss(formula, f"{op_name}_grad", *inputs, **settings).gradients()
+
+        gradients.__doc__ = (
+            f"Return the gradients of `nd.loss.{function.__name__}` by predictions, weights and "
+            "labels. NONE counts as SUM."
+        )
+        form = Nd4j(class_name, op_name, (1, 2, 0), (3, 1, t_args, i_args), flags_as_integers=True)
+        methods = WeightedLoss.by_labels, WeightedLoss.by_predictions, WeightedLoss.by_weights
+        forward = Record(
+            function,
+            grad=tuple(map(rule, methods)),
+            nd4j=form._replace(in_place=in_place),
+        )
+        callable_op = function_of(forward)
+        forward.body = lambda *inputs, **settings: start(*inputs, **settings).value()
+        form = form._replace(
+            class_name=f"{class_name}Bp", name=f"{op_name}_grad", counts=(3, 3, t_args, i_args)
+        )
+        Record(gradients, name=form.name, nd4j=form, parameters=parameters_of(function))
+        return cast("Function", callable_op)
+
+    return register

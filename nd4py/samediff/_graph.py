@@ -1,0 +1,310 @@
+"""What every kind of graph is made of: variables and nodes."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from nd4py._core.arrays.lib import NDArray, Operand, asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import GraphError
+from nd4py.ops import _shapes
+from nd4py.ops._record import Array, Attrs, Dims, Record, Spec
+
+if TYPE_CHECKING:
+    from nd4py.samediff._samediff import SameDiff
+
+UNKNOWN = -1
+_symbols = itertools.count(UNKNOWN - 1, -1)
+_levels = itertools.count(1)
+
+
+def new_symbol() -> int:
+    """Return a size that is not known, and not known to equal any other."""
+    return next(_symbols)
+
+
+def snapshot(x: NDArray) -> Any:
+    """Return a copy that later writes to `x` do not reach. What is broadcast stays so."""
+    if 0 not in x.strides or not x.size:
+        return asarray(x, copy=True)
+    once = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
+    return _shapes.broadcast_to(asarray(once, copy=True), x.shape)
+
+
+class VariableType(enum.Enum):
+    """Where a variable of a `SameDiff` graph gets its value.
+
+    A VARIABLE is stored and may change, a CONSTANT is stored and fixed, an ARRAY is an op's
+    output, and a PLACEHOLDER is fed on each call.
+
+    >>> nd.SameDiff().var("w", [1.0]).variable_type
+    <VariableType.VARIABLE: 0>
+    """
+
+    VARIABLE = 0
+    CONSTANT = 1
+    ARRAY = 2
+    PLACEHOLDER = 3
+
+
+class Node:
+    """One use of an op."""
+
+    __slots__ = ("attrs", "inputs", "outputs", "record")
+
+    def __init__(self, record: Any, inputs: list[Any], attrs: Attrs) -> None:
+        self.record: Record = record
+        self.inputs = inputs
+        self.attrs = attrs
+        self.outputs: tuple[Any, ...] = ()
+
+
+class Graph:
+    """Takes the ops that are applied to its variables.
+
+    Traces nest. An op goes to the innermost graph among its inputs: that of the highest level.
+    """
+
+    def __init__(self) -> None:
+        self._level = next(_levels)
+        self._closed = False
+
+    def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+        """Return the outputs as the op's function does: one, or a tuple."""
+        raise NotImplementedError
+
+    def _value_of(self, variable: SDVariable, what: str) -> Any:
+        """Return the value behind a variable, for `what`, which needs one."""
+        raise GraphError(
+            f"{what}: needs a value, got a variable that has none while its graph is built. "
+            "Choose between results with nd.where, or make the argument static with "
+            "static_argnums; branches and loops that depend on data are for nd.cond and "
+            "nd.while_loop"
+        )
+
+    def _new_node(
+        self, record: Record, inputs: list[Any], attrs: Attrs, specs: Iterable[Spec]
+    ) -> Node:
+        node = Node(record, inputs, attrs)
+        node.outputs = tuple(SDVariable._make(self, dtype, dims, node) for dtype, dims in specs)
+        return node
+
+
+def inferred(record: Record, inputs: Iterable[SDVariable], attrs: Attrs) -> list[Spec]:
+    """Infer a node's outputs, from the values of constants too. New unknown sizes get symbols."""
+    known = ((x.dtype, x._dims) if x._constant is None else x._constant for x in inputs)
+    return [
+        (
+            dtype,
+            tuple(new_symbol() if size == UNKNOWN else size for size in dims)
+            if UNKNOWN in dims
+            else dims,
+        )
+        for dtype, dims in record.infer(known, attrs)
+    ]
+
+
+def ancestors(variables: Iterable[SDVariable]) -> list[Node]:
+    """Return the nodes that the variables depend on, each after its inputs' nodes."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack = [(x._node, False) for x in variables][::-1]
+    while stack:
+        node, ready = stack.pop()
+        if ready and node:
+            order.append(node)
+        elif node and node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((x._node, False) for x in reversed(node.inputs))
+    return order
+
+
+class SDVariable(Operand):
+    """A value in a graph. Every op takes one in place of an array, and then adds a node.
+
+    The arguments of a function under `nd.grad` or `nd.jit` are variables too. Only those of a
+    `SameDiff` graph have names and can be evaluated.
+
+    >>> sd = nd.SameDiff()
+    >>> y = (sd.placeholder("x", nd.float32, (None, 3)) * 2).rename("y")
+    >>> y
+    <SDVariable 'y' float32 (None, 3)>
+    """
+
+    __module__ = "nd4py"
+    __slots__ = ("_constant", "_dims", "_dtype", "_graph", "_name", "_node", "_value", "_weak")
+    __hash__ = object.__hash__
+    __array_ufunc__ = None  # so that NumPy leaves `array + variable` to us
+
+    _graph: Graph
+    _dtype: DataType
+    _node: Node | None
+    _constant: NDArray | None
+    _value: Any  # under a tape what it stands for, and in a SameDiff graph a trainable array
+    _weak: bool  # it stands for a Python scalar, and so takes its neighbours' type
+    _name: str
+
+    def __init__(self) -> None:
+        raise TypeError("SDVariable has no constructor: use a SameDiff graph's methods, or an op")
+
+    @classmethod
+    def _make(
+        cls, graph: Graph, dtype: DataType, dims: Dims, node: Node | None = None
+    ) -> SDVariable:
+        self = cls.__new__(cls)
+        self._graph, self._dtype, self._dims, self._node = graph, dtype, dims, node
+        self._constant = self._value = None
+        self._weak, self._name = False, ""
+        return self
+
+    def _apply(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool) -> Any:
+        """Add a node for an op with this variable among its inputs. The engine calls this."""
+        graph = innermost(inputs)
+        if graph._closed:
+            raise GraphError(
+                f"{record.name}: got a variable that escaped from a finished nd.grad or nd.jit call"
+            )
+        return graph._add(record, inputs, attrs, weak)
+
+    def _take_dtype(self, dtype: DataType, op_name: str) -> Array:
+        """Convert a weak variable as the Python scalar that it stands for would be."""
+        x: Array = self
+        if dtype.is_int_type and self._dtype.is_int_type:
+            x = _shapes.require_fit(x, op_name, dtype)
+        return _shapes.astype(x, dtype)
+
+    @property
+    def dtype(self) -> DataType:
+        """The type of the elements."""
+        return self._dtype
+
+    data_type = dtype
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """The size of each axis; None where it is known only at run time."""
+        return tuple(size if size >= 0 else None for size in self._dims)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._dims)
+
+    @property
+    def size(self) -> Any:
+        """The number of elements, or None if it is known only at run time."""
+        return None if None in self.shape else math.prod(self._dims)
+
+    @property
+    def same_diff(self) -> SameDiff:
+        """The `SameDiff` graph that the variable belongs to."""
+        if self._graph._level:
+            raise GraphError(
+                "needs a variable of a SameDiff graph, got one that nd.grad or nd.jit traces"
+            )
+        return self._graph  # type: ignore[return-value]
+
+    @property
+    def name(self) -> str:
+        """The name, unique in its `SameDiff` graph; empty for a traced variable."""
+        return self._name
+
+    @property
+    def variable_type(self) -> VariableType:
+        """Where the value comes from."""
+        if self._node is not None or self._graph._level:
+            return VariableType.ARRAY
+        if self._constant is not None:
+            return VariableType.CONSTANT
+        return VariableType.PLACEHOLDER if self._value is None else VariableType.VARIABLE
+
+    def rename(self, name: str) -> SDVariable:
+        """Give the variable a new name, and return it."""
+        self.same_diff.rename_variable(self._name, name)
+        return self
+
+    def mark_as_loss(self) -> SDVariable:
+        """Add the variable to its graph's losses, and return it."""
+        self.same_diff.add_loss_variable(self)
+        return self
+
+    def eval(self, placeholders: Any = None) -> NDArray:
+        """Compute the value, given the placeholders that it depends on."""
+        return self.same_diff.output_single(placeholders, self)
+
+    def gradient(self) -> SDVariable | None:
+        """Return the gradient variable that `DynamicCustomOp.diff` has built for this one, if any."""
+        return self.same_diff._gradients.get(self)
+
+    def get_arr(self) -> NDArray:
+        """Return a VARIABLE's own array, which may be changed in place, or a copy of a CONSTANT's."""
+        return self.same_diff._stored_array(self)
+
+    def set_array(self, value: Any) -> None:
+        """Copy `value`, of the same shape, into a VARIABLE."""
+        self.same_diff._store_array(self, value)
+
+    def item(self) -> Any:
+        """Return the value as a Python number, which carries no gradient. Only under `nd.grad`."""
+        return self._graph._value_of(self, "item").item()
+
+    def tolist(self) -> Any:
+        """Return the value as nested lists, which carry no gradient. Only under `nd.grad`."""
+        return self._graph._value_of(self, "tolist").tolist()
+
+    def copy(self) -> SDVariable:
+        """Return the variable itself: it never changes."""
+        return self
+
+    def __bool__(self) -> bool:
+        return bool(self._graph._value_of(self, "if, while or bool"))
+
+    def __int__(self) -> int:
+        return int(self._graph._value_of(self, "int"))
+
+    def __index__(self) -> int:
+        return self._graph._value_of(self, "an index or a size").__index__()  # type: ignore[no-any-return]
+
+    def __float__(self) -> NoReturn:
+        self._refuse_conversion("float")
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        self._refuse_conversion("numpy.asarray")
+
+    def _refuse_conversion(self, what: str) -> NoReturn:
+        self._graph._value_of(self, what)
+        raise GraphError(
+            f"{what}: would silently drop the gradient of a traced value. "
+            "Use nd4py's functions on it, or pass it through nd.stop_gradient first"
+        )
+
+    def __format__(self, spec: str) -> str:
+        return format(self._graph._value_of(self, "format"), spec) if spec else repr(self)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise GraphError(
+            "assignment: a variable cannot be changed in place. Build a new value with nd.where "
+            "or nd.concat, the functional form that x.at[i].set(v) stands for"
+        )
+
+    def __repr__(self) -> str:
+        name = f" {self._name!r}" if self._name else ""
+        value = f" = {self._value}" if self._graph._level and self._value is not None else ""
+        return f"<SDVariable{name} {self._dtype} {self.shape}{value}>"
+
+
+def innermost(values: Sequence[Any]) -> Graph:
+    """Return the graph that takes an op on these values, of which at least one is a variable."""
+    graphs = [x._graph for x in values if type(x) is SDVariable]
+    return graphs[0] if len(graphs) == 1 else max(graphs, key=lambda graph: graph._level)
+
+
+def outputs_as_returned(record: Record, outputs: tuple[Any, ...]) -> Any:
+    """Return a node's outputs as its op's function does."""
+    variable_count = record.kernel is not None and record.kernel.counts_outputs
+    return outputs if len(outputs) > 1 or variable_count else outputs[0]

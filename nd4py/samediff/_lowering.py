@@ -1,0 +1,122 @@
+"""The graph that plans are made from: primitives only, folded and simplified as they are added."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import GraphError
+from nd4py.ops import _shapes
+from nd4py.ops._record import Attrs, Dims, Record, as_tuple, record_of
+from nd4py.samediff._graph import Graph, SDVariable, inferred, outputs_as_returned, snapshot
+from nd4py.samediff._simplify import BROADCAST, simplified
+
+TEMPLATE = record_of(_shapes.template)
+LONG_ROW = 16384  # a fused kernel holds whole rows in the cache only up to this length
+
+
+class Lowering(Graph):
+    """Expands composed ops, folds constants, and gives an equal node's outputs for a repeat."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.feeds: list[SDVariable] = []
+        self.short: set[int] = set()  # symbols known to lie from 2 to LONG_ROW
+        self._origins: dict[int, tuple[SDVariable, int]] = {}
+        self._known: dict[Hashable, Any] = {}
+
+    def feed(self, dtype: DataType, dims: Dims, weak: bool = False) -> SDVariable:
+        """Add an input of the plan."""
+        variable = SDVariable._make(self, dtype, dims)
+        variable._weak = weak
+        self.feeds.append(variable)
+        self._note_origins(variable)
+        return variable
+
+    def constant(self, array: NDArray) -> SDVariable:
+        """Add an array that nobody will change."""
+        key = (array.dtype, array.shape, repr(array.item())) if array.size == 1 else id(array)
+        if key not in self._known:
+            self._known[key] = SDVariable._make(self, array.dtype, array.shape)
+            self._known[key]._constant = array
+        return self._known[key]  # type: ignore[no-any-return]
+
+    def adopt(self, x: Any, what: str) -> SDVariable:
+        """Return an array or one of this graph's variables as a variable."""
+        if isinstance(x, NDArray):
+            return self.constant(snapshot(x))
+        if x._graph is not self:
+            raise GraphError(f"{what}: the variables must be of one graph, got {x!r} from another")
+        return x  # type: ignore[no-any-return]
+
+    def template(self, dims: Dims) -> SDVariable:
+        """Return a variable of these dims that depends only on where its sizes came from.
+
+        It stands in where only a shape is read, so that no buffer or kernel is waited for.
+        """
+        if ("template", dims) not in self._known:
+            origins = [self._origins.get(size) for size in dims]
+            sources = list(dict.fromkeys(origin[0] for origin in origins if origin))
+            places = {source: place for place, source in enumerate(sources)}
+            pairs = [
+                (places[o[0]], o[1]) if o else (-1, size)
+                for o, size in zip(origins, dims, strict=True)
+            ]
+            attrs = (tuple(number for pair in pairs for number in pair),)
+            if sources:
+                result = self._new_node(
+                    TEMPLATE, sources, attrs, [(sources[0].dtype, dims)]
+                ).outputs[0]
+            else:
+                result = self.constant(TEMPLATE.apply([asarray(False)], attrs))
+            self._known["template", dims] = result
+        return self._known["template", dims]  # type: ignore[no-any-return]
+
+    def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+        shapes = range(len(inputs))[record.shape_only]
+        inputs = [
+            self.template(x._dims) if place in shapes else self.adopt(x, record.name)
+            for place, x in enumerate(inputs)
+        ]
+        if record.kernel is None:
+            result = record.expand(inputs, attrs)
+            return outputs_as_returned(
+                record, tuple(self.adopt(x, record.name) for x in as_tuple(result))
+            )
+        if weak:  # apart from its strong twin, and from the input that a shortcut would give
+            node = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs))
+            node.outputs[0]._weak = True
+            return node.outputs[0]
+        key = (record, attrs, *map(id, inputs))
+        if key not in self._known:
+            self._known[key] = (
+                self._primitive(record, inputs, attrs),
+                inputs,
+            )  # keeps the ids taken
+        return self._known[key][0]
+
+    def _primitive(self, record: Record, inputs: list[SDVariable], attrs: Attrs) -> Any:
+        # A broadcast is left unfolded, since ops on its source are cheaper than on its result.
+        if record is not BROADCAST and all(x._constant is not None for x in inputs):
+            result = record.apply([x._constant for x in inputs], attrs)
+            return outputs_as_returned(record, tuple(map(self.constant, as_tuple(result))))
+        node = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs))
+        for output in node.outputs:
+            self._note_origins(output)
+        if record is TEMPLATE:
+            return self.template(node.outputs[0]._dims)
+        shortcut = simplified(node, self.template)
+        if shortcut is None or getattr(shortcut, "_weak", False):
+            return outputs_as_returned(record, node.outputs)
+        return self.adopt(shortcut, record.name)
+
+    def _note_origins(self, variable: SDVariable) -> None:
+        for axis, size in enumerate(variable._dims):
+            if size < 0:
+                self._origins.setdefault(size, (variable, axis))
+
+    def has_short_rows(self, dims: Dims) -> bool:
+        """Return whether the last axis is sure to have from 2 to LONG_ROW elements."""
+        return bool(dims) and (2 <= dims[-1] <= LONG_ROW or dims[-1] in self.short)

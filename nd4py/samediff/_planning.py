@@ -1,0 +1,70 @@
+"""Turns a lowered graph into a plan, and keeps plans."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Generic, TypeVar
+
+from nd4py._core.plans.lib import Plan
+from nd4py.samediff._fusion import fused_groups
+from nd4py.samediff._graph import Node, SDVariable, ancestors
+from nd4py.samediff._lowering import Lowering
+from nd4py.samediff._tile_programs import TileProgram
+
+Entry = TypeVar("Entry")
+
+
+class PlanCache(Generic[Entry]):
+    """A bounded cache that drops its oldest entry. `get` is a plain dict's, for speed."""
+
+    def __init__(self, limit: int = 128) -> None:
+        self._entries: dict[Hashable, Entry] = {}
+        self._limit = limit
+        self.get = self._entries.get
+        self.clear = self._entries.clear
+
+    def put(self, key: Hashable, entry: Entry) -> Entry:
+        """Keep an entry, and return it."""
+        for stale in list(self._entries)[: 1 - self._limit]:
+            self._entries.pop(stale, None)
+        self._entries[key] = entry
+        return entry
+
+
+def _fused_nodes(graph: Lowering, results: list[SDVariable]) -> list[Node]:
+    """Return the nodes to run, in order, with each fused group as one."""
+    groups, roles = fused_groups(ancestors(results), graph.has_short_rows)
+    shared = set(results)
+    for group in groups:
+        members = set(group.nodes)
+        shared.update(x for node in group.nodes for x in node.inputs if x._node not in members)
+    nodes: list[Node] = []
+    for group in groups:
+        if sum(roles[node] != "alias" for node in group.nodes) < 2:
+            nodes += group.nodes
+            continue
+        outputs = [node.outputs[0] for node in group.nodes if node.outputs[0] in shared]
+        program = TileProgram(group, roles, outputs)
+        domain = graph.template(group.domain)
+        fused = Node(program.op, [domain, *program.inputs], ())
+        fused.outputs = tuple(outputs)
+        nodes += [domain._node, fused] if domain._node else [fused]
+    return list(dict.fromkeys(nodes))  # a template runs where it is first needed
+
+
+def make_plan(graph: Lowering, results: Sequence[Any]) -> Plan:
+    """Close the graph, and compile what the results depend on."""
+    variables = [graph.adopt(x, "jit") for x in results]
+    slots = {x: slot for slot, x in enumerate(graph.feeds)}
+
+    def numbered(values: Sequence[SDVariable]) -> list[int]:
+        return [slots.setdefault(x, len(slots)) for x in values]
+
+    steps = [
+        (node.record, node.attrs, numbered(node.inputs), numbered(node.outputs))
+        for node in _fused_nodes(graph, variables)
+    ]
+    result_slots = numbered(variables)
+    graph._closed = True
+    contents = [(x.dtype, x._dims) if x._constant is None else x._constant for x in slots]
+    return Plan(contents, len(graph.feeds), steps, result_slots)

@@ -1,0 +1,148 @@
+"""Writes a fused group as a program for the tile machine."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nd4py._core.arrays.lib import Op
+from nd4py._core.dtypes import DataType
+from nd4py._core.kernels.lib import Fused, cast_loop
+from nd4py.samediff._fusion import Group, trimmed
+from nd4py.samediff._graph import Node, SDVariable
+from nd4py.samediff._simplify import CAST
+
+
+class Instruction:
+    """One step of a program, which also stands for its result."""
+
+    def __init__(
+        self,
+        code: str,
+        per_row: bool,
+        dtype: DataType,
+        arguments: tuple[Instruction, ...] = (),
+        function: int = 0,
+    ) -> None:
+        self.code, self.per_row, self.dtype = code, per_row, dtype
+        self.arguments, self.function = arguments, function
+        self.port = -1
+
+
+class TileProgram:
+    """`op` takes a variable in the shape of the domain, then `inputs`, and gives `outputs`."""
+
+    def __init__(self, group: Group, roles: dict[Node, str], outputs: list[SDVariable]) -> None:
+        self.domain = group.domain
+        self.inputs: dict[SDVariable, int] = {}
+        self.code: list[Instruction] = []
+        self.ports: list[tuple[str, int, DataType, int]] = []
+        self.values: dict[SDVariable, Instruction] = {}
+        self.derived: dict[tuple[Any, ...], Instruction] = {}
+        self.cost = 0
+        for node in group.nodes:
+            self.values[node.outputs[0]] = self._write(node, roles[node])
+        for variable in outputs:
+            self._store(variable)
+        self.op = Op("fused kernel", Fused(self._encoded(), self.ports, max(self.cost, 1)))
+
+    def _emit(self, *fields: Any) -> Instruction:
+        if fields not in self.derived:
+            self.derived[fields] = Instruction(*fields)
+            self.code.append(self.derived[fields])
+            self.cost += 1
+        return self.derived[fields]
+
+    def _per_row(self, x: SDVariable) -> bool:
+        return trimmed(x._dims) != self.domain
+
+    def _cast(self, value: Instruction, dtype: DataType) -> Instruction:
+        if value.dtype is dtype:
+            return value
+        return self._emit("apply", value.per_row, dtype, (value,), cast_loop(value.dtype, dtype))
+
+    def _read(self, x: SDVariable, like: SDVariable, dtype: DataType) -> Instruction:
+        """Return `x` in `dtype`, broadcast to the shape of `like`."""
+        per_row = self._per_row(like)
+        if x in self.values:
+            value = self._cast(self.values[x], dtype)
+            return (
+                value if value.per_row == per_row else self._emit("spread", False, dtype, (value,))
+            )
+        port = (
+            "row" if per_row else "element",
+            like.ndim,
+            x.dtype,
+            self.inputs.setdefault(x, len(self.inputs) + 1),
+        )
+        if port not in self.derived:
+            self.derived[port] = Instruction("load", per_row, x.dtype)
+            self.derived[port].port = len(self.ports)
+            self.code.append(self.derived[port])
+            self.ports.append(port)
+        return self._cast(self.derived[port], dtype)
+
+    def _write(self, node: Node, role: str) -> Instruction:
+        x, out, kernel = node.inputs[0], node.outputs[0], node.record.kernel
+        if role == "alias" or node.record is CAST:
+            return self._read(x, x, out.dtype)
+        if role == "map":
+            loop, dtypes, dtype, cost = kernel.loop_for([x.dtype for x in node.inputs])
+            arguments = tuple(
+                self._read(x, out, t) for x, t in zip(node.inputs, dtypes, strict=True)
+            )
+            self.cost += cost - 1
+            return self._cast(
+                self._emit("apply", self._per_row(out), dtype, arguments, loop), out.dtype
+            )
+        fold, dtype = kernel.fold_for(out.dtype)
+        value = self._read(x, x, dtype)
+        if role == "rows":
+            return self._cast(self._emit("fold_rows", True, dtype, (value,), fold), out.dtype)
+        self.code.append(Instruction("fold_all", value.per_row, dtype, (value,), fold))
+        return self.code[-1]
+
+    def _store(self, variable: SDVariable) -> None:
+        value = self.values[variable]
+        if value.port >= 0:  # a load, or another output's value
+            value = Instruction(
+                "apply", value.per_row, value.dtype, (value,), cast_loop(value.dtype, value.dtype)
+            )
+            self.code.append(value)
+        extent = "overall" if value.code == "fold_all" else "row" if value.per_row else "element"
+        value.port = len(self.ports)
+        self.ports.append((extent, variable.ndim, variable.dtype, 0))
+
+    def _encoded(self) -> list[tuple[Any, ...]]:
+        """Give each result a buffer, reusing those of dead results so that all stay in the cache."""
+        places = {step: place for place, step in enumerate(self.code)}
+        last_use = {value: step for step in self.code for value in (step, *step.arguments)}
+        buffers: dict[Instruction, int] = {}
+        free: list[int] = []
+        count = 0
+        for step in self.code:
+            # A load keeps its buffer from tile to tile, so it shares with nothing.
+            dying = [
+                x for x in dict.fromkeys(step.arguments) if last_use[x] is step and x.code != "load"
+            ]
+            alike = [x for x in dying if step.code == "apply" and x.dtype.width == step.dtype.width]
+            if alike:
+                buffers[step] = buffers[alike[0]]
+            elif free and step.code != "load":
+                buffers[step] = free.pop()
+            else:
+                buffers[step], count = count, count + 1
+            free += [buffers[x] for x in dying if x not in alike[:1]]
+            if last_use[step] is step:
+                free.append(buffers[step])
+        return [
+            (
+                step.code,
+                step.per_row,
+                [places[x] for x in step.arguments],
+                step.port,
+                buffers[step],
+                step.dtype,
+                step.function,
+            )
+            for step in self.code
+        ]

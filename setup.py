@@ -1,0 +1,73 @@
+"""Builds the Cython extensions. The package's metadata is in pyproject.toml."""
+
+from __future__ import annotations
+
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+sys.path.insert(0, str(Path(__file__).parent))
+from buildtools.loopgen import generate
+
+CORE = Path("nd4py/_core")
+GENERATED = Path("build/generated")
+JOBS = min(os.cpu_count() or 1, 8)
+
+# Never -ffast-math. Without -fno-trapping-math, GCC will not vectorise a loop that selects.
+FLAGS = [
+    *("-O3", "-g0", "-fwrapv", "-fno-strict-aliasing", "-fvisibility=hidden", "-pthread"),
+    *("-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"),
+    *(
+        "-Wno-unused-function",
+        "-Wno-tautological-compare",
+    ),  # fused types make `x != x` for integers
+]
+INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
+if sysconfig.get_platform().endswith("x86_64"):
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
+    INSTRUCTION_SETS["avx512"] = ["-mfma", *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl"))]
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "initializedcheck": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "annotation_typing": False,
+}
+
+
+def extension(module: str, flags: list[str]) -> Extension:
+    """Describe the module at a path below nd4py/_core."""
+    source = CORE / f"{module}.pyx"
+    return Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        include_dirs=[str(CORE)],
+        depends=[str(path) for path in (*CORE.glob("*.h"), *source.parent.glob("*.h"))],
+        extra_compile_args=FLAGS + flags,
+        extra_link_args=["-pthread"],
+        libraries=["m"],
+    )
+
+
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    generate(CORE, GENERATED)
+    extensions = [extension(f"simd/{name}", flags) for name, flags in INSTRUCTION_SETS.items()]
+    extensions += [extension(f"{name}/lib", []) for name in ("kernels", "runtime")]
+    extensions += [extension(f"{name}/lib", ["-O2"]) for name in ("arrays", "plans")]
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            build_dir=str(GENERATED),
+            include_path=[".", str(GENERATED)],
+            compiler_directives=DIRECTIVES,
+            nthreads=JOBS,
+        ),
+        options={"build_ext": {"parallel": JOBS}},
+    )
