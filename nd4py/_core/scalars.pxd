@@ -21,6 +21,8 @@ cdef extern from "platform.h" nogil:
     uint64 bits64 "nd_bits64"(double x)
     float real32 "nd_real32"(uint32 bits)
     double real64 "nd_real64"(uint64 bits)
+    int leading_zeros "__builtin_clzll"(uint64 x)
+    int trailing_zeros "__builtin_ctzll"(uint64 x)
     void prefetch "__builtin_prefetch"(const void* address)
 
 ctypedef Py_ssize_t Size

@@ -71,6 +71,10 @@ cdef object dispatch(Op op, PyObject** inputs, Size count, PyObject** values, ob
     cdef Attr attrs[MAX_PARAMETERS]
     cdef int64 pool[ATTR_POOL]
     cdef Size index
+    if op.promotes_from == 0 and count <= 2 and out is None and op.kernel is not None:
+        result = run_small(op, <object>inputs[0], <object>inputs[count - 1])
+        if result is not None:
+            return result
     for index in range(count):
         if type(<object>inputs[index]) is not NDArray:
             return dispatch_mixed(op, inputs, count, values, out, style)

@@ -3,6 +3,24 @@
 from cpython.slice cimport PySlice_Unpack
 
 
+cdef inline bint read_bound(object bound, int64 missing, int64* to) except -1:
+    cdef int overflow = 0
+    if bound is not None and type(bound) is not int:
+        return False
+    to[0] = missing if bound is None else PyLong_AsLongLongAndOverflow(bound, &overflow)
+    return not overflow
+
+
+cdef inline int read_slice(slice entry, int64* to) except -1:
+    """Start, stop and step as PySlice_Unpack gives them, which is slow for the usual ones."""
+    if not (
+        read_bound(entry.step, 1, to + 2) and to[2] > 0
+        and read_bound(entry.start, 0, to) and read_bound(entry.stop, LARGEST, to + 1)
+    ):
+        PySlice_Unpack(entry, <Size*>to, <Size*>to + 1, <Size*>to + 2)
+    return 0
+
+
 cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
     """Write the key as the slice primitive takes it, and give the count of numbers."""
     cdef tuple entries = key if type(key) is tuple else (key,)
@@ -14,7 +32,7 @@ cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
         to[1] = to[2] = to[3] = 0
         if type(entry) is slice:
             to[0] = KEY_SLICE
-            PySlice_Unpack(entry, <Size*>to + 1, <Size*>to + 2, <Size*>to + 3)
+            read_slice(entry, to + 1)
         elif entry is None or entry is Ellipsis:
             to[0] = KEY_NEW_AXIS if entry is None else KEY_ELLIPSIS
         elif type(entry) is int or (PyIndex_Check(entry) and type(entry) is not bool and is_one_integer(entry)):
@@ -40,8 +58,15 @@ cdef bint is_one_integer(object entry) except -1:
 cdef NDArray select(NDArray x, object key, bint* only_integers):
     cdef int64 pool[ATTR_POOL]
     cdef Attr attr = Attr(0, 0, &pool[0], encode_key(key, &pool[0], only_integers), NULL)
-    cdef PyObject* source = <PyObject*>x
-    return <NDArray>execute(operators.index, &source, 1, &attr, None, False)
+    cdef Size dims[2][MAX_RANK]
+    cdef Tensor part = Tensor(NULL, &dims[0][0], &dims[1][0], 0, BOOL)
+    cdef Tensor* tensors[2]
+    cdef Call call
+    tensors[0], tensors[1] = &x.tensor, &part
+    begin_call(&call, &operators.index.kernel.primitive, b"index")
+    call.attrs, call.inputs, call.outputs = &attr, &tensors[0], &tensors[1]
+    run_stage(call.primitive.view, &call, False)  # which checks the key and sets the shape too
+    return view_of(x, &part)
 
 
 cdef object get_item(object x, object key):

@@ -28,8 +28,8 @@ def bind_method(str name, function) -> None:
 
 cdef inline bint can_be_array(object value) except -1:
     return (
-        isinstance(value, (Operand, int, float, complex)) or is_sequence(value) or hasattr(value, "__array__")
-        or (PyObject_CheckBuffer(value) and not isinstance(value, bytes))
+        type(value) is NDArray or is_python_scalar(value) or isinstance(value, (Operand, int)) or is_sequence(value)
+        or hasattr(value, "__array__") or (PyObject_CheckBuffer(value) and not isinstance(value, bytes))
     )
 
 
@@ -41,11 +41,9 @@ cdef inline object unary(Op op, object x):
 cdef inline object binary(Op op, object a, object b, object out=None):
     cdef PyObject* pair[2]
     pair[0], pair[1] = <PyObject*>a, <PyObject*>b
-    if type(a) is NDArray and type(b) is NDArray:
-        return execute(op, pair, 2, NULL, out, True)
     if not (can_be_array(a) and can_be_array(b)):
         return NotImplemented
-    return dispatch_mixed(op, pair, 2, NULL, out, AS_OPERATOR if out is None else IN_PLACE)
+    return dispatch(op, pair, 2, NULL, out, AS_OPERATOR if out is None else IN_PLACE)
 
 
 cdef inline object in_place(Op op, object a, object b):

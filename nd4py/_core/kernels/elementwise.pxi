@@ -2,9 +2,6 @@
 
 from nd4py._core.dtypes import BY_CODE
 
-cdef enum:
-    SMALL_FILL = 256  # elements up to which a scalar operand is spread out on the stack
-
 cdef struct Signatures:
     int arity
     int cost
@@ -155,7 +152,7 @@ cdef inline int apply_variant(
     Call* call, const Variant* variant, int arity, int cost, Tensor** inputs, const Tensor* out
 ) noexcept nogil:
     """Call the loop directly if the operands are contiguous and of its types, else tile."""
-    cdef complex128 spread[3][SMALL_FILL]
+    cdef complex128 spread[3][SMALL_SIZE]
     cdef Contiguous job
     cdef Size size = size_of(out), width
     cdef bint direct = out.dtype == variant.output and is_contiguous(out)
@@ -173,7 +170,7 @@ cdef inline int apply_variant(
             direct = False
         elif size_of(x) == size:
             direct = is_contiguous(x)
-        elif size_of(x) == 1 and size <= SMALL_FILL:
+        elif size_of(x) == 1 and size <= SMALL_SIZE:
             job.data[index + 1] = <char*>spread[index]
             loops.copies[width](Matrix(<char*>spread[index], 0, width), Matrix(x.data, 0, 0), 1, size)
         else:
@@ -226,6 +223,7 @@ cdef class Elementwise(Kernel):
         cdef const Function* function = find_function(name)
         cdef const Variant* variants = &function.variants[0]
         cdef bint only_bools = variants[BOOL].loop != NULL
+        cdef const Variant* variant
         cdef int dtype, taken
         self.rule.arity, self.rule.cost = function.arity, function.cost
         self.rule.first_promoted = function.arity == 3 and variants[FLOAT64].inputs[0] == BOOL
@@ -246,6 +244,14 @@ cdef class Elementwise(Kernel):
             self.rule.outputs[BOOL] = BOOL
             if bools != "keep":
                 self.rule.variants[BOOL] = &find_function(bools).variants[BOOL]
+        for dtype in range(DTYPES):
+            variant = self.rule.variants[dtype]
+            if (
+                variant and function.arity < 3 and variant.inputs[0] == dtype
+                and variant.output == self.rule.outputs[dtype]
+                and not (self.rule.checks_exponent and is_integer(dtype))
+            ):
+                self.exact[dtype] = variant
         self.primitive = Primitive(infer_elementwise, NULL, execute_elementwise, NULL, 1, ELEMENTWISE, &self.rule)
 
     @property

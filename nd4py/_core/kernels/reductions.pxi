@@ -118,6 +118,10 @@ cdef int reduce_tensor(
         return copy_tensor(call, out, results)
     f.variant = folding_variant(rule, x.dtype if rule.kind == PLACE else out.dtype)
     f.places = <int64*>out.data if rule.kind == PLACE else NULL
+    if rule.kind != MEAN and x.dtype == out.dtype == f.variant.output and size == 1 and not f.places:
+        if size_of(x) <= ROW_PIECE and is_contiguous(x):  # one piece, whose cost is all overhead
+            f.variant.fold_rows(out.data, x.data, 1, size_of(x), 0)
+            return 0
     arrange_fold(&f, &walk, x, mask, room.strides)
     results[0] = Tensor(out.data, &room.shape[0], &room.strides[0], x.rank, f.variant.output)
     for axis in range(x.rank):

@@ -4,6 +4,9 @@
 cdef enum:
     MAX_PARTITIONS = 1 << 20
     MAX_CHUNKS = 64
+    # Where speculative store bypass is off, as on many cloud machines, a load waits until every
+    # earlier store's address is known. So the loops below load a batch before they store any of it.
+    BATCH = 8
 
 ctypedef fused given_id:
     int32
@@ -12,6 +15,10 @@ ctypedef fused given_id:
 ctypedef fused label:
     uint8
     uint32
+
+ctypedef fused counter:
+    uint32
+    int64
 
 cdef struct Routing:
     Size parts
@@ -28,23 +35,44 @@ cdef struct Routing:
     bint backward
 
 
-cdef Size count_ids(const given_id[::1] ids, label[::1] labels, int64[::1] counts) noexcept nogil:
+cdef Size copy_ids(const given_id[::1] ids, Size parts, label[::1] labels) noexcept nogil:
     """Give the place of the first id out of range, or -1."""
     cdef Size i
-    cdef given_id part
+    cdef given_id part, bad = 0, last = <given_id>(parts - 1)
     for i in range(ids.shape[0]):
         part = ids[i]
-        if <uint64>part >= <uint64>counts.shape[0]:
-            return i
+        bad |= part | (last - part)
         labels[i] = <label>part
-        counts[part] += 1
-    return -1
+    if bad >= 0:
+        return -1
+    i = 0
+    while i < ids.shape[0] - 1 and 0 <= ids[i] <= last:
+        i += 1
+    return i
 
 
-cdef inline Size count_chunk(const Routing* r, given_id* ids, Size start, Size n, int64* counts) noexcept nogil:
-    if r.parts <= 256:
-        return count_ids[given_id, uint8](lend(ids + start, n), lend(<uint8*>r.labels + start, n), lend(counts, r.parts))
-    return count_ids[given_id, uint32](lend(ids + start, n), lend(<uint32*>r.labels + start, n), lend(counts, r.parts))
+cdef void tally(const label[::1] labels, counter[::1] counts) noexcept nogil:
+    cdef label batch[BATCH]
+    cdef Size n = labels.shape[0], start, i
+    memset(&counts[0], 0, counts.shape[0] * sizeof(counter))
+    for start in range(n // BATCH):
+        for i in range(BATCH):
+            batch[i] = labels[start * BATCH + i]
+        for i in range(BATCH):
+            counts[batch[i]] += 1
+    for i in range(n - n % BATCH, n):
+        counts[labels[i]] += 1
+
+
+cdef inline Size count_chunk(const Routing* r, label* labels, Size start, Size n, int64* counts) noexcept nogil:
+    cdef Size bad
+    if r.wide_ids:
+        bad = copy_ids[int64, label](lend(<int64*>r.ids + start, n), r.parts, lend(labels + start, n))
+    else:
+        bad = copy_ids[int32, label](lend(<int32*>r.ids + start, n), r.parts, lend(labels + start, n))
+    if bad < 0:
+        tally[label, int64](lend(labels + start, n), lend(counts, r.parts))
+    return bad
 
 
 cdef void count_chunks(void* job, Size first, Size last, char* _scratch) noexcept nogil:
@@ -54,11 +82,10 @@ cdef void count_chunks(void* job, Size first, Size last, char* _scratch) noexcep
     for chunk in range(first, last):
         counts, start = r.cells + chunk * r.pitch, chunk * r.chunk
         n = min(r.chunk, r.count - start)
-        memset(counts, 0, r.parts * 8)
-        if r.wide_ids:
-            counts[r.parts] = count_chunk(r, <int64*>r.ids, start, n, counts)
+        if r.parts <= 256:
+            counts[r.parts] = count_chunk(r, <uint8*>r.labels, start, n, counts)
         else:
-            counts[r.parts] = count_chunk(r, <int32*>r.ids, start, n, counts)
+            counts[r.parts] = count_chunk(r, <uint32*>r.labels, start, n, counts)
 
 
 cdef int count_partitions(Call* call, const Tensor* ids, Size width) noexcept nogil:
@@ -122,16 +149,33 @@ cdef int infer_partition(Call* call) noexcept nogil:
     return 0
 
 
-cdef void route_words(const label[::1] labels, word** cursors, bint backward, word[::1] whole) noexcept nogil:
+cdef inline void route_batch(
+    const label* labels, word** cursors, bint backward, word* whole, Size n
+) noexcept nogil:
+    cdef label parts[BATCH]
+    cdef word* places[BATCH]
+    cdef word values[BATCH]
     cdef Size i
-    cdef word* place
-    for i in range(labels.shape[0]):
-        place = cursors[labels[i]]
-        cursors[labels[i]] = place + 1
+    for i in range(n):
+        parts[i] = labels[i]
+    for i in range(n):
+        places[i] = cursors[parts[i]]
+        cursors[parts[i]] = places[i] + 1
+    for i in range(n):
+        values[i] = places[i][0] if backward else whole[i]
+    for i in range(n):
+        (&whole[i] if backward else places[i])[0] = values[i]
+
+
+cdef void route_words(const label[::1] labels, word** cursors, bint backward, word[::1] whole) noexcept nogil:
+    cdef Size n = labels.shape[0], i
+    for i in range(n // BATCH):
         if backward:
-            whole[i] = place[0]
+            route_batch[label, word](&labels[i * BATCH], cursors, True, &whole[i * BATCH], BATCH)
         else:
-            place[0] = whole[i]
+            route_batch[label, word](&labels[i * BATCH], cursors, False, &whole[i * BATCH], BATCH)
+    for i in range(n - n % BATCH, n):
+        route_batch[label, word](&labels[i], cursors, backward, &whole[i], 1)
 
 
 cdef void route_rows(const label[::1] labels, char** cursors, bint backward, char* whole, Size size) noexcept nogil:

@@ -33,6 +33,7 @@ cdef struct Numbering:
     Stretch* stretches
     Size stretch_count
     Tensor* indices
+    bint counting
 
 
 cdef inline uint64 scramble(uint64 key) noexcept nogil:
@@ -103,36 +104,66 @@ ctypedef fused numeral:
     int64
 
 
-cdef void number_batch(
-    const Numbering* shared, Stretch* s, const int64[::1] places, numeral[::1] numbers
-) noexcept nogil:
-    """Number the values at `places`, adding new ones to the stretch's table."""
-    cdef Numbering u = shared[0]  # a copy that the stores below cannot alias
+cdef inline void read_words(const word* data, uint64 magnitude, const int64[::1] places, uint64* keys) noexcept nogil:
+    cdef Size i
+    for i in range(places.shape[0]):
+        keys[i] = data[places[i]] if data[places[i]] & magnitude else 0  # -0.0 is 0.0
+
+
+cdef inline void read_keys(const Numbering* u, const int64[::1] places, uint64* keys) noexcept nogil:
+    cdef Size i
+    if u.width != 1:
+        for i in range(places.shape[0]):
+            keys[i] = slice_key(u, places[i])
+    elif u.word_size == 8:
+        read_words[uint64](<const uint64*>u.data, u.magnitude, places, keys)
+    elif u.word_size == 4:
+        read_words[uint32](<const uint32*>u.data, u.magnitude, places, keys)
+    else:
+        for i in range(places.shape[0]):
+            keys[i] = word_at(u, places[i])
+
+
+cdef inline Size probe(const Numbering* u, Stretch* s, uint64 key, uint64 home, int64 place) noexcept nogil:
+    """The number of the value at `place`, which is added to the table if it is new."""
+    cdef Slot* slot = &s.slots[home]
+    while slot.number:
+        if slot.key == key and (u.width == 1 or same_slices(u, s.firsts[slot.number - 1], place)):
+            return slot.number - 1
+        home = (home + 1) & (((<uint64>1) << s.bits) - 1)
+        slot = &s.slots[home]
+    s.firsts[s.found] = place
+    s.found += 1
+    if key & u.magnitude <= u.infinity:  # NaN equals nothing, so it is never looked up
+        slot[0] = Slot(key, s.found)
+    return s.found - 1
+
+
+cdef void number_batch(const Numbering* u, Stretch* s, const int64[::1] places, numeral[::1] numbers) noexcept nogil:
+    """Number the values at `places`. Those in their home slots take a pass without branches."""
     cdef uint64 keys[KEY_BATCH]
     cdef uint64 homes[KEY_BATCH]
-    cdef Slot* slots = s.slots
-    cdef uint64 key, place, mask = ((<uint64>1) << s.bits) - 1
+    cdef const Slot* slots = s.slots
+    cdef Slot slot
+    cdef uint64 missed
     cdef int shift = 64 - s.bits
-    cdef Size i, n = places.shape[0]
-    for i in range(n):
-        keys[i] = word_at(&u, places[i]) if u.width == 1 else slice_key(&u, places[i])
+    cdef Size n = places.shape[0], group, first, last, i
+    read_keys(u, places, keys)
     for i in range(n):
         homes[i] = scramble(keys[i]) >> shift
         prefetch(&slots[homes[i]])
-    for i in range(n):
-        key, place = keys[i], homes[i]
-        while slots[place].number and not (
-            slots[place].key == key
-            and (u.width == 1 or same_slices(&u, s.firsts[slots[place].number - 1], places[i]))
-        ):
-            place = (place + 1) & mask
-        if slots[place].number:
-            numbers[i] = <numeral>(slots[place].number - 1)
-            continue
-        numbers[i], s.firsts[s.found] = <numeral>s.found, places[i]
-        s.found += 1
-        if key & u.magnitude <= u.infinity:  # NaN equals nothing, so it is never looked up
-            slots[place] = Slot(key, s.found)
+    for group in range(ceil_divide(n, 64)):
+        first, last, missed = 64 * group, min(n, 64 * group + 64), 0
+        for i in range(last - 1, first - 1, -1):
+            slot = slots[homes[i]]
+            numbers[i] = <numeral>(slot.number - 1)
+            missed = 2 * missed + ((slot.key ^ keys[i]) | <uint64>(slot.number - 1) >> 63 != 0)
+        if u.width != 1:  # equal hashes prove nothing
+            missed = ~<uint64>0 >> (64 - (last - first))
+        while missed:
+            i = first + trailing_zeros(missed)
+            numbers[i] = <numeral>probe(u, s, keys[i], homes[i], places[i])
+            missed &= missed - 1
 
 
 cdef void number_stretches(void* job, Size first, Size last, char* _scratch) noexcept nogil:
@@ -242,22 +273,16 @@ ctypedef fused index_type:
     int64
 
 
-cdef void renumber(
-    const uint32[::1] numbers, const int64* merged, uint32[::1] counts, index_type[::1] out
-) noexcept nogil:
+cdef void renumber(const uint32[::1] numbers, const int64* merged, index_type[::1] out) noexcept nogil:
     cdef Size i
-    cdef uint32 number
     for i in range(numbers.shape[0]):
-        number = numbers[i]
-        counts[number] += 1
-        out[i] = <index_type>(merged[number] if merged else number)
+        out[i] = <index_type>(merged[numbers[i]] if merged else numbers[i])
 
 
 cdef inline void renumber_stretch(const Numbering* u, const Stretch* s, index_type* out) noexcept nogil:
-    memset(s.counts, 0, s.counted * 4)
-    renumber[index_type](
-        lend(u.numbers + s.start, s.length), s.merged, lend(s.counts, s.counted), lend(out + s.start, s.length)
-    )
+    renumber[index_type](lend(u.numbers + s.start, s.length), s.merged, lend(out + s.start, s.length))
+    if u.counting:
+        tally[uint32, uint32](lend(u.numbers + s.start, s.length), lend(s.counts, s.counted))
 
 
 cdef void renumber_stretches(void* job, Size first, Size last, char* _scratch) noexcept nogil:
@@ -287,15 +312,15 @@ cdef int execute_unique(Call* call) noexcept nogil:
     cdef Tensor* last = call.outputs[call.output_count - 1]
     cdef Size found = u.stretches[0].found
     cdef int axis = indexed_axis(call, &room, &x)
-    u.indices = call.outputs[1]
+    u.indices, u.counting = call.outputs[1], call.output_count == 3
     if (
         axis < 0 or gather(call, x, axis, u.stretches[0].firsts, found, call.outputs[0].data) < 0
         or parallel_for(call, renumber_stretches, u, u.stretch_count, 2 * u.stretches[0].length + 1, 0) < 0
     ):
         return -1
-    if call.output_count == 3 and last.dtype == INT32:
+    if u.counting and last.dtype == INT32:
         add_counts[int32](u, lend(<int32*>last.data, found))
-    elif call.output_count == 3:
+    elif u.counting:
         add_counts[int64](u, lend(<int64*>last.data, found))
     return 0
 

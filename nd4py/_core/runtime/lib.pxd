@@ -19,6 +19,7 @@ cdef enum:
     # A negative size is not known yet. Below UNKNOWN it is a symbol, and equal symbols are equal
     # sizes, so a shape rule that copies a size also passes on what the graph knows about it.
     UNKNOWN = -1
+    SMALL_SIZE = 256  # elements up to which a scalar operand is spread out on the stack
     TILE = 1024  # elements that an element-wise loop takes at a time: a few tiles fit the L1 cache
     TASK_WORK = 16384  # cheap element operations that repay handing them to another thread
 
@@ -268,6 +269,8 @@ cdef inline Block* block_of(char* memory) noexcept nogil:
 
 cdef class Kernel:
     cdef Primitive primitive
+    # The loop that is the whole op on one or two operands of this dtype, if there is one.
+    cdef const Variant* exact[DTYPES]
 
 # promotion.pxi
 cdef int promote(int a, int b) noexcept nogil

@@ -4,11 +4,12 @@ from libc.stdlib cimport free, malloc
 from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.stdlib cimport posix_memalign
 
+from nd4py._core.scalars cimport leading_zeros
+
 cdef extern from "platform.h" nogil:
     bint try_lock "nd_try_lock"(Size* lock)
     void unlock "nd_unlock"(Size* lock)
     void prefer_huge_pages "nd_prefer_huge_pages"(void* start, size_t size)
-    int leading_zeros "__builtin_clzll"(unsigned long long x)
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()

@@ -1,6 +1,12 @@
 # The tile machine: runs a short program of inner loops over one cache-sized tile at a time.
 # It owns strides, broadcasting and threads for a single element-wise op and for a fused chain.
 
+from nd4py._core.scalars cimport prefetch
+
+cdef enum:
+    MAX_STREAMS = 8
+    UNCACHED = 1 << 18  # elements from which operands are unlikely to be in the core's caches
+
 cdef struct Tiling:
     const Program* program
     const Walk* operands
@@ -10,6 +16,9 @@ cdef struct Tiling:
     Size tile_columns
     Size pieces  # tiles per row
     Size buffer_size
+    int stream_count
+    const Walk* streams[MAX_STREAMS]  # contiguous operands that are fetched a tile ahead
+    Size stream_step  # elements of each that are fetched before each instruction
 
 cdef struct Value:
     char* data
@@ -59,12 +68,43 @@ cdef inline char* load(
     return buffer
 
 
+cdef void choose_streams(Tiling* tiling) noexcept nogil:
+    """A long program touches memory in bursts; fetching between its steps keeps the bus busy."""
+    cdef const Instruction* step
+    cdef const Walk* walk
+    cdef int index, steps = 0
+    for index in range(tiling.program.length):
+        step = &tiling.program.code[index]
+        steps += step.code != LOAD
+        if step.operand >= 0 and not step.per_row and step.code != FOLD_ALL:
+            walk = &tiling.operands[step.operand]
+            if walk.rank == 1 and walk.strides[0] == walk.itemsize and tiling.stream_count < MAX_STREAMS:
+                tiling.streams[tiling.stream_count] = walk
+                tiling.stream_count += 1
+    tiling.stream_step = ceil_divide(min(tiling.tile_rows * tiling.tile_columns, TILE), 16 * steps) * 16
+    if steps < 3:
+        tiling.stream_count = 0
+
+
+cdef inline void fetch_ahead(const Tiling* tiling, Size first, Size last) noexcept nogil:
+    cdef const Walk* walk
+    cdef Size offset
+    cdef int index
+    for index in range(tiling.stream_count):
+        walk = tiling.streams[index]
+        offset = first * walk.itemsize
+        while offset < last * walk.itemsize:
+            prefetch(walk.data + offset)
+            offset += 64
+
+
 cdef inline void run_tile(const Tiling* tiling, Size tile, Value* values, char* buffers) noexcept nogil:
     cdef Size row = tile // tiling.pieces * tiling.tile_rows
     cdef Size column = tile % tiling.pieces * tiling.tile_columns
     cdef Size rows = min(tiling.tile_rows, tiling.rows - row)
     cdef Size columns = min(tiling.tile_columns, tiling.columns - column)
-    cdef Size start, count, size
+    cdef Size start, count, size, ahead = row * tiling.columns + column + rows * columns
+    cdef Size horizon = ahead + rows * columns
     cdef const Instruction* step
     cdef const Walk* walk
     cdef char* result
@@ -80,6 +120,8 @@ cdef inline void run_tile(const Tiling* tiling, Size tile, Value* values, char* 
         if step.code == LOAD:
             values[index].data = load(walk, &values[index], start, count, result)
             continue
+        fetch_ahead(tiling, ahead, min(ahead + tiling.stream_step, horizon))
+        ahead += tiling.stream_step
         first = values[step.a].data
         if step.code == FOLD_ALL:  # the operand collects a partial result per tile
             step.fold(walk.data + tile * size, first, 1, count, 0)
@@ -117,7 +159,9 @@ cdef int run_program(
     cdef Tiling tiling
     cut_tiles(&tiling, program, rows, columns)
     cdef Size elements = tiling.tile_rows * tiling.tile_columns
-    tiling.operands = operands
+    tiling.operands, tiling.stream_count, tiling.stream_step = operands, 0, 0
+    if rows * columns >= UNCACHED:
+        choose_streams(&tiling)
     tiling.buffer_size = (elements * program.widest + 63) & ~63
     return parallel_for(
         call, run_tiles, &tiling, ceil_divide(rows, tiling.tile_rows) * tiling.pieces,
