@@ -69,5 +69,5 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
             compiler_directives=DIRECTIVES,
             nthreads=JOBS,
         ),
-        options={"build_ext": {"parallel": JOBS}},
+        options={"build_ext": {"parallel": str(JOBS)}},
     )

@@ -1,0 +1,56 @@
+"""The examples in the docstrings and the docs run, and the op reference is current."""
+
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+
+import nd4py as nd
+from buildtools.reference import reference
+
+ROOT = Path(__file__).parent.parent
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (nd, nd.nn, nd.loss, nd.ops)
+    for name in module.__all__
+    if callable(getattr(module, name))
+}
+
+
+def run_examples(text, name):
+    test = doctest.DocTestParser().get_doctest(text, {"nd": nd}, name, None, 0)
+    report = []
+    result = doctest.DocTestRunner().run(test, out=report.append)
+    assert not result.failed, "".join(report)
+    return result.attempted
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstring_examples(name):
+    thing = PUBLIC[name]
+    assert thing.__doc__
+    examples = run_examples(thing.__doc__, name)
+    if not isinstance(thing, type):
+        assert examples, "a public function needs an example"
+        return
+    for member in dir(thing):
+        if not member.startswith("_"):
+            run_examples(getattr(getattr(thing, member, None), "__doc__", None) or "", member)
+
+
+@pytest.mark.parametrize("page", ["arrays", "graphs", "op-objects", "ops"])
+def test_page_examples(page):
+    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    assert run_examples("\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL)), page)
+
+
+def test_readme_example(capsys):
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    (code,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    exec(code, {})
+    assert capsys.readouterr().out.strip() == code.rpartition("# ")[2].strip()
+
+
+def test_op_reference_is_current():
+    assert (ROOT / "docs/ops.md").read_text(encoding="utf-8") == reference(), "run `make docs`"
