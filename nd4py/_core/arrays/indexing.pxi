@@ -69,6 +69,32 @@ cdef NDArray select(NDArray x, object key, bint* only_integers):
     return view_of(x, &part)
 
 
+cdef inline char* find_element(const Tensor* x, object key) except? NULL:
+    """The address for a key of one valid Python integer per axis, else NULL."""
+    cdef PyObject* only = <PyObject*>key
+    cdef PyObject** entries = PySequence_Fast_ITEMS(key) if type(key) is tuple else &only
+    cdef char* address = x.data
+    cdef int64 index
+    cdef int axis
+    if (len(<tuple>key) if type(key) is tuple else 1) != x.rank:
+        return NULL
+    for axis in range(x.rank):
+        if entries[axis] == <PyObject*>None or not read_bound(<object>entries[axis], 0, &index):
+            return NULL
+        if not -x.shape[axis] <= index < x.shape[axis]:
+            return NULL
+        address += (index + x.shape[axis] if index < 0 else index) * x.strides[axis]
+    return address
+
+
+cdef inline NDArray element(const char* address, int dtype):
+    """One element is a value, as in NumPy, not a view."""
+    cdef NDArray array = NDArray.__new__(NDArray)
+    array.tensor.dtype = dtype
+    memcpy(array.tensor.data, address, itemsize(dtype))
+    return array
+
+
 cdef object get_item(object x, object key):
     cdef int64 pool[ATTR_POOL]
     cdef bint only_integers
@@ -76,18 +102,28 @@ cdef object get_item(object x, object key):
     cdef Size index
     if type(x) is not NDArray:
         return operators.index.apply([x], ([pool[index] for index in range(encode_key(key, pool, &only_integers))],))
+    cdef char* address = find_element(&(<NDArray>x).tensor, key)
+    if address:
+        return element(address, (<NDArray>x).tensor.dtype)
     view = select(<NDArray>x, key, &only_integers)
-    if only_integers and view.tensor.rank == 0:  # one element is a value, as in NumPy, not a view
-        memcpy(view.inline_data, view.tensor.data, itemsize(view.tensor.dtype))
-        view.tensor.data, view.owner, view.read_only = <char*>view.inline_data, None, False
-    return view
+    return element(view.tensor.data, view.tensor.dtype) if only_integers and view.tensor.rank == 0 else view
+
+
+cdef int set_item(NDArray x, object key, object value) except -1:
+    cdef bint only_integers
+    cdef char* address = find_element(&x.tensor, key) if is_python_scalar(value) and not x.read_only else NULL
+    if address:
+        return store_number(value, x.tensor.dtype, address, "assignment")
+    if type(value) is not NDArray and isinstance(value, Operand):
+        raise GraphError("assignment: an array cannot hold a graph variable; use nd.where or nd.concat")
+    return assign(select(x, key, &only_integers), to_array(value, x.tensor.dtype, "assignment"), "assignment")
 
 
 cdef int assign(NDArray array, NDArray value, str op_name) except -1:
     """Copy `value`, broadcast and cast, into `array`, even if they overlap."""
     cdef Tensor* to = &array.tensor
     cdef Tensor source = value.tensor
-    cdef bytes name = op_name.encode()
+    cdef const char* name = PyUnicode_AsUTF8(op_name)
     if array.read_only:
         raise ValueError(f"{op_name}: the array must be writable, got a read-only one")
     check_cast(source.dtype, to.dtype, op_name)

@@ -87,10 +87,7 @@ cdef class NDArray(Operand):
         )
 
     def __setitem__(self, key, value):
-        cdef bint only_integers
-        if type(value) is not NDArray and isinstance(value, Operand):
-            raise GraphError("assignment: an array cannot hold a graph variable; use nd.where or nd.concat")
-        assign(select(self, key, &only_integers), to_array(value, self.tensor.dtype, "assignment"), "assignment")
+        set_item(self, key, value)
 
     def __delitem__(self, key):
         raise TypeError("an array's elements cannot be deleted")

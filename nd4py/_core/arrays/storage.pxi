@@ -12,7 +12,13 @@ cdef int dtype_code(object dtype, str op_name) except -1:
 
 
 cdef tuple shape_of(const Tensor* x):
-    return tuple([x.shape[axis] for axis in range(x.rank)])
+    cdef tuple shape = PyTuple_New(x.rank)
+    cdef int axis
+    for axis in range(x.rank):
+        size = <object>x.shape[axis]
+        Py_INCREF(size)  # the tuple steals a reference
+        PyTuple_SET_ITEM(shape, axis, size)
+    return shape
 
 
 cdef NDArray shell(const Tensor* like):

@@ -121,6 +121,10 @@ cdef int copy_tensor(Call* call, const Tensor* to, const Tensor* source) noexcep
         else:
             loops.casts[source.dtype][to.dtype](size, to.data, source.data, NULL, NULL)
         return 0
+    cdef Size item = itemsize(to.dtype)
+    if size < TASK_WORK and source.rank == 0 and to.dtype == source.dtype and is_contiguous(to):
+        loops.copies[item](Matrix(to.data, 0, item), Matrix(source.data, 0, 0), 1, size)
+        return 0
     if to.dtype == source.dtype:
         return copy_items(call, to, source)
     return cast_items(call, to, source, size)
