@@ -30,7 +30,7 @@ cdef int export_buffer(NDArray array, Py_buffer* buffer, int flags) except -1:
     buffer.format = <char*><bytes>FORMATS[x.dtype] if flags & PyBUF_FORMAT else NULL
     buffer.shape = x.shape if flags & PyBUF_ND and x.rank else NULL
     buffer.strides = x.strides if flags & PyBUF_STRIDES == PyBUF_STRIDES and x.rank else NULL
-    buffer.suboffsets, buffer.internal = NULL, NULL
+    buffer.obj, buffer.suboffsets, buffer.internal = array, NULL, NULL
     return 0
 
 
