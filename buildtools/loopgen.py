@@ -153,9 +153,15 @@ def cast_expression(source: str, target: str) -> str:
         return f"{x} != 0"
     if source == "bool8":
         x = f"<uint8>({x} != 0)"
-    if source.startswith("complex") and not target.startswith("complex"):
+    if target.startswith("complex") and source.startswith(("float", "complex")):
+        return (
+            f"make_{target}({x}, 0)" if "float" in source else f"make_{target}({x}.real, {x}.imag)"
+        )
+    if source.startswith("complex"):
         x, source = f"{x}.real", "float32" if source == "complex64" else "float64"
     if target in HALVES:
+        if source.endswith("int64"):
+            x = f"integer_to_odd[{source}]({x})"
         exact = source == "float32" or source.endswith(("8", "16"))
         return f"to_{target}(<float32>{x})" if exact else f"to_{target}(round_to_odd(<float64>{x}))"
     if source.startswith("float") and "int" in target:

@@ -53,6 +53,9 @@ ND_BIT_CAST(nd_bits64, double, uint64_t)
 ND_BIT_CAST(nd_real32, uint32_t, float)
 ND_BIT_CAST(nd_real64, uint64_t, double)
 
+#define nd_complex64(x, y) __builtin_complex((float)(x), (float)(y))
+#define nd_complex128(x, y) __builtin_complex((double)(x), (double)(y))
+
 /* Records an error in a Call and gives -1. Padding lets it take up to five details. */
 #define nd_fail(call, kind, ...) nd_fail_with(call, kind, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 #define nd_fail_with(call, kind, text, a, b, c, d, e, ...)                                     \

@@ -31,6 +31,12 @@ ctypedef double float64
 ctypedef float complex complex64
 ctypedef double complex complex128
 
+# Cython's own conversions to a complex type compute x + y * I, which turns an infinite y into a
+# NaN real part and loses the sign of a zero. Use these instead of casts.
+cdef extern from "platform.h" nogil:
+    complex64 make_complex64 "nd_complex64"(double real, double imaginary)
+    complex128 make_complex128 "nd_complex128"(double real, double imaginary)
+
 ctypedef fused floating:
     float32
     float64

@@ -34,6 +34,12 @@ cdef inline float32 round_to_odd(float64 x) noexcept nogil:
     return real32(toward_zero | <uint32>(near != x))
 
 
+cdef inline float64 integer_to_odd(integer x) noexcept nogil:
+    """Likewise for a long integer: the digits that float64 would round away become one odd bit."""
+    cdef integer odd = <integer>((x >> 11 | (x & 0x7FF != 0)) << 11)
+    return <float64>(x if math.fabs(<float64>x) < 9007199254740992.0 else odd)
+
+
 # NaN and floats out of range become the smallest integer, on every CPU.
 
 cdef inline int32 to_int32(floating x) noexcept nogil:
