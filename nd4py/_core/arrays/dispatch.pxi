@@ -25,6 +25,10 @@ cdef inline int weak_dtype(Op op, object value, int own, int strong) except -1:
     return strong
 
 
+cdef bint is_comparison(Op op) except -1:
+    return op.name in ("less", "less_equal", "equal", "not_equal", "greater", "greater_equal")
+
+
 cdef list prepare_operands(Op op, PyObject** inputs, Size count):
     """Each input as an NDArray or a variable."""
     cdef list operands = [None] * count
@@ -46,6 +50,8 @@ cdef list prepare_operands(Op op, PyObject** inputs, Size count):
         if is_weak(value):
             own = operand_dtype(value)
             dtype = weak_dtype(op, value, own, strong if 0 <= op.promotes_from <= index else -1)
+            if type(value) is int and dtype == FLOAT64 and is_integer(strong) and is_comparison(op):
+                value = float("inf" if value > 0 else "-inf")  # rounded, it could tie with an element
             if is_python_scalar(value):
                 operands[index] = scalar_array(value, dtype, op.name)
             elif dtype != own:
