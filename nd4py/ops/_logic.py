@@ -121,7 +121,6 @@ def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array:
 @op(
     Elementwise("logical_and"),
     no_grad=_DISCRETE,
-    widens=True,
     tf=Foreign("LogicalAnd"),
     onnx=Foreign("And"),
 )
@@ -150,7 +149,6 @@ def bitwise_and(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 @op(
     Elementwise("logical_or"),
     no_grad=_DISCRETE,
-    widens=True,
     tf=Foreign("LogicalOr"),
     onnx=Foreign("Or"),
 )
@@ -176,7 +174,7 @@ def bitwise_or(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("logical_xor"), no_grad=_DISCRETE, widens=True, onnx=Foreign("Xor"))
+@op(Elementwise("logical_xor"), no_grad=_DISCRETE, onnx=Foreign("Xor"))
 def logical_xor(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Return whether exactly one is true, that is, not zero.
 

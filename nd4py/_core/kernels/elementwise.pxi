@@ -250,7 +250,9 @@ cdef class Elementwise(Kernel):
 
     @property
     def first_promoted(self) -> int:
-        return self.rule.first_promoted
+        """-1 for a function of truth values, for which a tiny scalar must not be rounded to 0."""
+        cdef const Variant* variant = self.rule.variants[FLOAT64]
+        return -1 if variant and variant.inputs[self.rule.arity - 1] == BOOL else self.rule.first_promoted
 
     def loop_for(self, dtypes):
         """(loop, input types, output type, cost) for a fused kernel, or None if no loop alone will do."""
