@@ -42,10 +42,11 @@ cdef int64* checked_indices(Call* call, const Tensor* indices, Size size) noexce
     if call.error:
         return NULL
     cdef Size bad = wrap_indices(lend(given, count), 0 if indices.dtype == UINT64 else -size, size, lend(rows, count))
-    if bad >= 0:
+    if bad >= 0 and indices.dtype == UINT64:
+        fail(call, INDEX_ERROR, "indices must be in [%d, %d), got %u", -size, size, given[bad])
+    elif bad >= 0:
         fail(call, INDEX_ERROR, "indices must be in [%d, %d), got %d", -size, size, given[bad])
-        return NULL
-    return rows
+    return rows if bad < 0 else NULL
 
 
 cdef void gather_words(const char* x, Size stride, const int64[::1] rows, word[::1] out) noexcept nogil:

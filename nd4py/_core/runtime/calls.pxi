@@ -82,6 +82,8 @@ cdef object detail(str kind, Size value):
         return BY_CODE[value] if value >= 0 else None
     if kind == "s":
         return (<const char*>value).decode()
+    if kind == "u":
+        return <size_t>value
     return real64(value) if kind == "g" else value
 
 

@@ -2,7 +2,7 @@ from nd4py._core.scalars cimport Size, int64, int128
 
 cdef extern from "platform.h" nogil:
     # In `format`: %d an integer, %s a C string, %S a Tensor's shape, %D a dtype, %L an Attr's
-    # items, %g the bits of a double. Pointers must outlive the call.
+    # items, %g the bits of a double, %u a uint64. Pointers must outlive the call.
     int fail "nd_fail"(void* call, int kind, const char* format, ...)
     Size atomic_load "nd_load"(Size* cell)
     void atomic_store "nd_store"(Size* cell, Size value)
