@@ -46,6 +46,8 @@ cdef int infer_require_fit(Call* call) noexcept nogil:
     """Input 0, a traced Python integer, must fit the dtype that is attribute 1."""
     cdef Tensor* x = call.inputs[0]
     set_like(call.outputs[0], x, x.dtype)
+    if x.dtype != BOOL and check_integers(call, x, "x") < 0:
+        return -1
     if x.data and not integer_fits(read_integer(x.data, x.dtype), call.attrs[1].value):
         call.name = call.attrs[0].text
         return fail(

@@ -12,6 +12,17 @@ cdef extern from "<complex.h>" nogil:
     complex128 cpow(complex128 z, complex128 power)
 
 
+cdef inline complex128 widened(complexes z) noexcept nogil:
+    return make_complex128(z.real, z.imag)
+
+
+cdef inline complexes narrowed(complex128 z, complexes _like) noexcept nogil:
+    if complexes is complex64:
+        return make_complex64(z.real, z.imag)
+    else:
+        return z
+
+
 cdef inline complexes op_add(complexes a, complexes b) noexcept nogil:  # reduces, cost 2
     return a + b
 
@@ -37,7 +48,7 @@ cdef inline complexes op_square(complexes z) noexcept nogil:
 
 
 cdef inline float32 op_abs__single(complex64 z) noexcept nogil:
-    return <float32>cabs(z)
+    return <float32>cabs(widened(z))
 
 
 cdef inline float64 op_abs__double(complex128 z) noexcept nogil:
@@ -45,32 +56,32 @@ cdef inline float64 op_abs__double(complex128 z) noexcept nogil:
 
 
 cdef inline complexes op_sqrt(complexes z) noexcept nogil:
-    return <complexes>csqrt(z)
+    return narrowed[complexes](csqrt(widened(z)), z)
 
 
 cdef inline complexes op_exp(complexes z) noexcept nogil:
-    return <complexes>cexp(z)
+    return narrowed[complexes](cexp(widened(z)), z)
 
 
 cdef inline complexes op_log(complexes z) noexcept nogil:
-    return <complexes>clog(z)
+    return narrowed[complexes](clog(widened(z)), z)
 
 
 cdef inline complexes op_tanh(complexes z) noexcept nogil:
-    return <complexes>ctanh(z)
+    return narrowed[complexes](ctanh(widened(z)), z)
 
 
 cdef inline complexes op_pow(complexes z, complexes power) noexcept nogil:
-    cdef complex128 result = 1, factor = z
+    cdef complex128 result = 1, factor = widened(z)
     if power.imag != 0 or not math.fabs(power.real) < 100 or power.real != <int>power.real:
-        return <complexes>cpow(z, power)
+        return narrowed[complexes](cpow(factor, widened(power)), z)
     cdef int remaining = <int>math.fabs(power.real)  # repeated squaring keeps 1j ** 2 exact
     while remaining:
         if remaining & 1:
-            result = result * factor
+            result = factor if result == 1 else result * factor  # 1 * (inf + 0j) has a NaN part
         factor = factor * factor
         remaining >>= 1
-    return <complexes>(1 / result if power.real < 0 else result)
+    return narrowed[complexes](1 / result if power.real < 0 else result, z)
 
 
 cdef inline bool8 op_equal(complexes a, complexes b) noexcept nogil:

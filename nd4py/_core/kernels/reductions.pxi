@@ -110,11 +110,12 @@ cdef int reduce_tensor(
     cdef Walk walk
     cdef Owned room
     cdef Size size = size_of(out)
-    cdef float64 identity = math.NAN if rule.kind == MEAN else rule.kind == ALL
+    cdef float64 identity[2]
     cdef Tensor* results = &room.tensor
     cdef int axis
     if size_of(x) == 0:
-        results[0] = Tensor(<char*>&identity, NULL, NULL, 0, FLOAT64)
+        identity[0] = identity[1] = math.NAN if rule.kind == MEAN else rule.kind == ALL
+        results[0] = Tensor(<char*>identity, NULL, NULL, 0, COMPLEX128 if out.dtype >= COMPLEX64 else FLOAT64)
         return copy_tensor(call, out, results)
     f.variant = folding_variant(rule, x.dtype if rule.kind == PLACE else out.dtype)
     f.places = <int64*>out.data if rule.kind == PLACE else NULL
@@ -164,6 +165,8 @@ cdef Reducing SUMMING = Reducing(ADD, TOTAL)
 
 
 cdef int infer_sum_like(Call* call) noexcept nogil:
+    if call.inputs[0].dtype == BOOL:
+        return fail(call, DTYPE_ERROR, "x must be numbers, got bool")
     if not broadcasts_to(call.inputs[1], call.inputs[0]):
         return fail(call, SHAPE_ERROR, "like must broadcast to shape %S, got %S", call.inputs[0], call.inputs[1])
     set_like(call.outputs[0], call.inputs[1], call.inputs[0].dtype)

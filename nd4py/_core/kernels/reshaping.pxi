@@ -191,7 +191,7 @@ cdef int infer_template(Call* call) noexcept nogil:
     cdef const int64* dims = call.attrs[0].items
     cdef Tensor* out = call.outputs[0]
     cdef int axis
-    out.dtype, out.rank = call.inputs[0].dtype, call.attrs[0].count // 2
+    out.dtype, out.rank = BOOL, call.attrs[0].count // 2
     for axis in range(out.rank):
         out.shape[axis] = dims[2 * axis + 1]
         if dims[2 * axis] >= 0:
