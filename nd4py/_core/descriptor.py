@@ -23,6 +23,12 @@ _BITS = {
 _TYPES = {bits: dtype for dtype, bits in _BITS.items()}
 
 
+def _checked_order(order: str) -> str:
+    if order not in ("c", "f", "C", "F"):
+        raise ValueError(f"LongShapeDescriptor: order must be 'c' or 'f', got {order!r}")
+    return order.lower()
+
+
 def _dense_strides(shape: Sequence[int], order: str) -> tuple[int, ...]:
     sizes = [max(size, 1) for size in shape]
     return tuple(
@@ -75,12 +81,11 @@ class LongShapeDescriptor:
                 "LongShapeDescriptor: needs sizes from 0 up and a stride for each, "
                 f"got shape {shape} and stride {stride}"
             )
-        if order not in ("c", "f", "C", "F"):
-            raise ValueError(f"LongShapeDescriptor: order must be 'c' or 'f', got {order!r}")
+        order = _checked_order(order)
         if extras & ~_FLAGS not in _TYPES:
             raise DataTypeError(f"LongShapeDescriptor: extras must name one type, got {extras}")
         extras = extras & ~_EMPTY | _EMPTY * (0 in shape)
-        values = shape, stride, operator.index(offset), operator.index(ews), order.lower(), extras
+        values = shape, stride, operator.index(offset), operator.index(ews), order, extras
         for name, value in zip(_FIELDS, values, strict=True):
             object.__setattr__(self, name, value)
 
@@ -95,10 +100,10 @@ class LongShapeDescriptor:
         order: str = "c",
     ) -> LongShapeDescriptor:
         """Describe an array, dense unless `strides` is given. `dtype` may be an `extras` value."""
-        shape = tuple(shape)
+        shape, order = tuple(shape), _checked_order(order)
         extras = dtype if type(dtype) is int else _BITS[as_data_type(dtype, "from_shape: dtype")]
-        strides = _dense_strides(shape, order.lower()) if strides is None else tuple(strides)
-        ews = _even_step(shape, strides, order.lower()) if ews is None else ews
+        strides = _dense_strides(shape, order) if strides is None else tuple(strides)
+        ews = _even_step(shape, strides, order) if ews is None else ews
         return cls(shape, strides, 0, ews, order, extras)
 
     @classmethod

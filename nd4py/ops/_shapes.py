@@ -180,6 +180,8 @@ def stack(arrays: Sequence[ArrayLike], /, axis: int = 0) -> Array:
     >>> nd.stack([nd.asarray([1, 2]), nd.asarray([3, 4])], axis=1).tolist()
     [[1, 3], [2, 4]]
     """
+    if not (isinstance(arrays, (list, tuple, range)) or getattr(arrays, "ndim", 0)):
+        raise TypeError(f"stack: arrays must be a list of arrays, got {type(arrays).__name__}")
     parts = [as_operand(x, "stack") for x in arrays]
     if not parts:
         raise ValueError("stack: arrays must have at least one array, got 0")
@@ -192,6 +194,8 @@ def stack(arrays: Sequence[ArrayLike], /, axis: int = 0) -> Array:
 
 def check_axis(name: str, axis: int, ndim: int) -> int:
     """Return the axis counted from the front, for a composed op."""
+    if not hasattr(axis, "__index__"):
+        raise TypeError(f"{name}: axis must be an integer, got {axis!r}")
     if not -ndim <= axis < ndim:
         raise ShapeError(f"{name}: axis {axis} is out of range for {ndim} dimensions")
     return axis % ndim

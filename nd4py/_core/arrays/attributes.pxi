@@ -42,6 +42,12 @@ cdef Size read_integers(object value, int64* to, Size room, str op_name, str nam
     return len(items)
 
 
+cdef inline bint is_real_number(object value) except -1:
+    if type(value) is float:
+        return True
+    return hasattr(value, "__float__") and not isinstance(value, (str, complex)) and not getattr(value, "ndim", 0)
+
+
 cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size room) except -1:
     """Fill `attrs`. Their items go to `pool`; their texts point into `values`."""
     cdef Attr* attr
@@ -59,13 +65,13 @@ cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size r
             pool, room = pool + attr.count, room - attr.count
         elif kind == DATA_TYPE:
             attr.value = dtype_code(value, op.name)
-        elif kind == FLAG and (type(value) is bool or (not isinstance(value, str) and value in (0, 1))):
+        elif kind == FLAG and (type(value) is bool or (is_real_number(value) and value in (0, 1))):
             attr.value = bool(value)
-        elif kind == REAL and hasattr(value, "__float__"):
+        elif kind == REAL and is_real_number(value):
             attr.real = value
         elif kind == TEXT and type(value) is str:
             attr.text = PyUnicode_AsUTF8(value)
-        elif kind == CHOICE and value in <tuple>op.choices[place]:
+        elif kind == CHOICE and not hasattr(value, "__array_ufunc__") and value in <tuple>op.choices[place]:
             attr.value = op.choices[place].index(value)
         elif kind == CHOICE:
             choices = ", ".join([repr(choice) for choice in op.choices[place]])

@@ -55,6 +55,25 @@ cdef void swap_bytes(Tensor* x) noexcept:
             item[i], item[size - 1 - i] = item[size - 1 - i], item[i]
 
 
+cdef object keeper_of(object view, const Tensor* x):
+    """What must outlive x. Memory that came from us goes back to its array, since round trips
+    would otherwise build a chain of owners whose release overflows the stack.
+    """
+    cdef const Tensor* whole
+    source = view
+    for _ in range(4):
+        source = source.obj if type(source) is memoryview else getattr(source, "base", None)
+        if source is None:
+            break
+        if type(source) is NDArray:
+            source = holder_of(<NDArray>source)
+            whole = &(<NDArray>source).tensor
+            if extent(whole, False) <= extent(x, False) and extent(x, True) <= extent(whole, True):
+                return source
+            break
+    return view
+
+
 cdef NDArray import_buffer(object view, str op_name):
     """Share the memory of a memoryview; copy what is unaligned or big-endian. None for other data."""
     cdef Py_buffer* buffer = PyMemoryView_GET_BUFFER(view)
@@ -72,7 +91,7 @@ cdef NDArray import_buffer(object view, str op_name):
         aligned = aligned and (tensor.shape[axis] == 1 or tensor.strides[axis] % buffer.itemsize == 0)
     if aligned and not swapped:
         array = shell(&tensor)
-        array.owner, array.read_only = view, buffer.readonly
+        array.owner, array.read_only = keeper_of(view, &tensor), buffer.readonly
         return array
     array = copy_of(&tensor, dtype, False, op_name.encode())
     if swapped:
@@ -86,7 +105,7 @@ cdef NDArray import_foreign(object value, str op_name):
     if PyObject_CheckBuffer(value):
         try:
             view = PyMemoryView_FromObject(value)
-        except (ValueError, BufferError):  # NumPy's way to say that a dtype has no format
+        except (ValueError, TypeError, BufferError):  # NumPy's ways to say that a dtype has no format
             pass
         else:
             # NumPy scalars that have no format offer their raw bytes instead.
@@ -96,4 +115,6 @@ cdef NDArray import_foreign(object value, str op_name):
         source, dtype = foreign.as_buffer(value, op_name)
         array = import_buffer(PyMemoryView_FromObject(source), op_name)
         array.tensor.dtype = dtype_code(dtype, op_name)
+    if array.tensor.rank == 0 and array.read_only and not hasattr(value, "__setitem__"):
+        return copy_of(&array.tensor, array.tensor.dtype, False, b"asarray")  # a NumPy scalar is a value
     return array

@@ -12,6 +12,10 @@ cdef object as_leaf(object value, str op_name):
         raise GraphError(f"{op_name}: needs values, got a graph variable; join variables with nd.stack")
     if isinstance(value, int):
         return int(value)
+    if isinstance(value, (float, complex)):
+        # A subclass, such as NumPy's float64, is not weak.
+        value = float(value) if isinstance(value, float) else complex(value)
+        return scalar_array(value, default_dtype(value), op_name)
     return import_foreign(value, op_name)
 
 

@@ -80,7 +80,7 @@ cdef class NDArray(Operand):
     @property
     def descriptor(self):
         """The array's `LongShapeDescriptor`."""
-        cdef NDArray holder = self.owner if type(self.owner) is NDArray else self
+        cdef NDArray holder = holder_of(self)
         offset = (self.tensor.data - extent(&holder.tensor, False)) // self.itemsize
         return LongShapeDescriptor._of_layout(
             self.shape, [stride // self.itemsize for stride in self.strides], offset, self.dtype
@@ -96,7 +96,7 @@ cdef class NDArray(Operand):
         raise TypeError("an array's elements cannot be deleted")
 
     def __contains__(self, value):
-        return bool((self == value).any())
+        return can_be_array(value) and bool((self == value).any())
 
     def copy(self, order="C"):
         """Return a new array with the same values, in row-major ("C") or column-major ("F") order.

@@ -24,6 +24,11 @@ cdef inline bint fits(object number, int dtype) except -1:
     return integer_fits(value, dtype)
 
 
+cdef object overflow_error(object number, int dtype, str op_name):
+    shown = number if number.bit_length() < 256 else f"one of {number.bit_length()} bits"
+    return OverflowError(f"{op_name}: the Python integer must fit {DATA_TYPES[dtype]}, got {shown}")
+
+
 cdef int store_number(object number, int dtype, char* to, str op_name) except -1:
     """Write a Python scalar as `dtype`; one that the type cannot hold is an error."""
     cdef complex128 wide
@@ -31,18 +36,22 @@ cdef int store_number(object number, int dtype, char* to, str op_name) except -1
     if type(number) is complex:
         if BOOL < dtype < COMPLEX64:
             raise DataTypeError(f"{op_name}: a value for {DATA_TYPES[dtype]} must be real, got {number}")
-        wide, source = number, COMPLEX128
+        wide, source = make_complex128(number.real, number.imag), COMPLEX128
     elif is_integer(dtype):
         if type(number) is float:
             if number - number != 0:
                 raise ValueError(f"{op_name}: a value for {DATA_TYPES[dtype]} must be finite, got {number}")
             number = int(number)
         if not fits(number, dtype):
-            shown = number if number.bit_length() < 256 else f"one of {number.bit_length()} bits"
-            raise OverflowError(f"{op_name}: the Python integer must fit {DATA_TYPES[dtype]}, got {shown}")
+            raise overflow_error(number, dtype, op_name)
         (<uint64*>&wide)[0], source = <uint64>number if dtype == UINT64 else <uint64><int64>number, INT64
+    elif dtype == BOOL:
+        (<double*>&wide)[0] = bool(number)
     else:
-        (<double*>&wide)[0] = number
+        try:
+            (<double*>&wide)[0] = number
+        except OverflowError:
+            raise overflow_error(number, dtype, op_name) from None
     loops.casts[source][dtype](1, to, <char*>&wide, NULL, NULL)
     return 0
 

@@ -30,9 +30,13 @@ cdef NDArray shell(const Tensor* like):
     return array
 
 
+cdef inline NDArray holder_of(NDArray x):
+    return <NDArray>x.owner if type(x.owner) is NDArray else x
+
+
 cdef inline NDArray view_of(NDArray x, const Tensor* part):
     cdef NDArray view = shell(part)
-    view.owner = x.owner if type(x.owner) is NDArray else x
+    view.owner = holder_of(x)
     view.read_only = x.read_only
     return view
 
@@ -116,7 +120,7 @@ cdef bint same_elements(const Tensor* a, const Tensor* b) noexcept:
 
 
 cdef bint is_fortran_order(object order, str op_name) except -1:
-    if order not in ("C", "c", "F", "f"):
+    if not isinstance(order, str) or order not in ("C", "c", "F", "f"):
         raise ValueError(f"{op_name}: order must be 'C' or 'F', got {order!r}")
     return order in ("F", "f")
 
