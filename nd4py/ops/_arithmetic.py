@@ -23,7 +23,7 @@ def _pow_by_exponent(grad: Array, out: Array, x: Array, _y: Array) -> Array:
 
 
 def _chosen_first(grad: Array, out: Array, a: Array, b: Array) -> Array:
-    return where(a == b, grad * 0.5, where((a == out) | (a != a), grad, 0))
+    return where((a == out) | (a != a), where((b == out) | (b != b), grad * 0.5, grad), 0)
 
 
 def _chosen_second(grad: Array, out: Array, a: Array, b: Array) -> Array:
