@@ -14,9 +14,13 @@ _EDGE = 3
 _LINE = 75
 _DIGITS = 8
 _IMPLIED = (DataType.BOOL, DataType.LONG, DataType.DOUBLE, DataType.COMPLEX128)
+# From here on a type has too few digits to be shown without an exponent.
+_LARGE = {DataType.HALF: 1e3, DataType.BFLOAT16: 1e3, DataType.FLOAT: 1e6, DataType.COMPLEX64: 1e6}
 
 
 def _rounded(value: float, dtype: DataType) -> float:
+    if dtype in _IMPLIED or not math.isfinite(value):
+        return value
     if dtype is DataType.BFLOAT16:
         fraction, exponent = math.frexp(value)
         return math.ldexp(round(fraction * 256), exponent - 8)
@@ -39,12 +43,19 @@ def _float_formatter(
     values: list[float], dtype: DataType, sign: str = ""
 ) -> Callable[[float], str]:
     sizes = [abs(value) for value in values if math.isfinite(value) and value]
-    wide = bool(sizes) and (max(sizes) >= 1e8 or min(sizes) < 1e-4 or max(sizes) > 1e3 * min(sizes))
+    wide = bool(sizes) and (
+        max(sizes) >= _LARGE.get(dtype, 1e8)
+        or min(sizes) < _rounded(1e-4, dtype)
+        or _rounded(max(sizes) / min(sizes), dtype) > 1e3
+    )
 
     def split(value: float) -> tuple[str, str, str]:
         value = _shortest(value, dtype)
         text = f"{value:{sign}.{_DIGITS}{'e' if wide else 'f'}}"
-        if not wide and len(repr(value)) < len(text) and "e" not in repr(value):
+        if wide:
+            texts = (f"{value:{sign}#.{digits}e}" for digits in range(_DIGITS))
+            text = next((short for short in texts if float(short) == value), text)
+        elif len(repr(value)) < len(text) and "e" not in repr(value):
             text = f"{value:{sign}}"
         number, _, exponent = text.partition("e")
         whole, _, fraction = number.partition(".")
@@ -59,11 +70,10 @@ def _float_formatter(
         if not math.isfinite(value):
             return f"{value:{sign}}".rjust(width)
         whole, fraction, exponent = split(value)
-        tail = (
-            f"{fraction.ljust(right, '0')}e{exponent.zfill(power)}"
-            if wide
-            else fraction.ljust(right)
-        )
+        if wide and len(fraction) < right:  # the value's own digits fill the column, not zeros
+            number, _, exponent = f"{value:{sign}.{right}e}".partition("e")
+            whole, _, fraction = number.partition(".")
+        tail = f"{fraction}e{exponent.zfill(power)}" if wide else fraction.ljust(right)
         return f"{whole}.{tail}".rjust(width)
 
     return format_one
@@ -131,19 +141,40 @@ def _body(array: Any, indent: int, room: int, comma: str) -> str:
 
 def array_repr(array: Any) -> str:
     """Return the values, with the shape and the data type unless the values imply them."""
-    parts = [_body(array, len("NDArray("), _LINE + 1, ",")]
+    prefix = "NDArray("
+    text = prefix + _body(array, len(prefix), _LINE - 1, ",")
+    extras = []
     if array.size > _THRESHOLD or (not array.size and array.shape != (0,)):
-        parts.append(f"shape={array.shape}")
+        extras.append(f"shape={array.shape}")
     if array.dtype not in _IMPLIED or not array.size:
-        parts.append(f"dtype={array.dtype}")
-    return f"NDArray({', '.join(parts)})"
+        extras.append(f"dtype={array.dtype}")
+    if not extras:
+        return f"{text})"
+    tail = f"{', '.join(extras)})"
+    fits = len(f"{text}, {tail}".rpartition("\n")[2]) <= _LINE
+    return f"{text}, {tail}" if fits else f"{text},\n{' ' * len(prefix)}{tail}"
+
+
+def _scalar_text(value: float, dtype: DataType, sign: str = "") -> str:
+    short = _shortest(value, dtype)
+    if (
+        dtype in _IMPLIED
+        or not math.isfinite(value)
+        or not value
+        or 1e-4 <= abs(value) < _LARGE[dtype]
+    ):
+        return f"{short:{sign}}"
+    number, _, exponent = f"{short:{sign}.{_DIGITS}e}".partition("e")
+    return f"{number.rstrip('0').rstrip('.')}e{exponent}"
 
 
 def array_str(array: Any) -> str:
     """Return the values alone."""
     if array.ndim:
         return _body(array, 0, _LINE, "")
-    value = array.item()
-    if array.dtype.is_complex:
-        return str(complex(_shortest(value.real, array.dtype), _shortest(value.imag, array.dtype)))
-    return str(_shortest(value, array.dtype) if array.dtype.is_fp_type else value)
+    value, dtype = array.item(), array.dtype
+    if not dtype.is_complex:
+        return _scalar_text(value, dtype) if dtype.is_fp_type else str(value)
+    real = _scalar_text(value.real, dtype).removesuffix(".0")
+    imaginary = _scalar_text(value.imag, dtype, "+").removesuffix(".0")
+    return f"{imaginary.removeprefix('+')}j" if real == "0" else f"({real}{imaginary}j)"
