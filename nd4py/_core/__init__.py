@@ -1,7 +1,12 @@
 """The engine. Importing it installs the loops of the best instruction set."""
 
+import importlib
+
 try:
     from nd4py._core import cpu
+
+    for _package in ("kernels", "arrays", "plans"):  # an interrupted build leaves only some
+        importlib.import_module(f"nd4py._core.{_package}.lib")
 except ImportError as error:
     if error.name is None or not error.name.startswith("nd4py._core"):
         raise

@@ -7,6 +7,7 @@ import math
 import operator
 import os
 import sys
+from collections.abc import Iterator
 
 from nd4py._core.runtime import lib as runtime
 
@@ -23,24 +24,31 @@ def _load_loops() -> str:
     return chosen
 
 
-def _words(path: str) -> list[str]:
+def _text(path: str) -> str:
     try:
-        with open(path, encoding="ascii", errors="replace") as file:
-            return file.read().split()
+        with open(path, encoding="utf-8", errors="surrogateescape") as file:
+            return file.read()
     except OSError:
-        return []
+        return ""
+
+
+def _quotas(mount: str, group: str, *files: str) -> Iterator[float]:
+    """Yield the cores that `group` and each group around it allow, where they set a limit."""
+    parts = group.strip("/").split("/")
+    for depth in range(len(parts) + 1):
+        pair = " ".join(_text("/".join([mount, *parts[:depth], name])) for name in files).split()
+        if len(pair) == 2 and all(word.isdecimal() and int(word) for word in pair):
+            yield int(pair[0]) / int(pair[1])
 
 
 def cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
     """Return the cores that the tightest cgroup around this process allows, or infinity."""
-    group = next((line[3:] for line in _words(membership) if line.startswith("0::")), "/")
-    parts = group.strip("/").split("/")
-    limits = [
-        _words("/".join([root, *parts[:depth], "cpu.max"])) for depth in range(len(parts) + 1)
-    ]
-    limits.append(_words(f"{root}/cpu/cpu.cfs_quota_us") + _words(f"{root}/cpu/cpu.cfs_period_us"))
-    set_limits = [pair for pair in limits if len(pair) == 2 and all(map(str.isdigit, pair))]
-    return min((int(quota) / int(period) for quota, period in set_limits), default=math.inf)
+    entries = (line.partition(":")[2].partition(":") for line in _text(membership).splitlines())
+    groups = {name: group for names, _, group in entries for name in names.split(",")}
+    version_1 = _quotas(
+        f"{root}/cpu", groups.get("cpu", ""), "cpu.cfs_quota_us", "cpu.cfs_period_us"
+    )
+    return min([*version_1, *_quotas(root, groups.get("", ""), "cpu.max")], default=math.inf)
 
 
 def _default_threads() -> int:
