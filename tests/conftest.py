@@ -1,0 +1,24 @@
+"""Settings and fixtures that all tests share."""
+
+import hypothesis
+import numpy as np
+import pytest
+
+import nd4py as nd
+
+pytest.register_assert_rewrite("support")
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def set_threads():
+    """`nd.set_num_threads`, undone after the test."""
+    before = nd.get_num_threads()
+    yield nd.set_num_threads
+    nd.set_num_threads(before)
