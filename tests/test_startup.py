@@ -1,0 +1,86 @@
+"""Importing the package: its settings, what it loads, and an unbuilt checkout."""
+
+import math
+import shutil
+
+import pytest
+from support import ROOT, run_python
+
+import nd4py as nd
+from nd4py._core.cpu import cgroup_quota
+
+
+def test_neither_numpy_nor_scipy_is_imported():
+    process = run_python(
+        "import sys, nd4py as nd\n"
+        "repr(nd.grad(lambda x: nd.exp(x).sum())(nd.asarray([1, 2], 'float32')))\n"
+        "print([name for name in ('numpy', 'scipy') if name in sys.modules])"
+    )
+    assert process.stdout == "[]\n", process.stderr
+
+
+def test_the_environment_sets_the_instruction_set_and_the_threads():
+    process = run_python(
+        "import nd4py; nd4py.show_config()", ND4PY_ISA=" Baseline", ND4PY_NUM_THREADS="3"
+    )
+    assert "instruction set: baseline" in process.stdout
+    assert "threads: 3" in process.stdout
+
+
+def test_the_thread_count_is_capped(set_threads):
+    set_threads(10**30)
+    assert nd.get_num_threads() == 256
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("ND4PY_ISA", "sse9"), *(("ND4PY_NUM_THREADS", text) for text in ("0", "-1", "two", "1.5"))],
+)
+def test_a_bad_setting_is_named(name, value):
+    last = run_python("import nd4py", **{name: value}).stderr.splitlines()[-1]
+    assert last.startswith(f"ValueError: {name} must be")
+    assert last.endswith(f"got {value!r}")
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "cores"),
+    [
+        ("", {}, math.inf),
+        ("0::/", {"cpu.max": "max 100000"}, math.inf),
+        ("0::/", {"cpu.max": "150000 100000\n"}, 1.5),
+        ("0::/a/b", {"a/cpu.max": "200000 100000", "a/b/cpu.max": "400000 100000"}, 2),
+        ("1:cpu:/x\n0::/a b\n", {"a b/cpu.max": "50000 100000"}, 0.5),
+        ("0::/", {"cpu.max": "100000 0"}, math.inf),
+        ("0::/", {"cpu.max": "\xff"}, math.inf),
+        (
+            "4:cpu,cpuacct:/",
+            {"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"},
+            3,
+        ),
+        (
+            "4:cpu,cpuacct:/",
+            {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"},
+            math.inf,
+        ),
+        (
+            "4:cpu,cpuacct:/job",
+            {"cpu/job/cpu.cfs_quota_us": "200000", "cpu/job/cpu.cfs_period_us": "100000"},
+            2,
+        ),
+    ],
+)
+def test_cgroup_quota(membership, files, cores, tmp_path):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert cgroup_quota(str(tmp_path), str(tmp_path / "membership")) == cores
+
+
+@pytest.mark.parametrize("missing", ["*", "runtime", "simd", "arrays", "kernels", "plans"])
+def test_an_unbuilt_checkout_says_how_to_build(missing, tmp_path):
+    shutil.copytree(ROOT / "nd4py", tmp_path / "nd4py")
+    for module in tmp_path.glob(f"nd4py/_core/{missing}/*.so"):
+        module.unlink()
+    last = run_python("import nd4py", cwd=tmp_path).stderr.splitlines()[-1]
+    assert last.startswith("ImportError: nd4py's extension modules are not built")
+    assert "make build" in last
