@@ -81,6 +81,8 @@ cdef class Plan:
                 s.references[s.reference_count] = slot
                 s.reference_count += 1
                 step.infers |= has_unknown_size(&s.slots[slot])
+            if step.infers:
+                s.most_inferred = max(s.most_inferred, step.outputs)
         return 0
 
     def __dealloc__(self):

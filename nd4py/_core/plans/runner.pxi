@@ -20,30 +20,37 @@ cdef struct Schedule:
     Size slot_count
     Size* dims
     Size dim_count
+    Size most_inferred  # outputs of any step that infers
 
 cdef struct Frame:  # the state of one run, so that threads can share a plan
     Frame* next
     Tensor* slots
     char** buffers
     Tensor** references
+    Size* dims
+    Size* drafts  # a shape and strides of any rank, for each output of a step that infers
+
+
+cdef inline void point_at_dims(const Schedule* s, Frame* frame, Size slot) noexcept nogil:
+    frame.slots[slot].shape = frame.dims + (s.slots[slot].shape - s.dims)
+    frame.slots[slot].strides = frame.slots[slot].shape + s.slots[slot].rank
 
 
 cdef Frame* new_frame(const Schedule* s) except NULL:
-    cdef Frame* frame = <Frame*>PyMem_Calloc(
-        1, sizeof(Frame) + s.slot_count * sizeof(Tensor) + (s.slot_count + s.reference_count + s.dim_count) * 8
-    )
+    cdef Size words = s.slot_count + s.reference_count + s.dim_count + s.most_inferred * 2 * MAX_RANK
+    cdef Frame* frame = <Frame*>PyMem_Calloc(1, sizeof(Frame) + s.slot_count * sizeof(Tensor) + words * 8)
     cdef Size index
     if not frame:
         raise MemoryError(f"cannot allocate the state of a plan of {s.step_count} steps")
     frame.slots = <Tensor*>(frame + 1)
     frame.buffers = <char**>(frame.slots + s.slot_count)
     frame.references = <Tensor**>(frame.buffers + s.slot_count)
-    cdef Size* dims = <Size*>(frame.references + s.reference_count)
-    memcpy(dims, s.dims, s.dim_count * sizeof(Size))
+    frame.dims = <Size*>(frame.references + s.reference_count)
+    frame.drafts = frame.dims + s.dim_count
+    memcpy(frame.dims, s.dims, s.dim_count * sizeof(Size))
     for index in range(s.slot_count):
         frame.slots[index] = s.slots[index]
-        frame.slots[index].shape = dims + (s.slots[index].shape - s.dims)
-        frame.slots[index].strides = frame.slots[index].shape + s.slots[index].rank
+        point_at_dims(s, frame, index)
     for index in range(s.reference_count):
         frame.references[index] = &frame.slots[s.references[index]]
     return frame
@@ -54,12 +61,27 @@ cdef inline void drop(Frame* frame, Size slot) noexcept nogil:
     frame.buffers[slot] = NULL
 
 
+cdef inline int infer_step(const Schedule* s, const Size* outputs, Frame* frame, Call* call) noexcept nogil:
+    """A shape rule may draft more axes than its result keeps, for which a slot has no room."""
+    cdef Tensor* out
+    cdef Size index
+    for index in range(call.output_count):
+        out = call.outputs[index]
+        out.shape = frame.drafts + index * 2 * MAX_RANK
+        out.strides = out.shape + MAX_RANK
+    if call.primitive.infer(call) < 0:
+        return -1  # the message may show a draft
+    for index in range(call.output_count):
+        point_at_dims(s, frame, outputs[index])
+        out = call.outputs[index]
+        memcpy(out.shape, frame.drafts + index * 2 * MAX_RANK, out.rank * sizeof(Size))
+    return 0
+
+
 cdef inline int run_step(const Step* step, const Size* slots, Frame* frame, Call* call) noexcept nogil:
     cdef const Primitive* primitive = step.primitive
     cdef char* buffer = NULL
     cdef Size index, size
-    if step.infers and primitive.infer(call) < 0:
-        return -1
     cdef int viewed = primitive.view(call) if primitive.view else 0
     if viewed < 0:
         return -1
@@ -89,6 +111,8 @@ cdef int run_steps(const Schedule* s, Frame* frame, Call* call) noexcept nogil:
         call.attrs, call.input_count, call.output_count = step.attrs, step.inputs, step.outputs
         call.inputs = frame.references + step.first
         call.outputs = call.inputs + step.inputs
+        if step.infers and infer_step(s, slots + step.inputs, frame, call) < 0:
+            return -1
         if run_step(step, slots, frame, call) < 0:
             return -1
         if call.borrowed:
