@@ -241,6 +241,11 @@ def shown_as(function: Callable[..., Any]) -> Callable[[Function], Function]:
     return mark
 
 
+def may_be_empty(size: int) -> bool:
+    """Return whether a size of `Dims` may be 0. Even symbols stand for sizes that cannot be."""
+    return size == 0 or (size < 0 and size % 2 == 1)
+
+
 def as_tuple(result: Any) -> tuple[Any, ...]:
     """Return an op's outputs as a tuple, even if there is only one."""
     return result if isinstance(result, tuple) else (result,)

@@ -38,7 +38,7 @@ class ComposedOps:
 
     def _compile(self, record: Record, inputs: list[NDArray], attrs: Attrs) -> Plan:
         graph = Lowering()
-        symbols = {size: new_symbol() for x in inputs for size in x.shape if size > 1}
+        symbols = {size: new_symbol(positive=True) for x in inputs for size in x.shape if size > 1}
         graph.short.update(symbol for size, symbol in symbols.items() if size <= LONG_ROW)
         feeds = [
             graph.feed(x.dtype, tuple(symbols.get(size, size) for size in x.shape)) for x in inputs

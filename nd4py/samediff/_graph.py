@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from nd4py.samediff._samediff import SameDiff
 
 UNKNOWN = -1
-_symbols = itertools.count(UNKNOWN - 1, -1)
+_symbols = itertools.count(UNKNOWN - 2, -2)
 _levels = itertools.count(1)
 
 
-def new_symbol() -> int:
-    """Return a size that is not known, and not known to equal any other."""
-    return next(_symbols)
+def new_symbol(positive: bool = False) -> int:
+    """Return a size that is not known, and not known to equal any other; see `may_be_empty`."""
+    return next(_symbols) + positive
 
 
 def snapshot(x: NDArray) -> Any:
