@@ -8,8 +8,8 @@ from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops import _reductions
 from nd4py.ops._arithmetic import exp, log
 from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, Foreign, op
-from nd4py.ops._shapes import cast, check_axis, stop_gradient
+from nd4py.ops._record import Array, ArrayLike, Foreign, may_be_empty, op
+from nd4py.ops._shapes import cast, check_axis, concat, filled_like, stop_gradient
 
 
 @op(
@@ -66,9 +66,11 @@ class Exponentials:
 
     def __init__(self, name: str, logits: Array, axis: int) -> None:
         self.axis = check_axis(name, axis, logits.ndim)
-        self.shifted = logits
-        if logits.shape[axis] != 0:
-            self.shifted = logits - stop_gradient(_reductions.max(logits, axis, keepdims=True))
+        padded = logits
+        if may_be_empty(logits._dims[axis]):  # nothing has no maximum
+            row = _reductions.sum(logits, axis, keepdims=True)
+            padded = concat([logits, filled_like(row, float("-inf"), logits.dtype)], axis)
+        self.shifted = logits - stop_gradient(_reductions.max(padded, axis, keepdims=True))
         self.powers = exp(self.shifted)
         self.total = self.sum(self.powers)
 
