@@ -36,9 +36,10 @@ class Weighting:
     def __init__(
         self, name: str, errors: Array, weights: Array, reduce: LossReduce, drops_axis: bool = False
     ) -> None:
-        if drops_axis and weights.ndim == errors.ndim + 1 and weights.shape[-1] in (1, None):
-            weights = squeeze(weights, -1)  # a column, as ND4J has it
         need = "weights must be a scalar, or have the errors' rank and sizes of 1 or as in"
+        if drops_axis and weights.ndim == errors.ndim + 1:  # a column, as ND4J has it
+            column = _shapes.expand_dims(errors, -1)
+            weights = squeeze(require_shape(weights, column, name, need, loose=True), -1)
         weights = require_shape(weights, errors, name, need, loose=True)
         self.errors, self.reduce = errors, reduce
         self.weights = like_predictions(name, "weights", weights, errors)
