@@ -13,6 +13,7 @@ from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._core.plans.lib import Plan, exact_signature, flatten, unflatten
 from nd4py.ops._creation import zeros_like
 from nd4py.ops._record import Array
+from nd4py.ops._shapes import astype
 from nd4py.samediff._graph import Graph, SDVariable, snapshot
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
@@ -168,6 +169,20 @@ def _compile(
     ), result_structure
 
 
+def _inlined(
+    fun: Callable[..., Any], structure: tuple[Any, ...], leaves: list[Any], arrays: list[Any]
+) -> Any:
+    """Give the ops of `fun` to the outer trace, and results of the kind that a plan would."""
+    pairs = zip(leaves, arrays, strict=True)
+    args, kwargs = unflatten(structure, [x if type(x) in _PYTHON_SCALARS else a for x, a in pairs])
+    results, result_structure = flatten(fun(*args, **kwargs))
+    operands = [as_operand(x, "jit: the function's result") for x in results]
+    return unflatten(
+        result_structure,
+        [astype(x, x.dtype) if isinstance(x, NDArray) or x._weak else x for x in operands],
+    )
+
+
 def _split_static(
     fun: Callable[..., Any],
     numbers: tuple[int, ...],
@@ -241,19 +256,10 @@ def jit(
             function, static, args, kwargs = _split_static(fun, numbers, names, args, kwargs)  # type: ignore[assignment]
         leaves, structure = flatten((args, kwargs))
         signature, arrays = exact_signature(leaves, "jit: an argument that is not static")
+        if signature is None or _traces.depth:  # even with a plan: `fun` may capture variables
+            return _inlined(function, structure, leaves, arrays)
         key = (structure, signature, static)
-        entry = plans.get(key)
-        if entry is None:
-            if signature is None or _traces.depth:  # the outer trace takes the ops
-                args, kwargs = unflatten(
-                    structure,
-                    [
-                        x if type(x) in _PYTHON_SCALARS else a
-                        for x, a in zip(leaves, arrays, strict=True)
-                    ],
-                )
-                return function(*args, **kwargs)
-            entry = plans.put(key, _compile(function, structure, leaves, arrays))
+        entry = plans.get(key) or plans.put(key, _compile(function, structure, leaves, arrays))
         return unflatten(entry[1], entry[0].run(arrays))
 
     return compiled
