@@ -43,7 +43,8 @@ from nd4py.ops._creation import (
     zeros,
     zeros_like,
 )
-from nd4py.ops._custom_op import DynamicCustomOp, execute
+from nd4py.ops._custom_op import DynamicCustomOp
+from nd4py.ops._execution import execute
 from nd4py.ops._gathering import dynamic_partition, dynamic_stitch, take, unique_with_counts
 from nd4py.ops._logic import (
     bitwise_and,

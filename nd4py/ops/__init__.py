@@ -3,9 +3,10 @@
 from typing import Any as _Any
 
 from nd4py.ops import _gathering, _losses, _products  # noqa: F401 (importing registers their ops)
+from nd4py.ops._builder import DynamicCustomOpsBuilder
 from nd4py.ops._classes import BaseLossBp, MeshGrid, Range
 from nd4py.ops._classes import op_classes as _op_classes
-from nd4py.ops._custom_op import DynamicCustomOp, DynamicCustomOpsBuilder, OpType
+from nd4py.ops._custom_op import DynamicCustomOp, OpType
 from nd4py.ops._function import DifferentialFunction, PropertyMapping
 from nd4py.ops._layouts import CustomOpDescriptor
 

@@ -48,6 +48,7 @@ class ArgumentLists(DifferentialFunction):
         self.axis: list[int] | None = None  # for subclasses
         self._input_arguments: list[Any] = []
         self._output_arguments: list[Any] = []
+        self._allocated: tuple[NDArray, ...] = ()  # the last run's outputs, unless they were given
 
     def _arguments(self) -> Arguments:
         return {
@@ -183,6 +184,7 @@ class ArgumentLists(DifferentialFunction):
             raise TypeError(
                 f"{self}: output {index} must be an NDArray, got {type(value).__name__}"
             )
+        self._allocated = ()
         return value
 
     def _put(self, arrays: list[Any], index: int, array: NDArray) -> None:

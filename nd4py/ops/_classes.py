@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from nd4py._core.arrays.lib import REQUIRED, Operand
 from nd4py._core.dtypes import DataType, as_data_type
-from nd4py.ops._custom_op import CLASSES, DynamicCustomOp
+from nd4py.ops._builder import CLASSES
+from nd4py.ops._custom_op import DynamicCustomOp
 from nd4py.ops._record import RECORDS, ArrayLike, DType, LossReduce, Parameter, Record
 
 
@@ -45,6 +46,7 @@ class RecordedOp(DynamicCustomOp):
             )
         super().__init__()
         if not args and not kwargs:
+            self._take_inputs([], sd)
             return
         record = self._record()
         parameters = constructor_parameters(record)
@@ -55,6 +57,8 @@ class RecordedOp(DynamicCustomOp):
             value = values[p.name]
             if value is None and not (p.choices and self._none_is_default):
                 raise TypeError(f"{self}: {p.name} must be an array, got None")
+            if p.kind != "input" and not isinstance(value, Iterable):
+                raise TypeError(f"{self}: {p.name} must be a list of arrays, got {value!r}")
             group = [p.choices[0] if value is None else value] if p.kind == "input" else list(value)
             lengths |= {len(group)} if p.kind != "input" else set()
             inputs += group
@@ -93,8 +97,10 @@ class Range(DynamicCustomOp):
     ) -> None:
         super().__init__()
         if from_ is None and to is None:
+            self.add_d_argument([] if data_type is None else data_type)
+            self._take_inputs([], sd)
             return
-        bounds = [0, from_, step] if to is None else [from_, to, step]
+        bounds = [0, from_, step] if to is None else [0 if from_ is None else from_, to, step]
         dtype = (
             self.DEFAULT_DTYPE if data_type is None else as_data_type(data_type, "range: data_type")
         )
@@ -135,6 +141,8 @@ class MeshGrid(DynamicCustomOp):
     ) -> None:
         super().__init__()
         if inputs is None:
+            self.add_i_argument([] if cartesian else 0)
+            self._take_inputs([], sd)
             return
         if not isinstance(inputs, list | tuple) or not inputs or not isinstance(cartesian, int):
             raise TypeError(
@@ -163,6 +171,30 @@ class BaseLossBp(RecordedOp):
         """The reduction of the loss."""
         return LossReduce(self.get_value("reduce"))
 
+    @loss_reduce.setter
+    def loss_reduce(self, mode: LossReduce) -> None:
+        self.set_value_for("reduce", mode)
+
+
+class DynamicPartitionBp(RecordedOp):
+    """The gradients of `nd.dynamic_partition`: for the data, and zeros for the ids.
+
+    It takes `(data, partitions, grads_at_output, num_partitions)`. Each row of `grads_at_output`
+    goes back to the slice of `data` that it came from.
+
+    >>> op = nd.ops.DynamicPartitionBp([0.0, 0.0, 0.0], [1, 0, 1], [[5.0], [6.0, 7.0]], 2)
+    >>> [part.tolist() for part in nd.execute(op)]
+    [[6.0, 5.0, 7.0], [0, 0, 0]]
+    """
+
+    _op_name = "dynamic_partition_bp"
+
+    def calculate_output_data_types(self, dtypes: Sequence[DType]) -> list[DataType]:
+        """Return the types of the data and the ids. Those of the gradients may be left out."""
+        types = [*dtypes, dtypes[0]] if len(dtypes) == 2 else dtypes
+        probe = DynamicCustomOp(self._op_name, i_arguments=[len(types) - 2])
+        return probe.calculate_output_data_types(types)
+
 
 def _derived_class(record: Record) -> type[DynamicCustomOp]:
     name = record.nd4j.class_name
@@ -185,7 +217,7 @@ def _derived_class(record: Record) -> type[DynamicCustomOp]:
 
 def op_classes() -> dict[str, type[DynamicCustomOp]]:
     """Make the class of each record that names one, and return all classes by name."""
-    CLASSES.update(range=Range, meshgrid=MeshGrid)
+    CLASSES.update(range=Range, meshgrid=MeshGrid, dynamic_partition_bp=DynamicPartitionBp)
     for name, record in RECORDS.items():
         if record.nd4j.class_name and name not in CLASSES:
             CLASSES[name] = _derived_class(record)

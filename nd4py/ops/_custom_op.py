@@ -1,4 +1,4 @@
-"""ND4J's op object, a front for the op table, and the executor's entry point for it."""
+"""ND4J's op object, a front for the op table."""
 
 from __future__ import annotations
 
@@ -8,16 +8,14 @@ import enum
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
-from nd4py._core.arrays.lib import REQUIRED, NDArray, as_operand
+from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import ShapeError
-from nd4py.ops._argument_lists import ArgumentLists, one_by_one
-from nd4py.ops._creation import empty
+from nd4py.ops._argument_lists import ArgumentLists
+from nd4py.ops._builder import CLASSES, DynamicCustomOpsBuilder
 from nd4py.ops._layouts import CustomOpDescriptor, Layout, layout_of, least
 from nd4py.ops._record import RECORDS, DType, Record, Spec, as_tuple
-
-CLASSES: dict[str, type[DynamicCustomOp]] = {}  # by op name
 
 
 class OpType(enum.Enum):
@@ -58,7 +56,6 @@ class DynamicCustomOp(ArgumentLists):
         super().__init__()
         self._name = op_name or self._op_name
         self._output_shapes: list[LongShapeDescriptor] = []
-        self._allocated: tuple[NDArray, ...] = ()
         self.inplace_call = in_place
         for letter, values in zip(
             "itbd", (i_arguments, t_arguments, b_arguments, d_arguments), strict=True
@@ -69,7 +66,10 @@ class DynamicCustomOp(ArgumentLists):
 
     def _take_inputs(self, inputs: Iterable[Any], sd: Any) -> None:
         inputs = list(inputs)
-        if self._name in RECORDS and inputs and RECORDS[self._name].promotes:
+        for index, x in enumerate(inputs):
+            if x is None:
+                raise TypeError(f"{self}: input {index} must be an array, got None")
+        if inputs and self.op_name() in RECORDS and self._record().promotes:
             inputs = self._record().prepare(inputs)
         operands = [as_operand(x, f"{self}: input {index}") for index, x in enumerate(inputs)]
         graphs = [x._graph for x in operands if not isinstance(x, NDArray)]  # type: ignore[attr-defined]
@@ -82,7 +82,7 @@ class DynamicCustomOp(ArgumentLists):
             sd if sd is not None or any(graph._level for graph in graphs) else graphs[0]
         )
         self._variables = operands
-        if not self._missing(len(operands)) and (operands or any(self._arguments().values())):
+        if (operands or self.i_arguments or self.t_arguments) and not self._missing(len(operands)):
             self._connect()
 
     def _layout(self) -> Layout:
@@ -110,9 +110,8 @@ class DynamicCustomOp(ArgumentLists):
         with self._own_errors():
             inputs, attrs = self._layout().call(self._variables, self._arguments())
             inputs = record.prepare(inputs)
-            if self._output_variables:
-                node = self._node()
-                graph._rewire(node, inputs, attrs)
+            if self._output_variables and graph is not None:  # a trace takes a new node instead
+                graph._rewire(self._node(), inputs, attrs)
                 return
             self._output_variables = as_tuple(
                 record.apply(inputs, attrs) if graph is None else graph._add(record, inputs, attrs)
@@ -152,8 +151,8 @@ class DynamicCustomOp(ArgumentLists):
         return self.get_descriptor().hash
 
     def op_num(self) -> int:
-        """Return the low 32 bits of `op_hash`, signed."""
-        return (self.op_hash() + (1 << 31)) % (1 << 32) - (1 << 31)
+        """Return the low 32 bits of `op_hash`."""
+        return self.op_hash() & 0xFFFFFFFF
 
     def get_descriptor(self) -> CustomOpDescriptor:
         """Return the fewest inputs, outputs and arguments that the op takes."""
@@ -161,6 +160,8 @@ class DynamicCustomOp(ArgumentLists):
 
     def get_num_outputs(self) -> int:
         """Return the number of outputs, or -1 while the inputs or arguments leave it open."""
+        if self.op_name() not in RECORDS:
+            return -1
         record, count = self._record(), len(self._variables or self._input_arguments)
         if record.kernel is None or not record.kernel.counts_outputs:
             return self.get_descriptor().num_outputs
@@ -191,7 +192,8 @@ class DynamicCustomOp(ArgumentLists):
         self._require(None if self.inplace_call else len(self._output_arguments))
 
     def _unvalued(self) -> list[Any]:
-        return [_Unvalued(x.dtype, x._dims) for x in self._variables or self._input_arguments]
+        inputs = self._variables or self._input_arguments
+        return [_Unvalued(x.dtype, x._dims) for x in inputs if x is not None]
 
     def _infer(self, given: Sequence[Any]) -> list[Spec]:
         with self._own_errors():
@@ -250,17 +252,14 @@ class DynamicCustomOp(ArgumentLists):
         raise failure or AssertionError
 
     def properties_for_function(self) -> dict[str, Any]:
-        """Return the op's settings by name."""
-        return self._layout().properties(self._arguments())
+        """Return the op's settings by name; None for one that it needs and still lacks."""
+        return self._layout().properties(self._arguments()) if self._property_names() else {}
 
     def _property_names(self) -> list[str]:
-        return self._layout().property_names()
+        return self._layout().property_names() if self.op_name() in RECORDS else []
 
     def _set_properties(self, properties: Mapping[str, Any]) -> None:
-        record = self._record()
-        current = {p.name: p.default for p in record.settings if p.default is not REQUIRED}
-        if any(self._arguments().values()):
-            current = self.properties_for_function()
+        record, current = self._record(), self.properties_for_function()
         members = {(p.name, getattr(c, "name", c)): c for p in record.settings for c in p.choices}
         for name, value in properties.items():
             current[name] = members.get((name, value), value) if isinstance(value, str) else value
@@ -279,36 +278,11 @@ class DynamicCustomOp(ArgumentLists):
             twin._connect()
         return twin
 
-    def _execute(self) -> tuple[Any, ...]:
-        if not self._input_arguments and (self._variables or self.same_diff is not None):
-            return tuple(self.output_variables())
-        self._require(None)
-        out = self._output_arguments
-        if list(map(id, out)) == list(map(id, self._allocated)):
-            out = []  # an earlier result is its receiver's, and its shape may no longer fit
-        if self.inplace_call:
-            check_in_place(self)
-            if out:
-                raise ValueError(
-                    f"{self}: an in-place call writes over its inputs, got {len(out)} outputs too"
-                )
-            out = self._input_arguments[:1]
-        if self._output_shapes:
-            wanted = self._infer(self._input_arguments)
-            stated = [(d.data_type, d.shape) for d in self._output_shapes]
-            if stated != wanted:
-                raise ShapeError(f"{self}: the output shapes must be {wanted}, got {stated}")
-            out = out or [
-                empty(d.shape, d.data_type, "F" if d.order == "f" else "C")
-                for d in self._output_shapes
-            ]
-        with self._own_errors():
-            inputs, attrs = self._layout().call(self._input_arguments, self._arguments())
-            results = as_tuple(self._record().apply(inputs, attrs, out or None))
-        if out is not self._output_arguments:
-            self._allocated = results
-        self._output_arguments[:] = results
-        return results
+    def _check_in_place(self) -> None:
+        if not self.get_descriptor().allows_inplace:
+            raise ValueError(
+                f"{self}: cannot run in place; give it outputs, or let it allocate them"
+            )
 
     def __str__(self) -> str:
         return self.op_name() or type(self).__name__
@@ -325,92 +299,4 @@ class _Unvalued(NamedTuple):
     dims: tuple[int, ...]
 
 
-def check_in_place(op: DynamicCustomOp) -> None:
-    """Raise unless the op may write over its inputs."""
-    if not op.get_descriptor().allows_inplace:
-        raise ValueError(f"{op}: cannot run in place; give it outputs, or let it allocate them")
-
-
-def execute(op: DynamicCustomOp) -> tuple[Any, ...]:
-    """Run an op object, and return its outputs, always as a tuple.
-
-    Outputs that the caller gave are checked and written; otherwise each run allocates new ones.
-    For an op in a graph, the result is its output variables.
-
-    >>> nd.execute(nd.ops.Range(0, 2, 0.5))
-    (NDArray([0. , 0.5, 1. , 1.5], dtype=float32),)
-    """
-    if not isinstance(op, DynamicCustomOp):
-        raise TypeError(f"execute: op must be a DynamicCustomOp, got {type(op).__name__}")
-    return op._execute()
-
-
-class DynamicCustomOpsBuilder:
-    """Collects an op's inputs and arguments. Each method but `build` returns the builder.
-
-    >>> op = nd.DynamicCustomOp.builder("range").add_integer_arguments(1, 4).build()
-    >>> nd.execute(op)
-    (NDArray([1, 2, 3], dtype=int32),)
-    """
-
-    def __init__(self, op_name: str) -> None:
-        if not isinstance(op_name, str):
-            raise TypeError(f"builder: op_name must be text, got {op_name!r}")
-        self._draft = DynamicCustomOp(op_name if op_name in RECORDS else op_name.lower())
-        self._draft.get_descriptor()
-        self._inputs: list[Any] = []
-
-    def add_inputs(self, *inputs: Any) -> Self:
-        """Append input arrays or variables."""
-        self._inputs += inputs
-        return self
-
-    def add_outputs(self, *outputs: NDArray) -> Self:
-        """Append arrays for the op to write into."""
-        self._draft.add_output_argument(*one_by_one(outputs))
-        return self
-
-    def add_integer_arguments(self, *values: Any) -> Self:
-        """Append i arguments."""
-        self._draft.add_i_argument(*values)
-        return self
-
-    def add_floating_point_arguments(self, *values: Any) -> Self:
-        """Append t arguments."""
-        self._draft.add_t_argument(*values)
-        return self
-
-    def add_boolean_arguments(self, *values: Any) -> Self:
-        """Append b arguments."""
-        self._draft.add_b_argument(*values)
-        return self
-
-    def add_data_type_arguments(self, *values: Any) -> Self:
-        """Append d arguments."""
-        self._draft.add_d_argument(*values)
-        return self
-
-    def call_inplace(self, flag: bool = True) -> Self:
-        """Choose whether output k is written over input k."""
-        if flag:
-            check_in_place(self._draft)
-        self._draft.inplace_call = bool(flag)
-        return self
-
-    def add_output_shape(self, descriptor: LongShapeDescriptor) -> Self:
-        """State an output's descriptor, for `calculate_output_shape` to return. Execution checks it."""
-        if not isinstance(descriptor, LongShapeDescriptor):
-            raise TypeError(
-                f"{self._draft}: an output shape must be a LongShapeDescriptor, got {descriptor!r}"
-            )
-        self._draft._output_shapes.append(descriptor)
-        return self
-
-    def build(self) -> DynamicCustomOp:
-        """Return the op, once it has enough inputs and arguments."""
-        if problem := self._draft._missing(len(self._inputs)):
-            raise ValueError(problem)
-        op = CLASSES.get(str(self._draft), DynamicCustomOp)()
-        vars(op).update(vars(self._draft.dup()))
-        op._take_inputs(self._inputs, None)
-        return op
+CLASSES[None] = DynamicCustomOp

@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 from nd4py._core.errors import GraphError, UnsupportedOpError
 from nd4py.ops._record import Foreign, Record
 
+_SYNONYMS = {"loss_reduce": "reduce", "data_type": "dtype"}  # ND4J's names for our settings
+_FIELDS = ("dimensions", "extra_args", "scalar_value")
+
 
 class PropertyMapping(NamedTuple):
     """Where a foreign node keeps one of an op's settings.
@@ -44,6 +47,10 @@ class DifferentialFunction:
         self.scalar_value: Any = None
         self._variables: list[Any] = []
         self._output_variables: tuple[Any, ...] = ()
+
+    def op_name(self) -> str | None:
+        """Return the op's name in the table."""
+        raise NotImplementedError
 
     def _record(self) -> Record:
         raise NotImplementedError
@@ -173,6 +180,8 @@ class DifferentialFunction:
 
     def mappings_for_function(self) -> dict[str, dict[str, PropertyMapping]]:
         """Return, for each foreign op, the attribute that holds each of our settings."""
+        if self.op_name() is None:
+            return {}
         tf, onnx = (foreign or Foreign() for foreign in (self._record().tf, self._record().onnx))
         return {
             name: {
@@ -208,22 +217,32 @@ class DifferentialFunction:
 
     def set_properties_for_function(self, properties: Mapping[str, Any]) -> None:
         """Change settings by name. An unknown name only warns."""
-        names = self._property_names()
-        for name in properties:
-            if name not in names:
-                warnings.warn(f"{self}: has the settings {names}, got {name!r}", stacklevel=2)
-        self._set_properties({name: properties[name] for name in names if name in properties})
+        known = {}
+        for name, value in properties.items():
+            try:
+                known[self._property(name)] = value
+            except ValueError as error:
+                warnings.warn(str(error), stacklevel=2)
+        if known and known != self.properties_for_function():
+            self._set_properties(known)
 
-    def _check_property(self, name: str) -> None:
-        if name not in self._property_names():
-            raise ValueError(f"{self}: has the settings {self._property_names()}, got {name!r}")
+    def _property(self, name: str) -> str:
+        names = self._property_names()
+        if _SYNONYMS.get(name, name) not in names:
+            raise ValueError(f"{self}: has the settings {names}, got {name!r}")
+        return _SYNONYMS.get(name, name)
 
     def get_value(self, name: str) -> Any:
-        """Return one setting."""
-        self._check_property(name)
-        return self.properties_for_function()[name]
+        """Return one setting, or the field `dimensions`, `extra_args` or `scalar_value`."""
+        if name in _FIELDS:
+            return getattr(self, name)
+        return self.properties_for_function()[self._property(name)]
 
     def set_value_for(self, name: str, value: Any) -> None:
-        """Change one setting. An enum may be given by its member's name."""
-        self._check_property(name)
-        self._set_properties({name: value})
+        """Change what `get_value` reads. An enum may be given by its member's name."""
+        if name not in _FIELDS:
+            self._set_properties({self._property(name): value})
+        elif name == "dimensions" and isinstance(value, int):
+            self.dimensions = [value]
+        else:
+            setattr(self, name, value)

@@ -64,8 +64,9 @@ class Layout:
             required.count("i"),
         )
         name = record.op_name.encode()
+        low = zlib.crc32(name) >> 1  # 31 bits, so that op_num is the same signed and unsigned
         stable_hash = int.from_bytes(
-            zlib.crc32(name[::-1]).to_bytes(4) + zlib.crc32(name).to_bytes(4), signed=True
+            zlib.crc32(name[::-1]).to_bytes(4) + low.to_bytes(4), signed=True
         )
         in_place = record.nd4j.in_place or isinstance(record.kernel, Elementwise)
         return CustomOpDescriptor(stable_hash, counts[0], counts[1], in_place, counts[2], counts[3])
@@ -128,6 +129,12 @@ class Layout:
                 arguments[letter] += (
                     value if setting.kind == "ints" else [int(value) if letter == "i" else value]
                 )
+        # A list cannot say "no axes", or None where the default is something else.
+        for name, value in self.record.keywords(self.decode(arguments)).items():
+            if values[name] in (None, ()) and value != values[name]:
+                raise ValueError(
+                    f"{self.record.op_name}: {name} must be a value that an argument list can hold, got {values[name]}"
+                )
         return arguments
 
     def property_names(self) -> list[str]:
@@ -135,7 +142,9 @@ class Layout:
 
     def properties(self, arguments: Arguments) -> dict[str, Any]:
         """Return the settings by name."""
-        return self.record.keywords(self.decode(arguments))
+        if any(arguments.values()):
+            return self.record.keywords(self.decode(arguments))
+        return {p.name: None if p.default is REQUIRED else p.default for p in self.record.settings}
 
     def with_properties(self, properties: dict[str, Any]) -> Arguments:
         """Return the argument lists for what `properties` returned."""
@@ -158,6 +167,12 @@ class RangeLayout(Layout):
             bounds[place] = value
         return bounds
 
+    @staticmethod
+    def implied_dtype(integers: list[int]) -> DataType:
+        if not integers:
+            return DataType.FLOAT
+        return DataType.INT if all(-(1 << 31) <= n < 1 << 31 for n in integers) else DataType.LONG
+
     def call(self, inputs: Sequence[Any], arguments: Arguments) -> tuple[list[Any], Attrs]:
         numbers = arguments["i"] or arguments["t"]
         if not inputs and not numbers:
@@ -167,11 +182,7 @@ class RangeLayout(Layout):
         (dtype,) = self.decode({**arguments, "i": [], "t": []})
         if inputs:
             return self.bounds(inputs), (dtype or inputs[0].dtype,)
-        if dtype is None:
-            fits = all(-(1 << 31) <= number < 1 << 31 for number in numbers)
-            dtype = (
-                DataType.FLOAT if not arguments["i"] else DataType.INT if fits else DataType.LONG
-            )
+        dtype = dtype or self.implied_dtype(arguments["i"])
         if dtype.is_int_type and all(
             abs(number) < 1 << 63 and number == int(number) for number in numbers
         ):
@@ -183,12 +194,20 @@ class RangeLayout(Layout):
 
     def properties(self, arguments: Arguments) -> dict[str, Any]:
         numbers = arguments["i"] or arguments["t"]
-        bounds = dict(zip(self.BOUNDS, self.bounds(numbers), strict=True)) if numbers else {}
-        return {**bounds, "dtype": next(iter(arguments["d"]), None)}
+        bounds = self.bounds(numbers) if numbers else [None] * 3
+        implied = self.implied_dtype(arguments["i"]) if numbers else None
+        dtype = next(iter(arguments["d"]), implied)
+        return dict(zip(self.property_names(), (*bounds, dtype), strict=True))
 
     def with_properties(self, properties: dict[str, Any]) -> Arguments:
         arguments = self.encode((properties["dtype"],))
-        numbers = [properties[name] for name in self.BOUNDS if name in properties]
+        numbers = [properties[name] for name in self.BOUNDS]
+        if all(n is None for n in numbers):
+            return arguments
+        numbers = [usual if n is None else n for n, usual in zip(numbers, (0, 0, 1), strict=True)]
+        for name, number in zip(self.BOUNDS, numbers, strict=True):
+            if not hasattr(number, "__float__"):
+                raise TypeError(f"range: {name} must be a number, got {number!r}")
         if all(hasattr(n, "__index__") for n in numbers) and any(float(n) != n for n in numbers):
             return {**arguments, "i": list(map(operator.index, numbers))}  # too long for a double
         return {**arguments, "t": list(map(float, numbers))}
