@@ -31,6 +31,7 @@ cdef int export_buffer(NDArray array, Py_buffer* buffer, int flags) except -1:
     buffer.shape = x.shape if flags & PyBUF_ND and x.rank else NULL
     buffer.strides = x.strides if flags & PyBUF_STRIDES == PyBUF_STRIDES and x.rank else NULL
     buffer.suboffsets, buffer.internal = NULL, NULL
+    buffer.obj = array
     return 0
 
 
