@@ -11,7 +11,7 @@ from collections.abc import Callable
 from nd4py._core.kernels.lib import Elementwise, Reduction
 from nd4py.ops import _reductions
 from nd4py.ops._record import Dims, record_of
-from nd4py.samediff._graph import Node
+from nd4py.samediff._graph import Node, SDVariable
 from nd4py.samediff._simplify import CAST, RESHAPES, surely_broadcasts
 
 _SUM = record_of(_reductions.sum)
@@ -113,7 +113,10 @@ class _Merger:
         return None
 
     def try_merge(self, source: Group, target: Group) -> None:
-        if not source.after.get(target) or len(source.nodes) + len(target.nodes) > _MAX_NODES:
+        """Merge two groups, of which `source` ranks lower, if one kernel can run both."""
+        if source is target or not source.after.get(target, True):
+            return
+        if len(source.nodes) + len(target.nodes) > _MAX_NODES:
             return
         domain = self.common_domain(source, target)
         later = None if domain is None else _reached(source, target, forward=True)
@@ -127,9 +130,21 @@ class _Merger:
         kept, gone = sorted((source, target), key=lambda group: -len(group.nodes))
         kept.has_rows |= gone.has_rows or kept.domain != gone.domain
         kept.domain, kept.rank = domain, target.rank
-        del source.after[target]
-        target.before.remove(source)
+        source.after.pop(target, None)
+        target.before.discard(source)
         self.absorb(kept, gone)
+
+    def merge_readers(self, nodes: list[Node]) -> None:
+        """Merge groups that pass over the same array, as a loss and its gradient may."""
+        readers: dict[SDVariable, Node] = {}
+        for node in nodes:
+            for x in node.inputs:
+                if not self.groups[node].domain or trimmed(x._dims) != self.groups[node].domain:
+                    continue
+                pair = self.groups[readers.get(x, node)], self.groups[node]
+                if pair[0].domain == pair[1].domain:
+                    self.try_merge(*sorted(pair, key=lambda group: group.rank))
+                readers[x] = node
 
     def absorb(self, kept: Group, gone: Group) -> None:
         for other in gone.before:
@@ -156,6 +171,7 @@ def fused_groups(
     for node in nodes:
         for producer in filter(None, (x._node for x in node.inputs)):
             merger.try_merge(merger.groups[producer], merger.groups[node])
+    merger.merge_readers([node for node in nodes if roles[node]])
     places = {node: place for place, node in enumerate(nodes)}
     groups = sorted(set(merger.groups.values()), key=lambda group: group.rank)
     for group in groups:
