@@ -67,6 +67,9 @@ class RecordedOp(DynamicCustomOp):
                 f"{self}: its lists of arrays must be equally long and not empty, got lengths {sorted(lengths)}"
             )
         self._add_args(**{p.name: values[p.name] for p in record.settings})
+        given = {p.name for p in parameters[: len(args)]} | kwargs.keys()
+        if not any(p.kind == "dtype" and p.name in given for p in record.settings):
+            self.d_arguments.clear()  # as in ND4J, `add_d_argument` may still choose the type
         self._take_inputs(inputs, sd)
 
     def _add_args(self, **settings: Any) -> None:
