@@ -44,7 +44,7 @@ class ComposedOps:
             graph.feed(x.dtype, tuple(symbols.get(size, size) for size in x.shape)) for x in inputs
         ]
         try:
-            return make_plan(graph, as_tuple(record.apply(feeds, attrs)))
+            return make_plan(graph, as_tuple(record.apply(feeds, attrs)), record.name)
         except ShapeError as error:
             vague = error
         self.infer(record, [(x.dtype, x.shape) for x in inputs], attrs)  # fails with the real sizes

@@ -31,7 +31,7 @@ class PlanCache(Generic[Entry]):
         return entry
 
 
-def _fused_nodes(graph: Lowering, results: list[SDVariable]) -> list[Node]:
+def _fused_nodes(graph: Lowering, results: list[SDVariable], name: str) -> list[Node]:
     """Return the nodes to run, in order, with each fused group as one."""
     groups, roles = fused_groups(ancestors(results), graph.has_short_rows)
     shared = set(results)
@@ -44,7 +44,7 @@ def _fused_nodes(graph: Lowering, results: list[SDVariable]) -> list[Node]:
             nodes += group.nodes
             continue
         outputs = [node.outputs[0] for node in group.nodes if node.outputs[0] in shared]
-        program = TileProgram(group, roles, outputs)
+        program = TileProgram(group, roles, outputs, name)
         domain = graph.template(group.domain)
         fused = Node(program.op, [domain, *program.inputs], ())
         fused.outputs = tuple(outputs)
@@ -52,8 +52,8 @@ def _fused_nodes(graph: Lowering, results: list[SDVariable]) -> list[Node]:
     return list(dict.fromkeys(nodes))  # a template runs where it is first needed
 
 
-def make_plan(graph: Lowering, results: Sequence[Any]) -> Plan:
-    """Close the graph, and compile what the results depend on."""
+def make_plan(graph: Lowering, results: Sequence[Any], name: str = "fused kernel") -> Plan:
+    """Close the graph, and compile what the results depend on. Fused steps fail under `name`."""
     variables = [graph.adopt(x, "jit") for x in results]
     slots = {x: slot for slot, x in enumerate(graph.feeds)}
 
@@ -62,7 +62,7 @@ def make_plan(graph: Lowering, results: Sequence[Any]) -> Plan:
 
     steps = [
         (node.record, node.attrs, numbered(node.inputs), numbered(node.outputs))
-        for node in _fused_nodes(graph, variables)
+        for node in _fused_nodes(graph, variables, name)
     ]
     result_slots = numbered(variables)
     graph._closed = True

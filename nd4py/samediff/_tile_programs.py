@@ -31,7 +31,9 @@ class Instruction:
 class TileProgram:
     """`op` takes a variable in the shape of the domain, then `inputs`, and gives `outputs`."""
 
-    def __init__(self, group: Group, roles: dict[Node, str], outputs: list[SDVariable]) -> None:
+    def __init__(
+        self, group: Group, roles: dict[Node, str], outputs: list[SDVariable], name: str
+    ) -> None:
         self.domain = group.domain
         self.inputs: dict[SDVariable, int] = {}
         self.code: list[Instruction] = []
@@ -43,7 +45,7 @@ class TileProgram:
             self.values[node.outputs[0]] = self._write(node, roles[node])
         for variable in outputs:
             self._store(variable)
-        self.op = Op("fused kernel", Fused(self._encoded(), self.ports, max(self.cost, 1)))
+        self.op = Op(name, Fused(self._encoded(), self.ports, max(self.cost, 1)))
 
     def _emit(self, *fields: Any) -> Instruction:
         if fields not in self.derived:
