@@ -136,6 +136,8 @@ def test_python_scalars_act_as_they_do_eagerly(dtype, scalar):
         lambda x, s: x * (s == s),
         lambda x, s: x * nd.multiply(s, 1),
         lambda x, s: x * nd.asarray(s),
+        lambda x, s: x * nd.full(2, s),
+        lambda x, s: x * nd.full(2, s, nd.complex64),
         lambda x, s: nd.where(x == 0, s, x),
         lambda x, s: nd.full_like(x * 1j, s),
         lambda x, s: x * nd.jit(lambda t: t * 2)(s),

@@ -9,7 +9,7 @@ from nd4py._core.arrays.lib import NDArray, as_operand, asarray, new_filled
 from nd4py._core.dtypes import DataType
 from nd4py.ops import _reductions
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Indexing, Ints, Nd4j, op, shown_as
-from nd4py.ops._shapes import astype, cast, filled_like, reshape_like, size, template
+from nd4py.ops._shapes import astype, broadcast_to, cast, filled_like, reshape_like, size, template
 
 Order = Literal["C", "F"]
 
@@ -43,13 +43,16 @@ def ones(shape: Ints, dtype: DType | None = None, order: Order = "C") -> NDArray
 
 def full(
     shape: Ints, fill_value: ArrayLike, dtype: DType | None = None, order: Order = "C"
-) -> NDArray:
+) -> Array:
     """Return an array filled with `fill_value`, whose type is the default.
 
     >>> nd.full((1, 2), 7)
     NDArray([[7, 7]])
     """
-    return new_filled("full", shape, as_operand(fill_value, "full", dtype), dtype, order)
+    value = as_operand(fill_value, "full", dtype)
+    if not isinstance(value, NDArray):
+        return broadcast_to(astype(value, value.dtype if dtype is None else dtype), shape)
+    return new_filled("full", shape, value, dtype, order)
 
 
 def full_like(x: ArrayLike, /, fill_value: ArrayLike, dtype: DType | None = None) -> Array:
