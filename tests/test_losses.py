@@ -306,6 +306,12 @@ def test_weighted_cross_entropy(factor):
     assert_slopes(grads, lambda *xs: errors(*xs).mean(), y, p, c)
 
 
+def test_a_result_that_cannot_be_allocated():
+    huge = nd.broadcast_to(1.0, (2**31, 2**28))
+    with pytest.raises(MemoryError, match="huber: cannot allocate"):
+        loss.huber(huge, huge, reduce=NONE)
+
+
 def test_l2_uses_the_incoming_gradient():
     value, grad = nd.value_and_grad(lambda x: 3 * loss.l2(x))(nd.asarray([[3.0, 4.0]]))
     assert (value.item(), grad.tolist()) == (37.5, [[9, 12]])

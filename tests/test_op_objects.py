@@ -260,6 +260,24 @@ def test_settings_are_the_argument_lists():
     assert op.get_value("dimensions") == op.dimensions == [1]
 
 
+def test_nd4j_names_of_parameters():
+    op = ops.CosineDistanceLoss([[2.0]], 1.0, [[3.0]], loss_reduce=LossReduce.SUM, dimension=1)
+    assert (op.i_args(), op.get_value("dimension"), run(op)) == ([1, 1], 1, [-5])
+    op = ops.DynamicPartitionBp(
+        input=[0.0], partitions=[0], grads_at_output=[[4.0]], num_partitions=1
+    )
+    assert run(op) == [[4], [0]]
+    op = ops.MeshGrid([[1], [2, 3]], np.True_)
+    assert op.properties_for_function() == {"cartesian": True}
+    op.set_value_for("cartesian", False)
+    assert (op.i_args(), run(op)[1]) == ([0], [[2, 3]])
+    assert ops.LogLoss([1.0], None, [1.0]).t_args() == [ops.LogLoss.DEFAULT_EPSILON] == [1e-7]
+    with pytest.raises(TypeError, match="cartesian must be a bool, got 'ij'"):
+        ops.MeshGrid([[1]], "ij")
+    with pytest.raises(TypeError, match="takes its graph as sd="):
+        ops.Unique(nd.SameDiff(), [1])
+
+
 def test_a_setting_that_no_list_can_hold_is_refused():
     op = DynamicCustomOp("sum", [[[1, 2], [3, 4]]])
     op.set_value_for("axis", 1)

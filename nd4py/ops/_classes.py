@@ -9,6 +9,7 @@ from nd4py._core.arrays.lib import REQUIRED, Operand
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py.ops._builder import CLASSES
 from nd4py.ops._custom_op import DynamicCustomOp
+from nd4py.ops._function import SYNONYMS
 from nd4py.ops._record import RECORDS, ArrayLike, DType, LossReduce, Parameter, Record
 
 
@@ -48,8 +49,13 @@ class RecordedOp(DynamicCustomOp):
         if not args and not kwargs:
             self._take_inputs([], sd)
             return
+        if args and hasattr(args[0], "_rewire"):
+            raise TypeError(f"{self}: takes its graph as sd=, got it as the first argument")
         record = self._record()
         parameters = constructor_parameters(record)
+        for theirs, ours in SYNONYMS.items():
+            if theirs in kwargs and ours not in kwargs:
+                kwargs[ours] = kwargs.pop(theirs)
         values = _bind(self, parameters, args, kwargs)
         inputs: list[Any] = []
         lengths = set()
@@ -147,11 +153,9 @@ class MeshGrid(DynamicCustomOp):
             self.add_i_argument([] if cartesian else 0)
             self._take_inputs([], sd)
             return
-        if not isinstance(inputs, list | tuple) or not inputs or not isinstance(cartesian, int):
-            raise TypeError(
-                f"meshgrid: needs a list of at least one array, then a bool, got {inputs!r} and {cartesian!r}"
-            )
-        self.add_i_argument(cartesian)
+        if not isinstance(inputs, list | tuple) or not inputs:
+            raise TypeError(f"meshgrid: needs a list of at least one array, got {inputs!r}")
+        self.set_value_for("cartesian", cartesian)
         self._take_inputs(inputs, sd)
 
 
@@ -213,6 +217,8 @@ def _derived_class(record: Record) -> type[DynamicCustomOp]:
     for setting in record.settings:
         if setting.name == "index_dtype":
             members["DEFAULT_IDX_DTYPE"] = setting.default
+        elif setting.name == "epsilon":
+            members["DEFAULT_EPSILON"] = setting.default
         elif setting.name == "reduce":
             members["loss_reduce"] = BaseLossBp.loss_reduce
     return type(name, (BaseLossBp if weighted and name.endswith("Bp") else RecordedOp,), members)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from nd4py._core.errors import GraphError, UnsupportedOpError
 from nd4py.ops._record import Foreign, Record
 
-_SYNONYMS = {"loss_reduce": "reduce", "data_type": "dtype"}  # ND4J's names for our settings
+# ND4J's names for our parameters.
+SYNONYMS = {"loss_reduce": "reduce", "data_type": "dtype", "input": "data", "dimension": "axis"}
 _FIELDS = ("dimensions", "extra_args", "scalar_value")
 
 
@@ -228,9 +229,9 @@ class DifferentialFunction:
 
     def _property(self, name: str) -> str:
         names = self._property_names()
-        if _SYNONYMS.get(name, name) not in names:
+        if SYNONYMS.get(name, name) not in names:
             raise ValueError(f"{self}: has the settings {names}, got {name!r}")
-        return _SYNONYMS.get(name, name)
+        return SYNONYMS.get(name, name)
 
     def get_value(self, name: str) -> Any:
         """Return one setting, or the field `dimensions`, `extra_args` or `scalar_value`."""

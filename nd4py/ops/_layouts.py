@@ -77,7 +77,8 @@ class Layout:
         if extra != 0 if not self.lists else extra <= 0 or extra % self.lists:
             wanted = f"{self.singles} inputs"
             if self.lists:
-                wanted += f" and then {self.lists} lists of inputs, equally long and not empty"
+                wanted = f"{self.singles + self.lists} inputs or more"
+                wanted += f", ending in {self.lists} equally long lists" if self.lists > 1 else ""
             raise ValueError(f"{self.record.op_name}: needs {wanted}, got {count} inputs")
         return self.record.nd4j.order or range(count)
 
@@ -213,6 +214,22 @@ class RangeLayout(Layout):
         return {**arguments, "t": list(map(float, numbers))}
 
 
+class MeshGridLayout(Layout):
+    """The op object's setting is the flag `cartesian`, where the function has `indexing`."""
+
+    def property_names(self) -> list[str]:
+        return ["cartesian"]
+
+    def properties(self, arguments: Arguments) -> dict[str, Any]:
+        return {"cartesian": self.decode(arguments) == ("xy",)}
+
+    def with_properties(self, properties: dict[str, Any]) -> Arguments:
+        flag = properties["cartesian"]
+        if getattr(flag, "ndim", 0) or flag not in (0, 1):
+            raise TypeError(f"meshgrid: cartesian must be a bool, got {flag!r}")
+        return self.encode(("xy" if flag else "ij",))
+
+
 def layout_of(name: str | None) -> Layout:
     """Return the layout of the op with that name."""
     record = RECORDS.get(name or "")
@@ -220,4 +237,4 @@ def layout_of(name: str | None) -> Layout:
         raise UnsupportedOpError(
             f"the name of an op must be one that docs/ops.md lists, got {name!r}"
         )
-    return RangeLayout(record) if record.op_name == "range" else Layout(record)
+    return {"range": RangeLayout, "meshgrid": MeshGridLayout}.get(record.op_name, Layout)(record)
