@@ -155,6 +155,8 @@ def cast_expression(source: str, target: str) -> str:
         x = f"<uint8>({x} != 0)"
     if source.startswith("complex") and not target.startswith("complex"):
         x, source = f"{x}.real", "float32" if source == "complex64" else "float64"
+    if target.startswith("complex"):
+        return f"to_{target}({x})"
     if target in HALVES:
         exact = source == "float32" or source.endswith(("8", "16"))
         return f"to_{target}(<float32>{x})" if exact else f"to_{target}(round_to_odd(<float64>{x}))"

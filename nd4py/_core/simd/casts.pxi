@@ -1,5 +1,10 @@
 # The conversions that a C cast does not give, or leaves undefined.
 
+cdef extern from * nogil:  # Cython's own cast computes x + y * I, which spoils -0.0 and infinities
+    complex64 to_complex64 "(float _Complex)"(...)
+    complex128 to_complex128 "(double _Complex)"(...)
+
+
 cdef inline float32 from_float16(float16 x) noexcept nogil:
     cdef uint32 size = <uint32>(x & 0x7FFF) << 13
     # Subtracting 2^-14 scales subnormals without ever holding one, which is slow on some CPUs.
