@@ -40,8 +40,7 @@ def test_order_and_index_types():
 
 @pytest.mark.parametrize("dtype", [*FLOATS, nd.complex64, nd.complex128])
 def test_nan_and_zeros(dtype):
-    x = np.array([NAN, 1, NAN, -0.0, 0, 1, np.inf, np.inf])
-    x = nd.astype(x, dtype) if dtype is nd.bfloat16 else x.astype(dtype)
+    x = nd.astype([NAN, 1, NAN, -0.0, 0, 1, np.inf, np.inf], dtype)
     values, index, counts = nd.unique_with_counts(x)
     assert repr([complex(v).real for v in values.tolist()]) == "[nan, 1.0, nan, -0.0, inf]"
     assert (index.tolist(), counts.tolist()) == ([0, 1, 2, 3, 3, 1, 4, 4], [1, 2, 1, 2, 2])

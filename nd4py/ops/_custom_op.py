@@ -57,10 +57,10 @@ class DynamicCustomOp(ArgumentLists):
         self._name = op_name or self._op_name
         self._output_shapes: list[LongShapeDescriptor] = []
         self.inplace_call = in_place
-        for letter, values in zip(
-            "itbd", (i_arguments, t_arguments, b_arguments, d_arguments), strict=True
-        ):
-            self._append(letter, values)
+        self.add_i_argument(*i_arguments)
+        self.add_t_argument(*t_arguments)
+        self.add_b_argument(*b_arguments)
+        self.add_d_argument(*d_arguments)
         self.add_output_argument(*outputs)
         self._take_inputs(inputs, sd)
 

@@ -50,7 +50,8 @@ cdef class Plan:
         s.slot_count = len(specs)
         for index, (dtype, shape) in enumerate(specs):
             x = &s.slots[index]
-            x[0] = Tensor(NULL, s.dims + s.dim_count, s.dims + s.dim_count + len(shape), len(shape), dtype_code(dtype, "plan"))
+            x[0] = Tensor(NULL, s.dims + s.dim_count, NULL, len(shape), dtype_code(dtype, "plan"))
+            x.strides = x.shape + x.rank
             s.dim_count += 2 * x.rank
             for axis in range(x.rank):
                 x.shape[axis] = shape[axis]
@@ -73,7 +74,8 @@ cdef class Plan:
             step = &s.steps[index]
             step[0] = Step(
                 &op.kernel.primitive, op.c_name, <Attr*>zeroed(len(attrs) * sizeof(Attr) + room * 8, 1),
-                s.reference_count, len(inputs), len(outputs), len(dying[index]), op.kernel.primitive.flags & READS_VALUES
+                s.reference_count, len(inputs), len(outputs), len(dying[index]),
+                op.kernel.primitive.flags & READS_VALUES
             )
             encode_attrs(op, PySequence_Fast_ITEMS(attrs), step.attrs, <int64*>(step.attrs + len(attrs)), room)
             self.large |= step.infers
