@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from nd4py.samediff._samediff import SameDiff
 
 UNKNOWN = -1
-_symbols = itertools.count(UNKNOWN - 1, -1)
+_symbols = itertools.count(UNKNOWN - 2, -2)
 _levels = itertools.count(1)
 
 
-def new_symbol() -> int:
-    """Return a size that is not known, and not known to equal any other."""
-    return next(_symbols)
+def new_symbol(positive: bool = False) -> int:
+    """Return a size that is not known, and not known to equal any other; see `may_be_empty`."""
+    return next(_symbols) + positive
 
 
 def snapshot(x: NDArray) -> Any:
@@ -169,6 +169,9 @@ class SDVariable(Operand):
             raise GraphError(
                 f"{record.name}: got a variable that escaped from a finished nd.grad or nd.jit call"
             )
+        counts = weak and not record.name.startswith("bitwise")  # in Python, True + True is 2
+        if counts and all(x.dtype is DataType.BOOL for x in inputs):
+            inputs = [_shapes.astype(x, DataType.LONG) for x in inputs]
         return graph._add(record, inputs, attrs, weak)
 
     def _take_dtype(self, dtype: DataType, op_name: str) -> Array:
