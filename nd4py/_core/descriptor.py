@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from nd4py._core.dtypes import BY_CODE, DataType, as_data_type
 from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._core.runtime.lib import RANK_LIMIT
 
 _EMPTY = 8
 _FLAGS = 15
@@ -76,9 +77,9 @@ class LongShapeDescriptor:
         extras: int,
     ) -> None:
         shape, stride = tuple(map(operator.index, shape)), tuple(map(operator.index, stride))
-        if min(shape, default=0) < 0 or len(stride) != len(shape):
+        if min(shape, default=0) < 0 or not len(stride) == len(shape) <= RANK_LIMIT:
             raise ShapeError(
-                "LongShapeDescriptor: needs sizes from 0 up and a stride for each, "
+                f"LongShapeDescriptor: needs at most {RANK_LIMIT} sizes from 0 up and a stride for each, "
                 f"got shape {shape} and stride {stride}"
             )
         order = _checked_order(order)

@@ -1,7 +1,6 @@
 # An op's settings: checked Python values on one side, Attr structs on the other.
 
 from cpython.number cimport PyIndex_Check, PyNumber_Index
-from cpython.unicode cimport PyUnicode_AsUTF8
 
 cdef enum:
     INPUT, INPUT_LIST, INPUT_STAR, INTEGER, FLAG, REAL, DATA_TYPE, INTEGERS, TEXT, CHOICE

@@ -43,7 +43,7 @@ cdef list prepare_operands(Op op, PyObject** inputs, Size count):
         elif 0 <= op.promotes_from <= index:
             strong = promote(max(strong, BOOL), operand_dtype(value))
         operands[index] = value
-    if strong < 0 and weak > UINT64:
+    if (strong < 0 and weak > UINT64) or (strong == BOOL and is_integer(weak) and op.widens):
         strong = weak
     for index in range(count):
         value = operands[index]

@@ -1,6 +1,7 @@
 # Making array objects. Small shapes and data live inside the object.
 
 cdef tuple DATA_TYPES = BY_CODE
+cdef object ROW_MAJOR = "C"
 
 
 cdef int dtype_code(object dtype, str op_name) except -1:
@@ -126,6 +127,8 @@ cdef bint same_elements(const Tensor* a, const Tensor* b) noexcept:
 
 
 cdef bint is_fortran_order(object order, str op_name) except -1:
+    if order is ROW_MAJOR:
+        return False
     if not isinstance(order, str) or order not in ("C", "c", "F", "f"):
         raise ValueError(f"{op_name}: order must be 'C' or 'F', got {order!r}")
     return order in ("F", "f")
@@ -143,7 +146,9 @@ def new_filled(str name, shape, value, dtype, order):
             raise ShapeError(f"{name}: shape must not have negative sizes, got {shape}")
     cdef NDArray filling = None if value is None else to_array(value, code, name)
     cdef Tensor like = Tensor(NULL, <Size*>sizes, NULL, rank, code if code >= 0 else filling.tensor.dtype)
-    cdef NDArray array = blank(&like, like.dtype, is_fortran_order(order, name), name.encode())
-    if filling is not None:
+    cdef NDArray array = blank(&like, like.dtype, is_fortran_order(order, name), PyUnicode_AsUTF8(name))
+    if is_python_scalar(value):
+        copy_into(&array.tensor, &filling.tensor, PyUnicode_AsUTF8(name))
+    elif filling is not None:
         assign(array, filling, name)
     return array

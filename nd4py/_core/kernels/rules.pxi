@@ -64,7 +64,7 @@ cdef int check_rank(Call* call, Size rank) noexcept nogil:
 
 
 cdef int check_integers(Call* call, const Tensor* x, const char* what) noexcept nogil:
-    if not is_integer(x.dtype):
+    if not is_integer(x.dtype) and not (x.dtype == FLOAT64 and size_of(x) == 0):  # [] is float64
         return fail(call, DTYPE_ERROR, "%s must be integers, got %D", what, x.dtype)
     return 0
 

@@ -5,6 +5,8 @@ from nd4py._core.scalars cimport real64
 from nd4py._core.dtypes import BY_CODE
 from nd4py._core.errors import DataTypeError, ShapeError
 
+RANK_LIMIT = <int>MAX_RANK  # for Python
+
 cdef tuple EXCEPTIONS = (
     RuntimeError, ShapeError, DataTypeError, ValueError, IndexError, OverflowError, MemoryError
 )

@@ -1,3 +1,5 @@
+RANK_LIMIT: int
+
 class Kernel:
     @property
     def counts_outputs(self) -> bool: ...

@@ -12,7 +12,8 @@ cdef inline float16 to_float16(float32 x) noexcept nogil:
     cdef uint32 size = bits32(x) & 0x7FFFFFFFU
     cdef uint32 small = bits32(real32(size) + <float32>0.5) - 0x3F000000U  # the addition rounds
     cdef uint32 bits = (size - 0x38000000U + 0xFFFU + (size >> 13 & 1)) >> 13
-    bits = small if size < 0x38800000U else bits
+    cdef uint32 is_small = <uint32>(<int32>(size - 0x38800000U) >> 31)  # GCC would branch on an `if`
+    bits = small & is_small | bits & ~is_small
     bits = 0x7C00U if size >= 0x47800000U else bits
     bits = 0x7E00U if size > 0x7F800000U else bits
     return <float16>(bits | bits32(x) >> 16 & 0x8000U)
