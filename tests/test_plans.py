@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from nd4py._core.plans.lib import flatten
 
 import nd4py as nd
+from nd4py._core.plans.lib import flatten
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._planning import make_plan
 

@@ -112,7 +112,7 @@ def through_placeholders(function):
         (partition, ([1, 2], [0, 2]), IndexError, r"partitions must be in \[0, 2\), got 2 at .* 1"),
         (partition, ([1], [-1]), IndexError, "got -1"),
         (partition, ([1], [2**32]), IndexError, "got 4294967296"),
-        (partition, ([1], np.uint64([2**64 - 1])), IndexError, "at position 0"),
+        (partition, ([1], np.uint64([2**64 - 1])), IndexError, f"got {2**64 - 1} at position 0"),
         (partition, ([1], [0.0]), nd.DataTypeError, "partitions must be integers, got float64"),
         (partition, ([1, 2], [0]), nd.ShapeError, r"begin that of data, \(2,\), got \(1,\)"),
         (partition, ([1], [[0]]), nd.ShapeError, "begin that of data"),
@@ -150,3 +150,9 @@ def test_bad_counts():
         nd.dynamic_stitch([[0], [1]], [[1.0]])
     with pytest.raises(ValueError, match=r"dynamic_stitch: needs .* got 3 inputs"):
         nd.execute(nd.DynamicCustomOp("dynamic_stitch", [[0], [1], [1.0]]))
+
+
+def test_an_empty_list_serves_as_indices():
+    assert nd.dynamic_stitch([[1], []], [[5.0], []]).tolist() == [0.0, 5.0]
+    assert [part.shape for part in nd.dynamic_partition([], [], 2)] == [(0,), (0,)]
+    assert nd.take([1, 2], []).shape == (0,)

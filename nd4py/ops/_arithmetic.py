@@ -164,6 +164,15 @@ def negative(x: ArrayLike, /) -> Array:
     """
 
 
+@op(Elementwise("sign", bools="refuse"), no_grad=_STEPS, tf=Foreign("Sign"), onnx=Foreign("Sign"))
+def sign(x: ArrayLike, /) -> Array:
+    """Return -1, 0 or 1 for each element; NaN stays NaN.
+
+    >>> nd.sign([-3, 0, 4]).tolist()
+    [-1, 0, 1]
+    """
+
+
 @op(
     Elementwise("abs", bools="keep"),
     grad=(lambda grad, _out, x: grad * sign(x),),
@@ -175,15 +184,6 @@ def abs(x: ArrayLike, /) -> Array:
 
     >>> nd.abs([-3, 4]).tolist()
     [3, 4]
-    """
-
-
-@op(Elementwise("sign", bools="refuse"), no_grad=_STEPS, tf=Foreign("Sign"), onnx=Foreign("Sign"))
-def sign(x: ArrayLike, /) -> Array:
-    """Return -1, 0 or 1 for each element; NaN stays NaN.
-
-    >>> nd.sign([-3, 0, 4]).tolist()
-    [-1, 0, 1]
     """
 
 

@@ -12,6 +12,7 @@ from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import ShapeError
+from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py.ops._argument_lists import ArgumentLists
 from nd4py.ops._builder import CLASSES, DynamicCustomOpsBuilder
 from nd4py.ops._layouts import CustomOpDescriptor, Layout, layout_of, least
@@ -241,7 +242,7 @@ class DynamicCustomOp(ArgumentLists):
         guesses = [
             own,
             [(-1,) * rank for rank in form.ranks],
-            *([(-1,) * rank] * len(types) for rank in range(33)),
+            *([(-1,) * rank] * len(types) for rank in range(RANK_LIMIT + 1)),
         ]
         failure = None
         for shapes in (guess for guess in guesses if len(guess) == len(types)):

@@ -100,13 +100,17 @@ def isfinite(x: ArrayLike, /) -> Array:
     """
 
 
+def _where_by_first(grad: Array, _out: Array, condition: Array, *_choices: Array) -> Array:
+    return where(condition, grad, 0)
+
+
+def _where_by_second(grad: Array, _out: Array, condition: Array, *_choices: Array) -> Array:
+    return where(condition, 0, grad)
+
+
 @op(
     Elementwise("where", bools="keep"),
-    grad=(
-        None,
-        lambda grad, _out, condition, _a, _b: where(condition, grad, 0),
-        lambda grad, _out, condition, _a, _b: where(condition, 0, grad),
-    ),
+    grad=(None, _where_by_first, _where_by_second),
     tf=Foreign("SelectV2"),
     onnx=Foreign("Where"),
 )

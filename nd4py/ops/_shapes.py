@@ -180,7 +180,7 @@ def stack(arrays: Sequence[ArrayLike], /, axis: int = 0) -> Array:
     >>> nd.stack([nd.asarray([1, 2]), nd.asarray([3, 4])], axis=1).tolist()
     [[1, 3], [2, 4]]
     """
-    if not (isinstance(arrays, (list, tuple, range)) or getattr(arrays, "ndim", 0)):
+    if not (isinstance(arrays, list | tuple | range) or getattr(arrays, "ndim", False)):
         raise TypeError(f"stack: arrays must be a list of arrays, got {type(arrays).__name__}")
     parts = [as_operand(x, "stack") for x in arrays]
     if not parts:

@@ -163,7 +163,7 @@ def weighted_loss(
         def rule(method: Callable[[WeightedLoss, Array], Array]) -> Callable[..., Array]:
             return lambda grad, _out, *inputs, **settings: method(start(*inputs, **settings), grad)
 
-        def gradients(*inputs: Array, **settings: Any) -> tuple[Array, ...]:
+        def gradients(*inputs: Any, **settings: Any) -> tuple[Array, ...]:
             return WeightedLoss(formula, f"{op_name}_grad", *inputs, **settings).gradients()
 
         gradients.__doc__ = (

@@ -8,6 +8,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
+from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py.ops._creation import zeros
 from nd4py.ops._record import Attrs, DType, Record
 from nd4py.samediff import _editing
@@ -27,7 +28,6 @@ from nd4py.samediff._queries import Query
 
 Name = str | SDVariable
 Feeds = Mapping[Any, Any] | None
-_MAX_RANK = 32
 
 
 def _unpacked(items: tuple[Any, ...]) -> list[Any]:
@@ -72,11 +72,11 @@ class SameDiff(Graph):
     def placeholder(self, name: str, dtype: DType, *shape: Any) -> SDVariable:
         """Add an input that is fed on each call. A size of None or -1 may differ from call to call."""
         sizes = [-1 if size is None else size for size in _unpacked(shape)]
-        if len(sizes) > _MAX_RANK or not all(
+        if len(sizes) > RANK_LIMIT or not all(
             hasattr(size, "__index__") and -1 <= size < 1 << 63 for size in sizes
         ):
             raise ShapeError(
-                f"placeholder: the shape of {name!r} must be at most {_MAX_RANK} sizes, each None or "
+                f"placeholder: the shape of {name!r} must be at most {RANK_LIMIT} sizes, each None or "
                 f"an integer from -1 up, got {tuple(_unpacked(shape))}"
             )
         dims = tuple(new_symbol() if size < 0 else int(size) for size in sizes)

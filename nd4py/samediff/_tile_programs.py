@@ -84,7 +84,8 @@ class TileProgram:
         return self._cast(self.derived[port], dtype)
 
     def _write(self, node: Node, role: str) -> Instruction:
-        x, out, kernel = node.inputs[0], node.outputs[0], node.record.kernel
+        x, out = node.inputs[0], node.outputs[0]
+        kernel: Any = node.record.kernel  # of the kind that the role implies
         if role == "alias" or node.record is CAST:
             return self._read(x, x, out.dtype)
         if role == "map":

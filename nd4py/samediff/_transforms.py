@@ -179,7 +179,7 @@ def _inlined(
     operands = [as_operand(x, "jit: the function's result") for x in results]
     return unflatten(
         result_structure,
-        [astype(x, x.dtype) if isinstance(x, NDArray) or x._weak else x for x in operands],
+        [x if isinstance(x, SDVariable) and not x._weak else astype(x, x.dtype) for x in operands],
     )
 
 
@@ -253,7 +253,7 @@ def jit(
     def compiled(*args: Any, **kwargs: Any) -> Any:
         function, static = fun, ()
         if numbers or names:
-            function, static, args, kwargs = _split_static(fun, numbers, names, args, kwargs)  # type: ignore[assignment]
+            function, static, args, kwargs = _split_static(fun, numbers, names, args, kwargs)
         leaves, structure = flatten((args, kwargs))
         signature, arrays = exact_signature(leaves, "jit: an argument that is not static")
         if signature is None or _traces.depth:  # even with a plan: `fun` may capture variables

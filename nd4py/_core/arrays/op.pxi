@@ -22,9 +22,9 @@ cdef object NO_DEFAULT = REQUIRED
 
 cdef class Op:
     """`parameters` holds (name, kind, optional, choices, default); `positional` of them may come
-    by position. An input's one choice stands in for None. Python scalars among the inputs from `promotes_from` on are weak; with `widens`,
-    an integer that does not fit its neighbours' type keeps a wider one.
-    Without a kernel, a subclass gives `compute(inputs, attrs)`.
+    by position. An input's one choice stands in for None. Python scalars among the inputs from
+    `promotes_from` on are weak; with `widens`, an integer that does not fit its neighbours' type
+    keeps a wider one. Without a kernel, a subclass gives `compute(inputs, attrs)`.
     """
 
     def __init__(

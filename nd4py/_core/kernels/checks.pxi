@@ -34,11 +34,10 @@ cdef int infer_require_index(Call* call) noexcept nogil:
         return 0
     if integer_bounds(call, x, &lowest, &highest) < 0:
         return -1
-    if lowest < 0 or highest >= size:
-        return fail(
-            call, INDEX_ERROR, "%s must be in [0, %d), got %d", call.attrs[1].text, size,
-            lowest if lowest < 0 else highest
-        )
+    if lowest < 0:
+        return fail(call, INDEX_ERROR, "%s must be in [0, %d), got %d", call.attrs[1].text, size, lowest)
+    if highest >= size:
+        return fail(call, INDEX_ERROR, "%s must be in [0, %d), got %u", call.attrs[1].text, size, highest)
     return 0
 
 

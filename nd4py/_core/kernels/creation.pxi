@@ -50,7 +50,9 @@ cdef int measure_real_range(Call* call, Ramp* ramp, int common, int dtype) noexc
         max(math.fabs(ramp.start), math.fabs(last)) < 1e20
         and integer_fits(<int128>ramp.start, dtype) and integer_fits(<int128>last, dtype)
     ):
-        return fail(call, OVERFLOW_ERROR, "the values must fit %D, got %g to %g", dtype, bits64(ramp.start), bits64(last))
+        return fail(
+            call, OVERFLOW_ERROR, "the values must fit %D, got %g to %g", dtype, bits64(ramp.start), bits64(last)
+        )
     return 0
 
 
@@ -82,10 +84,12 @@ cdef int infer_range(Call* call) noexcept nogil:
     if not ramp:
         return -1
     ramp.start, ramp.step = read_real(call.inputs[0]), read_real(call.inputs[2])
-    if (measure_integer_range(call, ramp, out.dtype) if whole else measure_real_range(call, ramp, common, out.dtype)) < 0:
-        return -1
+    if whole:
+        measure_integer_range(call, ramp, out.dtype)
+    else:
+        measure_real_range(call, ramp, common, out.dtype)
     out.shape[0], call.state = ramp.length, ramp
-    return 0
+    return -1 if call.error else 0
 
 
 cdef void count_up(uint64 value, uint64 step, uint64[::1] out) noexcept nogil:

@@ -90,7 +90,7 @@ cdef void count_chunks(void* job, Size first, Size last, char* _scratch) noexcep
 
 cdef int count_partitions(Call* call, const Tensor* ids, Size width) noexcept nogil:
     cdef Routing* r = <Routing*>borrow(call, 1, sizeof(Routing))
-    cdef Size chunk, bad
+    cdef Size chunk, bad, bad_id
     if not r:
         return -1
     r.parts, r.count, r.wide_ids = call.attrs[0].value, size_of(ids), ids.dtype > INT32
@@ -106,10 +106,12 @@ cdef int count_partitions(Call* call, const Tensor* ids, Size width) noexcept no
         bad = r.cells[chunk * r.pitch + r.parts]
         if bad >= 0:
             bad += chunk * r.chunk
-            return fail(
-                call, INDEX_ERROR, "partitions must be in [0, %d), got %d at position %d", r.parts,
-                (<int64*>r.ids)[bad] if r.wide_ids else (<int32*>r.ids)[bad], bad
-            )
+            bad_id = (<int64*>r.ids)[bad] if r.wide_ids else (<int32*>r.ids)[bad]
+            if ids.dtype == UINT64:
+                return fail(
+                    call, INDEX_ERROR, "partitions must be in [0, %d), got %u at position %d", r.parts, bad_id, bad
+                )
+            return fail(call, INDEX_ERROR, "partitions must be in [0, %d), got %d at position %d", r.parts, bad_id, bad)
     call.state = r
     return 0
 
@@ -242,7 +244,9 @@ cdef int infer_partition_bp(Call* call) noexcept nogil:
     if parts < 0 or check_partitions(call) < 0:
         return -1
     if call.input_count - 2 != parts:
-        return fail(call, VALUE_ERROR, "needs a gradient for each of %d partitions, got %d", parts, call.input_count - 2)
+        return fail(
+            call, VALUE_ERROR, "needs a gradient for each of %d partitions, got %d", parts, call.input_count - 2
+        )
     for part in range(parts):
         given = call.inputs[2 + part]
         shape_part(call, part, wanted)
@@ -278,7 +282,9 @@ cdef int infer_stitch(Call* call) noexcept nogil:
         if check_integers(call, indices, "indices") < 0:
             return -1
         if not starts_with(x, indices):
-            return fail(call, SHAPE_ERROR, "the shape of indices[%d] must begin that of its data, %S, got %S", pair, x, indices)
+            return fail(
+                call, SHAPE_ERROR, "the shape of indices[%d] must begin that of its data, %S, got %S", pair, x, indices
+            )
         fits = x.rank - indices.rank == out.rank - 1
         for axis in range(1, out.rank):
             fits = fits and unify(&out.shape[axis], x.shape[indices.rank + axis - 1])
@@ -293,8 +299,10 @@ cdef int infer_stitch(Call* call) noexcept nogil:
             continue
         if integer_bounds(call, indices, &lowest, &highest) < 0:
             return -1
-        if lowest < 0 or highest >= LARGEST:
-            return fail(call, INDEX_ERROR, "indices[%d] must be in [0, 2**63 - 1), got %d", pair, lowest if lowest < 0 else highest)
+        if lowest < 0:
+            return fail(call, INDEX_ERROR, "indices[%d] must be in [0, 2**63 - 1), got %d", pair, lowest)
+        if highest >= LARGEST:
+            return fail(call, INDEX_ERROR, "indices[%d] must be in [0, 2**63 - 1), got %u", pair, highest)
         rows = max(rows, highest + 1) if rows >= 0 else rows
     out.shape[0] = <Size>rows
     return 0

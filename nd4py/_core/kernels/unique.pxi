@@ -236,7 +236,9 @@ cdef Size number_values(Call* call, const Tensor* x, int axis, Size count) noexc
     u.numbers, u.stretches, u.stretch_count = <uint32*>borrow(call, count, 4), <Stretch*>(u + 1), stretches
     for index in range(stretches):
         start = index * length
-        u.stretches[index] = Stretch(start, min(length, count - start), NULL, 0, 0, firsts + start, NULL, NULL, 0, False)
+        u.stretches[index] = Stretch(
+            start, min(length, count - start), NULL, 0, 0, firsts + start, NULL, NULL, 0, False
+        )
     if not call.error and parallel_for(call, number_stretches, u, stretches, 8 * length + 1, 0) == 0:
         merge_stretches(call, u)
     for index in range(stretches):
