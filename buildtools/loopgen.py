@@ -26,6 +26,17 @@ cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c)
         (<{result}*>out)[i] = {expression}
 """
 
+# A binary function with one operand, `value`, that is the same along each row.
+ROW_LOOP = """
+cdef void {loop}(Size rows, Size columns, char* out, const char* a, const char* values) noexcept nogil:
+    cdef Size row, i
+    cdef {type} value
+    for row in range(rows):
+        value = (<const {type}*>values)[row]
+        for i in range(row * columns, (row + 1) * columns):
+            (<{type}*>out)[i] = {call}({arguments})
+"""
+
 # Lanes of a fixed width make a fold vectorise without reordering it behind our back. Halving long
 # rows keeps the error of a float sum logarithmic.
 FOLDS = """
@@ -134,11 +145,19 @@ def function_loops(source: str, fused: dict[str, list[str]]) -> Iterator[str]:
             if "reduces" in match["notes"]:
                 yield folds(loop, call, member)
                 reductions = f"{loop}_rows, {loop}_columns"
+            row_loops = "NULL, NULL"
+            if "by rows" in match["notes"] and member in fused["floating"]:
+                row_loops = f"{loop}_first, {loop}_second"
+                x = element(member, "a")
+                for side, pair in (("first", f"value, {x}"), ("second", f"{x}, value")):
+                    yield ROW_LOOP.format(
+                        loop=f"{loop}_{side}", type=member, call=call, arguments=pair
+                    )
             codes = ", ".join(map(code_of, [*inputs, member, member][:3]))
             yield (
                 f"define_function({match['name']!r}, {len(inputs)}, {cost[1] if cost else 1})"
                 f".variants[{code_of(member)}] = "
-                f"Variant({loop}, {reductions}, [{codes}], {code_of(result)})\n"
+                f"Variant({loop}, {reductions}, {row_loops}, [{codes}], {code_of(result)})\n"
             )
 
 

@@ -96,7 +96,17 @@ ROWS = {
     "softplus": unary(in_double(lambda x: np.logaddexp(0, x)), REALS),
     "softmax": Row(in_double(lambda x, axis=-1: np.exp(oracles.log_softmax(x, axis)), float), *SOFTMAX, takes=REALS),
     "log_softmax": Row(in_double(oracles.log_softmax, float), *SOFTMAX, takes=REALS),
-    "logistic_loss": binary(in_double(lambda p, y: np.logaddexp(0, p) - p * y), REALS),
+    "decay": unary(in_double(lambda p: np.exp(-abs(p))), REALS),
+    "sigmoid_from_decay": Row(
+        in_double(lambda p, e: np.where(p >= 0, 1, e) / (1 + e)),
+        Call(X(3, 4), X(3, 4, low=0, high=1)),
+        takes=REALS,
+    ),
+    "logistic_loss": Row(
+        in_double(lambda p, y, e: np.maximum(p, 0) - p * y + np.log1p(e)),
+        Call(X(3, 4), X(4), X(3, 4, low=0, high=1)),
+        takes=REALS,
+    ),
     "weigh_surprise": binary(in_double(np.multiply), REALS),
 
     "sum": reduction(np.sum, TWO_AXES, NOTHING, Call(X(3, 4), axis=()), Call(X(9), dtype="float64", only=REALS),

@@ -45,3 +45,14 @@ def test_gradient(function, x, want):
 def test_a_gradient_through_complex_numbers_is_refused_rather_than_zero():
     with pytest.raises((nd.DataTypeError, nd.UnsupportedOpError), match="complex"):
         nd.grad(lambda x: nd.abs(x * 1j))(2.0)
+
+
+def test_sigmoid_cross_entropy_is_smooth_at_zero():
+    def loss(p):
+        return nd.loss.sigmoid_cross_entropy(0.25, p)
+
+    derivatives = []
+    for _ in range(4):
+        loss = nd.grad(loss)
+        derivatives.append(loss(0.0).item())
+    assert derivatives == [0.25, 0.25, 0.0, -0.125]

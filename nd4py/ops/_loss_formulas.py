@@ -7,7 +7,7 @@ import math
 from nd4py._core.errors import ShapeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops import _reductions
-from nd4py.ops._activations import Exponentials, relu, sigmoid
+from nd4py.ops._activations import Exponentials, relu
 from nd4py.ops._arithmetic import exp, log, maximum, sign, square
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, op
@@ -15,13 +15,38 @@ from nd4py.ops._shapes import check_axis, expand_dims, size
 from nd4py.ops._weighting import Errors
 
 
+# The next three ops all count 0 as positive, so that their kinks there cancel at every order.
+
+
+@op(
+    Elementwise("decay"),
+    internal=True,
+    grad=(lambda grad, out, p: where(p >= 0, -grad, grad) * out,),
+)
+def decay(p: ArrayLike, /) -> Array:
+    """Return `exp(-abs(p))`, the costly part that the sigmoid loss and its gradient share."""
+
+
+@op(
+    Elementwise("sigmoid_from_decay"),
+    internal=True,
+    grad=(None, lambda grad, _out, p, e: where(p >= 0, -grad, grad) / square(1 + e)),
+)
+def sigmoid_from_decay(p: ArrayLike, e: ArrayLike, /) -> Array:
+    """Return `where(p >= 0, 1, e) / (1 + e)`, which is `sigmoid(p)` for `e = decay(p)`."""
+
+
 @op(
     Elementwise("logistic_loss"),
     internal=True,
-    grad=(lambda grad, _out, p, y: grad * (sigmoid(p) - y), lambda grad, _out, p, _y: -grad * p),
+    grad=(
+        lambda grad, _out, p, y, _e: grad * where(p >= 0, 1 - y, -y),
+        lambda grad, _out, p, _y, _e: -grad * p,
+        lambda grad, _out, _p, _y, e: grad / (1 + e),
+    ),
 )
-def logistic_loss(p: ArrayLike, y: ArrayLike, /) -> Array:
-    """Return `softplus(p) - p * y`, without cancellation."""
+def logistic_loss(p: ArrayLike, y: ArrayLike, e: ArrayLike, /) -> Array:
+    """Return `relu(p) - p * y + log1p(e)` for e from 0 to 1: the sigmoid loss for `e = decay(p)`."""
 
 
 @op(
@@ -128,10 +153,10 @@ class SigmoidEntropy(Errors):
         super().__init__(name, y * self.kept + label_smoothing / 2 if label_smoothing else y, p)
 
     def values(self) -> Array:
-        return logistic_loss(self.p, self.y)
+        return logistic_loss(self.p, self.y, decay(self.p))
 
     def by_predictions(self, scale: Array) -> Array:
-        return scale * (sigmoid(self.p) - self.y)
+        return scale * (sigmoid_from_decay(self.p, decay(self.p)) - self.y)
 
     def by_labels(self, scale: Array) -> Array:
         return scale * -self.kept * self.p

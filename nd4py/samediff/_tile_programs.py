@@ -6,7 +6,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import Op
 from nd4py._core.dtypes import DataType
-from nd4py._core.kernels.lib import Fused, cast_loop
+from nd4py._core.kernels.lib import Elementwise, Fused, cast_loop
 from nd4py.samediff._fusion import Group, trimmed
 from nd4py.samediff._graph import Node, SDVariable
 from nd4py.samediff._simplify import CAST
@@ -27,6 +27,11 @@ class Instruction:
         self.arguments, self.function = arguments, function
         self.port = -1
 
+    def can_overwrite(self, x: Instruction) -> bool:
+        """Return whether each element of the result depends on `x` only at its own address."""
+        alike = x.per_row == self.per_row and x.dtype.width == self.dtype.width
+        return alike and self.code in ("apply", "apply_by_row")
+
 
 class TileProgram:
     """`op` takes a variable in the shape of the domain, then `inputs`, and gives `outputs`."""
@@ -34,7 +39,7 @@ class TileProgram:
     def __init__(
         self, group: Group, roles: dict[Node, str], outputs: list[SDVariable], name: str
     ) -> None:
-        self.domain = group.domain
+        self.domain, self.has_rows = group.domain, group.has_rows
         self.inputs: dict[SDVariable, int] = {}
         self.code: list[Instruction] = []
         self.ports: list[tuple[str, int, DataType, int]] = []
@@ -63,13 +68,11 @@ class TileProgram:
         return self._emit("apply", value.per_row, dtype, (value,), cast_loop(value.dtype, dtype))
 
     def _read(self, x: SDVariable, like: SDVariable, dtype: DataType) -> Instruction:
-        """Return `x` in `dtype`, broadcast to the shape of `like`."""
-        per_row = self._per_row(like)
+        """Return `x` in `dtype`, broadcast to the shape of `like` or left as a value per row."""
         if x in self.values:
-            value = self._cast(self.values[x], dtype)
-            return (
-                value if value.per_row == per_row else self._emit("spread", False, dtype, (value,))
-            )
+            return self._cast(self.values[x], dtype)
+        column = self.has_rows and x._dims == (*self.domain[:-1], 1) and like._dims == self.domain
+        per_row = column or self._per_row(like)
         port = (
             "row" if per_row else "element",
             like.ndim,
@@ -83,20 +86,28 @@ class TileProgram:
             self.ports.append(port)
         return self._cast(self.derived[port], dtype)
 
+    def _map(self, kernel: Elementwise, inputs: list[SDVariable], out: SDVariable) -> Instruction:
+        found = kernel.loop_for([x.dtype for x in inputs])
+        assert found, "only ops with such a loop are fused"
+        loop, row_loops, dtypes, dtype, cost = found
+        self.cost += cost - 1
+        per_row = self._per_row(out)
+        values = [self._read(x, out, t) for x, t in zip(inputs, dtypes, strict=True)]
+        narrow = [place for place, value in enumerate(values) if value.per_row != per_row]
+        if len(narrow) == 1 and all(row_loops):
+            pair = values[1 - narrow[0]], values[narrow[0]]
+            return self._emit("apply_by_row", False, dtype, pair, row_loops[narrow[0]])
+        for place in narrow:
+            values[place] = self._emit("spread", False, dtypes[place], (values[place],))
+        return self._emit("apply", per_row, dtype, tuple(values), loop)
+
     def _write(self, node: Node, role: str) -> Instruction:
         x, out = node.inputs[0], node.outputs[0]
         kernel: Any = node.record.kernel  # of the kind that the role implies
         if role == "alias" or node.record is CAST:
             return self._read(x, x, out.dtype)
         if role == "map":
-            loop, dtypes, dtype, cost = kernel.loop_for([x.dtype for x in node.inputs])
-            arguments = tuple(
-                self._read(x, out, t) for x, t in zip(node.inputs, dtypes, strict=True)
-            )
-            self.cost += cost - 1
-            return self._cast(
-                self._emit("apply", self._per_row(out), dtype, arguments, loop), out.dtype
-            )
+            return self._cast(self._map(kernel, node.inputs, out), out.dtype)
         fold, dtype = kernel.fold_for(out.dtype)
         value = self._read(x, x, dtype)
         if role == "rows":
@@ -127,7 +138,7 @@ class TileProgram:
             dying = [
                 x for x in dict.fromkeys(step.arguments) if last_use[x] is step and x.code != "load"
             ]
-            alike = [x for x in dying if step.code == "apply" and x.dtype.width == step.dtype.width]
+            alike = [x for x in dying if step.can_overwrite(x)]
             if alike:
                 buffers[step] = buffers[alike[0]]
             elif free and step.code != "load":

@@ -110,7 +110,7 @@ cdef inline int emit(
     """Append a LOAD, or with a `loop` an APPLY, and give its index."""
     cdef int index = program.length
     code[index] = Instruction(
-        APPLY if loop else LOAD, False, first, first, first, operand, index, itemsize(dtype), loop, NULL
+        APPLY if loop else LOAD, False, first, first, first, operand, index, itemsize(dtype), <void*>loop
     )
     program.length = program.buffers = index + 1
     program.widest = max(program.widest, itemsize(dtype))
@@ -261,7 +261,7 @@ cdef class Elementwise(Kernel):
         return -1 if variant and variant.inputs[self.rule.arity - 1] == BOOL else self.rule.first_promoted
 
     def loop_for(self, dtypes):
-        """(loop, input types, output type, cost) for a fused kernel, or None if no loop alone will do."""
+        """(loop, row loops, input types, output type, cost) for a fused kernel; None if no loop alone will do."""
         cdef list codes = [BY_CODE.index(given) for given in dtypes]
         cdef int last = codes[len(codes) - 1], dtype = last
         for code in codes[self.rule.first_promoted:]:
@@ -270,7 +270,8 @@ cdef class Elementwise(Kernel):
             return None
         cdef const Variant* variant = self.rule.variants[dtype]
         inputs = tuple([BY_CODE[variant.inputs[index]] for index in range(self.rule.arity)])
-        return <size_t>variant.loop, inputs, BY_CODE[variant.output], self.rule.cost
+        row_loops = <size_t>variant.first_by_row, <size_t>variant.second_by_row
+        return <size_t>variant.loop, row_loops, inputs, BY_CODE[variant.output], self.rule.cost
 
 
 cdef int infer_cast(Call* call) noexcept nogil:

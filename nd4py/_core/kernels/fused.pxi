@@ -3,6 +3,8 @@
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
+cdef tuple OPCODES = ("load", "apply", "apply_by_row", "spread", "fold_rows", "fold_all")
+
 cdef enum:
     PER_ELEMENT, PER_ROW, OVERALL
 
@@ -95,8 +97,8 @@ cdef class Fused(Kernel):
         for index, (opcode, per_row, arguments, operand, buffer, dtype, function) in enumerate(code):
             a, b, c = (*arguments, 0, 0, 0)[:3]
             steps[index] = Instruction(
-                ("load", "apply", "spread", "fold_rows", "fold_all").index(opcode), per_row, a, b, c,
-                operand, buffer, itemsize(BY_CODE.index(dtype)), <Loop><size_t>function, <Fold><size_t>function
+                OPCODES.index(opcode), per_row, a, b, c, operand, buffer, itemsize(BY_CODE.index(dtype)),
+                <void*><size_t>function
             )
             program.buffers = max(program.buffers, steps[index].buffer + 1)
             program.widest = max(program.widest, steps[index].itemsize)

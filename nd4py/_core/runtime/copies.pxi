@@ -101,9 +101,9 @@ cdef int cast_items(Call* call, const Tensor* to, const Tensor* source, Size siz
         axis = order[place]
         walk_add(&operands[0], to.shape[axis], broadcast_stride(source, to.rank, axis))
         walk_add(&operands[1], to.shape[axis], to.strides[axis])
-    code[0] = Instruction(LOAD, False, 0, 0, 0, 0, 0, itemsize(source.dtype), NULL, NULL)
+    code[0] = Instruction(LOAD, False, 0, 0, 0, 0, 0, itemsize(source.dtype), NULL)
     code[1] = Instruction(
-        APPLY, False, 0, 0, 0, 1, 1, itemsize(to.dtype), loops.casts[source.dtype][to.dtype], NULL
+        APPLY, False, 0, 0, 0, 1, 1, itemsize(to.dtype), <void*>loops.casts[source.dtype][to.dtype]
     )
     cdef Program program = Program(&code[0], 2, 2, max(code[0].itemsize, code[1].itemsize), 1, False)
     cdef Size columns = shortest_run(operands, 2, size)

@@ -103,6 +103,7 @@ cdef struct Primitive:
 # The inner loops
 
 ctypedef void (*Loop)(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil
+ctypedef void (*RowLoop)(Size rows, Size columns, char* out, const char* x, const char* values) noexcept nogil
 # Reduces a `rows` x `columns` matrix whose rows are contiguous and `stride` bytes apart.
 ctypedef void (*Fold)(char* out, const char* x, Size rows, Size columns, Size stride) noexcept nogil
 
@@ -121,6 +122,8 @@ cdef struct Variant:  # one typed form of an element-wise function
     Loop loop
     Fold fold_rows  # one result per row; only for functions that reduce
     Fold fold_columns
+    RowLoop first_by_row  # optional: that operand has one value per row
+    RowLoop second_by_row
     int inputs[3]
     int output
 
@@ -143,7 +146,7 @@ cdef Loops loops
 # The tile machine
 
 cdef enum:
-    LOAD, APPLY, SPREAD, FOLD_ROWS, FOLD_ALL
+    LOAD, APPLY, APPLY_BY_ROW, SPREAD, FOLD_ROWS, FOLD_ALL
 
 cdef struct Instruction:  # its result is the value with the instruction's own index
     int code
@@ -154,8 +157,7 @@ cdef struct Instruction:  # its result is the value with the instruction's own i
     int operand  # the walk that LOAD reads, or that any other result is written to; else -1
     int buffer
     Size itemsize
-    Loop loop
-    Fold fold
+    void* function  # a Loop, a RowLoop or a Fold, by `code`
 
 cdef struct Program:
     const Instruction* code

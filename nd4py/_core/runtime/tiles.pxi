@@ -124,15 +124,17 @@ cdef inline void run_tile(const Tiling* tiling, Size tile, Value* values, char* 
         ahead += tiling.stream_step
         first = values[step.a].data
         if step.code == FOLD_ALL:  # the operand collects a partial result per tile
-            step.fold(walk.data + tile * size, first, 1, count, 0)
+            (<Fold>step.function)(walk.data + tile * size, first, 1, count, 0)
             continue
         in_place = walk_find(walk, walk.data, start, count) if step.operand >= 0 else NULL
         if in_place:
             result = in_place
         if step.code == APPLY:
-            step.loop(count, result, first, values[step.b].data, values[step.c].data)
+            (<Loop>step.function)(count, result, first, values[step.b].data, values[step.c].data)
+        elif step.code == APPLY_BY_ROW:
+            (<RowLoop>step.function)(rows, columns, result, first, values[step.b].data)
         elif step.code == FOLD_ROWS:
-            step.fold(result, first, rows, columns, columns * size)
+            (<Fold>step.function)(result, first, rows, columns, columns * size)
         else:
             loops.copies[size](
                 Matrix(result, columns * size, size), Matrix(first, size, 0), rows, columns

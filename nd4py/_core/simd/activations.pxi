@@ -4,25 +4,35 @@ cdef inline real op_relu(real x) noexcept nogil:
     return <real>0 if x <= 0 else x
 
 
+cdef inline floating op_decay(floating x) noexcept nogil:  # cost 6
+    return op_exp(<floating>-magnitude(x))  # cannot overflow
+
+
+cdef inline floating op_sigmoid_from_decay(floating x, floating decay) noexcept nogil:  # cost 2
+    return (<floating>1 if x >= 0 else decay) / (decay + <floating>1)
+
+
 cdef inline floating op_sigmoid(floating x) noexcept nogil:  # cost 8
-    cdef floating small = op_exp(<floating>-magnitude(x))  # cannot overflow
-    return (<floating>1 if x >= 0 else small) / (small + <floating>1)
+    return op_sigmoid_from_decay(x, op_decay(x))
 
 
-cdef inline floating op_softplus(floating x) noexcept nogil:  # cost 12
+cdef inline floating log1p_of_decay(floating e) noexcept nogil:
     # log(1 + e) for e in (0, 1] is 2 atanh(s), with s kept small by halving the larger arguments.
-    cdef floating e = op_exp(<floating>-magnitude(x))
     cdef bint halve = e > <floating>0.41421356237309503
     cdef floating f = madd(e, 0.5, -0.5) if halve else e
     cdef floating s = f / (f + <floating>2)
     cdef floating z = s * s
     cdef floating rest = madd(s, madd(madd(atanh_rest(z), z, 2.0 / 3.0), z, -f), f)
-    return op_relu(x) + (rest + (<floating>0.6931471805599453 if halve else <floating>0))
+    return rest + (<floating>0.6931471805599453 if halve else <floating>0)
 
 
-cdef inline floating op_logistic_loss(floating x, floating y) noexcept nogil:  # cost 12
+cdef inline floating op_softplus(floating x) noexcept nogil:  # cost 12
+    return op_relu(x) + log1p_of_decay(op_decay(x))
+
+
+cdef inline floating op_logistic_loss(floating x, floating y, floating decay) noexcept nogil:  # cost 6
     # softplus(x) - x y, with the large terms cancelled first.
-    return madd(x, -y, op_relu(x)) + op_softplus(<floating>-magnitude(x))
+    return madd(x, -y, op_relu(x)) + log1p_of_decay(decay)
 
 
 cdef inline floating op_weigh_surprise(floating p, floating surprise) noexcept nogil:

@@ -16,19 +16,19 @@ cdef inline floating with_sign(floating x, floating sign) noexcept nogil:
         return math.copysign(x, sign)
 
 
-cdef inline real op_add(real a, real b) noexcept nogil:  # reduces
+cdef inline real op_add(real a, real b) noexcept nogil:  # reduces, by rows
     return a + b
 
 
-cdef inline real op_subtract(real a, real b) noexcept nogil:
+cdef inline real op_subtract(real a, real b) noexcept nogil:  # by rows
     return a - b
 
 
-cdef inline real op_multiply(real a, real b) noexcept nogil:
+cdef inline real op_multiply(real a, real b) noexcept nogil:  # by rows
     return a * b
 
 
-cdef inline floating op_divide(floating a, floating b) noexcept nogil:
+cdef inline floating op_divide(floating a, floating b) noexcept nogil:  # by rows
     return a / b
 
 

@@ -2,7 +2,8 @@
 #
 # A function named op_NAME, or op_NAME__ANYTHING, is the scalar maths of the element-wise function
 # NAME. The build writes a loop for each type that its signature allows (buildtools/loopgen.py).
-# A comment after the signature may say "reduces", for folds along axes, and "cost N".
+# A comment after the signature may say "reduces", for folds along axes; "by rows", for float loops
+# that take one operand per row; and "cost N", in cheap operations per element.
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
