@@ -205,22 +205,25 @@ def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
     return parameters
 
 
-def function_of(record: Record) -> Any:
+def function_of(record: Record, packs: bool = False) -> Any:
     """Return the C callable for a record, with its body's name, docstring and signature."""
-    return functools.update_wrapper(OpFunction(record), record.body)
+    return functools.update_wrapper(OpFunction(record, packs), record.body)
 
 
 def op(
-    kernel: Kernel | str | None = None, *, method: bool = False, **facts: Any
+    kernel: Kernel | str | None = None, *, method: bool | Literal["unpacked"] = False, **facts: Any
 ) -> Callable[[Function], Function]:
-    """Register the decorated function as an op; see `Record`. `method` also makes it a method."""
+    """Register the decorated function as an op; see `Record`.
+
+    `method` also makes it a method; an "unpacked" one takes its integers one by one too.
+    """
 
     def register(function: Function) -> Function:
         record = Record(function, kernel, **facts)
         callable_op = function_of(record)
         bind_operator(record)
         if method:
-            bind_method(record.name, callable_op)
+            bind_method(record.name, function_of(record, packs=method == "unpacked"))
         return cast("Function", callable_op)
 
     return register

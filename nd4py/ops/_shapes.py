@@ -47,7 +47,13 @@ def _reshaped_back(grad: Array, _out: Array, x: Array, *_like: Array, **_setting
     return reshape_like(grad, x)
 
 
-@op("reshape", grad=(_reshaped_back,), tf=Foreign("Reshape"), onnx=Foreign("Reshape"))
+@op(
+    "reshape",
+    method="unpacked",
+    grad=(_reshaped_back,),
+    tf=Foreign("Reshape"),
+    onnx=Foreign("Reshape"),
+)
 def reshape(x: ArrayLike, /, shape: Ints, *, copy: bool | None = None) -> Array:
     """Return the elements of `x` in a new shape, in which one size may be -1.
 
@@ -96,6 +102,7 @@ def _transposed_back(grad: Array, _out: Array, x: Array, *, axes: tuple[int, ...
 
 @op(
     "transpose",
+    method="unpacked",
     grad=(_transposed_back,),
     tf=Foreign("Transpose"),
     onnx=Foreign("Transpose", axes="perm"),

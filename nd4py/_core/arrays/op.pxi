@@ -94,12 +94,12 @@ cdef int bind_keywords(Op op, tuple keywords, PyObject** given, PyObject** bound
 cdef list flatten_inputs(Op op, PyObject** bound, PyObject** arguments, Size count):
     """The inputs of an op that takes any number. Its lists must be equally long."""
     cdef list inputs = []
-    cdef Size place, index, length = -1
+    cdef Size place, length = -1
     for place in range(len(op.names)):
         if op.kinds[place] == INPUT:
             inputs.append(<object>bound[place])
         elif op.kinds[place] <= INPUT_STAR:
-            group = <object>bound[place] if place != op.star else [<object>arguments[index] for index in range(count)]
+            group = <object>bound[place] if place != op.star else tuple_of(arguments, count)
             if not (is_sequence(group) or getattr(group, "ndim", 0)):
                 raise TypeError(f"{op.name}: {op.names[place]} must be a list of arrays, got {type(group).__name__}")
             group = list(group)
@@ -111,6 +111,15 @@ cdef list flatten_inputs(Op op, PyObject** bound, PyObject** arguments, Size cou
     return inputs
 
 
+cdef inline tuple tuple_of(PyObject** items, Size count):
+    cdef tuple result = PyTuple_New(count)
+    cdef Size index
+    for index in range(count):
+        Py_INCREF(<object>items[index])  # the tuple steals a reference
+        PyTuple_SET_ITEM(result, index, <object>items[index])
+    return result
+
+
 cdef object call_function(OpFunction function, PyObject** arguments, size_t flagged, PyObject* keywords):
     cdef Op op = function._record
     cdef PyObject* bound[MAX_PARAMETERS]
@@ -119,10 +128,15 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
     cdef PyObject* out = <PyObject*>None
     cdef Size count = PyVectorcall_NARGS(flagged), place, input_count = 0, value_count = 0
     cdef bint variadic = False
-    if count > op.positional and op.star < 0:
+    cdef bint packs = function.packs and count > 2
+    if packs:
+        packed = tuple_of(arguments + 1, count - 1)
+    elif count > op.positional and op.star < 0:
         raise TypeError(f"{op.name}: takes at most {op.positional} arguments by position, got {count}")
     for place in range(len(op.names)):
-        bound[place] = arguments[place] if place < count and op.star < 0 else NULL
+        bound[place] = arguments[place] if place < (1 if packs else count) and op.star < 0 else NULL
+    if packs:
+        bound[1] = <PyObject*>packed
     if keywords:
         bind_keywords(op, <tuple>keywords, arguments + count, bound, &out)
     for place in range(len(op.names)):
@@ -148,14 +162,18 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
 
 @cython.final
 cdef class OpFunction:
-    """Computes an op on arrays, or adds its node when given a graph variable."""
+    """Computes an op on arrays, or adds its node when given a graph variable.
+
+    With `packs`, the positional arguments after the first may come one by one: `x.reshape(2, 3)`.
+    """
 
     cdef vectorcallfunc vectorcall
     cdef readonly Op _record
+    cdef bint packs
     cdef dict __dict__
 
-    def __cinit__(self, Op record not None):
-        self._record, self.vectorcall = record, <vectorcallfunc>call_function
+    def __cinit__(self, Op record not None, bint packs=False):
+        self._record, self.packs, self.vectorcall = record, packs, <vectorcallfunc>call_function
 
     def __call__(self, *arguments, **keywords):
         return self(*arguments, **keywords)  # for explicit `f.__call__`; the slot is the vectorcall

@@ -9,7 +9,7 @@ cdef class Operators:
     cdef public Op add, subtract, multiply, divide, floor_divide, remainder, pow, matmul
     cdef public Op bitwise_and, bitwise_or, bitwise_xor, bitwise_invert, negative, abs
     cdef public Op less, less_equal, equal, not_equal, greater, greater_equal
-    cdef public Op index, astype, reshape, transpose
+    cdef public Op index, astype, transpose
 
 cdef Operators operators = Operators()
 
@@ -201,19 +201,3 @@ cdef class Operand:
     def T(self):
         """A view with the axes reversed."""
         return with_attrs(operators.transpose, self, (None,))
-
-    def transpose(self, *axes):
-        """Return a view with the axes in the given order, reversed by default.
-
-        >>> nd.zeros((2, 3, 4)).transpose(1, 0, 2).shape
-        (3, 2, 4)
-        """
-        return with_attrs(operators.transpose, self, axes if len(axes) == 1 else (axes or None,))
-
-    def reshape(self, *shape, copy=None):
-        """Return the same elements in a new shape, as a view where that is possible.
-
-        >>> nd.arange(6).reshape(2, -1).shape
-        (2, 3)
-        """
-        return with_attrs(operators.reshape, self, (shape[0] if len(shape) == 1 else shape, copy))
