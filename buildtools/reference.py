@@ -36,16 +36,8 @@ def function_name(record: Record) -> str | None:
 def plain_signature(function: Any) -> str:
     """Return the parameters and their defaults, without annotations."""
     parameters = inspect.signature(function).parameters.values()
-    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    bare = [p.replace(annotation=p.empty) for p in parameters]
     return str(inspect.Signature(bare))
-
-
-def class_signature(record: Record) -> str:
-    """Return the constructor of a record's op class."""
-    kind = getattr(nd.ops, record.nd4j.class_name)
-    if "__init__" in vars(kind):
-        return f"{kind.__name__}{plain_signature(kind.__init__)}"
-    return str(kind.__doc__).splitlines()[0]
 
 
 def builder_form(record: Record) -> str:
@@ -69,7 +61,8 @@ def entry(record: Record) -> Iterator[str]:
     if name := function_name(record):
         yield f"- Function: `{name}{plain_signature(record.public)}`"
     if record.nd4j.class_name:
-        yield f"- Class: `nd.ops.{class_signature(record)}`"
+        kind = getattr(nd.ops, record.nd4j.class_name)
+        yield f"- Class: `nd.ops.{kind.__name__}{plain_signature(kind)}`"
     yield f"- Builder: {builder_form(record)}"
     if record.no_grad:
         yield f"- No gradient: {record.no_grad}"

@@ -79,6 +79,7 @@ from nd4py.ops._shapes import (
     stop_gradient,
     transpose,
 )
+from nd4py.ops._sizes import size
 from nd4py.samediff import SameDiff, SDVariable, VariableType, grad, jit, value_and_grad
 
 __version__ = "0.1.0"
@@ -186,6 +187,7 @@ __all__ = [
     "set_num_threads",
     "show_config",
     "sign",
+    "size",
     "sqrt",
     "square",
     "squeeze",

@@ -199,3 +199,8 @@ def test_stack(rng):
     parts = [rng.random((2, 3)) for _ in range(4)]
     for axis in range(-3, 3):
         assert_same(nd.stack(parts, axis), np.stack(parts, axis))
+
+
+def test_the_type_has_its_public_name_and_rounds():
+    assert (nd.NDArray.__module__, nd.NDArray.__name__) == ("nd4py", "NDArray")
+    assert (round(nd.asarray(2.567), 2), round(nd.asarray(2.567))) == (2.57, 3)

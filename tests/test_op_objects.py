@@ -36,7 +36,8 @@ def test_no_argument_constructor(kind):
     assert op.op_type() is ops.OpType.CUSTOM
     assert op.calculate_output_shape() == []
     assert (op.args(), op.input_arguments(), op.output_arguments()) == ([], [], [])
-    assert (op.same_diff, op.dimensions, op.extra_args, op.scalar_value, op.axis) == (None,) * 5
+    assert (op.same_diff, op.dimensions, op.extra_args, op.scalar_value) == (None,) * 4
+    assert op.axis == op.properties_for_function().get("axis")
     assert (op.is_config_properties(), op.config_field_name()) == (False, None)
     assert op.attribute_adapters_for_function() == {}
     assert op.own_name_set_with_default

@@ -203,3 +203,10 @@ def test_a_leaked_variable_is_refused(transform, fails):
     ):
         with pytest.raises(nd.GraphError, match=r"escaped|of one graph"):
             use()
+
+
+def test_equal_static_values_of_other_types_or_signs_trace_again():
+    scale = nd.jit(lambda x, k: x * k[0], static_argnums=1)
+    assert scale(nd.asarray([2**62]), (4,)).tolist() == [0]
+    assert scale(nd.asarray([2**62]), (4.0,)).tolist() == [2.0**64]
+    assert [(1 / scale(nd.ones(()), (zero,))).item() > 0 for zero in (0.0, -0.0)] == [True, False]

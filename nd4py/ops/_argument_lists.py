@@ -11,6 +11,7 @@ from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import GraphError, ShapeError
 from nd4py.ops._function import DifferentialFunction
 from nd4py.ops._layouts import Arguments
+from nd4py.ops._record import shown_shape
 
 
 def _flag(value: Any) -> bool:
@@ -39,13 +40,14 @@ def one_by_one(values: Iterable[Any]) -> list[Any]:
 class ArgumentLists(DifferentialFunction):
     """The members of `DynamicCustomOp` that edit and read its lists."""
 
+    axis: Any = None  # for subclasses; in a class whose op has an axis, that setting
+
     def __init__(self) -> None:
         super().__init__()
         self.i_arguments: list[int] = []
         self.t_arguments: list[float] = []
         self.b_arguments: list[bool] = []
         self.d_arguments: list[DataType] = []
-        self.axis: list[int] | None = None  # for subclasses
         self._input_arguments: list[Any] = []
         self._output_arguments: list[Any] = []
         self._allocated: tuple[NDArray, ...] = ()  # the last run's outputs, unless they were given
@@ -170,7 +172,9 @@ class ArgumentLists(DifferentialFunction):
             raise GraphError(
                 f"{self}: input {index} must be an array, got {array!r}; give variables to the constructor"
             )
-        wanted = self._variables[index].shape if index < len(self._variables) else array.shape
+        wanted = (
+            shown_shape(self._variables[index]) if index < len(self._variables) else array.shape
+        )
         if len(wanted) != array.ndim or any(
             w not in (None, size) for w, size in zip(wanted, array.shape, strict=True)
         ):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from nd4py._core.arrays.lib import REQUIRED, Operand
@@ -10,7 +10,8 @@ from nd4py._core.dtypes import DataType, as_data_type
 from nd4py.ops._builder import CLASSES
 from nd4py.ops._custom_op import DynamicCustomOp
 from nd4py.ops._function import SYNONYMS
-from nd4py.ops._record import RECORDS, ArrayLike, DType, LossReduce, Parameter, Record
+from nd4py.ops._layouts import layout_of
+from nd4py.ops._record import RECORDS, ArrayLike, DType, Parameter, Record
 
 
 def constructor_parameters(record: Record) -> list[Parameter]:
@@ -35,9 +36,38 @@ def _bind(
     return values
 
 
+def _setting(name: str) -> property:
+    return property(
+        lambda op: op.get_value(name),
+        lambda op, value: op.set_value_for(name, value),
+        doc=f"The op's setting `{name}`.",
+    )
+
+
+class _RecordedSignature:
+    """Shows `help` and `inspect` a constructor's real parameters."""
+
+    def __get__(self, _op: Any, kind: type[DynamicCustomOp]) -> Any:
+        import inspect  # slow to import, and needed only here
+
+        if kind._op_name is None:
+            return None
+        make = inspect.Parameter
+        parameters = [
+            make(
+                p.name,
+                make.POSITIONAL_OR_KEYWORD,
+                default=make.empty if p.is_input or p.default is REQUIRED else p.default,
+            )
+            for p in constructor_parameters(RECORDS[kind._op_name])
+        ]
+        return inspect.Signature([*parameters, make("sd", make.KEYWORD_ONLY, default=None)])
+
+
 class RecordedOp(DynamicCustomOp):
     """An op class whose constructor takes its record's inputs and settings, or nothing at all."""
 
+    __signature__ = _RecordedSignature()
     _none_is_default: ClassVar[bool] = True
 
     def __init__(self, *args: Any, sd: Any = None, **kwargs: Any) -> None:
@@ -125,6 +155,16 @@ class Range(DynamicCustomOp):
         )
         self._take_inputs([] if numbers else bounds, sd)
 
+    def _set_properties(self, properties: Mapping[str, Any]) -> None:
+        bounds = [
+            name for name, value in properties.items() if name != "dtype" and value is not None
+        ]
+        if bounds and (self._input_arguments or self._variables):
+            raise ValueError(
+                f"range: its bounds are inputs, so only dtype is a setting, got {bounds[0]}"
+            )
+        super()._set_properties(properties)
+
     def op_num(self) -> int:
         """Return ND4J's number for the op: 4."""
         return 4
@@ -171,16 +211,9 @@ class BaseLossBp(RecordedOp):
     (NDArray([4.]), NDArray(4.), NDArray([-4.]))
     """
 
+    __module__ = "nd4py.ops"
     _none_is_default = False
-
-    @property
-    def loss_reduce(self) -> LossReduce:
-        """The reduction of the loss."""
-        return LossReduce(self.get_value("reduce"))
-
-    @loss_reduce.setter
-    def loss_reduce(self, mode: LossReduce) -> None:
-        self.set_value_for("reduce", mode)
+    loss_reduce = _setting("reduce")
 
 
 class DynamicPartitionBp(RecordedOp):
@@ -206,30 +239,29 @@ class DynamicPartitionBp(RecordedOp):
 def _derived_class(record: Record) -> type[DynamicCustomOp]:
     name = record.nd4j.class_name
     weighted = any(p.choices and p.kind == "input" for p in record.parameters)
-    shown = ", ".join(
-        p.name if p.default is REQUIRED or p.is_input else f"{p.name}={p.default!r}"
-        for p in constructor_parameters(record)
-    )
-    members: dict[str, Any] = {
-        "__doc__": f"{name}({shown}, *, sd=None)\n\n    {record.public.__doc__}",
-        "_op_name": record.op_name,
-    }
+    members: dict[str, Any] = {"__doc__": record.public.__doc__, "_op_name": record.op_name}
     for setting in record.settings:
         if setting.name == "index_dtype":
             members["DEFAULT_IDX_DTYPE"] = setting.default
         elif setting.name == "epsilon":
             members["DEFAULT_EPSILON"] = setting.default
-        elif setting.name == "reduce":
-            members["loss_reduce"] = BaseLossBp.loss_reduce
     return type(name, (BaseLossBp if weighted and name.endswith("Bp") else RecordedOp,), members)
 
 
 def op_classes() -> dict[str, type[DynamicCustomOp]]:
-    """Make the class of each record that names one, and return all classes by name."""
-    CLASSES.update(range=Range, meshgrid=MeshGrid, dynamic_partition_bp=DynamicPartitionBp)
+    """Make the class of each record that names one, and return those classes by name."""
+    written = {kind._op_name: kind for kind in (Range, MeshGrid, DynamicPartitionBp)}
+    classes = {}
     for name, record in RECORDS.items():
-        if record.nd4j.class_name and name not in CLASSES:
-            CLASSES[name] = _derived_class(record)
-    for kind in (BaseLossBp, *CLASSES.values()):
+        if not record.nd4j.class_name:
+            continue
+        kind = written.get(name) or _derived_class(record)
         kind.__module__ = "nd4py.ops"
-    return {kind.__name__: kind for kind in CLASSES.values()}
+        for setting in layout_of(name).property_names():
+            for attribute in (
+                setting,
+                *(theirs for theirs, ours in SYNONYMS.items() if ours == setting),
+            ):
+                setattr(kind, attribute, _setting(setting))
+        CLASSES[name] = classes[kind.__name__] = kind
+    return classes

@@ -8,10 +8,11 @@ from typing import Any, Literal
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray, new_filled
 from nd4py._core.dtypes import DataType
 from nd4py.ops import _reductions
-from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Indexing, Ints, Nd4j, op, shown_as
+from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, Nd4j, op, shown_as
 from nd4py.ops._shapes import astype, broadcast_to, cast, filled_like, reshape_like, size, template
 
 Order = Literal["C", "F"]
+Indexing = Literal["ij", "xy"]  # in the order of ND4J's `cartesian` flag
 
 
 def empty(shape: Ints, dtype: DType | None = None, order: Order = "C") -> NDArray:

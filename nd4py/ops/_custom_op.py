@@ -177,7 +177,7 @@ class DynamicCustomOp(ArgumentLists):
             ("t arguments", descriptor.num_t_args, len(self.t_arguments)),
         ):
             if count is not None and count < least(wanted):
-                return f"{self}: needs at least {least(wanted)} {what}, got {count}"
+                return f"{self}: needs at least {least(wanted)} {what}, got {count}{self._layout().hint(what)}"
         return ""
 
     def _require(self, outputs: int | None) -> None:

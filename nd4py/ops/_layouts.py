@@ -14,7 +14,16 @@ from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops._record import RECORDS, Attrs, Parameter, Record
 
 Arguments = dict[str, list[Any]]  # the lists "i", "t", "b" and "d"
-_LISTS = {"int": "i", "ints": "i", "choice": "i", "float": "t", "bool": "b", "dtype": "d"}
+_SEQUENCES = ("ints", "str")  # text goes as its code points
+_LISTS = {
+    "int": "i",
+    "ints": "i",
+    "str": "i",
+    "choice": "i",
+    "float": "t",
+    "bool": "b",
+    "dtype": "d",
+}
 
 
 class CustomOpDescriptor(NamedTuple):
@@ -44,22 +53,29 @@ class Layout:
         self.record = record
         self.singles = sum(p.kind == "input" for p in record.parameters)
         self.lists = sum(p.kind in ("inputs", "star") for p in record.parameters)
-        # The one setting that takes the rest of the i arguments comes after all others.
-        self.settings = sorted(record.settings, key=lambda p: p.kind == "ints")
+        # Sequences come last among the i arguments, each but the very last after its length.
+        self.settings = sorted(record.settings, key=lambda p: p.kind in _SEQUENCES)
+        self.counted = [p.name for p in self.settings[:-1] if p.kind in _SEQUENCES]
 
     def list_of(self, setting: Parameter) -> str:
         flag_as_integer = setting.kind == "bool" and self.record.nd4j.flags_as_integers
         return "i" if flag_as_integer else _LISTS[setting.kind]
 
+    def hint(self, what: str) -> str:
+        """Return, for a message, the settings that "i arguments" or "t arguments" stand for."""
+        names = [p.name for p in self.settings if what == f"{self.list_of(p)} arguments"]
+        return f" (they are {', '.join(names)})" if names else ""
+
     def descriptor(self) -> CustomOpDescriptor:
         record = self.record
         required = [
-            self.list_of(p) for p in self.settings if p.default is REQUIRED and p.kind != "ints"
+            self.list_of(p)
+            for p in self.settings
+            if p.default is REQUIRED and p.kind not in _SEQUENCES
         ]
-        outputs = 1 if record.kernel is None else record.kernel.output_count
         counts = record.nd4j.counts or (
             self.singles + self.lists,
-            outputs,
+            record.fixed_outputs(),
             required.count("t"),
             required.count("i"),
         )
@@ -103,8 +119,16 @@ class Layout:
 
     def take(self, setting: Parameter, values: list[Any]) -> Any:
         name, letter = self.record.op_name, self.list_of(setting)
-        if setting.kind == "ints" and (values or setting.default is REQUIRED):
-            return tuple(values.pop(0) for _ in range(len(values)))
+        if setting.kind in _SEQUENCES and (values or setting.default is REQUIRED):
+            length = values.pop(0) if values and setting.name in self.counted else len(values)
+            if length == -1 and setting.optional:
+                return None
+            if not 0 <= length <= len(values):
+                raise ValueError(
+                    f"{name}: the length of {setting.name} must be from 0 to {len(values)}, got {length}"
+                )
+            items = tuple(values.pop(0) for _ in range(length))
+            return items if setting.kind == "ints" else "".join(map(chr, items))
         if not values:
             if setting.default is REQUIRED:
                 raise ValueError(
@@ -124,15 +148,19 @@ class Layout:
         arguments: Arguments = {letter: [] for letter in "itbd"}
         for setting in self.settings:
             value, letter = values[setting.name], self.list_of(setting)
-            if setting.kind == "choice":
-                value = setting.choices.index(value)
-            if value is not None:
-                arguments[letter] += (
-                    value if setting.kind == "ints" else [int(value) if letter == "i" else value]
-                )
+            if setting.name in self.counted:
+                arguments[letter].append(-1 if value is None else len(value))
+            if value is None:
+                continue
+            if setting.kind in _SEQUENCES:
+                arguments[letter] += value if setting.kind == "ints" else map(ord, value)
+            elif setting.kind == "choice":
+                arguments[letter].append(setting.choices.index(value))
+            else:
+                arguments[letter].append(int(value) if letter == "i" else value)
         # A list cannot say "no axes", or None where the default is something else.
         for name, value in self.record.keywords(self.decode(arguments)).items():
-            if values[name] in (None, ()) and value != values[name]:
+            if values[name] in (None, (), "") and value != values[name]:
                 raise ValueError(
                     f"{self.record.op_name}: {name} must be a value that an argument list can hold, got {values[name]}"
                 )

@@ -14,7 +14,6 @@ from nd4py.ops._record import Array, ArrayLike, op
 from nd4py.ops._shapes import check_axis, expand_dims, size
 from nd4py.ops._weighting import Errors
 
-
 # The next three ops all count 0 as positive, so that their kinks there cancel at every order.
 
 

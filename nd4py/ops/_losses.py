@@ -194,7 +194,6 @@ def softmax_cross_entropy_with_logits(
     nd4j=Nd4j(
         "SoftmaxCrossEntropyWithLogitsLossBp",
         "softmax_cross_entropy_loss_with_logits_grad",
-        counts=(2, 2, 0, 0),
     )
 )
 def softmax_cross_entropy_with_logits_grad(

@@ -5,7 +5,18 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias, TypeVar, cast
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    cast,
+    get_args,
+    get_origin,
+)
 
 from nd4py._core.arrays.lib import REQUIRED, Op, Operand, OpFunction, bind_method, bind_operator
 from nd4py._core.dtypes import DataType
@@ -40,14 +51,13 @@ ArrayLike: TypeAlias = Any  # also whatever `asarray` takes
 Weights: TypeAlias = Any  # an ArrayLike, or None for 1
 DType: TypeAlias = Any  # a DataType, a NumPy dtype or its name
 Ints: TypeAlias = int | Sequence[int]
-Indexing: TypeAlias = Literal["ij", "xy"]
 Dims: TypeAlias = tuple[int, ...]  # a shape in which a negative size is a symbol
 Spec: TypeAlias = tuple[DataType, Dims]
 Attrs: TypeAlias = tuple[Any, ...]
 Rule: TypeAlias = Callable[..., Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# A parameter's annotation decides how the engine reads it.
+# A parameter's annotation decides how the engine reads it. A Literal or an enum is a choice.
 _KINDS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "ArrayLike": ("input", ()),
     "Weights": ("input", (1.0,)),
@@ -58,8 +68,6 @@ _KINDS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "str": ("str", ()),
     "DType": ("dtype", ()),
     "Ints": ("ints", ()),
-    "Indexing": ("choice", ("ij", "xy")),
-    "LossReduce": ("choice", tuple(LossReduce)),
 }
 
 
@@ -151,6 +159,12 @@ class Record(Op):
             raise ValueError(f"an op named {self.op_name!r} is registered already")
         RECORDS[self.op_name] = self
 
+    def fixed_outputs(self) -> int:
+        """Return the number of outputs, or the fewest if that depends on the call."""
+        if self.kernel is not None:
+            return self.kernel.output_count
+        return max(1, str(self.public.__annotations__.get("return")).count("Array"))
+
     def group(self, inputs: Sequence[Any]) -> list[Any]:
         """Arrange flat inputs as the function takes them: single ones, then equally long lists."""
         lists = sum(p.kind == "inputs" for p in self.parameters)
@@ -184,6 +198,21 @@ class Record(Op):
 RECORDS: dict[str, Record] = {}
 
 
+def _read_annotation(function: Callable[..., Any], name: str) -> tuple[str, bool, tuple[Any, ...]]:
+    text = function.__annotations__.get(name)
+    if isinstance(text, str):
+        plain, optional, _ = text.partition(" | None")
+        if plain in _KINDS:
+            return _KINDS[plain][0], bool(optional), _KINDS[plain][1]
+        meaning = eval(plain, function.__globals__)
+        if isinstance(meaning, enum.EnumType) or get_origin(meaning) is Literal:
+            return "choice", bool(optional), get_args(meaning) or tuple(meaning)
+    raise TypeError(
+        f"{function.__name__}: {name} must be annotated as a Literal, an enum or one of "
+        f"{', '.join(_KINDS)}, under `from __future__ import annotations`, got {text!r}"
+    )
+
+
 def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
     """Read a signature without `inspect`, whose import would take longer than ours."""
     code = function.__code__
@@ -197,11 +226,8 @@ def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
         [Parameter(code.co_varnames[count], "star", False, (), REQUIRED)] if has_star else []
     )
     for name in names:
-        annotation, optional, _ = function.__annotations__[name].partition(" | None")
-        kind, choices = _KINDS[annotation]
-        parameters.append(
-            Parameter(name, kind, bool(optional), choices, defaults.get(name, REQUIRED))
-        )
+        kind, optional, choices = _read_annotation(function, name)
+        parameters.append(Parameter(name, kind, optional, choices, defaults.get(name, REQUIRED)))
     return parameters
 
 
@@ -247,6 +273,11 @@ def shown_as(function: Callable[..., Any]) -> Callable[[Function], Function]:
 def may_be_empty(size: int) -> bool:
     """Return whether a size of `Dims` may be 0. Even symbols stand for sizes that cannot be."""
     return size == 0 or (size < 0 and size % 2 == 1)
+
+
+def shown_shape(x: Array) -> tuple[int | None, ...]:
+    """Return a shape for a message, with None for what is unknown."""
+    return tuple(size if size >= 0 else None for size in x._dims)
 
 
 def as_tuple(result: Any) -> tuple[Any, ...]:

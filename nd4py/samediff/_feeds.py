@@ -24,7 +24,7 @@ def concrete(value: Any, what: str) -> NDArray:
 
 
 def fitted(value: Any, variable: SDVariable, what: str) -> NDArray:
-    """Return `value` in the variable's type. Floats may be rounded; nothing else may change."""
+    """Return `value` in the variable's type. Only a float type may round it."""
     array, dtype = concrete(value, what), variable.dtype
     if array.ndim != variable.ndim or any(
         0 <= wanted != size for wanted, size in zip(variable._dims, array.shape, strict=True)

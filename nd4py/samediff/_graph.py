@@ -12,7 +12,7 @@ from nd4py._core.arrays.lib import NDArray, Operand, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
 from nd4py.ops import _shapes
-from nd4py.ops._record import Array, Attrs, Dims, Record, Spec
+from nd4py.ops._record import Array, Attrs, Dims, Record, Spec, record_of, shown_shape
 
 if TYPE_CHECKING:
     from nd4py.samediff._samediff import SameDiff
@@ -169,7 +169,9 @@ class SDVariable(Operand):
             raise GraphError(
                 f"{record.name}: got a variable that escaped from a finished nd.grad or nd.jit call"
             )
-        counts = weak and not record.name.startswith("bitwise")  # in Python, True + True is 2
+        counts = (
+            weak and record.promotes and not record.name.startswith("bitwise")
+        )  # in Python, True + True is 2
         if counts and all(x.dtype is DataType.BOOL for x in inputs):
             inputs = [_shapes.astype(x, DataType.LONG) for x in inputs]
         return graph._add(record, inputs, attrs, weak)
@@ -190,8 +192,15 @@ class SDVariable(Operand):
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        """The size of each axis; None where it is known only at run time."""
-        return tuple(size if size >= 0 else None for size in self._dims)
+        """The size of each axis.
+
+        One that only the running graph knows is None in a `SameDiff` graph. Under `nd.jit` it is
+        a traced integer, since code written for arrays would take None for "to the end".
+        """
+        return tuple(
+            size if size >= 0 else self._unknown_size((axis,))
+            for axis, size in enumerate(self._dims)
+        )
 
     @property
     def ndim(self) -> int:
@@ -200,8 +209,23 @@ class SDVariable(Operand):
 
     @property
     def size(self) -> Any:
-        """The number of elements, or None if it is known only at run time."""
-        return None if None in self.shape else math.prod(self._dims)
+        """The number of elements; see `shape` for one that only the running graph knows."""
+        known = min(self._dims, default=0) >= 0
+        return math.prod(self._dims) if known else self._unknown_size(tuple(range(self.ndim)))
+
+    def _untaped(self) -> SDVariable:
+        """Return the variable that this one stands for, outside all tapes. Its sizes are not all known."""
+        x = self
+        while x._graph._level and x._value is not None:
+            x = x._value
+        return x
+
+    def _unknown_size(self, axes: tuple[int, ...]) -> Any:
+        return self._run_time_size(axes) if self._untaped()._graph._level else None
+
+    def _run_time_size(self, axes: tuple[int, ...]) -> Any:
+        x = self._untaped()
+        return x._apply(record_of(_shapes.size), [x], (axes, DataType.LONG), True)
 
     @property
     def same_diff(self) -> SameDiff:
@@ -298,7 +322,7 @@ class SDVariable(Operand):
     def __repr__(self) -> str:
         name = f" {self._name!r}" if self._name else ""
         value = f" = {self._value}" if self._graph._level and self._value is not None else ""
-        return f"<SDVariable{name} {self._dtype} {self.shape}{value}>"
+        return f"<SDVariable{name} {self._dtype} {shown_shape(self)}{value}>"
 
 
 def innermost(values: Sequence[Any]) -> Graph:

@@ -69,25 +69,29 @@ class SameDiff(Graph):
         """Return an empty graph, as `SameDiff()` does."""
         return cls()
 
-    def placeholder(self, name: str, dtype: DType, *shape: Any) -> SDVariable:
-        """Add an input that is fed on each call. A size of None or -1 may differ from call to call."""
-        sizes = [-1 if size is None else size for size in _unpacked(shape)]
+    def placeholder(self, name: str, dtype: DType, shape: Any = (), *more: Any) -> SDVariable:
+        """Add an input that is fed on each call. A size of None or -1 may differ from call to call.
+
+        The sizes come as one sequence, or one by one as in ND4J. The rank is always fixed.
+        """
+        given = _unpacked((shape, *more))
+        sizes = [-1 if size is None else size for size in given]
         if len(sizes) > RANK_LIMIT or not all(
             hasattr(size, "__index__") and -1 <= size < 1 << 63 for size in sizes
         ):
             raise ShapeError(
                 f"placeholder: the shape of {name!r} must be at most {RANK_LIMIT} sizes, each None or "
-                f"an integer from -1 up, got {tuple(_unpacked(shape))}"
+                f"an integer from -1 up, got {tuple(given)}"
             )
         dims = tuple(new_symbol() if size < 0 else int(size) for size in sizes)
         return self._register(
             SDVariable._make(self, as_data_type(dtype, "placeholder: dtype"), dims), name
         )
 
-    def var(self, name: str, value: Any, *shape: Any) -> SDVariable:
+    def var(self, name: str, value: Any, shape: Any = None, *more: Any) -> SDVariable:
         """Add a trainable variable: a copy of an array, or zeros if given a `DataType` and a shape."""
-        if shape or isinstance(value, DataType):
-            value = zeros(_unpacked(shape), value)
+        if shape is not None or isinstance(value, DataType):
+            value = zeros(() if shape is None else _unpacked((shape, *more)), value)
         array = concrete(value, f"var: {name!r}").copy()
         variable = SDVariable._make(self, array.dtype, array.shape)
         variable._value = array
@@ -251,6 +255,7 @@ class SameDiff(Graph):
     def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         inputs = [self._adopt(x, record.name) for x in inputs]
         node = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs))
+        node.outputs[0]._weak = weak
         self._name_constants(inputs)
         names = _editing.output_names(
             self._free_name(record.op_name, len(node.outputs)), len(node.outputs)

@@ -55,7 +55,7 @@ def simplified(node: Node, template: Template) -> Array | None:
             return _shapes.broadcast_like(record.apply(sources, node.attrs), template(out._dims))
         if record is BROADCAST and surely_broadcasts(node.inputs[0]._dims, out._dims):
             return _shapes.broadcast_like(sources[0], node.inputs[1])
-        if record is record_of(_shapes.expand_dims) and sources[0].size == 1:
+        if record is record_of(_shapes.expand_dims) and {*sources[0]._dims} <= {1}:
             return _shapes.broadcast_like(_shapes.reshape(sources[0], ()), template(out._dims))
     return _SHORTCUTS[record](node, out) if record in _SHORTCUTS else None
 

@@ -12,7 +12,7 @@ from nd4py._core.arrays.lib import NDArray, as_operand, asarray
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._core.plans.lib import Plan, exact_signature, flatten, unflatten
 from nd4py.ops._creation import zeros_like
-from nd4py.ops._record import Array
+from nd4py.ops._record import Array, shown_shape
 from nd4py.ops._shapes import astype
 from nd4py.samediff._graph import Graph, SDVariable, snapshot
 from nd4py.samediff._lowering import Lowering
@@ -62,11 +62,12 @@ def _places(name: str, numbers: tuple[int, ...], count: int) -> list[int]:
     return places
 
 
-def _watch(name: str, tape: Tape, leaf: Any) -> SDVariable:
+def _watch(name: str, tape: Tape, place: int, leaf: Any) -> SDVariable:
     value = as_operand(leaf, name)
     if not value.dtype.is_fp_type:
         raise DataTypeError(
-            f"{name}: the arguments to differentiate by must be floats, got {value.dtype}"
+            f"{name}: the arguments to differentiate by must be floats, got {value.dtype} "
+            f"of shape {shown_shape(value)} as array {place} among them"
         )
     weak = type(leaf) is float or getattr(leaf, "_weak", False)
     return tape.watch(snapshot(value) if isinstance(value, NDArray) else value, weak)
@@ -79,7 +80,9 @@ def _scalar_result(name: str, result: Any) -> Array:
         )
     value = as_operand(result, f"{name}: the function's result")
     if value.ndim:
-        raise ShapeError(f"{name}: the function must return a scalar, got shape {value.shape}")
+        raise ShapeError(
+            f"{name}: the function must return a scalar, got shape {shown_shape(value)}"
+        )
     if not value.dtype.is_fp_type:
         raise DataTypeError(f"{name}: the function must return a float, got {value.dtype}")
     return value
@@ -101,7 +104,7 @@ def _differentiated(
         places = _places(name, numbers, len(args))
         leaves, structure = flatten(tuple(args[place] for place in places))
         tape = Tape()
-        watched = [_watch(name, tape, leaf) for leaf in leaves]
+        watched = [_watch(name, tape, place, leaf) for place, leaf in enumerate(leaves)]
         traced = dict(zip(places, unflatten(structure, watched), strict=True))
         with _tracing(tape):
             result = fun(*(traced.get(place, arg) for place, arg in enumerate(args)), **kwargs)
@@ -183,6 +186,17 @@ def _inlined(
     )
 
 
+def _exact_key(value: Any) -> Any:
+    """Tell apart values that are equal but compute differently: 4 and 4.0, or 0.0 and -0.0."""
+    if isinstance(value, tuple | frozenset):
+        kind = tuple if isinstance(value, tuple) else frozenset
+        return type(value), kind(map(_exact_key, value))
+    if fields := getattr(type(value), "__dataclass_fields__", None):
+        compared = (getattr(value, name) for name, field in fields.items() if field.compare)
+        return value, _exact_key(tuple(compared))
+    return type(value), repr(value) if isinstance(value, float | complex) else value
+
+
 def _split_static(
     fun: Callable[..., Any],
     numbers: tuple[int, ...],
@@ -194,7 +208,7 @@ def _split_static(
     places = {number % len(args) for number in numbers if -len(args) <= number < len(args)}
     named = {name: kwargs[name] for name in names if name in kwargs}
     static = [*((place, args[place]) for place in sorted(places)), *named.items()]
-    key = tuple((where, type(value), value) for where, value in static)
+    key = tuple((where, _exact_key(value)) for where, value in static)
     try:
         hash(key)
     except TypeError as error:

@@ -10,13 +10,23 @@ cdef enum:
 cdef tuple KINDS = ("input", "inputs", "star", "int", "bool", "float", "dtype", "ints", "str", "choice")
 
 
+cdef object traced_setting(object value, str op_name, str name):
+    return GraphError(
+        f"{op_name}: {name} must be known while the graph is built, got {value!r}. Make it static with "
+        "static_argnums; for a size, use -1 in reshape, or a function such as zeros_like"
+    )
+
+
 cdef inline int64 read_integer(object value, str op_name, str name, str expected) except? -1:
     cdef int overflow
     if type(value) is not int:
         try:
             value = PyNumber_Index(value)
+        except GraphError:
+            raise traced_setting(value, op_name, name) from None
         except TypeError:
-            raise TypeError(f"{op_name}: {name} must be {expected}, got {value!r}") from None
+            hint = "; for an unknown size, see nd.size and zeros_like" if value is None and name == "shape" else ""
+            raise TypeError(f"{op_name}: {name} must be {expected}, got {value!r}{hint}") from None
     cdef int64 number = PyLong_AsLongLongAndOverflow(value, &overflow)
     if overflow:
         error = ShapeError if name in ("shape", "axis", "axes") else ValueError
@@ -64,6 +74,8 @@ cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size r
             pool, room = pool + attr.count, room - attr.count
         elif kind == DATA_TYPE:
             attr.value = dtype_code(value, op.name)
+        elif type(value) is not NDArray and isinstance(value, Operand):
+            raise traced_setting(value, op.name, op.names[place])
         elif kind == FLAG and (type(value) is bool or (is_real_number(value) and value in (0, 1))):
             attr.value = bool(value)
         elif kind == REAL and is_real_number(value):

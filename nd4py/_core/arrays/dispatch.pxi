@@ -29,6 +29,15 @@ cdef bint is_comparison(Op op) except -1:
     return op.name in ("less", "less_equal", "equal", "not_equal", "greater", "greater_equal")
 
 
+cdef NDArray input_array(Op op, Size index, object value):
+    try:
+        return to_array(value, -1, op.name)
+    except (TypeError, ValueError) as error:
+        if index < len(op.names) and op.kinds[index] == INPUT:
+            error.args = (f"{error} (in the argument {op.names[index]})",)
+        raise
+
+
 cdef list prepare_operands(Op op, PyObject** inputs, Size count):
     """Each input as an NDArray or a variable."""
     cdef list operands = [None] * count
@@ -37,7 +46,7 @@ cdef list prepare_operands(Op op, PyObject** inputs, Size count):
     for index in range(count):
         value = <object>inputs[index]
         if not (is_python_scalar(value) or isinstance(value, Operand)):
-            value = to_array(value, -1, op.name)
+            value = input_array(op, index, value)
         if 0 <= op.promotes_from <= index and is_weak(value):
             weak = max(weak, operand_dtype(value))
         elif 0 <= op.promotes_from <= index:

@@ -107,7 +107,8 @@ cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, bint
         if x.dtype != dtype and not (
             in_place and kind_of(x.dtype) == kind_of(dtype) and is_unsigned(x.dtype) <= is_unsigned(dtype)
         ):
-            raise DataTypeError(f"{name}: {what} must be {DATA_TYPES[dtype]}, got {DATA_TYPES[x.dtype]}")
+            hint = ", which cannot hold the result in place" if in_place else ""
+            raise DataTypeError(f"{name}: {what} must be {DATA_TYPES[dtype]}, got {DATA_TYPES[x.dtype]}{hint}")
         if (<NDArray>given[index]).read_only:
             raise ValueError(f"{name}: {what} must be writable, got a read-only array")
         if count > 1 and size_of(x):

@@ -137,6 +137,9 @@ cdef class NDArray(Operand):
     def __complex__(self):
         return complex(scalar_item(self, "complex"))
 
+    def __round__(self, digits=None):
+        return round(scalar_item(self, "round"), digits)
+
     def __index__(self):
         if not is_integer(self.tensor.dtype):
             raise TypeError(f"index: needs an integer array, got {self.dtype}")
@@ -165,3 +168,6 @@ cdef class NDArray(Operand):
         if op is not None:
             return op.apply(inputs, ())
         return foreign.call_ufunc(getattr(ufunc, method), inputs, keywords, NDArray)
+
+
+(<PyTypeObject*>NDArray).tp_name = "nd4py.NDArray"  # the public name, for messages and `__module__`

@@ -188,11 +188,12 @@ cdef class Operand:
         return get_item(self, key)
 
     def __len__(self):
-        if not self.shape:
+        dims = self._dims
+        if not dims:
             raise TypeError("len: needs at least one dimension, got a 0-d array")
-        if self.shape[0] is None:
-            raise GraphError(f"len: the first size must be known, got shape {self.shape}")
-        return self.shape[0]
+        if dims[0] < 0:
+            raise GraphError(f"len: the first size must be known, got {self!r}; use nd.size(x, 0)")
+        return dims[0]
 
     def __iter__(self):
         return map(self.__getitem__, range(len(self)))
