@@ -3,19 +3,33 @@
 from cpython.slice cimport PySlice_Unpack
 
 
-cdef inline bint read_bound(object bound, int64 missing, int64* to) except -1:
-    cdef int overflow = 0
-    if bound is not None and type(bound) is not int:
-        return False
-    to[0] = missing if bound is None else PyLong_AsLongLongAndOverflow(bound, &overflow)
+cdef extern from "Python.h":  # without Cython's reference counts, which cost a third of an index
+    ctypedef struct PySliceObject:
+        PyObject* start
+        PyObject* stop
+        PyObject* step
+    bint is_exact_int "PyLong_CheckExact"(PyObject* value)
+    long long as_integer "PyLong_AsLongLongAndOverflow"(PyObject* exact_int, int* overflow)
+
+
+cdef inline bint read_int(PyObject* value, int64* to) noexcept:
+    cdef int overflow = 1
+    if is_exact_int(value):
+        to[0] = as_integer(value, &overflow)
     return not overflow
 
 
-cdef inline int read_slice(slice entry, int64* to) except -1:
+cdef inline bint read_bound(PyObject* bound, int64 missing, int64* to) noexcept:
+    to[0] = missing
+    return bound == <PyObject*>None or read_int(bound, to)
+
+
+cdef inline int read_slice(object entry, int64* to) except -1:
     """Start, stop and step as PySlice_Unpack gives them, which is slow for the usual ones."""
+    cdef PySliceObject* bounds = <PySliceObject*>entry
     if not (
-        read_bound(entry.step, 1, to + 2) and to[2] > 0
-        and read_bound(entry.start, 0, to) and read_bound(entry.stop, LARGEST, to + 1)
+        read_bound(bounds.step, 1, to + 2) and to[2] > 0
+        and read_bound(bounds.start, 0, to) and read_bound(bounds.stop, LARGEST, to + 1)
     ):
         PySlice_Unpack(entry, <Size*>to, <Size*>to + 1, <Size*>to + 2)
     return 0
@@ -23,19 +37,24 @@ cdef inline int read_slice(slice entry, int64* to) except -1:
 
 cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
     """Write the key as the slice primitive takes it, and give the count of numbers."""
-    cdef tuple entries = key if type(key) is tuple else (key,)
+    cdef PyObject* only = <PyObject*>key
+    cdef PyObject** entries = PySequence_Fast_ITEMS(key) if type(key) is tuple else &only
+    cdef Size index, count = len(<tuple>key) if type(key) is tuple else 1
     cdef int overflow
-    if 4 * len(entries) > ATTR_POOL:
-        raise IndexError(f"index: an array has at most {MAX_RANK} dimensions, got {len(entries)} indices")
+    if 4 * count > ATTR_POOL:
+        raise IndexError(f"index: an array has at most {MAX_RANK} dimensions, got {count} indices")
     only_integers[0] = True
-    for entry in entries:
+    for index in range(count):
+        entry = <object>entries[index]
         to[1] = to[2] = to[3] = 0
         if type(entry) is slice:
             to[0] = KEY_SLICE
             read_slice(entry, to + 1)
+        elif read_int(entries[index], to + 1):
+            to[0] = KEY_INDEX
         elif entry is None or entry is Ellipsis:
             to[0] = KEY_NEW_AXIS if entry is None else KEY_ELLIPSIS
-        elif type(entry) is int or (PyIndex_Check(entry) and type(entry) is not bool and is_one_integer(entry)):
+        elif PyIndex_Check(entry) and type(entry) is not bool and is_one_integer(entry):
             to[0], to[1] = KEY_INDEX, PyLong_AsLongLongAndOverflow(PyNumber_Index(entry), &overflow)
             if overflow:
                 raise IndexError("index: an integer must fit 64 bits, got a larger one")
@@ -46,7 +65,7 @@ cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
             )
         only_integers[0] &= to[0] == KEY_INDEX
         to += 4
-    return 4 * len(entries)
+    return 4 * count
 
 
 cdef bint is_one_integer(object entry) except -1:
@@ -79,9 +98,7 @@ cdef inline char* find_element(const Tensor* x, object key) except? NULL:
     if (len(<tuple>key) if type(key) is tuple else 1) != x.rank:
         return NULL
     for axis in range(x.rank):
-        if entries[axis] == <PyObject*>None or not read_bound(<object>entries[axis], 0, &index):
-            return NULL
-        if not -x.shape[axis] <= index < x.shape[axis]:
+        if not read_int(entries[axis], &index) or not -x.shape[axis] <= index < x.shape[axis]:
             return NULL
         address += (index + x.shape[axis] if index < 0 else index) * x.strides[axis]
     return address

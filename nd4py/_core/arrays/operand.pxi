@@ -61,9 +61,8 @@ cdef object with_attrs(Op op, object x, tuple attrs):
 cdef class Operand:
     """The base of NDArray and SDVariable."""
 
-    def __cinit__(self):
-        if type(self) is Operand:
-            raise TypeError("Operand is abstract: make an array with nd.asarray")
+    def __init__(self):
+        raise TypeError("Operand is abstract: make an array with nd.asarray")
 
     def __add__(self, other):
         return binary(operators.add, self, other)

@@ -1,6 +1,6 @@
 # Basic indexing. A key is four numbers per entry: its kind, then start, stop and step.
 
-cdef Size clip_slice(Size size, Size* start, Size stop, Size step) noexcept nogil:
+cdef inline Size clip_slice(Size size, Size* start, Size stop, Size step) noexcept nogil:
     """Python's rules: move `start` inside the axis and give the slice's length."""
     cdef Size low = -1 if step < 0 else 0, high = size + low
     start[0] = max(start[0] + size, low) if start[0] < 0 else min(start[0], high)
@@ -11,29 +11,31 @@ cdef Size clip_slice(Size size, Size* start, Size stop, Size step) noexcept nogi
     return (span - 1) // absolute(step) + 1 if span > 0 else 0
 
 
-cdef int apply_key(Call* call, const Tensor* x, Tensor* out, bint place) noexcept nogil:
+cdef inline int apply_key(Call* call, const Tensor* source, Tensor* result, bint place) noexcept nogil:
     """Set the shape of x[key], and with `place` its data and strides too."""
+    cdef Tensor x = source[0], out = result[0]  # copies, which the stores below cannot alias
     cdef const int64* entry
     cdef Size entries = call.attrs[0].count // 4, index, start, size, offset = 0
-    cdef Size kinds[4]
+    cdef Size named = 0, dropped = 0, ellipses = 0, skipped
     cdef int axis = 0
-    memset(kinds, 0, sizeof(kinds))
     for index in range(entries):
-        kinds[call.attrs[0].items[4 * index] & 3] += 1
-    cdef Size named = kinds[KEY_INDEX] + kinds[KEY_SLICE], skipped
-    if kinds[KEY_ELLIPSIS] > 1:
-        return fail(call, INDEX_ERROR, "an index may have one ellipsis, got %d", kinds[KEY_ELLIPSIS])
+        entry = call.attrs[0].items + 4 * index
+        named += entry[0] <= KEY_SLICE
+        dropped += entry[0] == KEY_INDEX
+        ellipses += entry[0] == KEY_ELLIPSIS
+    if ellipses > 1:
+        return fail(call, INDEX_ERROR, "an index may have one ellipsis, got %d", ellipses)
     if named > x.rank:
-        return fail(call, INDEX_ERROR, "shape %S takes at most %d indices, got %d", x, x.rank, named)
-    if check_rank(call, x.rank - kinds[KEY_INDEX] + kinds[KEY_NEW_AXIS]) < 0:
+        return fail(call, INDEX_ERROR, "shape %S takes at most %d indices, got %d", source, x.rank, named)
+    if check_rank(call, x.rank - dropped + entries - named - ellipses) < 0:
         return -1
     out.dtype, out.rank = x.dtype, 0
-    for index in range(entries + (kinds[KEY_ELLIPSIS] == 0)):
+    for index in range(entries + (ellipses == 0 and named < x.rank)):
         entry = call.attrs[0].items + 4 * index
         if index == entries or entry[0] == KEY_ELLIPSIS:
             for skipped in range(x.rank - named if place else 0):
                 out.strides[out.rank + skipped] = x.strides[axis + skipped]
-            append_axes(out, x, axis, axis + x.rank - named)
+            append_axes(&out, &x, axis, axis + x.rank - named)
             axis += x.rank - named
             continue
         if entry[0] == KEY_NEW_AXIS:
@@ -59,6 +61,7 @@ cdef int apply_key(Call* call, const Tensor* x, Tensor* out, bint place) noexcep
         axis += 1
     if place:
         out.data = x.data + offset
+    result[0] = out
     return 0
 
 
