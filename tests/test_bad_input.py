@@ -255,3 +255,9 @@ def test_odd_arguments_give_a_result_or_an_error_that_names_an_op(name, rng):
             if str(error).partition(":")[0] not in names:
                 unnamed.add(repr(error))
     assert not unnamed
+
+
+@pytest.mark.parametrize("reduce", [nd.sum, nd.max])
+def test_reducing_the_longest_possible_view(reduce):
+    with pytest.raises(MemoryError, match="cannot allocate"):
+        reduce(nd.broadcast_to(nd.asarray(1, dtype=nd.int8), (2**63 - 1,)))

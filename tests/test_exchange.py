@@ -229,3 +229,10 @@ def test_numpy_functions_take_our_arrays():
     )
     np.negative(x, out=a)
     assert a.tolist() == [-2, -5]
+
+
+def test_an_in_place_op_on_a_view_that_overlaps_itself():
+    memory = np.zeros(5000)
+    windows = nd.asarray(np.lib.stride_tricks.sliding_window_view(memory, 3, writeable=True))
+    windows += 1
+    assert (memory == 1).all()

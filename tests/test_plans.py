@@ -122,3 +122,30 @@ def test_a_long_trace_needs_no_recursion():
     value, grad = nd.value_and_grad(chain)(nd.asarray([3.0]))
     assert (value.item(), grad.tolist()) == (3, [1])
     assert nd.jit(chain)(nd.asarray([3.0])).item() == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "use"),
+    [
+        ("matmul", lambda part: part @ nd.ones(3)),
+        ("matmul", lambda part: nd.ones((2, 3)) @ part),
+        ("dynamic_stitch", lambda part: nd.dynamic_stitch([[0, 1, 2]], [part])),
+    ],
+)
+def test_a_plan_for_gradients_alone_keeps_the_shape_checks(name, use):
+    gradient = nd.jit(nd.grad(lambda x, ids: nd.sum(use(nd.dynamic_partition(x, ids, 2)[0]))))
+    x = nd.ones(3)
+    assert gradient(x, nd.asarray([0, 0, 0])).min().item() >= 1
+    with pytest.raises(nd.ShapeError, match=f"^{name}: "):
+        gradient(x, nd.asarray([0, 1, 1]))
+
+
+def test_a_fused_domain_that_overflows_is_refused():
+    tall = nd.broadcast_to(nd.asarray(1.0), (2**32, 1))
+    with pytest.raises(nd.ShapeError, match="too large"):
+        nd.jit(lambda z: nd.sum(z * z.T + 1))(tall)
+
+
+def test_an_exponent_broadcast_to_nothing_is_not_checked():
+    power = nd.jit(lambda x, e: x ** nd.broadcast_to(e, (0,)))
+    assert power(nd.asarray(2), nd.asarray(-1)).shape == (0,)

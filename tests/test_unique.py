@@ -106,3 +106,8 @@ def test_bad_input():
         nd.unique_with_counts(nd.broadcast_to(1, 2**31))
     with pytest.raises(MemoryError, match="unique_with_counts: cannot allocate"):
         nd.unique_with_counts(nd.broadcast_to(1, 2**55), index_dtype=nd.int64)
+
+
+def test_every_true_byte_is_one_value():
+    _, index, counts = nd.unique_with_counts(np.array([0, 2, 255, 1], np.uint8).view(bool))
+    assert (index.tolist(), counts.tolist()) == ([0, 1, 1, 1], [1, 3])

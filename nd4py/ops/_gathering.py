@@ -9,7 +9,7 @@ from nd4py._core.dtypes import DataType
 from nd4py.ops._creation import positions
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Nd4j, op
-from nd4py.ops._shapes import expand_dims, filled_like, size
+from nd4py.ops._shapes import expand_dims, filled_like, require_shape, size
 
 Gradients = Sequence[Array | None]
 
@@ -163,7 +163,11 @@ def _stitch_grad(grad: Array, _out: Array, indices: list[Array], data: list[Arra
     gradients: list[Array | None] = [None] * len(indices)
     for index, serial, x in zip(indices, serials, data, strict=True):
         kept = expand_dims(take(winners, index) == serial, range(index.ndim, x.ndim))
-        gradients.append(where(kept, take(grad, index, 0), 0))
+        # A plan for gradients alone may drop the stitch, and its check.
+        need = "the slices that the indices name must have the data's shape"
+        gradients.append(
+            require_shape(where(kept, take(grad, index, 0), 0), x, "dynamic_stitch", need)
+        )
     return gradients
 
 

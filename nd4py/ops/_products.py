@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from nd4py.ops._record import Array, ArrayLike, Foreign, op
 from nd4py.ops._reductions import unbroadcast
-from nd4py.ops._shapes import expand_dims, reshape, reshape_like, transpose
+from nd4py.ops._shapes import expand_dims, require_shape, reshape, reshape_like, template, transpose
 
 
 def _swapped(x: Array) -> Array:
     return transpose(x, (*range(x.ndim - 2), -1, -2))
+
+
+def _with_size_of(x: Array, axis: int, other: Array, other_axis: int) -> Array:
+    dims = [n for own in range(x.ndim) for n in ((1, other_axis) if own == axis else (0, own))]
+    need = "columns of x1 must equal rows of x2, which needs an operand of shape"
+    return require_shape(x, template([x, other], dims), "matmul", need)
 
 
 def _as_matrices(grad: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
@@ -16,6 +22,11 @@ def _as_matrices(grad: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
         grad, b = expand_dims(grad, -1), expand_dims(b, -1)
     if a.ndim == 1:
         grad, a = expand_dims(grad, -2), expand_dims(a, 0)
+    if a._dims[-1] != b._dims[-2]:  # a plan for gradients alone drops the product, and its check
+        a, b = (
+            _with_size_of(a, a.ndim - 1, b, b.ndim - 2),
+            _with_size_of(b, b.ndim - 2, a, a.ndim - 1),
+        )
     return grad, a, b
 
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from nd4py._core.kernels.lib import Elementwise, Reduction
+from nd4py._core.kernels.lib import Reduction
 from nd4py.ops import _reductions
 from nd4py.ops._record import Dims, record_of
 from nd4py.samediff._graph import Node, SDVariable
-from nd4py.samediff._simplify import CAST, RESHAPES, surely_broadcasts
+from nd4py.samediff._simplify import RESHAPES, is_plain_map, surely_broadcasts
 
 _SUM = record_of(_reductions.sum)
 _MAX_NODES = 512
@@ -31,11 +31,8 @@ def role_of(node: Node, has_short_rows: Callable[[Dims], bool]) -> str:
     record, x, out = node.record, node.inputs[0], node.outputs[0]
     if 0 in x._dims or 0 in out._dims:
         return ""
-    if isinstance(record.kernel, Elementwise):
-        fits = all(surely_broadcasts(x._dims, out._dims) for x in node.inputs)
-        return "map" if fits and record.kernel.loop_for([x.dtype for x in node.inputs]) else ""
-    if record is CAST:
-        return "map"
+    if is_plain_map(node):
+        return "map" if all(surely_broadcasts(x._dims, out._dims) for x in node.inputs) else ""
     if record in RESHAPES:
         return "alias" if trimmed(x._dims) == trimmed(out._dims) else ""
     if not isinstance(record.kernel, Reduction) or not (found := record.kernel.fold_for(out.dtype)):

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from nd4py._core.arrays.lib import NDArray, Operand, asarray
+from nd4py._core.arrays.lib import NDArray, Operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
 from nd4py.ops import _shapes
@@ -25,14 +25,6 @@ _levels = itertools.count(1)
 def new_symbol(positive: bool = False) -> int:
     """Return a size that is not known, and not known to equal any other; see `may_be_empty`."""
     return next(_symbols) + positive
-
-
-def snapshot(x: NDArray) -> Any:
-    """Return a copy that later writes to `x` do not reach. What is broadcast stays so."""
-    if 0 not in x.strides or not x.size:
-        return asarray(x, copy=True)
-    once = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
-    return _shapes.broadcast_to(asarray(once, copy=True), x.shape)
 
 
 class VariableType(enum.Enum):
@@ -76,6 +68,10 @@ class Graph:
     def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         """Return the outputs as the op's function does: one, or a tuple."""
         raise NotImplementedError
+
+    def _close(self) -> None:
+        """End a trace. Graphs are cyclic, so it lets go of arrays now, not at a later collection."""
+        self._closed = True
 
     def _value_of(self, variable: SDVariable, what: str) -> Any:
         """Return the value behind a variable, for `what`, which needs one."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Hashable
 from typing import Any
 
@@ -10,8 +11,9 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
 from nd4py.ops import _shapes
 from nd4py.ops._record import Attrs, Dims, Record, as_tuple, record_of
-from nd4py.samediff._graph import Graph, SDVariable, inferred, outputs_as_returned, snapshot
+from nd4py.samediff._graph import Graph, SDVariable, inferred, outputs_as_returned
 from nd4py.samediff._simplify import BROADCAST, simplified
+from nd4py.samediff._snapshots import snapshot
 
 TEMPLATE = record_of(_shapes.template)
 LONG_ROW = 16384  # a fused kernel holds whole rows in the cache only up to this length
@@ -37,11 +39,22 @@ class Lowering(Graph):
 
     def constant(self, array: NDArray) -> SDVariable:
         """Add an array that nobody will change."""
-        key = (array.dtype, array.shape, repr(array.item())) if array.size == 1 else id(array)
+        key: Hashable = id(array)
+        if array.size == 1:  # by its bits, since 0.0 equals -0.0 and NaN nothing
+            value = array.item()
+            bits = value if isinstance(value, int) else struct.pack("dd", value.real, value.imag)
+            key = array.dtype, array.shape, bits
         if key not in self._known:
             self._known[key] = SDVariable._make(self, array.dtype, array.shape)
             self._known[key]._constant = array
         return self._known[key]  # type: ignore[no-any-return]
+
+    def _close(self) -> None:
+        super()._close()
+        for known in self._known.values():
+            if isinstance(known, SDVariable):
+                known._constant = None
+        self._known.clear()
 
     def adopt(self, x: Any, what: str) -> SDVariable:
         """Return an array or one of this graph's variables as a variable."""

@@ -65,6 +65,6 @@ def make_plan(graph: Lowering, results: Sequence[Any], name: str = "fused kernel
         for node in _fused_nodes(graph, variables, name)
     ]
     result_slots = numbered(variables)
-    graph._closed = True
     contents = [(x.dtype, x._dims) if x._constant is None else x._constant for x in slots]
+    graph._close()
     return Plan(contents, len(graph.feeds), steps, result_slots)

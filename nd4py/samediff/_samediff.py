@@ -21,10 +21,10 @@ from nd4py.samediff._graph import (
     inferred,
     new_symbol,
     outputs_as_returned,
-    snapshot,
 )
 from nd4py.samediff._planning import PlanCache
 from nd4py.samediff._queries import Query
+from nd4py.samediff._snapshots import snapshot
 
 Name = str | SDVariable
 Feeds = Mapping[Any, Any] | None

@@ -1,4 +1,4 @@
-"""Cheaper forms of single nodes. None of them changes a result's bits, or drops a check."""
+"""Cheaper forms of single nodes. None of them changes a result's bits, or drops a shape check."""
 
 from __future__ import annotations
 
@@ -44,14 +44,20 @@ def _number(x: SDVariable) -> Any:
     return x._constant.item() if x._constant is not None and x._constant.size == 1 else None
 
 
+def is_plain_map(node: Node) -> bool:
+    """Return whether a node is element-wise, and takes any values."""
+    kernel = node.record.kernel
+    if isinstance(kernel, Elementwise):
+        return kernel.loop_for([x.dtype for x in node.inputs]) is not None
+    return node.record is CAST
+
+
 def simplified(node: Node, template: Template) -> Array | None:
     """Return a cheaper equal of the node's one output, or None."""
     record, out = node.record, node.outputs[0]
     sources = list(map(_before_broadcast, node.inputs))
     if any(source is not x for source, x in zip(sources, node.inputs, strict=True)):
-        if (record is CAST or isinstance(record.kernel, Elementwise)) and all(
-            surely_broadcasts(x._dims, out._dims) for x in node.inputs
-        ):
+        if is_plain_map(node) and all(surely_broadcasts(x._dims, out._dims) for x in node.inputs):
             return _shapes.broadcast_like(record.apply(sources, node.attrs), template(out._dims))
         if record is BROADCAST and surely_broadcasts(node.inputs[0]._dims, out._dims):
             return _shapes.broadcast_like(sources[0], node.inputs[1])

@@ -14,7 +14,8 @@ from nd4py._core.errors import UnsupportedOpError
 from nd4py.ops._record import Array, Attrs, Record, as_tuple
 from nd4py.ops._reductions import unbroadcast
 from nd4py.ops._shapes import filled_like
-from nd4py.samediff._graph import Graph, Node, SDVariable, outputs_as_returned, snapshot
+from nd4py.samediff._graph import Graph, Node, SDVariable, outputs_as_returned
+from nd4py.samediff._snapshots import snapshot
 
 
 def is_continuous(x: Array) -> bool:
@@ -42,6 +43,10 @@ class Tape(Graph):
         variable = SDVariable._make(self, value.dtype, value._dims)
         variable._value, variable._weak = value, weak
         return variable
+
+    def _close(self) -> None:
+        super()._close()
+        self._nodes.clear()
 
     def _value_of(self, variable: SDVariable, what: str) -> Any:
         value = variable._value

@@ -14,7 +14,7 @@ from nd4py._core.plans.lib import Plan, exact_signature, flatten, unflatten
 from nd4py.ops._creation import zeros_like
 from nd4py.ops._record import Array, shown_shape
 from nd4py.ops._shapes import astype
-from nd4py.samediff._graph import Graph, SDVariable, snapshot
+from nd4py.samediff._graph import Graph, SDVariable
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
 from nd4py.samediff._tape import Tape
@@ -36,7 +36,7 @@ def _tracing(graph: Graph) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        graph._closed = True
+        graph._close()
         raise
     finally:
         _traces.depth -= 1
@@ -70,7 +70,7 @@ def _watch(name: str, tape: Tape, place: int, leaf: Any) -> SDVariable:
             f"of shape {shown_shape(value)} as array {place} among them"
         )
     weak = type(leaf) is float or getattr(leaf, "_weak", False)
-    return tape.watch(snapshot(value) if isinstance(value, NDArray) else value, weak)
+    return tape.watch(asarray(value, copy=True) if isinstance(value, NDArray) else value, weak)
 
 
 def _scalar_result(name: str, result: Any) -> Array:
@@ -108,9 +108,11 @@ def _differentiated(
         traced = dict(zip(places, unflatten(structure, watched), strict=True))
         with _tracing(tape):
             result = fun(*(traced.get(place, arg) for place, arg in enumerate(args)), **kwargs)
-        if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
-            raise TypeError(f"{name}: with has_aux the function must return a pair, got {result!r}")
-        out = _scalar_result(name, result[0] if has_aux else result)
+            if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+                raise TypeError(
+                    f"{name}: with has_aux the function must return a pair, got {result!r}"
+                )
+            out = _scalar_result(name, result[0] if has_aux else result)
         found = tape.gradients([(out, asarray(1, out.dtype))], watched)
         grads = unflatten(structure, map(_owned, found, map(tape.unwrap, watched)))
         leaves, structure = flatten((out, result[1]) if has_aux else out)

@@ -7,7 +7,7 @@ from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.unicode cimport PyUnicode_AsUTF8
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *

@@ -116,6 +116,34 @@ cdef bint may_overlap(const Tensor* a, const Tensor* b) noexcept:
     return extent(a, False) < extent(b, True) and extent(b, False) < extent(a, True)
 
 
+cdef bint may_overlap_itself(const Tensor* x) noexcept:
+    """Only a foreign view, such as a sliding window, can be writable and do so."""
+    cdef int order[MAX_RANK]
+    cdef Size reach = itemsize(x.dtype)
+    cdef int place, axis
+    sort_axes(x, order)
+    for place in range(x.rank - 1, -1, -1):
+        axis = order[place]
+        if x.shape[axis] > 1:
+            if absolute(x.strides[axis]) < reach:
+                return True
+            reach += (x.shape[axis] - 1) * absolute(x.strides[axis])
+    return False
+
+
+def address_of(NDArray x not None) -> int:
+    return <size_t>x.tensor.data
+
+
+def same_bits(NDArray a not None, NDArray b not None) -> bool:
+    """Whether two arrays have one type and shape, and the same bytes in each element."""
+    if a.tensor.dtype != b.tensor.dtype or not same_shape(&a.tensor, &b.tensor):
+        return False
+    if not (is_fortran(&a.tensor) and is_fortran(&b.tensor)):
+        a, b = asarray(a, order="C"), asarray(b, order="C")
+    return memcmp(a.tensor.data, b.tensor.data, size_of(&a.tensor) * itemsize(a.tensor.dtype)) == 0
+
+
 cdef bint same_elements(const Tensor* a, const Tensor* b) noexcept:
     cdef int axis
     if a.data != b.data or itemsize(a.dtype) != itemsize(b.dtype) or not same_shape(a, b):

@@ -43,6 +43,8 @@ cdef int execute_fused(Call* call) noexcept nogil:
     cdef Size shape[MAX_RANK]
     cdef Tensor target = Tensor(NULL, &shape[0], NULL, 0, BOOL)
     cdef Tensor* out
+    if size < 0:
+        return fail(call, SHAPE_ERROR, "shape %S is too large: its size overflows 64 bits", domain)
     if size == 0:  # rows are never empty, so only overall sums have anything to write
         for index in range(call.output_count):
             out = call.outputs[index]

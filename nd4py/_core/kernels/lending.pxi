@@ -7,6 +7,9 @@ cdef extern from * nogil:
     #define nd_lend(pointer, length) ((__Pyx_memviewslice){                      \\
         .memview = (void *)Py_None, .data = (char *)(pointer), .shape = {length}, \\
         .strides = {sizeof *(pointer)}, .suboffsets = {-1}})
+    #if !defined(__clang__)  /* GCC warns of a count in None, on the path that Cython skips for None */
+    #pragma GCC diagnostic ignored "-Wstringop-overflow"
+    #endif
     """
     uint8[::1] lend_uint8 "nd_lend"(const uint8* data, Size n) noexcept
     uint16[::1] lend_uint16 "nd_lend"(const uint16* data, Size n) noexcept

@@ -213,7 +213,8 @@ cdef int describe_words(Call* call, Numbering* u, const Tensor* x, int axis) noe
     for other in range(axis + 1):
         moved.shape[(other + 1) % (axis + 1)] = x.shape[other]
         moved.strides[(other + 1) % (axis + 1)] = x.strides[other]
-    u.data, u.word_size = dense(call, moved, x.dtype), itemsize(part)
+    # The cast makes every true byte 1.
+    u.data, u.word_size = dense(call, moved, UINT8 if x.dtype == BOOL else x.dtype), itemsize(part)
     u.width = (size_between(moved, 1, moved.rank) if axis >= 0 else 1) * itemsize(x.dtype) // u.word_size
     u.magnitude = u.infinity = ~<uint64>0
     if is_float(part):

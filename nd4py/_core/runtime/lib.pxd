@@ -190,7 +190,7 @@ cdef inline bint integer_fits(int128 value, int dtype) noexcept nogil:
     return 0 <= value < 2 * limit if is_unsigned(dtype) else -limit <= value < limit
 
 cdef inline Size ceil_divide(Size a, Size b) noexcept nogil:
-    return (a + b - 1) // b
+    return (a - 1) // b + 1 if a > 0 else 0
 
 cdef inline Size size_between(const Tensor* x, int first, int last) noexcept nogil:
     """The elements in axes first..last-1, or UNKNOWN. A size that overflows is unknown too."""

@@ -1,0 +1,28 @@
+"""Copies of the arrays that graphs capture."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Hashable
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, address_of, asarray, same_bits
+from nd4py.ops._shapes import broadcast_to
+
+_SHARED_BYTES = 4096  # smaller copies cost less than looking for one
+_copies: weakref.WeakValueDictionary[Hashable, NDArray] = weakref.WeakValueDictionary()
+
+
+def snapshot(x: NDArray) -> Any:
+    """Return a copy that later writes to `x` do not reach. What is broadcast stays so.
+
+    While `x` is unchanged, all its uses and plans share one copy, so no user may ever get it.
+    """
+    if x.nbytes < _SHARED_BYTES:
+        return asarray(x, copy=True)
+    once = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
+    key = address_of(once), once.shape, once.strides, once.dtype
+    copy = _copies.get(key)
+    if copy is None or not same_bits(copy, once):
+        copy = _copies[key] = asarray(once, copy=True)
+    return copy if copy.shape == x.shape else broadcast_to(copy, x.shape)
