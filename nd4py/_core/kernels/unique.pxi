@@ -124,14 +124,34 @@ cdef inline void read_keys(const Numbering* u, const int64[::1] places, uint64* 
             keys[i] = word_at(u, places[i])
 
 
-cdef inline Size probe(const Numbering* u, Stretch* s, uint64 key, uint64 home, int64 place) noexcept nogil:
-    """The number of the value at `place`, which is added to the table if it is new."""
+cdef inline void find_homes(
+    const Numbering* u, const Stretch* s, const int64[::1] places, uint64* keys, uint64* homes
+) noexcept nogil:
+    cdef const Slot* slots = s.slots
+    cdef int shift = 64 - s.bits
+    cdef Size i
+    read_keys(u, places, keys)
+    for i in range(places.shape[0]):
+        homes[i] = scramble(keys[i]) >> shift
+        prefetch(&slots[homes[i]])
+
+
+cdef inline Slot* find_slot(const Numbering* u, const Stretch* s, uint64 key, uint64 home, int64 place) noexcept nogil:
+    """The slot of the value at `place`, or the free one where it belongs."""
     cdef Slot* slot = &s.slots[home]
     while slot.number:
         if slot.key == key and (u.width == 1 or same_slices(u, s.firsts[slot.number - 1], place)):
-            return slot.number - 1
+            break
         home = (home + 1) & (((<uint64>1) << s.bits) - 1)
         slot = &s.slots[home]
+    return slot
+
+
+cdef inline Size probe(const Numbering* u, Stretch* s, uint64 key, uint64 home, int64 place) noexcept nogil:
+    """The number of the value at `place`, which is added to the table if it is new."""
+    cdef Slot* slot = find_slot(u, s, key, home, place)
+    if slot.number:
+        return slot.number - 1
     s.firsts[s.found] = place
     s.found += 1
     if key & u.magnitude <= u.infinity:  # NaN equals nothing, so it is never looked up
@@ -146,12 +166,8 @@ cdef void number_batch(const Numbering* u, Stretch* s, const int64[::1] places, 
     cdef const Slot* slots = s.slots
     cdef Slot slot
     cdef uint64 missed
-    cdef int shift = 64 - s.bits
     cdef Size n = places.shape[0], group, first, last, i
-    read_keys(u, places, keys)
-    for i in range(n):
-        homes[i] = scramble(keys[i]) >> shift
-        prefetch(&slots[homes[i]])
+    find_homes(u, s, places, keys, homes)
     for group in range(ceil_divide(n, 64)):
         first, last, missed = 64 * group, min(n, 64 * group + 64), 0
         for i in range(last - 1, first - 1, -1):
@@ -183,6 +199,38 @@ cdef void number_stretches(void* job, Size first, Size last, char* _scratch) noe
         u.stretches[index] = s
 
 
+cdef void look_up_last(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    """Find values of the last stretch among those of the first; -1 for the new ones."""
+    cdef const Numbering* u = <const Numbering*>job
+    cdef const Stretch* s = &u.stretches[u.stretch_count - 1]
+    cdef uint64 keys[KEY_BATCH]
+    cdef uint64 homes[KEY_BATCH]
+    cdef Size n, i
+    while first < last:
+        n = min(KEY_BATCH, last - first)
+        find_homes(u, u.stretches, lend(s.firsts + first, n), keys, homes)
+        for i in range(n):
+            s.merged[first + i] = find_slot(u, u.stretches, keys[i], homes[i], s.firsts[first + i]).number - 1
+        first += n
+
+
+cdef int merge_last(Call* call, Numbering* u) noexcept nogil:
+    """Nothing is looked up after the last stretch, so it only reads the table, on all threads."""
+    cdef Stretch* head = u.stretches
+    cdef const Stretch* s = &u.stretches[u.stretch_count - 1]
+    cdef Size i, found = head.found
+    cdef bint fresh
+    if parallel_for(call, look_up_last, u, s.found, 16, 0) < 0:
+        return -1
+    for i in range(s.found):
+        fresh = s.merged[i] < 0
+        head.firsts[found] = s.firsts[i]  # kept only if `found` moves on
+        s.merged[i] = found if fresh else s.merged[i]
+        found += fresh
+    head.found = found
+    return 0
+
+
 cdef int merge_stretches(Call* call, Numbering* u) noexcept nogil:
     """Add the other stretches' values to the first's. Its `firsts` grow over those already read."""
     cdef Stretch* head = u.stretches
@@ -194,7 +242,7 @@ cdef int merge_stretches(Call* call, Numbering* u) noexcept nogil:
         s.merged = <int64*>borrow(call, s.found, 8) if index else NULL
         if call.error:
             return -1
-        for batch in range(ceil_divide(s.found, KEY_BATCH) if index else 0):
+        for batch in range(ceil_divide(s.found, KEY_BATCH) if 0 < index < u.stretch_count - 1 else 0):
             start = batch * KEY_BATCH
             n = min(KEY_BATCH, s.found - start)
             if not make_room(head, n):
@@ -202,7 +250,7 @@ cdef int merge_stretches(Call* call, Numbering* u) noexcept nogil:
             number_batch[int64](u, head, lend(s.firsts + start, n), lend(s.merged + start, n))
         if s.failed or head.failed:
             return fail(call, MEMORY_ERROR, "cannot allocate a table for over %d distinct values", head.found)
-    return 0
+    return merge_last(call, u) if u.stretch_count > 1 else 0
 
 
 cdef int describe_words(Call* call, Numbering* u, const Tensor* x, int axis) noexcept nogil:
