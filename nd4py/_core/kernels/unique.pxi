@@ -74,14 +74,18 @@ cdef bint same_slices(const Numbering* u, Size a, Size b) noexcept nogil:
     return True
 
 
-cdef bint make_room(Stretch* s, Size more) noexcept nogil:
-    """Grow the table. It stays sparse while it is small, since every collision is mispredicted."""
+cdef bint make_room(Stretch* s, Size more, bint hurried) noexcept nogil:
+    """Grow the table, by an extra step if `hurried`.
+
+    It stays sparse while it is small, since every collision is mispredicted.
+    """
     cdef Size needed = s.found + more, i
     cdef int bits = max(s.bits, 4)
     while needed << (3 if bits < 14 else 2 if bits < 19 else 1) > (<Size>1) << bits:
         bits += 1
     if bits == s.bits:
         return True
+    bits += hurried
     cdef Slot* slots = <Slot*>allocate(sizeof(Slot) << bits)
     cdef uint64 place, mask = ((<uint64>1) << bits) - 1
     if not slots:
@@ -192,7 +196,8 @@ cdef void number_stretches(void* job, Size first, Size last, char* _scratch) noe
         for batch in range(ceil_divide(s.length, KEY_BATCH)):
             start = s.start + batch * KEY_BATCH
             n = min(KEY_BATCH, s.start + s.length - start)
-            if not make_room(&s, n):
+            # Most values so far were new, and twice as many elements are to come.
+            if not make_room(&s, n, start - s.start < 2 * s.found < s.length - (start - s.start)):
                 break
             count_up(start, 1, lend(<uint64*>places, n))
             number_batch[uint32](u, &s, lend(&places[0], n), lend(u.numbers + start, n))
@@ -245,7 +250,7 @@ cdef int merge_stretches(Call* call, Numbering* u) noexcept nogil:
         for batch in range(ceil_divide(s.found, KEY_BATCH) if 0 < index < u.stretch_count - 1 else 0):
             start = batch * KEY_BATCH
             n = min(KEY_BATCH, s.found - start)
-            if not make_room(head, n):
+            if not make_room(head, n, False):
                 break
             number_batch[int64](u, head, lend(s.firsts + start, n), lend(s.merged + start, n))
         if s.failed or head.failed:
