@@ -22,3 +22,9 @@ def set_threads():
     before = nd.get_num_threads()
     yield nd.set_num_threads
     nd.set_num_threads(before)
+
+
+@pytest.fixture(params=[1, 2, 5])
+def threads(request, set_threads):
+    """Runs the test with each of these numbers of threads."""
+    set_threads(request.param)

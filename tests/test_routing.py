@@ -7,14 +7,6 @@ import nd4py as nd
 from nd4py import ops
 
 
-@pytest.fixture(params=[1, 2, 5])
-def threads(request):
-    before = nd.get_num_threads()
-    nd.set_num_threads(request.param)
-    yield
-    nd.set_num_threads(before)
-
-
 def assert_round_trip(data, ids, count):
     parts = nd.dynamic_partition(data, ids, count)
     assert len(parts) == count

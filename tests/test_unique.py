@@ -10,14 +10,6 @@ FLOATS = [nd.float16, nd.bfloat16, nd.float32, nd.float64]
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 
 
-@pytest.fixture(params=[1, 2, 5])
-def threads(request):
-    before = nd.get_num_threads()
-    nd.set_num_threads(request.param)
-    yield
-    nd.set_num_threads(before)
-
-
 def assert_numbered(x, keys, axis=None):
     """`keys` has a number for each value or slice, equal where those are."""
     _, firsts, inverse, counts = np.unique(keys, True, True, True, equal_nan=False)
