@@ -226,17 +226,14 @@ def test_the_result_has_the_type_of_the_predictions(case, dtype, tolerance):
     assert [x.dtype for x in case.run("Bp", rounded, 2, y, SUM)] == [dtype, dtype, nd.float64]
 
 
-def test_any_thread_count_gives_the_same_bits():
+def test_any_thread_count_gives_the_same_bits(set_threads):
     rng = np.random.default_rng(4)
     p, w, y = (rng.random(shape, np.float32) for shape in [(30000, 10), 30000, (30000, 10)])
-    before, results = nd.get_num_threads(), set()
-    try:
-        for count in (1, 2, 5):
-            nd.set_num_threads(count)
-            parts = nd.execute(ops.SoftmaxCrossEntropyLossBp(p, w, y, reduce=BY_WEIGHT))
-            results.add(b"".join(np.asarray(x).tobytes() for x in (*parts, loss.huber(y, p))))
-    finally:
-        nd.set_num_threads(before)
+    results = set()
+    for count in (1, 2, 5):
+        set_threads(count)
+        parts = nd.execute(ops.SoftmaxCrossEntropyLossBp(p, w, y, reduce=BY_WEIGHT))
+        results.add(b"".join(np.asarray(x).tobytes() for x in (*parts, loss.huber(y, p))))
     assert len(results) == 1
 
 

@@ -165,9 +165,8 @@ class SDVariable(Operand):
             raise GraphError(
                 f"{record.name}: got a variable that escaped from a finished nd.grad or nd.jit call"
             )
-        counts = (
-            weak and record.promotes and not record.name.startswith("bitwise")
-        )  # in Python, True + True is 2
+        # In Python, True + True is 2.
+        counts = weak and record.promotes and not record.name.startswith("bitwise")
         if counts and all(x.dtype is DataType.BOOL for x in inputs):
             inputs = [_shapes.astype(x, DataType.LONG) for x in inputs]
         return graph._add(record, inputs, attrs, weak)

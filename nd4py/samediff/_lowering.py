@@ -79,9 +79,8 @@ class Lowering(Graph):
             ]
             attrs = (tuple(number for pair in pairs for number in pair),)
             if sources:
-                result = self._new_node(TEMPLATE, sources, attrs, [(DataType.BOOL, dims)]).outputs[
-                    0
-                ]
+                node = self._new_node(TEMPLATE, sources, attrs, [(DataType.BOOL, dims)])
+                result = node.outputs[0]
             else:
                 result = self.constant(TEMPLATE.apply([asarray(False)], attrs))
             self._known["template", dims] = result

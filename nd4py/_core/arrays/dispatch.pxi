@@ -25,8 +25,8 @@ cdef inline int weak_dtype(Op op, object value, int own, int strong) except -1:
     return strong
 
 
-cdef bint is_comparison(Op op) except -1:
-    return op.name in ("less", "less_equal", "equal", "not_equal", "greater", "greater_equal")
+cdef inline bint is_comparison(Op op) noexcept:
+    return op.kernel is not None and op.kernel.primitive.flags & COMPARES != 0
 
 
 cdef NDArray input_array(Op op, Size index, object value):

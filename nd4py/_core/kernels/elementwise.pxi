@@ -252,7 +252,8 @@ cdef class Elementwise(Kernel):
                 and not (self.rule.checks_exponent and is_integer(dtype))
             ):
                 self.exact[dtype] = variant
-        self.primitive = Primitive(infer_elementwise, NULL, execute_elementwise, NULL, 1, ELEMENTWISE, &self.rule)
+        cdef int flags = ELEMENTWISE | (COMPARES if self.rule.compares else 0)
+        self.primitive = Primitive(infer_elementwise, NULL, execute_elementwise, NULL, 1, flags, &self.rule)
 
     @property
     def first_promoted(self) -> int:

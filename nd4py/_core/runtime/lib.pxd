@@ -89,6 +89,7 @@ cdef enum:
     READS_VALUES = 1  # inference reads inputs, so a plan repeats it on every run
     ELEMENTWISE = 2  # writes any strides and dtype, and the output may be an input
     READ_ONLY_VIEW = 4
+    COMPARES = 8
 
 cdef struct Primitive:
     Stage infer  # sets each output's dtype and shape; -1 after `fail`
