@@ -26,10 +26,10 @@ tuple of them, of exactly the result's shape and type. A heading is the op's nam
 
 def function_name(record: Record) -> str | None:
     """Return the public name of a record's function, if it has one."""
-    for prefix, module in (("nd", nd), ("nd.nn", nd.nn), ("nd.loss", nd.loss)):
-        for name in module.__all__:
-            if inspect.unwrap(getattr(module, name)) is record.public:
-                return f"{prefix}.{name}"
+    for module in (nd, *filter(inspect.ismodule, map(vars(nd).get, nd.__all__))):
+        function = getattr(module, record.public.__name__, None)
+        if function and inspect.unwrap(function) is inspect.unwrap(record.public):
+            return f"{module.__name__.replace('nd4py', 'nd')}.{record.public.__name__}"
     return None
 
 

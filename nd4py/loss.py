@@ -4,6 +4,7 @@ Weights are None for 1, a scalar, or an array of the errors' rank whose sizes eq
 The result has the predictions' float type.
 """
 
+from nd4py._core.publishing import publish as _publish
 from nd4py.ops._losses import (
     absolute_difference,
     cosine_distance,
@@ -20,18 +21,4 @@ from nd4py.ops._losses import (
     weighted_cross_entropy,
 )
 
-__all__ = [
-    "absolute_difference",
-    "cosine_distance",
-    "hinge",
-    "huber",
-    "l2",
-    "log_loss",
-    "log_poisson",
-    "mean_pairwise_squared_error",
-    "mean_squared_error",
-    "sigmoid_cross_entropy",
-    "softmax_cross_entropy",
-    "sparse_softmax_cross_entropy",
-    "weighted_cross_entropy",
-]
+__all__ = _publish(globals())

@@ -1,177 +1,21 @@
-"""A row for each op, under its name in `RECORDS`. `test_ops.py` gives every row all its checks."""
+"""Gathers the rows of the `cases_*.py` files. `test_ops.py` gives every row all its checks.
 
-import numpy as np
-import oracles
-from cases_losses import LOSSES
-from oracles import in_double
-from rows import Call, Case, Row, X
-from support import ALL, FLOATS, INTEGERS, NUMBERS, REALS
+A file's `ROWS` are ops, under their names in `RECORDS`. Its `FUNCTIONS` are the plain functions
+over ops, under their names below `nd`, such as "flip" or "linalg.norm".
+"""
 
-import nd4py as nd
+import importlib
+from pathlib import Path
 
-BITS = (nd.bool, *INTEGERS)
-ORDERED = (*INTEGERS, *FLOATS)
+from rows import Case, FunctionCase
 
+ROWS, FUNCTIONS = {}, {}
+for path in sorted(Path(__file__).parent.glob("cases_*.py")):
+    module = importlib.import_module(path.stem)
+    ROWS |= getattr(module, "ROWS", {})
+    FUNCTIONS |= getattr(module, "FUNCTIONS", {})
 
-def unary(oracle, takes=ALL, **span):
-    return Row(oracle, *(Call(X(*shape, **span)) for shape in [(3, 37), (), (0, 2)]), takes=takes)
-
-
-def binary(oracle, takes=ALL, **span):
-    shapes = [((3, 37), (3, 37)), ((2, 1, 5), (3, 1)), ((), (4,)), ((0, 2), (1,))]
-    return Row(oracle, *(Call(X(*a, **span), X(*b, **span)) for a, b in shapes), takes=takes)
-
-
-def reduction(oracle, *more, takes=ALL):
-    x = X(3, 4, 5)
-    calls = (
-        Call(x),
-        Call(x, axis=0),
-        Call(x, axis=-1, keepdims=True),
-        Call(X()),
-        Call(X(0, 2), axis=1),
-    )
-    return Row(oracle, *calls, *more, takes=takes)
-
-
-def cast(values):
-    return lambda dtype: np.array(values).astype(dtype)
-
-
-TWO_AXES = Call(X(3, 4, 5), axis=(2, 0))
-NOTHING = Call(X(0, 2), axis=0)
-IDS = np.array([2, 0, 2, 2, 0])
-REPEATS = np.array([[1, -1], [1, 0]])
-KEY = (1, 2, -(2**63), -2, 2, 0, 0, 0, 0, 1, 0, 0)  # [2::-2, None, 1], as the engine encodes it
-SOFTMAX = Call(X(3, 5)), Call(X(3, 2, 4), axis=0), Call(X(0, 2))
-UNIQUE = (
-    Call(X(2, 4)),
-    Call(X(3, 2), axis=1, index_dtype="int64"),
-    Call(cast([2, 1, 2, 0, 1]), smooth=False),
-    Call(cast([[1, 0], [0, 0], [1, 0]]), axis=0, smooth=False),
-    Call(X(0)),
-)
-
-# fmt: off
-ROWS = {
-    "add": binary(np.add),
-    "subtract": binary(np.subtract, NUMBERS),
-    "multiply": binary(np.multiply),
-    "divide": binary(np.divide, low=0.5),
-    "floor_divide": binary(np.floor_divide, REALS),
-    "remainder": Row(np.remainder, Call(X(3, 37), X(3, 37, low=0.5)), Call(X(2, 1, 5), X(3, 1, high=-1)), takes=REALS),
-    "pow": binary(np.power, low=0.25),
-    "maximum": binary(np.maximum, REALS),
-    "minimum": binary(np.minimum, REALS),
-    "negative": unary(np.negative, NUMBERS),
-    "abs": unary(np.abs),
-    "sign": unary(np.sign, ORDERED),
-    "square": unary(np.square),
-    "sqrt": unary(np.sqrt, low=0.25),
-    "exp": unary(np.exp),
-    "log": unary(np.log, low=0.25),
-    "log1p": unary(np.log1p, REALS, low=-0.5),
-    "tanh": unary(np.tanh),
-
-    "equal": binary(np.equal),
-    "not_equal": binary(np.not_equal),
-    "less": binary(np.less, REALS),
-    "less_equal": binary(np.less_equal, REALS),
-    "greater": binary(np.greater, REALS),
-    "greater_equal": binary(np.greater_equal, REALS),
-    "isnan": unary(np.isnan),
-    "isfinite": unary(np.isfinite),
-    "where": Row(np.where, Call(IDS > 0, X(3, 5), X(3, 1)), Call(IDS, X(), X(5))),
-    "logical_and": binary(np.logical_and),
-    "logical_or": binary(np.logical_or),
-    "logical_xor": binary(np.logical_xor),
-    "logical_not": unary(np.logical_not),
-    "bitwise_and": binary(np.bitwise_and, BITS, low=-100, high=100),
-    "bitwise_or": binary(np.bitwise_or, BITS, low=-100, high=100),
-    "bitwise_xor": binary(np.bitwise_xor, BITS, low=-100, high=100),
-    "bitwise_invert": unary(np.invert, BITS),
-
-    "relu": unary(lambda x: np.maximum(x, x.dtype.type(0)), REALS),
-    "sigmoid": unary(in_double(lambda x: 1 / (1 + np.exp(-x))), REALS),
-    "softplus": unary(in_double(lambda x: np.logaddexp(0, x)), REALS),
-    "softmax": Row(in_double(lambda x, axis=-1: np.exp(oracles.log_softmax(x, axis)), float), *SOFTMAX, takes=REALS),
-    "log_softmax": Row(in_double(oracles.log_softmax, float), *SOFTMAX, takes=REALS),
-    "decay": unary(in_double(lambda p: np.exp(-abs(p))), REALS),
-    "sigmoid_from_decay": Row(
-        in_double(lambda p, e: np.where(p >= 0, 1, e) / (1 + e)),
-        Call(X(3, 4), X(3, 4, low=0, high=1)),
-        takes=REALS,
-    ),
-    "logistic_loss": Row(
-        in_double(lambda p, y, e: np.maximum(p, 0) - p * y + np.log1p(e)),
-        Call(X(3, 4), X(4), X(3, 4, low=0, high=1)),
-        takes=REALS,
-    ),
-    "weigh_surprise": binary(in_double(np.multiply), REALS),
-
-    "sum": reduction(np.sum, TWO_AXES, NOTHING, Call(X(3, 4), axis=()), Call(X(9), dtype="float64", only=REALS),
-                     Call(X(40), dtype="int16", only=REALS, smooth=False)),
-    "mean": reduction(np.mean, TWO_AXES, Call(X(9), dtype="float64", only=REALS)),
-    "max": reduction(np.max, TWO_AXES, takes=REALS),
-    "min": reduction(np.min, TWO_AXES, takes=REALS),
-    "argmax": reduction(np.argmax, takes=REALS),
-    "argmin": reduction(np.argmin, takes=REALS),
-    "any": reduction(np.any, TWO_AXES, NOTHING),
-    "all": reduction(np.all, TWO_AXES, NOTHING),
-    "sum_like": Row(oracles.sum_like, Call(X(2, 3, 4), X(3, 1)), Call(X(3), X(3)), Call(X(0, 2), X(1, 2)),
-                    takes=NUMBERS),
-    "matmul": Row(np.matmul, *(Call(X(*a), X(*b)) for a, b in [
-        ((3, 4), (4, 5)), ((4,), (4,)), ((4,), (2, 4, 3)), ((2, 3, 4), (4,)), ((2, 3, 4), (4, 2)),
-        ((2, 1, 3, 4), (3, 4, 2)), ((3, 0), (0, 2)), ((2, 0, 3), (3, 2)),
-    ])),
-
-    "astype": Row(lambda x, dtype: x.astype(dtype), Call(X(3, 4), dtype="float64", only=REALS),
-                  Call(X(3, 4), dtype="int16", only=REALS), Call(X(3), dtype="bool")),
-    "stop_gradient": unary(np.copy),
-    "reshape": Row(np.reshape, Call(X(3, 4), shape=(2, -1, 3)), Call(X(1), shape=()), Call(X(2, 3), shape=6, copy=True),
-                   Call(X(0, 3), shape=(3, 0))),
-    "reshape_like": Row(lambda x, like: x.reshape(like.shape), Call(X(3, 4), X(2, 6))),
-    "expand_dims": Row(np.expand_dims, Call(X(3, 4), axis=(0, -1)), Call(X(), axis=0)),
-    "squeeze": Row(np.squeeze, Call(X(1, 3, 1), axis=-1), Call(X(1, 3, 1), needs_sizes=True)),
-    "transpose": Row(np.transpose, Call(X(2, 3, 4)), Call(X(2, 3, 4), axes=(1, -1, 0)), Call(X())),
-    "broadcast_to": Row(np.broadcast_to, Call(X(3, 1), shape=(2, 3, 4)), Call(X(), shape=(0, 2))),
-    "broadcast_like": Row(lambda x, like: np.broadcast_to(x, like.shape), Call(X(3, 1), X(2, 3, 4))),
-    "index": Row(lambda x, key: x[2::-2, None, 1], Call(X(4, 3, 2), key=KEY)),
-    "unslice": Row(lambda x, like, key: oracles.placed(x, like, np.s_[2::-2, None, 1]),
-                   Call(X(2, 1, 2), X(4, 3, 2), key=KEY)),
-    "concat": Row(np.concatenate, Call([X(2, 3), X(0, 3), X(1, 3)]), Call([X(2, 3), X(2, 1)], axis=-1),
-                  Call([X(2, 3), X()], axis=None)),
-    "split_like": Row(lambda x, likes, axis: tuple(np.split(x, [likes[0].shape[axis]], axis)),
-                      Call(X(2, 5), [X(2, 3), X(2, 2)], axis=-1)),
-    "require_shape": Row(lambda x, like, **_: x, Call(X(2, 3), X(2, 3), name="op", need="x"),
-                         Call(X(2, 1), X(2, 3), name="op", need="x", loose=True)),
-    "require_index": Row(lambda x, like, **_: x, Call(X(5, low=0), X(2, 4), name="op", what="x"), takes=INTEGERS),
-    "require_fit": Row(lambda x, **_: x, Call(X(), name="op", dtype="int8"), takes=BITS),
-    "template": Row(lambda sources, dims: np.empty((len(sources[1]), 4, 0), bool),
-                    Call([X(2), X(3, 2)], dims=(1, 0, -1, 4, -1, 0))),  # empty, for its values mean nothing
-    "size": Row(lambda x, axis, dtype: np.array(np.size(x, axis), dtype),
-                Call(X(3, 4), axis=None, dtype="int64"), Call(X(3, 4), axis=-1, dtype="float64")),
-
-    "range": Row(lambda *bounds: np.arange(*(x.item() for x in bounds), dtype=(bounds[0] + 0).dtype),
-                 Call(cast(1), cast(10), cast(2)), Call(cast(5), cast(1), cast(1)),
-                 Call(cast(2.5), cast(-1.125), cast(-0.5), only=FLOATS), takes=REALS),
-    "meshgrid": Row(lambda *arrays, **settings: tuple(np.meshgrid(*arrays, **settings)), Call(X(3), X(3)), Call(X(3)),
-                    Call(X(2), X(2, 2), X(), indexing="ij"), Call(X(2), X(3), X(4)), Call(X(2), X(0))),
-    "take": Row(np.take, Call(X(3, 4), REPEATS), Call(X(2, 3, 4), REPEATS, axis=1), Call(X(3, 4), 2, axis=-1),
-                Call(X(3, 4), IDS[:0], axis=0)),
-    "untake": Row(oracles.untake, Call(X(2, 2), REPEATS, X(3, 4), axis=None),
-                  Call(X(2, 2, 2, 4), REPEATS, X(2, 3, 4), axis=1), takes=FLOATS),
-    "first_places": Row(lambda x: np.sort(np.unique(x, return_index=True)[1]), Call(X(9))),
-    "unique": Row(lambda x, **settings: oracles.unique_with_counts(x, **settings)[:2], *UNIQUE),
-    "unique_with_counts": Row(oracles.unique_with_counts, *UNIQUE),
-    "dynamic_partition": Row(oracles.dynamic_partition, Call(X(5, 2), IDS, num_partitions=3),
-                             Call(X(2, 2, 3), abs(REPEATS), num_partitions=2), Call(X(3), 0, num_partitions=1)),
-    "dynamic_partition_bp": Row(oracles.dynamic_partition_bp,
-                                Call(X(5, 2), IDS, [X(2, 2), X(0, 2), X(3, 2)], num_partitions=3)),
-    "dynamic_stitch": Row(oracles.dynamic_stitch, Call([IDS, abs(REPEATS) * 4], [X(5, 3), X(2, 2, 3)]),
-                          Call([1, IDS[:0]], [X(), X(0)])),
-    **LOSSES,
-}
-# fmt: on
-
-CASES = [Case(name, row, call) for name, row in ROWS.items() for call in row.calls]
+OP_CASES = [Case(name, row, call) for name, row in ROWS.items() for call in row.calls]
+CASES = OP_CASES + [
+    FunctionCase(name, row, call) for name, row in FUNCTIONS.items() for call in row.calls
+]

@@ -117,7 +117,7 @@ def loss(name, errors, y=Y, p=P, shape=(3, 4), **settings):
     )
 
 
-LOSSES = {
+ROWS = {
     **loss("absolute_difference_loss", lambda y, p: magnitude(p - y)),
     **loss("mean_sqerr_loss", lambda y, p: (p - y) ** 2),
     **loss("huber_loss", huber, delta=1.5),

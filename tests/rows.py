@@ -1,10 +1,12 @@
 """What the rows of `cases.py` are made of."""
 
+import operator
 from dataclasses import dataclass
 
 import numpy as np
-from support import ALL, HALVES, laid_out, random
+from support import ALL, FLOATS, HALVES, INTEGERS, laid_out, random
 
+import nd4py as nd
 from nd4py.ops._record import RECORDS, as_tuple
 
 
@@ -31,11 +33,47 @@ class Call:
 class Row:
     """An op's oracle, which takes its arguments as NumPy arrays, and calls to try.
 
-    The op must refuse the dtypes that are not in `takes`.
+    The op must refuse the dtypes that are not in `takes`. `roundings` bounds the error, for results
+    that take many steps. For a plain function, `through(function, *inputs, **settings)` makes the
+    call, if it is not plain.
     """
 
-    def __init__(self, oracle, *calls, takes=ALL):
+    def __init__(self, oracle, *calls, takes=ALL, roundings=8, through=operator.call):
         self.oracle, self.calls, self.takes = oracle, calls, takes
+        self.roundings, self.through = roundings, through
+
+
+BITS = (nd.bool, *INTEGERS)
+ORDERED = (*INTEGERS, *FLOATS)
+
+
+def unary(oracle, takes=ALL, **span):
+    return Row(oracle, *(Call(X(*shape, **span)) for shape in [(3, 37), (), (0, 2)]), takes=takes)
+
+
+def binary(oracle, takes=ALL, **span):
+    shapes = [((3, 37), (3, 37)), ((2, 1, 5), (3, 1)), ((), (4,)), ((0, 2), (1,))]
+    return Row(oracle, *(Call(X(*a, **span), X(*b, **span)) for a, b in shapes), takes=takes)
+
+
+def reduction(oracle, *more, takes=ALL):
+    x = X(3, 4, 5)
+    calls = (
+        Call(x),
+        Call(x, axis=0),
+        Call(x, axis=-1, keepdims=True),
+        Call(X()),
+        Call(X(0, 2), axis=1),
+    )
+    return Row(oracle, *calls, *more, takes=takes)
+
+
+def cast(values):
+    return lambda dtype: np.array(values).astype(dtype)
+
+
+TWO_AXES = Call(X(3, 4, 5), axis=(2, 0))
+NOTHING = Call(X(0, 2), axis=0)
 
 
 @dataclass
@@ -59,6 +97,18 @@ class Case:
         return self.record.normalise(
             tuple(given.get(p.name, p.default) for p in self.record.settings)
         )
+
+    @property
+    def smooth(self):
+        return self.call.smooth and not self.record.no_grad
+
+    def group(self, inputs):
+        """Arrange flat inputs as the call has them."""
+        rest = iter(inputs)
+        return [
+            [next(rest) for _ in item] if isinstance(item, list) else next(rest)
+            for item in self.call.inputs
+        ]
 
     @property
     def dtypes(self):
@@ -87,5 +137,18 @@ class Case:
         own, working = dtype.dtype, np.float32 if dtype in HALVES else dtype.dtype
         values = [x.astype(working) if x.dtype == own else x for x in self.values(dtype)]
         with np.errstate(all="ignore"):
-            results = as_tuple(self.row.oracle(*self.record.group(values), **self.call.settings))
+            results = as_tuple(self.row.oracle(*self.group(values), **self.call.settings))
             return [x.astype(own) if x.dtype == working else x for x in map(np.asarray, results)]
+
+
+class FunctionCase(Case):
+    """One call of a plain function."""
+
+    @property
+    def smooth(self):
+        return self.call.smooth
+
+    def run(self, *inputs):
+        function = operator.attrgetter(self.name)(nd)
+        result = self.row.through(function, *self.group(inputs), **self.call.settings)
+        return tuple(result) if isinstance(result, tuple | list) else (result,)

@@ -1,6 +1,7 @@
 """The examples in the docstrings and the docs run, and the op reference is current."""
 
 import doctest
+import inspect
 import re
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from buildtools.reference import reference
 ROOT = Path(__file__).parent.parent
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (nd, nd.nn, nd.loss, nd.ops)
+    for module in (nd, *filter(inspect.ismodule, map(vars(nd).get, nd.__all__)))
     for name in module.__all__
     if callable(getattr(module, name))
 }
@@ -39,7 +40,10 @@ def test_docstring_examples(name):
             run_examples(getattr(getattr(thing, member, None), "__doc__", None) or "", member)
 
 
-@pytest.mark.parametrize("page", ["arrays", "graphs", "op-objects", "ops"])
+PAGES = [path.stem for path in ROOT.glob("docs/*.md") if "```pycon" in path.read_text("utf-8")]
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
 def test_page_examples(page):
     text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
     assert run_examples("\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL)), page)

@@ -1,23 +1,23 @@
 """The checks that every op gets from its row in `cases.py`."""
 
+import itertools
+
 import numpy as np
 import pytest
-from cases import CASES, ROWS
-from rows import Case
+from cases import CASES, OP_CASES, ROWS
 from support import ALL, LAYOUTS, assert_close, assert_same, laid_out
 
 import nd4py as nd
 from nd4py.ops._record import RECORDS
 
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
-every_gradient = pytest.mark.parametrize(
-    "case", [case for case in CASES if case.call.smooth and not case.record.no_grad], ids=str
-)
+every_op = pytest.mark.parametrize("case", OP_CASES, ids=str)
+every_gradient = pytest.mark.parametrize("case", [case for case in CASES if case.smooth], ids=str)
 
 
-def assert_all(check, got, want):
+def assert_all(check, got, want, *more):
     for one, other in zip(got, want, strict=True):
-        check(one, other)
+        check(one, other, *more)
 
 
 def test_every_op_has_a_row():
@@ -41,21 +41,22 @@ def test_values_match_the_oracle_in_every_layout(case):
         for layout in LAYOUTS:
             inputs = case.arrays(dtype, layout)
             got = case.run(*inputs)
-            assert_all(assert_close, got, want)
-            assert_all(assert_close, got, contiguous)
+            assert_all(assert_close, got, want, case.row.roundings)
+            assert_all(assert_close, got, contiguous, case.row.roundings)
             assert_all(assert_same, inputs, case.values(dtype))
 
 
-@pytest.mark.parametrize("name", [name for name, row in ROWS.items() if row.takes != ALL])
-def test_other_dtypes_are_refused(name):
-    case = Case(name, ROWS[name], ROWS[name].calls[0])
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if c.row.takes != ALL and c.call is c.row.calls[0]], ids=str
+)
+def test_other_dtypes_are_refused(case):
     for dtype in ALL:
         if dtype not in case.row.takes:
             with pytest.raises(nd.DataTypeError, match=rf"^\w+: .*{dtype}"):
                 case.run(*case.arrays(dtype))
 
 
-@every_case
+@every_op
 def test_inference_matches_execution(case):
     for dtype in case.dtypes:
         inputs = case.arrays(dtype)
@@ -94,11 +95,11 @@ def test_graphs_match_eager(case):
         sd, variables, feeds = placeholders(case, inputs)
         names = [x.name for x in case.run(*variables)]
         results = sd.output(feeds, names)
-        assert_all(assert_close, [results[name] for name in names], want)
-        assert_all(assert_close, nd.jit(case.run)(*inputs), want)
+        assert_all(assert_close, [results[name] for name in names], want, case.row.roundings)
+        assert_all(assert_close, nd.jit(case.run)(*inputs), want, case.row.roundings)
 
 
-@every_case
+@every_op
 def test_out_receives_the_result(case):
     for turn, dtype in enumerate(case.dtypes):
         inputs = case.arrays(dtype)
@@ -110,7 +111,7 @@ def test_out_receives_the_result(case):
             assert_all(assert_same, out, want)
 
 
-@every_case
+@every_op
 def test_a_wrong_out_is_left_untouched(case):
     inputs = case.arrays(case.dtypes[-1])
     *others, last = case.run(*inputs)
@@ -126,11 +127,25 @@ def test_a_wrong_out_is_left_untouched(case):
         assert all((np.asarray(x) == 1).all() for x in out)
 
 
+def is_continuous(x):
+    return x.dtype.kind in "fc"
+
+
+def parts(arrays):
+    """The real arrays that floats and complex numbers consist of."""
+    for x in filter(is_continuous, arrays):
+        yield from (x.real, x.imag) if x.dtype.is_complex else (x,)
+
+
 def weighed(arrays, power):
     """A scalar that depends differently on each element."""
     rng = np.random.default_rng(power)
-    terms = [(x + x**power) * rng.uniform(0.5, 1, x.shape) for x in arrays if x.dtype.is_fp_type]
+    terms = [(x + x**power) * rng.uniform(0.5, 1, x.shape) for x in parts(arrays)]
     return sum((term.sum() for term in terms), nd.asarray(0.0))
+
+
+def doubles(case):
+    return [dtype for dtype in (nd.float64, nd.complex128) if dtype in case.dtypes]
 
 
 def objective(case):
@@ -139,7 +154,7 @@ def objective(case):
 
 
 def float_places(inputs):
-    return tuple(place for place, x in enumerate(inputs) if x.dtype.is_fp_type)
+    return tuple(place for place, x in enumerate(inputs) if is_continuous(x))
 
 
 def assert_matches_finite_differences(function, inputs, step=1e-6):
@@ -151,37 +166,42 @@ def assert_matches_finite_differences(function, inputs, step=1e-6):
         assert (grad.shape, grad.dtype) == (inputs[place].shape, inputs[place].dtype)
         for _ in range(2):
             direction = rng.normal(size=grad.shape)
+            if grad.dtype.is_complex:
+                direction = direction + 1j * rng.normal(size=grad.shape)
             ahead, behind = (
                 function(
                     *inputs[:place], inputs[place] + h * direction, *inputs[place + 1 :]
                 ).item()
                 for h in (step, -step)
             )
-            slope = (np.asarray(grad) * direction).sum()
+            slope = (np.asarray(grad) * direction).sum().real
             assert slope == pytest.approx((ahead - behind) / (2 * step), rel=1e-6, abs=noise)
 
 
 @every_gradient
 def test_first_derivatives(case):
-    for layout in ("c", "reversed"):
-        assert_matches_finite_differences(objective(case), case.arrays(nd.float64, layout))
+    assert doubles(case)
+    for dtype, layout in itertools.product(doubles(case), ("c", "reversed")):
+        assert_matches_finite_differences(objective(case), case.arrays(dtype, layout))
 
 
 @every_gradient
 def test_second_derivatives(case):
-    inputs = case.arrays(nd.float64)
-    gradient = nd.grad(objective(case), float_places(inputs))
-    assert_matches_finite_differences(lambda *moved: weighed(gradient(*moved), 1), inputs)
+    for dtype in doubles(case):
+        inputs = case.arrays(dtype)
+        gradient = nd.grad(objective(case), float_places(inputs))
+        assert_matches_finite_differences(lambda *moved, g=gradient: weighed(g(*moved), 1), inputs)
 
 
 @every_gradient
 def test_graph_gradients_match_eager(case):
-    for dtype in (nd.float32, nd.float64):
+    for dtype in {nd.float32, *doubles(case)} & {*case.dtypes}:
         inputs = case.arrays(dtype)
         places = float_places(inputs)
 
         def loss(*xs):
-            return sum((x * (x + 1)).astype(nd.float64).sum() for x in case.run(*xs))
+            results = (x if is_continuous(x) else x.astype(nd.float64) for x in case.run(*xs))
+            return sum((x * (x + 1)).astype(nd.float64).sum() for x in parts(results))
 
         want = nd.grad(loss, places)(*inputs)
         sd, variables, feeds = placeholders(case, inputs)
@@ -190,4 +210,4 @@ def test_graph_gradients_match_eager(case):
         got = sd.calculate_gradients(feeds, names)
         for name, grad in zip(names, want, strict=True):
             # A variable that the loss does not depend on has no entry.
-            assert_close(got.get(name, nd.zeros_like(grad)), grad)
+            assert_close(got.get(name, nd.zeros_like(grad)), grad, case.row.roundings)

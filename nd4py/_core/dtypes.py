@@ -36,6 +36,15 @@ class DataType(enum.Enum):
 
     __hash__ = object.__hash__  # Enum's own runs in Python, and graphs hash dtypes at every node
 
+    def __eq__(self, other: object) -> bool:
+        """Compare as NumPy's dtypes do: `x.dtype == numpy.float32` must not be quietly false."""
+        if type(other) is DataType or other is None:
+            return self is other
+        try:
+            return self is as_data_type(other, "")
+        except DataTypeError:
+            return False
+
     def __str__(self) -> str:
         return self._value_
 
@@ -46,6 +55,18 @@ class DataType(enum.Enum):
     def width(self) -> int:
         """The bytes of one element."""
         return int(self._value_.lstrip("abcefilmnoptux") or 8) // 8
+
+    itemsize = width
+
+    @property
+    def kind(self) -> str:
+        """NumPy's letter for the kind: "b", "i", "u", "f" or "c"."""
+        return "f" if self is DataType.BFLOAT16 else self._value_[0]
+
+    @property
+    def type(self) -> Any:
+        """NumPy's scalar type."""
+        return self.dtype.type
 
     @property
     def precision(self) -> int:
@@ -111,6 +132,7 @@ class DataType(enum.Enum):
 
 DataType.__module__ = "nd4py"
 BY_CODE = tuple(DataType)
+CODES = {dtype: code for code, dtype in enumerate(BY_CODE)}
 _PRECISION = {DataType.DOUBLE: 17, DataType.FLOAT: 9, DataType.HALF: 5, DataType.BFLOAT16: 4}
 _ND4J_CODES = dict(zip(BY_CODE, (1, 7, 11, 8, 12, 9, 13, 10, 14, 3, 17, 5, 6, 15, 16), strict=True))
 _BY_ND4J_CODE = {2: DataType.FLOAT, 4: DataType.HALF} | {n: t for t, n in _ND4J_CODES.items()}

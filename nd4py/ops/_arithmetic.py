@@ -4,9 +4,31 @@ from __future__ import annotations
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.kernels.lib import Elementwise
+from nd4py.ops._complex import conjugated
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, Foreign, op, unchanged
 from nd4py.ops._shapes import cast
+
+__all__ = [
+    "abs",
+    "add",
+    "divide",
+    "exp",
+    "floor_divide",
+    "log",
+    "log1p",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negative",
+    "pow",
+    "remainder",
+    "sign",
+    "sqrt",
+    "square",
+    "subtract",
+    "tanh",
+]
 
 _STEPS = "constant between its steps"
 
@@ -175,7 +197,7 @@ def sign(x: ArrayLike, /) -> Array:
 
 @op(
     Elementwise("abs", bools="keep"),
-    grad=(lambda grad, _out, x: grad * sign(x),),
+    grad=(lambda grad, _out, x: grad * conjugated(sign(x)),),
     tf=Foreign("Abs"),
     onnx=Foreign("Abs"),
 )

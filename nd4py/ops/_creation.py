@@ -11,6 +11,18 @@ from nd4py.ops import _reductions
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, Nd4j, op, shown_as
 from nd4py.ops._shapes import astype, broadcast_to, cast, filled_like, reshape_like, size, template
 
+__all__ = [
+    "arange",
+    "empty",
+    "full",
+    "full_like",
+    "meshgrid",
+    "ones",
+    "ones_like",
+    "zeros",
+    "zeros_like",
+]
+
 Order = Literal["C", "F"]
 Indexing = Literal["ij", "xy"]  # in the order of ND4J's `cartesian` flag
 

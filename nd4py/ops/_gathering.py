@@ -11,6 +11,8 @@ from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Nd4j, op
 from nd4py.ops._shapes import expand_dims, filled_like, require_shape, size
 
+__all__ = ["dynamic_partition", "dynamic_stitch", "take", "unique_with_counts"]
+
 Gradients = Sequence[Array | None]
 
 

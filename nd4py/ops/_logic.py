@@ -5,6 +5,26 @@ from __future__ import annotations
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops._record import Array, ArrayLike, Foreign, op
 
+__all__ = [
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_or",
+    "bitwise_xor",
+    "equal",
+    "greater",
+    "greater_equal",
+    "isfinite",
+    "isnan",
+    "less",
+    "less_equal",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "not_equal",
+    "where",
+]
+
 _DISCRETE = "its results are not floats"
 
 

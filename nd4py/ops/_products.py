@@ -6,6 +6,8 @@ from nd4py.ops._record import Array, ArrayLike, Foreign, op
 from nd4py.ops._reductions import unbroadcast
 from nd4py.ops._shapes import expand_dims, require_shape, reshape, reshape_like, template, transpose
 
+__all__ = ["matmul"]
+
 
 def _swapped(x: Array) -> Array:
     return transpose(x, (*range(x.ndim - 2), -1, -2))

@@ -6,9 +6,12 @@ from typing import Any
 
 from nd4py._core.dtypes import DataType
 from nd4py._core.kernels.lib import Reduction
+from nd4py.ops._complex import real
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, op
 from nd4py.ops._shapes import SECOND, broadcast_like, cast, expand_dims, size
+
+__all__ = ["all", "any", "argmax", "argmin", "max", "mean", "min", "sum"]
 
 Axes = tuple[int, ...] | None
 _DISCRETE = "its results are not floats"
@@ -30,7 +33,8 @@ def _sum_grad(grad: Array, _out: Array, x: Array, *, axis: Axes, keepdims: bool,
 
 def _mean_grad(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool, **_: Any) -> Array:
     dtype = working_dtype(grad.dtype)
-    share = cast(cast(grad, dtype) / size(x, axis, dtype), x.dtype)
+    share = cast(grad, dtype) / size(x, axis, dtype)
+    share = share if share.dtype.is_complex else cast(share, x.dtype)
     return _sum_grad(share, out, x, axis=axis, keepdims=keepdims)
 
 
@@ -176,4 +180,6 @@ def sum_like(x: ArrayLike, like: ArrayLike, /) -> Array:
 
 def unbroadcast(grad: Array, x: Array) -> Array:
     """Return a gradient in the shape and the type of `x`."""
+    if grad.dtype.is_complex and not x.dtype.is_complex:
+        grad = real(grad)
     return cast(grad if grad._dims == x._dims else sum_like(grad, x), x.dtype)

@@ -9,6 +9,17 @@ from nd4py._core.arrays.lib import as_operand
 from nd4py._core.errors import ShapeError
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, op, unchanged
 
+__all__ = [
+    "broadcast_to",
+    "concat",
+    "expand_dims",
+    "reshape",
+    "squeeze",
+    "stack",
+    "stop_gradient",
+    "transpose",
+]
+
 SECOND = slice(1, 2)
 
 
@@ -20,13 +31,7 @@ SECOND = slice(1, 2)
     onnx=Foreign("Cast", dtype="to"),
 )
 def astype(x: ArrayLike, /, dtype: DType, *, copy: bool = True) -> Array:
-    """Return `x` converted to `dtype`; with `copy=False`, a view if it has that type already.
-
-    Floats are cut toward zero when they become integers, and integers wrap.
-
-    >>> nd.astype(nd.asarray([1.9, -1.9]), nd.int32)
-    NDArray([ 1, -1], dtype=int32)
-    """
+    """Return `x` converted to `dtype`; with `copy=False`, a view if it has that type already."""
 
 
 def cast(x: Array, dtype: DType) -> Array:

@@ -9,6 +9,8 @@ from nd4py._core.arrays.lib import as_operand
 from nd4py.ops._record import ArrayLike
 from nd4py.ops._shapes import check_axis
 
+__all__ = ["size"]
+
 
 def size(x: ArrayLike, /, axis: int | None = None) -> Any:
     """Return the number of elements, or the size of one axis.

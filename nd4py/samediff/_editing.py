@@ -10,7 +10,7 @@ from nd4py._core.errors import GraphError
 from nd4py.ops._record import Attrs
 from nd4py.ops._shapes import cast, filled_like, require_shape
 from nd4py.samediff._graph import Node, SDVariable, ancestors, inferred
-from nd4py.samediff._tape import input_gradients
+from nd4py.samediff._tape import input_gradients, is_continuous
 
 if TYPE_CHECKING:
     from nd4py.samediff._samediff import SameDiff
@@ -69,11 +69,11 @@ def node_gradients(graph: SameDiff, node: Node, grads: Sequence[Any]) -> list[SD
     need = "a gradient must have its output's shape"
     given = [
         None
-        if grad is None or not out.dtype.is_fp_type
+        if grad is None or not is_continuous(out)
         else cast(require_shape(as_operand(grad, "do_diff"), out, "do_diff", need), out.dtype)
         for grad, out in zip(grads, node.outputs, strict=True)
     ]
-    needs = [x.dtype.is_fp_type and any(grad is not None for grad in given) for x in node.inputs]
+    needs = [is_continuous(x) and any(grad is not None for grad in given) for x in node.inputs]
     found = input_gradients(node, given, needs) if any(needs) else [None] * len(needs)
     variables = [
         graph._adopt(filled_like(x, 0, x.dtype) if grad is None else grad, "do_diff")

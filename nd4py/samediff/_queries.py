@@ -13,7 +13,7 @@ from nd4py.samediff._feeds import fed_arrays
 from nd4py.samediff._graph import SDVariable, ancestors
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
-from nd4py.samediff._tape import Tape
+from nd4py.samediff._tape import Tape, is_continuous
 
 
 class Query:
@@ -41,7 +41,7 @@ class Query:
     def _compile(self, arrays: list[NDArray]) -> tuple[Plan, list[SDVariable]]:
         graph = Lowering()
         tape = Tape()
-        wanted = {x for x in self.sources if x.dtype.is_fp_type}
+        wanted = {x for x in self.sources if is_continuous(x)}
         values: dict[SDVariable, Any] = {}
 
         def define(variable: SDVariable, value: Any) -> None:

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray
-from nd4py._core.errors import UnsupportedOpError
 from nd4py.ops._record import Array, Attrs, Record, as_tuple
 from nd4py.ops._reductions import unbroadcast
 from nd4py.ops._shapes import filled_like
@@ -109,8 +108,6 @@ def input_gradients(
     record = node.record
     if record.no_grad:
         return [None] * len(node.inputs)
-    if any(x.dtype.is_complex for x in (*node.inputs, *node.outputs)):
-        raise UnsupportedOpError(f"{record.name}: gradients need real floats, got complex numbers")
     if record.grad is None:
         return _through_body(node, grads, needs)
     filled = tuple(

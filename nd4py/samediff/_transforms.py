@@ -17,7 +17,7 @@ from nd4py.ops._shapes import astype
 from nd4py.samediff._graph import Graph, SDVariable
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
-from nd4py.samediff._tape import Tape
+from nd4py.samediff._tape import Tape, is_continuous
 
 Argnums = int | Sequence[int]
 _PYTHON_SCALARS = (bool, int, float, complex)
@@ -64,12 +64,12 @@ def _places(name: str, numbers: tuple[int, ...], count: int) -> list[int]:
 
 def _watch(name: str, tape: Tape, place: int, leaf: Any) -> SDVariable:
     value = as_operand(leaf, name)
-    if not value.dtype.is_fp_type:
+    if not is_continuous(value):
         raise DataTypeError(
             f"{name}: the arguments to differentiate by must be floats, got {value.dtype} "
             f"of shape {shown_shape(value)} as array {place} among them"
         )
-    weak = type(leaf) is float or getattr(leaf, "_weak", False)
+    weak = type(leaf) in (float, complex) or getattr(leaf, "_weak", False)
     return tape.watch(asarray(value, copy=True) if isinstance(value, NDArray) else value, weak)
 
 

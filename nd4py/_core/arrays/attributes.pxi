@@ -96,13 +96,19 @@ cdef tuple normalise_attrs(Op op, PyObject** values):
     """The settings as plain, hashable values."""
     cdef Attr attrs[MAX_PARAMETERS]
     cdef int64 pool[ATTR_POOL]
+    encode_attrs(op, values, attrs, pool, ATTR_POOL)
+    return decode_attrs(op, attrs)
+
+
+cdef tuple decode_attrs(Op op, const Attr* attrs):
     cdef list plain = []
     cdef int index, kind
-    encode_attrs(op, values, attrs, pool, ATTR_POOL)
     for index in range(op.attr_count):
         kind = op.kinds[op.attr_places[index]] & ~OPTIONAL
-        if attrs[index].count < 0 or kind == TEXT:
-            plain.append(<object>values[index])
+        if attrs[index].count < 0:
+            plain.append(None)
+        elif kind == TEXT:
+            plain.append(attrs[index].text.decode())
         elif kind == INTEGERS:
             plain.append(tuple([attrs[index].items[item] for item in range(attrs[index].count)]))
         elif kind == DATA_TYPE:

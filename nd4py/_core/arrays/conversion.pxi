@@ -98,7 +98,7 @@ cdef NDArray to_array(object value, int dtype, str op_name):
     return scalar_array(value, default_dtype(value) if dtype < 0 else dtype, op_name)
 
 
-def asarray(obj, /, dtype=None, order=None, *, copy=None):
+def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     """Return `obj` as an array, sharing its memory where that is possible.
 
     `obj` is a number, nested lists or tuples, a buffer such as a NumPy array, or an object with
@@ -110,6 +110,8 @@ def asarray(obj, /, dtype=None, order=None, *, copy=None):
              [3., 4.]], dtype=float32)
     """
     cdef int code = -1 if dtype is None else dtype_code(dtype, "asarray")
+    if device is not None:
+        check_device("asarray", device)
     if type(obj) is not NDArray and isinstance(obj, Operand):
         return operators.astype.apply([obj], (obj.dtype if code < 0 else dtype, False))
     cdef NDArray array = to_array(obj, code, "asarray")

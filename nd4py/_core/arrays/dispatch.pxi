@@ -15,11 +15,24 @@ cdef inline int operand_dtype(object value) except -1:
     return default_dtype(value) if is_python_scalar(value) else dtype_code(value.dtype, "")
 
 
+cdef inline int beside_weak(int strong, int own) noexcept:
+    """The type of arrays and a Python scalar together."""
+    if kind_of(own) <= kind_of(strong):
+        return strong
+    return promote(strong, COMPLEX64) if is_float(strong) else own
+
+
+def promoted_type(a, b, bint weak=False):
+    """The common type of two; with `weak`, b is that of a Python scalar."""
+    cdef int first = dtype_code(a, "promotion"), second = dtype_code(b, "promotion")
+    return DATA_TYPES[beside_weak(first, second) if weak else promote(first, second)]
+
+
 cdef inline int weak_dtype(Op op, object value, int own, int strong) except -1:
     if strong < 0:
         return own
     if kind_of(own) > kind_of(strong):
-        return promote(strong, COMPLEX64) if is_float(strong) else own
+        return beside_weak(strong, own)
     if op.widens and is_integer(strong) and not (is_python_scalar(value) and fits(value, strong)):
         return own if not is_python_scalar(value) or fits(value, own) else FLOAT64
     return strong

@@ -121,6 +121,11 @@ cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, bint
 cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept:
     cdef bint elementwise = call.primitive.flags & ELEMENTWISE
     cdef Size index
+    if call.primitive.flags & UPDATES and same_elements(out, call.inputs[0]):
+        for index in range(1, call.input_count):
+            if may_overlap(out, call.inputs[index]):
+                return False
+        return True
     if call.primitive.view or not (is_contiguous(out) or (elementwise and not may_overlap_itself(out))):
         return False
     for index in range(call.input_count):

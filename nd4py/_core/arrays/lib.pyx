@@ -14,6 +14,7 @@ from nd4py._core.scalars cimport *
 
 from nd4py._core import foreign, printing
 from nd4py._core.descriptor import LongShapeDescriptor
+from nd4py._core.devices import check_device
 from nd4py._core.dtypes import BY_CODE, as_data_type
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
 
@@ -25,6 +26,7 @@ include "attributes.pxi"
 include "executor.pxi"
 include "shortcuts.pxi"
 include "dispatch.pxi"
+include "python_kernels.pxi"
 include "op.pxi"
 include "indexing.pxi"
 include "operand.pxi"

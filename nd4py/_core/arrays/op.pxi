@@ -37,6 +37,8 @@ cdef class Op:
         self.name, self.c_name, self.kernel = name, name.encode(), kernel
         self.positional, self.promotes_from, self.widens, self.star = positional, promotes_from, widens, -1
         self.names, _, _, self.choices, self.defaults = tuple(zip(*parameters)) or ((),) * 5
+        if type(kernel) is PythonKernel:
+            (<PythonKernel>kernel).op = self
         for place, (_, kind, optional, _, _) in enumerate(parameters):
             self.kinds[place] = KINDS.index(kind) | (OPTIONAL if optional else 0)
             if kind == "star":

@@ -8,6 +8,7 @@ cdef extern from "Python.h":
 cdef class Operators:
     cdef public Op add, subtract, multiply, divide, floor_divide, remainder, pow, matmul
     cdef public Op bitwise_and, bitwise_or, bitwise_xor, bitwise_invert, negative, abs
+    cdef public Op bitwise_left_shift, bitwise_right_shift
     cdef public Op less, less_equal, equal, not_equal, greater, greater_equal
     cdef public Op index, astype, transpose
 
@@ -20,10 +21,11 @@ def bind_operator(Op op) -> None:
         setattr(operators, op.name, op)
 
 
-def bind_method(str name, function) -> None:
-    """Make `function` a method of arrays and variables."""
-    (<dict>(<PyTypeObject*>Operand).tp_dict)[name] = function
-    PyType_Modified(<PyTypeObject*>Operand)
+def bind_method(str name, member, bint arrays_only=False) -> None:
+    """Make a function a method, or a property a property, of arrays and variables."""
+    cdef PyTypeObject* kind = <PyTypeObject*>NDArray if arrays_only else <PyTypeObject*>Operand
+    (<dict>kind.tp_dict)[name] = member
+    PyType_Modified(kind)
 
 
 cdef inline bint can_be_array(object value) except -1:
@@ -153,6 +155,30 @@ cdef class Operand:
 
     def __ixor__(self, other):
         return in_place(operators.bitwise_xor, self, other)
+
+    def __lshift__(self, other):
+        return binary(operators.bitwise_left_shift, self, other)
+
+    def __rlshift__(self, other):
+        return binary(operators.bitwise_left_shift, other, self)
+
+    def __ilshift__(self, other):
+        return in_place(operators.bitwise_left_shift, self, other)
+
+    def __rshift__(self, other):
+        return binary(operators.bitwise_right_shift, self, other)
+
+    def __rrshift__(self, other):
+        return binary(operators.bitwise_right_shift, other, self)
+
+    def __irshift__(self, other):
+        return in_place(operators.bitwise_right_shift, self, other)
+
+    def __divmod__(self, other):
+        return (self // other, self % other) if can_be_array(other) else NotImplemented
+
+    def __rdivmod__(self, other):
+        return (other // self, other % self) if can_be_array(other) else NotImplemented
 
     def __pow__(self, other, modulus):
         return binary(operators.pow, self, other) if modulus is None else NotImplemented

@@ -31,7 +31,7 @@ cdef inline complexes op_subtract(complexes a, complexes b) noexcept nogil:
     return a - b
 
 
-cdef inline complexes op_multiply(complexes a, complexes b) noexcept nogil:
+cdef inline complexes op_multiply(complexes a, complexes b) noexcept nogil:  # reduces
     return a * b
 
 

@@ -1,6 +1,6 @@
 # Element-wise primitives: one shape rule, one dtype rule and one driver for all functions.
 
-from nd4py._core.dtypes import BY_CODE
+from nd4py._core.dtypes import BY_CODE, CODES
 
 cdef struct Signatures:
     int arity
@@ -263,7 +263,7 @@ cdef class Elementwise(Kernel):
 
     def loop_for(self, dtypes):
         """(loop, row loops, input types, output type, cost) for a fused kernel; None if no loop alone will do."""
-        cdef list codes = [BY_CODE.index(given) for given in dtypes]
+        cdef list codes = [CODES[given] for given in dtypes]
         cdef int last = codes[len(codes) - 1], dtype = last
         for code in codes[self.rule.first_promoted:]:
             dtype = promote(dtype, code)

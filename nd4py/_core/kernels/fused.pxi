@@ -99,7 +99,7 @@ cdef class Fused(Kernel):
         for index, (opcode, per_row, arguments, operand, buffer, dtype, function) in enumerate(code):
             a, b, c = (*arguments, 0, 0, 0)[:3]
             steps[index] = Instruction(
-                OPCODES.index(opcode), per_row, a, b, c, operand, buffer, itemsize(BY_CODE.index(dtype)),
+                OPCODES.index(opcode), per_row, a, b, c, operand, buffer, itemsize(CODES[dtype]),
                 <void*><size_t>function
             )
             program.buffers = max(program.buffers, steps[index].buffer + 1)
@@ -107,7 +107,7 @@ cdef class Fused(Kernel):
             program.whole_rows |= steps[index].per_row
         for index, (extent, rank, dtype, source) in enumerate(ports):
             self.fusion.ports[index] = Port(
-                ("element", "row", "overall").index(extent), rank, BY_CODE.index(dtype), source
+                ("element", "row", "overall").index(extent), rank, CODES[dtype], source
             )
             self.fusion.input_ports += source > 0
         self.primitive = Primitive(
@@ -121,4 +121,4 @@ cdef class Fused(Kernel):
 
 def cast_loop(source, target) -> int:
     """The loop that converts between two data types, for a fused kernel."""
-    return <size_t>loops.casts[<int>BY_CODE.index(source)][<int>BY_CODE.index(target)]
+    return <size_t>loops.casts[<int>CODES[source]][<int>CODES[target]]

@@ -8,6 +8,7 @@ from nd4py._core.scalars cimport *
 include "rules.pxi"
 include "lending.pxi"
 include "complex.pxi"
+include "parts.pxi"
 include "elementwise.pxi"
 include "generated_kernels.pxi"
 include "folding.pxi"

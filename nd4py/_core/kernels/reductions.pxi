@@ -157,7 +157,7 @@ cdef class Reduction(Kernel):
 
     def fold_for(self, dtype):
         """(fold, working type) for a fused kernel that gives `dtype`, or None."""
-        cdef const Variant* variant = folding_variant(&self.rule, BY_CODE.index(dtype))
+        cdef const Variant* variant = folding_variant(&self.rule, CODES[dtype])
         if self.rule.kind == MEAN or self.rule.kind == PLACE:
             return None
         return <size_t>variant.fold_rows, BY_CODE[variant.output]

@@ -1,5 +1,7 @@
 # What every executor needs around a primitive: output layout, temporary memory and errors.
 
+from cpython.ref cimport Py_DECREF, Py_INCREF
+
 from nd4py._core.scalars cimport real64
 
 from nd4py._core.dtypes import BY_CODE
@@ -89,8 +91,18 @@ cdef object detail(str kind, Size value):
     return real64(value) if kind == "g" else value
 
 
+cdef int fail_with(Call* call, object exception) noexcept:
+    """As `fail`, for a stage that holds the GIL. The call keeps the exception until it is raised."""
+    Py_INCREF(exception)
+    return fail(call, PYTHON_ERROR, "", <void*>exception)
+
+
 cdef int raise_error(Call* call) except -1:
-    """Raise what `fail` recorded. The call's tensors must still be alive."""
+    """Raise, once, what `fail` recorded. The call's tensors must still be alive."""
+    if call.error == PYTHON_ERROR:
+        exception = <object><void*>call.details[0]
+        Py_DECREF(exception)
+        raise exception
     first, *rest = call.format.decode().split("%")
     parts = [f"{detail(part[0], call.details[index])}{part[1:]}" for index, part in enumerate(rest)]
     raise EXCEPTIONS[call.error](f"{call.name.decode()}: {first}{''.join(parts)}")

@@ -32,6 +32,7 @@ cdef enum:
 
 cdef enum:
     NO_ERROR, SHAPE_ERROR, DTYPE_ERROR, VALUE_ERROR, INDEX_ERROR, OVERFLOW_ERROR, MEMORY_ERROR
+    PYTHON_ERROR
 
 
 # The data
@@ -90,6 +91,7 @@ cdef enum:
     ELEMENTWISE = 2  # writes any strides and dtype, and the output may be an input
     READ_ONLY_VIEW = 4
     COMPARES = 8
+    UPDATES = 16  # the output is input 0 with changes, and may be that very array, whatever its strides
 
 cdef struct Primitive:
     Stage infer  # sets each output's dtype and shape; -1 after `fail`
@@ -282,6 +284,7 @@ cdef Size plan_output(Call* call, Tensor* out, const Tensor* layout) noexcept no
 cdef char* allocate_output(Call* call, const Tensor* out, Size size) noexcept nogil
 cdef char* borrow(Call* call, Size count, Size size) noexcept nogil
 cdef void end_call(Call* call) noexcept nogil
+cdef int fail_with(Call* call, object exception) noexcept
 cdef int raise_error(Call* call) except -1
 # memory.pxi
 cdef char* allocate(Size size) noexcept nogil

@@ -24,7 +24,7 @@ cdef inline real op_subtract(real a, real b) noexcept nogil:  # by rows
     return a - b
 
 
-cdef inline real op_multiply(real a, real b) noexcept nogil:  # by rows
+cdef inline real op_multiply(real a, real b) noexcept nogil:  # reduces, by rows
     return a * b
 
 

@@ -1,0 +1,65 @@
+# Primitives whose stages are Python functions, for work that SciPy offers only to Python.
+
+cdef int infer_in_python(Call* call) noexcept with gil:
+    cdef PythonKernel kernel = <PythonKernel>call.primitive.data
+    cdef Tensor* out
+    cdef Size index
+    cdef int axis
+    try:
+        specs = [
+            (DATA_TYPES[call.inputs[index].dtype], shape_of(call.inputs[index])) for index in range(call.input_count)
+        ]
+        for index, (dtype, dims) in enumerate(kernel.results(kernel.infer, specs, call)):
+            if len(dims) > MAX_RANK:
+                raise ShapeError(f"{kernel.op.name}: an array has at most {MAX_RANK} dimensions, got {len(dims)}")
+            out = call.outputs[index]
+            out.dtype, out.rank = dtype_code(dtype, kernel.op.name), len(dims)
+            for axis in range(out.rank):
+                out.shape[axis] = dims[axis]
+    except BaseException as error:
+        return fail_with(call, error)
+    return 0
+
+
+cdef int execute_in_python(Call* call) noexcept with gil:
+    cdef PythonKernel kernel = <PythonKernel>call.primitive.data
+    cdef NDArray array
+    cdef Tensor* out
+    cdef Size index
+    try:
+        # Copies, since a traceback or a cache could keep a view after a plan has freed its buffer.
+        inputs = [
+            copy_of(call.inputs[index], call.inputs[index].dtype, False, call.name) for index in range(call.input_count)
+        ]
+        for index, result in enumerate(kernel.results(kernel.execute, inputs, call)):
+            array, out = to_array(result, -1, kernel.op.name), call.outputs[index]
+            if not same_shape(&array.tensor, out):
+                raise ShapeError(f"{kernel.op.name}: the result must have shape {shape_of(out)}, got {array.shape}")
+            check_cast(array.tensor.dtype, out.dtype, kernel.op.name)
+            copy_into(out, &array.tensor, call.name)
+    except BaseException as error:
+        return fail_with(call, error)
+    return 0
+
+
+@cython.final
+cdef class PythonKernel(Kernel):
+    """`infer(*specs, **settings)` maps a (dtype, dims) per input to one per output; a size below 0
+    is unknown. `execute(*arrays, **settings)` gets contiguous copies, which it may overwrite, and
+    its results are cast to the inferred types. With several `outputs`, both return a sequence.
+    """
+
+    cdef object infer, execute
+    cdef Op op
+
+    def __init__(self, infer, execute, int outputs=1):
+        self.infer, self.execute = infer, execute
+        self.primitive = Primitive(infer_in_python, NULL, execute_in_python, NULL, outputs, 0, <void*>self)
+
+    cdef list results(self, object stage, list inputs, const Call* call):
+        names = [self.op.names[self.op.attr_places[index]] for index in range(self.op.attr_count)]
+        found = stage(*inputs, **dict(zip(names, decode_attrs(self.op, call.attrs))))
+        cdef list results = [found] if call.output_count == 1 else list(found)
+        if len(results) != call.output_count:
+            raise ValueError(f"{self.op.name}: must give {call.output_count} results, got {len(results)}")
+        return results

@@ -1,0 +1,69 @@
+"""The parts of complex numbers.
+
+The gradient of a real loss by `x + iy` is `dx - i dy`, as in JAX. So the rule of a holomorphic
+function is its real rule, with no conjugates.
+"""
+
+from __future__ import annotations
+
+from nd4py._core.arrays.lib import bind_method
+from nd4py._core.kernels.lib import Elementwise
+from nd4py.ops._record import Array, ArrayLike, Foreign, op, unchanged
+
+__all__ = ["conj", "conjugate", "imag", "real"]
+
+
+@op("real", grad=(unchanged,), tf=Foreign("Real"))
+def real(x: ArrayLike, /) -> Array:
+    """Return a view of the real parts.
+
+    >>> nd.real([1 + 2j]).tolist()
+    [1.0]
+    """
+
+
+def _imag_grad(grad: Array, _out: Array, x: Array) -> Array | None:
+    return from_parts(0, -grad) if x.dtype.is_complex else None
+
+
+@op("imag", grad=(_imag_grad,), tf=Foreign("Imag"))
+def imag(x: ArrayLike, /) -> Array:
+    """Return a view of the imaginary parts, or zeros for real numbers.
+
+    >>> nd.imag([1 + 2j]).tolist()
+    [2.0]
+    """
+
+
+@op(
+    Elementwise("conj", bools="keep"),
+    method=True,
+    grad=(lambda grad, _out, _x: conjugated(grad),),
+    tf=Foreign("Conj"),
+)
+def conj(x: ArrayLike, /) -> Array:
+    """Return the complex conjugate of each element.
+
+    >>> nd.conj([1 + 2j]).tolist()
+    [(1-2j)]
+    """
+
+
+def conjugated(x: Array) -> Array:
+    """Return the conjugate, adding no op for real numbers."""
+    return conj(x) if x.dtype.is_complex else x
+
+
+@op(
+    Elementwise("complex"),
+    internal=True,
+    grad=(unchanged, lambda grad, _out, _x, _y: -imag(grad)),
+)
+def from_parts(x: ArrayLike, y: ArrayLike, /) -> Array:
+    """Return `x + iy`, exactly: `x + 1j * y` spoils infinities and the signs of zeros."""
+
+
+conjugate = conj
+bind_method("conjugate", conj)
+bind_method("real", property(real, doc="A view of the real parts."))
+bind_method("imag", property(imag, doc="A view of the imaginary parts."))

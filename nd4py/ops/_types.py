@@ -1,0 +1,235 @@
+"""The data types by name, their limits, and the rules between them."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+from typing import Any, Literal, NamedTuple
+
+from nd4py._core.arrays.lib import Operand, as_operand, promoted_type
+from nd4py._core.devices import check_device
+from nd4py._core.dtypes import DataType, as_data_type
+from nd4py._core.errors import DataTypeError
+from nd4py.ops import _shapes
+from nd4py.ops._record import Array, ArrayLike, DType, shown_as
+
+__all__ = [
+    "astype",
+    "bfloat16",
+    "bool",
+    "can_cast",
+    "complex64",
+    "complex128",
+    "finfo",
+    "float16",
+    "float32",
+    "float64",
+    "iinfo",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "isdtype",
+    "promote_types",
+    "result_type",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
+
+bool = DataType.BOOL
+int8 = DataType.INT8
+int16 = DataType.INT16
+int32 = DataType.INT32
+int64 = DataType.INT64
+uint8 = DataType.UINT8
+uint16 = DataType.UINT16
+uint32 = DataType.UINT32
+uint64 = DataType.UINT64
+float16 = DataType.FLOAT16
+bfloat16 = DataType.BFLOAT16
+float32 = DataType.FLOAT32
+float64 = DataType.FLOAT64
+complex64 = DataType.COMPLEX64
+complex128 = DataType.COMPLEX128
+
+Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+_KINDS = {
+    "bool": "b",
+    "signed integer": "i",
+    "unsigned integer": "u",
+    "integral": "iu",
+    "real floating": "f",
+    "complex floating": "c",
+    "numeric": "iufc",
+}
+# The bits after the point, and the least power of 2 that overflows.
+_FORMATS = {float16: (10, 16), bfloat16: (7, 128), float32: (23, 128), float64: (52, 1024)}
+
+
+def real_dtype(dtype: DataType) -> DataType:
+    """Return the type of a complex type's parts, or else the type itself."""
+    return float32 if dtype is complex64 else float64 if dtype is complex128 else dtype
+
+
+def inexact_dtype(dtype: DataType) -> DataType:
+    """Return float64 for bool and the integers, as a mean does, or else the type itself."""
+    return dtype if dtype.kind in "fc" else float64
+
+
+def _dtype_of(value: Any, what: str) -> DataType:
+    if isinstance(value, Operand):
+        return value.dtype
+    return as_data_type(value.dtype if hasattr(type(value), "ndim") else value, what)
+
+
+@shown_as(_shapes.astype)
+def astype(
+    x: ArrayLike,
+    dtype: DType,
+    /,
+    *,
+    copy: builtins.bool = True,
+    device: str | None = None,
+    out: Any = None,
+) -> Array:
+    """Return `x` converted to `dtype`; with `copy=False`, `x` itself if it has that type already.
+
+    Floats are cut toward zero when they become integers, and integers wrap.
+
+    >>> nd.astype(nd.asarray([1.9, -1.9]), nd.int32)
+    NDArray([ 1, -1], dtype=int32)
+    """
+    check_device("astype", device)
+    if copy is False and out is None and isinstance(x, Operand) and x.dtype == dtype:
+        return x
+    return _shapes.astype(x, dtype, copy=copy, out=out)  # type: ignore[call-arg]
+
+
+def result_type(*arrays_and_dtypes: Any) -> DataType:
+    """Return the type that arrays, data types and Python numbers promote to.
+
+    >>> nd.result_type(nd.int8, nd.zeros(1, nd.uint8), 1000), nd.result_type(nd.float32, 1j)
+    (nd.int16, nd.complex64)
+    """
+    if not arrays_and_dtypes:
+        raise ValueError("result_type: needs at least one array or data type, got none")
+    strong, weak = [], []
+    for value in arrays_and_dtypes:
+        if type(value) in (builtins.bool, int, float, complex):
+            weak.append(as_data_type(type(value), ""))
+        elif getattr(value, "_weak", False):
+            weak.append(value.dtype)
+        else:
+            strong.append(_dtype_of(value, "result_type: each data type"))
+    dtype = functools.reduce(promoted_type, strong or weak)
+    return functools.reduce(functools.partial(promoted_type, weak=True), weak, dtype)
+
+
+def promote_types(type1: DType, type2: DType, /) -> DataType:
+    """Return the smallest type that holds both.
+
+    >>> nd.promote_types(nd.int32, nd.float32)
+    nd.float64
+    """
+    return promoted_type(*(as_data_type(t, "promote_types: each type") for t in (type1, type2)))
+
+
+def promoted(name: str, *values: ArrayLike) -> list[Array]:
+    """Return the operands of the function `name` in their common type; Python numbers are weak."""
+    numbers = (builtins.bool, int, float, complex)
+    given = [x if type(x) in numbers else as_operand(x, name) for x in values]
+    dtype = result_type(*given)
+    return [_shapes.cast(as_operand(x, name, dtype), dtype) for x in given]
+
+
+def can_cast(from_: Any, to: DType, /, casting: Casting = "safe") -> builtins.bool:
+    """Return whether a type, or an array's, converts to `to` under NumPy's rule `casting`.
+
+    >>> nd.can_cast(nd.int8, nd.int16), nd.can_cast(nd.int8, nd.uint64)
+    (True, False)
+    """
+    source, target = _dtype_of(from_, "can_cast: from_"), as_data_type(to, "can_cast: to")
+    answers = {
+        "no": source is target,
+        "equiv": source is target,
+        "safe": promoted_type(source, target) is target,
+        "same_kind": "buifc".index(source.kind) <= "buifc".index(target.kind),
+        "unsafe": True,
+    }
+    if casting not in answers:
+        raise ValueError(f"can_cast: casting must be one of {', '.join(answers)}, got {casting!r}")
+    return answers[casting]
+
+
+def isdtype(dtype: DType, kind: Any) -> builtins.bool:
+    """Return whether a type is `kind`: a type, the standard's name for a kind, or a tuple of these.
+
+    >>> nd.isdtype(nd.uint8, "integral"), nd.isdtype(nd.uint8, ("real floating", nd.bool))
+    (True, False)
+    """
+    own = as_data_type(dtype, "isdtype: dtype")
+    if isinstance(kind, tuple):
+        return any([isdtype(own, one) for one in kind])  # noqa: C419 (checks each of them)
+    if not isinstance(kind, str):
+        return own is as_data_type(kind, "isdtype: kind")
+    if kind not in _KINDS:
+        raise ValueError(f"isdtype: kind must be a type or one of {list(_KINDS)}, got {kind!r}")
+    return own.kind in _KINDS[kind]
+
+
+class FloatInfo(NamedTuple):
+    """The limits of a float type."""
+
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    smallest_subnormal: float
+    nmant: int
+    dtype: DataType
+
+    @property
+    def tiny(self) -> float:
+        """NumPy's other name for `smallest_normal`."""
+        return self.smallest_normal
+
+
+class IntegerInfo(NamedTuple):
+    """The limits of an integer type."""
+
+    bits: int
+    max: int
+    min: int
+    dtype: DataType
+
+
+def finfo(type: Any, /) -> FloatInfo:
+    """Return the limits of a float type, of a complex type's parts, or of an array's type.
+
+    >>> nd.finfo(nd.float16).max
+    65504.0
+    """
+    dtype = real_dtype(_dtype_of(type, "finfo: type"))
+    if dtype not in _FORMATS:
+        raise DataTypeError(f"finfo: type must be a float or complex type, got {dtype}; see iinfo")
+    digits, limit = _FORMATS[dtype]
+    eps, tiny = 2.0**-digits, 2.0 ** (2 - limit)
+    largest = (2 - eps) * 2.0 ** (limit - 1)
+    return FloatInfo(8 * dtype.width, eps, largest, -largest, tiny, tiny * eps, digits, dtype)
+
+
+def iinfo(type: Any, /) -> IntegerInfo:
+    """Return the limits of an integer type, or of an array's type.
+
+    >>> nd.iinfo(nd.int8).min
+    -128
+    """
+    dtype = _dtype_of(type, "iinfo: type")
+    if not dtype.is_int_type:
+        raise DataTypeError(f"iinfo: type must be an integer type, got {dtype}; see finfo")
+    bits = 8 * dtype.width
+    least = -(2 ** (bits - 1)) if dtype.is_signed else 0
+    return IntegerInfo(bits, least + 2**bits - 1, least, dtype)

@@ -1,0 +1,27 @@
+"""What plain functions over ops share: `out=`, and a second life as methods."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, cast
+
+from nd4py._core.arrays.lib import bind_method, write_outputs
+from nd4py.ops._record import Function
+
+
+def takes_out(function: Function) -> Function:
+    """Give a function the `out=` that every op has."""
+
+    @functools.wraps(function)
+    def with_out(*arguments: Any, out: Any = None, **keywords: Any) -> Any:
+        result = function(*arguments, **keywords)
+        return result if out is None else write_outputs(function.__name__, result, out)
+
+    with_out.takes_out = True  # type: ignore[attr-defined]
+    return cast("Function", with_out)
+
+
+def method(function: Function) -> Function:
+    """Make a function a method of arrays and variables too."""
+    bind_method(function.__name__, function)
+    return function
