@@ -1,6 +1,6 @@
 """Arrays, gradients and compiled graphs for the CPU, after ND4J and SameDiff."""
 
-from nd4py import loss, nn, ops
+from nd4py import _numpy_protocols, loss, nn, ops
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.cpu import get_num_threads, set_num_threads, show_config
 from nd4py._core.descriptor import LongShapeDescriptor
@@ -13,19 +13,38 @@ from nd4py._core.errors import (
     UnsupportedOpError,
 )
 from nd4py._core.publishing import publish as _publish
+from nd4py.ops._activations import logsumexp
 from nd4py.ops._arithmetic import *
+from nd4py.ops._axes import *
+from nd4py.ops._binning import *
 from nd4py.ops._complex import *
+from nd4py.ops._contractions import *
+from nd4py.ops._convolution import *
 from nd4py.ops._creation import *
 from nd4py.ops._custom_op import DynamicCustomOp
+from nd4py.ops._einsum import *
 from nd4py.ops._execution import execute
 from nd4py.ops._gathering import *
+from nd4py.ops._joining import *
 from nd4py.ops._logic import *
+from nd4py.ops._matrices import *
+from nd4py.ops._nan_reductions import *
+from nd4py.ops._picking import *
 from nd4py.ops._products import *
+from nd4py.ops._quantiles import *
 from nd4py.ops._record import LossReduce
 from nd4py.ops._reductions import *
+from nd4py.ops._repeating import *
+from nd4py.ops._scans import *
+from nd4py.ops._scattering import *
+from nd4py.ops._searching import *
+from nd4py.ops._sets import *
 from nd4py.ops._shapes import *
 from nd4py.ops._sizes import *
+from nd4py.ops._sorting import *
+from nd4py.ops._spacing import *
 from nd4py.ops._standard import *
+from nd4py.ops._statistics import *
 from nd4py.ops._types import *
 from nd4py.samediff import SameDiff, SDVariable, VariableType, grad, jit, value_and_grad
 

@@ -8,7 +8,6 @@ from support import FLOATS, INTEGERS, NUMBERS, REALS
 
 IDS = np.array([2, 0, 2, 2, 0])
 REPEATS = np.array([[1, -1], [1, 0]])
-KEY = (1, 2, -(2**63), -2, 2, 0, 0, 0, 0, 1, 0, 0)  # [2::-2, None, 1], as the engine encodes it
 SOFTMAX = Call(X(3, 5)), Call(X(3, 2, 4), axis=0), Call(X(0, 2))
 UNIQUE = (
     Call(X(2, 4)),
@@ -69,9 +68,6 @@ ROWS = {
     "transpose": Row(np.transpose, Call(X(2, 3, 4)), Call(X(2, 3, 4), axes=(1, -1, 0)), Call(X())),
     "broadcast_to": Row(np.broadcast_to, Call(X(3, 1), shape=(2, 3, 4)), Call(X(), shape=(0, 2))),
     "broadcast_like": Row(lambda x, like: np.broadcast_to(x, like.shape), Call(X(3, 1), X(2, 3, 4))),
-    "index": Row(lambda x, key: x[2::-2, None, 1], Call(X(4, 3, 2), key=KEY)),
-    "unslice": Row(lambda x, like, key: oracles.placed(x, like, np.s_[2::-2, None, 1]),
-                   Call(X(2, 1, 2), X(4, 3, 2), key=KEY)),
     "concat": Row(np.concatenate, Call([X(2, 3), X(0, 3), X(1, 3)]), Call([X(2, 3), X(2, 1)], axis=-1),
                   Call([X(2, 3), X()], axis=None)),
     "split_like": Row(lambda x, likes, axis: tuple(np.split(x, [likes[0].shape[axis]], axis)),
@@ -92,8 +88,6 @@ ROWS = {
                     Call(X(2), X(2, 2), X(), indexing="ij"), Call(X(2), X(3), X(4)), Call(X(2), X(0))),
     "take": Row(np.take, Call(X(3, 4), REPEATS), Call(X(2, 3, 4), REPEATS, axis=1), Call(X(3, 4), 2, axis=-1),
                 Call(X(3, 4), IDS[:0], axis=0)),
-    "untake": Row(oracles.untake, Call(X(2, 2), REPEATS, X(3, 4), axis=None),
-                  Call(X(2, 2, 2, 4), REPEATS, X(2, 3, 4), axis=1), takes=FLOATS),
     "first_places": Row(lambda x: np.sort(np.unique(x, return_index=True)[1]), Call(X(9))),
     "unique": Row(lambda x, **settings: oracles.unique_with_counts(x, **settings)[:2], *UNIQUE),
     "unique_with_counts": Row(oracles.unique_with_counts, *UNIQUE),

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops import _reductions
 from nd4py.ops._arithmetic import exp, log
-from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, Foreign, may_be_empty, op
-from nd4py.ops._shapes import cast, check_axis, concat, filled_like, stop_gradient
+from nd4py.ops._dimensions import check_axes, filled, resized
+from nd4py.ops._logic import isfinite, where
+from nd4py.ops._record import Array, ArrayLike, Foreign, Ints, may_be_empty, op
+from nd4py.ops._shapes import cast, check_axis, concat, squeeze, stop_gradient
 
 
 @op(
@@ -61,16 +65,19 @@ def working_floats(name: str, what: str, x: Array) -> Array:
     return cast(x, _reductions.working_dtype(x.dtype))
 
 
+def _greatest(x: Array, axes: Sequence[int]) -> Array:
+    """Return the maximum, keeping its axes, as a constant. That of nothing is -inf."""
+    for axis in (axis for axis in axes if may_be_empty(x._dims[axis])):
+        x = concat([x, filled(resized(x, axis, 1), float("-inf"), x.dtype)], axis)
+    return stop_gradient(_reductions.max(x, axes, keepdims=True))
+
+
 class Exponentials:
     """The parts of a softmax. The greatest logit is taken off first, so that nothing overflows."""
 
     def __init__(self, name: str, logits: Array, axis: int) -> None:
         self.axis = check_axis(name, axis, logits.ndim)
-        padded = logits
-        if may_be_empty(logits._dims[axis]):  # nothing has no maximum
-            row = _reductions.sum(logits, axis, keepdims=True)
-            padded = concat([logits, filled_like(row, float("-inf"), logits.dtype)], axis)
-        self.shifted = logits - stop_gradient(_reductions.max(padded, axis, keepdims=True))
+        self.shifted = logits - _greatest(logits, [self.axis])
         self.powers = exp(self.shifted)
         self.total = self.sum(self.powers)
 
@@ -119,3 +126,27 @@ def log_softmax(x: ArrayLike, /, axis: int = -1) -> Array:
     parts = Exponentials("log_softmax", _logits("log_softmax", x), axis)
     result = parts.shifted - log(parts.total)
     return cast(result, x.dtype) if x.dtype.is_fp_type else result
+
+
+def _logsumexp_grad(grad: Array, out: Array, x: Array, *, axis: Any, keepdims: bool) -> Array:
+    # Dividing by the sum again keeps the digits that a large `out` has lost.
+    grad, out = (_reductions.kept(value, axis, keepdims) for value in (grad, out))
+    powers = exp(x - stop_gradient(where(isfinite(out), out, 0)))
+    return grad * powers / _reductions.sum(powers, axis, keepdims=True)
+
+
+@op(grad=(_logsumexp_grad,), onnx=Foreign("ReduceLogSumExp", keepdims="keepdims"))
+def logsumexp(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """Return `log(sum(exp(x)))`, without overflow; integers give float64, and nothing gives -inf.
+
+    >>> nd.logsumexp([1000.0, -nd.inf])
+    NDArray(1000.)
+    """
+    logits, axes = _logits("logsumexp", x), check_axes("logsumexp", axis, x.ndim)
+    greatest = _greatest(logits, axes)
+    shift = where(isfinite(greatest), greatest, 0)
+    result = log(_reductions.sum(exp(logits - shift), axes, keepdims=True)) + shift
+    return cast(
+        result if keepdims else squeeze(result, axes),
+        x.dtype if x.dtype.is_fp_type else result.dtype,
+    )

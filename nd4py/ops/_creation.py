@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from nd4py._core.arrays.lib import NDArray, as_operand, asarray, new_filled
+from nd4py._core.arrays.lib import NDArray, Operand, as_operand, asarray, new_filled
+from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError
 from nd4py.ops import _reductions
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, Nd4j, op, shown_as
 from nd4py.ops._shapes import astype, broadcast_to, cast, filled_like, reshape_like, size, template
@@ -14,6 +16,7 @@ from nd4py.ops._shapes import astype, broadcast_to, cast, filled_like, reshape_l
 __all__ = [
     "arange",
     "empty",
+    "empty_like",
     "full",
     "full_like",
     "meshgrid",
@@ -27,78 +30,148 @@ Order = Literal["C", "F"]
 Indexing = Literal["ij", "xy"]  # in the order of ND4J's `cartesian` flag
 
 
-def empty(shape: Ints, dtype: DType | None = None, order: Order = "C") -> NDArray:
+def empty(
+    shape: Ints, dtype: DType | None = None, order: Order = "C", *, device: str | None = None
+) -> NDArray:
     """Return an array whose values are whatever its memory held; float64 by default.
 
     >>> nd.empty((2, 3), dtype=nd.int8).shape
     (2, 3)
     """
+    if device is not None:
+        check_device("empty", device)
     return new_filled("empty", shape, None, DataType.DOUBLE if dtype is None else dtype, order)
 
 
-def zeros(shape: Ints, dtype: DType | None = None, order: Order = "C") -> NDArray:
+def zeros(
+    shape: Ints, dtype: DType | None = None, order: Order = "C", *, device: str | None = None
+) -> NDArray:
     """Return an array of zeros; float64 by default.
 
     >>> nd.zeros(2)
     NDArray([0., 0.])
     """
+    if device is not None:
+        check_device("zeros", device)
     return new_filled("zeros", shape, 0.0, dtype, order)
 
 
-def ones(shape: Ints, dtype: DType | None = None, order: Order = "C") -> NDArray:
+def ones(
+    shape: Ints, dtype: DType | None = None, order: Order = "C", *, device: str | None = None
+) -> NDArray:
     """Return an array of ones; float64 by default.
 
     >>> nd.ones(2, dtype=nd.int32)
     NDArray([1, 1], dtype=int32)
     """
+    if device is not None:
+        check_device("ones", device)
     return new_filled("ones", shape, 1.0, dtype, order)
 
 
 def full(
-    shape: Ints, fill_value: ArrayLike, dtype: DType | None = None, order: Order = "C"
+    shape: Ints,
+    fill_value: ArrayLike,
+    dtype: DType | None = None,
+    order: Order = "C",
+    *,
+    device: str | None = None,
 ) -> Array:
     """Return an array filled with `fill_value`, whose type is the default.
 
     >>> nd.full((1, 2), 7)
     NDArray([[7, 7]])
     """
+    check_device("full", device)
     value = as_operand(fill_value, "full", dtype)
     if not isinstance(value, NDArray):
         return broadcast_to(astype(value, value.dtype if dtype is None else dtype), shape)
     return new_filled("full", shape, value, dtype, order)
 
 
-def full_like(x: ArrayLike, /, fill_value: ArrayLike, dtype: DType | None = None) -> Array:
-    """Return `fill_value` in the shape of `x`, and by default in its type.
+def _like(name: str, x: Any, value: Any, dtype: Any, shape: Ints | None, device: Any) -> Array:
+    check_device(name, device)
+    x = as_operand(x, name)
+    dtype = x.dtype if dtype is None else dtype
+    if shape is None and isinstance(x, NDArray):
+        shape = x.shape
+    if shape is None or (isinstance(value, Operand) and not isinstance(value, NDArray)):
+        like = x if shape is None else broadcast_to(False, shape)
+        return astype(filled_like(like, 0 if value is None else value, dtype), dtype)
+    return new_filled(name, shape, value, dtype, "C")
+
+
+def full_like(
+    x: ArrayLike,
+    /,
+    fill_value: ArrayLike,
+    dtype: DType | None = None,
+    *,
+    shape: Ints | None = None,
+    device: str | None = None,
+) -> Array:
+    """Return `fill_value`, by default in the shape and the type of `x`.
 
     >>> nd.full_like(nd.arange(2), 7)
     NDArray([7, 7])
     """
-    x = as_operand(x, "full_like")
-    dtype = x.dtype if dtype is None else dtype
-    return astype(filled_like(x, fill_value, dtype), dtype)
+    if fill_value is None:
+        raise DataTypeError("full_like: fill_value must be a number or an array, got None")
+    return _like("full_like", x, fill_value, dtype, shape, device)
 
 
-def zeros_like(x: ArrayLike, /, dtype: DType | None = None) -> Array:
-    """Return zeros in the shape of `x`, and by default in its type.
+def zeros_like(
+    x: ArrayLike,
+    /,
+    dtype: DType | None = None,
+    *,
+    shape: Ints | None = None,
+    device: str | None = None,
+) -> Array:
+    """Return zeros, by default in the shape and the type of `x`.
 
     >>> nd.zeros_like(nd.arange(2))
     NDArray([0, 0])
     """
-    return full_like(x, 0, dtype)
+    return _like("zeros_like", x, 0, dtype, shape, device)
 
 
-def ones_like(x: ArrayLike, /, dtype: DType | None = None) -> Array:
-    """Return ones in the shape of `x`, and by default in its type.
+def ones_like(
+    x: ArrayLike,
+    /,
+    dtype: DType | None = None,
+    *,
+    shape: Ints | None = None,
+    device: str | None = None,
+) -> Array:
+    """Return ones, by default in the shape and the type of `x`.
 
     >>> nd.ones_like(nd.arange(2))
     NDArray([1, 1])
     """
-    return full_like(x, 1, dtype)
+    return _like("ones_like", x, 1, dtype, shape, device)
+
+
+def empty_like(
+    x: ArrayLike,
+    /,
+    dtype: DType | None = None,
+    *,
+    shape: Ints | None = None,
+    device: str | None = None,
+) -> Array:
+    """Return whatever its memory held, by default in the shape and the type of `x`.
+
+    >>> nd.empty_like(nd.arange(2)).shape
+    (2,)
+    """
+    return _like("empty_like", x, None, dtype, shape, device)
 
 
 def positions(x: Array, axis: int | None = None) -> Array:
     """Return 0, 1, 2, ... along one axis of `x`, or through all of it in its shape."""
+    if axis is not None and x._dims[axis] >= 0:
+        return arange(x._dims[axis])
     result = arange(size(x, axis, DataType.LONG))
     if axis is None:
         return reshape_like(result, x)
@@ -141,6 +214,8 @@ def arange(
     stop: ArrayLike | None = None,
     step: ArrayLike = 1,
     dtype: DType | None = None,
+    *,
+    device: str | None = None,
 ) -> Array:
     """Return `start + k * step` for k = 0, 1, ... while short of `stop`; one argument is `stop`.
 
@@ -151,6 +226,8 @@ def arange(
     >>> nd.arange(5, 0, -2).tolist()
     [5, 3, 1]
     """
+    if device is not None:
+        check_device("arange", device)
     return _range(0, start, step, dtype) if stop is None else _range(start, stop, step, dtype)
 
 

@@ -1,4 +1,4 @@
-"""Ops that select, route and count by index or by value."""
+"""Ops that route and count by index or by value."""
 
 from __future__ import annotations
 
@@ -8,47 +8,14 @@ from typing import Any
 from nd4py._core.dtypes import DataType
 from nd4py.ops._creation import positions
 from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Nd4j, op
+from nd4py.ops._picking import Gradients, take, untake
+from nd4py.ops._record import DISCRETE, Array, ArrayLike, DType, Foreign, Nd4j, op
 from nd4py.ops._shapes import expand_dims, filled_like, require_shape, size
 
-__all__ = ["dynamic_partition", "dynamic_stitch", "take", "unique_with_counts"]
-
-Gradients = Sequence[Array | None]
+__all__ = ["dynamic_partition", "dynamic_stitch", "unique_with_counts"]
 
 
-def _take_grad(grad: Array, _out: Array, x: Array, indices: Array, *, axis: int | None) -> Array:
-    return untake(grad, indices, x, axis)
-
-
-@op(
-    "take",
-    method=True,
-    grad=(_take_grad, None),
-    tf=Foreign("GatherV2"),
-    onnx=Foreign("Gather", axis="axis"),
-)
-def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None) -> Array:
-    """Return the slices of `x` at `indices` along `axis`; `axis=None` flattens `x`.
-
-    Negative indices count from the end. The gradients of repeated indices add up.
-
-    >>> nd.take([[1, 2], [3, 4]], [1, 1, 0], axis=0).tolist()
-    [[3, 4], [3, 4], [1, 2]]
-    """
-
-
-def _untake_grad(
-    grad: Array, _out: Array, _values: Array, indices: Array, _like: Array, *, axis: int | None
-) -> Array:
-    return take(grad, indices, axis)
-
-
-@op("untake", internal=True, grad=(_untake_grad, None, None), shape_only=slice(2, 3))
-def untake(values: ArrayLike, indices: ArrayLike, like: ArrayLike, /, axis: int | None) -> Array:
-    """Return zeros in the shape of `like`, with each slice added where `take` would read it."""
-
-
-@op("first_places", internal=True, no_grad="its results are not floats")
+@op("first_places", internal=True, no_grad=DISCRETE)
 def first_places(x: ArrayLike, /) -> Array:
     """Return the position at which each distinct value first appears."""
 

@@ -55,6 +55,7 @@ Dims: TypeAlias = tuple[int, ...]  # a shape in which a negative size is a symbo
 Spec: TypeAlias = tuple[DataType, Dims]
 Attrs: TypeAlias = tuple[Any, ...]
 Rule: TypeAlias = Callable[..., Any]
+DISCRETE = "its results are not floats"  # the commonest reason for having no gradient
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A parameter's annotation decides how the engine reads it. A Literal or an enum is a choice.

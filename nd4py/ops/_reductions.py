@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+import builtins
+from typing import Any, Literal
 
+from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.kernels.lib import Reduction
 from nd4py.ops._complex import real
 from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, op
-from nd4py.ops._shapes import SECOND, broadcast_like, cast, expand_dims, size
+from nd4py.ops._record import DISCRETE, Array, ArrayLike, DType, Foreign, Ints, may_be_empty, op
+from nd4py.ops._shapes import SECOND, broadcast_like, cast, concat, expand_dims, size
 
 __all__ = ["all", "any", "argmax", "argmin", "max", "mean", "min", "sum"]
 
 Axes = tuple[int, ...] | None
-_DISCRETE = "its results are not floats"
 
 
 def working_dtype(dtype: DataType) -> DataType:
@@ -22,13 +23,13 @@ def working_dtype(dtype: DataType) -> DataType:
     return DataType.FLOAT if dtype.is_fp_type and dtype.width == 2 else dtype
 
 
-def _kept(x: Array, axis: Axes, keepdims: bool) -> Array:
+def kept(x: Array, axis: Axes, keepdims: bool) -> Array:
     """Put back the axes that a reduction dropped, as far as broadcasting needs them."""
     return x if keepdims or axis is None else expand_dims(x, axis)
 
 
 def _sum_grad(grad: Array, _out: Array, x: Array, *, axis: Axes, keepdims: bool, **_: Any) -> Array:
-    return broadcast_like(_kept(grad, axis, keepdims), x)
+    return broadcast_like(kept(grad, axis, keepdims), x)
 
 
 def _mean_grad(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool, **_: Any) -> Array:
@@ -39,9 +40,9 @@ def _mean_grad(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool,
 
 
 def _extreme_grad(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
-    chosen = (x == _kept(out, axis, keepdims)) | (x != x)
+    chosen = (x == kept(out, axis, keepdims)) | (x != x)
     ties = sum(chosen, axis, working_dtype(grad.dtype), keepdims=True)
-    return where(chosen, _kept(grad, axis, keepdims) / ties, 0)
+    return where(chosen, kept(grad, axis, keepdims) / ties, 0)
 
 
 @op(
@@ -111,7 +112,7 @@ def min(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
 @op(
     Reduction("maximum", "place"),
     method=True,
-    no_grad=_DISCRETE,
+    no_grad=DISCRETE,
     tf=Foreign("ArgMax"),
     onnx=Foreign("ArgMax", axis="axis", keepdims="keepdims"),
 )
@@ -128,7 +129,7 @@ def argmax(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False)
 @op(
     Reduction("minimum", "place"),
     method=True,
-    no_grad=_DISCRETE,
+    no_grad=DISCRETE,
     tf=Foreign("ArgMin"),
     onnx=Foreign("ArgMin", axis="axis", keepdims="keepdims"),
 )
@@ -143,7 +144,7 @@ def argmin(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False)
 @op(
     Reduction("logical_or", "any"),
     method=True,
-    no_grad=_DISCRETE,
+    no_grad=DISCRETE,
     tf=Foreign("Any", keepdims="keep_dims"),
 )
 def any(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
@@ -157,7 +158,7 @@ def any(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
 @op(
     Reduction("logical_and", "all"),
     method=True,
-    no_grad=_DISCRETE,
+    no_grad=DISCRETE,
     tf=Foreign("All", keepdims="keep_dims"),
 )
 def all(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
@@ -176,6 +177,13 @@ def all(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
 )
 def sum_like(x: ArrayLike, like: ArrayLike, /) -> Array:
     """Return `x` summed over the axes along which `like` was broadcast to it."""
+
+
+def extreme_or(x: Array, which: Literal["min", "max"], default: float) -> Array:
+    """Return the least or the greatest element, or `default` if there is none."""
+    if builtins.any(map(may_be_empty, x._dims)):
+        x = concat([x, concat([x, asarray(default, x.dtype)], None)[:1]], None)
+    return min(x) if which == "min" else max(x)
 
 
 def unbroadcast(grad: Array, x: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,6 @@ __all__ = [
     "expand_dims",
     "reshape",
     "squeeze",
-    "stack",
     "stop_gradient",
     "transpose",
 ]
@@ -73,6 +73,11 @@ def reshape(x: ArrayLike, /, shape: Ints, *, copy: bool | None = None) -> Array:
 @op("reshape_like", internal=True, grad=(_reshaped_back, None), shape_only=SECOND)
 def reshape_like(x: ArrayLike, like: ArrayLike, /) -> Array:
     """Return `x` in the shape of `like`."""
+
+
+@op("merge_axes", internal=True, grad=(_reshaped_back,))
+def merge_axes(x: ArrayLike, /, counts: Ints) -> Array:
+    """Return `x` with its first `counts[0]` axes as one, its next `counts[1]` as one, and so on."""
 
 
 @op("expand_dims", grad=(_reshaped_back,), tf=Foreign("ExpandDims"), onnx=Foreign("Unsqueeze"))
@@ -140,7 +145,7 @@ def filled_like(like: Array, value: Any, dtype: DType) -> Array:
 
 
 def _index_grad(grad: Array, _out: Array, x: Array, *, key: Ints) -> Array:
-    return unslice(grad, x, key)
+    return update_slice(filled_like(x, 0, grad.dtype), grad, key)
 
 
 @op("slice", internal=True, grad=(_index_grad,))
@@ -148,13 +153,16 @@ def index(x: ArrayLike, /, key: Ints) -> Array:
     """Return the view `x[key]`, for a key that the engine has encoded."""
 
 
-def _unslice_grad(grad: Array, _out: Array, *_inputs: Array, key: Ints) -> Array:
-    return index(grad, key)
-
-
-@op("unslice", internal=True, grad=(_unslice_grad, None), shape_only=SECOND)
-def unslice(values: ArrayLike, like: ArrayLike, /, key: Ints) -> Array:
-    """Return zeros in the shape of `like`, with `values` at the key."""
+@op(
+    "update_slice",
+    internal=True,
+    grad=(
+        lambda grad, _out, _x, _values, key: update_slice(grad, 0, key),
+        lambda grad, _out, _x, _values, key: index(grad, key),
+    ),
+)
+def update_slice(x: ArrayLike, values: ArrayLike, /, key: Ints) -> Array:
+    """Return `x` with `values` at such a key."""
 
 
 def _concat_grad(
@@ -186,31 +194,13 @@ def split_like(x: ArrayLike, likes: Sequence[ArrayLike], /, axis: int) -> tuple[
     """Return the views of `x` that `concat(likes, axis)` would have filled."""
 
 
-def stack(arrays: Sequence[ArrayLike], /, axis: int = 0) -> Array:
-    """Return arrays of one shape joined along a new axis.
-
-    >>> nd.stack([nd.asarray([1, 2]), nd.asarray([3, 4])], axis=1).tolist()
-    [[1, 3], [2, 4]]
-    """
-    if not (isinstance(arrays, list | tuple | range) or getattr(arrays, "ndim", False)):
-        raise TypeError(f"stack: arrays must be a list of arrays, got {type(arrays).__name__}")
-    parts = [as_operand(x, "stack") for x in arrays]
-    if not parts:
-        raise ValueError("stack: arrays must have at least one array, got 0")
-    check_axis("stack", axis, parts[0].ndim + 1)
-    need = "each array must have the first one's shape"
-    return concat(
-        [expand_dims(require_shape(x, parts[0], "stack", need), axis) for x in parts], axis
-    )
-
-
 def check_axis(name: str, axis: int, ndim: int) -> int:
     """Return the axis counted from the front, for a composed op."""
     if not hasattr(axis, "__index__"):
         raise TypeError(f"{name}: axis must be an integer, got {axis!r}")
     if not -ndim <= axis < ndim:
         raise ShapeError(f"{name}: axis {axis} is out of range for {ndim} dimensions")
-    return axis % ndim
+    return operator.index(axis) % ndim
 
 
 @op("require_shape", internal=True, grad=(unchanged, None), shape_only=SECOND)
@@ -221,6 +211,11 @@ def require_shape(
 
     With `loose`, a scalar and sizes of 1 pass too.
     """
+
+
+@op("require", internal=True, grad=(unchanged, None, None))
+def require(x: ArrayLike, holds: ArrayLike, got: ArrayLike, /, name: str, need: str) -> Array:
+    """Return `x` if the scalar `holds` is true, else raise a `ValueError` that shows `got`."""
 
 
 @op("require_index", internal=True, no_grad="integers", shape_only=SECOND)

@@ -87,8 +87,8 @@ def _dtype_of(value: Any, what: str) -> DataType:
 @shown_as(_shapes.astype)
 def astype(
     x: ArrayLike,
-    dtype: DType,
     /,
+    dtype: DType,
     *,
     copy: builtins.bool = True,
     device: str | None = None,

@@ -310,8 +310,7 @@ class SDVariable(Operand):
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise GraphError(
-            "assignment: a variable cannot be changed in place. Build a new value with nd.where "
-            "or nd.concat, the functional form that x.at[i].set(v) stands for"
+            "assignment: a variable cannot be changed in place; use x = x.at[i].set(v)"
         )
 
     def __repr__(self) -> str:

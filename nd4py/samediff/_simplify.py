@@ -16,7 +16,16 @@ Shortcut = Callable[[Node, SDVariable], Array | None]
 BROADCAST = record_of(_shapes.broadcast_like)
 CAST = record_of(_shapes.astype)
 RESHAPES = frozenset(
-    map(record_of, (_shapes.reshape, _shapes.reshape_like, _shapes.expand_dims, _shapes.squeeze))
+    map(
+        record_of,
+        (
+            _shapes.reshape,
+            _shapes.reshape_like,
+            _shapes.merge_axes,
+            _shapes.expand_dims,
+            _shapes.squeeze,
+        ),
+    )
 )
 _SHORTCUTS: dict[Record, Shortcut] = {}
 
@@ -83,6 +92,7 @@ def _if_like(x: SDVariable, out: SDVariable) -> SDVariable | None:
     _shapes.stop_gradient,
     _shapes.reshape,
     _shapes.reshape_like,
+    _shapes.merge_axes,
     _shapes.broadcast_like,
 )
 def _no_change(node: Node, out: SDVariable) -> Array | None:

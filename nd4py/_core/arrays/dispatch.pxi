@@ -1,10 +1,6 @@
 # Sends an op's operands to the executor, to its composition or to a graph.
 # Python scalars are weak, as in NumPy 2: they take the type of the arrays beside them.
 
-cdef enum:
-    AS_FUNCTION, AS_OPERATOR, IN_PLACE
-
-
 cdef inline bint is_weak(object value) except -1:
     return is_python_scalar(value) or (type(value) is not NDArray and getattr(value, "_weak", False))
 
@@ -108,7 +104,7 @@ cdef object dispatch(Op op, PyObject** inputs, Size count, PyObject** values, ob
             return dispatch_mixed(op, inputs, count, values, out, style)
     if op.kernel is None:
         result = op.compute([<object>inputs[index] for index in range(count)], normalise_attrs(op, values))
-        return result if out is None else write_outputs(op.name, result, out)
+        return result if out is None else write_outputs(op.name, result, out, style)
     if op.attr_count:
         encode_attrs(op, values, attrs, pool, ATTR_POOL)
-    return execute(op, inputs, count, attrs, out, style == IN_PLACE)
+    return execute(op, inputs, count, attrs, out, style)

@@ -3,6 +3,9 @@
 cdef enum:
     FEW = 8
 
+cdef enum:  # how an op was called; all but op objects may cast a result to the type of `out`
+    AS_OBJECT, AS_FUNCTION, AS_OPERATOR, IN_PLACE
+
 cdef struct Result:
     Tensor tensor
     Size dims[2 * MAX_RANK]
@@ -88,8 +91,9 @@ cdef inline int kind_of(int dtype) noexcept:
     return (dtype > BOOL) + (dtype > UINT64) + (dtype > FLOAT64)
 
 
-cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, bint in_place):
-    """The caller's outputs as a tuple. An in-place operator may also narrow within a kind."""
+cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, int style, bint broadcasts):
+    """The caller's outputs as a tuple. The casts allowed are NumPy's "same_kind"."""
+    cdef bint in_place = style == IN_PLACE
     cdef tuple given = tuple(out) if isinstance(out, (list, tuple)) else (out,)
     cdef const Tensor* x
     cdef Size index
@@ -102,10 +106,11 @@ cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, bint
         if type(given[index]) is not NDArray:
             raise TypeError(f"{name}: {what} must be an NDArray, got {type(given[index]).__name__}")
         x, dtype = &(<NDArray>given[index]).tensor, wanted[index].dtype
-        if not same_shape(x, wanted[index]):
+        if not (same_shape(x, wanted[index]) or (broadcasts and broadcasts_to(wanted[index], x))):
             raise ShapeError(f"{name}: {what} must have shape {shape_of(wanted[index])}, got {shape_of(x)}")
-        if x.dtype != dtype and not (
-            in_place and kind_of(x.dtype) == kind_of(dtype) and is_unsigned(x.dtype) <= is_unsigned(dtype)
+        if x.dtype != dtype and (
+            style == AS_OBJECT or kind_of(x.dtype) < kind_of(dtype)
+            or (is_unsigned(x.dtype) and is_integer(dtype) and not is_unsigned(dtype))
         ):
             hint = ", which cannot hold the result in place" if in_place else ""
             raise DataTypeError(f"{name}: {what} must be {DATA_TYPES[dtype]}, got {DATA_TYPES[x.dtype]}{hint}")
@@ -141,12 +146,17 @@ cdef int deliver(str name, object result, tuple given) except -1:
     return 0
 
 
-cdef object produce_into(Op op, Call* call, PyObject** inputs, object out, bint in_place):
-    cdef tuple given = check_outputs(op.name, out, call.outputs, call.output_count, in_place)
+cdef object produce_into(Op op, Call* call, PyObject** inputs, object out, int style):
+    cdef bint elementwise = call.primitive.flags & ELEMENTWISE
+    cdef tuple given = check_outputs(
+        op.name, out, call.outputs, call.output_count, style, elementwise and style == AS_FUNCTION
+    )
     cdef bint direct = True
+    cdef const Tensor* to
     cdef Size index
     for index in range(call.output_count):
-        direct = direct and can_write_directly(call, &(<NDArray>given[index]).tensor)
+        to = &(<NDArray>given[index]).tensor
+        direct = direct and (elementwise or to.dtype == call.outputs[index].dtype) and can_write_directly(call, to)
     if direct:
         for index in range(call.output_count):
             call.outputs[index] = &(<NDArray>given[index]).tensor
@@ -156,7 +166,7 @@ cdef object produce_into(Op op, Call* call, PyObject** inputs, object out, bint 
     return given if call.primitive.outputs > 1 or call.primitive.count_outputs else given[0]
 
 
-cdef object execute(Op op, PyObject** inputs, Size count, const Attr* attrs, object out, bint in_place):
+cdef object execute(Op op, PyObject** inputs, Size count, const Attr* attrs, object out, int style):
     """Run a primitive on NDArrays."""
     cdef Execution e
     cdef Call* call = &e.call
@@ -166,7 +176,7 @@ cdef object execute(Op op, PyObject** inputs, Size count, const Attr* attrs, obj
         for index in range(count):
             call.inputs[index] = &(<NDArray>inputs[index]).tensor
         run_stage(call.primitive.infer, call, call.primitive.flags & READS_VALUES and is_large(call.inputs, count))
-        return produce(call, inputs) if out is None else produce_into(op, call, inputs, out, in_place)
+        return produce(call, inputs) if out is None else produce_into(op, call, inputs, out, style)
     finally:
         if call.borrowed:
             end_call(call)
@@ -204,7 +214,7 @@ cdef list infer(Op op, list inputs, const Attr* attrs):
         end_call(call)
 
 
-def write_outputs(str name, result, out):
+def write_outputs(str name, result, out, int style=AS_FUNCTION):
     """Copy a composed op's results into the caller's arrays, checked as a primitive's would be."""
     cdef tuple results = result if type(result) is tuple else (result,)
     cdef Tensor** wanted = <Tensor**>PyMem_Malloc(len(results) * sizeof(Tensor*))
@@ -213,8 +223,10 @@ def write_outputs(str name, result, out):
         raise MemoryError(f"{name}: cannot allocate {len(results)} outputs")
     try:
         for index in range(len(results)):
-            wanted[index] = &(<NDArray?>results[index]).tensor
-        given = check_outputs(name, out, wanted, len(results), False)
+            if type(results[index]) is not NDArray:
+                raise GraphError(f"{name}: a graph variable cannot be written into an array")
+            wanted[index] = &(<NDArray>results[index]).tensor
+        given = check_outputs(name, out, wanted, len(results), style, False)
     finally:
         PyMem_Free(wanted)
     deliver(name, result, given)

@@ -1,4 +1,4 @@
-# Reading and assigning by integers, slices, None and the ellipsis.
+# Reading and assigning by integers, slices, None and the ellipsis. Keys with arrays go to ops.
 
 from cpython.slice cimport PySlice_Unpack
 
@@ -10,6 +10,10 @@ cdef extern from "Python.h":  # without Cython's reference counts, which cost a 
         PyObject* step
     bint is_exact_int "PyLong_CheckExact"(PyObject* value)
     long long as_integer "PyLong_AsLongLongAndOverflow"(PyObject* exact_int, int* overflow)
+
+
+cdef enum:
+    HAS_ARRAYS = -2
 
 
 cdef inline bint read_int(PyObject* value, int64* to) noexcept:
@@ -36,7 +40,7 @@ cdef inline int read_slice(object entry, int64* to) except -1:
 
 
 cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
-    """Write the key as the slice primitive takes it, and give the count of numbers."""
+    """Write the key as the slice primitive takes it, and give the count of numbers, or HAS_ARRAYS."""
     cdef PyObject* only = <PyObject*>key
     cdef PyObject** entries = PySequence_Fast_ITEMS(key) if type(key) is tuple else &only
     cdef Size index, count = len(<tuple>key) if type(key) is tuple else 1
@@ -59,10 +63,7 @@ cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
             if overflow:
                 raise IndexError("index: an integer must fit 64 bits, got a larger one")
         else:
-            raise IndexError(
-                f"index: must be integers, slices, None or an ellipsis, got {type(entry).__name__}; "
-                "select by an array with nd.take, or by a mask with nd.where"
-            )
+            return HAS_ARRAYS
         only_integers[0] &= to[0] == KEY_INDEX
         to += 4
     return 4 * count
@@ -71,16 +72,47 @@ cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
 cdef bint is_one_integer(object entry) except -1:
     if type(entry) is NDArray:
         return (<NDArray>entry).tensor.rank == 0 and is_integer((<NDArray>entry).tensor.dtype)
-    return not isinstance(entry, Operand) and not getattr(entry, "ndim", 0)
+    if isinstance(entry, Operand) or getattr(entry, "ndim", 0):
+        return False
+    return not hasattr(entry, "dtype") or is_integer(to_array(entry, -1, "index").tensor.dtype)
+
+
+def encoded_key(key):
+    """A key as the slice primitive takes it, or None if it has arrays."""
+    cdef int64 pool[ATTR_POOL]
+    cdef bint only_integers
+    cdef Size index, count = encode_key(key, pool, &only_integers)
+    return None if count == HAS_ARRAYS else tuple([pool[index] for index in range(count)])
+
+
+cdef tuple index_arrays(object key):
+    """The entries of a key that has only integer NDArrays, the commonest kind with arrays; else None."""
+    cdef tuple entries = key if type(key) is tuple else (key,)
+    for entry in entries:
+        if type(entry) is not NDArray or not is_integer((<NDArray>entry).tensor.dtype):
+            return None
+    return entries
+
+
+cdef object get_by_arrays(NDArray x, object key):
+    cdef tuple entries = index_arrays(key)
+    if entries is not None and len(entries) <= x.tensor.rank:
+        return operators.pick.apply((x, *entries), ("index", 0))
+    if type(key) is NDArray and (<NDArray>key).tensor.dtype == BOOL and (<NDArray>key).tensor.rank == x.tensor.rank:
+        return operators.masked.apply((x, key), ())
+    return x._get_by_arrays(key)
 
 
 cdef NDArray select(NDArray x, object key, bint* only_integers):
+    """The view x[key], or None if the key has arrays."""
     cdef int64 pool[ATTR_POOL]
     cdef Attr attr = Attr(0, 0, &pool[0], encode_key(key, &pool[0], only_integers), NULL)
     cdef Size dims[2][MAX_RANK]
     cdef Tensor part = Tensor(NULL, &dims[0][0], &dims[1][0], 0, BOOL)
     cdef Tensor* tensors[2]
     cdef Call call
+    if attr.count == HAS_ARRAYS:
+        return None
     tensors[0], tensors[1] = &x.tensor, &part
     begin_call(&call, &operators.index.kernel.primitive, b"index")
     call.attrs, call.inputs, call.outputs = &attr, &tensors[0], &tensors[1]
@@ -113,16 +145,17 @@ cdef inline NDArray element(const char* address, int dtype):
 
 
 cdef object get_item(object x, object key):
-    cdef int64 pool[ATTR_POOL]
     cdef bint only_integers
     cdef NDArray view
-    cdef Size index
     if type(x) is not NDArray:
-        return operators.index.apply([x], ([pool[index] for index in range(encode_key(key, pool, &only_integers))],))
+        encoded = encoded_key(key)
+        return x._get_by_arrays(key) if encoded is None else operators.index.apply([x], (encoded,))
     cdef char* address = find_element(&(<NDArray>x).tensor, key)
     if address:
         return element(address, (<NDArray>x).tensor.dtype)
     view = select(<NDArray>x, key, &only_integers)
+    if view is None:
+        return get_by_arrays(<NDArray>x, key)
     return element(view.tensor.data, view.tensor.dtype) if only_integers and view.tensor.rank == 0 else view
 
 
@@ -132,8 +165,12 @@ cdef int set_item(NDArray x, object key, object value) except -1:
     if address:
         return store_number(value, x.tensor.dtype, address, "assignment")
     if type(value) is not NDArray and isinstance(value, Operand):
-        raise GraphError("assignment: an array cannot hold a graph variable; use nd.where or nd.concat")
-    return assign(select(x, key, &only_integers), to_array(value, x.tensor.dtype, "assignment"), "assignment")
+        raise GraphError("assignment: an array cannot hold a graph variable; use x.at[i].set(v)")
+    cdef NDArray values = to_array(value, x.tensor.dtype, "assignment"), view = select(x, key, &only_integers)
+    if view is not None or x.read_only:
+        return assign(x if view is None else view, values, "assignment")
+    x._set_by_arrays(key, values)
+    return 0
 
 
 cdef int assign(NDArray array, NDArray value, str op_name) except -1:

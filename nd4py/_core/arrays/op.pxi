@@ -50,7 +50,7 @@ cdef class Op:
     def apply(self, inputs, tuple attrs, out=None):
         """Run the op, or add its node, on a flat list of inputs."""
         cdef tuple items = tuple(inputs)
-        return dispatch(self, PySequence_Fast_ITEMS(items), len(items), attr_values(self, attrs), out, AS_FUNCTION)
+        return dispatch(self, PySequence_Fast_ITEMS(items), len(items), attr_values(self, attrs), out, AS_OBJECT)
 
     def prepare(self, inputs) -> list:
         """The inputs as NDArrays and variables."""

@@ -10,7 +10,7 @@ cdef class Operators:
     cdef public Op bitwise_and, bitwise_or, bitwise_xor, bitwise_invert, negative, abs
     cdef public Op bitwise_left_shift, bitwise_right_shift
     cdef public Op less, less_equal, equal, not_equal, greater, greater_equal
-    cdef public Op index, astype, transpose
+    cdef public Op index, pick, masked, astype, transpose
 
 cdef Operators operators = Operators()
 
@@ -35,6 +35,13 @@ cdef inline bint can_be_array(object value) except -1:
     )
 
 
+cdef inline bint takes_over(object value) except -1:
+    """Whether this wraps arrays, as a Series does, and so gives the result through its own operator."""
+    if type(value) is NDArray or is_python_scalar(value) or isinstance(value, Operand):
+        return False
+    return (getattr(value, "__array_priority__", 0) or 0) > 0 and hasattr(value, "__array_ufunc__")
+
+
 cdef inline object unary(Op op, object x):
     cdef PyObject* operand = <PyObject*>x
     return dispatch(op, &operand, 1, NULL, None, AS_OPERATOR)
@@ -43,7 +50,7 @@ cdef inline object unary(Op op, object x):
 cdef inline object binary(Op op, object a, object b, object out=None):
     cdef PyObject* pair[2]
     pair[0], pair[1] = <PyObject*>a, <PyObject*>b
-    if not (can_be_array(a) and can_be_array(b)):
+    if not (can_be_array(a) and can_be_array(b)) or (takes_over(b) and out is None and type(a) is NDArray):
         return NotImplemented
     return dispatch(op, pair, 2, NULL, out, AS_OPERATOR if out is None else IN_PLACE)
 

@@ -56,6 +56,24 @@ cdef int infer_require_fit(Call* call) noexcept nogil:
     return 0
 
 
+cdef int infer_require(Call* call) noexcept nogil:
+    """Input 1 is one truth value, which must hold. Input 2 is the number to show if it does not."""
+    cdef Tensor* holds = call.inputs[1]
+    cdef Tensor* shown = call.inputs[2]
+    cdef int64 bits
+    set_like(call.outputs[0], call.inputs[0], call.inputs[0].dtype)
+    if holds.rank or shown.rank or holds.dtype != BOOL:
+        return fail(call, SHAPE_ERROR, "needs one truth value and one number, got shapes %S and %S", holds, shown)
+    if not holds.data or not shown.data or holds.data[0]:
+        return 0
+    call.name = call.attrs[0].text
+    loops.casts[shown.dtype][INT64 if shown.dtype <= UINT64 else FLOAT64](1, <char*>&bits, shown.data, NULL, NULL)
+    if shown.dtype <= UINT64:
+        return fail(call, VALUE_ERROR, "%s, got %d", call.attrs[1].text, bits)
+    return fail(call, VALUE_ERROR, "%s, got %g", call.attrs[1].text, bits)
+
+
+define("require", infer_require, NULL, view_same, READS_VALUES)
 define("require_shape", infer_require_shape, NULL, view_same)
 define("require_index", infer_require_index, NULL, view_same, READS_VALUES)
 define("require_fit", infer_require_fit, NULL, view_same, READS_VALUES)

@@ -142,6 +142,9 @@ cdef int fold_packed(
 
 
 cdef const Function* ADD = find_function("add")
+cdef const Function* MULTIPLY = find_function("multiply")
+cdef const Function* EITHER = find_function("logical_or")
+cdef const Function* BOTH = find_function("logical_and")
 cdef const Function* MINIMUM = find_function("minimum")
 cdef const Function* MAXIMUM = find_function("maximum")
 

@@ -1,7 +1,4 @@
-# Taking slices by index, and adding them back.
-
-cdef enum:
-    FEW_REPEATS = 32  # additions into one float32 beyond which it is summed in float64
+# Taking slices by index.
 
 cdef struct Gathering:
     Walk outer  # the axes before and after the indexed one
@@ -11,15 +8,6 @@ cdef struct Gathering:
     const int64* rows
     Size count
     char* out
-
-cdef struct Scattering:
-    const int64* rows
-    Size count
-    Size size  # of the indexed axis
-    Size width
-    Size shares
-    const Tensor* values
-    const Tensor* totals
 
 
 cdef Size wrap_indices(const int64[::1] indices, Size lowest, Size size, int64[::1] out) noexcept nogil:
@@ -100,20 +88,28 @@ cdef void gather_slices(void* job, Size first, Size last, char* _scratch) noexce
         first += n
 
 
-cdef int gather(Call* call, const Tensor* x, int axis, const int64* rows, Size count, char* out) noexcept nogil:
-    """Copy the slices of x at valid `rows` along `axis` into contiguous memory."""
+cdef int gather_between(
+    Call* call, const Tensor* x, int axis, int end, Size stride, const int64* rows, Size count, char* out
+) noexcept nogil:
+    """Copy the slices of x at valid `rows`, `stride` apart in axes axis..end-1, into contiguous memory."""
     cdef Gathering g
     walk_axes(&g.outer, x, 0, axis)
-    walk_axes(&g.inner, x, axis + 1, x.rank)
-    g.stride, g.width = x.strides[axis], size_between(x, axis + 1, x.rank)
+    walk_axes(&g.inner, x, end, x.rank)
+    g.stride, g.width = stride, size_between(x, end, x.rank)
     g.rows, g.count, g.out = rows, count, out
     if g.width == 0:
         return 0
     return parallel_for(call, gather_slices, &g, size_between(x, 0, axis) * count, g.width + 3, 0)
 
 
-cdef int taken_shape(Call* call, const Tensor* x, Tensor* out) noexcept nogil:
-    """Set the shape of take(x, input 1, axis); an axis of None flattens x."""
+cdef int gather(Call* call, const Tensor* x, int axis, const int64* rows, Size count, char* out) noexcept nogil:
+    return gather_between(call, x, axis, axis + 1, x.strides[axis], rows, count, out)
+
+
+cdef int infer_take(Call* call) noexcept nogil:
+    """An axis of None flattens x."""
+    cdef const Tensor* x = call.inputs[0]
+    cdef Tensor* out = call.outputs[0]
     cdef const Tensor* indices = call.inputs[1]
     cdef bint flat = call.attrs[0].count < 0
     cdef int axis = 0 if flat else check_axis(call, call.attrs[0].value, x.rank)
@@ -126,10 +122,6 @@ cdef int taken_shape(Call* call, const Tensor* x, Tensor* out) noexcept nogil:
     append_axes(out, indices, 0, indices.rank)
     append_axes(out, x, x.rank if flat else axis + 1, x.rank)
     return 0
-
-
-cdef int infer_take(Call* call) noexcept nogil:
-    return taken_shape(call, call.inputs[0], call.outputs[0])
 
 
 cdef inline int indexed_axis(Call* call, Owned* room, Tensor** x) noexcept nogil:
@@ -148,84 +140,92 @@ cdef int execute_take(Call* call) noexcept nogil:
     return gather(call, x, axis, rows, size_of(call.inputs[1]), call.outputs[0].data) if rows else -1
 
 
-# untake(values, indices, like, axis) adds each slice into zeros of the shape of `like`, at the
-# place that take would have read it from.
+# pick(x, indices, name, axis) indexes neighbouring axes, from `axis` on, with arrays that broadcast
+# together. Its errors speak for the function `name`.
 
-cdef int infer_untake(Call* call) noexcept nogil:
-    cdef Tensor* values = call.inputs[0]
-    cdef Tensor* out = call.outputs[0]
-    if not is_float(values.dtype):
-        return fail(call, DTYPE_ERROR, "values must be floats, got %D", values.dtype)
-    if taken_shape(call, call.inputs[2], out) < 0:
+cdef int picked_shape(Call* call, Size first, Tensor* out) noexcept nogil:
+    """Set the shape that the inputs from `first` on pick from input 0, and give the axis."""
+    cdef const Tensor* x = call.inputs[0]
+    cdef const Tensor* indices
+    cdef Size index, count = call.input_count - first
+    call.name = call.attrs[0].text
+    cdef int rank = 0, axis = check_axis(call, call.attrs[1].value, x.rank)
+    if axis < 0:
         return -1
-    if values.rank != out.rank or not starts_with(values, out):
-        return fail(call, SHAPE_ERROR, "values must have shape %S, got %S", out, values)
-    set_like(out, call.inputs[2], values.dtype)
-    return 0
+    if axis + count > x.rank:
+        return fail(call, INDEX_ERROR, "shape %S takes at most %d indices, got %d", x, x.rank, axis + count)
+    for index in range(first, call.input_count):
+        rank = max(rank, call.inputs[index].rank)
+    if check_rank(call, x.rank - count + rank) < 0:
+        return -1
+    out.dtype, out.rank = x.dtype, 0
+    append_axes(out, x, 0, axis)
+    for index in range(rank):
+        out.shape[axis + index] = 1
+    for index in range(first, call.input_count):
+        indices = call.inputs[index]
+        if check_integers(call, indices, "indices") < 0:
+            return -1
+        if not broadcast_into(out.shape + axis, rank, indices, indices.rank):
+            return fail(
+                call, INDEX_ERROR, "the index arrays must broadcast together, got shape %S after %S", indices,
+                call.inputs[index - 1]
+            )
+    out.rank += rank
+    append_axes(out, x, axis + count, x.rank)
+    return axis
 
 
-cdef void add_slices(
-    const floating[::1] values, const int64[::1] rows, Size low, Size high, Size width, floating[::1] totals
-) noexcept nogil:
-    cdef Size i, j, row
-    for i in range(rows.shape[0]):
-        row = rows[i]
-        if low <= row < high:
-            for j in range(width):
-                totals[row * width + j] += values[i * width + j]
-
-
-cdef inline void add_share(floating* totals, const Scattering* s, Size task) noexcept nogil:
-    cdef Size outer = task // s.shares, step = ceil_divide(s.size, s.shares), low = task % s.shares * step
-    add_slices[floating](
-        lend(<floating*>s.values.data + outer * s.count * s.width, s.count * s.width),
-        lend(<int64*>s.rows, s.count), low, low + step, s.width,
-        lend(totals + outer * s.size * s.width, s.size * s.width)
-    )
-
-
-cdef void add_shares(void* job, Size first, Size last, char* _scratch) noexcept nogil:
-    """A task owns a range of rows, so each row is summed in the order of the indices."""
-    cdef const Scattering* s = <const Scattering*>job
-    cdef Size task
-    for task in range(first, last):
-        if s.totals.dtype == FLOAT32:
-            add_share(<float32*>s.totals.data, s, task)
-        else:
-            add_share(<float64*>s.totals.data, s, task)
-
-
-cdef bint repeats_often(const int64[::1] rows, uint8[::1] counts) noexcept nogil:
+cdef void scale_indices(int64[::1] indices, int64 scale) noexcept nogil:
     cdef Size i
-    memset(&counts[0], 0, counts.shape[0])
-    for i in range(rows.shape[0]):
-        counts[rows[i]] += 1
-        if counts[rows[i]] > FEW_REPEATS:
-            return True
-    return False
+    for i in range(indices.shape[0]):
+        indices[i] *= scale
 
 
-cdef int execute_untake(Call* call) noexcept nogil:
-    cdef Owned flat, values, totals
-    cdef Scattering s
+cdef int64* index_offsets(Call* call, Size first, const Tensor* block, const Size* scales) noexcept nogil:
+    """The sum of the checked indices, each times its scale, in the shape of `block`; NULL after `fail`."""
+    cdef Owned rooms[2]
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* pair[2]
+    cdef Tensor* term
+    cdef Size index, axis = check_axis(call, call.attrs[1].value, x.rank)
+    for index in range(call.input_count - first):
+        term = pair[1] = alias(&rooms[1], call.inputs[first + index])
+        term.data, term.dtype = <char*>checked_indices(call, term, x.shape[axis + index]), INT64
+        if not term.data or plan_output(call, term, NULL) < 0:
+            return NULL
+        if scales[index] != 1:
+            scale_indices(lend(<int64*>term.data, size_of(term)), scales[index])
+        if index:
+            apply_variant(call, &ADD.variants[INT64], 2, 1, pair, pair[0])
+        elif same_shape(term, block):
+            pair[0] = alias(&rooms[0], term)
+        else:
+            pair[0] = temporary(call, &rooms[0], block, INT64)
+            if pair[0]:
+                copy_tensor(call, pair[0], term)
+        if call.error:
+            return NULL
+    return <int64*>pair[0].data
+
+
+cdef int infer_pick(Call* call) noexcept nogil:
+    return min(0, picked_shape(call, 1, call.outputs[0]))
+
+
+cdef int execute_pick(Call* call) noexcept nogil:
+    cdef Tensor* x = call.inputs[0]
     cdef Tensor* out = call.outputs[0]
-    cdef int axis = indexed_axis(call, &flat, &out), dtype = working_dtype(call.outputs[0].dtype)
-    s.size, s.count, s.width = out.shape[axis], size_of(call.inputs[1]), size_between(out, axis + 1, out.rank)
-    s.rows = checked_indices(call, call.inputs[1], s.size)
-    cdef uint8* counts = <uint8*>borrow(call, s.size, 1)
-    if call.error or size_of(out) == 0:
-        return -1 if call.error else 0
-    if repeats_often(lend(<int64*>s.rows, s.count), lend(counts, s.size)):
-        dtype = FLOAT64
-    s.values = packed(call, &values, call.inputs[0], dtype)
-    s.totals = out if out.dtype == dtype else temporary(call, &totals, out, dtype)
-    s.shares = thread_count() if s.width >= 16 else 1
-    if call.error or fill_zeros(call, s.totals) < 0 or parallel_for(
-        call, add_shares, &s, size_between(out, 0, axis) * s.shares, s.count * s.width // s.shares + 1, 0
-    ) < 0:
+    cdef int axis = check_axis(call, call.attrs[1].value, x.rank), end = axis + call.input_count - 1
+    cdef Tensor block = Tensor(NULL, out.shape + axis, out.strides, out.rank - x.rank + end - axis, INT64)
+    cdef Size one = 1
+    cdef bint single = end == axis + 1
+    call.name = call.attrs[0].text
+    cdef int64* rows = index_offsets(call, 1, &block, &one if single else x.strides + axis)
+    if not rows:
         return -1
-    return 0 if s.totals == out else copy_tensor(call, out, s.totals)
+    return gather_between(call, x, axis, end, x.strides[axis] if single else 1, rows, size_of(&block), out.data)
 
 
 define("take", infer_take, execute_take)
-define("untake", infer_untake, execute_untake)
+define("pick", infer_pick, execute_pick)

@@ -164,12 +164,16 @@ cdef int multiply_complex(Call* call, const Tensor* out, int batch_rank) noexcep
     return multiply(call, a, b, out, batch_rank)
 
 
+cdef inline int product_dtype(int dtype) noexcept nogil:
+    return INT64 if dtype == BOOL else max(working_dtype(dtype), INT32)
+
+
 cdef int execute_matmul(Call* call) noexcept nogil:
     cdef Owned rooms[3]
     cdef Tensor* a = call.inputs[0]
     cdef Tensor* b = call.inputs[1]
     cdef Tensor* out = call.outputs[0]
-    cdef int dtype = INT64 if out.dtype == BOOL else max(working_dtype(out.dtype), INT32)
+    cdef int dtype = product_dtype(out.dtype)
     cdef int batch_rank = max(a.rank, b.rank, 2) - 2
     if size_of(out) == 0 or a.shape[a.rank - 1] == 0:
         return fill_zeros(call, out)

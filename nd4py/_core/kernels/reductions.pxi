@@ -27,6 +27,12 @@ cdef inline const Variant* folding_variant(const Reducing* rule, int dtype) noex
     return &rule.function.variants[working_dtype(dtype)]
 
 
+cdef int check_total(Call* call, int dtype) noexcept nogil:
+    if dtype == BOOL or call.inputs[0].dtype >= COMPLEX64 > dtype:
+        return fail(call, DTYPE_ERROR, "dtype must be able to hold a sum of %D, got %D", call.inputs[0].dtype, dtype)
+    return 0
+
+
 cdef int infer_reduction(Call* call) noexcept nogil:
     cdef const Reducing* rule = <const Reducing*>call.primitive.data
     cdef Tensor* x = call.inputs[0]
@@ -38,8 +44,8 @@ cdef int infer_reduction(Call* call) noexcept nogil:
         return -1
     if not folding_variant(rule, dtype).fold_rows:
         return fail(call, DTYPE_ERROR, "is not defined for %D; cast with astype first", dtype)
-    if rule.kind <= MEAN and (dtype == BOOL or (x.dtype >= COMPLEX64 > dtype)):
-        return fail(call, DTYPE_ERROR, "dtype must be able to hold a sum of %D, got %D", x.dtype, dtype)
+    if rule.kind <= MEAN and check_total(call, dtype) < 0:
+        return -1
     if rule.kind == MEAN and is_integer(dtype):
         return fail(call, DTYPE_ERROR, "dtype must be a float or complex type, got %D", dtype)
     out.dtype, out.rank = INT64 if rule.kind == PLACE else dtype, 0
@@ -114,7 +120,8 @@ cdef int reduce_tensor(
     cdef Tensor* results = &room.tensor
     cdef int axis
     if size_of(x) == 0:
-        identity[0] = identity[1] = math.NAN if rule.kind == MEAN else rule.kind == ALL
+        identity[0] = math.NAN if rule.kind == MEAN else rule.kind == ALL or rule.function == MULTIPLY
+        identity[1] = 0 * identity[0]
         results[0] = Tensor(<char*>identity, NULL, NULL, 0, COMPLEX128 if out.dtype >= COMPLEX64 else FLOAT64)
         return copy_tensor(call, out, results)
     f.variant = folding_variant(rule, x.dtype if rule.kind == PLACE else out.dtype)

@@ -130,6 +130,54 @@ cdef int infer_squeeze(Call* call) noexcept nogil:
     return 0
 
 
+cdef int infer_merge_axes(Call* call) noexcept nogil:
+    """Each axis of the result stands for as many of x's as attribute 0 says."""
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* out = call.outputs[0]
+    cdef const Attr* counts = &call.attrs[0]
+    cdef int axis, first = 0
+    if check_rank(call, counts.count) < 0:
+        return -1
+    out.dtype, out.rank = x.dtype, counts.count
+    for axis in range(out.rank):
+        if not 0 <= counts.items[axis] <= x.rank - first:
+            first = -1
+            break
+        out.shape[axis] = x.shape[first] if counts.items[axis] == 1 else size_between(x, first, first + counts.items[axis])
+        first += counts.items[axis]
+    if first != x.rank:
+        return fail(call, SHAPE_ERROR, "counts must add up to the dimensions of shape %S, got %L", x, counts)
+    return 0
+
+
+# diagonal(x, offset) views a diagonal of the last two axes as the last one.
+
+cdef int infer_diagonal(Call* call) noexcept nogil:
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* out = call.outputs[0]
+    cdef int64 offset = max(call.attrs[0].value, -LARGEST)
+    if check_axis(call, -2, x.rank) < 0:
+        return -1
+    cdef Size rows = x.shape[x.rank - 2], columns = x.shape[x.rank - 1]
+    set_like(out, x, x.dtype)
+    out.rank -= 1
+    if rows >= 0 and columns >= 0:
+        out.shape[out.rank - 1] = max(0, min(rows + min(offset, 0), columns - max(offset, 0)))
+    elif rows != columns or offset:
+        out.shape[out.rank - 1] = UNKNOWN
+    return 0
+
+
+cdef int view_diagonal(Call* call) noexcept nogil:
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* out = call.outputs[0]
+    cdef int64 offset = call.attrs[0].value if size_of(out) else 0
+    memcpy(out.strides, x.strides, out.rank * sizeof(Size))
+    out.strides[out.rank - 1] += x.strides[out.rank]
+    out.data = x.data + absolute(offset) * x.strides[out.rank - (offset < 0)]
+    return 1
+
+
 cdef inline int source_axis(const Attr* axes, int rank, int axis) noexcept nogil:
     return rank - 1 - axis if axes.count < 0 else (axes.items[axis] + rank) % rank
 
@@ -209,6 +257,8 @@ define("reshape", infer_reshape, execute_reshape, view_reshape_unless_copied)
 define("reshape_like", infer_reshape_like, execute_reshape, view_reshape)
 define("expand_dims", infer_expand_dims, execute_reshape, view_reshape)
 define("squeeze", infer_squeeze, execute_reshape, view_reshape)
+define("merge_axes", infer_merge_axes, execute_reshape, view_reshape)
+define("diagonal", infer_diagonal, NULL, view_diagonal, READ_ONLY_VIEW)
 define("transpose", infer_transpose, NULL, view_transpose)
 define("broadcast_to", infer_broadcast_to, NULL, view_broadcast, READ_ONLY_VIEW)
 define("broadcast_like", infer_broadcast_like, NULL, view_broadcast, READ_ONLY_VIEW)

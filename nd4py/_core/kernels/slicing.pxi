@@ -11,6 +11,13 @@ cdef inline Size clip_slice(Size size, Size* start, Size stop, Size step) noexce
     return (span - 1) // absolute(step) + 1 if span > 0 else 0
 
 
+cdef inline bint is_whole_axis(const int64* entry) noexcept nogil:
+    """Whether a slice is [:] or [::-1], and so keeps a size that is not known."""
+    if entry[3] == -1:
+        return entry[1] == LARGEST and entry[2] < -LARGEST
+    return entry[1] == 0 and entry[2] == LARGEST and entry[3] == 1
+
+
 cdef inline int apply_key(Call* call, const Tensor* source, Tensor* result, bint place) noexcept nogil:
     """Set the shape of x[key], and with `place` its data and strides too."""
     cdef Tensor x = source[0], out = result[0]  # copies, which the stores below cannot alias
@@ -50,7 +57,7 @@ cdef inline int apply_key(Call* call, const Tensor* source, Tensor* result, bint
         else:
             if size >= 0:
                 size = clip_slice(size, &start, entry[2], entry[3])
-            elif start != 0 or entry[2] != LARGEST or entry[3] != 1:
+            elif not is_whole_axis(entry):
                 size = UNKNOWN
             if place:
                 out.strides[out.rank] = x.strides[axis] * (entry[3] if size > 1 else 1)
@@ -73,23 +80,33 @@ cdef int view_slice(Call* call) noexcept nogil:
     return -1 if apply_key(call, call.inputs[0], call.outputs[0], True) < 0 else 1
 
 
-# unslice(values, like, key) is zeros of the shape of `like`, with `values` at the key.
-
-cdef int infer_unslice(Call* call) noexcept nogil:
-    cdef Tensor* out = call.outputs[0]
-    if apply_key(call, call.inputs[1], out, False) < 0 or check_broadcast(call) < 0:
-        return -1
-    set_like(out, call.inputs[1], call.inputs[0].dtype)
+cdef int check_values(Call* call, const Tensor* values, const Tensor* place) noexcept nogil:
+    """Check that `values` can be assigned to elements of this shape and type."""
+    if values.dtype >= COMPLEX64 and BOOL < place.dtype < COMPLEX64:
+        return fail(call, DTYPE_ERROR, "a cast from %D to %D would lose the imaginary part", values.dtype, place.dtype)
+    if not broadcasts_to(values, place):
+        return fail(call, SHAPE_ERROR, "the value must broadcast to shape %S, got %S", place, values)
     return 0
 
 
-cdef int execute_unslice(Call* call) noexcept nogil:
+# update_slice(x, values, key) is x with `values` at the key.
+
+cdef int infer_update_slice(Call* call) noexcept nogil:
+    cdef Tensor* out = call.outputs[0]
+    call.name = b"index"
+    if apply_key(call, call.inputs[0], out, False) < 0 or check_values(call, call.inputs[1], out) < 0:
+        return -1
+    set_like(out, call.inputs[0], call.inputs[0].dtype)
+    return 0
+
+
+cdef int execute_update_slice(Call* call) noexcept nogil:
     cdef Owned room
     cdef Tensor* part = alias(&room, call.outputs[0])
-    if fill_zeros(call, call.outputs[0]) < 0 or apply_key(call, call.outputs[0], part, True) < 0:
+    if copy_tensor(call, part, call.inputs[0]) < 0 or apply_key(call, call.outputs[0], part, True) < 0:
         return -1
-    return copy_tensor(call, part, call.inputs[0])
+    return copy_tensor(call, part, call.inputs[1])
 
 
 define("slice", infer_slice, NULL, view_slice)
-define("unslice", infer_unslice, execute_unslice)
+define("update_slice", infer_update_slice, execute_update_slice)

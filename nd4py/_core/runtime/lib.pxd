@@ -1,4 +1,4 @@
-from nd4py._core.scalars cimport Size, int64, int128
+from nd4py._core.scalars cimport Size, int64, int128, uint64
 
 cdef extern from "platform.h" nogil:
     # In `format`: %d an integer, %s a C string, %S a Tensor's shape, %D a dtype, %L an Attr's
@@ -135,11 +135,22 @@ cdef struct Function:
     int cost  # in cheap operations per element
     Variant variants[DTYPES]  # by the dtype of the last input
 
+cdef struct Sorter:  # for integer keys of one size; simd/quicksort.h describes each
+    Size size
+    void (*encode)(char* to, const char* x, Size n, int64 flip, bint floats, bint merges_zeros) noexcept nogil
+    void (*decode)(char* keys, Size n, int64 flip, bint floats) noexcept nogil
+    int64 (*middle_key)(const char* keys, Size n) noexcept nogil
+    Size (*partition)(char* keys, Size n, int64 pivot) noexcept nogil
+    void (*order)(char* keys, Size n, Size low, Size high) noexcept nogil
+
 cdef struct Loops:
     Loop casts[DTYPES][DTYPES]  # [from][to]
     Copy copies[MAX_ITEM + 1]  # by item size
     Product products[DTYPES]
     Search searches[DTYPES]
+    Sorter sorters[2]  # of 4 and of 8 bytes
+    Size (*pack_bits)(uint64* bits, const char* mask, Size n) noexcept nogil
+    void (*compress)(char* out, const char* x, const uint64* bits, Size count, Size size) noexcept nogil
     Size (*product_scratch)(Size k, Size row_bytes) noexcept nogil
     void (*ramp)(double* out, Size first, Size n, double start, double step) noexcept nogil
 

@@ -2,11 +2,14 @@
 
 from libc.string cimport memcpy
 
+cdef extern from "simd/lanes.h" nogil:
+    Size transpose_squares(char* to, Size row_stride, const char* x, Size line_stride, Size rows, Size lines, int size)
+
 cdef enum:
     SHORT_ROW = 8  # below this a vector loop costs more to start than it saves
 
 
-cdef inline void copy_words(
+cdef inline void copy_lines(
     word* _like, Matrix to, Matrix source, Size rows, Size columns
 ) noexcept nogil:
     cdef Size row, column, size = sizeof(word)
@@ -28,6 +31,24 @@ cdef inline void copy_words(
         else:
             for column in range(columns):
                 memcpy(out + column * to.column_stride, x + column * source.column_stride, size)
+
+
+cdef inline void copy_words(
+    word* like, Matrix to, Matrix source, Size rows, Size columns
+) noexcept nogil:
+    cdef Size size = sizeof(word), side = 0
+    if to.column_stride == size == source.row_stride and min(rows, columns) >= 4:
+        side = transpose_squares(to.data, to.row_stride, source.data, source.column_stride, rows, columns, size)
+    cdef Size whole_rows = rows // side * side if side else 0, whole_columns = columns // side * side if side else 0
+    if whole_rows and whole_columns < columns:
+        copy_lines(
+            like, Matrix(to.data + whole_columns * size, to.row_stride, size),
+            Matrix(source.data + whole_columns * source.column_stride, size, source.column_stride), whole_rows,
+            columns - whole_columns
+        )
+    to.data += whole_rows * to.row_stride
+    source.data += whole_rows * source.row_stride
+    copy_lines(like, to, source, rows - whole_rows, columns)
 
 
 cdef void copy_8(Matrix to, Matrix source, Size rows, Size columns) noexcept nogil:

@@ -1,0 +1,59 @@
+/* Moving data between the lanes of vectors, which compilers do not find by themselves.
+ * AVX-512 builds use the AVX2 code, and other CPUs the scalar loops. */
+#ifndef ND_LANES_H
+#define ND_LANES_H
+#include <stddef.h>
+#include "platform.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+#ifdef __AVX2__
+#include <immintrin.h>
+
+#define LOAD_LANES(p) _mm256_loadu_si256((const __m256i *)(p))
+#define STORE_LANES(p, x) _mm256_storeu_si256((__m256i *)(p), x)
+
+/* Reads 2^levels vectors of items of 4 or 8 bytes column by column, by perfect shuffles. */
+INLINE void transpose_vectors(__m256i *x, int levels, int size)
+{
+    const int count = 1 << levels;
+    __m256i zipped[16];
+#pragma GCC unroll 4
+    for (int level = 0; level < levels; level++) {
+#pragma GCC unroll 8
+        for (int i = 0; i < count / 2; i++) {
+            __m256i a = x[i], b = x[i + count / 2];
+            __m256i low = size == 4 ? _mm256_unpacklo_epi32(a, b) : _mm256_unpacklo_epi64(a, b);
+            __m256i high = size == 4 ? _mm256_unpackhi_epi32(a, b) : _mm256_unpackhi_epi64(a, b);
+            zipped[2 * i] = _mm256_permute2x128_si256(low, high, 0x20);
+            zipped[2 * i + 1] = _mm256_permute2x128_si256(low, high, 0x31);
+        }
+#pragma GCC unroll 16
+        for (int i = 0; i < count; i++) x[i] = zipped[i];
+    }
+}
+#endif
+
+/* Transposes the largest block of whole squares, and gives their side; 0 if it does nothing.
+ * Row i of `to` gets item i of each of the lines of `from`. */
+INLINE ptrdiff_t transpose_squares(
+    char *to, ptrdiff_t row_stride, const char *from, ptrdiff_t line_stride, ptrdiff_t rows, ptrdiff_t lines, int size)
+{
+#ifdef __AVX2__
+    const int side = 32 / size;
+    if (size < 4) return 0;
+    for (ptrdiff_t row = 0; row + side <= rows; row += side)
+        for (ptrdiff_t line = 0; line + side <= lines; line += side) {
+            __m256i x[8];
+#pragma GCC unroll 8
+            for (int i = 0; i < side; i++) x[i] = LOAD_LANES(from + (line + i) * line_stride + row * size);
+            transpose_vectors(x, size == 4 ? 3 : 2, size);
+#pragma GCC unroll 8
+            for (int i = 0; i < side; i++) STORE_LANES(to + (row + i) * row_stride + line * size, x[i]);
+        }
+    return side;
+#else
+    return 0;
+#endif
+}
+#endif

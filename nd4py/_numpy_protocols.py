@@ -1,0 +1,136 @@
+"""Lets NumPy's functions take NDArrays, and give NDArrays back.
+
+A call that one of our functions can answer as NumPy would goes to that function. Any other is
+NumPy's own work, on views of our arrays.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, asarray, bind_method
+from nd4py._core.errors import DataTypeError, UnsupportedOpError
+
+# These give NumPy's own types, or have arguments that ours read in another way.
+_LEFT_TO_NUMPY = frozenset(
+    ("astype", "can_cast", "copy", "ravel", "result_type", "save", "savez", "savez_compressed")
+)
+
+
+def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_mapped(change, item) for item in value)
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(_mapped(change, item) for item in value)
+    return change(value)
+
+
+def _left_to_numpy(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    numpy = sys.modules["numpy"]
+    given: dict[int, tuple[Any, Any]] = {}  # by the id of what NumPy gets: that, and the original
+
+    def lend(value: Any) -> Any:
+        lent = value.__array__() if type(value) is NDArray else value
+        given[id(lent)] = lent, value
+        return lent
+
+    def adopt(value: Any) -> Any:
+        if id(value) in given and ("out" in keywords or type(given[id(value)][1]) is NDArray):
+            return given[id(value)][1]
+        if type(value) is numpy.ndarray or isinstance(value, numpy.generic):
+            try:
+                return asarray(value)
+            except DataTypeError:
+                return value
+        return value
+
+    named = {name: _mapped(lend, value) for name, value in keywords.items()}
+    return _mapped(adopt, function(*_mapped(lend, arguments), **named))
+
+
+def _ours(function: Any) -> Any:
+    """Return our function of the same name as one at NumPy's top level, or None."""
+    name = function.__name__
+    if name in _LEFT_TO_NUMPY or getattr(sys.modules["numpy"], name, None) is not function:
+        return None
+    return getattr(sys.modules["nd4py"], name, None)
+
+
+def _is_plain(kinds: Iterable[type]) -> bool:
+    """Return whether no subclass of NumPy's array, such as a masked one, is among the types."""
+    ndarray = sys.modules["numpy"].ndarray
+    return not any(kind is not ndarray and issubclass(kind, ndarray) for kind in kinds)
+
+
+def _knows_all(kinds: Iterable[type], protocol: str) -> bool:
+    ndarray = sys.modules["numpy"].ndarray
+    return all(issubclass(k, NDArray | ndarray) or not hasattr(k, protocol) for k in kinds)
+
+
+def __array_ufunc__(_x: NDArray, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+    """Answer for a NumPy ufunc, or an operator of a NumPy array."""
+    kinds = {*map(type, inputs), *map(type, keywords.get("out", ()))}
+    if not _knows_all(kinds, "__array_ufunc__"):
+        return NotImplemented
+    ours = _ours(ufunc) if method == "__call__" and not keywords and _is_plain(kinds) else None
+    if ours is not None:
+        try:
+            return ours(*inputs)
+        except DataTypeError:
+            pass
+    return _left_to_numpy(getattr(ufunc, method), inputs, keywords)
+
+
+@functools.cache
+def _translator(function: Any) -> Callable[..., Any] | None:
+    """Return what turns NumPy's arguments into a call of our function, or raises a `TypeError`."""
+    import inspect
+
+    ours = _ours(function)
+    try:
+        source, target = inspect.signature(function), inspect.signature(ours)
+    except (TypeError, ValueError):
+        return None
+    unnamed = sum(p.kind is p.POSITIONAL_ONLY for p in target.parameters.values())
+    leading = list(source.parameters)[:unnamed]
+
+    def translate(*arguments: Any, **keywords: Any) -> Callable[[], Any]:
+        first: list[Any] = []
+        named: dict[str, Any] = {}
+        for name, value in source.bind(*arguments, **keywords).arguments.items():
+            parameter = source.parameters[name]
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                first += value
+            elif parameter.kind is parameter.VAR_KEYWORD:
+                named |= value
+            elif name in leading[len(first) : len(first) + 1]:
+                first.append(value)
+            elif value is not parameter.default:
+                named[name] = value
+        target.bind(*first, **named)
+        return functools.partial(ours, *first, **named)
+
+    return translate
+
+
+def __array_function__(
+    _x: NDArray, function: Any, kinds: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    """Answer for any other function of NumPy."""
+    if not _knows_all(kinds, "__array_function__"):
+        return NotImplemented
+    translate = _translator(function) if _is_plain(kinds) else None
+    if translate is not None:
+        try:
+            return translate(*arguments, **keywords)()
+        except (TypeError, UnsupportedOpError):
+            pass  # an argument or a type that only NumPy knows; else it raises the error itself
+    # Going round the dispatch also serves arrays that lie deeper than `_mapped` looks.
+    return _left_to_numpy(getattr(function, "_implementation", function), arguments, keywords)
+
+
+bind_method("__array_ufunc__", __array_ufunc__, True)
+bind_method("__array_function__", __array_function__, True)

@@ -1,0 +1,229 @@
+"""Views that move, flip, merge and broadcast axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from nd4py._core.arrays.lib import as_operand, bind_method
+from nd4py._core.errors import ShapeError
+from nd4py.ops._dimensions import (
+    Size,
+    along,
+    at_least,
+    check_axes,
+    copied,
+    integers,
+    known_size,
+    operand,
+    sized,
+    sizes_of,
+)
+from nd4py.ops._logic import logical_or
+from nd4py.ops._record import Array, ArrayLike, Ints, shown_shape
+from nd4py.ops._shapes import (
+    broadcast_like,
+    check_axis,
+    expand_dims,
+    filled_like,
+    merge_axes,
+    transpose,
+)
+from nd4py.ops._wrapping import method
+
+__all__ = [
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "flip",
+    "matrix_transpose",
+    "moveaxis",
+    "permute_dims",
+    "ravel",
+    "swapaxes",
+    "unstack",
+]
+
+Order = Literal["C", "F"]
+
+
+def permute_dims(x: ArrayLike, /, axes: Ints | None = None) -> Array:
+    """Return a view with the axes in the order `axes`: the standard's name for `transpose`.
+
+    >>> nd.permute_dims(nd.zeros((2, 3, 4)), (2, 0, 1)).shape
+    (4, 2, 3)
+    """
+    return transpose(x, axes)
+
+
+def moveaxis(x: ArrayLike, /, source: Ints, destination: Ints) -> Array:
+    """Return a view with the axes `source` at the places `destination`.
+
+    >>> nd.moveaxis(nd.zeros((2, 3, 4)), 0, -1).shape
+    (3, 4, 2)
+    """
+    x = as_operand(x, "moveaxis")
+    old, new = (
+        check_axes("moveaxis", integers("moveaxis", "axis", a), x.ndim)
+        for a in (source, destination)
+    )
+    if len(old) != len(new):
+        raise ShapeError(
+            f"moveaxis: destination must have {len(old)} axes, as source has, got {len(new)}"
+        )
+    order = [axis for axis in range(x.ndim) if axis not in old]
+    for place, axis in sorted(zip(new, old, strict=True)):
+        order.insert(place, axis)
+    return transpose(x, order)
+
+
+@method
+def swapaxes(x: ArrayLike, /, axis1: int, axis2: int) -> Array:
+    """Return a view with two axes exchanged.
+
+    >>> nd.swapaxes(nd.zeros((2, 3, 4)), 0, 2).shape
+    (4, 3, 2)
+    """
+    x = as_operand(x, "swapaxes")
+    first, second = check_axis("swapaxes", axis1, x.ndim), check_axis("swapaxes", axis2, x.ndim)
+    order = list(range(x.ndim))
+    order[first], order[second] = second, first
+    return transpose(x, order)
+
+
+def matrix_transpose(x: ArrayLike, /) -> Array:
+    """Return a view with the last two axes exchanged, as `x.mT` does.
+
+    >>> nd.matrix_transpose(nd.zeros((2, 3, 4))).shape
+    (2, 4, 3)
+    """
+    x = operand("matrix_transpose", "x", x, 2)
+    return transpose(x, (*range(x.ndim - 2), -1, -2))
+
+
+def flip(x: ArrayLike, /, axis: Ints | None = None) -> Array:
+    """Return a view with the order along some axes reversed, by default along all.
+
+    >>> nd.flip([[1, 2], [3, 4]], axis=1).tolist()
+    [[2, 1], [4, 3]]
+    """
+    x = as_operand(x, "flip")
+    axes = check_axes("flip", axis, x.ndim)
+    steps = (slice(None, None, -1 if place in axes else 1) for place in range(x.ndim))
+    return x[(*steps, ...)]  # type: ignore[no-any-return]
+
+
+@method
+def ravel(x: ArrayLike, /, order: Order = "C") -> Array:
+    """Return the elements as a vector, in row-major or column-major order; a view where possible.
+
+    >>> nd.ravel([[1, 2], [3, 4]], order="F").tolist()
+    [1, 3, 2, 4]
+    """
+    x = as_operand(x, "ravel")
+    if order not in ("C", "F"):
+        raise ValueError(f"ravel: order must be 'C' or 'F', got {order!r}")
+    return merge_axes(x if order == "C" else transpose(x), x.ndim)
+
+
+@method
+def flatten(x: Array, /, order: Order = "C") -> Array:
+    """Return a copy of `ravel`."""
+    return copied(ravel(x, order))
+
+
+def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
+    """Return the views of `x` at each index of an axis.
+
+    >>> [part.tolist() for part in nd.unstack([[1, 2], [3, 4]], axis=1)]
+    [[1, 3], [2, 4]]
+    """
+    x = as_operand(x, "unstack")
+    axis = check_axis("unstack", axis, x.ndim)
+    return tuple(x[(*along(axis, place), ...)] for place in range(known_size("unstack", x, axis)))
+
+
+def _each(name: str, raise_rank: Callable[[Array], Array], arrays: tuple[Any, ...]) -> Any:
+    results = tuple(raise_rank(as_operand(x, name)) for x in arrays)
+    return results[0] if len(results) == 1 else results
+
+
+def atleast_1d(*arrays: ArrayLike) -> Any:
+    """Return each array with at least one dimension; a tuple for several.
+
+    >>> nd.atleast_1d(3).shape
+    (1,)
+    """
+    return _each("atleast_1d", lambda x: at_least(x, 1), arrays)
+
+
+def atleast_2d(*arrays: ArrayLike) -> Any:
+    """Return each array with at least two dimensions, of which new ones come first.
+
+    >>> nd.atleast_2d([1, 2]).shape
+    (1, 2)
+    """
+    return _each("atleast_2d", lambda x: at_least(x, 2), arrays)
+
+
+def atleast_3d(*arrays: ArrayLike) -> Any:
+    """Return each array with at least three dimensions. A matrix gets a last one.
+
+    >>> nd.atleast_3d([1, 2]).shape
+    (1, 2, 1)
+    """
+    return _each(
+        "atleast_3d", lambda x: x if x.ndim > 2 else expand_dims(at_least(x, 2), 2), arrays
+    )
+
+
+def broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
+    """Return the shape that all of these broadcast to. None stands for an unknown size.
+
+    >>> nd.broadcast_shapes((2, 1), (3,))
+    (2, 3)
+    """
+    name = "broadcast_shapes"
+    given = [
+        [size if size is None else integers(name, "a size", size, 0)[0] for size in shape]
+        if isinstance(shape, tuple | list)
+        else list(integers(name, "a size", shape, 0))
+        for shape in shapes
+    ]
+    result = []
+    for axis in range(-max(map(len, given), default=0), 0):
+        sizes = {shape[axis] for shape in given if -axis <= len(shape)} - {1}
+        if len(sizes - {None}) > 1:
+            raise ShapeError(
+                f"{name}: the shapes must broadcast together, got {', '.join(map(str, shapes))}"
+            )
+        result.append(next(iter(sizes - {None} or sizes), 1))
+    return tuple(result)
+
+
+def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]:
+    """Return views of the arrays in their common shape. Those that repeat elements are read-only.
+
+    >>> [x.tolist() for x in nd.broadcast_arrays([[1], [2]], [3, 4])]
+    [[[1, 1], [2, 2]], [[3, 4], [3, 4]]]
+    """
+    given = [as_operand(x, "broadcast_arrays") for x in arrays]
+    try:
+        shape = broadcast_shapes(*map(shown_shape, given))
+    except ShapeError as error:
+        raise ShapeError(str(error).replace("shapes:", "arrays:", 1)) from None
+    sizes: list[Size] = list(shape)
+    for axis in (axis for axis in range(-len(shape), 0) if shape[axis] is None):
+        line = filled_like(
+            sized([1]), False, bool
+        )  # broadcasting vectors finds the size at run time
+        for x in (x for x in given if -axis <= x.ndim):
+            line = logical_or(line, filled_like(sized(sizes_of(x, [axis])), False, bool))
+        sizes[axis] = line, 0
+    like = sized(sizes)
+    return tuple(x if x._dims == like._dims else broadcast_like(x, like) for x in given)
+
+
+bind_method("mT", property(matrix_transpose, doc="A view with the last two axes exchanged."))

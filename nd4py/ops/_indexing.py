@@ -1,0 +1,241 @@
+"""Keys that hold arrays or masks, and `x.at[key]`. The engine itself reads the plainer keys."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, as_operand, bind_method, encoded_key
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py.ops._arithmetic import add, maximum, minimum, multiply
+from nd4py.ops._dimensions import sized, sizes_of
+from nd4py.ops._logic import where
+from nd4py.ops._picking import Mode, masked, pick, scatter
+from nd4py.ops._record import Array, ArrayLike, shown_shape
+from nd4py.ops._searching import nonzero
+from nd4py.ops._shapes import (
+    astype,
+    expand_dims,
+    filled_like,
+    index,
+    require_shape,
+    reshape,
+    reshape_like,
+    squeeze,
+    transpose,
+    update_slice,
+)
+from nd4py.ops._types import can_cast, result_type
+
+_WHOLE = slice(None)
+_MASK_NEED = "a mask must have the shape of the axes that it indexes,"
+_COMBINE: dict[str, Callable[[Array, Array], Array]] = {
+    "add": add,
+    "multiply": multiply,
+    "min": minimum,
+    "max": maximum,
+}
+
+
+def _read_entry(entry: Any) -> Any:
+    """Return a slice, None, an ellipsis, or else an array of integers or bools."""
+    if entry is None or entry is ... or type(entry) is slice:
+        return entry
+    try:
+        array = as_operand(entry, "index")
+    except (DataTypeError, OverflowError):
+        kind = type(entry).__name__
+    else:
+        if array.dtype.kind in "biu":
+            return array
+        if isinstance(entry, list | tuple) and not array.size:
+            return astype(array, DataType.LONG)
+        kind = f"{array.dtype} of shape {shown_shape(array)}"
+    raise IndexError(
+        f"index: must be integers, slices, None, an ellipsis, or arrays of integers or bools, got {kind}"
+    )
+
+
+def _axes_taken(entry: Any) -> int:
+    if entry is None or entry is ...:
+        return 0
+    return 1 if type(entry) is slice or entry.dtype is not DataType.BOOL else int(entry.ndim)
+
+
+def _fitted(mask: Array, x: Array, axis: int) -> Array:
+    dims = x._dims[axis : axis + mask.ndim]
+    if dims == mask._dims:
+        return mask
+    try:
+        return require_shape(mask, sized(sizes_of(x)[axis : axis + mask.ndim]), "index", _MASK_NEED)
+    except ShapeError as error:
+        raise IndexError(*error.args) from None
+
+
+class _Key:
+    """A key in two steps: a view by its plain entries, then arrays on neighbouring axes of that.
+
+    As in NumPy, integers count as arrays here, and arrays that stand apart move to the front.
+    """
+
+    def __init__(self, x: Array, key: Any) -> None:
+        entries = [_read_entry(entry) for entry in (key if isinstance(key, tuple) else (key,))]
+        named, ellipses = sum(map(_axes_taken, entries)), sum(entry is ... for entry in entries)
+        if ellipses > 1:
+            raise IndexError(f"index: an index may have one ellipsis, got {ellipses}")
+        if named > x.ndim:
+            raise IndexError(
+                f"index: shape {shown_shape(x)} takes at most {x.ndim} indices, got {named}"
+            )
+        self.x = x
+        self.arrays: list[Array] = []
+        plain: list[Any] = []
+        places, axes, source = [], [], 0
+        for place, entry in enumerate(entries):
+            taken = x.ndim - named if entry is ... else _axes_taken(entry)
+            if entry is None or type(entry) is slice:
+                plain.append(entry)
+            elif entry is ...:
+                plain += [_WHOLE] * taken
+            else:
+                if entry.dtype is DataType.BOOL:  # one without axes indexes a new axis
+                    entry = _fitted(entry, x, source) if taken else reshape(entry, 1)
+                self.arrays.append(entry)
+                places.append(place)
+                axes += range(len(plain), len(plain) + max(taken, 1))
+                plain += [_WHOLE] * taken or [None]
+            source += taken
+        self.plain = encoded_key(tuple(plain))
+        self.slices = any(entry is not None and entry != _WHOLE for entry in plain)
+        self.view = index(x, self.plain) if self.slices or None in plain else x
+        self.axis, self.order = axes[0], []
+        if places[-1] - places[0] >= len(places):
+            self.axis = 0
+            self.order = [*axes, *(axis for axis in range(self.view.ndim) if axis not in axes)]
+            self.view = transpose(self.view, self.order)
+        only = self.arrays[0]
+        self.mask = only if len(self.arrays) == 1 and only.dtype is DataType.BOOL else None
+
+    def indices(self) -> list[Array]:
+        """Return an array of integers for each indexed axis."""
+        return [i for x in self.arrays for i in (nonzero(x) if x.dtype is DataType.BOOL else [x])]
+
+    def get(self) -> Array:
+        """Return `x[key]`."""
+        if self.mask is not None and self.mask.ndim == self.view.ndim:
+            return masked(self.view, self.mask)
+        return pick(self.view, self.indices(), "index", self.axis)
+
+    def changed_view(self, values: Array, mode: Mode, **out: Array) -> Array:
+        """Return the view with the values combined into it."""
+        view = self.view
+        if self.mask is not None and not values.ndim and mode == "set":  # needs no places
+            mask = expand_dims(self.mask, range(self.mask.ndim, view.ndim - self.axis))
+            return where(mask, astype(values, view.dtype), view, **out)
+        indices = self.indices()
+        ndim = view.ndim - len(indices) + max(x.ndim for x in indices)
+        return scatter(view, _trimmed(values, ndim), indices, "index", self.axis, mode, **out)
+
+    def changed(self, values: Array, mode: Mode) -> Array:
+        """Return all of `x` with the values combined into it."""
+        view = self.changed_view(values, mode)
+        if self.order:
+            view = transpose(view, sorted(range(view.ndim), key=self.order.__getitem__))
+        return update_slice(self.x, view, self.plain) if self.slices else reshape_like(view, self.x)
+
+
+def _trimmed(values: Array, ndim: int) -> Array:
+    """Drop leading axes of size 1 that the place lacks, as NumPy's assignment does."""
+    extra = values._dims[: max(values.ndim - ndim, 0)]
+    return squeeze(values, range(len(extra))) if {*extra} == {1} else values
+
+
+def _set_by_arrays(x: NDArray, key: Any, values: NDArray) -> None:
+    parsed = _Key(x, key)
+    parsed.changed_view(values, "set", out=parsed.view)
+
+
+class IndexedAt:
+    """What `x.at[key]` gives. Each method returns a new array, and leaves `x` as it is.
+
+    Unlike in `x[key] += values`, every one of repeated indices acts. For `set`, the last wins.
+    """
+
+    def __init__(self, x: Array, key: Any) -> None:
+        self._x, self._key = x, key
+
+    def get(self) -> Array:
+        """Return `x[key]`."""
+        return self._x[self._key]
+
+    def set(self, values: ArrayLike) -> Array:
+        """Return `x` with `values` at the key, cast as an assignment would."""
+        return self._changed(self._values("set", values), "set")
+
+    def add(self, values: ArrayLike) -> Array:
+        """Return `x` with `values` added at the key."""
+        return self._changed(self._values("add", values), "add")
+
+    def subtract(self, values: ArrayLike) -> Array:
+        """Return `x` with `values` subtracted at the key."""
+        return self._changed(-astype(self._values("subtract", values), self._x.dtype), "add")
+
+    def multiply(self, values: ArrayLike) -> Array:
+        """Return `x` multiplied by `values` at the key."""
+        return self._changed(self._values("multiply", values), "multiply")
+
+    def divide(self, values: ArrayLike) -> Array:
+        """Return `x`, which must be floats or complex, divided by `values` at the key."""
+        x = self._x
+        if x.dtype.kind not in "fc":
+            raise DataTypeError(f"at.divide: the array must be floats, got {x.dtype}")
+        return x / IndexedAt(filled_like(x, 1, x.dtype), self._key).multiply(values)
+
+    def min(self, values: ArrayLike) -> Array:
+        """Return `x` with the lesser of itself and `values` at the key."""
+        return self._changed(self._values("min", values), "min")
+
+    def max(self, values: ArrayLike) -> Array:
+        """Return `x` with the greater of itself and `values` at the key."""
+        return self._changed(self._values("max", values), "max")
+
+    def _values(self, name: str, values: ArrayLike) -> Array:
+        name, dtype = f"at.{name}", self._x.dtype
+        if name == "at.set":
+            return as_operand(values, name, dtype)
+        return combinable(name, values, dtype)
+
+    def _changed(self, values: Array, mode: Mode) -> Array:
+        x, plain = self._x, encoded_key(self._key)
+        if plain is None:
+            return _Key(x, self._key).changed(values, mode)
+        view = index(x, plain)
+        values = _trimmed(values, view.ndim)
+        if mode != "set":
+            values = _COMBINE[mode](view, astype(values, x.dtype, copy=False))
+        return update_slice(x, values, plain)
+
+
+def combinable(name: str, values: ArrayLike, dtype: DataType) -> Array:
+    """Return values to combine into an array of `dtype`, which must not cut them to a lower kind."""
+    given = values if type(values) in (bool, int, float, complex) else as_operand(values, name)
+    common = result_type(dtype, given)
+    if not (can_cast(common, dtype, "same_kind") or (common.is_int_type and dtype.is_int_type)):
+        raise DataTypeError(f"{name}: the values must fit {dtype}, got {result_type(given)}")
+    return as_operand(given, name, dtype)
+
+
+class At:
+    """What `x.at` gives."""
+
+    def __init__(self, x: Array) -> None:
+        self._x = x
+
+    def __getitem__(self, key: Any) -> IndexedAt:
+        return IndexedAt(self._x, key)
+
+
+bind_method("at", property(At, doc="`x.at[key].set(values)` and the like give changed copies."))
+bind_method("_get_by_arrays", lambda x, key: _Key(x, key).get())
+bind_method("_set_by_arrays", _set_by_arrays, True)

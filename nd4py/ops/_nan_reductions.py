@@ -1,0 +1,216 @@
+"""Reductions that leave out NaNs."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from nd4py._core.arrays.lib import as_operand
+from nd4py.ops._arithmetic import sqrt
+from nd4py.ops._dimensions import check_axes
+from nd4py.ops._logic import isnan, where
+from nd4py.ops._record import Array, ArrayLike, DType, Ints
+from nd4py.ops._reductions import working_dtype
+from nd4py.ops._scans import cumprod, cumsum, prod
+from nd4py.ops._shapes import cast, require
+from nd4py.ops._statistics import lost_freedom, spread_dtype, squared_size
+from nd4py.ops._types import real_dtype
+from nd4py.ops._wrapping import takes_out
+
+__all__ = [
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+]
+
+Extreme = Literal["min", "max"]
+_NAN = float("nan")
+
+
+def _replaced(name: str, x: Any, value: float) -> Array:
+    given = as_operand(x, name)
+    return where(isnan(given), value, given) if given.dtype.kind in "fc" else given
+
+
+def _extreme(name: str, which: Extreme, x: Any, axis: Ints | None, keepdims: bool) -> Array:
+    given = as_operand(x, name)
+    axes = check_axes(name, axis, given.ndim)
+    worst = float("inf" if which == "min" else "-inf")
+    found: Array = getattr(_replaced(name, given, worst), which)(axes, keepdims=keepdims)
+    if given.dtype.kind not in "fc":
+        return found
+    return where(isnan(given).all(axes, keepdims=keepdims), _NAN, found)
+
+
+def _place(name: str, which: Extreme, x: Any, axis: Ints | None, keepdims: bool) -> Array:
+    given = as_operand(x, name)
+    hits = given == _extreme(name, which, given, axis, True)
+    misses = (~hits.any(axis)).sum()
+    need = "the number of slices that are all NaN must be 0"
+    return require(hits.argmax(axis, keepdims=keepdims), misses == 0, misses, name, need)
+
+
+def _moments(name: str, x: Any, axis: Ints | None, dtype: Any) -> tuple[Array, Array, Array, Array]:
+    """Return the values in their working type, where they are NaN, their count and their mean."""
+    given = as_operand(x, name)
+    values = cast(given, working_dtype(spread_dtype(name, given, dtype)))
+    missing, axes = isnan(values), check_axes(name, axis, given.ndim)
+    count = cast((~missing).sum(axes, keepdims=True), real_dtype(values.dtype))
+    return values, missing, count, where(missing, 0, values).sum(axes, keepdims=True) / count
+
+
+def _finished(
+    name: str, x: Any, result: Array, axis: Ints | None, dtype: Any, keepdims: bool
+) -> Array:
+    wanted = spread_dtype(name, as_operand(x, name), dtype)
+    result = cast(result, wanted if result.dtype.is_complex else real_dtype(wanted))
+    return result if keepdims else result.squeeze(check_axes(name, axis, result.ndim))
+
+
+def _variance(name: str, x: Any, axis: Ints | None, dtype: Any, lost: float) -> Array:
+    values, missing, count, mean = _moments(name, x, axis, dtype)
+    total = squared_size(where(missing, 0, values - mean)).sum(axis, keepdims=True)
+    return total / where(count > lost, count - lost, _NAN)
+
+
+@takes_out
+def nansum(
+    x: ArrayLike, /, axis: Ints | None = None, dtype: DType | None = None, *, keepdims: bool = False
+) -> Array:
+    """As `sum`, with NaN as 0.
+
+    >>> nd.nansum([1, nd.nan, 2])
+    NDArray(3.)
+    """
+    return _replaced("nansum", x, 0).sum(axis, dtype, keepdims=keepdims)
+
+
+@takes_out
+def nanprod(
+    x: ArrayLike, /, axis: Ints | None = None, dtype: DType | None = None, *, keepdims: bool = False
+) -> Array:
+    """As `prod`, with NaN as 1.
+
+    >>> nd.nanprod([3, nd.nan, 2])
+    NDArray(6.)
+    """
+    return prod(_replaced("nanprod", x, 1), axis, dtype, keepdims=keepdims)
+
+
+@takes_out
+def nancumsum(x: ArrayLike, /, axis: int | None = None, dtype: DType | None = None) -> Array:
+    """As `cumsum`, with NaN as 0.
+
+    >>> nd.nancumsum([1, nd.nan, 2]).tolist()
+    [1.0, 1.0, 3.0]
+    """
+    return cumsum(_replaced("nancumsum", x, 0), axis, dtype)
+
+
+@takes_out
+def nancumprod(x: ArrayLike, /, axis: int | None = None, dtype: DType | None = None) -> Array:
+    """As `cumprod`, with NaN as 1.
+
+    >>> nd.nancumprod([3, nd.nan, 2]).tolist()
+    [3.0, 3.0, 6.0]
+    """
+    return cumprod(_replaced("nancumprod", x, 1), axis, dtype)
+
+
+@takes_out
+def nanmax(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """As `max`, leaving out NaNs. Only NaNs give NaN.
+
+    >>> nd.nanmax([1, nd.nan, 2])
+    NDArray(2.)
+    """
+    return _extreme("nanmax", "max", x, axis, keepdims)
+
+
+@takes_out
+def nanmin(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """As `min`, leaving out NaNs. Only NaNs give NaN.
+
+    >>> nd.nanmin([1, nd.nan, 2])
+    NDArray(1.)
+    """
+    return _extreme("nanmin", "min", x, axis, keepdims)
+
+
+@takes_out
+def nanargmax(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """As `argmax`, leaving out NaNs. Only NaNs are a `ValueError`.
+
+    >>> nd.nanargmax([1, nd.nan, 2])
+    NDArray(2)
+    """
+    return _place("nanargmax", "max", x, axis, keepdims)
+
+
+@takes_out
+def nanargmin(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """As `argmin`, leaving out NaNs. Only NaNs are a `ValueError`.
+
+    >>> nd.nanargmin([nd.nan, 1, 2])
+    NDArray(1)
+    """
+    return _place("nanargmin", "min", x, axis, keepdims)
+
+
+@takes_out
+def nanmean(
+    x: ArrayLike, /, axis: Ints | None = None, dtype: DType | None = None, *, keepdims: bool = False
+) -> Array:
+    """As `mean`, leaving out NaNs.
+
+    >>> nd.nanmean([1, nd.nan, 2])
+    NDArray(1.5)
+    """
+    return _finished("nanmean", x, _moments("nanmean", x, axis, dtype)[3], axis, dtype, keepdims)
+
+
+@takes_out
+def nanvar(
+    x: ArrayLike,
+    /,
+    axis: Ints | None = None,
+    dtype: DType | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    correction: float | None = None,
+) -> Array:
+    """As `var`, leaving out NaNs.
+
+    >>> nd.nanvar([1, nd.nan, 5])
+    NDArray(4.)
+    """
+    variance = _variance("nanvar", x, axis, dtype, lost_freedom("nanvar", ddof, correction))
+    return _finished("nanvar", x, variance, axis, dtype, keepdims)
+
+
+@takes_out
+def nanstd(
+    x: ArrayLike,
+    /,
+    axis: Ints | None = None,
+    dtype: DType | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    correction: float | None = None,
+) -> Array:
+    """As `std`, leaving out NaNs.
+
+    >>> nd.nanstd([1, nd.nan, 5])
+    NDArray(2.)
+    """
+    variance = _variance("nanstd", x, axis, dtype, lost_freedom("nanstd", ddof, correction))
+    return _finished("nanstd", x, sqrt(variance), axis, dtype, keepdims)

@@ -1,0 +1,153 @@
+"""The primitives behind indexing by arrays and masks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from nd4py.ops._creation import positions
+from nd4py.ops._logic import where
+from nd4py.ops._record import DISCRETE, Array, ArrayLike, Foreign, op
+from nd4py.ops._shapes import broadcast_like, cast, filled_like, merge_axes, reshape_like
+from nd4py.ops._types import int64
+
+__all__ = ["flatnonzero", "take"]
+
+Mode = Literal["set", "add", "multiply", "min", "max"]
+Gradients = Sequence[Array | None]
+
+
+def add_back(values: Array, indices: Sequence[Array], like: Array, name: str, axis: int) -> Array:
+    """Return zeros in the shape of `like`, with each slice added where `pick` would read it."""
+    return scatter(filled_like(like, 0, values.dtype), values, indices, name, axis, "add")
+
+
+def untake(values: Array, indices: Array, like: Array, axis: int | None) -> Array:
+    """As `add_back`, for `take`."""
+    if axis is not None:
+        return add_back(values, [indices], like, "take", axis)
+    flat = merge_axes(filled_like(like, 0, values.dtype), like.ndim)
+    return reshape_like(scatter(flat, values, [indices], "take", 0, "add"), like)
+
+
+@op(
+    "take",
+    method=True,
+    grad=(lambda grad, _out, x, indices, axis: untake(grad, indices, x, axis), None),
+    tf=Foreign("GatherV2"),
+    onnx=Foreign("Gather", axis="axis"),
+)
+def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None) -> Array:
+    """Return the slices of `x` at `indices` along `axis`; `axis=None` flattens `x`.
+
+    Negative indices count from the end. The gradients of repeated indices add up.
+
+    >>> nd.take([[1, 2], [3, 4]], [1, 1, 0], axis=0).tolist()
+    [[3, 4], [3, 4], [1, 2]]
+    """
+
+
+def _pick_grad(
+    grad: Array, _out: Array, x: Array, indices: list[Array], *, name: str, axis: int
+) -> Gradients:
+    return [add_back(grad, indices, x, name, axis), *[None] * len(indices)]
+
+
+@op("pick", internal=True, grad=_pick_grad)
+def pick(x: ArrayLike, indices: Sequence[ArrayLike], /, name: str, axis: int) -> Array:
+    """Return `x` with its axes from `axis` on indexed by arrays, for the function `name`."""
+
+
+class _Places:
+    """Where a scatter writes, with what its gradient rules do there."""
+
+    def __init__(self, x: Array, indices: list[Array], name: str, axis: int) -> None:
+        self.x, self.where = x, (indices, name, axis)
+
+    def read(self, x: Array) -> Array:
+        return pick(x, *self.where)
+
+    def write(self, x: Array, values: Any, mode: Mode) -> Array:
+        return scatter(x, values, *self.where, mode)
+
+    def total(self, values: Array) -> Array:
+        return self.write(filled_like(self.x, 0, values.dtype), values, "add")
+
+    def set_grads(self, grad: Array) -> tuple[Array, Array]:
+        # Writing a serial number with each value shows which values were overwritten.
+        picked = self.read(grad)
+        serials = positions(picked)
+        winners = self.read(self.write(filled_like(self.x, 0, int64), serials, "set"))
+        return self.write(grad, 0, "set"), where(winners == serials, picked, 0)
+
+    def multiply_grads(self, grad: Array, values: Array) -> tuple[Array, Array]:
+        # Zeros stay out of the division. One other zero stands in for itself, to keep its slope.
+        is_zero = cast(values == 0, int64)
+        factors, zeros = where(is_zero, 1, values), where(is_zero, values, 0)
+        others = self.read(self.total(is_zero)) - is_zero
+        rest = where(others == 1, self.read(self.total(zeros)) - zeros, others == 0)
+        product = self.read(self.write(grad * self.x, factors, "multiply"))
+        return self.write(grad, values, "multiply"), product / factors * rest
+
+    def extreme_grads(self, grad: Array, out: Array, values: Array) -> tuple[Array, Array]:
+        kept = (self.x == out) | (self.x != self.x)
+        chosen = (values == self.read(out)) | (values != values)
+        share = grad / cast(self.total(cast(chosen, int64)) + kept, grad.dtype)
+        return where(kept, share, 0), where(chosen, self.read(share), 0)
+
+
+def _scatter_grad(
+    grad: Array,
+    out: Array,
+    x: Array,
+    values: Array,
+    indices: list[Array],
+    *,
+    mode: Mode,
+    **rest: Any,
+) -> Gradients:
+    places = _Places(x, indices, **rest)
+    if mode == "add":
+        pair = grad, places.read(grad)
+    elif mode == "set":
+        pair = places.set_grads(grad)
+    else:
+        values = broadcast_like(cast(values, x.dtype), places.read(grad))
+        multiplies = mode == "multiply"
+        pair = (
+            places.multiply_grads(grad, values)
+            if multiplies
+            else places.extreme_grads(grad, out, values)
+        )
+    return [*pair, *[None] * len(indices)]
+
+
+@op("scatter", internal=True, grad=_scatter_grad)
+def scatter(
+    x: ArrayLike,
+    values: ArrayLike,
+    indices: Sequence[ArrayLike],
+    /,
+    name: str,
+    axis: int,
+    mode: Mode,
+) -> Array:
+    """Return `x` with `values` combined into the places that `pick` would read, in their order."""
+
+
+@op("flatnonzero", no_grad=DISCRETE)
+def flatnonzero(x: ArrayLike, /) -> Array:
+    """Return the places of the elements that are not zero, counted in row-major order.
+
+    >>> nd.flatnonzero([[0, 3], [4, 0]]).tolist()
+    [1, 2]
+    """
+
+
+@op(
+    "masked",
+    internal=True,
+    grad=(lambda grad, _out, x, mask: untake(grad, flatnonzero(mask), x, None), None),
+)
+def masked(x: ArrayLike, mask: ArrayLike, /) -> Array:
+    """Return the elements of `x` at which a mask of its shape is true."""

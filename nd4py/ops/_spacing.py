@@ -1,0 +1,72 @@
+"""Evenly spaced numbers between two ends."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nd4py._core.devices import check_device
+from nd4py._core.dtypes import DataType, as_data_type
+from nd4py.ops._creation import arange
+from nd4py.ops._dimensions import integer, lined_up, moved
+from nd4py.ops._logic import isfinite, where
+from nd4py.ops._record import Array, ArrayLike, DType
+from nd4py.ops._shapes import broadcast_like, cast, check_axis, concat, expand_dims
+from nd4py.ops._types import inexact_dtype, promote_types, promoted
+
+__all__ = ["linspace", "logspace"]
+
+
+def linspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    /,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DType | None = None,
+    axis: int = 0,
+    *,
+    device: str | None = None,
+) -> Any:
+    """Return `num` evenly spaced numbers from `start` to `stop`, along a new `axis`.
+
+    Without `endpoint`, `stop` is left out. With `retstep`, the step is returned too.
+
+    >>> nd.linspace(0, 1, 5).tolist()
+    [0.0, 0.25, 0.5, 0.75, 1.0]
+    """
+    check_device("linspace", device)
+    num = integer("linspace", "num", num, 0)
+    first, last = promoted("linspace", *(float(x) if type(x) is int else x for x in (start, stop)))
+    own = inexact_dtype(first.dtype)
+    dtype = own if dtype is None else as_data_type(dtype, "linspace: dtype")
+    first, last = (cast(x, promote_types(own, DataType.DOUBLE)) for x in (first, last))
+    scale = where(isfinite(last - first), 1.0, 2.0)  # the distance alone may overflow
+    steps = max(num - bool(endpoint), 0)
+    step = (last / scale - first / scale) / (steps or float("nan"))
+    inner = (
+        lined_up(arange(1, steps, dtype=DataType.DOUBLE), 0, step.ndim + 1) * step + first / scale
+    )
+    ends = [expand_dims(broadcast_like(x, step), 0) for x in (first, last)]
+    values = concat([ends[0], inner * scale, ends[1]])[:num]
+    values = cast(values // 1 if dtype.is_int_type else values, dtype)
+    values = moved(values, 0, check_axis("linspace", axis, values.ndim))
+    return (values, cast(step * scale, own)) if retstep else values
+
+
+def logspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    /,
+    num: int = 50,
+    endpoint: bool = True,
+    base: float = 10.0,
+    dtype: DType | None = None,
+) -> Array:
+    """Return `base` to the powers `linspace(start, stop, num, endpoint)`.
+
+    >>> nd.logspace(0, 2, 3).tolist()
+    [1.0, 10.0, 100.0]
+    """
+    values: Array = float(base) ** linspace(start, stop, num, endpoint)
+    return values if dtype is None else cast(values, as_data_type(dtype, "logspace: dtype"))
