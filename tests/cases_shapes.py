@@ -42,7 +42,7 @@ FUNCTIONS = {
     "astype": Row(lambda x, dtype: x.astype(dtype), Call(X(3), dtype="complex128")),
     "full": Row(lambda value: np.full((2, 3), value), Call(X(3)), through=lambda full, value: full((2, 3), value)),
     "full_like": Row(np.full_like, Call(X(2, 3), X(3)), Call(X(2), X(), shape=(3, 1))),
-    "zeros_like": Row(np.zeros_like, Call(X(2, 3)), Call(X(2), dtype="int8", shape=3)),
+    "zeros_like": Row(np.zeros_like, Call(X(2, 3)), Call(X(2), dtype="int8", shape=3, smooth=False)),
     "ones_like": Row(np.ones_like, Call(X(2, 3))),
     "empty_like": Row(np.empty_like, Call(X(0, 3))),
     "arange": Row(lambda a, b: np.arange(a, b, dtype=a.dtype), Call(cast(0.25), cast(3.5), only=REALS[-4:])),

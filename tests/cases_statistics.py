@@ -82,12 +82,13 @@ FUNCTIONS = {
     "cov": Row(np.cov, Call(X(3, 9)), Call(X(9), X(9), bias=True), Call(X(6, 2), rowvar=False, ddof=2),
                Call(X(2, 4), fweights=[1, 2, 0, 3], aweights=[0.5, 1, 2, 1]), Call(X(5), needs_sizes=True)),
     "corrcoef": Row(np.corrcoef, Call(X(3, 19)), Call(X(19), X(2, 19))),
-    "median": reduction(np.median, TWO_AXES, NOTHING, takes=REALS),
+    "median": reduction(np.median, TWO_AXES, Call(X(0, 2), axis=0, smooth=False), takes=REALS),
     "quantile": quantiles(np.quantile, 1, *(Call(X(n), q=PLACES, method=method, only=NUMERIC)
                                             for method in _PLACES for n in (4, 5))),
     "percentile": quantiles(np.percentile, 100),
     "nanmedian": without_nans(np.nanmedian, takes=REALS),
-    "nanquantile": Row(numbers(np.nanquantile), Call(X(9), q=0.3), Call(HOLES, q=0.3, axis=1, only=FLOATS), takes=REALS),
+    "nanquantile": Row(numbers(np.nanquantile), Call(X(9), q=0.3), Call(HOLES, q=0.3, axis=1, only=FLOATS),
+                       takes=REALS),
     "nanpercentile": Row(numbers(np.nanpercentile), Call(X(9), q=30), Call(HOLES, q=30, only=FLOATS), takes=REALS),
     **{name: without_nans(getattr(np, name))
        for name in ("nansum", "nanprod", "nancumsum", "nancumprod", "nanmean", "nanvar", "nanstd")},

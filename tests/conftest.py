@@ -1,11 +1,14 @@
 """Settings and fixtures that all tests share."""
 
+import os
+
 import hypothesis
 import numpy as np
 import pytest
 
 import nd4py as nd
 
+os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is imported
 pytest.register_assert_rewrite("support")
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")

@@ -93,7 +93,8 @@ def test_graphs_match_eager(case):
         inputs = case.arrays(dtype, LAYOUTS[turn % len(LAYOUTS)])
         want = case.run(*inputs)
         sd, variables, feeds = placeholders(case, inputs)
-        names = [x.name for x in case.run(*variables)]
+        outputs = case.run(*variables)  # one that depends on no input is an array already
+        names = [(sd.constant("c", x) if isinstance(x, nd.NDArray) else x).name for x in outputs]
         results = sd.output(feeds, names)
         assert_all(assert_close, [results[name] for name in names], want, case.row.roundings)
         assert_all(assert_close, nd.jit(case.run)(*inputs), want, case.row.roundings)

@@ -43,7 +43,7 @@ def linspace(
     first, last = (cast(x, promote_types(own, DataType.DOUBLE)) for x in (first, last))
     scale = where(isfinite(last - first), 1.0, 2.0)  # the distance alone may overflow
     steps = max(num - bool(endpoint), 0)
-    step = (last / scale - first / scale) / (steps or float("nan"))
+    step = (last / scale - first / scale) / max(steps, 1)
     inner = (
         lined_up(arange(1, steps, dtype=DataType.DOUBLE), 0, step.ndim + 1) * step + first / scale
     )
@@ -51,7 +51,7 @@ def linspace(
     values = concat([ends[0], inner * scale, ends[1]])[:num]
     values = cast(values // 1 if dtype.is_int_type else values, dtype)
     values = moved(values, 0, check_axis("linspace", axis, values.ndim))
-    return (values, cast(step * scale, own)) if retstep else values
+    return (values, cast(step * (scale if steps else float("nan")), own)) if retstep else values
 
 
 def logspace(
