@@ -26,6 +26,29 @@ cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c)
         (<{result}*>out)[i] = {expression}
 """
 
+# A unary function whose rare huge arguments get a second pass, so the first must not overwrite them.
+TWO_PASS_LOOP = """
+cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
+    cdef {type} saved[256]
+    cdef {type} limit = {limit}(<{type}>0)
+    cdef {flags} room
+    cdef const {type}* x
+    cdef {type}* y
+    cdef Size i, count, start = 0
+    while start < n:
+        count, room = min(n - start, 256), 0
+        x, y = <const {type}*>a + start, <{type}*>out + start
+        if out == a:
+            x = <const {type}*>memcpy(saved, x, count * sizeof({type}))
+        for i in range(count):
+            room |= <{flags}>headroom[{type}](x[i], limit)
+            y[i] = {call}(x[i])
+        for i in range(count if room < 0 else 0):
+            if magnitude[{type}](x[i]) > limit:
+                y[i] = <{type}>math.{name}(x[i])
+        start += count
+"""
+
 # A binary function with one operand, `value`, that is the same along each row.
 ROW_LOOP = """
 cdef void {loop}(Size rows, Size columns, char* out, const char* a, const char* values) noexcept nogil:
@@ -94,7 +117,7 @@ MERGE_LANES = """\
 
 SEARCH = """
 cdef Size search_{type}(const char* x, Size n, const char* value) noexcept nogil:
-    return search[{type}](<const {type}*>x, n, (<const {type}*>value)[0])
+    return {search}[{type}](<const {type}*>x, n, (<const {type}*>value)[0])
 
 loops.searches[{code}] = search_{type}
 """
@@ -135,12 +158,24 @@ def function_loops(source: str, fused: dict[str, list[str]]) -> Iterator[str]:
         declared = [parameter.split()[0] for parameter in match["parameters"].split(",")]
         family = declared[-1]
         cost = re.search(r"cost (\d+)", match["notes"])
+        limit = re.search(r"libm beyond (\w+)", match["notes"])
         for member in fused.get(family, [family]):
             result, *inputs = (member if t == family else t for t in (match["result"], *declared))
             loop = f"loop_{match['name']}_{member}"
             call = f"{match['symbol']}[{member}]" if family in fused else match["symbol"]
             arguments = ", ".join(map(element, inputs, "abc"))
-            yield LOOP.format(loop=loop, result=result, expression=f"{call}({arguments})")
+            if limit:
+                flags = member.replace("float", "int")
+                yield TWO_PASS_LOOP.format(
+                    loop=loop,
+                    type=member,
+                    flags=flags,
+                    limit=limit[1],
+                    call=call,
+                    name=match["name"],
+                )
+            else:
+                yield LOOP.format(loop=loop, result=result, expression=f"{call}({arguments})")
             reductions = "NULL, NULL"
             if "reduces" in match["notes"]:
                 yield folds(loop, call, member)
@@ -189,6 +224,12 @@ def cast_expression(source: str, target: str) -> str:
     return f"<{target}>{x}"
 
 
+def searches(search: str, members: list[str]) -> Iterator[str]:
+    """Yield the typed forms of a search."""
+    for member in members:
+        yield SEARCH.format(search=search, type=member, code=code_of(member))
+
+
 def simd_extras(fused: dict[str, list[str]]) -> Iterator[str]:
     """Yield the casts between all data types, and the searches."""
     everything = ["bool8", *fused["real"], *HALVES, *fused["complexes"]]
@@ -196,15 +237,15 @@ def simd_extras(fused: dict[str, list[str]]) -> Iterator[str]:
         loop = f"cast_{source}_{target}"
         yield LOOP.format(loop=loop, result=target, expression=cast_expression(source, target))
         yield f"loops.casts[{code_of(source)}][{code_of(target)}] = {loop}\n"
-    for member in fused["real"]:
-        yield SEARCH.format(type=member, code=code_of(member))
+    yield from searches("search", fused["real"])
 
 
 def generate(core: Path, destination: Path) -> None:
     """Write the generated includes, leaving those that have not changed untouched."""
     fused = fused_types(core / "scalars.pxd")
     destination.mkdir(parents=True, exist_ok=True)
-    for package, extras in (("simd", simd_extras(fused)), ("kernels", iter(()))):
+    kernel_extras = searches("search_complex", fused["complexes"])
+    for package, extras in (("simd", simd_extras(fused)), ("kernels", kernel_extras)):
         source = "\n".join(path.read_text() for path in sorted((core / package).glob("*.pxi")))
         text = "\n".join([*function_loops(source, fused), *extras])
         path = destination / f"generated_{package}.pxi"

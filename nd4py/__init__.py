@@ -13,19 +13,27 @@ from nd4py._core.errors import (
     UnsupportedOpError,
 )
 from nd4py._core.publishing import publish as _publish
+from nd4py.ops._aliases import *
 from nd4py.ops._arithmetic import *
+from nd4py.ops._bits import *
+from nd4py.ops._clipping import *
+from nd4py.ops._closeness import *
 from nd4py.ops._complex import *
 from nd4py.ops._creation import *
 from nd4py.ops._custom_op import DynamicCustomOp
 from nd4py.ops._execution import execute
+from nd4py.ops._exponentials import *
 from nd4py.ops._gathering import *
 from nd4py.ops._logic import *
 from nd4py.ops._products import *
 from nd4py.ops._record import LossReduce
 from nd4py.ops._reductions import *
+from nd4py.ops._rounding import *
 from nd4py.ops._shapes import *
 from nd4py.ops._sizes import *
+from nd4py.ops._special import *
 from nd4py.ops._standard import *
+from nd4py.ops._trigonometry import *
 from nd4py.ops._types import *
 from nd4py.samediff import SameDiff, SDVariable, VariableType, grad, jit, value_and_grad
 

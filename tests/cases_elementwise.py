@@ -1,10 +1,43 @@
 """The rows of the element-wise functions."""
 
 import numpy as np
-from rows import BITS, ORDERED, Call, Row, X, binary, unary
-from support import NUMBERS, REALS
+from rows import BITS, Call, Row, X, binary, unary
+from scipy import special
+from support import COMPLEXES, FLOATS, NUMBERS, REALS
+
+import nd4py as nd
 
 IDS = np.array([2, 0, 2, 2, 0])
+ODD = np.array([np.nan, np.inf, -np.inf, -0.0, 2.0])
+
+
+def odd(dtype):
+    with np.errstate(invalid="ignore"):
+        return ODD.astype(dtype)
+
+
+def in_floats(function):
+    """Give a function of doubles the result types of NumPy's own."""
+    return lambda x, **settings: np.asarray(function(x.astype(float), **settings)).astype(
+        np.sqrt(x).dtype
+    )
+
+
+def reciprocal(x):
+    return np.where(x == 0, 0, np.reciprocal(x)) if x.dtype.kind in "biu" else np.reciprocal(x)
+
+
+def rough(oracle, *calls, **facts):
+    """The row of a plain function that has no gradient."""
+    for call in calls:
+        call.smooth = False
+    return Row(oracle, *calls, **facts)
+
+
+def as_array(function, *inputs, **settings):
+    verdict = function(*inputs, **settings)
+    return nd.asarray(verdict) if isinstance(verdict, bool) else verdict
+
 
 # fmt: off
 ROWS = {
@@ -15,24 +48,83 @@ ROWS = {
     "floor_divide": binary(np.floor_divide, REALS),
     "remainder": Row(np.remainder, Call(X(3, 37), X(3, 37, low=0.5)), Call(X(2, 1, 5), X(3, 1, high=-1)), takes=REALS),
     "pow": binary(np.power, low=0.25),
-    "maximum": binary(np.maximum, REALS),
-    "minimum": binary(np.minimum, REALS),
+    "maximum": binary(np.maximum),
+    "minimum": binary(np.minimum),
     "negative": unary(np.negative, NUMBERS),
     "abs": unary(np.abs),
-    "sign": unary(np.sign, ORDERED),
+    "sign": unary(np.sign, NUMBERS),
     "square": unary(np.square),
     "sqrt": unary(np.sqrt, low=0.25),
     "exp": unary(np.exp),
     "log": unary(np.log, low=0.25),
-    "log1p": unary(np.log1p, REALS, low=-0.5),
+    "log1p": unary(np.log1p, low=-0.5),
     "tanh": unary(np.tanh),
+    "positive": unary(np.positive, NUMBERS),
+    "reciprocal": unary(reciprocal, low=0.5),
+    "cbrt": unary(np.cbrt, REALS, low=0.25),
+    "exp2": unary(np.exp2),
+    "expm1": unary(np.expm1),
+    "log2": unary(np.log2, low=0.25),
+    "log10": unary(np.log10, low=0.25),
+    "logaddexp": binary(np.logaddexp, REALS),
+    "sin": unary(np.sin),
+    "cos": unary(np.cos),
+    "tan": unary(np.tan, low=-1.25, high=1.25),
+    "asin": unary(np.arcsin, low=-0.9, high=0.9),
+    "acos": unary(np.arccos, low=-0.9, high=0.9),
+    "atan": unary(np.arctan),
+    "atan2": binary(np.arctan2, REALS),
+    "hypot": binary(np.hypot, REALS),
+    "sinh": unary(np.sinh),
+    "cosh": unary(np.cosh),
+    "asinh": unary(np.arcsinh),
+    "acosh": Row(np.arccosh, Call(X(3, 37, low=1.25)), Call(X(9, high=-0.5), only=COMPLEXES)),
+    "atanh": unary(np.arctanh, low=-0.9, high=0.9),
+    "erf": unary(in_floats(special.erf), REALS),
+    "erfc": unary(in_floats(special.erfc), REALS),
+    "lgamma": Row(
+        in_floats(special.gammaln),
+        Call(X(3, 37, low=0.25)),
+        Call(X(5, low=-1.8, high=-1.2), only=FLOATS),
+        Call(X(0, 2)),
+        takes=REALS,
+    ),
+    "polygamma": Row(
+        in_floats(lambda x, order: special.polygamma(order, x)),
+        *(Call(X(7, low=0.5), order=n) for n in (0, 2)),
+        takes=FLOATS,
+    ),
 
+    "floor": unary(np.floor, REALS),
+    "ceil": unary(np.ceil, REALS),
+    "trunc": unary(np.trunc, REALS),
+    "rint": unary(np.rint),
+    "round": Row(
+        np.round,
+        Call(X(3, 37)),
+        Call(X(0, 2)),
+        *(Call(X(37, low=-99, high=99), decimals=n, only=NUMBERS) for n in (1, -1)),
+    ),
+    "signbit": unary(np.signbit, REALS),
+    "copysign": binary(np.copysign, REALS),
+    "nextafter": binary(np.nextafter, REALS),
+    "fmod": Row(np.fmod, Call(X(3, 37), X(3, 37, low=0.5)), Call(X(2, 1, 5), X(3, 1, high=-1)), takes=REALS),
+    "fmax": binary(np.fmax),
+    "fmin": binary(np.fmin),
+    "clip": Row(
+        lambda x, low, high: np.minimum(np.maximum(x, low), high),
+        Call(X(3, 37), X(37, high=0), X(3, 1, low=-1)),
+        Call(X(0, 2), X(), X()),
+    ),
+
+    "same_values": Row(np.array_equal, Call(X(3), X(4), equal_nan=False), Call(odd, odd, equal_nan=True)),
+    "isinf": unary(np.isinf),
     "equal": binary(np.equal),
     "not_equal": binary(np.not_equal),
-    "less": binary(np.less, REALS),
-    "less_equal": binary(np.less_equal, REALS),
-    "greater": binary(np.greater, REALS),
-    "greater_equal": binary(np.greater_equal, REALS),
+    "less": binary(np.less),
+    "less_equal": binary(np.less_equal),
+    "greater": binary(np.greater),
+    "greater_equal": binary(np.greater_equal),
     "isnan": unary(np.isnan),
     "isfinite": unary(np.isfinite),
     "where": Row(np.where, Call(IDS > 0, X(3, 5), X(3, 1)), Call(IDS, X(), X(5))),
@@ -44,6 +136,37 @@ ROWS = {
     "bitwise_or": binary(np.bitwise_or, BITS, low=-100, high=100),
     "bitwise_xor": binary(np.bitwise_xor, BITS, low=-100, high=100),
     "bitwise_invert": unary(np.invert, BITS),
+    "bitwise_left_shift": binary(np.left_shift, BITS, low=-3, high=70),
+    "bitwise_right_shift": binary(np.right_shift, BITS, low=-70, high=70),
+}
 
+FUNCTIONS = {
+    "clip": Row(
+        lambda x, min=None, max=None: np.clip(x, min, max),
+        Call(X(3, 5), min=1),
+        Call(X(3, 5), max=2),
+        Call(X(4), X(), X(4)),
+        Call(X(4), only=NUMBERS),
+    ),
+    "deg2rad": unary(np.deg2rad, REALS),
+    "rad2deg": unary(np.rad2deg, REALS),
+    "angle": Row(np.angle, Call(X(3, 5)), Call(X(4), deg=True, only=(*FLOATS, *COMPLEXES))),
+    "isposinf": rough(np.isposinf, Call(odd), takes=REALS),
+    "isneginf": rough(np.isneginf, Call(odd), takes=REALS),
+    "nan_to_num": Row(np.nan_to_num, Call(X(3, 5)), Call(odd, nan=1.0, posinf=2.0, neginf=-3.0, smooth=False)),
+    "isclose": rough(
+        np.isclose,
+        Call(X(3, 5), X(5), rtol=0.25, atol=0.5),
+        Call(odd, odd),
+        Call(odd, odd, equal_nan=True),
+    ),
+    "allclose": rough(np.allclose, Call(X(5), X(5), atol=9), Call(X(5), X(5)), through=as_array),
+    "array_equal": rough(
+        np.array_equal,
+        Call(X(2), X(2, 1)),
+        Call(odd, odd),
+        Call(odd, odd, equal_nan=True),
+        through=as_array,
+    ),
 }
 # fmt: on

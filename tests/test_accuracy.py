@@ -5,98 +5,80 @@ import itertools
 import mpmath
 import numpy as np
 import pytest
-from support import HALVES, assert_close, assert_identical
+from accuracy import FUNCTIONS, error_by_mpmath, sample
+from support import HALVES, assert_close, assert_identical, run_python
 
 import nd4py as nd
 
-# The function, its exact form, its form in NumPy, and the greatest error allowed.
-FUNCTIONS = {
-    "exp": (nd.exp, mpmath.exp, np.exp, 2),
-    "log": (nd.log, mpmath.log, np.log, 2),
-    "log1p": (nd.log1p, mpmath.log1p, np.log1p, 2),
-    "tanh": (nd.tanh, mpmath.tanh, np.tanh, 2),
-    "sigmoid": (
-        nd.nn.sigmoid,
-        lambda x: 1 / (1 + mpmath.exp(-x)),
-        lambda x: np.exp(-np.logaddexp(0, -x)),
-        2.5,
-    ),
-    "softplus": (
-        nd.nn.softplus,
-        lambda x: mpmath.log1p(mpmath.exp(x)),
-        lambda x: np.logaddexp(0, x),
-        2.5,
-    ),
-}
+BINARY = ["pow", "atan2", "hypot", "logaddexp"]
+UNARY = [name for name in FUNCTIONS if name not in BINARY]
 both_floats = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-
-def exponent_range(dtype):
-    info = np.finfo(dtype)
-    return np.log(float(info.smallest_subnormal)), np.log(float(info.max)) - 1e-4
-
-
-def arguments(name, dtype, rng, count):
-    """Values of every magnitude, evenly spread ones, and many where the formulas change."""
-    low, high = exponent_range(dtype)
-    sizes = np.exp(rng.uniform(low, high, count))
-    near = rng.uniform(-1, 1, count)
-    if name == "log":
-        parts = sizes, 1 + near, 1 + near**9
-    elif name == "log1p":
-        parts = sizes, -sizes[sizes < 0.9], near, (1 + near) ** 8 / 256 - 0.9999
-    else:
-        parts = (
-            np.copysign(sizes, near)[sizes < high],
-            rng.uniform(low, high, count),
-            near,
-            near * 20,
-        )
-    return np.concatenate(parts).astype(dtype)
-
-
-def pow_arguments(dtype, rng, count):
-    """Pairs whose powers cover the whole range, from bases of any size and bases close to 1."""
-    low, high = exponent_range(dtype)
-    near = rng.uniform(0.5, 2, count)
-    x = np.concatenate([np.exp(rng.uniform(low, high, count)), near, 1 + (near - 1) ** 5]).astype(
-        dtype
-    )
-    x = x[x != 1]
-    y = (rng.uniform(low, high - 0.01, x.size) / np.log(x.astype(float))).astype(dtype)
-    whole = rng.integers(-60, 60, count)
-    return np.concatenate([x, -near]).astype(dtype), np.concatenate([y, whole]).astype(dtype)
-
-
-def worst_error(function, exact, *inputs):
-    got = np.asarray(function(*inputs))
-    assert got.dtype == inputs[0].dtype
-    assert np.isfinite(got).all()
-    with mpmath.workprec(100):
-        want = [
-            exact(*map(mpmath.mpf, row)) for row in zip(*(x.tolist() for x in inputs), strict=True)
-        ]
-        units = np.spacing(np.abs(np.array(want, float)).astype(got.dtype)).tolist()
-        return float(max(abs(a - b) / u for a, b, u in zip(want, got.tolist(), units, strict=True)))
 
 
 @both_floats
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_error_in_ulp(name, dtype, rng):
-    function, exact, _, limit = FUNCTIONS[name]
-    assert worst_error(function, exact, arguments(name, dtype, rng, 1000)) <= limit
+    function = FUNCTIONS[name]
+    assert error_by_mpmath(function, sample(function, dtype, rng, 300)) <= function.limit
+
+
+def test_error_in_ulp_without_fused_multiply_add():
+    process = run_python(
+        "import sys; sys.path.insert(0, 'tests')\n"
+        "from accuracy import *\n"
+        "rng, floats = np.random.default_rng(1), (np.float32, np.float64)\n"
+        "print([name for name, f in FUNCTIONS.items() for t in floats"
+        " if not error_by_mpmath(f, sample(f, t, rng, 100)) <= f.limit])",
+        ND4PY_ISA="baseline",
+    )
+    assert process.stdout == "[]\n", process.stderr
 
 
 @both_floats
-def test_error_of_pow_in_ulp(dtype, rng):
-    assert worst_error(nd.pow, mpmath.power, *pow_arguments(dtype, rng, 1500)) <= 2
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_the_angles_closest_to_quarter_turns(name, dtype):
+    with mpmath.workprec(120):
+        # The denominators of the convergents of pi / 2 times a power of 2 come closest.
+        turns = set()
+        for shift in range(np.finfo(dtype).nmant - 20, np.finfo(dtype).nmant + 1):
+            rest, before, now = mpmath.frac(mpmath.ldexp(mpmath.pi / 2, shift)), 0, 1
+            while now < 2**20:
+                turns.add(now)
+                rest, before, now = mpmath.frac(1 / rest), now, int(1 / rest) * now + before
+        x = np.array([float(k * mpmath.pi / 2) for k in turns], dtype)
+    assert error_by_mpmath(FUNCTIONS[name], [x]) <= 2
+
+
+@both_floats
+@pytest.mark.parametrize("name", UNARY)
+def test_a_result_depends_on_its_argument_alone(name, dtype, rng, threads):
+    function = FUNCTIONS[name].ours
+    x = rng.permutation(
+        np.concatenate([special_values(dtype), *sample(FUNCTIONS[name], dtype, rng, 40)])
+    )
+    alone = np.tile([function(one).item() for one in x], 60).astype(dtype)
+    many = nd.asarray(np.tile(x, 60))
+    assert_identical(function(many), alone)
+    assert_identical(function(many, out=many), alone)
+
+
+@both_floats
+def test_results_that_must_be_exact(dtype):
+    info = np.finfo(dtype)
+    twos = np.arange(info.minexp - info.nmant, info.maxexp).astype(dtype)
+    assert_identical(nd.exp2(twos), np.ldexp(dtype(1), twos.astype(int)))
+    assert_identical(nd.log2(nd.exp2(twos)), twos)
+    tens = np.arange(int(np.log10(info.tiny)), int(np.log10(info.max)) + 1)
+    assert_identical(nd.log10(np.array([f"1e{n}" for n in tens], dtype)), tens.astype(dtype))
+    roots = np.arange(-200, 200, dtype=dtype)
+    assert_identical(nd.cbrt(roots**3), roots)
 
 
 @pytest.mark.parametrize("dtype", HALVES, ids=str)
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", UNARY)
 def test_every_16_bit_float_is_within_one_step(name, dtype):
-    function, _, reference, _ = FUNCTIONS[name]
+    function, _, reference, *_ = FUNCTIONS[name]
     x = np.arange(2**16, dtype=np.uint16).view(dtype.dtype)
     got, want = np.asarray(function(x)), reference(x.astype(float)).astype(x.dtype)
     assert (np.isnan(got) == np.isnan(want)).all()
@@ -130,38 +112,44 @@ def assert_special(got, want):
 
 
 @both_floats
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", UNARY)
 def test_special_values(name, dtype):
-    function, _, reference, _ = FUNCTIONS[name]
+    function, _, reference, *_ = FUNCTIONS[name]
     x = special_values(dtype)
+    if name == "lgamma":  # SciPy's overflows on subnormal numbers
+        x = x[abs(x) != np.finfo(dtype).smallest_subnormal]
     assert_special(function(x), reference(x.astype(float)).astype(dtype))
 
 
 @both_floats
-def test_special_values_of_pow(dtype):
+@pytest.mark.parametrize("name", BINARY)
+def test_special_pairs(name, dtype):
     x, y = (grid.copy() for grid in np.meshgrid(special_values(dtype), special_values(dtype)))
-    assert_special(nd.pow(x, y), np.power(x, y))
+    assert_special(FUNCTIONS[name].ours(x, y), FUNCTIONS[name].reference(x, y))
 
 
 @both_floats
 def test_special_values_of_exact_functions(dtype):
     x = special_values(dtype)
-    for name in ["negative", "abs", "sign", "square", "sqrt", "isnan", "isfinite", "logical_not"]:
+    x = np.concatenate(
+        [x, np.array([0.3, -0.3, 1.5, -1.5, 2.5, 2.0 ** np.finfo(dtype).nmant - 0.5], dtype)]
+    )
+    unary = "negative positive abs sign square sqrt reciprocal floor ceil trunc rint round signbit"
+    for name in f"{unary} isnan isinf isfinite logical_not nan_to_num".split():
         assert_identical(getattr(nd, name)(x), getattr(np, name)(x))
-    for name in [
-        "add",
-        "subtract",
-        "multiply",
-        "divide",
-        "floor_divide",
-        "remainder",
-        "less",
-        "less_equal",
-        "equal",
-        "not_equal",
-    ]:
+    binary = "add subtract multiply divide remainder fmod copysign nextafter"
+    for name in f"{binary} less less_equal equal not_equal".split():
         assert_identical(getattr(nd, name)(x[:, None], x), getattr(np, name)(x[:, None], x))
-    for name in ["maximum", "minimum"]:  # NumPy's sign for a pair of zeros depends on the CPU
+    infinite = np.isinf(x[:, None]) | np.isinf(x)  # where the standard differs from NumPy
+    assert_identical(
+        nd.floor_divide(x[:, None], x), np.where(infinite, x[:, None] / x, x[:, None] // x)
+    )
+    for name in [
+        "maximum",
+        "minimum",
+        "fmax",
+        "fmin",
+    ]:  # NumPy's sign for a pair of zeros depends on the CPU
         np.testing.assert_array_equal(
             getattr(nd, name)(x[:, None], x), getattr(np, name)(x[:, None], x)
         )
@@ -183,12 +171,28 @@ def test_complex_powers_at_zero_and_at_extremes(dtype):
 def test_special_complex_values(dtype):
     parts = [0.0, -0.0, 1.0, -4.0, np.inf, -np.inf, np.nan]
     z = np.array([complex(real, imaginary) for real in parts for imaginary in parts], dtype)
-    for name in ["negative", "abs", "sqrt", "exp", "log", "tanh"]:
+    circular = [
+        f"{a}{name}{h}" for name in ("sin", "cos", "tan") for a in ("", "a") for h in ("", "h")
+    ]
+    for name in ["negative", "abs", "sqrt", "exp", "log", "log2", "log10", "rint", *circular]:
         got, want = np.asarray(getattr(nd, name)(z)), getattr(np, name)(z)
         assert_special(got.real, want.real)
         assert_special(got.imag, want.imag)
-    for name in ["isnan", "isfinite", "logical_not"]:
-        assert_identical(getattr(nd, name)(z), getattr(np, name)(z))
+    for name in ["isnan", "isinf", "isfinite", "logical_not", "argmax", "argmin"]:
+        for part in (z, z[~np.isnan(z)]):
+            assert_identical(getattr(nd, name)(part), getattr(np, name)(part))
+    assert nd.isnan(nd.max(z))
+    for name in [
+        "less",
+        "less_equal",
+        "greater",
+        "greater_equal",
+        "maximum",
+        "minimum",
+        "fmax",
+        "fmin",
+    ]:
+        assert_identical(getattr(nd, name)(z[:, None], z), getattr(np, name)(z[:, None], z))
     assert_identical(nd.subtract(z[:, None], z), z[:, None] - z)
     assert_identical(nd.where(True, z, 0), z)
     assert_identical(nd.pow(z, 1), z)
@@ -201,3 +205,13 @@ def test_complex_quotients_and_magnitudes_do_not_overflow_on_the_way(dtype):
         z = np.array([3 + 4j], dtype) * size
         assert_close(nd.divide(z, z.conj()), np.array([(-7 + 24j) / 25], dtype))
         assert_close(nd.abs(z), np.array([5 * size]))
+        assert_close(nd.sign(z), np.array([0.6 + 0.8j], dtype))
+
+
+@pytest.mark.parametrize("name", ["log1p", "expm1"])
+def test_tiny_complex_arguments_keep_their_digits(name):
+    for z in (1e-20 + 3e-20j, -1e-9 + 1e-12j, 1e-8j):
+        with mpmath.workprec(200):
+            want = complex(getattr(mpmath, name)(z))
+        got = getattr(nd, name)(z).item()
+        np.testing.assert_allclose([got.real, got.imag], [want.real, want.imag], rtol=1e-15)

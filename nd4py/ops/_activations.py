@@ -6,7 +6,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops import _reductions
-from nd4py.ops._arithmetic import exp, log
+from nd4py.ops._exponentials import exp, log
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, Foreign, may_be_empty, op
 from nd4py.ops._shapes import cast, check_axis, concat, filled_like, stop_gradient

@@ -4,33 +4,38 @@ from __future__ import annotations
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.kernels.lib import Elementwise
-from nd4py.ops._complex import conjugated
+from nd4py.ops._complex import conjugated, from_parts, imag
+from nd4py.ops._exponentials import log
 from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, Foreign, op, unchanged
+from nd4py.ops._record import (
+    STEPS,
+    Array,
+    ArrayLike,
+    Foreign,
+    op,
+    unchanged,
+)
 from nd4py.ops._shapes import cast
 
 __all__ = [
     "abs",
     "add",
+    "cbrt",
     "divide",
-    "exp",
     "floor_divide",
-    "log",
-    "log1p",
     "maximum",
     "minimum",
     "multiply",
     "negative",
+    "positive",
     "pow",
+    "reciprocal",
     "remainder",
     "sign",
     "sqrt",
     "square",
     "subtract",
-    "tanh",
 ]
-
-_STEPS = "constant between its steps"
 
 
 def _pow_by_base(grad: Array, out: Array, x: Array, y: Array) -> Array:
@@ -44,12 +49,14 @@ def _pow_by_exponent(grad: Array, out: Array, x: Array, _y: Array) -> Array:
     return grad * out * log(where(x == 0, 1, cast(x, out.dtype)))
 
 
-def _chosen_first(grad: Array, out: Array, a: Array, b: Array) -> Array:
+def chosen_first(grad: Array, out: Array, a: Array, b: Array) -> Array:
+    """Return the gradient of a maximum or minimum by `a`."""
     return where((a == out) | (a != a), where((b == out) | (b != b), grad * 0.5, grad), 0)
 
 
-def _chosen_second(grad: Array, out: Array, a: Array, b: Array) -> Array:
-    return _chosen_first(grad, out, b, a)
+def chosen_second(grad: Array, out: Array, a: Array, b: Array) -> Array:
+    """Return the gradient of a maximum or minimum by `b`."""
+    return chosen_first(grad, out, b, a)
 
 
 @op(
@@ -108,7 +115,7 @@ def divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("floor_divide"), no_grad=_STEPS, tf=Foreign("FloorDiv"))
+@op(Elementwise("floor_divide"), no_grad=STEPS, tf=Foreign("FloorDiv"))
 def floor_divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Return `x1 // x2`. An integer divided by zero gives 0.
 
@@ -146,7 +153,7 @@ def pow(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 @op(
     Elementwise("maximum", bools="logical_or"),
-    grad=(_chosen_first, _chosen_second),
+    grad=(chosen_first, chosen_second),
     tf=Foreign("Maximum"),
     onnx=Foreign("Max"),
 )
@@ -160,7 +167,7 @@ def maximum(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 @op(
     Elementwise("minimum", bools="logical_and"),
-    grad=(_chosen_first, _chosen_second),
+    grad=(chosen_first, chosen_second),
     tf=Foreign("Minimum"),
     onnx=Foreign("Min"),
 )
@@ -186,9 +193,43 @@ def negative(x: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("sign", bools="refuse"), no_grad=_STEPS, tf=Foreign("Sign"), onnx=Foreign("Sign"))
+@op(Elementwise("positive", bools="refuse"), grad=(unchanged,))
+def positive(x: ArrayLike, /) -> Array:
+    """Return `+x`, which is a copy.
+
+    >>> nd.positive([1, -2]).tolist()
+    [1, -2]
+    """
+
+
+@op(
+    Elementwise("reciprocal"),
+    grad=(lambda grad, out, _x: -grad * out * out,),
+    tf=Foreign("Reciprocal"),
+    onnx=Foreign("Reciprocal"),
+)
+def reciprocal(x: ArrayLike, /) -> Array:
+    """Return `1 / x`. Integers keep their type, as in NumPy, so all but 1 and -1 give 0.
+
+    >>> nd.reciprocal([4.0]).tolist()
+    [0.25]
+    """
+
+
+def _sign_grad(grad: Array, out: Array, x: Array) -> Array | None:
+    if not x.dtype.is_complex:
+        return None
+    return from_parts(0, imag(grad * out)) / where(x == 0, 1, x)  # only the angle matters
+
+
+@op(
+    Elementwise("sign", bools="refuse"),
+    grad=(_sign_grad,),
+    tf=Foreign("Sign"),
+    onnx=Foreign("Sign"),
+)
 def sign(x: ArrayLike, /) -> Array:
-    """Return -1, 0 or 1 for each element; NaN stays NaN.
+    """Return -1, 0 or 1 for each element, or `x / abs(x)` for a complex one; NaN stays NaN.
 
     >>> nd.sign([-3, 0, 4]).tolist()
     [-1, 0, 1]
@@ -232,52 +273,10 @@ def sqrt(x: ArrayLike, /) -> Array:
     """
 
 
-@op(
-    Elementwise("exp"),
-    grad=(lambda grad, out, _x: grad * out,),
-    tf=Foreign("Exp"),
-    onnx=Foreign("Exp"),
-)
-def exp(x: ArrayLike, /) -> Array:
-    """Return e to the power of each element.
+@op(Elementwise("cbrt"), grad=(lambda grad, out, _x: grad / (3 * out) / out,))
+def cbrt(x: ArrayLike, /) -> Array:
+    """Return the cube root of each element.
 
-    >>> nd.exp([0.0]).tolist()
-    [1.0]
-    """
-
-
-@op(
-    Elementwise("log"),
-    grad=(lambda grad, _out, x: grad / x,),
-    tf=Foreign("Log"),
-    onnx=Foreign("Log"),
-)
-def log(x: ArrayLike, /) -> Array:
-    """Return the natural logarithm of each element.
-
-    >>> nd.log([1.0, 0.0]).tolist()
-    [0.0, -inf]
-    """
-
-
-@op(Elementwise("log1p"), grad=(lambda grad, _out, x: grad / (1 + x),), tf=Foreign("Log1p"))
-def log1p(x: ArrayLike, /) -> Array:
-    """Return `log(1 + x)`, accurate also for tiny `x`.
-
-    >>> nd.log1p([1e-30]).tolist()
-    [1e-30]
-    """
-
-
-@op(
-    Elementwise("tanh"),
-    grad=(lambda grad, out, _x: grad * (1 - out * out),),
-    tf=Foreign("Tanh"),
-    onnx=Foreign("Tanh"),
-)
-def tanh(x: ArrayLike, /) -> Array:
-    """Return the hyperbolic tangent of each element.
-
-    >>> nd.tanh([0.0, 50.0]).tolist()
-    [0.0, 1.0]
+    >>> nd.cbrt([-27.0]).tolist()
+    [-3.0]
     """

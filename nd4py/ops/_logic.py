@@ -1,19 +1,22 @@
-"""Comparisons, selection, and operations on truth values and bits."""
+"""Comparisons, selection, and operations on truth values."""
 
 from __future__ import annotations
 
 from nd4py._core.kernels.lib import Elementwise
-from nd4py.ops._record import Array, ArrayLike, Foreign, op
+from nd4py.ops._record import (
+    DISCRETE,
+    Array,
+    ArrayLike,
+    Foreign,
+    op,
+)
 
 __all__ = [
-    "bitwise_and",
-    "bitwise_invert",
-    "bitwise_or",
-    "bitwise_xor",
     "equal",
     "greater",
     "greater_equal",
     "isfinite",
+    "isinf",
     "isnan",
     "less",
     "less_equal",
@@ -25,12 +28,8 @@ __all__ = [
     "where",
 ]
 
-_DISCRETE = "its results are not floats"
 
-
-@op(
-    Elementwise("equal"), no_grad=_DISCRETE, widens=True, tf=Foreign("Equal"), onnx=Foreign("Equal")
-)
+@op(Elementwise("equal"), no_grad=DISCRETE, widens=True, tf=Foreign("Equal"), onnx=Foreign("Equal"))
 def equal(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Return `x1 == x2`.
 
@@ -39,7 +38,7 @@ def equal(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("not_equal"), no_grad=_DISCRETE, widens=True, tf=Foreign("NotEqual"))
+@op(Elementwise("not_equal"), no_grad=DISCRETE, widens=True, tf=Foreign("NotEqual"))
 def not_equal(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Return `x1 != x2`.
 
@@ -48,7 +47,7 @@ def not_equal(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("less"), no_grad=_DISCRETE, widens=True, tf=Foreign("Less"), onnx=Foreign("Less"))
+@op(Elementwise("less"), no_grad=DISCRETE, widens=True, tf=Foreign("Less"), onnx=Foreign("Less"))
 def less(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Return `x1 < x2`.
 
@@ -59,7 +58,7 @@ def less(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 @op(
     Elementwise("less_equal"),
-    no_grad=_DISCRETE,
+    no_grad=DISCRETE,
     widens=True,
     tf=Foreign("LessEqual"),
     onnx=Foreign("LessOrEqual"),
@@ -74,7 +73,7 @@ def less_equal(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 @op(
     Elementwise("greater"),
-    no_grad=_DISCRETE,
+    no_grad=DISCRETE,
     widens=True,
     tf=Foreign("Greater"),
     onnx=Foreign("Greater"),
@@ -89,7 +88,7 @@ def greater(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 @op(
     Elementwise("greater_equal"),
-    no_grad=_DISCRETE,
+    no_grad=DISCRETE,
     widens=True,
     tf=Foreign("GreaterEqual"),
     onnx=Foreign("GreaterOrEqual"),
@@ -102,7 +101,7 @@ def greater_equal(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("isnan"), no_grad=_DISCRETE, tf=Foreign("IsNan"), onnx=Foreign("IsNaN"))
+@op(Elementwise("isnan"), no_grad=DISCRETE, tf=Foreign("IsNan"), onnx=Foreign("IsNaN"))
 def isnan(x: ArrayLike, /) -> Array:
     """Return whether each element is NaN.
 
@@ -111,12 +110,26 @@ def isnan(x: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("isfinite", integers_as_double=True), no_grad=_DISCRETE, tf=Foreign("IsFinite"))
+@op(Elementwise("isfinite", integers_as_double=True), no_grad=DISCRETE, tf=Foreign("IsFinite"))
 def isfinite(x: ArrayLike, /) -> Array:
     """Return whether each element is neither NaN nor infinite.
 
     >>> nd.isfinite([1.0, float("inf")]).tolist()
     [True, False]
+    """
+
+
+@op(
+    Elementwise("isinf", integers_as_double=True),
+    no_grad=DISCRETE,
+    tf=Foreign("IsInf"),
+    onnx=Foreign("IsInf"),
+)
+def isinf(x: ArrayLike, /) -> Array:
+    """Return whether each element, or either part of a complex one, is infinite.
+
+    >>> nd.isinf([1.0, -nd.inf]).tolist()
+    [False, True]
     """
 
 
@@ -144,7 +157,7 @@ def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 @op(
     Elementwise("logical_and"),
-    no_grad=_DISCRETE,
+    no_grad=DISCRETE,
     tf=Foreign("LogicalAnd"),
     onnx=Foreign("And"),
 )
@@ -157,22 +170,8 @@ def logical_and(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 
 @op(
-    Elementwise("bitwise_and", bools="logical_and"),
-    no_grad=_DISCRETE,
-    tf=Foreign("BitwiseAnd"),
-    onnx=Foreign("BitwiseAnd"),
-)
-def bitwise_and(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """Return `x1 & x2` for integers or bools.
-
-    >>> nd.bitwise_and([6], 5).tolist()
-    [4]
-    """
-
-
-@op(
     Elementwise("logical_or"),
-    no_grad=_DISCRETE,
+    no_grad=DISCRETE,
     tf=Foreign("LogicalOr"),
     onnx=Foreign("Or"),
 )
@@ -184,21 +183,7 @@ def logical_or(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """
 
 
-@op(
-    Elementwise("bitwise_or", bools="logical_or"),
-    no_grad=_DISCRETE,
-    tf=Foreign("BitwiseOr"),
-    onnx=Foreign("BitwiseOr"),
-)
-def bitwise_or(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """Return `x1 | x2` for integers or bools.
-
-    >>> nd.bitwise_or([6], 5).tolist()
-    [7]
-    """
-
-
-@op(Elementwise("logical_xor"), no_grad=_DISCRETE, onnx=Foreign("Xor"))
+@op(Elementwise("logical_xor"), no_grad=DISCRETE, onnx=Foreign("Xor"))
 def logical_xor(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Return whether exactly one is true, that is, not zero.
 
@@ -207,38 +192,10 @@ def logical_xor(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """
 
 
-@op(
-    Elementwise("bitwise_xor", bools="logical_xor"),
-    no_grad=_DISCRETE,
-    tf=Foreign("BitwiseXor"),
-    onnx=Foreign("BitwiseXor"),
-)
-def bitwise_xor(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """Return `x1 ^ x2` for integers or bools.
-
-    >>> nd.bitwise_xor([6], 5).tolist()
-    [3]
-    """
-
-
-@op(Elementwise("logical_not"), no_grad=_DISCRETE, tf=Foreign("LogicalNot"), onnx=Foreign("Not"))
+@op(Elementwise("logical_not"), no_grad=DISCRETE, tf=Foreign("LogicalNot"), onnx=Foreign("Not"))
 def logical_not(x: ArrayLike, /) -> Array:
     """Return whether each element is zero.
 
     >>> nd.logical_not([0, 3]).tolist()
     [True, False]
-    """
-
-
-@op(
-    Elementwise("bitwise_invert", bools="logical_not"),
-    no_grad=_DISCRETE,
-    tf=Foreign("Invert"),
-    onnx=Foreign("BitwiseNot"),
-)
-def bitwise_invert(x: ArrayLike, /) -> Array:
-    """Return `~x` for integers or bools.
-
-    >>> nd.bitwise_invert([0, 5]).tolist()
-    [-1, -6]
     """

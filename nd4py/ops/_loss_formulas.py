@@ -8,7 +8,8 @@ from nd4py._core.errors import ShapeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops import _reductions
 from nd4py.ops._activations import Exponentials, relu
-from nd4py.ops._arithmetic import exp, log, maximum, sign, square
+from nd4py.ops._arithmetic import maximum, sign, square
+from nd4py.ops._exponentials import exp, log
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, op
 from nd4py.ops._shapes import check_axis, expand_dims, size

@@ -8,8 +8,9 @@ from nd4py._core.arrays.lib import asarray
 from nd4py.ops import _loss_formulas as formulas
 from nd4py.ops import _reductions
 from nd4py.ops._activations import Exponentials, softplus, working_floats
-from nd4py.ops._arithmetic import log, square
+from nd4py.ops._arithmetic import square
 from nd4py.ops._creation import positions
+from nd4py.ops._exponentials import log
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, Foreign, LossReduce, Nd4j, Weights, op
 from nd4py.ops._shapes import cast, expand_dims, filled_like, require_index, require_shape, squeeze

@@ -57,6 +57,10 @@ Attrs: TypeAlias = tuple[Any, ...]
 Rule: TypeAlias = Callable[..., Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# The usual reasons for having no gradient.
+DISCRETE = "its results are not floats"
+STEPS = "constant between its steps"
+
 # A parameter's annotation decides how the engine reads it. A Literal or an enum is a choice.
 _KINDS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "ArrayLike": ("input", ()),

@@ -1,14 +1,10 @@
-# Element-wise functions of complex numbers, on the C library. They would gain little from wider
-# vectors, so they are compiled once. The convention is that of simd/loops.pxi.
+# Arithmetic on complex numbers. Their functions would gain little from wider vectors, so they are
+# compiled once. The convention is that of simd/loops.pxi.
 
 from libc cimport math
 
 cdef extern from "<complex.h>" nogil:
     double cabs(complex128 z)
-    complex128 cexp(complex128 z)
-    complex128 clog(complex128 z)
-    complex128 csqrt(complex128 z)
-    complex128 ctanh(complex128 z)
     complex128 cpow(complex128 z, complex128 power)
 
 
@@ -43,6 +39,31 @@ cdef inline complexes op_negative(complexes z) noexcept nogil:
     return -z
 
 
+cdef inline complexes op_positive(complexes z) noexcept nogil:
+    return z
+
+
+cdef inline complexes op_reciprocal(complexes z) noexcept nogil:
+    return narrowed[complexes](make_complex128(1, 0) / widened(z), z)
+
+
+cdef inline complexes op_rint(complexes z) noexcept nogil:
+    return narrowed[complexes](make_complex128(math.rint(z.real), math.rint(z.imag)), z)
+
+
+cdef inline complexes op_sign(complexes z) noexcept nogil:
+    cdef double x = z.real, y = z.imag, size = max(math.fabs(x), math.fabs(y))
+    if z != z or z == 0:
+        x = y = 0 if z == 0 else math.NAN
+        return narrowed[complexes](make_complex128(x, y), z)
+    if math.isinf(x) != math.isinf(y):
+        x, y = math.copysign(math.isinf(x) != 0, x), math.copysign(math.isinf(y) != 0, y)
+    else:
+        x, y = x / size, y / size  # the magnitude itself may overflow, or be subnormal
+    size = math.hypot(x, y)
+    return narrowed[complexes](make_complex128(x / size, y / size), z)
+
+
 cdef inline complexes op_square(complexes z) noexcept nogil:
     return z * z
 
@@ -53,22 +74,6 @@ cdef inline float32 op_abs__single(complex64 z) noexcept nogil:
 
 cdef inline float64 op_abs__double(complex128 z) noexcept nogil:
     return cabs(z)
-
-
-cdef inline complexes op_sqrt(complexes z) noexcept nogil:
-    return narrowed[complexes](csqrt(widened(z)), z)
-
-
-cdef inline complexes op_exp(complexes z) noexcept nogil:
-    return narrowed[complexes](cexp(widened(z)), z)
-
-
-cdef inline complexes op_log(complexes z) noexcept nogil:
-    return narrowed[complexes](clog(widened(z)), z)
-
-
-cdef inline complexes op_tanh(complexes z) noexcept nogil:
-    return narrowed[complexes](ctanh(widened(z)), z)
 
 
 cdef inline complexes op_pow(complexes z, complexes power) noexcept nogil:
@@ -98,6 +103,10 @@ cdef inline bool8 op_isnan(complexes z) noexcept nogil:
 
 cdef inline bool8 op_isfinite(complexes z) noexcept nogil:
     return math.isfinite(z.real) and math.isfinite(z.imag)
+
+
+cdef inline bool8 op_isinf(complexes z) noexcept nogil:
+    return math.isinf(z.real) != 0 or math.isinf(z.imag) != 0
 
 
 cdef inline complexes op_where(bool8 condition, complexes a, complexes b) noexcept nogil:

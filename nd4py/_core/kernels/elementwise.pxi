@@ -215,14 +215,16 @@ cdef class Elementwise(Kernel):
     Inputs are promoted. A function that has only float loops takes integers as the smallest float
     that holds them, or as float64 with `integers_as_double`. `bools` is "widen" (compute as a
     number), "keep" (give bools back), "refuse", or the name of the function that stands in.
+    `integers` names a function that stands in for integers.
     """
 
     cdef Signatures rule
 
-    def __init__(self, str name, *, str bools="widen", bint integers_as_double=False):
+    def __init__(self, str name, *, str bools="widen", str integers="", bint integers_as_double=False):
         cdef const Function* function = find_function(name)
         cdef const Variant* variants = &function.variants[0]
         cdef bint only_bools = variants[BOOL].loop != NULL
+        cdef const Variant* whole = &find_function(integers or name).variants[0]
         cdef const Variant* variant
         cdef int dtype, taken
         self.rule.arity, self.rule.cost = function.arity, function.cost
@@ -231,13 +233,14 @@ cdef class Elementwise(Kernel):
         self.rule.compares = variants[INT64].loop != NULL and variants[INT64].output == BOOL
         for dtype in range(DTYPES):
             taken = BOOL if only_bools else max(dtype, INT8)
-            if is_integer(taken) and not variants[taken].loop:
+            if is_integer(taken) and not whole[taken].loop:
                 taken = FLOAT64 if integers_as_double else promote(taken, FLOAT16)
-            if variants[working_dtype(taken)].loop:
-                self.rule.variants[dtype] = &variants[working_dtype(taken)]
-                self.rule.outputs[dtype] = self.rule.variants[dtype].output
-                if self.rule.outputs[dtype] == working_dtype(taken):
-                    self.rule.outputs[dtype] = taken
+            variant = &whole[taken] if is_integer(taken) else &variants[taken]
+            if not variant.loop:
+                variant = &variants[working_dtype(taken)]
+            if variant.loop:
+                self.rule.variants[dtype] = variant
+                self.rule.outputs[dtype] = taken if variant.output == working_dtype(taken) else variant.output
         if bools == "refuse":
             self.rule.variants[BOOL] = NULL
         elif bools != "widen":

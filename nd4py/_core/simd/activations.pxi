@@ -30,6 +30,11 @@ cdef inline floating op_softplus(floating x) noexcept nogil:  # cost 12
     return op_relu(x) + log1p_of_decay(op_decay(x))
 
 
+cdef inline floating op_logaddexp(floating a, floating b) noexcept nogil:  # cost 12
+    cdef floating gap = <floating>0 if a == b else a - b  # equal infinities have no difference
+    return op_maximum(a, b) + log1p_of_decay(op_decay(gap))
+
+
 cdef inline floating op_logistic_loss(floating x, floating y, floating decay) noexcept nogil:  # cost 6
     # softplus(x) - x y, with the large terms cancelled first.
     return madd(x, -y, op_relu(x)) + log1p_of_decay(decay)

@@ -16,6 +16,14 @@ cdef inline floating with_sign(floating x, floating sign) noexcept nogil:
         return math.copysign(x, sign)
 
 
+cdef inline int64 headroom(floating x, floating limit) noexcept nogil:
+    """Negative if |x| is above the limit, or NaN. Unlike comparisons, these can be ORed in any vector."""
+    if floating is float32:
+        return <int32>(bits32(limit) - bits32(magnitude(x)))
+    else:
+        return <int64>(bits64(limit) - bits64(magnitude(x)))
+
+
 cdef inline real op_add(real a, real b) noexcept nogil:  # reduces, by rows
     return a + b
 
@@ -34,6 +42,21 @@ cdef inline floating op_divide(floating a, floating b) noexcept nogil:  # by row
 
 cdef inline real op_negative(real x) noexcept nogil:
     return -x
+
+
+cdef inline real op_positive(real x) noexcept nogil:
+    return x
+
+
+cdef inline floating op_copysign(floating x, floating sign) noexcept nogil:
+    return with_sign(x, sign)
+
+
+cdef inline real op_reciprocal(real x) noexcept nogil:
+    if real in floating:
+        return <real>1 / x
+    else:
+        return x if x == 1 or (x < 0 and x == <real>-1) else 0
 
 
 cdef inline real op_square(real x) noexcept nogil:
@@ -68,6 +91,18 @@ cdef inline real op_minimum(real a, real b) noexcept nogil:  # reduces
     return a if a != a else smaller
 
 
+cdef inline floating op_fmax(floating a, floating b) noexcept nogil:
+    return a if (a > b) | (b != b) else b
+
+
+cdef inline floating op_fmin(floating a, floating b) noexcept nogil:
+    return a if (a < b) | (b != b) else b
+
+
+cdef inline real op_clip(real x, real low, real high) noexcept nogil:
+    return op_minimum(op_maximum(x, low), high)
+
+
 cdef inline integer op_remainder__integer(integer a, integer b) noexcept nogil:  # cost 8
     if b == 0 or (b < 0 and b == <integer>-1):  # the smallest integer over -1 would trap
         return 0
@@ -89,7 +124,7 @@ cdef inline floating op_remainder(floating a, floating b) noexcept nogil:  # cos
 
 
 cdef inline floating op_floor_divide(floating a, floating b) noexcept nogil:  # cost 32
-    if b == 0:
+    if b == 0 or math.isinf(a) or math.isinf(b):  # the standard's results, where Python's differ
         return a / b
     # Dividing what the remainder leaves keeps a == b * (a // b) + a % b, which floor(a / b) breaks.
     cdef floating rest = <floating>math.fmod(a, b)

@@ -1,12 +1,4 @@
-# exp, log and tanh without branches, so that their loops vectorise.
-# Constants are cast to `floating` because Cython's literals are doubles.
-
-cdef inline floating madd(floating a, double b, double c) noexcept nogil:
-    if floating is float32:
-        return fma32(a, <float32>b, <float32>c)
-    else:
-        return fma64(a, b, c)
-
+# Exponentials and logarithms without branches, so that their loops vectorise.
 
 cdef inline floating ln2_high(floating _like) noexcept nogil:
     """ln 2 with enough trailing zeros that its product with any exponent is exact."""
@@ -17,35 +9,76 @@ cdef inline floating ln2_low(floating _like) noexcept nogil:
     return <floating>(-2.1219444005469057e-4 if floating is float32 else 1.9082149292705877e-10)
 
 
-cdef inline floating exp_of_sum(floating x, floating tail) noexcept nogil:
-    """exp(x + tail), where `tail` is below the last digit of x."""
-    cdef floating limit = <floating>(105.0 if floating is float32 else 750.0)
-    # Adding this leaves a whole number, plus twice the exponent bias, in the low bits.
-    cdef floating shifter = <floating>(12583166.0 if floating is float32 else 6755399441057790.0)
-    x = limit if x > limit else x
-    x = -limit if x < -limit else x
-    cdef floating shifted = madd(x, 1.4426950408889634, shifter)
-    cdef floating k = shifted - shifter
-    cdef floating r = madd(k, -ln2_low(x), madd(k, -ln2_high(x), x)) + tail
-    cdef floating p  # Taylor's series, on |r| <= ln(2) / 2
+cdef inline floating clamped(floating x, double low, double high) noexcept nogil:
+    x = <floating>high if x > <floating>high else x
+    return <floating>low if x < <floating>low else x
+
+
+cdef inline floating exponent_shifter(floating _like) noexcept nogil:
+    """Adding this leaves a whole number, plus twice the exponent bias, in the low bits."""
+    return <floating>(12583166.0 if floating is float32 else 6755399441057790.0)
+
+
+cdef inline floating times_power_of_2(floating p, floating shifted, int more) noexcept nogil:
+    """p * 2^(k + more), for a shifted k. It goes in as two halves, so it may overflow or be subnormal."""
+    cdef uint32 narrow
+    cdef uint64 wide
+    if floating is float32:
+        narrow = bits32(shifted) + more
+        return p * real32(narrow >> 1 << 23) * real32((narrow + 1) >> 1 << 23)
+    else:
+        wide = bits64(shifted) + more
+        return p * real64(wide >> 1 << 52) * real64((wide + 1) >> 1 << 52)
+
+
+cdef inline floating exp_rest(floating r) noexcept nogil:
+    """(exp(r) - 1 - r) / r^2 by Taylor's series, for |r| <= ln(2) / 2."""
+    cdef floating p
     if floating is float32:
         p = <floating>(1.0 / 5040.0)
     else:
-        p = madd(madd(r, 1.0 / 6227020800.0, 1.0 / 479001600.0), r, 1.0 / 39916800.0)
-        p = madd(madd(p, r, 1.0 / 3628800.0), r, 1.0 / 362880.0)
-        p = madd(madd(p, r, 1.0 / 40320.0), r, 1.0 / 5040.0)
-    p = madd(madd(madd(p, r, 1.0 / 720.0), r, 1.0 / 120.0), r, 1.0 / 24.0)
-    p = madd(madd(p, r, 1.0 / 6.0), r, 0.5)
-    p = madd(madd(p, r, 1.0), r, 1.0)
-    # 2^k goes in as two halves, so that the result may overflow or be subnormal.
-    if floating is float32:
-        return p * real32(bits32(shifted) >> 1 << 23) * real32((bits32(shifted) + 1) >> 1 << 23)
-    else:
-        return p * real64(bits64(shifted) >> 1 << 52) * real64((bits64(shifted) + 1) >> 1 << 52)
+        p = cubic(r, 1.0 / 6227020800.0, 1.0 / 479001600.0, 1.0 / 39916800.0, 1.0 / 3628800.0)
+        p = cubic(r, p, 1.0 / 362880.0, 1.0 / 40320.0, 1.0 / 5040.0)
+    return quadratic(r, cubic(r, p, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0), 1.0 / 6.0, 0.5)
+
+
+cdef inline floating reduce_exponent(floating x, floating* shifted) noexcept nogil:
+    """Give x - k ln(2) for the nearest whole k, and set k, shifted."""
+    shifted[0] = madd(x, 1.4426950408889634, exponent_shifter(x))
+    cdef floating k = shifted[0] - exponent_shifter(x)
+    return madd(k, -ln2_low(x), madd(k, -ln2_high(x), x))
+
+
+cdef inline floating scaled_exp(floating x, floating tail, int doublings) noexcept nogil:
+    cdef double limit = 105.0 if floating is float32 else 750.0
+    cdef floating shifted
+    cdef floating r = reduce_exponent(clamped(x, -limit, limit), &shifted) + tail
+    return times_power_of_2(quadratic(r, exp_rest(r), 1.0, 1.0), shifted, doublings)
+
+
+cdef inline floating exp_of_sum(floating x, floating tail) noexcept nogil:
+    """exp(x + tail), where `tail` is below the last digit of x."""
+    return scaled_exp(x, tail, 0)
 
 
 cdef inline floating op_exp(floating x) noexcept nogil:  # cost 6
     return exp_of_sum(x, <floating>-0.0)  # the compiler drops an addition of -0, but not of +0
+
+
+cdef inline floating op_exp2(floating x) noexcept nogil:  # cost 6
+    cdef double limit = 152.0 if floating is float32 else 1080.0
+    x = clamped(x, -limit, limit)
+    cdef floating shifted = x + exponent_shifter(x)
+    cdef floating r = (x - (shifted - exponent_shifter(x))) * <floating>0.6931471805599453
+    return times_power_of_2(quadratic(r, exp_rest(r), 1.0, 1.0), shifted, 0)
+
+
+cdef inline floating op_expm1(floating x) noexcept nogil:  # cost 8
+    cdef floating shifted
+    cdef floating r = reduce_exponent(clamped(x, -40.0, 89.0 if floating is float32 else 710.0), &shifted)
+    cdef floating scale = times_power_of_2(<floating>1, shifted, -1)  # 2^k itself may overflow
+    cdef floating half = madd(scale, madd(exp_rest(r), r * r, r), scale - <floating>0.5)
+    return x if magnitude(x) < <floating>1e-30 else half + half
 
 
 cdef inline floating split_exponent(floating x, floating* k) noexcept nogil:
@@ -77,18 +110,24 @@ cdef inline floating atanh_rest(floating z) noexcept nogil:
     return madd(madd(p, z, 2.0 / 7.0), z, 2.0 / 5.0)
 
 
-cdef inline floating log_plus(floating x, floating correction) noexcept nogil:
-    """log(x) + correction, through log(1 + f) = 2 atanh(s) with s = f / (2 + f)."""
-    cdef floating k
-    cdef floating f = split_exponent(x, &k) - <floating>1
+cdef inline floating log_rest(floating f, floating correction) noexcept nogil:
+    """log(1 + f) - f + correction, through log(1 + f) = 2 atanh(s) with s = f / (2 + f)."""
     cdef floating s = f / (f + <floating>2)
     cdef floating z = s * s
     # 2s is f - sf. Keeping the exact f apart leaves the rounding errors in a small term.
-    cdef floating small = madd(s, madd(madd(atanh_rest(z), z, 2.0 / 3.0), z, -f), correction)
-    cdef floating result = madd(k, ln2_high(x), f + madd(k, ln2_low(x), small))
+    return madd(s, madd(madd(atanh_rest(z), z, 2.0 / 3.0), z, -f), correction)
+
+
+cdef inline floating with_log_limits(floating result, floating x) noexcept nogil:
     result = result if x < <floating>math.INFINITY else x
     result = <floating>math.NAN if x < 0 else result
     return <floating>-math.INFINITY if x == 0 else result
+
+
+cdef inline floating log_plus(floating x, floating correction) noexcept nogil:
+    cdef floating k
+    cdef floating f = split_exponent(x, &k) - <floating>1
+    return with_log_limits(madd(k, ln2_high(x), f + madd(k, ln2_low(x), log_rest(f, correction))), x)
 
 
 cdef inline floating op_log(floating x) noexcept nogil:  # cost 6
@@ -101,16 +140,20 @@ cdef inline floating op_log1p(floating x) noexcept nogil:  # cost 8
     return x if rounded == 1 else result
 
 
-cdef inline floating op_tanh(floating x) noexcept nogil:  # cost 8
-    cdef floating size = magnitude(x), z = x * x, top, bottom
-    # Near zero, a convergent of Lambert's continued fraction gives x - tanh(x).
-    if floating is float32:
-        top, bottom = madd(z, 14.0, 315.0), madd(madd(z, 15.0, 420.0), z, 945.0)
-    else:
-        top = madd(madd(z + 594.0, z, 45045.0), z, 675675.0)
-        bottom = madd(madd(madd(z + 630.0, z, 51975.0), z, 945945.0), z, 2027025.0)
-    cdef floating far = op_exp(size + size) + <floating>1
-    cdef floating near = size * z * top
-    cdef bint small = size < <floating>0.625
-    top, bottom = near if small else <floating>2, bottom if small else far
-    return with_sign(<floating>((size if small else <floating>1) - top / bottom), x)
+cdef inline floating op_log2(floating x) noexcept nogil:  # cost 6
+    cdef floating k
+    cdef floating f = split_exponent(x, &k) - <floating>1
+    cdef floating small = f * <floating>(1.925963033500011e-08 if floating is float32 else 2.0355273740931033e-17)
+    small = madd(log_rest(f, <floating>0), 1.4426950408889634, small)
+    return with_log_limits(<floating>(k + madd(f, 1.4426950408889634, small)), x)
+
+
+cdef inline floating op_log10(floating x) noexcept nogil:  # cost 6
+    cdef floating k
+    cdef floating f = split_exponent(x, &k) - <floating>1
+    # log10(2) is in two parts, of which the first has exact products with k.
+    cdef floating whole = k * <floating>(0.301025390625 if floating is float32 else 0.3010299956640665)
+    cdef floating small = k * <floating>(4.605039066518657e-06 if floating is float32 else -8.532344317057107e-14)
+    small = madd(f, -1.0103049952192578e-08 if floating is float32 else 1.098319650216765e-17, small)
+    small = madd(log_rest(f, <floating>0), 0.4342944819032518, small)
+    return with_log_limits(<floating>(whole + madd(f, 0.4342944819032518, small)), x)

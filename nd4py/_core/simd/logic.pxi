@@ -32,6 +32,17 @@ cdef inline bool8 op_isfinite(floating x) noexcept nogil:
     return magnitude(x) < <floating>math.INFINITY
 
 
+cdef inline bool8 op_isinf(floating x) noexcept nogil:
+    return magnitude(x) == <floating>math.INFINITY
+
+
+cdef inline bool8 op_signbit(floating x) noexcept nogil:
+    if floating is float32:
+        return bits32(x) >> 31
+    else:
+        return bits64(x) >> 63
+
+
 cdef inline real op_where(bool8 condition, real a, real b) noexcept nogil:
     return a if condition else b
 
@@ -66,3 +77,13 @@ cdef inline integer op_bitwise_xor(integer a, integer b) noexcept nogil:
 
 cdef inline integer op_bitwise_invert(integer x) noexcept nogil:
     return ~x
+
+
+# A count that is negative or at least the width shifts every bit out, as in NumPy.
+
+cdef inline integer op_bitwise_left_shift(integer a, integer b) noexcept nogil:
+    return a << b if 0 <= b < <integer>(8 * sizeof(integer)) else 0
+
+
+cdef inline integer op_bitwise_right_shift(integer a, integer b) noexcept nogil:
+    return a >> b if 0 <= b < <integer>(8 * sizeof(integer)) else <integer>-1 if a < 0 else 0

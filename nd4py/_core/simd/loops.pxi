@@ -3,15 +3,21 @@
 # A function named op_NAME, or op_NAME__ANYTHING, is the scalar maths of the element-wise function
 # NAME. The build writes a loop for each type that its signature allows (buildtools/loopgen.py).
 # A comment after the signature may say "reduces", for folds along axes; "by rows", for float loops
-# that take one operand per row; and "cost N", in cheap operations per element.
+# that take one operand per row; "cost N", in cheap operations per element; and "libm beyond F",
+# which leaves arguments larger than the function F gives to the C library's NAME.
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
 
 include "arithmetic.pxi"
 include "logic.pxi"
+include "rounding.pxi"
+include "polynomials.pxi"
 include "exponential.pxi"
 include "power.pxi"
+include "trigonometry.pxi"
+include "hyperbolic.pxi"
+include "special.pxi"
 include "activations.pxi"
 include "casts.pxi"
 include "movement.pxi"

@@ -41,8 +41,7 @@ cdef inline double positive_power(double x, double y) noexcept nogil:
 
 
 cdef inline bint is_whole(floating size) noexcept nogil:
-    cdef floating shifter = <floating>(8388608.0 if floating is float32 else 4503599627370496.0)
-    return (size >= shifter) | (size + shifter - shifter == size)
+    return op_rint(size) == size
 
 
 cdef inline floating op_pow(floating x, floating y) noexcept nogil:  # cost 32

@@ -1,0 +1,97 @@
+"""Special functions."""
+
+from __future__ import annotations
+
+import math
+
+from nd4py._core.arrays.lib import NDArray, PythonKernel
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError
+from nd4py._core.kernels.lib import Elementwise
+from nd4py.ops._activations import sigmoid
+from nd4py.ops._exponentials import exp
+from nd4py.ops._logic import isinf, where
+from nd4py.ops._record import (
+    Array,
+    ArrayLike,
+    Foreign,
+    Spec,
+    op,
+)
+from nd4py.ops._shapes import astype
+
+__all__ = ["erf", "erfc", "lgamma", "logaddexp"]
+
+
+def _erf_grad(grad: Array, _out: Array, x: Array) -> Array:
+    return grad * (2 / math.sqrt(math.pi)) * exp(-x * x)
+
+
+def _logaddexp_by_first(grad: Array, _out: Array, a: Array, b: Array) -> Array:
+    return grad * sigmoid(where((a == b) & isinf(a), 0, a - b))
+
+
+def _logaddexp_by_second(grad: Array, out: Array, a: Array, b: Array) -> Array:
+    return _logaddexp_by_first(grad, out, b, a)
+
+
+@op(Elementwise("logaddexp"), grad=(_logaddexp_by_first, _logaddexp_by_second))
+def logaddexp(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Return `log(exp(x1) + exp(x2))`, without overflow.
+
+    >>> nd.logaddexp([1000.0], 0.0).tolist()
+    [1000.0]
+    """
+
+
+@op(Elementwise("erf"), grad=(_erf_grad,), tf=Foreign("Erf"), onnx=Foreign("Erf"))
+def erf(x: ArrayLike, /) -> Array:
+    """Return the error function of each element.
+
+    >>> nd.erf([0.0, -9.0]).tolist()
+    [0.0, -1.0]
+    """
+
+
+@op(Elementwise("erfc"), grad=(lambda grad, out, x: _erf_grad(-grad, out, x),), tf=Foreign("Erfc"))
+def erfc(x: ArrayLike, /) -> Array:
+    """Return `1 - erf(x)`, accurate also where that is tiny.
+
+    >>> nd.erfc([0.0, -9.0]).tolist()
+    [1.0, 2.0]
+    """
+
+
+@op(
+    Elementwise("lgamma"),
+    grad=(lambda grad, _out, x: grad * polygamma(x, 0),),
+    tf=Foreign("Lgamma"),
+)
+def lgamma(x: ArrayLike, /) -> Array:
+    """Return the logarithm of the magnitude of the gamma function. Its gradient imports SciPy.
+
+    >>> nd.lgamma([1.0, 0.0]).tolist()
+    [0.0, inf]
+    """
+
+
+def _infer_polygamma(x: Spec, order: int) -> Spec:
+    if not x[0].is_fp_type:
+        raise DataTypeError(f"polygamma: x must be floats, got {x[0]}")
+    return x
+
+
+def _run_polygamma(x: NDArray, order: int) -> ArrayLike:
+    from scipy import special
+
+    wide = astype(x, DataType.DOUBLE).__array__()  # type: ignore[attr-defined]
+    return special.polygamma(order, wide) if order else special.digamma(wide)
+
+
+@op(
+    PythonKernel(_infer_polygamma, _run_polygamma),
+    internal=True,
+    grad=(lambda grad, _out, x, order: grad * polygamma(x, order + 1),),
+)
+def polygamma(x: ArrayLike, /, order: int) -> Array:
+    """Return derivative number `order + 1` of `lgamma`."""
