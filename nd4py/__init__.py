@@ -1,6 +1,6 @@
 """Arrays, gradients and compiled graphs for the CPU, after ND4J and SameDiff."""
 
-from nd4py import loss, nn, ops
+from nd4py import loss, nn, ops, random
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.cpu import get_num_threads, set_num_threads, show_config
 from nd4py._core.descriptor import LongShapeDescriptor
@@ -38,4 +38,4 @@ from nd4py.ops._types import *
 from nd4py.samediff import SameDiff, SDVariable, VariableType, grad, jit, value_and_grad
 
 __version__ = "0.1.0"
-__all__ = _publish(globals(), "loss", "nn", "ops")
+__all__ = _publish(globals(), "loss", "nn", "ops", "random")

@@ -9,7 +9,7 @@ from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops._arithmetic import chosen_first, chosen_second, maximum, minimum
 from nd4py.ops._complex import from_parts, imag, real
-from nd4py.ops._logic import isnan, where
+from nd4py.ops._logic import equal, isnan, where
 from nd4py.ops._record import (
     Array,
     ArrayLike,
@@ -99,7 +99,7 @@ def _is_infinity(name: str, x: ArrayLike, infinity: float) -> Array:
     x = as_operand(x, name)
     if x.dtype.is_complex:
         raise DataTypeError(f"{name}: x must be real, got {x.dtype}")
-    return x == infinity
+    return equal(x, infinity)
 
 
 @takes_out

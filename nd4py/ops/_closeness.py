@@ -28,7 +28,7 @@ def _close(
     a, b = (
         cast(x, _reductions.working_dtype(inexact_dtype(x.dtype))) for x in promoted(name, a, b)
     )
-    close = (abs(a - b) <= abs(b) * rtol + atol) & isfinite(b) | (a == b)
+    close: Array = (abs(a - b) <= abs(b) * rtol + atol) & isfinite(b) | (a == b)
     return close | isnan(a) & isnan(b) if equal_nan else close
 
 

@@ -110,11 +110,13 @@ class Nd4j(NamedTuple):
 
 
 class Compiler(Protocol):
-    """What a composed op needs from the graph layer, which stands above this one."""
+    """What ops need from the graph layer, which stands above this one."""
 
     def compute(self, record: Record, inputs: list[Any], attrs: Attrs) -> Any: ...
 
     def infer(self, record: Record, specs: list[Spec], attrs: Attrs) -> list[Spec]: ...
+
+    def is_tracing(self) -> bool: ...
 
 
 class Record(Op):

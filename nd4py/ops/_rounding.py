@@ -70,7 +70,7 @@ def rint(x: ArrayLike, /) -> Array:
 
 
 def _round_integers(x: Array, digits: int) -> Array:
-    unit = 10 ** min(digits, 20)
+    unit: int = 10 ** min(digits, 20)
     if unit > iinfo(x.dtype).max:  # 0 is its only multiple in this type
         return x * 0
     whole, rest = x // unit, x % unit

@@ -23,6 +23,10 @@ from nd4py.ops._shapes import astype
 __all__ = ["erf", "erfc", "lgamma", "logaddexp"]
 
 
+def _lgamma_grad(grad: Array, _out: Array, x: Array, *, order: int = -1) -> Array:
+    return grad * polygamma(x, order + 1)
+
+
 def _erf_grad(grad: Array, _out: Array, x: Array) -> Array:
     return grad * (2 / math.sqrt(math.pi)) * exp(-x * x)
 
@@ -64,7 +68,7 @@ def erfc(x: ArrayLike, /) -> Array:
 
 @op(
     Elementwise("lgamma"),
-    grad=(lambda grad, _out, x: grad * polygamma(x, 0),),
+    grad=(_lgamma_grad,),
     tf=Foreign("Lgamma"),
 )
 def lgamma(x: ArrayLike, /) -> Array:
@@ -91,7 +95,7 @@ def _run_polygamma(x: NDArray, order: int) -> ArrayLike:
 @op(
     PythonKernel(_infer_polygamma, _run_polygamma),
     internal=True,
-    grad=(lambda grad, _out, x, order: grad * polygamma(x, order + 1),),
+    grad=(_lgamma_grad,),
 )
 def polygamma(x: ArrayLike, /, order: int) -> Array:
     """Return derivative number `order + 1` of `lgamma`."""

@@ -43,6 +43,14 @@ __all__ = [
 ]
 
 
+def _sin_grad(grad: Array, _out: Array, x: Array) -> Array:
+    return grad * cos(x)
+
+
+def _sinh_grad(grad: Array, _out: Array, x: Array) -> Array:
+    return grad * cosh(x)
+
+
 def _cosine_of_arcsine(x: Array) -> Array:
     """Return sqrt(1 - x^2) without cancellation, and from the side of a branch cut that x is on."""
     if not x.dtype.is_complex:
@@ -82,7 +90,7 @@ def _hypot_by_second(grad: Array, out: Array, a: Array, b: Array) -> Array:
 
 @op(
     Elementwise("sin"),
-    grad=(lambda grad, _out, x: grad * cos(x),),
+    grad=(_sin_grad,),
     tf=Foreign("Sin"),
     onnx=Foreign("Sin"),
 )
@@ -179,7 +187,7 @@ def hypot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 @op(
     Elementwise("sinh"),
-    grad=(lambda grad, _out, x: grad * cosh(x),),
+    grad=(_sinh_grad,),
     tf=Foreign("Sinh"),
     onnx=Foreign("Sinh"),
 )

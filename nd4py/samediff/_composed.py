@@ -15,6 +15,7 @@ from nd4py.ops._record import Attrs, Record, Spec, as_tuple
 from nd4py.samediff._graph import new_symbol
 from nd4py.samediff._lowering import LONG_ROW, Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
+from nd4py.samediff._transforms import is_compiling
 
 
 class ComposedOps:
@@ -35,6 +36,10 @@ class ComposedOps:
         plan = self._plans.get(key) or self._plans.put(key, self._compile(record, inputs, attrs))
         results = plan.run(inputs)
         return results[0] if len(results) == 1 else tuple(results)
+
+    def is_tracing(self) -> bool:
+        """Return whether `jit` is tracing on this thread, so that the caller will not run again."""
+        return is_compiling()
 
     def _compile(self, record: Record, inputs: list[NDArray], attrs: Attrs) -> Plan:
         graph = Lowering()

@@ -25,6 +25,7 @@ _PYTHON_SCALARS = (bool, int, float, complex)
 
 class _Traces(threading.local):
     depth = 0
+    compiling = 0  # of those traces
 
 
 _traces = _Traces()
@@ -33,6 +34,7 @@ _traces = _Traces()
 @contextlib.contextmanager
 def _tracing(graph: Graph) -> Iterator[None]:
     _traces.depth += 1
+    _traces.compiling += isinstance(graph, Lowering)
     try:
         yield
     except BaseException:
@@ -40,6 +42,12 @@ def _tracing(graph: Graph) -> Iterator[None]:
         raise
     finally:
         _traces.depth -= 1
+        _traces.compiling -= isinstance(graph, Lowering)
+
+
+def is_compiling() -> bool:
+    """Return whether `jit` is tracing a function on this thread."""
+    return _traces.compiling > 0
 
 
 def _as_numbers(name: str, what: str, function: Any, argnums: Argnums) -> tuple[int, ...]:

@@ -1,0 +1,233 @@
+# The draws that go an element at a time: integers, the laws of random_laws.pxi, and permutations.
+
+cdef enum:
+    DRAW_PIECE = DRAW_WORDS // 2  # elements; each takes two of the main words
+    SHORT_RANGE = 1 << 26  # below which half a word is seldom refused
+
+ctypedef int (*Prepare)(Call* call, Law* law) noexcept nogil
+ctypedef Variate (*Draw)(Law* law, Source* source) noexcept nogil
+
+cdef struct Sampler:
+    const char* name  # for errors
+    Task task
+    Prepare prepare
+    Draw draw
+    bint normal  # each element also gets a normal number
+    int first_dtype
+    int second_dtype
+    int dtype
+
+cdef struct Sampling:
+    const Sampler* sampler
+    uint64 key[4]
+    const Variate* parameters[2]
+    Size steps[2]  # 0 for a parameter that all elements share
+    Tensor* out
+    Size failures
+
+
+cdef inline int prepare_at(const Sampling* job, Call* call, Law* law, Size place) noexcept nogil:
+    law.first, law.second = job.parameters[0][place * job.steps[0]], job.parameters[1][place * job.steps[1]]
+    return job.sampler.prepare(call, law)
+
+
+cdef inline void store_piece(const Sampling* job, const Variate* results, Size start, Size count) noexcept nogil:
+    cdef int dtype = job.out.dtype
+    loops.casts[job.sampler.dtype][dtype](count, job.out.data + start * itemsize(dtype), <char*>results, NULL, NULL)
+
+
+cdef void sample_laws(void* given, Size first, Size last, char* _scratch) noexcept nogil:
+    cdef Sampling* job = <Sampling*>given
+    cdef uint64 words[DRAW_WORDS]
+    cdef double normals[DRAW_PIECE]
+    cdef Variate results[DRAW_PIECE]
+    cdef Source source
+    cdef Law law
+    cdef Memo memo
+    cdef Call unheard  # threads cannot share the real one
+    cdef bint varies = job.steps[0] or job.steps[1], normal = job.sampler.normal
+    cdef Size piece, start, count, i
+    memset(memo.counts, -1, sizeof(memo.counts))
+    source.key, law.memo = &job.key[0], NULL if varies else &memo
+    for piece in range(first, last):
+        start = piece * DRAW_PIECE
+        count = min(DRAW_PIECE, size_of(job.out) - start)
+        if normal:
+            make_words(words, count, job.key, start // 4, 0, NORMAL_WORDS)
+            TO_NORMAL(count + count % 2, <char*>normals, <char*>words, NULL, NULL)
+        make_words(words, 2 * count, job.key, start // 2, 0, MAIN_WORDS)
+        for i in range(count):
+            if (varies or i == 0) and prepare_at(job, &unheard, &law, start + i) < 0:
+                atomic_add(&job.failures, 1)
+                return
+            source.words, source.left, source.place, source.block = &words[2 * i], 2, start + i, 0
+            source.normal = &normals[i] if normal else NULL
+            results[i] = job.sampler.draw(&law, &source)
+        store_piece(job, results, start, count)
+
+
+cdef inline uint64 scaled_word(uint64 word, uint64 most) noexcept nogil:
+    return <uint64>((<uint128>word * most + word) >> 64)
+
+
+cdef inline bint is_unbiased(uint64 word, uint64 most) noexcept nogil:
+    cdef uint64 count = most + 1, low = word * count
+    return low >= count or low >= ~most % count
+
+
+cdef uint64 redraw_up_to(const uint64* key, Size place, uint64 most) noexcept nogil:
+    cdef Source source
+    cdef uint64 word
+    source.key, source.left, source.place, source.block = key, 0, place, 0
+    while True:
+        word = next_word(&source)
+        if is_unbiased(word, most):
+            return scaled_word(word, most)
+
+
+cdef inline void sample_up_to(const Sampling* job, Size first, Size last, bint swaps) noexcept nogil:
+    """Integers from the first parameter to the second, or with `swaps` to their own place.
+
+    This is Lemire's method: the high part of a product, unless the low part is among those that would
+    bias it. A short range takes only half a word. Integers of any sign work alike, since they wrap.
+    """
+    cdef uint64 words[DRAW_PIECE]
+    cdef uint64 halves[DRAW_PIECE]
+    cdef Variate results[DRAW_PIECE]
+    cdef const Variate* lows = job.parameters[0]
+    cdef const Variate* highs = job.parameters[1]
+    cdef Size piece, start, count, i, low_step = job.steps[0], high_step = job.steps[1]
+    cdef uint64 low, most, product
+    cdef bint has_words, has_halves
+    for piece in range(first, last):
+        start, has_words, has_halves = piece * DRAW_PIECE, False, False
+        count = min(DRAW_PIECE, size_of(job.out) - start)
+        for i in range(count):
+            low = lows[(start + i) * low_step].whole
+            most = <uint64>(start + i if swaps else highs[(start + i) * high_step].whole) - low
+            if most < SHORT_RANGE:
+                if not has_halves:
+                    make_words(halves, (count + 1) // 2, job.key, start // 8, 0, HALF_WORDS)
+                    has_halves = True
+                product = (<uint32*>halves)[i] * (most + 1)
+                results[i].whole = low + (product >> 32)
+                if <uint32>product > most or <uint32>product >= <uint32>~most % <uint32>(most + 1):
+                    continue
+            else:
+                if not has_words:
+                    make_words(words, count, job.key, start // 4, 0, MAIN_WORDS)
+                    has_words = True
+                results[i].whole = low + scaled_word(words[i], most)
+                if is_unbiased(words[i], most):
+                    continue
+            results[i].whole = low + redraw_up_to(job.key, start + i, most)
+        store_piece(job, results, start, count)
+
+
+cdef void sample_integers(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    sample_up_to(<Sampling*>job, first, last, False)
+
+
+cdef void sample_swaps(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    sample_up_to(<Sampling*>job, first, last, True)
+
+
+cdef int infer_sample(Call* call) noexcept nogil:
+    """The dtype is the one attribute."""
+    cdef const Sampler* sampler = <const Sampler*>call.primitive.data
+    cdef int dtype = call.attrs[0].value
+    cdef const Tensor* x
+    cdef Size index
+    if not (is_float(dtype) if sampler.dtype == FLOAT64 else BOOL <= dtype <= UINT64):
+        return fail(call, DTYPE_ERROR, "is not defined for %D", dtype)
+    for index in range(2, call.input_count):
+        x = call.inputs[index]
+        if x.dtype >= COMPLEX64:
+            return fail(call, DTYPE_ERROR, "the parameters must be real, got %D", x.dtype)
+        if not broadcasts_to(x, call.inputs[1]):
+            return fail(call, SHAPE_ERROR, "a parameter must broadcast to shape %S, got %S", call.inputs[1], x)
+    return infer_draw(call, dtype)
+
+
+cdef int run_sampler(Call* call, const Sampler* sampler, Sampling* job) noexcept nogil:
+    cdef Size place, size = size_of(call.outputs[0])
+    cdef Law law
+    job.sampler, job.out, job.failures = sampler, call.outputs[0], 0
+    if read_key(call, job.key) < 0:
+        return -1
+    if parallel_for(call, sampler.task, job, ceil_divide(size, DRAW_PIECE), 8 * DRAW_PIECE, 0) < 0:
+        return -1
+    if not job.failures:
+        return 0
+    call.name = sampler.name
+    for place in range(size):
+        if prepare_at(job, call, &law, place) < 0:
+            return -1
+    return fail(call, VALUE_ERROR, "the parameters must not change during the draw, got ones that did")
+
+
+cdef int execute_sample(Call* call) noexcept nogil:
+    cdef const Sampler* sampler = <const Sampler*>call.primitive.data
+    cdef Sampling job
+    cdef Owned room
+    cdef const Tensor* x
+    cdef Tensor* spread
+    cdef int index, dtype
+    for index in range(call.input_count - 2):
+        x = call.inputs[2 + index]
+        dtype = sampler.second_dtype if index else sampler.first_dtype
+        job.steps[index] = size_of(x) != 1
+        if size_of(x) != 1 and not same_shape(x, call.outputs[0]):
+            spread = temporary(call, &room, call.outputs[0], dtype)
+            if not spread or copy_tensor(call, spread, x) < 0:
+                return -1
+            x = spread
+        job.parameters[index] = <const Variate*>dense(call, x, dtype)
+        if not job.parameters[index]:
+            return -1
+    if call.input_count == 3:
+        job.parameters[1], job.steps[1] = job.parameters[0], 0
+    return run_sampler(call, sampler, &job)
+
+
+cdef Sampler INTEGER_SAMPLER = Sampler("integers", sample_integers, NULL, NULL, False, INT64, INT64, INT64)
+cdef Sampler SWAPS = Sampler("permutation", sample_swaps, NULL, NULL, False, INT64, INT64, INT64)
+cdef Sampler GAMMA = Sampler("gamma", sample_laws, prepare_gamma, draw_gamma, True, FLOAT64, FLOAT64, FLOAT64)
+cdef Sampler POISSON = Sampler("poisson", sample_laws, prepare_poisson, draw_poisson, False, FLOAT64, FLOAT64, INT64)
+cdef Sampler BINOMIAL = Sampler("binomial", sample_laws, prepare_binomial, draw_binomial, False, INT64, FLOAT64, INT64)
+cdef Sampler TRUNCATED = Sampler(
+    "truncated_normal", sample_laws, prepare_truncated, draw_truncated, True, FLOAT64, FLOAT64, FLOAT64
+)
+
+define("random_integers", infer_sample, execute_sample).data = &INTEGER_SAMPLER
+define("random_gamma", infer_sample, execute_sample).data = &GAMMA
+define("random_poisson", infer_sample, execute_sample).data = &POISSON
+define("random_binomial", infer_sample, execute_sample).data = &BINOMIAL
+define("random_truncated_normal", infer_sample, execute_sample).data = &TRUNCATED
+
+
+# random_permutation(key, like) shuffles the places of `like`, by Fisher and Yates from the inside out.
+
+cdef int infer_permutation(Call* call) noexcept nogil:
+    return infer_draw(call, INT64)
+
+
+cdef int execute_permutation(Call* call) noexcept nogil:
+    cdef Tensor* out = call.outputs[0]
+    cdef int64* places = <int64*>out.data
+    cdef Size i, other, size = size_of(out)
+    cdef Variate unused
+    cdef Sampling job
+    unused.whole = job.steps[0] = job.steps[1] = 0
+    job.parameters[0] = job.parameters[1] = &unused
+    if run_sampler(call, &SWAPS, &job) < 0:
+        return -1
+    for i in range(size):
+        prefetch(places + places[min(i + 16, size - 1)])
+        other = min(<uint64>places[i], <uint64>i)  # safe even if another thread writes to `out`
+        places[i] = places[other]
+        places[other] = i
+    return 0
+
+
+define("random_permutation", infer_permutation, execute_permutation)

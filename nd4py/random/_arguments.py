@@ -1,0 +1,160 @@
+"""Checks on the arguments of a draw. `name` is the method that they speak for."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, as_operand, asarray
+from nd4py._core.dtypes import DataType, as_data_type
+from nd4py._core.errors import DataTypeError, GraphError, ShapeError
+from nd4py.ops._logic import isfinite
+from nd4py.ops._record import Array, ArrayLike, DType, Ints
+from nd4py.ops._shapes import broadcast_to, cast, stop_gradient
+from nd4py.ops._types import iinfo
+
+_NOTHING = asarray(False)
+_LIMITS = {t: (iinfo(t).min, iinfo(t).max) for t in DataType if t.is_int_type} | {
+    DataType.BOOL: (0, 1)
+}
+
+
+def refuse_graph(name: str, where: str) -> GraphError:
+    """Return the error for a draw that a graph would freeze."""
+    return GraphError(
+        f"{name}: a draw {where} would give the same numbers on every run; "
+        "draw outside, and pass the numbers in"
+    )
+
+
+def values(name: str, x: Array) -> NDArray:
+    """Return the values of an array, or of a variable that `grad` traces."""
+    known = x if isinstance(x, NDArray) else stop_gradient(x)
+    if not isinstance(known, NDArray):
+        raise refuse_graph(name, "from a graph's variables")
+    return known
+
+
+def real(name: str, what: str, x: ArrayLike) -> Array:
+    """Return a real parameter as an operand."""
+    result = as_operand(x, f"{name}: {what}", DataType.DOUBLE)
+    if result.dtype.is_complex:
+        raise DataTypeError(f"{name}: {what} must be real, got {result.dtype}")
+    values(name, result)
+    return result
+
+
+def constant(name: str, what: str, x: ArrayLike) -> Array:
+    """Return a real parameter that the result depends on smoothly, but with no gradient rule."""
+    result = real(name, what, x)
+    if not isinstance(result, NDArray):
+        raise GraphError(
+            f"{name}: has no gradient by {what}, got a traced one; see nd.stop_gradient"
+        )
+    return result
+
+
+def whole(name: str, what: str, x: ArrayLike) -> Array:
+    """Return an integer parameter as an array."""
+    result = values(name, as_operand(x, f"{name}: {what}"))
+    if result.dtype.kind not in "biu" and result.size:
+        raise DataTypeError(f"{name}: {what} must be integers, got {result.dtype}")
+    return result
+
+
+def require(name: str, need: str, x: Array, holds: Array) -> None:
+    """Raise, with the first value of `x` at fault, unless `holds` is true everywhere."""
+    if not holds.all():
+        found = broadcast_to(values(name, x), holds.shape).reshape(-1)[holds.argmin().item()]
+        raise ValueError(f"{name}: {need}, got {found.item()}")
+
+
+def spread(name: str, what: str, x: ArrayLike) -> Array:
+    """Return a scale parameter as an operand."""
+    result = real(name, what, x)
+    if not (type(x) in (int, float) and 0 <= x < math.inf):
+        require(
+            name,
+            f"{what} must be finite and not negative",
+            result,
+            (result >= 0) & isfinite(result),
+        )
+    return result
+
+
+def float_type(name: str, dtype: DType) -> DataType:
+    """Return the type of a draw of floats; None is float64."""
+    found = DataType.DOUBLE if dtype is None else as_data_type(dtype, f"{name}: dtype")
+    if not found.is_fp_type:
+        raise DataTypeError(f"{name}: dtype must be a float type, got {found}")
+    return found
+
+
+def count(name: str, what: str, value: Any) -> int:
+    """Return an integer that must not be negative."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name}: {what} must be an integer, got {value!r}") from None
+    if number < 0:
+        raise ValueError(f"{name}: {what} must not be negative, got {number}")
+    return number
+
+
+def template(name: str, size: Ints | None, *parameters: Array) -> Array:
+    """Return a stand-in of the draw's shape: `size`, or else that of the parameters together."""
+    shapes = [x.shape for x in parameters if x.ndim]
+    if size is None and not shapes:
+        return _NOTHING
+    given: Any = () if size is None else size
+    sizes = given if isinstance(given, tuple | list) or getattr(given, "ndim", False) else (given,)
+    wanted = shape = tuple(count(name, "size", one) for one in sizes)
+    for other in shapes:
+        rank = max(len(shape), len(other))
+        pairs = list(zip(*((1,) * (rank - len(s)) + s for s in (shape, other)), strict=True))
+        shape = tuple(b if a == 1 else a for a, b in pairs)
+        if any(a != b and 1 not in (a, b) for a, b in pairs) or (
+            size is not None and shape != wanted
+        ):
+            target = "together" if size is None else f"to size {wanted}"
+            shown = " and ".join(map(str, shapes))
+            raise ShapeError(f"{name}: the parameters must broadcast {target}, got {shown}")
+    try:
+        return broadcast_to(_NOTHING, shape)
+    except (ValueError, OverflowError):
+        raise ShapeError(
+            f"{name}: size must be a shape that an array can have, got {shape}"
+        ) from None
+
+
+def _bound(what: str, x: ArrayLike, shift: int, dtype: DataType) -> Array:
+    """Return the integers `x - shift`, which must fit `dtype`, in the 64-bit type of its sign."""
+    least, most = _LIMITS[dtype]
+    wide = DataType.INT64 if least else DataType.UINT64
+    need = f"{what} must be from {least + shift} to {most + shift} for {dtype}"
+    if type(x) is int:  # it may fit no array
+        if not least <= x - shift <= most:
+            raise ValueError(f"integers: {need}, got {x}")
+        return asarray(x - shift, wide)
+    bound = whole("integers", what, x)
+    require("integers", need, bound, (bound >= least + shift) & (bound <= most + shift))
+    return cast(bound, wide) - shift
+
+
+def integer_range(
+    low: ArrayLike, high: ArrayLike, endpoint: bool, size: Ints | None, dtype: DataType
+) -> tuple[Array, Array, Array]:
+    """Return the template of a draw of integers, and the least and the greatest of them."""
+    if dtype not in _LIMITS:
+        raise DataTypeError(f"integers: dtype must be an integer type or bool, got {dtype}")
+    least, most = _bound("low", low, 0, dtype), _bound("high", high, int(not endpoint), dtype)
+    like = template("integers", size, least, most)
+    if like.size:
+        require(
+            "integers",
+            f"low must be {'at most' if endpoint else 'below'} high",
+            least,
+            least <= most,
+        )
+    return like, least, most

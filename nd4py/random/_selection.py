@@ -1,0 +1,128 @@
+"""The draws that pick and reorder elements."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import MutableSequence
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, as_operand, asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import ShapeError
+from nd4py.ops._gathering import take, unique_with_index
+from nd4py.ops._record import Array, ArrayLike, Ints
+from nd4py.ops._shapes import check_axis
+from nd4py.ops._types import finfo
+from nd4py.random import _draws
+from nd4py.random._arguments import count, real, template, values
+from nd4py.random._stream import Stream
+
+_INDEX = DataType.INT64
+
+
+def _population(name: str, what: str, x: ArrayLike, axis: int) -> tuple[Array | None, int]:
+    """Return the array to pick from, or None for a range, and its length."""
+    array = as_operand(x, f"{name}: {what}")
+    if array.ndim:
+        return array, values(name, array).shape[check_axis(name, axis, array.ndim)]
+    length = count(name, f"{what}, if it has no axes,", x)
+    if length >= 2**63:
+        raise ValueError(f"{name}: {what} must be below 2**63, got {length}")
+    return None, length
+
+
+def _weights(p: ArrayLike, length: int) -> Array:
+    weights = values("choice", real("choice", "p", p))
+    if weights.shape != (length,):
+        raise ShapeError(f"choice: p must have shape ({length},), got {weights.shape}")
+    total = weights.sum(dtype=DataType.DOUBLE).item()
+    if not abs(total - 1) <= (math.sqrt(finfo(weights).eps) if weights.dtype.is_fp_type else 0):
+        raise ValueError(f"choice: p must sum to 1, got {total}")
+    return weights
+
+
+def _distinct(key: Array, length: int, wanted: int) -> Array:
+    """Return different places in random order, in time that does not grow with `length`."""
+    if 8 * wanted > length:
+        return _draws.random_permutation(key, template("choice", length))[:wanted]
+    tries = wanted + wanted // 8 + 8
+    while True:  # a longer draw begins with the shorter one, so trying again adds no bias
+        drawn = _draws.random_integers(key, template("choice", tries), 0, length - 1, _INDEX)
+        found = unique_with_index(drawn)[0]
+        if found.size >= wanted:
+            return found[:wanted]
+        tries *= 2
+
+
+class Selection(Stream):
+    """The methods of `Generator` that pick and reorder."""
+
+    def choice(
+        self,
+        a: ArrayLike,
+        size: Ints | None = None,
+        replace: bool = True,
+        p: ArrayLike | None = None,
+        axis: int = 0,
+        shuffle: bool = True,
+    ) -> Array:
+        """Return slices of `a` along `axis`, or numbers below an integer `a`, with probabilities `p`.
+
+        They come in the order drawn, whatever `shuffle` says.
+
+        >>> nd.random.default_rng(0).choice([5, 6, 7], 2, p=[0, 1, 0]).tolist()
+        [6, 6]
+        """
+        array, length = _population("choice", "a", a, axis)
+        like = template("choice", size)
+        needed = min(like.size, 1) if replace else like.size
+        if length < needed:
+            raise ValueError(f"choice: a must have at least {needed} to choose from, got {length}")
+        key = self._key("choice")
+        if p is not None:
+            places = _draws.random_choice(key, like, _weights(p, length), bool(replace))
+        elif replace:
+            places = _draws.random_integers(key, like, 0, length - 1, _INDEX)
+        else:
+            places = asarray(_distinct(key, length, like.size).reshape(like.shape), copy=True)
+        return places if array is None else take(array, places, axis)
+
+    def permutation(self, x: ArrayLike, axis: int = 0) -> Array:
+        """Return `x` in random order along `axis`; an integer stands for `arange(x)`.
+
+        >>> sorted(nd.random.default_rng(0).permutation(4).tolist())
+        [0, 1, 2, 3]
+        """
+        array, length = _population("permutation", "x", x, axis)
+        places = self._order("permutation", length)
+        return places if array is None else take(array, places, axis)
+
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        """Put an array, ours or NumPy's, or a list in random order along `axis`, in place.
+
+        >>> x = nd.arange(4)
+        >>> nd.random.default_rng(0).shuffle(x)
+        >>> x.tolist() == nd.random.default_rng(0).permutation(4).tolist()
+        True
+        """
+        if isinstance(x, MutableSequence):
+            check_axis("shuffle", axis, 1)
+            items = list(x)
+            for place, source in enumerate(self._order("shuffle", len(x)).tolist()):
+                x[place] = items[source]
+        elif isinstance(x, NDArray):
+            x[...] = take(
+                x, self._order("shuffle", x.shape[check_axis("shuffle", axis, x.ndim)]), axis
+            )
+        elif hasattr(x, "__array_interface__") and hasattr(
+            x, "take"
+        ):  # perhaps of strings or objects
+            places = self._order("shuffle", x.shape[check_axis("shuffle", axis, x.ndim)])
+            x[...] = x.take(places, axis)
+        else:
+            raise TypeError(
+                f"shuffle: x must be an array or a list, got {type(x).__name__}; see permutation"
+            )
+
+    def _order(self, name: str, length: int) -> Array:
+        return _draws.random_permutation(self._key(name), template(name, length))

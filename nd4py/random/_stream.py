@@ -1,0 +1,106 @@
+"""A generator's state: which stream it is, and how far along."""
+
+from __future__ import annotations
+
+import os
+import struct
+from _thread import allocate_lock
+from typing import Any, Self
+
+from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.dtypes import DataType
+from nd4py.ops._record import Record
+from nd4py.random._arguments import count, refuse_graph, template
+from nd4py.random._draws import random_bits
+
+_LAST = 2**64 - 1
+_ALGORITHM = "threefry4x64-20"
+
+
+def _words(seed: Any) -> list[int]:
+    """Return three words that depend on every digit of the seed."""
+    from hashlib import blake2b  # slow to import
+
+    if seed is None:
+        return list(struct.unpack("<3Q", os.urandom(24)))
+    several = isinstance(seed, list | tuple | range) or getattr(seed, "ndim", False)
+    numbers = [count("default_rng", "seed", x) for x in (seed if several else [seed])]
+    text = ",".join(f"{number:x}" for number in numbers)
+    return list(struct.unpack("<3Q", blake2b(text.encode(), digest_size=24).digest()))
+
+
+class Stream:
+    """Hands out keys: three words that name the stream, and the number of the draw."""
+
+    def __init__(self, seed: Any = None) -> None:
+        self._lock = allocate_lock()
+        self._name, self._draws, self._children = _words(seed), 0, 0
+
+    def _key(self, name: str) -> NDArray:
+        if Record.compiler.is_tracing():
+            raise refuse_graph(name, "inside nd.jit")
+        with self._lock:
+            words = [*self._name, self._draws]
+            self._draws += 1
+        return asarray(words, DataType.UINT64)
+
+    def spawn(self, n_children: int) -> list[Self]:
+        """Return new generators, independent of this one and of each other. Its own stream stays.
+
+        >>> first, second = nd.random.default_rng(0).spawn(2)
+        >>> bool(first.random() == second.random())
+        False
+        """
+        wanted = count("spawn", "n_children", n_children)
+        with self._lock:
+            name, first = self._name, self._children
+            self._children += wanted
+        children = [type(self)(0) for _ in range(wanted)]
+        for number, child in enumerate(children, first):
+            key = asarray(
+                [*name, _LAST - number], DataType.UINT64
+            )  # draws count from the other end
+            child._name = random_bits(key, template("spawn", 3)).tolist()
+        return children
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The whole state, as plain values that JSON can hold. Assigning one restores it.
+
+        >>> rng = nd.random.default_rng(0)
+        >>> saved, x = rng.state, rng.random()
+        >>> rng.state = saved
+        >>> bool(rng.random() == x)
+        True
+        """
+        with self._lock:
+            return {
+                "algorithm": _ALGORITHM,
+                "stream": list(self._name),
+                "draws": self._draws,
+                "children": self._children,
+            }
+
+    @state.setter
+    def state(self, state: dict[str, Any]) -> None:
+        try:
+            (a, b, c), draws, children = state["stream"], state["draws"], state["children"]
+            valid = (
+                state["algorithm"] == _ALGORITHM
+                and all(type(x) is int and 0 <= x <= _LAST for x in (a, b, c, draws, children))
+                and max(draws, children) < 2**63
+            )
+        except (TypeError, LookupError, ValueError):
+            valid = False
+        if not valid:
+            raise ValueError(
+                f"Generator: state must be what a generator's `state` gave, got {state!r}"
+            )
+        with self._lock:
+            self._name, self._draws, self._children = [a, b, c], draws, children
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (0,), self.state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.state = state
