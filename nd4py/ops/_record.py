@@ -58,6 +58,10 @@ Rule: TypeAlias = Callable[..., Any]
 DISCRETE = "its results are not floats"  # the commonest reason for having no gradient
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# The usual reasons for having no gradient.
+DISCRETE = "its results are not floats"
+STEPS = "constant between its steps"
+
 # A parameter's annotation decides how the engine reads it. A Literal or an enum is a choice.
 _KINDS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "ArrayLike": ("input", ()),
@@ -107,11 +111,13 @@ class Nd4j(NamedTuple):
 
 
 class Compiler(Protocol):
-    """What a composed op needs from the graph layer, which stands above this one."""
+    """What ops need from the graph layer, which stands above this one."""
 
     def compute(self, record: Record, inputs: list[Any], attrs: Attrs) -> Any: ...
 
     def infer(self, record: Record, specs: list[Spec], attrs: Attrs) -> list[Spec]: ...
+
+    def is_tracing(self) -> bool: ...
 
 
 class Record(Op):
