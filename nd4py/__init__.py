@@ -1,7 +1,8 @@
 """Arrays, gradients and compiled graphs for the CPU, after ND4J and SameDiff."""
 
 from nd4py import loss, nn, ops
-from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.arrays.lib import NDArray, _array_from_pickle, asarray, from_dlpack
+from nd4py._core.constructors import *
 from nd4py._core.cpu import get_num_threads, set_num_threads, show_config
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.dtypes import DataType
@@ -12,7 +13,9 @@ from nd4py._core.errors import (
     ShapeError,
     UnsupportedOpError,
 )
+from nd4py._core.printing import get_printoptions, printoptions, set_printoptions
 from nd4py._core.publishing import publish as _publish
+from nd4py.formats import load, save, savez, savez_compressed
 from nd4py.ops._arithmetic import *
 from nd4py.ops._complex import *
 from nd4py.ops._creation import *

@@ -71,3 +71,33 @@ def test_bfloat16_shows_its_shortest_digits():
 
 def test_a_huge_view_prints_only_its_edges():
     assert str(nd.broadcast_to(1, 2**59)) == "[1 1 1 ... 1 1 1]"
+
+
+@settings(max_examples=500)
+@given(
+    hnp.arrays(st.sampled_from(["f2", "f4", "f8", "c8", "i8"]), hnp.array_shapes(min_dims=0)),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "precision": st.integers(0, 20),
+            "threshold": st.integers(0, 30) | st.just(np.inf),
+            "edgeitems": st.integers(1, 4),
+            "linewidth": st.integers(1, 120),
+            "suppress": st.booleans(),
+        },
+    ),
+)
+def test_options(x, options):
+    with np.printoptions(**options), nd.printoptions(**options):
+        assert_prints_like_numpy(x)
+
+
+def test_options_are_checked_and_restored():
+    before = nd.get_printoptions()
+    with nd.printoptions(2) as inside:
+        assert inside == before | {"precision": 2}
+    with pytest.raises(ValueError, match="set_printoptions: edgeitems must be at least 1, got 0"):
+        nd.set_printoptions(3, edgeitems=0)
+    with pytest.raises(TypeError, match="threshold must be an integer, got nan"):
+        nd.set_printoptions(threshold=np.nan)
+    assert nd.get_printoptions() == before

@@ -74,8 +74,31 @@ cdef object keeper_of(object view, const Tensor* x):
     return view
 
 
+cdef bint is_aligned(const Tensor* x) noexcept:
+    cdef Size size = itemsize(x.dtype)
+    cdef int axis
+    for axis in range(x.rank):
+        if x.shape[axis] != 1 and x.strides[axis] % size:
+            return False
+    return x.data != NULL and <size_t>x.data % min(size, 8) == 0
+
+
+cdef NDArray adopt(const Tensor* x, object owner, bint read_only, bint swapped, str op_name):
+    """Share the memory that `owner` keeps alive; copy what is unaligned or big-endian."""
+    cdef NDArray array
+    swapped = swapped and itemsize(x.dtype) > 1
+    if is_aligned(x) and not swapped:
+        array = shell(x)
+        array.owner, array.read_only = owner, read_only
+        return array
+    array = copy_of(x, x.dtype, is_only_fortran(x), PyUnicode_AsUTF8(op_name))
+    if swapped:
+        swap_bytes(&array.tensor)
+    return array
+
+
 cdef NDArray import_buffer(object view, str op_name):
-    """Share the memory of a memoryview; copy what is unaligned or big-endian. None for other data."""
+    """An array for a memoryview, or None if its items are not numbers."""
     cdef Py_buffer* buffer = PyMemoryView_GET_BUFFER(view)
     cdef bytes code = buffer.format
     cdef int axis, dtype = format_dtype(code.lstrip(b"@=<>!^"), buffer.itemsize)
@@ -84,23 +107,11 @@ cdef NDArray import_buffer(object view, str op_name):
     if buffer.ndim > MAX_RANK:
         raise ShapeError(f"{op_name}: an array has at most {MAX_RANK} dimensions, got {buffer.ndim}")
     cdef Tensor tensor = Tensor(<char*>buffer.buf, buffer.shape, buffer.strides, buffer.ndim, dtype)
-    cdef bint swapped = buffer.format[0] in b">!" and buffer.itemsize > 1
-    cdef bint aligned = tensor.data != NULL and <size_t>tensor.data % min(buffer.itemsize, 8) == 0
-    cdef NDArray array
-    for axis in range(tensor.rank):
-        aligned = aligned and (tensor.shape[axis] == 1 or tensor.strides[axis] % buffer.itemsize == 0)
-    if aligned and not swapped:
-        array = shell(&tensor)
-        array.owner, array.read_only = keeper_of(view, &tensor), buffer.readonly
-        return array
-    array = copy_of(&tensor, dtype, False, op_name.encode())
-    if swapped:
-        swap_bytes(&array.tensor)
-    return array
+    return adopt(&tensor, keeper_of(view, &tensor), buffer.readonly, buffer.format[0] in b">!", op_name)
 
 
-cdef NDArray import_foreign(object value, str op_name):
-    """An array over the memory of a buffer, or of an object with `__array__`."""
+cdef NDArray import_foreign(object value, int dtype, str op_name, bint may_copy=True):
+    """An array over the memory of a buffer, or of another library's array. Only a table takes `dtype`."""
     cdef NDArray array = None
     if PyObject_CheckBuffer(value):
         try:
@@ -112,9 +123,14 @@ cdef NDArray import_foreign(object value, str op_name):
             if not (view.format == "B" and getattr(getattr(value, "dtype", None), "char", "B") != "B"):
                 array = import_buffer(view, op_name)
     if array is None:
-        source, dtype = foreign.as_buffer(value, op_name)
+        if hasattr(value, "__dlpack__") and not foreign.speaks_numpy(value):
+            return import_dlpack(value, {} if may_copy else {"copy": False}, op_name)
+        columns = partners.columns_of(value)
+        if columns is not None:
+            return from_columns(columns, len(value), dtype, op_name)
+        source, own = foreign.as_buffer(value, op_name, None if dtype < 0 else DATA_TYPES[dtype], may_copy)
         array = import_buffer(PyMemoryView_FromObject(source), op_name)
-        array.tensor.dtype = dtype_code(dtype, op_name)
+        array.tensor.dtype = dtype_code(own, op_name)
     if array.tensor.rank == 0 and array.read_only and not hasattr(value, "__setitem__"):
         return copy_of(&array.tensor, array.tensor.dtype, False, b"asarray")  # a NumPy scalar is a value
     return array

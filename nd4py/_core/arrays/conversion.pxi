@@ -1,10 +1,23 @@
 # asarray: scalars, nested sequences and foreign arrays become NDArrays.
 
+from collections.abc import Sequence
+
+
 cdef inline bint is_sequence(object value) noexcept:
     return isinstance(value, (list, tuple, range))
 
 
-cdef object as_leaf(object value, str op_name):
+cdef inline bint is_nested(object value) except -1:
+    """Whether `value` is read item by item."""
+    if type(value) is NDArray or is_python_scalar(value):
+        return False
+    return is_sequence(value) or (
+        not PyObject_CheckBuffer(value) and isinstance(value, Sequence) and not isinstance(value, str)
+        and not foreign.speaks_numpy(value)
+    )
+
+
+cdef object as_leaf(object value, int dtype, str op_name):
     """A Python scalar or an NDArray."""
     if is_python_scalar(value) or type(value) is NDArray:
         return value
@@ -16,19 +29,19 @@ cdef object as_leaf(object value, str op_name):
         # A subclass, such as NumPy's float64, is not weak.
         value = float(value) if isinstance(value, float) else complex(value)
         return scalar_array(value, default_dtype(value), op_name)
-    return import_foreign(value, op_name)
+    return import_foreign(value, dtype, op_name)
 
 
-cdef int collect(object value, Tensor* found, int depth, list leaves, str op_name) except -1:
+cdef int collect(object value, Tensor* found, int depth, list leaves, int dtype, str op_name) except -1:
     """Append the leaves in order. The first leaf fixes the shape; until then found.dtype is -1."""
     cdef const Tensor* x = NULL
     cdef Size size
     cdef int axis, rank = 1
-    cdef bint sequence = is_sequence(value)
+    cdef bint sequence = is_nested(value)
     if sequence:
         value = tuple(value)  # the leaves' own code cannot change it under us
     else:
-        value = as_leaf(value, op_name)
+        value = as_leaf(value, dtype, op_name)
         x = &(<NDArray>value).tensor if type(value) is NDArray else NULL
         rank = x.rank if x else 0
     if found.dtype < 0:
@@ -49,7 +62,7 @@ cdef int collect(object value, Tensor* found, int depth, list leaves, str op_nam
         )
     if sequence and value:
         for item in <tuple>value:
-            collect(item, found, depth + 1, leaves, op_name)
+            collect(item, found, depth + 1, leaves, dtype, op_name)
     elif sequence:
         found.dtype = FLOAT64
     else:
@@ -61,10 +74,13 @@ cdef int collect(object value, Tensor* found, int depth, list leaves, str op_nam
 cdef NDArray from_nested(object value, int dtype, str op_name):
     cdef Size shape[MAX_RANK]
     cdef Tensor found = Tensor(NULL, &shape[0], NULL, 0, -1)
+    cdef const char* name = PyUnicode_AsUTF8(op_name)
+    cdef NDArray array = from_plain_lists(value, dtype, name)
+    if array is not None:
+        return array
     cdef list leaves = []
-    cdef bytes name = op_name.encode()
-    collect(value, &found, 0, leaves, op_name)
-    cdef NDArray array = blank(&found, found.dtype if dtype < 0 else dtype, False, name)
+    collect(value, &found, 0, leaves, dtype, op_name)
+    array = blank(&found, found.dtype if dtype < 0 else dtype, False, name)
     cdef Tensor part = array.tensor
     cdef const Tensor* x
     for leaf in leaves:
@@ -80,6 +96,25 @@ cdef NDArray from_nested(object value, int dtype, str op_name):
     return array
 
 
+cdef NDArray from_columns(list columns, Size rows, int dtype, str op_name):
+    """A table as a column-major matrix."""
+    cdef list vectors = []
+    for name, column in columns:
+        vectors.append(import_foreign(column, dtype, f"{op_name}: column {name!r}"))
+        if vectors[len(vectors) - 1].ndim != 1:
+            raise ShapeError(f"{op_name}: column {name!r} must hold one number per row, got lists")
+    if not vectors:
+        return new_filled(op_name, (rows, 0), None, DATA_TYPES[FLOAT64 if dtype < 0 else dtype], "F")
+    cdef NDArray array = from_nested(vectors, dtype, op_name)
+    cdef Tensor* x = &array.tensor
+    x.shape[0], x.shape[1], x.strides[0], x.strides[1] = x.shape[1], x.shape[0], x.strides[1], x.strides[0]
+    return array
+
+
+cdef inline bint forbids_copy(object copy) except -1:
+    return copy is not None and not copy
+
+
 cdef int check_cast(int source, int target, str op_name) except -1:
     if source >= COMPLEX64 and BOOL < target < COMPLEX64:
         raise DataTypeError(
@@ -90,9 +125,9 @@ cdef int check_cast(int source, int target, str op_name) except -1:
 
 cdef NDArray to_array(object value, int dtype, str op_name):
     """Python numbers take `dtype` unless it is -1; arrays keep their own type and their memory."""
-    if is_sequence(value):
+    if is_nested(value):
         return from_nested(value, dtype, op_name)
-    value = as_leaf(value, op_name)
+    value = as_leaf(value, dtype, op_name)
     if type(value) is NDArray:
         return value
     return scalar_array(value, default_dtype(value) if dtype < 0 else dtype, op_name)
@@ -101,9 +136,9 @@ cdef NDArray to_array(object value, int dtype, str op_name):
 def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     """Return `obj` as an array, sharing its memory where that is possible.
 
-    `obj` is a number, nested lists or tuples, a buffer such as a NumPy array, or an object with
-    `__array__`. `order` is "C" or "F". `copy=True` always copies; `copy=False` raises a
-    `ValueError` rather than copy.
+    `obj` is a number, nested sequences, a buffer, or an array, column or table of another library.
+    `order` is "C" or "F"; "A" and "K" take any layout. `copy=True` always copies; `copy=False`
+    raises a `ValueError` rather than copy.
 
     >>> nd.asarray([[1, 2], [3, 4]], dtype=nd.float32)
     NDArray([[1., 2.],
@@ -114,18 +149,26 @@ def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
         check_device("asarray", device)
     if type(obj) is not NDArray and isinstance(obj, Operand):
         return operators.astype.apply([obj], (obj.dtype if code < 0 else dtype, False))
-    cdef NDArray array = to_array(obj, code, "asarray")
+    cdef bint shares = forbids_copy(copy)
+    cdef NDArray array = (
+        import_foreign(obj, code, "asarray", False) if shares and type(obj) is not NDArray and foreign.speaks_numpy(obj)
+        else to_array(obj, code, "asarray")
+    )
     cdef Tensor* x = &array.tensor
     cdef bint fresh = array is not obj and array.owner is None
-    cdef bint fortran = is_fortran(x) and not is_contiguous(x) if order is None else is_fortran_order(order, "asarray")
     code = x.dtype if code < 0 else code
-    cdef bint suits = code == x.dtype and (order is None or (is_fortran(x) if fortran else is_contiguous(x)))
-    if copy is not None and not copy and (fresh or not suits):
+    cdef bint suits = code == x.dtype
+    if order is not None:
+        order = order_letter(order, "asarray")
+        suits = suits and (is_contiguous(x) if order == "C" else is_fortran(x) if order == "F" else True)
+    if shares and (fresh or not suits):
         raise ValueError(f"asarray: copy is False, but this {type(obj).__name__} cannot be used without a copy")
     if suits and (fresh or not copy):
         return array
     check_cast(x.dtype, code, "asarray")
-    return copy_of(x, code, fortran, b"asarray")
+    if order is None:
+        return copy_of(x, code, is_only_fortran(x), b"asarray")
+    return ordered_copy(array, code, order, "asarray")
 
 
 def as_operand(value, str what, dtype=None):

@@ -12,7 +12,7 @@ from libc.string cimport memcmp, memcpy
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
 
-from nd4py._core import foreign, printing
+from nd4py._core import foreign, partners, printing
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import BY_CODE, as_data_type
@@ -21,6 +21,9 @@ from nd4py._core.errors import DataTypeError, GraphError, ShapeError
 include "storage.pxi"
 include "numbers.pxi"
 include "buffers.pxi"
+include "dlpack.pxi"
+include "raw.pxi"
+include "lists.pxi"
 include "conversion.pxi"
 include "attributes.pxi"
 include "executor.pxi"

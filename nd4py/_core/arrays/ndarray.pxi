@@ -6,6 +6,30 @@ cdef object only_item(NDArray array, str what):
     return load_number(array.tensor.data, array.tensor.dtype)
 
 
+cdef object item_at(NDArray array, tuple index):
+    cdef const Tensor* x = &array.tensor
+    cdef int64 places[MAX_RANK]
+    cdef Size count = read_integers(
+        index[0] if len(index) == 1 and type(index[0]) is tuple else index, places, MAX_RANK, "item", "the index"
+    )
+    cdef Size size, offset = 0
+    cdef Walk walk
+    cdef int axis
+    if count != 1 and count != x.rank:
+        raise ValueError(f"item: needs one flat index or one for each of {x.rank} axes, got {count}")
+    for axis in range(count):
+        size = size_of(x) if count == 1 else x.shape[axis]
+        if not -size <= places[axis] < size:
+            raise IndexError(f"item: index {places[axis]} is out of range for size {size}")
+        places[axis] += size if places[axis] < 0 else 0
+        if count > 1:
+            offset += places[axis] * x.strides[axis]
+    if count == 1:
+        walk_axes(&walk, x, 0, x.rank)
+        offset = walk_offset(&walk, places[0])
+    return load_number(x.data + offset, x.dtype)
+
+
 cdef object scalar_item(NDArray array, str what):
     if array.tensor.rank:
         raise TypeError(f"{what}: needs a 0-d array, got shape {array.shape}")
@@ -86,6 +110,20 @@ cdef class NDArray(Operand):
             self.shape, [stride // self.itemsize for stride in self.strides], offset, self.dtype
         )
 
+    @property
+    def flags(self):
+        """`c_contiguous`, `f_contiguous`, `owndata` and `writeable`, of which the last can be set.
+
+        >>> nd.zeros((2, 3)).T.flags.f_contiguous
+        True
+        """
+        return Flags(self)
+
+    @property
+    def base(self):
+        """The object whose memory this array uses, or None if it has its own."""
+        return self.owner.obj if type(self.owner) is memoryview else self.owner
+
     def __setitem__(self, key, value):
         set_item(self, key, value)
 
@@ -98,10 +136,12 @@ cdef class NDArray(Operand):
     def copy(self, order="C"):
         """Return a new array with the same values, in row-major ("C") or column-major ("F") order.
 
+        "A" is "F" for a column-major array and else "C"; "K" keeps the order of the axes in memory.
+
         >>> nd.zeros((2, 3)).copy("F").strides
         (8, 16)
         """
-        return copy_of(&self.tensor, self.tensor.dtype, is_fortran_order(order, "copy"), b"copy")
+        return ordered_copy(self, self.tensor.dtype, order, "copy")
 
     def __copy__(self):
         return asarray(self, copy=True)
@@ -109,13 +149,48 @@ cdef class NDArray(Operand):
     def __deepcopy__(self, _memo):
         return asarray(self, copy=True)
 
-    def item(self):
-        """Return the only element as a Python number.
+    def __reduce_ex__(self, protocol):
+        return reduce_array(self, protocol)
 
-        >>> nd.asarray([2.5]).item()
-        2.5
+    def view(self, dtype=None):
+        """Return the same memory as another type. If its width differs, so does the last axis.
+
+        >>> nd.asarray([1.0], nd.float32).view(nd.uint8).tolist()
+        [0, 0, 128, 63]
         """
-        return only_item(self, "item")
+        if dtype is not None and foreign.is_big_endian(dtype):
+            raise DataTypeError(f"view: dtype must have the machine's byte order, got {dtype!r}; see nd.frombuffer")
+        return reinterpreted(self, self.tensor.dtype if dtype is None else dtype_code(dtype, "view"))
+
+    def tobytes(self, order="C"):
+        """Return the elements' bytes, in row-major ("C") or column-major ("F") order.
+
+        >>> nd.asarray([[65, 66], [67, 68]], nd.uint8).tobytes("F")
+        b'ACBD'
+        """
+        return to_bytes(self, order)
+
+    def fill(self, value):
+        """Set every element to one number.
+
+        >>> a = nd.empty(2)
+        >>> a.fill(7)
+        >>> a
+        NDArray([7., 7.])
+        """
+        cdef NDArray filling = to_array(value, self.tensor.dtype, "fill")
+        if filling.tensor.rank:
+            raise ShapeError(f"fill: value must be one number, got shape {filling.shape}")
+        assign(self, filling, "fill")
+
+    def item(self, *index):
+        """Return an element as a Python number: the only one, or that at a flat or a full index.
+
+        >>> a = nd.asarray([[1, 2], [3, 4]])
+        >>> a.item(2), a.item(0, 1), a.sum().item()
+        (3, 2, 10)
+        """
+        return item_at(self, index) if index else only_item(self, "item")
 
     def tolist(self):
         """Return the elements as nested lists of Python numbers.
@@ -156,6 +231,12 @@ cdef class NDArray(Operand):
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
         export_buffer(self, buffer, flags)
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        return export_dlpack(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self):
+        return <int>DL_CPU, 0
 
     def __array__(self, dtype=None, copy=None):
         cdef NDArray bits = view_of(self, &self.tensor)

@@ -30,8 +30,8 @@ def bind_method(str name, member, bint arrays_only=False) -> None:
 
 cdef inline bint can_be_array(object value) except -1:
     return (
-        type(value) is NDArray or is_python_scalar(value) or isinstance(value, (Operand, int)) or is_sequence(value)
-        or hasattr(value, "__array__") or (PyObject_CheckBuffer(value) and not isinstance(value, bytes))
+        type(value) is NDArray or is_python_scalar(value) or isinstance(value, (Operand, int)) or is_nested(value)
+        or (PyObject_CheckBuffer(value) and not isinstance(value, bytes)) or foreign.speaks_numpy(value)
     )
 
 

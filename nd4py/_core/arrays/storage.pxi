@@ -102,6 +102,33 @@ cdef bint is_fortran(const Tensor* x) noexcept:
     return True
 
 
+cdef inline bint is_only_fortran(const Tensor* x) noexcept:
+    return is_fortran(x) and not is_contiguous(x)
+
+
+cdef str order_letter(object order, str op_name):
+    if not isinstance(order, str) or order.upper() not in ("C", "F", "A", "K"):
+        raise ValueError(f"{op_name}: order must be 'C', 'F', 'A' or 'K', got {order!r}")
+    return order.upper()
+
+
+cdef NDArray ordered_copy(NDArray array, int dtype, object order, str op_name):
+    cdef Size strides[MAX_RANK]
+    cdef const Tensor* x = &array.tensor
+    cdef const char* name = PyUnicode_AsUTF8(op_name)
+    cdef Tensor like = Tensor(NULL, x.shape, &strides[0], x.rank, dtype)
+    cdef Call call
+    if order is ROW_MAJOR:
+        return copy_of(x, dtype, False, name)
+    order = order_letter(order, op_name)
+    if order != "K" or is_contiguous(x) or is_fortran(x):
+        return copy_of(x, dtype, order == "F" or (order != "C" and is_only_fortran(x)), name)
+    begin_call(&call, NULL, name)
+    cdef NDArray copy = new_array(&call, &like, x)
+    copy_into(&copy.tensor, x, name)
+    return copy
+
+
 cdef char* extent(const Tensor* x, bint end) noexcept:
     """The lowest address of a tensor, or with `end` the one past its highest."""
     cdef char* address = x.data + (itemsize(x.dtype) if end else 0)

@@ -1,0 +1,104 @@
+"""Named arrays as a zip archive of .npy streams."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import IO, Any, Self
+
+from nd4py._core.arrays.lib import NDArray
+from nd4py._core.errors import FormatError
+from nd4py.formats._npy import read_data, read_header, write_array
+
+SIGNATURES = (b"PK\3\4", b"PK\5\6")  # the second starts an archive without members
+
+
+def write_archive(stream: IO[bytes], arrays: Mapping[str, NDArray], compress: bool) -> None:
+    """Write each array as the member `name.npy`."""
+    import zipfile
+
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with zipfile.ZipFile(stream, "w", method) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                write_array(member, array)
+
+
+@contextlib.contextmanager
+def _damage_reported(what: str) -> Iterator[None]:
+    import errno
+    import zipfile
+    import zlib
+
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, UnicodeError, OverflowError) as error:
+        raise FormatError(f"{what} is damaged or cut off: {error or 'it ends early'}") from error
+    except RuntimeError as error:  # zipfile's error for a password, or a method that it lacks
+        raise FormatError(f"{what} cannot be unpacked: {error}") from error
+    except (OSError, ValueError) as error:
+        # A damaged offset makes a seek fail; other errors of the system are not the file's fault.
+        if isinstance(error, FormatError) or getattr(error, "errno", None) not in (
+            None,
+            errno.EINVAL,
+        ):
+            raise
+        raise FormatError(f"{what} is damaged: {error}") from error
+
+
+class Archive(Mapping[str, NDArray]):
+    """The arrays of an .npz file by name. Each look-up reads its array anew."""
+
+    def __init__(self, file: Any, what: str) -> None:
+        import zipfile
+
+        with _damage_reported(what):
+            self._zip = zipfile.ZipFile(file)
+        self._what = what
+        names = self._zip.namelist()
+        self._members = {name[:-4]: name for name in names if name.endswith(".npy")}
+        if names and not self._members:
+            self.close()
+            raise FormatError(f"{what} must hold .npy files, got a zip archive with {names[0]!r}")
+
+    @property
+    def files(self) -> list[str]:
+        """The arrays' names."""
+        return list(self._members)
+
+    def __getitem__(self, name: str) -> NDArray:
+        if name not in self._members:
+            raise KeyError(f"{self._what} has the arrays {self.files}, got {name!r}")
+        if self._zip.fp is None:
+            raise ValueError(f"{self._what} must be open to read {name!r}, got a closed archive")
+        what = f"{self._what}, array {name!r},"
+        info = self._zip.getinfo(self._members[name])
+        with _damage_reported(what), self._zip.open(info) as member:
+            header = read_header(member, what)
+            header.check_length(info.file_size - member.tell(), what)
+            array = read_data(member, header, what)
+            if member.read(1):  # only a member that is read to its end has its checksum checked
+                raise FormatError(f"{what} is damaged: it has more data than shape {header.shape}")
+        return array
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._members
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def close(self) -> None:
+        """Close the file, unless the caller opened it. Arrays that were read stay valid."""
+        self._zip.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<.npz archive of {self.files}>"
