@@ -25,7 +25,6 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "not_equal",
-    "where",
 ]
 
 

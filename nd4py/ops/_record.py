@@ -55,7 +55,6 @@ Dims: TypeAlias = tuple[int, ...]  # a shape in which a negative size is a symbo
 Spec: TypeAlias = tuple[DataType, Dims]
 Attrs: TypeAlias = tuple[Any, ...]
 Rule: TypeAlias = Callable[..., Any]
-DISCRETE = "its results are not floats"  # the commonest reason for having no gradient
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The usual reasons for having no gradient.
