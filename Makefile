@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CYTHON_FILES = $(shell find nd4py -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 
-.PHONY: example test build lint docs clean
+.PHONY: example test build lint generate clean
 
 example: build .venv/group-example
 	$(BIN)/python examples/mixture_of_experts.py
@@ -21,8 +21,8 @@ lint: .venv/group-build .venv/group-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: build
-	$(BIN)/python -m buildtools.reference docs/ops.md
+generate: build
+	$(BIN)/python -m buildtools.generate
 
 clean:
 	rm -rf build dist nd4py.egg-info .venv/built

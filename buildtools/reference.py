@@ -1,14 +1,13 @@
-"""Write the op reference from the op records: `python -m buildtools.reference docs/ops.md`."""
+"""Write the references of the ops and of the functions."""
 
 from __future__ import annotations
 
 import inspect
-import sys
+import re
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import nd4py as nd
+from buildtools.namespaces import NAMESPACES, origins, plain_signature, shown_name
 from nd4py.ops._classes import constructor_parameters
 from nd4py.ops._layouts import layout_of
 from nd4py.ops._record import RECORDS, Record
@@ -16,28 +15,26 @@ from nd4py.ops._record import RECORDS, Record
 INTRODUCTION = """\
 # Op reference
 
-`make docs` writes this page from the op records.
+`make generate` writes this page from the op records. [The function reference](functions.md) also
+has the functions that are composed of these ops.
 
-Every function takes arrays or graph variables. All but `nd.arange` also take `out=`: an array, or a
-tuple of them, of exactly the result's shape and type. A heading is the op's name for
-`nd.DynamicCustomOp.builder`; "Builder" gives its inputs and its i, t, b and d arguments in order.
+A heading is the op's name for `nd.DynamicCustomOp.builder`; "Builder" gives its inputs and its i, t,
+b and d arguments in order.
+"""
+FUNCTIONS_INTRODUCTION = """\
+# Function reference
+
+`make generate` writes this page from the docstrings; `help(nd.sort)` also shows an example.
 """
 
 
 def function_name(record: Record) -> str | None:
     """Return the public name of a record's function, if it has one."""
-    for module in (nd, *filter(inspect.ismodule, map(vars(nd).get, nd.__all__))):
+    for module in NAMESPACES:
         function = getattr(module, record.public.__name__, None)
         if function and inspect.unwrap(function) is inspect.unwrap(record.public):
-            return f"{module.__name__.replace('nd4py', 'nd')}.{record.public.__name__}"
+            return f"{shown_name(module)}.{record.public.__name__}"
     return None
-
-
-def plain_signature(function: Any) -> str:
-    """Return the parameters and their defaults, without annotations."""
-    parameters = inspect.signature(function).parameters.values()
-    bare = [p.replace(annotation=p.empty) for p in parameters]
-    return str(inspect.Signature(bare))
 
 
 def builder_form(record: Record) -> str:
@@ -74,7 +71,7 @@ def entry(record: Record) -> Iterator[str]:
     yield ""
 
 
-def reference() -> str:
+def op_reference() -> str:
     """Return the page."""
     records = [record for _, record in sorted(RECORDS.items()) if not record.internal]
     index = ", ".join(f"[{record.op_name}](#{record.op_name})" for record in records)
@@ -82,5 +79,23 @@ def reference() -> str:
     return "\n".join([*lines, *(line for record in records for line in entry(record))])
 
 
-if __name__ == "__main__":
-    Path(sys.argv[1]).write_text(reference(), encoding="utf-8")
+def function_reference() -> str:
+    """Return the page that has a line for each function, by family."""
+    lines = [FUNCTIONS_INTRODUCTION]
+    for namespace in NAMESPACES:
+        prefix, heading = shown_name(namespace), ""
+        lines += f"## {prefix}", ""
+        for name, value, source in origins(namespace):
+            if not callable(value) or isinstance(value, type):
+                continue
+            family = re.split(r"[.:]\s", f"{source.__doc__} ")[0]
+            if namespace is nd and family != heading:
+                heading = family
+                lines += [""] * bool(lines[-1]) + [f"### {family}", ""]
+            if value.__name__ != name:
+                lines.append(f"- `{prefix}.{name}`: another name for `{value.__name__}`.")
+                continue
+            text = " ".join((inspect.getdoc(value) or "").partition(">>>")[0].split())
+            lines.append(f"- `{prefix}.{name}{plain_signature(value)}`: {text}")
+        lines.append("")
+    return "\n".join(lines)

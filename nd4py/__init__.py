@@ -7,6 +7,7 @@ from nd4py._core.cpu import get_num_threads, set_num_threads, show_config
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import (
+    AxisError,
     DataTypeError,
     FormatError,
     GraphError,

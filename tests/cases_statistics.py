@@ -4,7 +4,7 @@ import numpy as np
 import scipy.special
 from oracles import in_double
 from rows import NOTHING, TWO_AXES, Call, Row, X, cast, reduction
-from support import FLOATS, REALS
+from support import FLOATS, NUMBERS, REALS
 
 from nd4py.ops._quantiles import _PLACES
 
@@ -74,7 +74,7 @@ FUNCTIONS = {
     "diff": Row(np.diff, Call(X(3, 5)), Call(X(4, 2), n=2, axis=0), Call(X(3), n=0), Call(X(2), n=3)),
     "var": reduction(np.var, TWO_AXES, Call(X(9), ddof=1), Call(X(9), correction=0.5)),
     "std": Row(np.std, Call(X(3, 4)), TWO_AXES, Call(X(3, 9), axis=1, ddof=1, keepdims=True)),
-    "ptp": Row(np.ptp, Call(X(3, 4), axis=0), takes=NUMERIC),
+    "ptp": Row(np.ptp, Call(X(3, 4), axis=0), takes=NUMBERS),
     "average": Row(lambda x, weights=None, **rest: np.average(x, weights=weights, **rest), Call(X(3, 4), returned=True),
                    Call(X(3, 4), X(3, 4, **WEIGHTS), axis=1, returned=True, only=NUMERIC),
                    Call(X(2, 3, 4), X(4, 2, **WEIGHTS), axis=(2, 0), keepdims=True, only=NUMERIC),

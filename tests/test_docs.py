@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import nd4py as nd
-from buildtools.reference import reference
+from buildtools.generate import generated
 
 ROOT = Path(__file__).parent.parent
 PUBLIC = {
@@ -56,5 +56,6 @@ def test_readme_example(capsys):
     assert capsys.readouterr().out.strip() == code.rpartition("# ")[2].strip()
 
 
-def test_op_reference_is_current():
-    assert (ROOT / "docs/ops.md").read_text(encoding="utf-8") == reference(), "run `make docs`"
+def test_references_and_stubs_are_current():
+    stale = [path.name for path, text in generated().items() if path.read_text("utf-8") != text]
+    assert stale == [], "run `make generate`"

@@ -42,9 +42,9 @@ def test_gradient(function, x, want):
             assert_same(run(nd.asarray(x, dtype)), np.array(want, dtype.dtype))
 
 
-def test_a_gradient_through_complex_numbers_is_refused_rather_than_zero():
-    with pytest.raises((nd.DataTypeError, nd.UnsupportedOpError), match="complex"):
-        nd.grad(lambda x: nd.abs(x * 1j))(2.0)
+def test_gradients_of_complex_numbers_follow_jax():
+    assert nd.grad(lambda x: nd.abs(x * 1j))(2.0) == 1
+    assert nd.grad(lambda z: z.real**2 + z.imag**2)(3 + 4j) == 6 - 8j
 
 
 def test_sigmoid_cross_entropy_is_smooth_at_zero():

@@ -65,7 +65,7 @@ def test_tables(table):
     assert_same(nd.asarray(mixed), np.array([[2**62, 0.5, 1], [2, 1.5, 0]]))
     assert nd.asarray(mixed, nd.int64).tolist() == [[2**62 + 1, 0, 1], [2, 1, 0]]
     assert_same(nd.asarray(table({"a": [1, None], "b": [3, 4]})), [[1, 3], [np.nan, 4]])
-    assert_same(nd.ones(2, nd.int8) + table({"a": [1], "b": [2]}), [[2, 3]])
+    assert_same(nd.add(nd.ones(2, nd.int8), table({"a": [1], "b": [2]})), [[2, 3]])
     assert nd.asarray(table({})).shape == (0, 0)
     with pytest.raises(ValueError, match="copy is False"):
         nd.asarray(mixed, copy=False)

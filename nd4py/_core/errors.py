@@ -5,6 +5,10 @@ class ShapeError(ValueError):
     """Shapes or axes that do not fit an op."""
 
 
+class AxisError(ShapeError, IndexError):
+    """An axis that an array does not have."""
+
+
 class DataTypeError(TypeError):
     """A data type that an op does not take."""
 
@@ -21,5 +25,5 @@ class UnsupportedOpError(NotImplementedError):
     """An op, or a gradient, that nd4py does not have."""
 
 
-for _error in (ShapeError, DataTypeError, GraphError, FormatError, UnsupportedOpError):
+for _error in (ShapeError, AxisError, DataTypeError, GraphError, FormatError, UnsupportedOpError):
     _error.__module__ = "nd4py"

@@ -25,15 +25,15 @@ def _padded(x: Array, taps: Array) -> Array:
     return concat([margin, x, margin])
 
 
-@op(
-    "convolve",
-    name="convolve",
-    internal=True,
-    grad=(
-        lambda grad, _out, x, taps: reshape_like(_inside(_padded(grad, taps), taps[::-1]), x),
-        lambda grad, _out, x, taps: reshape_like(_inside(x[::-1], grad), taps),
-    ),
-)
+def _inside_by_x(grad: Array, _out: Array, x: Array, taps: Array) -> Array:
+    return reshape_like(_inside(_padded(grad, taps), taps[::-1]), x)
+
+
+def _inside_by_taps(grad: Array, _out: Array, x: Array, taps: Array) -> Array:
+    return reshape_like(_inside(x[::-1], grad), taps)
+
+
+@op("convolve", name="convolve", internal=True, grad=(_inside_by_x, _inside_by_taps))
 def _inside(x: ArrayLike, taps: ArrayLike, /) -> Array:
     """Return the convolution of real vectors at the places where `taps` lies wholly inside `x`."""
 

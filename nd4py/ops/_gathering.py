@@ -21,7 +21,7 @@ def first_places(x: ArrayLike, /) -> Array:
 
 
 def _unique_grad(
-    grads: Gradients, outs: Sequence[Array], x: Array, *, axis: int | None, **_: Any
+    grads: Sequence[Array], outs: Sequence[Array], x: Array, *, axis: int | None, **_: Any
 ) -> Gradients:
     return [untake(grads[0], first_places(outs[1]), x, axis)]
 

@@ -91,7 +91,8 @@ class _Key:
         self.x = x
         self.arrays: list[Array] = []
         plain: list[Any] = []
-        places, axes, source = [], [], 0
+        axes: list[int] = []
+        places, source = [], 0
         for place, entry in enumerate(entries):
             taken = x.ndim - named if entry is ... else _axes_taken(entry)
             if entry is None or type(entry) is slice:
@@ -106,7 +107,7 @@ class _Key:
                 axes += range(len(plain), len(plain) + max(taken, 1))
                 plain += [_WHOLE] * taken or [None]
             source += taken
-        self.plain = encoded_key(tuple(plain))
+        self.plain = encoded_key(tuple(plain)) or ()
         self.slices = any(entry is not None and entry != _WHOLE for entry in plain)
         self.view = index(x, self.plain) if self.slices or None in plain else x
         self.axis, self.order = axes[0], []

@@ -137,7 +137,7 @@ def _pairs(what: str, given: Any, ndim: int, dtype: DataType | None = None) -> A
         ) from None
 
 
-def _sources(places: Array, length: Any, mode: PadMode) -> Array:
+def _sources(places: Array, length: Array | int, mode: PadMode) -> Array:
     """Return the indices that places outside an axis copy from."""
     if mode == "edge":
         return minimum(maximum(places, 0), length - 1)

@@ -9,6 +9,7 @@ from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import as_rows, flat_unless, known_size
+from nd4py.ops._indexing import IndexedAt
 from nd4py.ops._logic import isnan
 from nd4py.ops._picking import flatnonzero, masked, scatter, take
 from nd4py.ops._record import Array, ArrayLike
@@ -54,7 +55,8 @@ class _Runs:
         differs = ordered != before
         if self.equal_nan and ordered.dtype.kind in "fc":
             differs = differs & ~(isnan(ordered) & isnan(before))
-        return (differs if ordered.ndim == 1 else self._rows(differs).any(1)).at[:1].set(True)
+        differs = differs if ordered.ndim == 1 else self._rows(differs).any(1)
+        return IndexedAt(differs, slice(1)).set(True)
 
     def values(self) -> Array:
         if self.x.ndim == 1:
@@ -106,24 +108,24 @@ def unique(
 class UniqueAllResult(NamedTuple):
     """What `unique_all` returns."""
 
-    values: Array
-    indices: Array
-    inverse_indices: Array
-    counts: Array
+    values: Any
+    indices: Any
+    inverse_indices: Any
+    counts: Any
 
 
 class UniqueCountsResult(NamedTuple):
     """What `unique_counts` returns."""
 
-    values: Array
-    counts: Array
+    values: Any
+    counts: Any
 
 
 class UniqueInverseResult(NamedTuple):
     """What `unique_inverse` returns."""
 
-    values: Array
-    inverse_indices: Array
+    values: Any
+    inverse_indices: Any
 
 
 def unique_values(x: ArrayLike, /) -> Array:

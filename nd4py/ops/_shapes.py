@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand
-from nd4py._core.errors import ShapeError
+from nd4py._core.errors import AxisError
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, op, unchanged
 
 __all__ = [
@@ -153,14 +153,15 @@ def index(x: ArrayLike, /, key: Ints) -> Array:
     """Return the view `x[key]`, for a key that the engine has encoded."""
 
 
-@op(
-    "update_slice",
-    internal=True,
-    grad=(
-        lambda grad, _out, _x, _values, key: update_slice(grad, 0, key),
-        lambda grad, _out, _x, _values, key: index(grad, key),
-    ),
-)
+def _update_by_rest(grad: Array, *_others: Array, key: Ints) -> Array:
+    return update_slice(grad, 0, key)
+
+
+def _update_by_values(grad: Array, *_others: Array, key: Ints) -> Array:
+    return index(grad, key)
+
+
+@op("update_slice", internal=True, grad=(_update_by_rest, _update_by_values))
 def update_slice(x: ArrayLike, values: ArrayLike, /, key: Ints) -> Array:
     """Return `x` with `values` at such a key."""
 
@@ -199,7 +200,7 @@ def check_axis(name: str, axis: int, ndim: int) -> int:
     if not hasattr(axis, "__index__"):
         raise TypeError(f"{name}: axis must be an integer, got {axis!r}")
     if not -ndim <= axis < ndim:
-        raise ShapeError(f"{name}: axis {axis} is out of range for {ndim} dimensions")
+        raise AxisError(f"{name}: axis {axis} is out of range for {ndim} dimensions")
     return operator.index(axis) % ndim
 
 

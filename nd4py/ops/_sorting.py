@@ -143,8 +143,8 @@ def argpartition(x: ArrayLike, /, kth: Ints, axis: int | None = -1) -> Array:
 class TopKResult(NamedTuple):
     """What `top_k` returns."""
 
-    values: Array
-    indices: Array
+    values: Any
+    indices: Any
 
 
 def top_k(x: ArrayLike, /, k: int, *, axis: int = -1, largest: bool = True) -> TopKResult:

@@ -133,7 +133,8 @@ def promote_types(type1: DType, type2: DType, /) -> DataType:
     >>> nd.promote_types(nd.int32, nd.float32)
     nd.float64
     """
-    return promoted_type(*(as_data_type(t, "promote_types: each type") for t in (type1, type2)))
+    first, second = (as_data_type(t, "promote_types: each type") for t in (type1, type2))
+    return promoted_type(first, second)
 
 
 def promoted(name: str, *values: ArrayLike) -> list[Array]:

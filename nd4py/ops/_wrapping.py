@@ -3,22 +3,37 @@
 from __future__ import annotations
 
 import functools
+from types import MethodType
 from typing import Any, cast
 
-from nd4py._core.arrays.lib import bind_method, write_outputs
+from nd4py._core.arrays.lib import bind_method, signature_with_out, write_outputs
 from nd4py.ops._record import Function
+
+
+class _WithOut:
+    """A class, because a function could not put off making its signature, which imports `inspect`."""
+
+    __name__: str
+    __wrapped__: Any
+    __signature__ = property(signature_with_out)
+
+    def __call__(self, *arguments: Any, out: Any = None, **keywords: Any) -> Any:
+        result = self.__wrapped__(*arguments, **keywords)
+        return result if out is None else write_outputs(self.__name__, result, out)
+
+    def __get__(self, instance: Any, _owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def __repr__(self) -> str:
+        return f"<nd4py function {self.__name__}>"
 
 
 def takes_out(function: Function) -> Function:
     """Give a function the `out=` that every op has."""
-
-    @functools.wraps(function)
-    def with_out(*arguments: Any, out: Any = None, **keywords: Any) -> Any:
-        result = function(*arguments, **keywords)
-        return result if out is None else write_outputs(function.__name__, result, out)
-
-    with_out.takes_out = True  # type: ignore[attr-defined]
-    return cast("Function", with_out)
+    return cast("Function", functools.update_wrapper(_WithOut(), function))
 
 
 def method(function: Function) -> Function:

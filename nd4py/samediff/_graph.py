@@ -295,8 +295,10 @@ class SDVariable(Operand):
     def __float__(self) -> NoReturn:
         self._refuse_conversion("float")
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        self._refuse_conversion("numpy.asarray")
+    if not TYPE_CHECKING:  # to which a variable must not look like an array
+
+        def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+            self._refuse_conversion("numpy.asarray")
 
     def _refuse_conversion(self, what: str) -> NoReturn:
         self._graph._value_of(self, what)

@@ -162,6 +162,14 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
     return dispatch(op, PySequence_Fast_ITEMS(flat), len(flat), values, <object>out, AS_FUNCTION)
 
 
+def signature_with_out(function):
+    """The signature of the function that this one wraps, and `out`."""
+    import inspect
+    signature = inspect.signature(function.__wrapped__)
+    out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation="Any")
+    return signature.replace(parameters=[*signature.parameters.values(), out])
+
+
 @cython.final
 cdef class OpFunction:
     """Computes an op on arrays, or adds its node when given a graph variable.
@@ -182,6 +190,10 @@ cdef class OpFunction:
 
     def __get__(self, instance, _owner):
         return self if instance is None else PyMethod_New(self, instance)
+
+    @property
+    def __signature__(self):
+        return signature_with_out(self)
 
     def __repr__(self):
         return f"<nd4py op {self._record.name}>"

@@ -36,7 +36,7 @@ cdef inline bint broadcast_into(Size* shape, int rank, const Tensor* x, int x_ra
 cdef int check_axis(Call* call, int64 axis, int rank) noexcept nogil:
     """The axis counted from the front, or -1 after `fail`."""
     if not -rank <= axis < rank:
-        return fail(call, SHAPE_ERROR, "axis %d is out of range for %d dimensions", axis, rank)
+        return fail(call, AXIS_ERROR, "axis %d is out of range for %d dimensions", axis, rank)
     return axis + rank if axis < 0 else axis
 
 

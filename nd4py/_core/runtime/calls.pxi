@@ -5,12 +5,12 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from nd4py._core.scalars cimport real64
 
 from nd4py._core.dtypes import BY_CODE
-from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._core.errors import AxisError, DataTypeError, ShapeError
 
 RANK_LIMIT = <int>MAX_RANK  # for Python
 
 cdef tuple EXCEPTIONS = (
-    RuntimeError, ShapeError, DataTypeError, ValueError, IndexError, OverflowError, MemoryError
+    RuntimeError, ShapeError, DataTypeError, ValueError, IndexError, OverflowError, MemoryError, AxisError
 )
 
 

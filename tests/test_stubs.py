@@ -1,0 +1,46 @@
+"""The stubs agree with the runtime, and tell arrays from variables."""
+
+from support import ROOT, run_python
+
+PROGRAM = """
+from typing import assert_type
+
+import numpy as np
+
+import nd4py as nd
+
+x = nd.asarray([[1.0, 2.0]], dtype=nd.float32)
+v = nd.SameDiff().placeholder("v", nd.float32, (None, 2))
+assert_type(nd.exp(x) + 1, nd.NDArray)
+assert_type(nd.add(np.zeros(2), [1, 2], out=x), nd.NDArray)
+assert_type(nd.concat([x, x]).sum(axis=0), nd.NDArray)
+assert_type(nd.zeros((2, 3), dtype=np.float32).mT[0], nd.NDArray)
+assert_type(nd.linalg.inv(x), nd.NDArray)
+assert_type(nd.nonzero(x), tuple[nd.NDArray, ...])
+assert_type(nd.add(x, v), nd.SDVariable)
+assert_type(nd.concat([x, v]), nd.SDVariable)
+assert_type(nd.loss.huber(x, nd.nn.relu(v)).rename("loss"), nd.SDVariable)
+nd.sum(x, axes=0)  # type: ignore[call-overload]
+nd.pad(x, 1, mode="mirror")  # type: ignore[call-overload]
+"""
+
+
+def run_module(name, *arguments, tmp_path):
+    code = f"import runpy, sys; sys.argv[1:] = {arguments!r}; runpy.run_module({name!r}, run_name='__main__')"
+    process = run_python(code, MYPY_CACHE_DIR=str(tmp_path))
+    assert process.returncode == 0, process.stdout + process.stderr
+
+
+def test_the_stubs_match_the_runtime(tmp_path):
+    options = (
+        "--mypy-config-file",
+        "pyproject.toml",
+        "--allowlist",
+        str(ROOT / "tests/stub_allowlist.txt"),
+    )
+    run_module("mypy.stubtest", "nd4py", "--concise", *options, tmp_path=tmp_path)
+
+
+def test_a_typed_program_checks(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    run_module("mypy", str(tmp_path / "program.py"), tmp_path=tmp_path)
