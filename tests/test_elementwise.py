@@ -52,6 +52,16 @@ def test_clip_promotes_and_passes_nan_on():
     assert_same(x, np.array([1, 2], np.float32))
 
 
+def test_errors_name_the_function_that_was_called():
+    for function in (nd.clip, nd.isclose, nd.allclose):
+        with pytest.raises(nd.ShapeError, match=rf"^{function.__name__}: the shapes must"):
+            function([1, 2], [1, 2, 3])
+
+
+def test_isclose_takes_integers_beyond_the_type():
+    assert nd.isclose(nd.asarray([0, 255], nd.uint8), -1, atol=1).tolist() == [True, False]
+
+
 def test_nan_to_num_in_place():
     x = nd.asarray([nd.nan, 1.0])
     assert nd.nan_to_num(x, copy=False) is x

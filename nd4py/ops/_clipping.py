@@ -19,7 +19,7 @@ from nd4py.ops._record import (
 )
 from nd4py.ops._shapes import astype, cast
 from nd4py.ops._types import finfo, iinfo
-from nd4py.ops._wrapping import method, takes_out
+from nd4py.ops._wrapping import method, renamed, takes_out
 
 __all__ = ["clip", "fmax", "fmin", "isneginf", "isposinf", "nan_to_num"]
 
@@ -87,12 +87,15 @@ def clip(
     if x.dtype.is_int_type:  # a Python integer beyond the type's range is no limit
         min = None if type(min) is int and min <= iinfo(x.dtype).min else min
         max = None if type(max) is int and max >= iinfo(x.dtype).max else max
-    if min is None and max is None:
-        return astype(x, x.dtype, out=out)  # type: ignore[call-arg]
-    if min is None or max is None:
-        one_sided, limit = (minimum, max) if min is None else (maximum, min)
+    if min is not None and max is not None:
+        return _clip(x, min, max, out=out)  # type: ignore[call-arg]
+    one_sided, limit = (minimum, max) if min is None else (maximum, min)
+    try:
+        if limit is None:
+            return astype(x, x.dtype, out=out)  # type: ignore[call-arg]
         return one_sided(x, limit, out=out)  # type: ignore[call-arg]
-    return _clip(x, min, max, out=out)  # type: ignore[call-arg]
+    except (TypeError, ValueError, OverflowError) as error:
+        raise renamed(error, "clip") from None
 
 
 def _is_infinity(name: str, x: ArrayLike, infinity: float) -> Array:

@@ -17,7 +17,7 @@ from nd4py.ops._record import (
 )
 from nd4py.ops._shapes import cast
 from nd4py.ops._types import inexact_dtype, promoted
-from nd4py.ops._wrapping import takes_out
+from nd4py.ops._wrapping import renamed, takes_out
 
 __all__ = ["allclose", "array_equal", "isclose"]
 
@@ -25,10 +25,12 @@ __all__ = ["allclose", "array_equal", "isclose"]
 def _close(
     name: str, a: ArrayLike, b: ArrayLike, rtol: ArrayLike, atol: ArrayLike, equal_nan: bool
 ) -> Array:
-    a, b = (
-        cast(x, _reductions.working_dtype(inexact_dtype(x.dtype))) for x in promoted(name, a, b)
-    )
-    close: Array = (abs(a - b) <= abs(b) * rtol + atol) & isfinite(b) | (a == b)
+    pair = promoted(name, *(float(x) if type(x) is int else x for x in (a, b)))
+    a, b = (cast(x, _reductions.working_dtype(inexact_dtype(x.dtype))) for x in pair)
+    try:
+        close: Array = (abs(a - b) <= abs(b) * rtol + atol) & isfinite(b) | (a == b)
+    except (TypeError, ValueError) as error:
+        raise renamed(error, name) from None
     return close | isnan(a) & isnan(b) if equal_nan else close
 
 

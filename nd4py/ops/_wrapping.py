@@ -21,6 +21,12 @@ def takes_out(function: Function) -> Function:
     return cast("Function", with_out)
 
 
+def renamed(error: Exception, name: str) -> Exception:
+    """Make the error of an op speak for the function `name` that called it."""
+    error.args = (f"{name}: {str(error).partition(': ')[2]}",)
+    return error
+
+
 def method(function: Function) -> Function:
     """Make a function a method of arrays and variables too."""
     bind_method(function.__name__, function)

@@ -247,6 +247,8 @@ class Generator(Selection):
         [0, 9]
         """
         n, p = whole("binomial", "n", n), real("binomial", "p", p)
+        if n.dtype is DataType.UINT64:
+            require("binomial", "n must be from 0 to 2**63 - 1", n, n < 2**63)
         like = template("binomial", size, n, p)
         return _draws.random_binomial(self._key("binomial"), like, n, p, DataType.INT64)
 

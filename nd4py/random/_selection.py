@@ -9,7 +9,8 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
-from nd4py.ops._gathering import take, unique_with_index
+from nd4py.ops._gathering import unique_with_index
+from nd4py.ops._picking import take
 from nd4py.ops._record import Array, ArrayLike, Ints
 from nd4py.ops._shapes import check_axis
 from nd4py.ops._types import finfo

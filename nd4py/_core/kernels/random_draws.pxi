@@ -85,42 +85,59 @@ cdef uint64 redraw_up_to(const uint64* key, Size place, uint64 most) noexcept no
             return scaled_word(word, most)
 
 
-cdef inline void sample_up_to(const Sampling* job, Size first, Size last, bint swaps) noexcept nogil:
-    """Integers from the first parameter to the second, or with `swaps` to their own place.
+cdef inline void scale_run(
+    const Sampling* job, const uint64* bits, Variate* out, Size start, Size first, Size last, uint64 low, uint64 most
+) noexcept nogil:
+    """Draw elements `first` to `last` of the piece at `start`, from low to low + most.
 
     This is Lemire's method: the high part of a product, unless the low part is among those that would
     bias it. A short range takes only half a word. Integers of any sign work alike, since they wrap.
     """
-    cdef uint64 words[DRAW_PIECE]
-    cdef uint64 halves[DRAW_PIECE]
+    cdef const uint32* halves = <const uint32*>bits
+    cdef uint32 count = <uint32>most + 1U, doubts = 0
+    cdef Size i
+    if most < SHORT_RANGE:
+        for i in range(first, last):
+            out[i].whole = low + (<uint64>halves[i] * count >> 32)
+            doubts |= <uint32>(halves[i] * count) < count
+        for i in range(first, last if doubts else 0):
+            if <uint32>(halves[i] * count) < <uint32>~most % count:
+                out[i].whole = low + redraw_up_to(job.key, start + i, most)
+        return
+    for i in range(first, last):
+        out[i].whole = low + scaled_word(bits[i], most)
+        doubts |= <uint64>(bits[i] * (most + 1)) <= most
+    for i in range(first, last if doubts else 0):
+        if not is_unbiased(bits[i], most):
+            out[i].whole = low + redraw_up_to(job.key, start + i, most)
+
+
+cdef inline void sample_up_to(const Sampling* job, Size first, Size last, bint swaps) noexcept nogil:
+    """Integers from the first parameter to the second, or with `swaps` to their own place."""
+    cdef uint64 bits[2][DRAW_PIECE]  # for long ranges and for short ones, each made when first needed
+    cdef bint made[2]
     cdef Variate results[DRAW_PIECE]
-    cdef const Variate* lows = job.parameters[0]
-    cdef const Variate* highs = job.parameters[1]
-    cdef Size piece, start, count, i, low_step = job.steps[0], high_step = job.steps[1]
-    cdef uint64 low, most, product
-    cdef bint has_words, has_halves
+    cdef bint varies = swaps or job.steps[0] or job.steps[1]
+    cdef Size piece, start, count, i
+    cdef uint64 low, most
+    cdef int halved
     for piece in range(first, last):
-        start, has_words, has_halves = piece * DRAW_PIECE, False, False
+        start, made[0], made[1] = piece * DRAW_PIECE, False, False
         count = min(DRAW_PIECE, size_of(job.out) - start)
-        for i in range(count):
-            low = lows[(start + i) * low_step].whole
-            most = <uint64>(start + i if swaps else highs[(start + i) * high_step].whole) - low
-            if most < SHORT_RANGE:
-                if not has_halves:
-                    make_words(halves, (count + 1) // 2, job.key, start // 8, 0, HALF_WORDS)
-                    has_halves = True
-                product = (<uint32*>halves)[i] * (most + 1)
-                results[i].whole = low + (product >> 32)
-                if <uint32>product > most or <uint32>product >= <uint32>~most % <uint32>(most + 1):
-                    continue
+        for i in range(count if varies else 1):
+            low = job.parameters[0][(start + i) * job.steps[0]].whole
+            most = <uint64>(start + i if swaps else job.parameters[1][(start + i) * job.steps[1]].whole) - low
+            halved = most < SHORT_RANGE
+            if not made[halved]:
+                made[halved] = True
+                make_words(
+                    bits[halved], (count + halved) >> halved, job.key, start // 4 >> halved, 0,
+                    HALF_WORDS if halved else MAIN_WORDS
+                )
+            if varies:  # a call of its own, in which the loops fold away
+                scale_run(job, bits[halved], results, start, i, i + 1, low, most)
             else:
-                if not has_words:
-                    make_words(words, count, job.key, start // 4, 0, MAIN_WORDS)
-                    has_words = True
-                results[i].whole = low + scaled_word(words[i], most)
-                if is_unbiased(words[i], most):
-                    continue
-            results[i].whole = low + redraw_up_to(job.key, start + i, most)
+                scale_run(job, bits[halved], results, start, 0, count, low, most)
         store_piece(job, results, start, count)
 
 
