@@ -252,7 +252,7 @@ def test_every_order_is_equally_likely(ours):
 
 def test_weighted_choices(ours):
     p = np.array([0.1, 0, 0.6, 0.3, 0])
-    counts = np.bincount(ours.choice(5, N, p=p), minlength=5)
+    counts = np.bincount(np.asarray(ours.choice(5, N, p=p)), minlength=5)
     assert stats.chisquare(counts[p > 0], N * p[p > 0]).pvalue > UNLIKELY
     seen = collections.Counter(tuple(ours.choice(5, 2, False, p).tolist()) for _ in range(4000))
     want = [4000 * p[a] * p[b] / (1 - p[a]) for a, b in seen]
