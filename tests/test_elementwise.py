@@ -62,6 +62,11 @@ def test_isclose_takes_integers_beyond_the_type():
     assert nd.isclose(nd.asarray([0, 255], nd.uint8), -1, atol=1).tolist() == [True, False]
 
 
+def test_the_zero_of_tanh_at_infinity_has_the_sign_of_the_imaginary_part():
+    z = np.array([complex(np.inf, 2), complex(-np.inf, -2)])
+    assert_identical(nd.tanh(z), np.array([complex(1, 0.0), complex(-1, -0.0)]))
+
+
 def test_nan_to_num_in_place():
     x = nd.asarray([nd.nan, 1.0])
     assert nd.nan_to_num(x, copy=False) is x

@@ -1,5 +1,5 @@
 # The elementary functions of complex numbers, on the C library, whose branch cuts and special values
-# are the standard's.
+# are nearly all the standard's.
 
 cdef extern from "<complex.h>" nogil:
     complex128 csqrt(complex128 z)
@@ -64,7 +64,10 @@ cdef inline complexes op_cosh(complexes z) noexcept nogil:
 
 
 cdef inline complexes op_tanh(complexes z) noexcept nogil:
-    return narrowed[complexes](ctanh(widened(z)), z)
+    cdef complex128 result = ctanh(widened(z))
+    if math.isinf(z.real):  # the standard's zero has the sign of y, and C's that of sin(2y)
+        result = make_complex128(result.real, math.copysign(0, z.imag))
+    return narrowed[complexes](result, z)
 
 
 cdef inline complexes op_asinh(complexes z) noexcept nogil:
