@@ -21,5 +21,25 @@ class UnsupportedOpError(NotImplementedError):
     """An op, or a gradient, that nd4py does not have."""
 
 
+class _UntilNumPy(ValueError):
+    """Python can swap a base only for a class of the same make, and `ValueError` is built in."""
+
+
+class LinAlgError(_UntilNumPy):
+    """A matrix that is singular, not positive definite or not finite, where that rules out a result.
+
+    It is a `ValueError`, and code that catches `numpy.linalg.LinAlgError` catches it too.
+    """
+
+    __module__ = "nd4py.linalg"
+
+
+def join_numpy() -> None:
+    """Derive `LinAlgError` from NumPy's, which waits for LAPACK to be loaded."""
+    import numpy
+
+    LinAlgError.__bases__ = (numpy.linalg.LinAlgError,)
+
+
 for _error in (ShapeError, DataTypeError, GraphError, FormatError, UnsupportedOpError):
     _error.__module__ = "nd4py"

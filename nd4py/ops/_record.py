@@ -122,6 +122,7 @@ class Record(Op):
     composed op without rules is differentiated through its body. `no_grad` says why an op has no
     gradient. The inputs in `shape_only`, a slice, give nothing but their shape. An `internal` op
     serves other ops, and users cannot reach it. Python scalars are weak where it `promotes`.
+    With `sees_unused`, a rule gets None instead of zeros for an output that the loss does not use.
     """
 
     compiler: ClassVar[Compiler]
@@ -134,6 +135,7 @@ class Record(Op):
         name: str = "",
         grad: Rule | tuple[Rule | None, ...] | None = None,
         no_grad: str = "",
+        sees_unused: bool = False,
         shape_only: slice = slice(0),
         internal: bool = False,
         promotes: bool = False,
@@ -153,6 +155,7 @@ class Record(Op):
         self.public = function  # what the reference page shows
         self.settings = [p for p in self.parameters if not p.is_input]
         self.grad, self.no_grad, self.shape_only = grad, no_grad, shape_only
+        self.sees_unused = sees_unused
         self.tf, self.onnx, self.nd4j = tf, onnx, nd4j
         self.internal, self.promotes = internal, first_promoted >= 0
         self.op_name = nd4j.name or name

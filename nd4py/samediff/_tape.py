@@ -110,8 +110,9 @@ def input_gradients(
         return [None] * len(node.inputs)
     if record.grad is None:
         return _through_body(node, grads, needs)
+    fills = not record.sees_unused
     filled = tuple(
-        filled_like(out, 0, out.dtype) if grad is None and is_continuous(out) else grad
+        filled_like(out, 0, out.dtype) if grad is None and fills and is_continuous(out) else grad
         for grad, out in zip(grads, node.outputs, strict=True)
     )
     arguments = (

@@ -1,0 +1,137 @@
+"""The one op behind all transforms, and the reading of their arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from nd4py._core.arrays.lib import NDArray, PythonKernel, as_operand, promoted_type
+from nd4py._core.cpu import get_num_threads
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py.ops._creation import positions
+from nd4py.ops._dimensions import check_axes, integer, integers, lined_up
+from nd4py.ops._fitting import fit_axis, fitted
+from nd4py.ops._logic import where
+from nd4py.ops._record import Array, ArrayLike, Ints, Spec, op
+from nd4py.ops._reductions import working_dtype
+from nd4py.ops._shapes import astype, cast, size
+from nd4py.ops._types import inexact_dtype, real_dtype
+
+Norm = Literal["backward", "ortho", "forward"]
+# Which side is real. The other side then holds only the first half of the last of the axes.
+Real = Literal["neither", "input", "output"]
+
+_UNKNOWN = -1
+_SCIPY_NAMES = {
+    "neither": ("fftn", "ifftn"),
+    "input": ("rfftn", "ihfftn"),
+    "output": ("hfftn", "irfftn"),
+}
+
+
+def _infer(x: Spec, *, name: str, axes: Sequence[int], real: Real, n: int | None, **_: Any) -> Spec:
+    dtype, dims = x[0], list(x[1])
+    if dtype.kind not in ("f" if real == "input" else "fc") or dtype.width == 2:
+        wanted = "real numbers" if dtype.is_complex else "floats of at least 32 bits"
+        raise DataTypeError(f"{name}: needs {wanted}, got {dtype}")
+    last = dims[axes[-1]]
+    if real == "output":
+        dims[axes[-1]] = n or (max(2 * (last - 1), 0) if last >= 0 else _UNKNOWN)
+    if any(dims[axis] == 0 for axis in axes):
+        shape = tuple(size if size >= 0 else None for size in x[1])
+        raise ShapeError(f"{name}: needs at least one point along axes {axes}, got shape {shape}")
+    if real == "input":
+        dims[axes[-1]] = last // 2 + 1 if last >= 0 else _UNKNOWN
+    dtype = real_dtype(dtype) if real == "output" else promoted_type(dtype, DataType.COMPLEX64)
+    return dtype, tuple(dims)
+
+
+def _execute(
+    x: NDArray,
+    *,
+    name: str,
+    axes: Sequence[int],
+    real: Real,
+    inverse: bool,
+    norm: Norm,
+    n: int | None,
+) -> Any:
+    import numpy
+    import scipy.fft
+
+    sizes = None if n is None else [*(x.shape[axis] for axis in axes[:-1]), n]
+    function = getattr(scipy.fft, _SCIPY_NAMES[real][inverse])
+    return function(
+        numpy.asarray(x), sizes, axes, norm, overwrite_x=True, workers=get_num_threads()
+    )
+
+
+def _fourier_grad(
+    grad: Array,
+    _out: Array,
+    x: Array,
+    *,
+    axes: Sequence[int],
+    real: Real,
+    n: int | None,
+    **same: Any,
+) -> Array:
+    # The matrix of a transform is symmetric, so the gradient takes the same direction and scale.
+    if real != "output":
+        return fourier(fitted(grad, x), axes=axes, real="neither", **same)
+    half, last = fourier(grad, axes=axes, real="input", **same), axes[-1]
+    places = lined_up(positions(half, last), last, x.ndim)
+    unpaired = (places == 0) | (2 * places == size(grad, last, DataType.LONG))
+    return fitted(where(unpaired, half, half + half), x)
+
+
+@op(PythonKernel(_infer, _execute), internal=True, grad=(_fourier_grad,))
+def fourier(
+    x: ArrayLike,
+    /,
+    name: str,
+    axes: Ints,
+    real: Real,
+    inverse: bool,
+    norm: Norm,
+    n: int | None = None,
+) -> Array:
+    """Transform along distinct axes, counted from the front. `n` is the length of a real output."""
+
+
+def transform(
+    name: str, x: ArrayLike, s: Ints | None, axes: Ints | None, norm: Norm | None, real: Real
+) -> Array:
+    """Run the transform `name`, which is an inverse if that starts with "i"."""
+    x = as_operand(x, name)
+    if norm not in (None, "backward", "ortho", "forward"):
+        raise ValueError(f"{name}: norm must be 'backward', 'ortho' or 'forward', got {norm!r}")
+    sizes = None if s is None else list(integers(name, "s", s))
+    axes = check_axes(name, range(-len(sizes), 0) if axes is None and sizes else axes, x.ndim)
+    sizes = [-1] * len(axes) if sizes is None else sizes
+    if len(sizes) != len(axes) or any(length < 1 and length != -1 for length in sizes):
+        raise ShapeError(
+            f"{name}: needs a positive length for each of the axes {axes}, got {sizes}"
+        )
+    dtype = inexact_dtype(x.dtype)
+    if not axes and real != "neither":
+        raise ShapeError(f"{name}: needs at least one axis, got none")
+    if not axes:
+        return astype(x, promoted_type(dtype, DataType.COMPLEX64))
+    n = None
+    if real == "output" and sizes[-1] > 0:
+        n, sizes[-1] = sizes[-1], sizes[-1] // 2 + 1
+    x = cast(x, working_dtype(dtype))
+    for axis, length in zip(axes, sizes, strict=True):
+        x = x if length < 0 else fit_axis(x, axis, length)
+    result = fourier(x, name, axes, real, name.startswith("i"), norm or "backward", n)
+    return cast(result, real_dtype(dtype)) if real == "output" else result
+
+
+def along(
+    name: str, x: ArrayLike, n: int | None, axis: int, norm: Norm | None, real: Real
+) -> Array:
+    """Run a transform of one axis."""
+    s = None if n is None else [integer(name, "n", n, 1)]
+    return transform(name, x, s, [axis], norm, real)

@@ -1,0 +1,159 @@
+"""Eigenvalues and eigenvectors."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+from nd4py._core.arrays.lib import NDArray
+from nd4py._core.dtypes import DataType
+from nd4py.linalg._matrices import (
+    adjoint,
+    as_column,
+    as_row,
+    by_adjoints,
+    depth,
+    largest,
+    matrices,
+    noise,
+    of_gradient,
+    off_diagonal_ratio,
+    onto_lower,
+    phase_correction,
+    rounded,
+    spoiled,
+    turning,
+    working,
+)
+from nd4py.linalg._solving import inverted
+from nd4py.ops import _reductions
+from nd4py.ops._complex import conjugated
+from nd4py.ops._record import Array, ArrayLike, op
+from nd4py.ops._shapes import stop_gradient
+from nd4py.ops._types import finfo
+
+Triangle = Literal["L", "U"]
+
+
+class EighResult(NamedTuple):
+    """Ascending eigenvalues, and an orthonormal column for each."""
+
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class EigResult(NamedTuple):
+    """Eigenvalues, and a column of length 1 for each."""
+
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+def _with_phases(vectors: Array, grad: Array) -> Array:
+    if not vectors.dtype.is_complex:
+        return grad
+    return grad + phase_correction(vectors, turning(vectors, grad))
+
+
+@by_adjoints
+def _eigh_grad(grads: Any, outs: Any, _x: Array, **_: Any) -> Array:
+    (by_w, by_v), (w, v) = grads, outs
+    left = 0 if by_w is None else v * as_row(by_w)
+    if by_v is not None:
+        inner = adjoint(v) @ _with_phases(v, by_v)
+        gaps = as_row(w) - as_column(w)
+        left = left + v @ off_diagonal_ratio(
+            (inner - adjoint(inner)) / 2, gaps, as_row(noise(w, -1))
+        )
+    return onto_lower(left @ adjoint(v))
+
+
+@op("eigh", internal=True, grad=(_eigh_grad,), sees_unused=True)
+def _eigh(x: ArrayLike, /, name: str) -> tuple[Array, Array]:
+    """Return the eigenvalues and eigenvectors of Hermitian matrices, from their lower triangles."""
+
+
+@op(
+    "eigvalsh",
+    internal=True,
+    grad=(lambda grad, _out, x, name: _eigh_grad((grad, None), _eigh(x, name), x),),
+)
+def _eigvalsh(x: ArrayLike, /, name: str) -> Array:
+    """Return the eigenvalues of `_eigh` alone."""
+
+
+def _hermitian(x: ArrayLike, triangle: str, name: str) -> tuple[Array, DataType]:
+    if triangle not in ("L", "U", "l", "u"):
+        raise ValueError(f"{name}: UPLO must be 'L' or 'U', got {triangle!r}")
+    x, dtype = working(matrices(x, name), name)
+    return adjoint(x) if triangle in "Uu" else x, dtype
+
+
+def eigh(x: ArrayLike, /, UPLO: Triangle = "L") -> EighResult:
+    """Return the ascending eigenvalues of a symmetric or Hermitian matrix, and its eigenvectors.
+
+    The vectors are the columns. Only the lower ("L") or the upper ("U") triangle is read.
+
+    >>> values, vectors = nd.linalg.eigh([[2, 0], [0, 1]])
+    >>> values.tolist(), vectors.tolist()
+    ([1.0, 2.0], [[0.0, 1.0], [1.0, 0.0]])
+    """
+    x, dtype = _hermitian(x, UPLO, "eigh")
+    return EighResult(*(rounded(part, dtype) for part in _eigh(x, "eigh")))
+
+
+def eigvalsh(x: ArrayLike, /, UPLO: Triangle = "L") -> Array:
+    """Return the eigenvalues of `eigh` alone, which is faster.
+
+    >>> nd.linalg.eigvalsh([[2, 1], [1, 2]])
+    NDArray([1., 3.])
+    """
+    x, dtype = _hermitian(x, UPLO, "eigvalsh")
+    return rounded(_eigvalsh(x, "eigvalsh"), dtype)
+
+
+@by_adjoints
+def _eig_grad(grads: Any, outs: Any, x: Array, *, name: str) -> Array:
+    (by_w, by_v), (w, v) = grads, outs
+    dual = adjoint(inverted(v, of_gradient(name)))
+    gaps = conjugated(as_row(w) - as_column(w))
+    # Rounding splits a defective eigenvalue by far more than the noise, but its condition shows it.
+    condition = largest(abs(stop_gradient(dual)), (-2,))
+    least = noise(x, -2, -1) * condition
+    repeated = (abs(gaps) <= least) & (depth(gaps) != 0)
+    defective = _reductions.any(repeated & (condition > finfo(x.dtype).eps ** -0.25), -2)
+    left = 0 if by_w is None else dual * as_row(spoiled(by_w, defective))
+    if by_v is not None:
+        by_v = _with_phases(v, by_v)
+        stretch = _reductions.sum(conjugated(v) * by_v, -2, keepdims=True).real
+        left = left + dual @ off_diagonal_ratio(adjoint(v) @ (by_v - v * stretch), gaps, least)
+    return left @ adjoint(v)
+
+
+@op("eig", internal=True, grad=(_eig_grad,), sees_unused=True)
+def _eig(x: ArrayLike, /, name: str) -> tuple[Array, Array]:
+    """Return the eigenvalues and the right eigenvectors."""
+
+
+@op("eigvals", internal=True, no_grad="a variable goes through eig")
+def _eigvals(x: ArrayLike, /, name: str) -> Array:
+    """Return the eigenvalues alone."""
+
+
+def eig(x: ArrayLike, /) -> EigResult:
+    """Return the eigenvalues, in no set order, and a right eigenvector for each. Both are complex.
+
+    >>> nd.linalg.eig([[2, 0], [0, 3]]).eigenvalues
+    NDArray([2.+0.j, 3.+0.j])
+    """
+    return EigResult(*_eig(working(x, "eig")[0], "eig"))
+
+
+def eigvals(x: ArrayLike, /) -> Array:
+    """Return the eigenvalues of `eig` alone, which is faster.
+
+    >>> nd.linalg.eigvals([[0, -1], [1, 0]])
+    NDArray([0.+1.j, 0.-1.j])
+    """
+    x = working(x, "eigvals")[0]
+    # A gradient needs the vectors, and with them LAPACK may give the values in another order.
+    return _eigvals(x, "eigvals") if isinstance(x, NDArray) else _eig(x, "eigvals")[0]

@@ -1,0 +1,165 @@
+"""What drops small singular values: the rank, the pseudo-inverse and least squares."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from nd4py._core.arrays.lib import as_operand
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError
+from nd4py.linalg._matrices import (
+    adjoint,
+    as_column,
+    as_row,
+    by_adjoints,
+    largest,
+    matrices,
+    rounded,
+    working,
+)
+from nd4py.linalg._solving import system
+from nd4py.linalg._svd import decomposed, singular_values
+from nd4py.ops import _reductions
+from nd4py.ops._arithmetic import maximum
+from nd4py.ops._complex import conjugated
+from nd4py.ops._dimensions import resized, sized
+from nd4py.ops._logic import where
+from nd4py.ops._record import Array, ArrayLike, op
+from nd4py.ops._shapes import cast, require_shape, size, stop_gradient
+from nd4py.ops._types import finfo, inexact_dtype, result_type
+
+
+class LstsqResult(NamedTuple):
+    """The solution, each column's sum of squared errors, and the matrix's rank and singular values."""
+
+    solution: Array
+    residuals: Array
+    rank: Array
+    singular_values: Array
+
+
+def _tolerance(x: Array, given: ArrayLike, name: str) -> Array:
+    """Return a column of tolerances; by default, the longer side times the precision."""
+    limits = finfo(x.dtype)
+    if given is None:
+        given = maximum(size(x, -2, limits.dtype), size(x, -1, limits.dtype)) * limits.eps
+    given = as_operand(given, name)
+    if given.dtype.is_complex:
+        raise DataTypeError(f"{name}: a tolerance must be real, got {given.dtype}")
+    return as_column(cast(stop_gradient(given), limits.dtype))
+
+
+def _either(name: str, other_name: str, other: ArrayLike, rtol: ArrayLike) -> ArrayLike:
+    if other is not None and rtol is not None:
+        raise ValueError(f"{name}: takes {other_name} or rtol, got both")
+    return rtol if other is None else other
+
+
+def _kept(s: Array, rtol: Array) -> Array:
+    return (s > rtol * largest(s, (-1,))) & (s > 0)
+
+
+def _reciprocals(s: Array, rtol: Array) -> Array:
+    kept = _kept(s, rtol)
+    return where(kept, 1 / where(kept, s, 1), 0)
+
+
+def _by_matrix(grad: Array, u: Array, s: Array, vh: Array, rtol: Array) -> Array:
+    """Carry back the gradient by the pseudo-inverse's adjoint, `u * f(s) @ vh`.
+
+    It takes divided differences of f, which unlike the vectors' gradients allow equal values.
+    """
+    f, kept = _reciprocals(s, rtol), _kept(s, rtol)
+    mixed, product = as_row(kept) != as_column(kept), as_row(f) * as_column(f)
+    gaps, sums = (where(mixed, as_row(s) + sign * as_column(s), 1) for sign in (-1, 1))
+    even = where(mixed, (as_row(f) - as_column(f)) / gaps, -product)
+    odd = where(mixed, (as_row(f) + as_column(f)) / sums, product)
+    left, right = adjoint(u) @ grad, grad @ adjoint(vh)
+    inner = left @ adjoint(vh)
+    result = u @ (even * (inner + adjoint(inner)) + odd * (inner - adjoint(inner))) @ vh / 2
+    if u._dims[-2] != s._dims[-1]:
+        result = result + (right - u @ inner) * as_row(f) * as_row(f) @ vh
+    if vh._dims[-1] != s._dims[-1]:
+        result = result + u @ (as_column(f) * (as_column(f) * (left - inner @ vh)))
+    return result
+
+
+@by_adjoints
+def _pinv_grad(grad: Array, _out: Array, x: Array, rtol: Array) -> Array:
+    return _by_matrix(adjoint(grad), *decomposed(x, "pinv", False), rtol)
+
+
+@op(internal=True, grad=(_pinv_grad, None))
+def _pinv(x: ArrayLike, rtol: ArrayLike, /) -> Array:
+    """Return the pseudo-inverses, for a column of tolerances."""
+    u, s, vh = decomposed(x, "pinv", False)
+    return adjoint(vh) * as_row(_reciprocals(s, rtol)) @ adjoint(u)
+
+
+def pinv(
+    x: ArrayLike, /, rcond: ArrayLike = None, hermitian: bool = False, *, rtol: ArrayLike = None
+) -> Array:
+    """Return the pseudo-inverse. Singular values up to `rtol` times the largest count as 0.
+
+    `rtol`, or by NumPy's name `rcond`, is by default the longer side times the type's `eps`.
+    `hermitian` is NumPy's hint, and has no effect.
+
+    >>> nd.linalg.pinv([[2, 0, 0], [0, 0, 0]]).tolist()
+    [[0.5, 0.0], [0.0, 0.0], [0.0, 0.0]]
+    """
+    x, dtype = working(matrices(x, "pinv"), "pinv")
+    return rounded(_pinv(x, _tolerance(x, _either("pinv", "rcond", rcond, rtol), "pinv")), dtype)
+
+
+def matrix_rank(
+    x: ArrayLike, /, tol: ArrayLike = None, hermitian: bool = False, *, rtol: ArrayLike = None
+) -> Array:
+    """Return how many singular values exceed `tol`, or `rtol` times the largest; see `pinv`.
+
+    >>> nd.linalg.matrix_rank([[1, 2], [2, 4]])
+    NDArray(1)
+    """
+    x = working(x, "matrix_rank")[0]
+    x = x if x.ndim > 1 else x.reshape(1, -1)
+    limit = _tolerance(x, _either("matrix_rank", "tol", tol, rtol), "matrix_rank")
+    s = singular_values(x, "matrix_rank")
+    return _reductions.sum(_kept(s, limit) if tol is None else s > limit, -1, DataType.LONG)
+
+
+@by_adjoints
+def _lstsq_grad(grads: Any, _outs: Any, a: Array, b: Array, rtol: Array) -> list[Array | None]:
+    (by_x, by_s), (u, s, vh) = grads, decomposed(a, "lstsq", False)
+    by_a = _reductions.unbroadcast(_by_matrix(b @ adjoint(by_x), u, s, vh, rtol), a)
+    by_b = u @ (as_column(_reciprocals(s, rtol)) * (vh @ by_x))
+    return [by_a + u * as_row(by_s) @ vh, by_b, None]
+
+
+@op(internal=True, grad=_lstsq_grad)
+def _lstsq(a: ArrayLike, b: ArrayLike, rtol: ArrayLike, /) -> tuple[Array, Array]:
+    """Return the shortest solutions and the singular values, for a column of tolerances."""
+    u, s, vh = decomposed(a, "lstsq", False)
+    return adjoint(vh) @ (as_column(_reciprocals(s, rtol)) * (adjoint(u) @ b)), s
+
+
+def lstsq(a: ArrayLike, b: ArrayLike, rcond: ArrayLike = None) -> LstsqResult:
+    """Return the shortest `x` that minimises `norm(a @ x - b)`; `b` is one vector, or matrices.
+
+    The other results are the sums of squared errors, the rank and the singular values. `rcond`
+    is the `rtol` of `pinv`; a negative one stands for the type's `eps`.
+
+    >>> x, residuals, rank, _ = nd.linalg.lstsq([[1], [1]], [1, 3])
+    >>> x, residuals, rank
+    (NDArray([2.]), NDArray([2.]), NDArray(1))
+    """
+    a, b = as_operand(a, "lstsq"), as_operand(b, "lstsq")
+    dtype = inexact_dtype(result_type(a, b))
+    a, b, finish = system("lstsq", a, b)
+    like = sized(resized(b, -2, (a, a.ndim - 2)))
+    b = require_shape(b, like, "lstsq", "b must have the rows of a, and so shape")
+    rtol = _tolerance(a, rcond, "lstsq")
+    rtol = where(rtol < 0, finfo(a.dtype).eps, rtol)
+    x, s = _lstsq(a, b, rtol)
+    errors = a @ x - b
+    squares = _reductions.sum((errors * conjugated(errors)).real, -2)
+    rank = _reductions.sum(_kept(s, rtol), -1, DataType.LONG)
+    return LstsqResult(finish(x), rounded(squares, dtype), rank, rounded(s, dtype))

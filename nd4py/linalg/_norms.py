@@ -1,0 +1,179 @@
+"""Norms and condition numbers."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any
+
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import ShapeError
+from nd4py.linalg._determinants import sign_and_log
+from nd4py.linalg._matrices import (
+    identity_like,
+    largest,
+    matrices,
+    rounded,
+    smallest,
+    spoiled,
+    working,
+)
+from nd4py.linalg._solving import inverted
+from nd4py.linalg._svd import singular_values
+from nd4py.ops import _reductions
+from nd4py.ops._arithmetic import maximum, sign, sqrt, square
+from nd4py.ops._complex import conjugated
+from nd4py.ops._dimensions import check_axes
+from nd4py.ops._logic import isnan, where
+from nd4py.ops._record import Array, ArrayLike, Ints, op, shown_shape
+from nd4py.ops._shapes import cast, expand_dims, squeeze, transpose
+from nd4py.ops._types import real_dtype
+
+Axes = tuple[int, ...]
+Order = float | str | None
+_MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
+# Beyond the first number or its reciprocal, squares need scaling by the second, which is exact.
+_SCALING = {DataType.FLOAT: (2.0**40, 2.0**88), DataType.DOUBLE: (2.0**480, 2.0**600)}
+
+
+def _length(x: Array, axis: Axes) -> Array:
+    parts = (x.real, x.imag) if x.dtype.is_complex else (x,)
+    limit, step = _SCALING[parts[0].dtype]
+    top = largest(maximum(*map(abs, parts)) if x.dtype.is_complex else abs(x), axis)
+    scale = cast(where(top > limit, 1 / step, where(top < 1 / limit, step, 1.0)), top.dtype)
+    first, *rest = (square(part * scale) for part in parts)
+    return sqrt(_reductions.sum(sum(rest, first), axis, keepdims=True)) / scale
+
+
+def _p_norm_grad(grad: Array, out: Array, x: Array, *, axis: Axes, p: float) -> Array:
+    if p > 1:
+        # At the origin 0 is a subgradient. The root makes the derivative of that NaN instead of 0.
+        out = where(out == 0, 1 + sqrt(out), spoiled(out, out == math.inf))
+    if p == 2:
+        return grad * (conjugated(x) / out)
+    return grad * conjugated(sign(x)) * (abs(x) / out) ** (p - 1)
+
+
+@op(internal=True, grad=(_p_norm_grad,))
+def _p_norm(x: ArrayLike, /, axis: Ints, p: float) -> Array:
+    """Return `sum(abs(x) ** p) ** (1 / p)` with the axes kept, scaled so that no power overflows."""
+    axes: Any = axis
+    if p == 2:
+        return _length(x, axes)
+    sizes = abs(x)
+    scale = largest(sizes, axes) if p > 0 else smallest(sizes, axes)
+    scale = where((scale > 0) & (scale < math.inf), scale, 1)
+    return _reductions.sum((sizes / scale) ** p, axes, keepdims=True) ** (1 / p) * scale
+
+
+def _vector_norm(x: Array, axes: Axes, order: Any, name: str) -> Array:
+    """Return the norm with the axes kept."""
+    if not isinstance(order, numbers.Real) or math.isnan(order):
+        raise ValueError(f"{name}: ord must be a number for vectors, got {order!r}")
+    if order == math.inf:
+        return largest(abs(x), axes)
+    if order == -math.inf:
+        return smallest(abs(x), axes)
+    if order == 0:
+        return _reductions.sum(x != 0, axes, real_dtype(x.dtype), keepdims=True)
+    if order == 1:
+        return _reductions.sum(abs(x), axes, keepdims=True)
+    return _p_norm(x, axes, float(order))
+
+
+def _check_order(order: Order, name: str) -> None:
+    if order not in _MATRIX_ORDERS:
+        raise ValueError(f"{name}: ord must be one of {_MATRIX_ORDERS} for matrices, got {order!r}")
+
+
+def _matrix_norm(x: Array, axes: Axes, order: Any, name: str) -> Array:
+    """Return the norm with the axes, those of the rows and the columns, kept."""
+    _check_order(order, name)
+    if order == "fro":
+        return _p_norm(x, axes, 2.0)
+    if order in ("nuc", 2, -2):
+        others = [axis for axis in range(x.ndim) if axis not in axes]
+        s = singular_values(transpose(x, (*others, *axes)), name)
+        inner = 1 if order == "nuc" else order * math.inf
+        return expand_dims(_vector_norm(s, (-1,), inner, name)[..., 0], axes)
+    summed, compared = axes if abs(order) == 1 else reversed(axes)
+    return _vector_norm(_vector_norm(x, (summed,), 1, name), (compared,), order * math.inf, name)
+
+
+def _finished(x: Array, axes: Axes, keepdims: bool, dtype: DataType) -> Array:
+    return rounded(x if keepdims else squeeze(x, axes), dtype)
+
+
+def vector_norm(
+    x: ArrayLike, /, *, axis: Ints | None = None, keepdims: bool = False, ord: float = 2
+) -> Array:
+    """Return `sum(abs(x) ** ord) ** (1 / ord)` over the axes, which overflows only if the result does.
+
+    An `ord` of inf or -inf gives the greatest or the least magnitude, and 0 counts what is not 0.
+
+    >>> nd.linalg.vector_norm([[3, 4], [3e300, 4e300]], axis=1).tolist()
+    [5.0, 5e+300]
+    """
+    x, dtype = working(x, "vector_norm")
+    axes = check_axes("vector_norm", axis, x.ndim)
+    return _finished(_vector_norm(x, axes, ord, "vector_norm"), axes, keepdims, dtype)
+
+
+def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Order = "fro") -> Array:
+    """Return a norm of each matrix.
+
+    `ord` is "fro" for the root of the sum of squares, "nuc" for the sum of the singular values, or
+    for the greatest column sum 1, singular value 2, or row sum inf. Their negatives give the least.
+
+    >>> nd.linalg.matrix_norm([[1, -2], [3, 4]], ord=1)
+    NDArray(6.)
+    """
+    x, dtype = working(matrices(x, "matrix_norm"), "matrix_norm")
+    axes = (x.ndim - 2, x.ndim - 1)
+    result = _matrix_norm(x, axes, "fro" if ord is None else ord, "matrix_norm")
+    return _finished(result, axes, keepdims, dtype)
+
+
+def norm(
+    x: ArrayLike, ord: Order = None, axis: Ints | None = None, keepdims: bool = False
+) -> Array:
+    """Return `vector_norm` over one axis or `matrix_norm` over two, as NumPy does.
+
+    Without `ord`, it is the root of the sum of squares over any axes.
+
+    >>> nd.linalg.norm([[3, 4], [5, 12]], axis=1)
+    NDArray([ 5., 13.])
+    """
+    x, dtype = working(x, "norm")
+    axes = check_axes("norm", axis, x.ndim)
+    if ord is None or len(axes) == 1:
+        result = _vector_norm(x, axes, 2 if ord is None else ord, "norm")
+    elif len(axes) == 2:
+        result = _matrix_norm(x, axes, "fro" if ord == "f" else ord, "norm")
+    else:
+        raise ShapeError(
+            f"norm: ord needs one axis or two, got {len(axes)} of shape {shown_shape(x)}"
+        )
+    return _finished(result, axes, keepdims, dtype)
+
+
+def cond(x: ArrayLike, p: Order = None) -> Array:
+    """Return the condition number in the `matrix_norm` of order `p`, by default 2.
+
+    That of a singular matrix is inf, or as large as rounding leaves it.
+
+    >>> nd.linalg.cond([[4, 0], [0, 0.5]])
+    NDArray(8.)
+    """
+    x, dtype = working(matrices(x, "cond"), "cond")
+    _check_order(2 if p is None else p, "cond")
+    if 0 in x._dims[-2:]:
+        raise ShapeError(f"cond: needs matrices that are not empty, got shape {shown_shape(x)}")
+    if p in (None, 2, -2):
+        s = singular_values(x, "cond")
+        ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
+        return rounded(where(isnan(ratio), math.inf, ratio), dtype)
+    axes, singular = (x.ndim - 2, x.ndim - 1), (sign_and_log(x, "cond")[0] == 0)[..., None, None]
+    inverse = inverted(where(singular, identity_like(x), x), "cond")
+    product = _matrix_norm(x, axes, p, "cond") * _matrix_norm(inverse, axes, p, "cond")
+    return _finished(where(singular, math.inf, spoiled(product, singular)), axes, False, dtype)

@@ -1,0 +1,109 @@
+"""The singular value decomposition."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from nd4py.linalg._matrices import (
+    adjoint,
+    as_column,
+    as_row,
+    by_adjoints,
+    depth,
+    determined_columns,
+    noise,
+    off_diagonal_ratio,
+    phase_correction,
+    rounded,
+    spoiled,
+    turning,
+    working,
+)
+from nd4py.ops._creation import zeros_like
+from nd4py.ops._fitting import fit_axis
+from nd4py.ops._logic import where
+from nd4py.ops._record import Array, ArrayLike, op
+
+
+class SVDResult(NamedTuple):
+    """The matrix is `U * S[..., None, :] @ Vh`, without the vectors that only complete a basis."""
+
+    U: Array
+    S: Array
+    Vh: Array
+
+
+def _by_vectors(by_u: Array, by_v: Array, u: Array, s: Array, v: Array) -> Array:
+    if v.dtype.is_complex:
+        by_v = by_v + phase_correction(v, turning(u, by_u) + turning(v, by_v))
+    least = noise(s, -1)
+    positive = as_row(spoiled(s, s <= least))
+    along_u, along_v = adjoint(u) @ by_u, adjoint(v) @ by_v
+    left, right = (along_u - adjoint(along_u)) / 2, (along_v - adjoint(along_v)) / 2
+    inner = off_diagonal_ratio(left + right, as_row(s) - as_column(s), as_row(least))
+    inner = inner + off_diagonal_ratio(left - right, as_row(s) + as_column(s), as_row(least))
+    if v.dtype.is_complex:
+        inner = inner + where(depth(inner) == 0, left, 0) / positive
+    result = u @ inner @ adjoint(v)
+    if u._dims[-2] != s._dims[-1]:
+        result = result + (by_u - u @ along_u) / positive @ adjoint(v)
+    if v._dims[-2] != s._dims[-1]:
+        result = result + u @ adjoint((by_v - v @ along_v) / positive)
+    return result
+
+
+@by_adjoints
+def _svd_grad(grads: Any, outs: Any, _x: Array, **_: Any) -> Array:
+    (by_u, by_s, by_vh), (u, s, vh) = grads, outs
+    u, v = fit_axis(u, -1, s), fit_axis(adjoint(vh), -1, s)
+    result: Any = 0 if by_s is None else u * as_row(by_s) @ adjoint(v)
+    if by_u is not None or by_vh is not None:
+        by_u = zeros_like(u) if by_u is None else determined_columns(by_u, s)
+        by_v = zeros_like(v) if by_vh is None else determined_columns(adjoint(by_vh), s)
+        result = result + _by_vectors(by_u, by_v, u, s, v)
+    return result  # type: ignore[no-any-return]
+
+
+@op("svd", name="svd", internal=True, grad=(_svd_grad,), sees_unused=True)
+def decomposed(x: ArrayLike, /, name: str, full: bool) -> tuple[Array, Array, Array]:
+    """Return U, S and Vh."""
+
+
+@op(
+    "svdvals",
+    name="svdvals",
+    internal=True,
+    grad=(
+        lambda grad, _out, x, name: _svd_grad((None, grad, None), decomposed(x, name, False), x),
+    ),
+)
+def singular_values(x: ArrayLike, /, name: str) -> Array:
+    """Return S alone."""
+
+
+def svd(
+    x: ArrayLike, /, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    """Return `U`, the descending singular values `S`, and `Vh`; without `compute_uv`, only `S`.
+
+    `U` and `Vh` are square with `full_matrices`, and else have a vector for each singular value.
+    `hermitian` is NumPy's hint, and has no effect.
+
+    >>> u, s, vh = nd.linalg.svd([[3, 0], [0, 4], [0, 0]], full_matrices=False)
+    >>> u.shape, s.tolist(), vh.shape
+    ((3, 2), [4.0, 3.0], (2, 2))
+    """
+    x, dtype = working(x, "svd")
+    if not compute_uv:
+        return rounded(singular_values(x, "svd"), dtype)
+    return SVDResult(*(rounded(part, dtype) for part in decomposed(x, "svd", full_matrices)))
+
+
+def svdvals(x: ArrayLike, /) -> Array:
+    """Return the descending singular values.
+
+    >>> nd.linalg.svdvals([[3, 0], [0, -4]])
+    NDArray([4., 3.])
+    """
+    x, dtype = working(x, "svdvals")
+    return rounded(singular_values(x, "svdvals"), dtype)
