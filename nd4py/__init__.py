@@ -1,6 +1,6 @@
 """Arrays, gradients and compiled graphs for the CPU, after ND4J and SameDiff."""
 
-from nd4py import _numpy_protocols, fft, linalg, loss, nn, ops
+from nd4py import _numpy_protocols, fft, linalg, loss, nn, ops, random
 from nd4py._core.arrays.lib import NDArray, _array_from_pickle, asarray, from_dlpack
 from nd4py._core.constructors import *
 from nd4py._core.cpu import get_num_threads, set_num_threads, show_config
@@ -17,9 +17,13 @@ from nd4py._core.printing import get_printoptions, printoptions, set_printoption
 from nd4py._core.publishing import publish as _publish
 from nd4py.formats import load, save, savez, savez_compressed
 from nd4py.ops._activations import logsumexp
+from nd4py.ops._aliases import *
 from nd4py.ops._arithmetic import *
 from nd4py.ops._axes import *
 from nd4py.ops._binning import *
+from nd4py.ops._bits import *
+from nd4py.ops._clipping import *
+from nd4py.ops._closeness import *
 from nd4py.ops._complex import *
 from nd4py.ops._contractions import *
 from nd4py.ops._convolution import *
@@ -27,6 +31,7 @@ from nd4py.ops._creation import *
 from nd4py.ops._custom_op import DynamicCustomOp
 from nd4py.ops._einsum import *
 from nd4py.ops._execution import execute
+from nd4py.ops._exponentials import *
 from nd4py.ops._gathering import *
 from nd4py.ops._joining import *
 from nd4py.ops._logic import *
@@ -38,6 +43,7 @@ from nd4py.ops._quantiles import *
 from nd4py.ops._record import LossReduce
 from nd4py.ops._reductions import *
 from nd4py.ops._repeating import *
+from nd4py.ops._rounding import *
 from nd4py.ops._scans import *
 from nd4py.ops._scattering import *
 from nd4py.ops._searching import *
@@ -46,10 +52,12 @@ from nd4py.ops._shapes import *
 from nd4py.ops._sizes import *
 from nd4py.ops._sorting import *
 from nd4py.ops._spacing import *
+from nd4py.ops._special import *
 from nd4py.ops._standard import *
 from nd4py.ops._statistics import *
+from nd4py.ops._trigonometry import *
 from nd4py.ops._types import *
 from nd4py.samediff import SameDiff, SDVariable, VariableType, grad, jit, value_and_grad
 
 __version__ = "0.1.0"
-__all__ = _publish(globals(), "fft", "linalg", "loss", "nn", "ops")
+__all__ = _publish(globals(), "fft", "linalg", "loss", "nn", "ops", "random")
