@@ -38,9 +38,9 @@ def strong_diagonal(*shape):
     return lambda dtype: (matrix(*shape)(dtype) / 2 + 2 * np.eye(shape[-1])).astype(dtype)
 
 
-SQUARES = [(4, 4), (2, 1, 3, 3), (1, 1), (0, 0), (0, 2, 2)]
+SQUARES = [(9, 9), (2, 1, 3, 3), (1, 1), (0, 0), (0, 2, 2)]
 RECTANGLES = [(4, 4), (2, 5, 3), (2, 3, 5), (1, 1), (3, 0), (0, 3), (0, 2, 2)]
-SYSTEMS = [((4, 4), (4, 2)), ((2, 1, 3, 3), (3, 3, 1)), ((3, 3), (2, 3, 2)), ((0, 0), (0, 2))]
+SYSTEMS = [((9, 9), (9, 2)), ((2, 1, 3, 3), (3, 3, 1)), ((3, 3), (2, 3, 2)), ((0, 0), (0, 2))]
 
 
 def each(shapes, make=matrix, **settings):
@@ -184,6 +184,10 @@ ROWS = {
         Call(matrix(5, 4, values=GAPPED), X(2, 5, 3), column_of(0.25), only=LAPACK),
         Call(matrix(2, 3, 5), X(3, 1), column_of(0), only=LAPACK),
         roundings=200,
+    ),
+    "plain_length": Row(
+        lambda x, axis: np.linalg.vector_norm(x, axis=axis, keepdims=True),
+        Call(X(3, 4, 5), axis=(2, 0), only=LAPACK),
     ),
     "p_norm": Row(
         lambda x, axis, p: np.linalg.vector_norm(x, axis=axis, ord=p, keepdims=True),

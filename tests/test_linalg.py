@@ -108,6 +108,7 @@ def test_bad_arguments():
         ("solve", (nd.ones((2, 2, 2)), nd.ones((3, 2, 2)))),
         ("lstsq", (x, nd.ones(3))),
         ("matrix_power", (nd.ones((2, 3)), 1)),
+        ("pinv", (nd.ones((2, 2, 2)), nd.ones(3))),
         ("qr", (x, "raw")),
         ("eigh", (x, "X")),
         ("norm", (x, 3)),
@@ -125,6 +126,42 @@ def test_sizes_beyond_lapacks_integers_allocate_nothing():
     for name, shape in [("inv", (50_000,) * 2), ("eigh", (33_000,) * 2), ("svd", (50_000, 1))]:
         with pytest.raises(nd.ShapeError, match=f"^{name}: .*32-bit"):
             getattr(linalg, name)(nd.broadcast_to(1.0, shape))
+
+
+@pytest.mark.parametrize("dtype", LAPACK, ids=str)
+@pytest.mark.parametrize("size", [2, 12])
+def test_subnormal_pivots(dtype, size):
+    x = nd.eye(size, dtype=dtype)
+    x[:2, :2] = [[2, 3], [4, 2]]
+    small = x * (nd.finfo(dtype).tiny / 64)
+    assert_close(linalg.solve(small, small[:, 0]), nd.eye(size, dtype=dtype)[0])
+    want = math.log(8) + size * math.log(nd.finfo(dtype).tiny / 64)
+    assert linalg.slogdet(small).logabsdet.item() == pytest.approx(want)
+
+
+@pytest.mark.parametrize("dtype", LAPACK, ids=str)
+@pytest.mark.parametrize("size", [3, 40])
+def test_results_scale_with_the_matrix(dtype, size, rng):
+    x = nd.asarray(random(rng, (size, size), dtype))
+    for function, power in [
+        (lambda x: nd.sort(abs(linalg.eigvals(x))), 1),
+        (lambda x: nd.sort(abs(linalg.eig(x)[0])), 1),
+        (linalg.eigvalsh, 1),
+        (lambda x: linalg.eigh(x)[0], 1),
+        (linalg.svdvals, 1),
+        (lambda x: linalg.svd(x).S, 1),
+        (lambda x: linalg.qr(x).R, 1),
+        (linalg.inv, -1),
+        (linalg.pinv, -1),
+    ]:
+        for share in (-0.9, -0.55, -0.35, -0.3, 0.27, 0.3, 0.35, 0.55, 0.9):
+            scale = 2.0 ** round(share * math.log2(nd.finfo(dtype).max))
+            assert_close(function(x * scale), function(x) * scale**power, 1000)
+
+
+def test_a_singular_value_that_overflows_is_not_dropped():
+    x = nd.full((3, 3), 1e308)
+    assert (linalg.matrix_rank(x).item(), nd.isnan(linalg.pinv(x)).all().item()) == (1, True)
 
 
 def test_determinants_overflow_only_with_their_result():

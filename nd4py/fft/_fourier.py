@@ -23,11 +23,7 @@ Norm = Literal["backward", "ortho", "forward"]
 Real = Literal["neither", "input", "output"]
 
 _UNKNOWN = -1
-_SCIPY_NAMES = {
-    "neither": ("fftn", "ifftn"),
-    "input": ("rfftn", "ihfftn"),
-    "output": ("hfftn", "irfftn"),
-}
+_SCIPY_NAMES = {"neither": ("fft", "ifft"), "input": ("rfft", "ihfft"), "output": ("hfft", "irfft")}
 
 
 def _infer(x: Spec, *, name: str, axes: Sequence[int], real: Real, n: int | None, **_: Any) -> Spec:
@@ -60,10 +56,12 @@ def _execute(
     import numpy
     import scipy.fft
 
-    sizes = None if n is None else [*(x.shape[axis] for axis in axes[:-1]), n]
-    function = getattr(scipy.fft, _SCIPY_NAMES[real][inverse])
-    return function(
-        numpy.asarray(x), sizes, axes, norm, overwrite_x=True, workers=get_num_threads()
+    function = _SCIPY_NAMES[real][inverse]
+    extent: Any = n, axes[0]
+    if len(axes) > 1:
+        function, extent = f"{function}n", (n and [*(x.shape[a] for a in axes[:-1]), n], axes)
+    return getattr(scipy.fft, function)(
+        numpy.asarray(x), *extent, norm, overwrite_x=True, workers=get_num_threads()
     )
 
 

@@ -8,8 +8,8 @@ from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError
 from nd4py.ops._creation import arange, positions
 from nd4py.ops._dimensions import check_axes
-from nd4py.ops._gathering import take
 from nd4py.ops._logic import where
+from nd4py.ops._picking import take
 from nd4py.ops._record import Array, ArrayLike, DType, Ints
 from nd4py.ops._repeating import roll
 from nd4py.ops._shapes import cast, size

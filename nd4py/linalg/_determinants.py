@@ -6,7 +6,15 @@ import math
 from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import PythonKernel
-from nd4py.linalg._matrices import adjoint, as_column, as_row, of_gradient, rounded, working
+from nd4py.linalg._matrices import (
+    adjoint,
+    as_column,
+    as_row,
+    identity_like,
+    of_gradient,
+    rounded,
+    working,
+)
 from nd4py.linalg._solving import inverted
 from nd4py.linalg._svd import decomposed
 from nd4py.ops import _reductions
@@ -37,14 +45,15 @@ def _rotated(x: Array, name: str) -> tuple[Array, Array, Array, Array, Array]:
 
 def _find_cofactors(x: Array, *, name: str) -> Array:
     value = _scalars(_det(x, name))
-    regular = (abs(value) >= finfo(x.dtype).tiny) & (abs(value) < math.inf)
+    regular = (abs(value) >= finfo(x.dtype).tiny) & isfinite(value)
+    by_inverse = value * inverted(where(regular, x, identity_like(x)), name).mT
+    regular &= isfinite(by_inverse).all((-2, -1), keepdims=True)
     if regular.all():
-        return value * inverted(x, name).mT
+        return by_inverse
     finite = isfinite(x).all((-2, -1), keepdims=True)
     u, s, vh, phase, own = _rotated(where(finite, x, 0), name)
-    others = prod(where(own, 1, as_row(s)), -1)
-    by_svd = where(finite, phase * conjugated(u * as_row(others) @ vh), math.nan)
-    return where(regular, value * inverted(where(regular, x, own), name).mT, by_svd)
+    by_svd = phase * conjugated(u * as_row(prod(where(own, 1, as_row(s)), -1)) @ vh)
+    return where(regular, by_inverse, where(finite, by_svd, math.nan))
 
 
 def _infer_cofactors(x: Spec, *, name: str) -> Spec:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import DataTypeError
+from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py.linalg._matrices import (
     adjoint,
     as_column,
@@ -15,16 +15,17 @@ from nd4py.linalg._matrices import (
     largest,
     matrices,
     rounded,
+    spoiled,
     working,
 )
 from nd4py.linalg._solving import system
 from nd4py.linalg._svd import decomposed, singular_values
 from nd4py.ops import _reductions
-from nd4py.ops._arithmetic import maximum
+from nd4py.ops._arithmetic import maximum, minimum
 from nd4py.ops._complex import conjugated
 from nd4py.ops._dimensions import resized, sized
-from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, op
+from nd4py.ops._logic import isfinite, isnan, where
+from nd4py.ops._record import Array, ArrayLike, op, shown_shape
 from nd4py.ops._shapes import cast, require_shape, size, stop_gradient
 from nd4py.ops._types import finfo, inexact_dtype, result_type
 
@@ -46,6 +47,11 @@ def _tolerance(x: Array, given: ArrayLike, name: str) -> Array:
     given = as_operand(given, name)
     if given.dtype.is_complex:
         raise DataTypeError(f"{name}: a tolerance must be real, got {given.dtype}")
+    dims = zip(reversed(given._dims), reversed(x._dims[:-2]), strict=False)
+    if any(own != other and min(own, other) >= 0 and 1 not in (own, other) for own, other in dims):
+        raise ShapeError(
+            f"{name}: the tolerances must fit the stack {shown_shape(x)[:-2]}, got shape {shown_shape(given)}"
+        )
     return as_column(cast(stop_gradient(given), limits.dtype))
 
 
@@ -56,12 +62,12 @@ def _either(name: str, other_name: str, other: ArrayLike, rtol: ArrayLike) -> Ar
 
 
 def _kept(s: Array, rtol: Array) -> Array:
-    return (s > rtol * largest(s, (-1,))) & (s > 0)
+    return (s > rtol * minimum(largest(s, (-1,)), finfo(s.dtype).max)) & (s > 0)
 
 
 def _reciprocals(s: Array, rtol: Array) -> Array:
     kept = _kept(s, rtol)
-    return where(kept, 1 / where(kept, s, 1), 0)
+    return spoiled(where(kept, 1 / where(kept, s, 1), 0), ~isfinite(s) | isnan(rtol))
 
 
 def _by_matrix(grad: Array, u: Array, s: Array, vh: Array, rtol: Array) -> Array:

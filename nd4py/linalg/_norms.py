@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-import numbers
 from typing import Any
 
+from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
 from nd4py.linalg._determinants import sign_and_log
@@ -22,7 +22,7 @@ from nd4py.linalg._solving import inverted
 from nd4py.linalg._svd import singular_values
 from nd4py.ops import _reductions
 from nd4py.ops._arithmetic import maximum, sign, sqrt, square
-from nd4py.ops._complex import conjugated
+from nd4py.ops._complex import conjugated, from_parts
 from nd4py.ops._dimensions import check_axes
 from nd4py.ops._logic import isnan, where
 from nd4py.ops._record import Array, ArrayLike, Ints, op, shown_shape
@@ -36,13 +36,30 @@ _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 _SCALING = {DataType.FLOAT: (2.0**40, 2.0**88), DataType.DOUBLE: (2.0**480, 2.0**600)}
 
 
-def _length(x: Array, axis: Axes) -> Array:
-    parts = (x.real, x.imag) if x.dtype.is_complex else (x,)
-    limit, step = _SCALING[parts[0].dtype]
-    top = largest(maximum(*map(abs, parts)) if x.dtype.is_complex else abs(x), axis)
+@op(internal=True)
+def _plain_length(x: ArrayLike, /, axis: Ints) -> Array:
+    """Return the root of the sum of squares, with the axes kept."""
+    squares = square(x.real) + square(x.imag) if x.dtype.is_complex else square(x)
+    return sqrt(_reductions.sum(squares, axis, keepdims=True))
+
+
+def _scaled_length(x: Array, axis: Axes) -> Array:
+    top = largest(maximum(abs(x.real), abs(x.imag)) if x.dtype.is_complex else abs(x), axis)
+    limit, step = _SCALING[top.dtype]
     scale = cast(where(top > limit, 1 / step, where(top < 1 / limit, step, 1.0)), top.dtype)
-    first, *rest = (square(part * scale) for part in parts)
-    return sqrt(_reductions.sum(sum(rest, first), axis, keepdims=True)) / scale
+    scaled = from_parts(x.real * scale, x.imag * scale) if x.dtype.is_complex else x * scale
+    return _plain_length(scaled, axis) / scale
+
+
+def _length(x: Array, axis: Axes) -> Array:
+    """Return the 2-norm. Outside a graph, one pass shows whether scaling is needed."""
+    if isinstance(x, NDArray) and x.size:
+        plain = _plain_length(x, axis)
+        least, most = (plain.item(),) * 2 if plain.size == 1 else (plain.min(), plain.max())
+        limit = _SCALING[plain.dtype][0]
+        if 1 / limit < least and most < limit:
+            return plain
+    return _p_norm(x, axis, 2.0)
 
 
 def _p_norm_grad(grad: Array, out: Array, x: Array, *, axis: Axes, p: float) -> Array:
@@ -59,7 +76,7 @@ def _p_norm(x: ArrayLike, /, axis: Ints, p: float) -> Array:
     """Return `sum(abs(x) ** p) ** (1 / p)` with the axes kept, scaled so that no power overflows."""
     axes: Any = axis
     if p == 2:
-        return _length(x, axes)
+        return _scaled_length(x, axes)
     sizes = abs(x)
     scale = largest(sizes, axes) if p > 0 else smallest(sizes, axes)
     scale = where((scale > 0) & (scale < math.inf), scale, 1)
@@ -68,7 +85,7 @@ def _p_norm(x: ArrayLike, /, axis: Ints, p: float) -> Array:
 
 def _vector_norm(x: Array, axes: Axes, order: Any, name: str) -> Array:
     """Return the norm with the axes kept."""
-    if not isinstance(order, numbers.Real) or math.isnan(order):
+    if not hasattr(order, "__float__") or math.isnan(order):
         raise ValueError(f"{name}: ord must be a number for vectors, got {order!r}")
     if order == math.inf:
         return largest(abs(x), axes)
@@ -78,7 +95,7 @@ def _vector_norm(x: Array, axes: Axes, order: Any, name: str) -> Array:
         return _reductions.sum(x != 0, axes, real_dtype(x.dtype), keepdims=True)
     if order == 1:
         return _reductions.sum(abs(x), axes, keepdims=True)
-    return _p_norm(x, axes, float(order))
+    return _length(x, axes) if order == 2 else _p_norm(x, axes, float(order))
 
 
 def _check_order(order: Order, name: str) -> None:
@@ -90,7 +107,7 @@ def _matrix_norm(x: Array, axes: Axes, order: Any, name: str) -> Array:
     """Return the norm with the axes, those of the rows and the columns, kept."""
     _check_order(order, name)
     if order == "fro":
-        return _p_norm(x, axes, 2.0)
+        return _length(x, axes)
     if order in ("nuc", 2, -2):
         others = [axis for axis in range(x.ndim) if axis not in axes]
         s = singular_values(transpose(x, (*others, *axes)), name)

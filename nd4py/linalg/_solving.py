@@ -19,7 +19,7 @@ from nd4py.linalg._matrices import (
     rounded,
     working,
 )
-from nd4py.ops._dimensions import integer
+from nd4py.ops._dimensions import integer, resized, sized
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, op
 from nd4py.ops._shapes import astype, broadcast_like, require_shape
@@ -106,9 +106,8 @@ def matrix_power(x: ArrayLike, n: int, /) -> Array:
     [[89, 55], [55, 34]]
     """
     n, x = integer("matrix_power", "n", n), matrices(x, "matrix_power")
-    x = require_shape(
-        x, x.mT, "matrix_power", "needs square matrices, whose shape equals its transpose's,"
-    )
+    square = sized(resized(x, -1, (x, x.ndim - 2)))
+    x = require_shape(x, square, "matrix_power", "needs square matrices, such as of shape")
     dtype = x.dtype
     if n == 0:
         return astype(broadcast_like(identity_like(x), x), dtype)

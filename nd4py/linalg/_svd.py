@@ -96,7 +96,7 @@ def svd(
     x, dtype = working(x, "svd")
     if not compute_uv:
         return rounded(singular_values(x, "svd"), dtype)
-    return SVDResult(*(rounded(part, dtype) for part in decomposed(x, "svd", full_matrices)))
+    return SVDResult(*(rounded(part, dtype) for part in decomposed(x, "svd", bool(full_matrices))))
 
 
 def svdvals(x: ArrayLike, /) -> Array:

@@ -7,12 +7,11 @@ from nd4py.ops._record import Array, ArrayLike, op
 from nd4py.ops._shapes import SECOND
 
 
-@op(
-    "fit_like",
-    internal=True,
-    grad=(lambda grad, _out, x, _like: fit_like(grad, x), None),
-    shape_only=SECOND,
-)
+def _fit_grad(grad: Array, _out: Array, x: Array, _like: Array) -> Array:
+    return fit_like(grad, x)
+
+
+@op("fit_like", internal=True, grad=(_fit_grad, None), shape_only=SECOND)
 def fit_like(x: ArrayLike, like: ArrayLike, /) -> Array:
     """Return `x` with the end of each axis cut off or filled with zeros, to the shape of `like`."""
 

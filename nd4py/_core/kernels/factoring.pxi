@@ -133,18 +133,42 @@ cdef void unpack_pairs(const Stack* s, const Problem* p, Size index) noexcept no
             )
 
 
+cdef void rescale(char* x, Size count, int dtype, int exponent) noexcept nogil:
+    cdef Size place
+    for place in range(count if exponent else 0):
+        put_number(x, place, dtype, times_power_of_2(number_at(x, place, dtype), exponent))
+
+
+cdef int excess_exponent(const Problem* p) noexcept nogil:
+    """The power of 2 that brings a matrix into the range in which geev does not scale it.
+
+    The geev of some SciPy releases does not undo its own scaling, and so gives wrong eigenvalues.
+    """
+    cdef int exponent, dtype = part_dtype(p.dtype), limit = 36 if dtype == FLOAT32 else 450
+    cdef Size place
+    cdef double largest = 0
+    for place in range(<Size>p.n * p.n * (itemsize(p.dtype) // itemsize(dtype))):
+        largest = max(largest, math.fabs(number_at(p.a, place, dtype).real))
+    math.frexp(largest, &exponent)
+    return exponent - limit if exponent > limit else exponent if exponent < -limit else 0
+
+
 cdef int eig_one(const Stack* s, Problem* p, Size index) noexcept nogil:
+    cdef char* values = result_at(s, 0, index, p.n)
     load_matrix(s, 0, index, p.a, p.n, p.n)
     if not all_finite(p.a, <Size>p.n * p.n, p.dtype):
         return NOT_FINITE
+    cdef int exponent = excess_exponent(p)
+    rescale(p.a, <Size>p.n * p.n, p.dtype, -exponent)
     if geev(p):
         return NO_CONVERGENCE
     if p.dtype < COMPLEX64:
         unpack_pairs(s, p, index)
-        return SOLVED
-    memcpy(result_at(s, 0, index, p.n), p.values, p.n * itemsize(p.dtype))
-    if p.width:
-        deliver_matrix(s, 1, index, p.b, p.n)
+    else:
+        memcpy(values, p.values, p.n * itemsize(p.dtype))
+        if p.width:
+            deliver_matrix(s, 1, index, p.b, p.n)
+    rescale(values, p.n, s.call.outputs[0].dtype, exponent)
     return SOLVED
 
 

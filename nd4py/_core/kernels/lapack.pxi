@@ -70,8 +70,7 @@ cdef inline char* letter(const char* options, int choice) noexcept nogil:
 
 cdef int getrf(Problem* p) noexcept nogil:
     cdef int info = 0
-    if p.n:
-        (<Takes6>routines[p.dtype][<int>GETRF])(&p.n, &p.n, p.a, &p.n, p.integers, &info)
+    (<Takes6>routines[p.dtype][<int>GETRF])(&p.n, &p.n, p.a, &p.n, p.integers, &info)
     return info
 
 

@@ -33,10 +33,20 @@ cdef int infer_solve(Call* call) noexcept nogil:
     return 0
 
 
+cdef inline bint avoids_lapack(const Problem* p) noexcept nogil:
+    return p.n <= TINY_MATRIX or has_subnormal_pivot(p)
+
+
 cdef int factor_lu(const Stack* s, Problem* p, Size index) noexcept nogil:
     """SOLVED or SINGULAR; NOT_FINITE if NaN may have misled the search for pivots."""
-    load_matrix(s, 0, index, p.a, p.n, p.n)
-    if not getrf(p):
+    cdef int info = 0
+    if p.n > TINY_MATRIX:
+        load_matrix(s, 0, index, p.a, p.n, p.n)
+        info = getrf(p)
+    if avoids_lapack(p):
+        load_matrix(s, 0, index, p.a, p.n, p.n)
+        info = own_getrf(p)
+    if not info:
         return SOLVED
     return SINGULAR if all_finite(p.a, <Size>p.n * p.n, p.dtype) else NOT_FINITE
 
@@ -54,7 +64,9 @@ cdef int solve_one(const Stack* s, Problem* p, Size index) noexcept nogil:
         load_matrix(s, 1, index, p.b, p.n, p.width)
     else:
         set_identity(p.b, p.n, p.dtype)
-    if state == SOLVED:
+    if state == SOLVED and avoids_lapack(p):
+        own_getrs(p)
+    elif state == SOLVED:
         getrs(p)
     else:
         for place in range(<Size>p.n * p.width):
