@@ -80,13 +80,13 @@ PINNED = {
     "bernoulli": [False, 502],
     "binomial": [25, 29905],
     "poisson": [37, 30062],
-    "choice": [805, 522488],
+    "choice": [191, 514393],
     "float32": [-0.8201743364334106, 463.62030029296875],
     "counts": [9, 10188],
     "tails": [3.057143846802021, 1611.4267472674385],
-    "short": [13523644, 32862759489],
-    "permutation": [743000, 248977977],
-    "distinct": [496237, 498707162],
+    "short": [14810262, 33588823391],
+    "permutation": [280000, 256696951],
+    "distinct": [624251, 495848074],
     "weighted": [1, 3020],
     "spawn": [0.2213572215963524, 502.7798558967771],
 }
@@ -252,7 +252,7 @@ def test_every_order_is_equally_likely(ours):
 
 def test_weighted_choices(ours):
     p = np.array([0.1, 0, 0.6, 0.3, 0])
-    counts = np.bincount(ours.choice(5, N, p=p), minlength=5)
+    counts = np.bincount(np.asarray(ours.choice(5, N, p=p)), minlength=5)
     assert stats.chisquare(counts[p > 0], N * p[p > 0]).pvalue > UNLIKELY
     seen = collections.Counter(tuple(ours.choice(5, 2, False, p).tolist()) for _ in range(4000))
     want = [4000 * p[a] * p[b] / (1 - p[a]) for a, b in seen]

@@ -5,6 +5,10 @@ class ShapeError(ValueError):
     """Shapes or axes that do not fit an op."""
 
 
+class AxisError(ShapeError, IndexError):
+    """An axis that an array does not have."""
+
+
 class DataTypeError(TypeError):
     """A data type that an op does not take."""
 
@@ -41,5 +45,5 @@ def join_numpy() -> None:
     LinAlgError.__bases__ = (numpy.linalg.LinAlgError,)
 
 
-for _error in (ShapeError, DataTypeError, GraphError, FormatError, UnsupportedOpError):
+for _error in (ShapeError, AxisError, DataTypeError, GraphError, FormatError, UnsupportedOpError):
     _error.__module__ = "nd4py"
