@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any, Literal, get_args, get_origin
 
 from buildtools.namespaces import NAMESPACES, origins
+from nd4py._core.arrays.lib import OpFunction
 
 HEADER = """\
 # `make generate` writes this file from the source's annotations.
@@ -31,6 +32,7 @@ _COMMON = {
     "Sequence": "_abc.Sequence",
     "DType": "_types.DType",
     "Ints": "_types.Ints",
+    "LossReduce": "_nd.LossReduce",
     "NDArray": "_nd.NDArray",
     "bool": "_builtins.bool",
     "builtins.bool": "_builtins.bool",
@@ -80,7 +82,9 @@ class _Annotations:
             return Text(self.rewritten(text, function, arrays))
 
         def parameter(p: inspect.Parameter) -> inspect.Parameter:
-            text = p.annotation + " | None" * (p.default is None and "None" not in p.annotation)
+            text = p.annotation + " | None" * (
+                p.default is None and not re.search("None|^Any$", p.annotation)
+            )
             default = p.empty if p.default is p.empty else Text("...")
             return p.replace(annotation=annotation(text), default=default)
 
@@ -94,12 +98,13 @@ class _Annotations:
 
 def _gives_operands(value: Any) -> bool:
     annotations = {} if isinstance(value, type) else getattr(value, "__annotations__", {})
-    return bool(re.search(r"\bArray\b", annotations.get("return", ""))) or hasattr(value, "_record")
+    return bool(re.search(r"\bArray\b", annotations.get("return", ""))) or type(value) is OpFunction
 
 
 def _stub(namespace: ModuleType) -> str:
     annotations = _Annotations()
-    imports, definitions = [], []
+    imports: list[str] = []
+    definitions: list[str] = []
     for name, value, source in origins(namespace):
         if not _gives_operands(value):
             imports.append(f"from {source.__name__} import {name} as {name}")

@@ -70,7 +70,7 @@ def _knows_all(kinds: Iterable[type], protocol: str) -> bool:
     return all(issubclass(k, NDArray | ndarray) or not hasattr(k, protocol) for k in kinds)
 
 
-def __array_ufunc__(_x: NDArray, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+def __array_ufunc__(_x: NDArray, ufunc: Any, method: str, /, *inputs: Any, **keywords: Any) -> Any:
     """Answer for a NumPy ufunc, or an operator of a NumPy array."""
     kinds = {*map(type, inputs), *map(type, keywords.get("out", ()))}
     if not _knows_all(kinds, "__array_ufunc__"):
@@ -117,7 +117,7 @@ def _translator(function: Any) -> Callable[..., Any] | None:
 
 
 def __array_function__(
-    _x: NDArray, function: Any, kinds: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    _x: NDArray, function: Any, kinds: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /
 ) -> Any:
     """Answer for any other function of NumPy."""
     if not _knows_all(kinds, "__array_function__"):

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from nd4py._core import partners
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError
-
-_UFUNC_NAMES = {"power": "pow", "absolute": "abs", "invert": "bitwise_invert"}
 
 
 def speaks_numpy(value: Any) -> bool:
@@ -54,21 +51,3 @@ def to_numpy(bits: Any, own: DataType, dtype: Any, copy: bool | None) -> Any:
     import numpy
 
     return numpy.asarray(numpy.asarray(memoryview(bits)).view(own.dtype), dtype=dtype, copy=copy)
-
-
-def ufunc_name(ufunc: Any) -> str:
-    """Return our name for a NumPy ufunc."""
-    return _UFUNC_NAMES.get(ufunc.__name__, str(ufunc.__name__))
-
-
-def call_ufunc(
-    function: Callable[..., Any], inputs: tuple[Any, ...], keywords: dict[str, Any], ours: type
-) -> Any:
-    """Let NumPy run its own function on views of our arrays."""
-
-    def shared(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(shared, value))
-        return value.__array__() if isinstance(value, ours) else value  # type: ignore[attr-defined]
-
-    return function(*shared(inputs), **{name: shared(value) for name, value in keywords.items()})

@@ -132,7 +132,7 @@ def read_data(stream: Any, header: Header, what: str) -> NDArray:
         return header.over(data, what)
     header.check_length(available, what)
     array = new_filled(what, header.shape, None, header.dtype, "F" if header.fortran else "C")
-    memory, done = memoryview(bytes_of(array)), 0  # type: ignore[arg-type]
+    memory, done = memoryview(bytes_of(array)), 0
     while done < len(memory) and (count := stream.readinto(memory[done:])):
         done += count
     header.check_length(done, what)

@@ -163,13 +163,13 @@ def top_k(x: ArrayLike, /, k: int, *, axis: int = -1, largest: bool = True) -> T
 
 
 def _sort_in_place(
-    x: NDArray, axis: int = -1, kind: str | None = None, *, stable: bool | None = True
+    x: NDArray, /, axis: int = -1, kind: str | None = None, *, stable: bool | None = True
 ) -> None:
     """Sort the array in place."""
     x[...] = sort(x, check_axis("sort", axis, x.ndim), kind, stable=stable)
 
 
-def _partition_in_place(x: NDArray, kth: Ints, axis: int = -1) -> None:
+def _partition_in_place(x: NDArray, /, kth: Ints, axis: int = -1) -> None:
     """Partition the array in place."""
     x[...] = partition(x, kth, check_axis("partition", axis, x.ndim))
 

@@ -244,11 +244,5 @@ cdef class NDArray(Operand):
             bits.tensor.dtype = UINT16
         return foreign.to_numpy(bits, self.dtype, dtype, copy)
 
-    def __array_ufunc__(self, ufunc, method, *inputs, **keywords):
-        op = getattr(operators, foreign.ufunc_name(ufunc), None) if method == "__call__" and not keywords else None
-        if op is not None:
-            return op.apply(inputs, ())
-        return foreign.call_ufunc(getattr(ufunc, method), inputs, keywords, NDArray)
-
 
 (<PyTypeObject*>NDArray).tp_name = "nd4py.NDArray"  # the public name, for messages and `__module__`
