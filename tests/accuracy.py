@@ -1,4 +1,4 @@
-"""Measures errors in units of the last place. As a script, it prints the table of docs/accuracy.md."""
+"""Measures errors in units of the last place. As a script, it prints the table in docs/arrays.md."""
 
 import math
 import sys
