@@ -35,6 +35,8 @@ def test_factors_multiply_back(dtype, shape, rng):
     (w, v), low = linalg.eigh(gram), linalg.cholesky(gram)
     assert_close(gram @ v, v * w[..., None, :], 200)
     assert_close(low @ low.mT.conj(), gram, 200)
+    for factor, lower in ((low, True), (low.mT, False)):
+        assert_close(factor @ linalg.solve_triangular(factor, x, lower=lower), x, 200)
     assert_close(gram @ linalg.solve(gram, x), x, 200)
     w, v = linalg.eig(square := x[..., :70, :70])
     assert_close(square @ v, v * w[..., None, :], 200)

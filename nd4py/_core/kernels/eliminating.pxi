@@ -1,5 +1,5 @@
-# Gaussian elimination in the layout of LAPACK's getrf and getrs. On tiny matrices it costs less than
-# a call to them, and it divides where OpenBLAS takes reciprocals, which subnormal pivots spoil.
+# Gaussian elimination in the layout of LAPACK's getrf, getrs and trtrs. On tiny matrices it costs less
+# than a call to them, and it divides where OpenBLAS takes reciprocals, which subnormal pivots spoil.
 
 cdef enum:
     TINY_MATRIX = 8
@@ -38,20 +38,28 @@ cdef int eliminate(field* a, Size n, int* pivots) noexcept nogil:
     return 0
 
 
-cdef void substitute(field* a, Size n, const int* pivots, field* b, Size width) noexcept nogil:
-    cdef Size step, row, column
+cdef void substitute(field* a, Size n, field* b, Size width, bint lower, bint unit) noexcept nogil:
+    cdef Size count, step, row, column
+    cdef field* x
+    for column in range(width):
+        x = b + column * n
+        for count in range(n):
+            step = count if lower else n - 1 - count
+            if not unit:
+                x[step] = x[step] / a[step * n + step]
+            for row in range(step + 1 if lower else 0, n if lower else step):
+                x[row] = x[row] - a[step * n + row] * x[step]
+
+
+cdef void solve_factored(field* a, Size n, const int* pivots, field* b, Size width) noexcept nogil:
+    cdef Size step, column
     cdef field* x
     for column in range(width):
         x = b + column * n
         for step in range(n):
             x[step], x[pivots[step] - 1] = x[pivots[step] - 1], x[step]
-        for step in range(n):
-            for row in range(step + 1, n):
-                x[row] = x[row] - a[step * n + row] * x[step]
-        for step in range(n - 1, -1, -1):
-            x[step] = x[step] / a[step * n + step]
-            for row in range(step):
-                x[row] = x[row] - a[step * n + row] * x[step]
+    substitute(a, n, b, width, True, True)
+    substitute(a, n, b, width, False, False)
 
 
 cdef int own_getrf(Problem* p) noexcept nogil:
@@ -66,13 +74,24 @@ cdef int own_getrf(Problem* p) noexcept nogil:
 
 cdef void own_getrs(Problem* p) noexcept nogil:
     if p.dtype == FLOAT32:
-        substitute(<float32*>p.a, p.n, p.integers, <float32*>p.b, p.width)
+        solve_factored(<float32*>p.a, p.n, p.integers, <float32*>p.b, p.width)
     elif p.dtype == FLOAT64:
-        substitute(<float64*>p.a, p.n, p.integers, <float64*>p.b, p.width)
+        solve_factored(<float64*>p.a, p.n, p.integers, <float64*>p.b, p.width)
     elif p.dtype == COMPLEX64:
-        substitute(<complex64*>p.a, p.n, p.integers, <complex64*>p.b, p.width)
+        solve_factored(<complex64*>p.a, p.n, p.integers, <complex64*>p.b, p.width)
     else:
-        substitute(<complex128*>p.a, p.n, p.integers, <complex128*>p.b, p.width)
+        solve_factored(<complex128*>p.a, p.n, p.integers, <complex128*>p.b, p.width)
+
+
+cdef void own_trtrs(Problem* p, bint lower, bint unit) noexcept nogil:
+    if p.dtype == FLOAT32:
+        substitute(<float32*>p.a, p.n, <float32*>p.b, p.width, lower, unit)
+    elif p.dtype == FLOAT64:
+        substitute(<float64*>p.a, p.n, <float64*>p.b, p.width, lower, unit)
+    elif p.dtype == COMPLEX64:
+        substitute(<complex64*>p.a, p.n, <complex64*>p.b, p.width, lower, unit)
+    else:
+        substitute(<complex128*>p.a, p.n, <complex128*>p.b, p.width, lower, unit)
 
 
 cdef bint has_subnormal_pivot(const Problem* p) noexcept nogil:

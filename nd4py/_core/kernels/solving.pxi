@@ -37,6 +37,11 @@ cdef inline bint avoids_lapack(const Problem* p) noexcept nogil:
     return p.n <= TINY_MATRIX or has_subnormal_pivot(p)
 
 
+cdef inline bint substitutes_itself(const Problem* p) noexcept nogil:
+    """OpenBLAS wakes its threads for a substitution of any size, which takes milliseconds on a busy machine."""
+    return max(p.n, p.width) <= SMALL_MATRIX or avoids_lapack(p)
+
+
 cdef int factor_lu(const Stack* s, Problem* p, Size index) noexcept nogil:
     """SOLVED or SINGULAR; NOT_FINITE if NaN may have misled the search for pivots."""
     cdef int info = 0
@@ -64,7 +69,7 @@ cdef int solve_one(const Stack* s, Problem* p, Size index) noexcept nogil:
         load_matrix(s, 1, index, p.b, p.n, p.width)
     else:
         set_identity(p.b, p.n, p.dtype)
-    if state == SOLVED and avoids_lapack(p):
+    if state == SOLVED and substitutes_itself(p):
         own_getrs(p)
     elif state == SOLVED:
         getrs(p)
@@ -84,7 +89,10 @@ cdef int solve_triangle(const Stack* s, Problem* p, Size index) noexcept nogil:
     for place in range(0 if unit else p.n):
         if number_at(p.a, place * (p.n + 1), p.dtype) == 0:
             return SINGULAR
-    trtrs(p, s.call.attrs[1].value, unit)
+    if substitutes_itself(p):
+        own_trtrs(p, s.call.attrs[1].value, unit)
+    else:
+        trtrs(p, s.call.attrs[1].value, unit)
     deliver_matrix(s, 0, index, p.b, p.n)
     return SOLVED
 
