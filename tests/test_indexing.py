@@ -163,6 +163,14 @@ def test_values_and_indices_may_overlap_the_array():
     assert flags.tolist() == [True, False, False]
 
 
+def test_a_mask_may_have_a_size_of_zero_in_any_axis():
+    x = nd.ones((2, 3))
+    for shape in ((0,), (0, 3), (2, 0)):
+        x[nd.ones(shape, nd.bool)] = 0
+        assert x[nd.ones(shape, nd.bool)].shape == (0, 3)[: 3 - len(shape)]
+    assert x.all()
+
+
 def test_an_update_in_place_acts_once_for_a_repeated_index():
     x = nd.zeros(2)
     x[[0, 0]] += 1

@@ -42,6 +42,8 @@ def contracted(name: str, a: Array, b: Array, batch: int, summed: int) -> Array:
         b = require_shape(b, wanted, name, need)
     left = merge_axes(a, [*[1] * batch, len(rows), summed])
     right = merge_axes(b, [*[1] * batch, summed, len(columns)])
+    if batch and summed and not rows + columns:  # a matrix product for each would be all overhead
+        return vecdot(conjugated(left[..., 0, :]), right[..., 0])
     product = left @ right if summed else left * right
     return reshaped(product, [*sizes_of(product)[:batch], *rows, *columns])
 

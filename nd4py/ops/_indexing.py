@@ -67,8 +67,11 @@ def _fitted(mask: Array, x: Array, axis: int) -> Array:
     dims = x._dims[axis : axis + mask.ndim]
     if dims == mask._dims:
         return mask
-    try:
-        return require_shape(mask, sized(sizes_of(x)[axis : axis + mask.ndim]), "index", _MASK_NEED)
+    pairs = zip(sizes_of(x)[axis:], mask._dims, strict=False)
+    try:  # the standard allows a size of 0 in any axis
+        return require_shape(
+            mask, sized([size if own else 0 for size, own in pairs]), "index", _MASK_NEED
+        )
     except ShapeError as error:
         raise IndexError(*error.args) from None
 
@@ -131,7 +134,7 @@ class _Key:
     def changed_view(self, values: Array, mode: Mode, **out: Array) -> Array:
         """Return the view with the values combined into it."""
         view = self.view
-        if self.mask is not None and not values.ndim and mode == "set":  # needs no places
+        if self.mask is not None and 0 not in self.mask._dims and not values.ndim and mode == "set":
             mask = expand_dims(self.mask, range(self.mask.ndim, view.ndim - self.axis))
             return where(mask, astype(values, view.dtype), view, **out)
         indices = self.indices()

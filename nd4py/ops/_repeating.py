@@ -85,7 +85,9 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Arra
     counts = require_shape(counts, line, "repeat", "repeats must broadcast to the shape", True)
     counts = broadcast_like(cast(counts, DataType.LONG), line)
     least, total = extreme_or(counts, "min", 0), counts.sum(dtype=DataType.DOUBLE)
-    counts = require(counts, total < 2.0**63, total, "repeat", "the sum of repeats must fit 64 bits")
+    counts = require(
+        counts, total < 2.0**63, total, "repeat", "the sum of repeats must fit 64 bits"
+    )
     ends = cumulative_sum(
         require(counts, least >= 0, least, "repeat", "repeats must be at least 0")
     )

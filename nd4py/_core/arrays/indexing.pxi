@@ -169,7 +169,11 @@ cdef int set_item(NDArray x, object key, object value) except -1:
     cdef NDArray values = to_array(value, x.tensor.dtype, "assignment"), view = select(x, key, &only_integers)
     if view is not None or x.read_only:
         return assign(x if view is None else view, values, "assignment")
-    x._set_by_arrays(key, values)
+    cdef tuple entries = index_arrays(key)
+    if entries is not None and len(entries) <= x.tensor.rank and values.tensor.rank <= 1:
+        operators.scatter.apply((x, values, *entries), ("index", 0, "set"), x)
+    else:
+        x._set_by_arrays(key, values)
     return 0
 
 

@@ -71,7 +71,13 @@ cdef int infer_flatnonzero(Call* call) noexcept nogil:
 cdef int infer_masked(Call* call) noexcept nogil:
     cdef Tensor* x = call.inputs[0]
     cdef Tensor* mask = call.inputs[1]
-    if x.rank != mask.rank or not starts_with(x, mask):
+    cdef bint fits = x.rank == mask.rank
+    cdef Size size
+    cdef int axis
+    for axis in range(x.rank if fits else 0):
+        size = mask.shape[axis]
+        fits = fits and (size == 0 or unify(&size, x.shape[axis]))  # the standard allows a size of 0
+    if not fits:
         call.name = b"index"
         return fail(call, INDEX_ERROR, "a mask must have the shape of the axes that it indexes, %S, got %S", x, mask)
     return count_selected(call, mask, x.dtype)
