@@ -6,6 +6,7 @@ from pathlib import Path
 
 from buildtools.reference import function_reference, op_reference
 from buildtools.stubs import stubs
+from buildtools.views import views
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -15,6 +16,7 @@ def generated() -> dict[Path, str]:
     return {
         DOCS / "ops.md": op_reference(),
         DOCS / "functions.md": function_reference(),
+        DOCS.parent / "nd4py/views.pxd": views(),
         **dict(stubs()),
     }
 

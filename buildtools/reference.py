@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import nd4py as nd
-from buildtools.namespaces import NAMESPACES, origins, plain_signature, shown_name
+from buildtools.namespaces import NAMESPACES, plain_signature, shown_name
 from nd4py.ops._classes import constructor_parameters
 from nd4py.ops._layouts import layout_of
 from nd4py.ops._record import RECORDS, Record
@@ -79,23 +81,26 @@ def op_reference() -> str:
     return "\n".join([*lines, *(line for record in records for line in entry(record))])
 
 
+def _line(name: str, function: Any) -> str:
+    if not name.endswith(f".{function.__name__}"):
+        return f"- `{name}`: another name for `{function.__name__}`."
+    text = " ".join((inspect.getdoc(function) or "").partition(">>>")[0].split())
+    signature = re.sub(r"<class '(\w+)'>", r"\1", plain_signature(function))
+    return f"- `{name}{re.sub(r'^[(]self(, )?', '(', signature)}`: {text}"
+
+
 def function_reference() -> str:
-    """Return the page that has a line for each function, by family."""
+    """Return the page that has a line for each function."""
     lines = [FUNCTIONS_INTRODUCTION]
     for namespace in NAMESPACES:
-        prefix, heading = shown_name(namespace), ""
-        lines += f"## {prefix}", ""
-        for name, value, source in origins(namespace):
-            if not callable(value) or isinstance(value, type):
-                continue
-            family = re.split(r"[.:]\s", f"{source.__doc__} ")[0]
-            if namespace is nd and family != heading:
-                heading = family
-                lines += [""] * bool(lines[-1]) + [f"### {family}", ""]
-            if value.__name__ != name:
-                lines.append(f"- `{prefix}.{name}`: another name for `{value.__name__}`.")
-                continue
-            text = " ".join((inspect.getdoc(value) or "").partition(">>>")[0].split())
-            lines.append(f"- `{prefix}.{name}{plain_signature(value)}`: {text}")
-        lines.append("")
-    return "\n".join(lines)
+        values = {name: getattr(namespace, name) for name in namespace.__all__}
+        prefix = shown_name(namespace)
+        functions = {
+            f"{prefix}.{k}": v for k, v in values.items() if callable(v) and not isinstance(v, type)
+        }
+        if namespace is nd.random:
+            methods = inspect.getmembers(nd.random.Generator, inspect.isfunction)
+            functions |= {f"rng.{name}": value for name, value in methods if name[0] != "_"}
+        lines += f"## {prefix}", "", *itertools.starmap(_line, functions.items()), ""
+    members = ", ".join(f"`{name}`" for name in dir(nd.NDArray) if name[0] != "_")
+    return "\n".join([*lines, "## NDArray", "", f"Its attributes and methods are {members}.", ""])

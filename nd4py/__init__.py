@@ -1,6 +1,6 @@
 """Arrays, gradients and compiled graphs for the CPU, after ND4J and SameDiff."""
 
-from nd4py import _numpy_protocols, fft, linalg, loss, nn, ops, random
+from nd4py import _numpy_protocols, fft, linalg, loss, nn, ops, random, testing
 from nd4py._core.arrays.lib import NDArray, _array_from_pickle, asarray, from_dlpack
 from nd4py._core.constructors import *
 from nd4py._core.cpu import get_num_threads, set_num_threads, show_config
@@ -58,7 +58,8 @@ from nd4py.ops._standard import *
 from nd4py.ops._statistics import *
 from nd4py.ops._trigonometry import *
 from nd4py.ops._types import *
+from nd4py.ops._user_ops import *
 from nd4py.samediff import SameDiff, SDVariable, VariableType, grad, jit, value_and_grad
 
 __version__ = "0.1.0"
-__all__ = _publish(globals(), "fft", "linalg", "loss", "nn", "ops", "random")
+__all__ = _publish(globals(), "fft", "linalg", "loss", "nn", "ops", "random", "testing")

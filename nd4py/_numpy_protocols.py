@@ -6,6 +6,7 @@ NumPy's own work, on views of our arrays.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterable
@@ -14,10 +15,15 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, asarray, bind_method
 from nd4py._core.errors import DataTypeError, UnsupportedOpError
 
-# These give NumPy's own types, or have arguments that ours read in another way.
-_LEFT_TO_NUMPY = frozenset(
-    ("astype", "can_cast", "copy", "ravel", "result_type", "save", "savez", "savez_compressed")
+# Besides the ufuncs, these answer as NumPy's do. Sharing a name is not enough: `isin` rounds a Python
+# number as the standard says, and `result_type` gives our types.
+_ALIKE = frozenset(
+    """all any argmax argmin argsort argwhere clip concatenate count_nonzero cumprod cumsum diff dot einsum
+    flatnonzero hstack max mean min nonzero outer prod repeat sort stack std sum take take_along_axis
+    tensordot tile var vstack where""".split()  # noqa: SIM905
 )
+# For any of these, NumPy either knows the argument or the type, or raises its own error.
+_REFUSALS = (TypeError, ValueError, IndexError, OverflowError, UnsupportedOpError)
 
 
 def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
@@ -53,8 +59,10 @@ def _left_to_numpy(function: Any, arguments: tuple[Any, ...], keywords: dict[str
 
 def _ours(function: Any) -> Any:
     """Return our function of the same name as one at NumPy's top level, or None."""
-    name = function.__name__
-    if name in _LEFT_TO_NUMPY or getattr(sys.modules["numpy"], name, None) is not function:
+    name, numpy = function.__name__, sys.modules["numpy"]
+    if getattr(numpy, name, None) is not function or not (
+        name in _ALIKE or isinstance(function, numpy.ufunc)
+    ):
         return None
     return getattr(sys.modules["nd4py"], name, None)
 
@@ -77,16 +85,14 @@ def __array_ufunc__(_x: NDArray, ufunc: Any, method: str, /, *inputs: Any, **key
         return NotImplemented
     ours = _ours(ufunc) if method == "__call__" and not keywords and _is_plain(kinds) else None
     if ours is not None:
-        try:
+        with contextlib.suppress(*_REFUSALS):
             return ours(*inputs)
-        except DataTypeError:
-            pass
     return _left_to_numpy(getattr(ufunc, method), inputs, keywords)
 
 
 @functools.cache
 def _translator(function: Any) -> Callable[..., Any] | None:
-    """Return what turns NumPy's arguments into a call of our function, or raises a `TypeError`."""
+    """Return what calls our function with NumPy's arguments, if we have one."""
     import inspect
 
     ours = _ours(function)
@@ -97,7 +103,7 @@ def _translator(function: Any) -> Callable[..., Any] | None:
     unnamed = sum(p.kind is p.POSITIONAL_ONLY for p in target.parameters.values())
     leading = list(source.parameters)[:unnamed]
 
-    def translate(*arguments: Any, **keywords: Any) -> Callable[[], Any]:
+    def translate(*arguments: Any, **keywords: Any) -> Any:
         first: list[Any] = []
         named: dict[str, Any] = {}
         for name, value in source.bind(*arguments, **keywords).arguments.items():
@@ -110,8 +116,9 @@ def _translator(function: Any) -> Callable[..., Any] | None:
                 first.append(value)
             elif value is not parameter.default:
                 named[name] = value
-        target.bind(*first, **named)
-        return functools.partial(ours, *first, **named)
+        if "out" in named:
+            raise TypeError("NumPy computes in the type of out")
+        return ours(*first, **named)
 
     return translate
 
@@ -124,10 +131,8 @@ def __array_function__(
         return NotImplemented
     translate = _translator(function) if _is_plain(kinds) else None
     if translate is not None:
-        try:
-            return translate(*arguments, **keywords)()
-        except (TypeError, UnsupportedOpError):
-            pass  # an argument or a type that only NumPy knows; else it raises the error itself
+        with contextlib.suppress(*_REFUSALS):
+            return translate(*arguments, **keywords)
     # Going round the dispatch also serves arrays that lie deeper than `_mapped` looks.
     return _left_to_numpy(getattr(function, "_implementation", function), arguments, keywords)
 

@@ -61,7 +61,7 @@ ROWS = {
                   Call(X(3, 4), dtype="int16", only=REALS), Call(X(3), dtype="bool")),
     "stop_gradient": unary(np.copy),
     "reshape": Row(np.reshape, Call(X(3, 4), shape=(2, -1, 3)), Call(X(1), shape=()), Call(X(2, 3), shape=6, copy=True),
-                   Call(X(0, 3), shape=(3, 0))),
+                   Call(X(0, 3), shape=(3, 0)), Call(X(3, 4), shape=(2, -1), order="F")),
     "reshape_like": Row(lambda x, like: x.reshape(like.shape), Call(X(3, 4), X(2, 6))),
     "expand_dims": Row(np.expand_dims, Call(X(3, 4), axis=(0, -1)), Call(X(), axis=0)),
     "squeeze": Row(np.squeeze, Call(X(1, 3, 1), axis=-1), Call(X(1, 3, 1), needs_sizes=True)),

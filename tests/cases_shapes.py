@@ -15,8 +15,8 @@ def listed(function):
     return lambda *inputs, **settings: tuple(function(*inputs, **settings))
 
 
-def valid_convolution(x, taps):
-    return np.convolve(x, taps, "valid")
+def convolution(x, taps, full):
+    return np.convolve(x, taps, "full" if full else "valid")
 
 
 def overlaps(function):
@@ -35,7 +35,8 @@ ROWS = {
                     *(Call(CUBE, offset=offset) for offset in (0, 2, -1, 9))),
     "require": Row(lambda x, *_rest, **_: x, Call(X(2), True, 0, name="op", need="x")),
     "vecdot": Row(np.vecdot, Call(CUBE, X(4)), Call(X(3, 1), X(2, 3, 4), axis=-2), Call(X(2, 0), X(0))),
-    "convolve": Row(valid_convolution, Call(X(40), X(3)), Call(X(5), X(5)), takes=REALS),
+    "convolve": Row(convolution, Call(X(40), X(3), full=False), Call(X(5), X(5), full=False),
+                    Call(X(35), X(70), full=True), takes=REALS),
 }
 
 FUNCTIONS = {

@@ -168,7 +168,7 @@ def test_functions_pickle_by_their_public_names():
         (
             lambda: nd.convolve([], [1]),
             ValueError,
-            "convolve: each vector's length must be at least 1",
+            "convolve: needs two vectors that are not empty",
         ),
     ],
 )
@@ -289,3 +289,63 @@ def test_einsum_takes_lists_and_orders_a_long_chain():
     )
     wide = nd.broadcast_to(1.0, (10**6, 1))  # the wrong pair first would need 8 TB
     assert nd.einsum("ia,ja,jb->ib", wide, wide, wide)[0, 0] == 10**6
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_a_tap_that_is_not_finite_spoils_only_what_it_overlaps(mode):
+    for name in ("convolve", "correlate"):
+        for pair in (([1.0, 2, 3], [np.inf, 1]), ([1, 2, np.nan], [1.0, 2, 3, 4, 5])):
+            assert_same(getattr(nd, name)(*pair, mode), getattr(np, name)(*pair, mode))
+
+
+def test_diff_widens_for_a_python_number():
+    x = np.array([0, 1, 1, 0], np.uint8)
+    for settings in ({"prepend": 0, "append": -1}, {"prepend": 0, "n": 0}):
+        assert_same(nd.diff(x, **settings), np.diff(x, **settings))
+
+
+def test_unknown_sizes_change_no_value():
+    x, weights = (nd.SameDiff().placeholder("x", nd.float64, (None, None)), [[0, 1.0], [0, 0]])
+    assert nd.average(x, (1, 0), weights).eval({"x": [[1, 2], [3, 4]]}) == 2
+    assert_same(nd.roll(x, 1 - 2**63, 1).eval({"x": M}), np.roll(np.asarray(M), (1 - 2**63) % 3, 1))
+
+
+def test_quantiles_keep_tiny_values_and_the_precision_of_q():
+    assert nd.median([5e-324] * 2) == 5e-324
+    assert nd.percentile(nd.arange(101), np.float32([7, 29, 57]), method="lower").tolist() == [
+        7,
+        29,
+        57,
+    ]
+
+
+def test_histograms_of_narrow_types_and_ranges():
+    assert nd.histogram(np.int8([0]), np.int8([-100, 100]), density=True)[0] == 1 / 200
+    with pytest.raises(ValueError, match="histogram: the range must be wide enough for 3 bins"):
+        nd.histogram([1e16, 1e16 + 2], 3)
+
+
+@pytest.mark.parametrize("order", "CFAK")
+def test_orders_are_numpys(order):
+    cube = np.arange(24).reshape(2, 3, 4)
+    for theirs in (cube, cube.T, cube.transpose(1, 2, 0)[::-1], cube[0, :, 0]):
+        x = nd.asarray(theirs)
+        assert_same(x.ravel(order), theirs.ravel(order))
+        assert np.shares_memory(x.ravel(order), theirs) == np.shares_memory(
+            theirs.ravel(order), theirs
+        )
+        if order in "CF":
+            assert_same(x.reshape(-1, 3, order=order), theirs.reshape(-1, 3, order=order))
+    assert nd.zeros_like(cube.T, order=order).strides == np.zeros_like(cube.T, order=order).strides
+
+
+def test_a_total_is_rebound_if_it_cannot_hold_the_result():
+    total = nd.arange(3).sum()
+    total /= 2
+    total += M[0]
+    assert total.tolist() == [1.5, 2.5, 3.5]
+
+
+def test_a_variable_is_not_changed_in_place():
+    with pytest.raises(nd.GraphError, match="cannot be changed in place"):
+        nd.jit(lambda x: nd.nan_to_num(x, copy=False))(M)

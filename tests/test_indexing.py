@@ -211,3 +211,27 @@ def test_bad_values_are_refused():
         x[[0]] = nd.asarray([1j])
     with pytest.raises(ValueError, match="must be writable"):
         nd.broadcast_to(x, (2, 3))[[0]] = 1
+
+
+@pytest.mark.parametrize("key", [0, [0]])
+def test_values_are_combined_before_they_are_narrowed(key):
+    assert nd.asarray([5], nd.uint8).at[key].max(nd.asarray(-1)).tolist() == [5]
+    assert nd.asarray([0.001], nd.float16).at[key].multiply(nd.asarray(1e5)).round() == 100
+    assert nd.scatter_min(nd.asarray([1], nd.int32), [0], nd.asarray([2**31])).tolist() == [1]
+
+
+def test_division_acts_once_for_each_index_and_nowhere_else():
+    assert nd.asarray([9e3], nd.float16).at[[0, 0]].divide(300) == np.float16(0.1)
+    assert nd.asarray([complex(nd.inf, 1), 2]).at[[1]].divide(2).tolist() == [complex(nd.inf, 1), 1]
+    nd.testing.check_gradients(lambda x, v: x.at[[0, 0]].divide(v), [1.0, 2.0], [3.0, 4.0])
+
+
+@pytest.mark.parametrize("values", [[1e-30, 1e-30], [nd.inf, -2], [nd.inf, -nd.inf, 3], [0, 0, 2]])
+def test_a_scattered_product_has_the_gradient_of_prod(values):
+    x = nd.asarray(values, nd.float32)
+    assert_same(nd.grad(lambda x: nd.segment_prod(x, [0] * len(x))[0])(x), nd.grad(nd.prod)(x))
+
+
+def test_at_is_not_iterable():
+    with pytest.raises(TypeError, match="not iterable"):
+        list(nd.zeros(1).at)

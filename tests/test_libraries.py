@@ -212,6 +212,10 @@ def test_matplotlib_plots_an_array():
         lambda x: np.take(x, [1000], mode="clip"),
         lambda x: np.unique(x > 0, return_counts=True),
         lambda x: np.allclose(x, DATA),
+        lambda x: np.sum(x[0, 0], axis=0),
+        lambda x: np.hypot((x > 0).astype("u1"), -1),
+        lambda x: np.isin((x * 0 + 0.1).astype("f4"), 0.1),
+        lambda x: np.sum((x * 0 + 6e4).astype("f2"), out=x[0, 0, ...]),
     ],
 )
 def test_numpy_functions(compute):

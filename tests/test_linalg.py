@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from cases_linalg import LAPACK, cofactors
 from support import assert_close, assert_same, random, run_python
-from test_ops import assert_matches_finite_differences
 
 import nd4py as nd
 from nd4py import linalg
@@ -208,8 +207,8 @@ def test_det_has_gradients_everywhere(values, rng):
     for x in (rotated(values, rng), nd.diag(nd.asarray(values, float))):
         np.testing.assert_allclose(nd.grad(linalg.det)(x), cofactors(np.asarray(x)), atol=1e-14)
         weights = rng.normal(size=(3, 3))
-        assert_matches_finite_differences(
-            lambda x, w=weights: (nd.grad(linalg.det)(x) * w).sum(), [x]
+        nd.testing.check_gradients(
+            lambda x, w=weights: (nd.grad(linalg.det)(x) * w).sum(), x, order=1
         )
 
 
@@ -227,7 +226,7 @@ def test_repeated_values_have_a_gradient_but_their_vectors_do_not(rng):
             lambda x: linalg.svd(x)[0],
         ):
             assert nd.isnan(nd.grad(lambda x, f=vectors: f(x).sum().real)(x)).any()
-        assert_matches_finite_differences(lambda x: linalg.pinv(x)[0, 1], [x])
+        nd.testing.check_gradients(lambda x: linalg.pinv(x)[0, 1], x, order=1)
 
 
 def test_other_gradients_that_do_not_exist_are_nan(rng):
@@ -253,7 +252,7 @@ def test_full_bases_have_gradients_in_their_leading_vectors(dtype, rng):
         lambda x: linalg.qr(x, "complete").Q[:, :2],
         lambda x: linalg.qr(x, "complete").R,
     ):
-        assert_matches_finite_differences(lambda x, f=function: f(x).sum().real, [x])
+        nd.testing.check_gradients(lambda x, f=function: f(x).sum().real, x, order=1)
 
 
 def test_least_squares_of_an_ill_conditioned_and_a_deficient_matrix():

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, get_args
 
-from nd4py._core.arrays.lib import as_operand, bind_method
-from nd4py._core.errors import ShapeError
+from nd4py._core.arrays.lib import NDArray, as_operand, bind_method
+from nd4py._core.errors import GraphError, ShapeError
+from nd4py.ops._creation import LikeOrder
 from nd4py.ops._dimensions import (
     Size,
     along,
@@ -45,8 +47,6 @@ __all__ = [
     "swapaxes",
     "unstack",
 ]
-
-Order = Literal["C", "F"]
 
 
 def permute_dims(x: ArrayLike, /, axes: Ints | None = None) -> Array:
@@ -115,23 +115,38 @@ def flip(x: ArrayLike, /, axis: Ints | None = None) -> Array:
     return x[(*steps, ...)]  # type: ignore[no-any-return]
 
 
+def _flat(name: str, x: ArrayLike, order: LikeOrder) -> Array:
+    x = as_operand(x, name)
+    if order not in get_args(LikeOrder):
+        raise ValueError(f"{name}: order must be one of {get_args(LikeOrder)}, got {order!r}")
+    if order in ("K", "A") and not isinstance(x, NDArray):
+        raise GraphError(
+            f"{name}: order must be 'C' or 'F' for a variable, which has no layout, got {order!r}"
+        )
+    if order == "K":
+        x = transpose(x, sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]) or -math.inf))
+    elif order == "F" or (order == "A" and x.flags.f_contiguous and not x.flags.c_contiguous):
+        x = transpose(x)
+    return merge_axes(x, x.ndim)
+
+
 @method
-def ravel(x: ArrayLike, /, order: Order = "C") -> Array:
-    """Return the elements as a vector, in row-major or column-major order; a view where possible.
+def ravel(x: ArrayLike, /, order: LikeOrder = "C") -> Array:
+    """Return the elements as a contiguous vector, in row-major order or as NumPy reads `order`.
+
+    It is a view if they lie so already.
 
     >>> nd.ravel([[1, 2], [3, 4]], order="F").tolist()
     [1, 3, 2, 4]
     """
-    x = as_operand(x, "ravel")
-    if order not in ("C", "F"):
-        raise ValueError(f"ravel: order must be 'C' or 'F', got {order!r}")
-    return merge_axes(x if order == "C" else transpose(x), x.ndim)
+    flat = _flat("ravel", x, order)
+    return flat.copy() if isinstance(flat, NDArray) and not flat.flags.c_contiguous else flat
 
 
 @method
-def flatten(x: Array, /, order: Order = "C") -> Array:
+def flatten(x: Array, /, order: LikeOrder = "C") -> Array:
     """Return a copy of `ravel`."""
-    return copied(ravel(x, order))
+    return copied(_flat("flatten", x, order))
 
 
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:

@@ -69,7 +69,9 @@ def _even_edges(x: Array, count: int, limits: Any) -> Array:
     )
     low = require(low, holds, high - low, "histogram", need)
     margin = where(low == high, 0.5, 0.0)
-    return linspace(low - margin, high + margin, count + 1, dtype=dtype)  # type: ignore[no-any-return]
+    edges = linspace(low - margin, high + margin, count + 1, dtype=dtype)
+    need = f"the range must be wide enough for {count} bins of {dtype}"
+    return require(edges, (edges[1:] > edges[:-1]).all(), high - low, "histogram", need)
 
 
 def histogram(
@@ -110,7 +112,7 @@ def histogram(
     cells = filled(sizes_of(concat([edges, edges[:1]])), 0, amounts.dtype)
     places = search(edges[:-1], x, "right") + ~(x <= edges[-1])
     counts = scatter(cells, amounts, [places], name, 0, "add")[1:-1]
-    return counts / cast(diff(edges), DataType.DOUBLE) / counts.sum() if density else counts, edges
+    return counts / diff(cast(edges, DataType.DOUBLE)) / counts.sum() if density else counts, edges
 
 
 def _made_periodic(x: Array, xp: Array, fp: Array, period: float) -> tuple[Array, Array, Array]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from nd4py._core.arrays.lib import REQUIRED, Operand
 from nd4py._core.dtypes import DataType, as_data_type
@@ -68,14 +68,13 @@ class RecordedOp(DynamicCustomOp):
     """An op class whose constructor takes its record's inputs and settings, or nothing at all."""
 
     __signature__ = _RecordedSignature()
-    _none_is_default: ClassVar[bool] = True
 
     def __init__(self, *args: Any, sd: Any = None, **kwargs: Any) -> None:
         if self._op_name is None:
             raise TypeError(
                 f"{type(self).__name__} is abstract: use one of its subclasses, such as HuberLossBp"
             )
-        super().__init__()
+        DynamicCustomOp.__init__(self)  # users' classes borrow this method
         if not args and not kwargs:
             self._take_inputs([], sd)
             return
@@ -102,15 +101,11 @@ class RecordedOp(DynamicCustomOp):
             raise ValueError(
                 f"{self}: its lists of arrays must be equally long and not empty, got lengths {sorted(lengths)}"
             )
-        self._add_args(**{p.name: values[p.name] for p in record.settings})
+        self._set_properties({p.name: values[p.name] for p in record.settings})
         given = {p.name for p in parameters[: len(args)]} | kwargs.keys()
         if not any(p.kind == "dtype" and p.name in given for p in record.settings):
             self.d_arguments.clear()  # as in ND4J, `add_d_argument` may still choose the type
         self._take_inputs(inputs, sd)
-
-    def _add_args(self, **settings: Any) -> None:
-        """Fill the argument lists from the settings."""
-        self._set_properties(settings)
 
 
 class Range(DynamicCustomOp):
@@ -248,6 +243,16 @@ def _derived_class(record: Record) -> type[DynamicCustomOp]:
     return type(name, (BaseLossBp if weighted and name.endswith("Bp") else RecordedOp,), members)
 
 
+def add_settings(kind: type[DynamicCustomOp]) -> None:
+    """Give a class a property for each setting of its op."""
+    for setting in layout_of(kind._op_name).property_names():
+        for attribute in (
+            setting,
+            *(theirs for theirs, ours in SYNONYMS.items() if ours == setting),
+        ):
+            setattr(kind, attribute, _setting(setting))
+
+
 def op_classes() -> dict[str, type[DynamicCustomOp]]:
     """Make the class of each record that names one, and return those classes by name."""
     written = {kind._op_name: kind for kind in (Range, MeshGrid, DynamicPartitionBp)}
@@ -257,11 +262,6 @@ def op_classes() -> dict[str, type[DynamicCustomOp]]:
             continue
         kind = written.get(name) or _derived_class(record)
         kind.__module__ = "nd4py.ops"
-        for setting in layout_of(name).property_names():
-            for attribute in (
-                setting,
-                *(theirs for theirs, ours in SYNONYMS.items() if ours == setting),
-            ):
-                setattr(kind, attribute, _setting(setting))
+        add_settings(kind)
         CLASSES[name] = classes[kind.__name__] = kind
     return classes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, as_operand
+from nd4py._core.arrays.lib import as_operand
 from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops._arithmetic import chosen_first, chosen_second, maximum, minimum
@@ -153,7 +153,7 @@ def nan_to_num(
         result = from_parts(replaced(real(x)), replaced(imag(x)))
     else:
         result = replaced(x) if x.dtype.is_fp_type else astype(x, x.dtype)
-    if copy or not isinstance(x, NDArray):
+    if copy:
         return result
     x[...] = result
     return x

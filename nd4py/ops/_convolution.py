@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Literal, get_args
 
-from nd4py._core.arrays.lib import as_operand
+from nd4py._core.errors import ShapeError
 from nd4py.ops._arithmetic import maximum, minimum
 from nd4py.ops._complex import conjugated, from_parts
 from nd4py.ops._creation import arange
 from nd4py.ops._dimensions import at_least, operand
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, ArrayLike, op
-from nd4py.ops._shapes import concat, filled_like, require, reshape_like
+from nd4py.ops._shapes import reshape_like
 from nd4py.ops._sizes import size
 from nd4py.ops._types import promoted
 
@@ -20,29 +20,26 @@ __all__ = ["convolve", "correlate"]
 Mode = Literal["full", "same", "valid"]
 
 
-def _padded(x: Array, taps: Array) -> Array:
-    margin = filled_like(taps[1:], 0, x.dtype)
-    return concat([margin, x, margin])
+def _convolve_grad(grad: Array, _out: Array, x: Array, taps: Array, *, full: bool) -> list[Array]:
+    if full:
+        pair = _convolve(grad, taps[::-1], False), _convolve(grad, x[::-1], False)
+    else:
+        pair = _convolve(grad, taps[::-1], True), _convolve(x[::-1], grad, False)
+    return [reshape_like(pair[0], x), reshape_like(pair[1], taps)]
 
 
-def _inside_by_x(grad: Array, _out: Array, x: Array, taps: Array) -> Array:
-    return reshape_like(_inside(_padded(grad, taps), taps[::-1]), x)
+@op("convolve", internal=True, grad=_convolve_grad)
+def _convolve(x: ArrayLike, taps: ArrayLike, /, full: bool) -> Array:
+    """Return the convolution of real vectors: `full`, or where `taps` lies wholly inside `x`."""
 
 
-def _inside_by_taps(grad: Array, _out: Array, x: Array, taps: Array) -> Array:
-    return reshape_like(_inside(x[::-1], grad), taps)
-
-
-@op("convolve", name="convolve", internal=True, grad=(_inside_by_x, _inside_by_taps))
-def _inside(x: ArrayLike, taps: ArrayLike, /) -> Array:
-    """Return the convolution of real vectors at the places where `taps` lies wholly inside `x`."""
-
-
-def _filtered(x: Array, taps: Array) -> Array:
+def _filtered(x: Array, taps: Array, full: bool) -> Array:
     if not x.dtype.is_complex:
-        return _inside(x, taps)
-    real = _inside(x.real, taps.real) - _inside(x.imag, taps.imag)
-    return from_parts(real, _inside(x.real, taps.imag) + _inside(x.imag, taps.real))
+        return _convolve(x, taps, full)
+    ac, ad, bc, bd = (
+        _convolve(a, c, full) for a in (x.real, x.imag) for c in (taps.real, taps.imag)
+    )
+    return from_parts(ac - bd, ad + bc)
 
 
 def _convolved(name: str, x: Any, taps: Any, mode: Mode, correlates: bool) -> Array:
@@ -52,20 +49,19 @@ def _convolved(name: str, x: Any, taps: Any, mode: Mode, correlates: bool) -> Ar
     x, taps = promoted(name, *given)
     taps = conjugated(taps[::-1]) if correlates else taps
     n, m = size(x), size(taps)
-    short, long = minimum(n, m), maximum(n, m)
-    x = require(x, short > 0, short, name, "each vector's length must be at least 1")
-    # NumPy centres a correlation the other way when the taps are the longer.
-    start = (
-        (short - 1 + (correlates & as_operand(n < m, name))) // 2 if mode == "same" else short - 1
-    )
-    if isinstance(n, int) and isinstance(m, int):
-        x, taps = (x, taps) if n >= m else (taps, x)
-        if mode == "valid":
-            return _filtered(x, taps)
-    full = _filtered(_padded(x, taps), taps)
+    known = isinstance(n, int) and isinstance(m, int)
+    if known and not n * m:
+        raise ShapeError(f"{name}: needs two vectors that are not empty, got lengths {n} and {m}")
+    if known and mode == "valid":
+        return _filtered(x, taps, False) if n >= m else _filtered(taps, x, False)
+    full = _filtered(x, taps, True)
     if mode == "full":
         return full
-    return take(full, start + arange(long if mode == "same" else long - short + 1))
+    short, long = (min(n, m), max(n, m)) if known else (minimum(n, m), maximum(n, m))
+    # NumPy centres a correlation the other way when the taps are the longer.
+    start = (short - 1 + correlates * (n < m)) // 2 if mode == "same" else short - 1
+    count = long if mode == "same" else long - short + 1
+    return full[start : start + count] if known else take(full, start + arange(count))
 
 
 def convolve(x1: ArrayLike, x2: ArrayLike, /, mode: Mode = "full") -> Array:

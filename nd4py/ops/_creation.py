@@ -11,7 +11,16 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
 from nd4py.ops import _reductions
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, Nd4j, op, shown_as
-from nd4py.ops._shapes import astype, broadcast_to, cast, filled_like, reshape_like, size, template
+from nd4py.ops._shapes import (
+    Order,
+    astype,
+    broadcast_to,
+    cast,
+    filled_like,
+    reshape_like,
+    size,
+    template,
+)
 
 __all__ = [
     "arange",
@@ -26,7 +35,7 @@ __all__ = [
     "zeros_like",
 ]
 
-Order = Literal["C", "F"]
+LikeOrder = Literal["K", "A", "C", "F"]
 Indexing = Literal["ij", "xy"]  # in the order of ND4J's `cartesian` flag
 
 
@@ -89,7 +98,9 @@ def full(
     return new_filled("full", shape, value, dtype, order)
 
 
-def _like(name: str, x: Any, value: Any, dtype: Any, shape: Ints | None, device: Any) -> Array:
+def _like(
+    name: str, x: Any, value: Any, dtype: Any, order: str, shape: Ints | None, device: Any
+) -> Array:
     check_device(name, device)
     x = as_operand(x, name)
     dtype = x.dtype if dtype is None else dtype
@@ -98,7 +109,15 @@ def _like(name: str, x: Any, value: Any, dtype: Any, shape: Ints | None, device:
     if shape is None or (isinstance(value, Operand) and not isinstance(value, NDArray)):
         like = x if shape is None else broadcast_to(False, shape)
         return astype(filled_like(like, 0 if value is None else value, dtype), dtype)
-    return new_filled(name, shape, value, dtype, "C")
+    if order in ("K", "A"):
+        by_columns = (
+            isinstance(x, NDArray)
+            and x.ndim > 1
+            and x.flags.f_contiguous
+            and not x.flags.c_contiguous
+        )
+        order = "F" if by_columns else "C"
+    return new_filled(name, shape, value, dtype, order)
 
 
 def full_like(
@@ -106,6 +125,7 @@ def full_like(
     /,
     fill_value: ArrayLike,
     dtype: DType | None = None,
+    order: LikeOrder = "K",
     *,
     shape: Ints | None = None,
     device: str | None = None,
@@ -117,13 +137,14 @@ def full_like(
     """
     if fill_value is None:
         raise DataTypeError("full_like: fill_value must be a number or an array, got None")
-    return _like("full_like", x, fill_value, dtype, shape, device)
+    return _like("full_like", x, fill_value, dtype, order, shape, device)
 
 
 def zeros_like(
     x: ArrayLike,
     /,
     dtype: DType | None = None,
+    order: LikeOrder = "K",
     *,
     shape: Ints | None = None,
     device: str | None = None,
@@ -133,13 +154,14 @@ def zeros_like(
     >>> nd.zeros_like(nd.arange(2))
     NDArray([0, 0])
     """
-    return _like("zeros_like", x, 0, dtype, shape, device)
+    return _like("zeros_like", x, 0, dtype, order, shape, device)
 
 
 def ones_like(
     x: ArrayLike,
     /,
     dtype: DType | None = None,
+    order: LikeOrder = "K",
     *,
     shape: Ints | None = None,
     device: str | None = None,
@@ -149,13 +171,14 @@ def ones_like(
     >>> nd.ones_like(nd.arange(2))
     NDArray([1, 1])
     """
-    return _like("ones_like", x, 1, dtype, shape, device)
+    return _like("ones_like", x, 1, dtype, order, shape, device)
 
 
 def empty_like(
     x: ArrayLike,
     /,
     dtype: DType | None = None,
+    order: LikeOrder = "K",
     *,
     shape: Ints | None = None,
     device: str | None = None,
@@ -165,7 +188,7 @@ def empty_like(
     >>> nd.empty_like(nd.arange(2)).shape
     (2,)
     """
-    return _like("empty_like", x, None, dtype, shape, device)
+    return _like("empty_like", x, None, dtype, order, shape, device)
 
 
 def positions(x: Array, axis: int | None = None) -> Array:
@@ -210,7 +233,6 @@ def _range(start: ArrayLike, stop: ArrayLike, step: ArrayLike, dtype: DType | No
 @shown_as(_range)
 def arange(
     start: ArrayLike,
-    /,
     stop: ArrayLike | None = None,
     step: ArrayLike = 1,
     dtype: DType | None = None,

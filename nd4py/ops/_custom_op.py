@@ -33,6 +33,7 @@ class DynamicCustomOp(ArgumentLists):
     """An op by name, with its inputs, its i/t/b/d arguments and perhaps its outputs.
 
     Given arrays, `nd.execute` runs it. Given variables or `sd`, it is a node of that graph.
+    A subclass with a `name` defines a new op; see docs/embedding.md.
 
     >>> op = nd.DynamicCustomOp("dynamic_partition", [[1.5, 2.5], [1, 0]], i_arguments=[2])
     >>> nd.execute(op)
@@ -40,6 +41,24 @@ class DynamicCustomOp(ArgumentLists):
     """
 
     _op_name: ClassVar[str | None] = None
+    _none_is_default: ClassVar[bool] = True
+    _register_class: ClassVar[Any]
+    function: ClassVar[Any]  # of a subclass that defines an op
+
+    def __init_subclass__(
+        cls,
+        name: str | None = None,
+        outputs: int = 1,
+        reads_values: bool = False,
+        replace: bool = False,
+    ) -> None:
+        super().__init_subclass__()
+        if name is not None:
+            cls._register_class(cls, name, outputs, reads_values, replace)
+        elif "compute" in vars(cls):
+            raise TypeError(
+                f"{cls.__name__}: needs its op's name, as in (nd.DynamicCustomOp, name='my_op'), got none"
+            )
 
     def __init__(
         self,

@@ -8,7 +8,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand, bind_method, encoded_key
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py.ops._arithmetic import add, maximum, minimum, multiply
+from nd4py.ops._arithmetic import add, divide, maximum, minimum, multiply
 from nd4py.ops._dimensions import sized, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._picking import Mode, masked, pick, scatter
@@ -16,8 +16,8 @@ from nd4py.ops._record import Array, ArrayLike, shown_shape
 from nd4py.ops._searching import nonzero
 from nd4py.ops._shapes import (
     astype,
+    cast,
     expand_dims,
-    filled_like,
     index,
     require_shape,
     reshape,
@@ -26,7 +26,7 @@ from nd4py.ops._shapes import (
     transpose,
     update_slice,
 )
-from nd4py.ops._types import can_cast, result_type
+from nd4py.ops._types import can_cast, promoted
 
 _WHOLE = slice(None)
 _MASK_NEED = "a mask must have the shape of the axes that it indexes,"
@@ -35,6 +35,7 @@ _COMBINE: dict[str, Callable[[Array, Array], Array]] = {
     "multiply": multiply,
     "min": minimum,
     "max": maximum,
+    "divide": divide,
 }
 
 
@@ -175,63 +176,65 @@ class IndexedAt:
 
     def set(self, values: ArrayLike) -> Array:
         """Return `x` with `values` at the key, cast as an assignment would."""
-        return self._changed(self._values("set", values), "set")
+        return _changed(self._x, self._key, as_operand(values, "at.set", self._x.dtype), "set")
 
     def add(self, values: ArrayLike) -> Array:
         """Return `x` with `values` added at the key."""
-        return self._changed(self._values("add", values), "add")
+        return self._combined("add", values, "add")
 
     def subtract(self, values: ArrayLike) -> Array:
         """Return `x` with `values` subtracted at the key."""
-        return self._changed(-astype(self._values("subtract", values), self._x.dtype), "add")
+        return self._combined("subtract", values, "add")
 
     def multiply(self, values: ArrayLike) -> Array:
         """Return `x` multiplied by `values` at the key."""
-        return self._changed(self._values("multiply", values), "multiply")
+        return self._combined("multiply", values, "multiply")
 
     def divide(self, values: ArrayLike) -> Array:
         """Return `x`, which must be floats or complex, divided by `values` at the key."""
-        x = self._x
-        if x.dtype.kind not in "fc":
-            raise DataTypeError(f"at.divide: the array must be floats, got {x.dtype}")
-        return x / IndexedAt(filled_like(x, 1, x.dtype), self._key).multiply(values)
+        if self._x.dtype.kind not in "fc":
+            raise DataTypeError(f"at.divide: the array must be floats, got {self._x.dtype}")
+        return self._combined("divide", values, "divide")
 
     def min(self, values: ArrayLike) -> Array:
         """Return `x` with the lesser of itself and `values` at the key."""
-        return self._changed(self._values("min", values), "min")
+        return self._combined("min", values, "min")
 
     def max(self, values: ArrayLike) -> Array:
         """Return `x` with the greater of itself and `values` at the key."""
-        return self._changed(self._values("max", values), "max")
+        return self._combined("max", values, "max")
 
-    def _values(self, name: str, values: ArrayLike) -> Array:
-        name, dtype = f"at.{name}", self._x.dtype
-        if name == "at.set":
-            return as_operand(values, name, dtype)
-        return combinable(name, values, dtype)
-
-    def _changed(self, values: Array, mode: Mode) -> Array:
-        x, plain = self._x, encoded_key(self._key)
-        if plain is None:
-            return _Key(x, self._key).changed(values, mode)
-        view = index(x, plain)
-        values = _trimmed(values, view.ndim)
-        if mode != "set":
-            values = _COMBINE[mode](view, astype(values, x.dtype, copy=False))
-        return update_slice(x, values, plain)
+    def _combined(self, name: str, values: ArrayLike, mode: Mode) -> Array:
+        x, values = combinable(f"at.{name}", self._x, values)
+        return cast(
+            _changed(x, self._key, -values if name == "subtract" else values, mode), self._x.dtype
+        )
 
 
-def combinable(name: str, values: ArrayLike, dtype: DataType) -> Array:
-    """Return values to combine into an array of `dtype`, which must not cut them to a lower kind."""
-    given = values if type(values) in (bool, int, float, complex) else as_operand(values, name)
-    common = result_type(dtype, given)
-    if not (can_cast(common, dtype, "same_kind") or (common.is_int_type and dtype.is_int_type)):
-        raise DataTypeError(f"{name}: the values must fit {dtype}, got {result_type(given)}")
-    return as_operand(given, name, dtype)
+def _changed(x: Array, key: Any, values: Array, mode: Mode) -> Array:
+    plain = encoded_key(key)
+    if plain is None:
+        return _Key(x, key).changed(values, mode)
+    view = index(x, plain)
+    values = _trimmed(values, view.ndim)
+    return update_slice(x, values if mode == "set" else _COMBINE[mode](view, values), plain)
+
+
+def combinable(name: str, x: Array, values: ArrayLike) -> list[Array]:
+    """Return both in their common type, which must be of the kind that `x` has."""
+    pair = promoted(name, x, values)
+    common = pair[0].dtype
+    if not (can_cast(common, x.dtype, "same_kind") or (common.is_int_type and x.dtype.is_int_type)):
+        raise DataTypeError(
+            f"{name}: the values must fit {x.dtype}, got {as_operand(values, name).dtype}"
+        )
+    return pair
 
 
 class At:
     """What `x.at` gives."""
+
+    __iter__ = None  # or Python would index it without end
 
     def __init__(self, x: Array) -> None:
         self._x = x

@@ -5,12 +5,12 @@ from __future__ import annotations
 from nd4py._core.arrays.lib import NDArray, asarray, new_filled
 from nd4py._core.devices import check_device
 from nd4py._core.errors import ShapeError
-from nd4py.ops._creation import Order, arange, positions
+from nd4py.ops._creation import arange, positions
 from nd4py.ops._dimensions import filled, integer, operand, sized, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._picking import add_back, scatter
 from nd4py.ops._record import Array, ArrayLike, DType, op
-from nd4py.ops._shapes import broadcast_like, check_axis, expand_dims, transpose
+from nd4py.ops._shapes import Order, broadcast_like, check_axis, expand_dims, transpose
 from nd4py.ops._sizes import size
 from nd4py.ops._wrapping import method, takes_out
 
@@ -24,23 +24,22 @@ def _offset(name: str, what: str, k: int) -> int:
 
 
 def eye(
-    n_rows: int,
-    n_cols: int | None = None,
-    /,
+    N: int,
+    M: int | None = None,
     k: int = 0,
     dtype: DType | None = None,
     order: Order = "C",
     *,
     device: str | None = None,
 ) -> NDArray:
-    """Return a matrix with ones on its diagonal, or `k` places above it; float64 by default.
+    """Return an `N` by `M` matrix with ones on its diagonal, or `k` places above it; float64 by default.
 
     >>> nd.eye(2, 3, k=1, dtype=nd.int8).tolist()
     [[0, 1, 0], [0, 0, 1]]
     """
     check_device("eye", device)
     k = _offset("eye", "k", k)
-    matrix = new_filled("eye", (n_rows, n_rows if n_cols is None else n_cols), 0.0, dtype, order)
+    matrix = new_filled("eye", (N, N if M is None else M), 0.0, dtype, order)
     places = _places(_diagonal(matrix, k), k)
     scatter(matrix, 1, places, "eye", 0, "set", out=matrix)  # type: ignore[call-arg]
     return matrix

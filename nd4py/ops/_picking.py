@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from nd4py.ops._arithmetic import sign
 from nd4py.ops._creation import positions
-from nd4py.ops._logic import where
+from nd4py.ops._logic import isinf, where
 from nd4py.ops._record import DISCRETE, Array, ArrayLike, Foreign, op
-from nd4py.ops._shapes import broadcast_like, cast, filled_like, merge_axes, reshape_like
-from nd4py.ops._types import int64
+from nd4py.ops._shapes import (
+    broadcast_like,
+    cast,
+    filled_like,
+    merge_axes,
+    reshape_like,
+    stop_gradient,
+)
+from nd4py.ops._types import float64, int64, promote_types
 
 __all__ = ["flatnonzero", "take"]
 
-Mode = Literal["set", "add", "multiply", "min", "max"]
+Mode = Literal["set", "add", "multiply", "min", "max", "divide"]
 Gradients = Sequence[Array | None]
 
 
@@ -80,14 +89,25 @@ class _Places:
         winners = self.read(self.write(filled_like(self.x, 0, int64), serials, "set"))
         return self.write(grad, 0, "set"), where(winners == serials, picked, 0)
 
-    def multiply_grads(self, grad: Array, values: Array) -> tuple[Array, Array]:
-        # Zeros stay out of the division. One other zero stands in for itself, to keep its slope.
-        is_zero = cast(values == 0, int64)
-        factors, zeros = where(is_zero, 1, values), where(is_zero, values, 0)
-        others = self.read(self.total(is_zero)) - is_zero
-        rest = where(others == 1, self.read(self.total(zeros)) - zeros, others == 0)
-        product = self.read(self.write(grad * self.x, factors, "multiply"))
-        return self.write(grad, values, "multiply"), product / factors * rest
+    def multiply_grads(self, grad: Array, given: Array) -> tuple[Array, Array]:
+        # Each value's gradient is the product over itself, so zeros and infinities are kept apart.
+        values = cast(given, promote_types(given.dtype, float64))
+        is_zero, is_infinite = cast(values == 0, int64), cast(isinf(values), int64)
+        factors = where(is_zero + is_infinite, 1, values)
+        others = (
+            self.read(self.write(cast(grad, values.dtype) * self.x, factors, "multiply")) / factors
+        )
+        # One other zero stands in for itself, to keep its slope.
+        zeros, count = where(is_zero, values, 0), self.read(self.total(is_zero)) - is_zero
+        others = others * where(count == 1, self.read(self.total(zeros)) - zeros, count == 0)
+        signs = where(is_infinite, sign(stop_gradient(values)), 1)
+        infinity = (
+            self.read(self.write(filled_like(self.x, 1, signs.dtype), signs, "multiply"))
+            / signs
+            * math.inf
+        )
+        others = others * where(self.read(self.total(is_infinite)) > is_infinite, infinity, 1)
+        return self.write(grad, given, "multiply"), others
 
     def extreme_grads(self, grad: Array, out: Array, values: Array) -> tuple[Array, Array]:
         kept = (self.x == out) | (self.x != self.x)
@@ -111,14 +131,12 @@ def _scatter_grad(
         pair = grad, places.read(grad)
     elif mode == "set":
         pair = places.set_grads(grad)
+    elif mode == "divide":
+        pair = places.write(grad, values, mode), -places.read(grad * out) / values
+    elif mode == "multiply":
+        pair = places.multiply_grads(grad, broadcast_like(cast(values, x.dtype), places.read(grad)))
     else:
-        values = broadcast_like(cast(values, x.dtype), places.read(grad))
-        multiplies = mode == "multiply"
-        pair = (
-            places.multiply_grads(grad, values)
-            if multiplies
-            else places.extreme_grads(grad, out, values)
-        )
+        pair = places.extreme_grads(grad, out, cast(values, x.dtype))
     return [*pair, *[None] * len(indices)]
 
 

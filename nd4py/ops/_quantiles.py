@@ -76,7 +76,7 @@ def _between(low: Array, high: Array, share: Array) -> Array:
     """Interpolate from the nearer end, which is exact at both, unless their distance overflows."""
     gap = high - low
     near = where(share < 0.5, low + gap * share, high - gap * (1 - share))
-    far = where(share == 0, low, low * (1 - share) + high * share)
+    far = where((share == 0) | (low == high), low, low * (1 - share) + high * share)
     return where(isfinite(gap) & (share != 0.5), near, far)
 
 
@@ -89,7 +89,8 @@ def _read(rows: Array, fractions: Array, method: str, dtype: DataType, skips_nan
     if may_be_empty(rows._dims[-1]) and dtype.is_fp_type:  # so that nothing gives NaN
         rows = concat([cast(rows, dtype), filled(resized(rows, -1, 1), float("nan"), dtype)], -1)
     last = maximum(count - 1, 0)
-    place = minimum(maximum(_PLACES[method](count, fractions), 0), last)
+    place = _PLACES[method](cast(count, fractions.dtype), fractions)
+    place = minimum(maximum(place, 0), last)
 
     def at(whole: Array) -> Array:
         return take_along_axis(rows, at_least(cast(whole, DataType.LONG), rows.ndim))
@@ -112,7 +113,8 @@ def _quantiles(
             f"{name}: method must be one of {', '.join(get_args(Method))}, got {method!r}"
         )
     axes = check_axes(name, axis, x.ndim)
-    fractions = merge_axes(cast(given, DataType.DOUBLE), given.ndim)
+    # As in NumPy, a float32 q is multiplied out in float32, which puts 0.29 of 100 at 29, not below.
+    fractions = merge_axes(cast(given, working_dtype(inexact_dtype(given.dtype))), given.ndim)
     least, most = extreme_or(fractions, "min", 0), extreme_or(fractions, "max", 0)
     holds, shown = (least >= 0) & (most <= whole), where(least < 0, least, most)
     fractions = require(fractions, holds, shown, name, f"q must be from 0 to {whole}") / whole

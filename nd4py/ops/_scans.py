@@ -44,7 +44,6 @@ from nd4py.ops._shapes import (
     reshape_like,
     transpose,
 )
-from nd4py.ops._types import promoted
 from nd4py.ops._wrapping import method, takes_out
 
 __all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff", "prod"]
@@ -218,11 +217,13 @@ def diff(
     """
     x = operand("diff", "x", x, 1)
     axis, n = check_axis("diff", axis, x.ndim), integer("diff", "n", n, 0)
-    parts = promoted("diff", *(part for part in (prepend, x, append) if part is not None))
+    if not n:
+        return copied(x)
+    parts = [as_operand(part, "diff") for part in (prepend, x, append) if part is not None]
     if len(parts) > 1:
         edge = sized(resized(x, axis, 1))
         x = concat([part if part.ndim else broadcast_like(part, edge) for part in parts], axis)
     for _ in range(n):
         later, earlier = x[along(axis, slice(1, None))], x[along(axis, slice(-1))]
         x = later != earlier if x.dtype is DataType.BOOL else later - earlier
-    return x if n else copied(x)
+    return x  # type: ignore[no-any-return]

@@ -74,7 +74,8 @@ def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) 
 
 def _scattered(name: str, mode: Mode, x: Any, indices: Any, updates: Any, axis: int) -> Array:
     x = as_operand(x, name)
-    return scatter(x, combinable(name, updates, x.dtype), [indices], name, axis, mode)
+    wide, updates = combinable(name, x, updates)
+    return cast(scatter(wide, updates, [indices], name, axis, mode), x.dtype)
 
 
 def scatter_add(x: ArrayLike, indices: ArrayLike, updates: ArrayLike, /, axis: int = 0) -> Array:

@@ -56,6 +56,8 @@ def where(
     """
     if x1 is None and x2 is None and out is None:
         return nonzero(condition)
+    if x1 is None or x2 is None:
+        raise ValueError("where: needs both x1 and x2, or neither, got one")
     return _logic.where(condition, x1, x2, out=out)  # type: ignore[call-arg]
 
 

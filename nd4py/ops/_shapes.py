@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.errors import AxisError
@@ -21,6 +21,7 @@ __all__ = [
 ]
 
 SECOND = slice(1, 2)
+Order = Literal["C", "F"]
 
 
 @op(
@@ -52,18 +53,22 @@ def _reshaped_back(grad: Array, _out: Array, x: Array, *_like: Array, **_setting
     return reshape_like(grad, x)
 
 
+def _reshape_grad(grad: Array, _out: Array, x: Array, *, order: Order, **_settings: Any) -> Array:
+    return reshape_like(grad, x) if order == "C" else reshape_like(grad.T, x.T).T
+
+
 @op(
     "reshape",
     method="unpacked",
-    grad=(_reshaped_back,),
+    grad=(_reshape_grad,),
     tf=Foreign("Reshape"),
     onnx=Foreign("Reshape"),
 )
-def reshape(x: ArrayLike, /, shape: Ints, *, copy: bool | None = None) -> Array:
+def reshape(x: ArrayLike, /, shape: Ints, *, copy: bool | None = None, order: Order = "C") -> Array:
     """Return the elements of `x` in a new shape, in which one size may be -1.
 
     The result is a view where possible. `copy=True` always copies; `copy=False` raises a
-    `ValueError` rather than copy.
+    `ValueError` rather than copy. With the order "F", the first axis counts fastest.
 
     >>> nd.reshape(nd.arange(4), (2, -1)).tolist()
     [[0, 1], [2, 3]]

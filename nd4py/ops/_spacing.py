@@ -19,7 +19,6 @@ __all__ = ["linspace", "logspace"]
 def linspace(
     start: ArrayLike,
     stop: ArrayLike,
-    /,
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,
@@ -57,7 +56,6 @@ def linspace(
 def logspace(
     start: ArrayLike,
     stop: ArrayLike,
-    /,
     num: int = 50,
     endpoint: bool = True,
     base: float = 10.0,

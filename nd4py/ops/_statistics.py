@@ -125,7 +125,8 @@ def ptp(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
 def _spread_weights(x: Array, weights: Array, axis: Ints | None) -> Array:
     """Return weights in the shape of `x`, from that shape or from the shape of the given axes."""
     axes = check_axes("average", axis, x.ndim)
-    if weights.ndim == x.ndim and not (len(axes) == x.ndim and weights._dims != x._dims):
+    differ = any(0 <= a != b >= 0 for a, b in zip(weights._dims, x._dims, strict=False))
+    if weights.ndim == x.ndim and not (differ and len(axes) == x.ndim):
         axes = tuple(range(x.ndim))
     need = "weights must have the shape of x, or of the given axes,"
     weights = require_shape(weights, sized(sizes_of(x, axes)), "average", need)

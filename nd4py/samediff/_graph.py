@@ -279,7 +279,7 @@ class SDVariable(Operand):
         """Return the value as nested lists, which carry no gradient. Only under `nd.grad`."""
         return self._graph._value_of(self, "tolist").tolist()
 
-    def copy(self) -> SDVariable:
+    def copy(self, order: str = "C") -> SDVariable:
         """Return the variable itself: it never changes."""
         return self
 
@@ -290,7 +290,7 @@ class SDVariable(Operand):
         return int(self._graph._value_of(self, "int"))
 
     def __index__(self) -> int:
-        return self._graph._value_of(self, "an index or a size").__index__()  # type: ignore[no-any-return]
+        return self._graph._value_of(self, "a slice's bound or a size").__index__()  # type: ignore[no-any-return]
 
     def __float__(self) -> NoReturn:
         self._refuse_conversion("float")

@@ -7,7 +7,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.plans.lib import Plan, exact_signature
-from nd4py.ops._record import as_tuple
+from nd4py.ops._record import Spec, as_tuple
 from nd4py.ops._shapes import filled_like
 from nd4py.samediff._feeds import fed_arrays
 from nd4py.samediff._graph import SDVariable, ancestors
@@ -35,10 +35,13 @@ class Query:
     def run(self, caller: str, given: Mapping[str, Any]) -> dict[str, NDArray]:
         """Return the results by name. A source without a gradient is left out."""
         key, arrays = exact_signature(fed_arrays(caller, given, self.fed), caller)
-        plan, variables = self.plans.get(key) or self.plans.put(key, self._compile(arrays))
+        plan, variables = self.plans.get(key) or self.plans.put(
+            key, self.compile([(x.dtype, x.shape) for x in arrays])
+        )
         return {x.name: value for x, value in zip(variables, plan.run(arrays), strict=True)}
 
-    def _compile(self, arrays: list[NDArray]) -> tuple[Plan, list[SDVariable]]:
+    def compile(self, feeds: Sequence[Spec]) -> tuple[Plan, list[SDVariable]]:
+        """Return the plan for these values of `fed`, and the variable of each of its results."""
         graph = Lowering()
         tape = Tape()
         wanted = {x for x in self.sources if is_continuous(x)}
@@ -49,8 +52,8 @@ class Query:
                 tape.watch(value) if variable in wanted and not tape.owns(value) else value
             )
 
-        for x, array in zip(self.fed, arrays, strict=True):
-            define(x, graph.feed(array.dtype, array.shape))
+        for x, spec in zip(self.fed, feeds, strict=True):
+            define(x, graph.feed(*spec))
         for x in self.leaves:
             if x._constant is not None:
                 define(x, graph.constant(x._constant))

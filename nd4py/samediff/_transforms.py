@@ -5,14 +5,15 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray
+from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._core.plans.lib import Plan, exact_signature, flatten, unflatten
 from nd4py.ops._creation import zeros_like
-from nd4py.ops._record import Array, shown_shape
+from nd4py.ops._record import Array, Dims, shown_shape
 from nd4py.ops._shapes import astype
 from nd4py.samediff._graph import Graph, SDVariable
 from nd4py.samediff._lowering import Lowering
@@ -166,14 +167,14 @@ def grad(
     return gradient
 
 
-def _compile(
-    fun: Callable[..., Any], structure: tuple[Any, ...], leaves: list[Any], arrays: list[NDArray]
+def compile_call(
+    fun: Callable[..., Any],
+    structure: tuple[Any, ...],
+    leaves: Iterable[tuple[DataType, Dims, bool]],
 ) -> tuple[Plan, tuple[Any, ...]]:
+    """Return a plan and its results' structure. A leaf is a type, a shape, and whether it is weak."""
     graph = Lowering()
-    feeds = [
-        graph.feed(x.dtype, x.shape, type(leaf) in _PYTHON_SCALARS)
-        for leaf, x in zip(leaves, arrays, strict=True)
-    ]
+    feeds = [graph.feed(*leaf) for leaf in leaves]
     args, kwargs = unflatten(structure, feeds)
     with _tracing(graph):
         results, result_structure = flatten(fun(*args, **kwargs))
@@ -283,7 +284,11 @@ def jit(
         if signature is None or _traces.depth:  # even with a plan: `fun` may capture variables
             return _inlined(function, structure, leaves, arrays)
         key = (structure, signature, static)
-        entry = plans.get(key) or plans.put(key, _compile(function, structure, leaves, arrays))
+        entry = plans.get(key)
+        if entry is None:
+            pairs = zip(arrays, leaves, strict=True)
+            specs = [(x.dtype, x.shape, type(leaf) in _PYTHON_SCALARS) for x, leaf in pairs]
+            entry = plans.put(key, compile_call(function, structure, specs))
         return unflatten(entry[1], entry[0].run(arrays))
 
     return compiled

@@ -3,8 +3,6 @@
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 
 cdef enum:
-    INPUT, INPUT_LIST, INPUT_STAR, INTEGER, FLAG, REAL, DATA_TYPE, INTEGERS, TEXT, CHOICE
-    OPTIONAL = 16
     ATTR_POOL = 8 * MAX_RANK + 4  # the longest key: an entry for each old and each new axis
 
 cdef tuple KINDS = ("input", "inputs", "star", "int", "bool", "float", "dtype", "ints", "str", "choice")

@@ -123,7 +123,7 @@ cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, int 
     return given
 
 
-cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept:
+cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept nogil:
     cdef bint elementwise = call.primitive.flags & ELEMENTWISE
     cdef Size index
     if call.primitive.flags & UPDATES and same_elements(out, call.inputs[0]):

@@ -1,7 +1,7 @@
 cimport cython
 from cpython.object cimport PyObject
 
-from nd4py._core.runtime.lib cimport Attr, Kernel, Primitive, Tensor
+from nd4py._core.runtime.lib cimport Attr, Call, Kernel, Primitive, Tensor
 from nd4py._core.scalars cimport Size, int64
 
 cdef enum:
@@ -9,6 +9,10 @@ cdef enum:
     INLINE_WORDS = 8
     MAX_PARAMETERS = 16
     GIL_WORK = 8192  # elements above which a kernel lets other Python threads run
+
+cdef enum:  # the kinds of an op's parameters
+    INPUT, INPUT_LIST, INPUT_STAR, INTEGER, FLAG, REAL, DATA_TYPE, INTEGERS, TEXT, CHOICE
+    OPTIONAL = 16
 
 
 cdef class Operand:
@@ -42,6 +46,9 @@ cdef class Op:
 
 
 cdef int dtype_code(object dtype, str op_name) except -1
+cdef tuple shape_of(const Tensor* x)
+cdef bint may_overlap(const Tensor* a, const Tensor* b) noexcept nogil
+cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept nogil
 cdef NDArray shell(const Tensor* like)
 cdef NDArray copy_of(const Tensor* x, int dtype, bint fortran, const char* name)
 cdef NDArray to_array(object value, int dtype, str op_name)

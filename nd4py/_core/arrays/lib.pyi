@@ -230,7 +230,11 @@ class Op:
 
 class PythonKernel(Kernel):
     def __init__(
-        self, infer: Callable[..., Any], execute: Callable[..., Any], outputs: int = ...
+        self,
+        infer: Callable[..., Any],
+        execute: Callable[..., Any],
+        outputs: int = ...,
+        reads_values: bool = ...,
     ) -> None: ...
 
 class OpFunction:

@@ -37,8 +37,6 @@ cdef class Op:
         self.name, self.c_name, self.kernel = name, name.encode(), kernel
         self.positional, self.promotes_from, self.widens, self.star = positional, promotes_from, widens, -1
         self.names, _, _, self.choices, self.defaults = tuple(zip(*parameters)) or ((),) * 5
-        if type(kernel) is PythonKernel:
-            (<PythonKernel>kernel).op = self
         for place, (_, kind, optional, _, _) in enumerate(parameters):
             self.kinds[place] = KINDS.index(kind) | (OPTIONAL if optional else 0)
             if kind == "star":
@@ -46,6 +44,8 @@ cdef class Op:
             elif kind not in ("input", "inputs"):
                 self.attr_places[self.attr_count] = place
                 self.attr_count += 1
+        if kernel is not None:
+            kernel._bind(self)
 
     def apply(self, inputs, tuple attrs, out=None):
         """Run the op, or add its node, on a flat list of inputs."""

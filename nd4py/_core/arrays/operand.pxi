@@ -59,7 +59,12 @@ cdef inline object in_place(Op op, object a, object b):
     """Variables are never mutated, so with one on either side `a += b` rebinds a."""
     if type(a) is not NDArray or (type(b) is not NDArray and isinstance(b, Operand)):
         return NotImplemented
-    return binary(op, a, b, a)
+    if (<NDArray>a).tensor.rank or (<NDArray>a).owner is not None:
+        return binary(op, a, b, a)
+    try:
+        return binary(op, a, b, a)
+    except (DataTypeError, ShapeError):  # it stands for NumPy's scalar, which `total /= 2` rebinds
+        return NotImplemented
 
 
 cdef object with_attrs(Op op, object x, tuple attrs):

@@ -1,4 +1,4 @@
-# Primitives whose stages are Python functions, for work that SciPy offers only to Python.
+# Primitives whose stages are Python functions, for users' ops and for what SciPy offers only to Python.
 
 cdef int infer_in_python(Call* call) noexcept with gil:
     cdef PythonKernel kernel = <PythonKernel>call.primitive.data
@@ -6,9 +6,7 @@ cdef int infer_in_python(Call* call) noexcept with gil:
     cdef Size index
     cdef int axis
     try:
-        specs = [
-            (DATA_TYPES[call.inputs[index].dtype], shape_of(call.inputs[index])) for index in range(call.input_count)
-        ]
+        specs = [kernel.shown(call.inputs[index], call) for index in range(call.input_count)]
         for index, (dtype, dims) in enumerate(kernel.results(kernel.infer, specs, call)):
             if len(dims) > MAX_RANK:
                 raise ShapeError(f"{kernel.op.name}: an array has at most {MAX_RANK} dimensions, got {len(dims)}")
@@ -18,7 +16,7 @@ cdef int infer_in_python(Call* call) noexcept with gil:
                 out.shape[axis] = dims[axis]
     except BaseException as error:
         return fail_with(call, error)
-    return 0
+    return check_sizes_known(call)
 
 
 cdef int execute_in_python(Call* call) noexcept with gil:
@@ -47,14 +45,24 @@ cdef class PythonKernel(Kernel):
     """`infer(*specs, **settings)` maps a (dtype, dims) per input to one per output; a size below 0
     is unknown. `execute(*arrays, **settings)` gets contiguous copies, which it may overwrite, and
     its results are cast to the inferred types. With several `outputs`, both return a sequence.
+    With `reads_values`, `infer` gets a copy of each input whose values are known, in place of its spec.
     """
 
     cdef object infer, execute
     cdef Op op
 
-    def __init__(self, infer, execute, int outputs=1):
+    def __init__(self, infer, execute, int outputs=1, bint reads_values=False):
+        cdef int flags = READS_VALUES if reads_values else 0
         self.infer, self.execute = infer, execute
-        self.primitive = Primitive(infer_in_python, NULL, execute_in_python, NULL, outputs, 0, <void*>self)
+        self.primitive = Primitive(infer_in_python, NULL, execute_in_python, NULL, outputs, flags, <void*>self)
+
+    def _bind(self, Op op) -> None:
+        self.op = op
+
+    cdef object shown(self, const Tensor* x, const Call* call):
+        if x.data and self.primitive.flags & READS_VALUES:
+            return copy_of(x, x.dtype, False, call.name)
+        return DATA_TYPES[x.dtype], shape_of(x)
 
     cdef list results(self, object stage, list inputs, const Call* call):
         names = [self.op.names[self.op.attr_places[index]] for index in range(self.op.attr_count)]

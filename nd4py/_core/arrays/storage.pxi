@@ -129,7 +129,7 @@ cdef NDArray ordered_copy(NDArray array, int dtype, object order, str op_name):
     return copy
 
 
-cdef char* extent(const Tensor* x, bint end) noexcept:
+cdef char* extent(const Tensor* x, bint end) noexcept nogil:
     """The lowest address of a tensor, or with `end` the one past its highest."""
     cdef char* address = x.data + (itemsize(x.dtype) if end else 0)
     cdef int axis
@@ -139,11 +139,11 @@ cdef char* extent(const Tensor* x, bint end) noexcept:
     return address
 
 
-cdef bint may_overlap(const Tensor* a, const Tensor* b) noexcept:
+cdef bint may_overlap(const Tensor* a, const Tensor* b) noexcept nogil:
     return extent(a, False) < extent(b, True) and extent(b, False) < extent(a, True)
 
 
-cdef bint may_overlap_itself(const Tensor* x) noexcept:
+cdef bint may_overlap_itself(const Tensor* x) noexcept nogil:
     """Only a foreign view, such as a sliding window, can be writable and do so."""
     cdef int order[MAX_RANK]
     cdef Size reach = itemsize(x.dtype)
@@ -171,7 +171,7 @@ def same_bits(NDArray a not None, NDArray b not None) -> bool:
     return memcmp(a.tensor.data, b.tensor.data, size_of(&a.tensor) * itemsize(a.tensor.dtype)) == 0
 
 
-cdef bint same_elements(const Tensor* a, const Tensor* b) noexcept:
+cdef bint same_elements(const Tensor* a, const Tensor* b) noexcept nogil:
     cdef int axis
     if a.data != b.data or itemsize(a.dtype) != itemsize(b.dtype) or not same_shape(a, b):
         return False

@@ -79,9 +79,45 @@ cdef int infer_reshape(Call* call) noexcept nogil:
     return 0
 
 
+cdef Tensor* reversed_axes(Owned* room, const Tensor* x) noexcept nogil:
+    cdef Tensor* result = alias(room, x)
+    cdef int axis
+    for axis in range(x.rank):
+        result.shape[axis], result.strides[axis] = x.shape[x.rank - 1 - axis], x.strides[x.rank - 1 - axis]
+    return result
+
+
+cdef int view_by_columns(Call* call) noexcept nogil:
+    """A column-major reshape is a row-major one between the transposes."""
+    cdef Owned rooms[3]
+    cdef Tensor* pair[2]
+    cdef Tensor* out = call.outputs[0]
+    cdef Call turned = call[0]
+    if plan_output(call, out, NULL) < 0:
+        return -1
+    pair[0], pair[1] = reversed_axes(&rooms[0], call.inputs[0]), reversed_axes(&rooms[1], out)
+    turned.inputs, turned.outputs = &pair[0], &pair[1]
+    cdef int viewed = view_reshape(&turned)
+    out.data = pair[1].data
+    memcpy(out.strides, reversed_axes(&rooms[2], pair[1]).strides, out.rank * sizeof(Size))
+    return viewed
+
+
+cdef int execute_reshape_in_order(Call* call) noexcept nogil:
+    cdef Owned rooms[3]
+    if not call.attrs[2].value:
+        return execute_reshape(call)
+    cdef Tensor* to = reversed_axes(&rooms[0], call.outputs[0])
+    cdef Tensor* source = alias(&rooms[1], to)
+    source.data = dense(call, reversed_axes(&rooms[2], call.inputs[0]), to.dtype)
+    return -1 if not source.data or plan_output(call, source, NULL) < 0 else copy_tensor(call, to, source)
+
+
 cdef int view_reshape_unless_copied(Call* call) noexcept nogil:
     cdef const Attr* copy = &call.attrs[1]
-    cdef int viewed = 0 if copy.count >= 0 and copy.value else view_reshape(call)
+    cdef int viewed = 0
+    if not (copy.count >= 0 and copy.value):
+        viewed = view_by_columns(call) if call.attrs[2].value else view_reshape(call)
     if viewed == 0 and copy.count >= 0 and not copy.value:
         return fail(call, VALUE_ERROR, "copy is False, but no view of x has shape %S", call.outputs[0])
     return viewed
@@ -253,7 +289,7 @@ cdef int view_template(Call* call) noexcept nogil:
     return 1
 
 
-define("reshape", infer_reshape, execute_reshape, view_reshape_unless_copied)
+define("reshape", infer_reshape, execute_reshape_in_order, view_reshape_unless_copied)
 define("reshape_like", infer_reshape_like, execute_reshape, view_reshape)
 define("expand_dims", infer_expand_dims, execute_reshape, view_reshape)
 define("squeeze", infer_squeeze, execute_reshape, view_reshape)

@@ -1,5 +1,5 @@
-# scatter(x, values, indices, name, axis, mode) is x with `values` put, added, multiplied or
-# compared at the places that `pick` would read. Repeated indices act in their order.
+# scatter(x, values, indices, name, axis, mode) is x with `values` put, or combined by
+# arithmetic, at the places that `pick` would read. Repeated indices act in their order.
 
 cdef enum:
     SCATTER_SET, SCATTER_ADD
@@ -24,10 +24,10 @@ cdef struct Scattering:
     Size shares
     Size share  # bytes of the target that a task owns, so that each slice is updated in order
 
-cdef const Function* COMBINING[5]
-cdef const Function* COMBINING_BOOLS[5]
-COMBINING[:] = [NULL, ADD, MULTIPLY, MINIMUM, MAXIMUM]
-COMBINING_BOOLS[:] = [NULL, EITHER, BOTH, BOTH, EITHER]
+cdef const Function* COMBINING[6]
+cdef const Function* COMBINING_BOOLS[6]
+COMBINING[:] = [NULL, ADD, MULTIPLY, MINIMUM, MAXIMUM, DIVIDE]
+COMBINING_BOOLS[:] = [NULL, EITHER, BOTH, BOTH, EITHER, DIVIDE]
 
 
 cdef inline Loop combining_loop(int mode, int dtype) noexcept nogil:

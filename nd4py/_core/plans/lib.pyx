@@ -3,6 +3,7 @@
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from nd4py._core.arrays.lib cimport *

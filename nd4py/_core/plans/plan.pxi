@@ -25,17 +25,19 @@ cdef class Plan:
     """
 
     cdef Schedule schedule
-    cdef Frame* idle
-    cdef Size feed_count
     cdef bint large
     cdef list slots
     cdef readonly list steps
     cdef list results
 
     def __cinit__(self, list slots, Size feed_count, list steps, list results):
-        self.slots, self.feed_count, self.steps = slots, feed_count, steps
+        self.slots, self.schedule.feed_count, self.steps = slots, feed_count, steps
         last = {slot: index for index, slot in enumerate(results)}
         self.results = [(slot, last[slot] == index) for index, slot in enumerate(results)]
+        self.schedule.result_count = len(results)
+        self.schedule.results = <Size*>zeroed(len(results), sizeof(Size))
+        for index, slot in enumerate(results):
+            self.schedule.results[index] = slot
         self.lay_out_slots()
         self.lay_out_steps(dying_slots(steps, results))
 
@@ -56,7 +58,7 @@ cdef class Plan:
             for axis in range(x.rank):
                 x.shape[axis] = shape[axis]
             if type(self.slots[index]) is NDArray:
-                place(x, self.slots[index])
+                place(x, &(<NDArray>self.slots[index]).tensor)
             work += min(max(size_of(x), 0), GIL_WORK + 1)
         self.large = work > GIL_WORK
         return 0
@@ -82,7 +84,7 @@ cdef class Plan:
             for slot in (*inputs, *outputs, *dying[index]):
                 s.references[s.reference_count] = slot
                 s.reference_count += 1
-                step.infers |= has_unknown_size(&s.slots[slot])
+                step.infers |= not is_known(&s.slots[slot])
             if step.infers:
                 s.most_inferred = max(s.most_inferred, step.outputs)
         return 0
@@ -90,23 +92,28 @@ cdef class Plan:
     def __dealloc__(self):
         cdef Frame* frame
         cdef Size index
-        while self.idle:
-            frame, self.idle = self.idle, self.idle.next
-            PyMem_Free(frame)
+        while self.schedule.idle:
+            frame, self.schedule.idle = self.schedule.idle, self.schedule.idle.next
+            free(frame)
         for index in range(self.schedule.step_count):
             PyMem_Free(self.schedule.steps[index].attrs)
         PyMem_Free(self.schedule.steps)
         PyMem_Free(self.schedule.references)
         PyMem_Free(self.schedule.slots)
         PyMem_Free(self.schedule.dims)
+        PyMem_Free(self.schedule.results)
+
+    def result_specs(self) -> list:
+        """The (dtype, shape) of each result."""
+        results = [self.slots[slot] for slot, _ in self.results]
+        return [(x.dtype, x.shape) if type(x) is NDArray else x for x in results]
 
     def run(self, list feeds) -> list:
         """Give new arrays for the results. The feeds must fit their slots."""
-        cdef Frame* frame = self.idle if self.idle else new_frame(&self.schedule)
         cdef Call call
-        cdef Size index
-        self.idle = frame.next
-        begin_call(&call, NULL, b"plan")
+        cdef Frame* frame = take_frame(&self.schedule, &call)
+        if not frame:
+            raise_error(&call)
         try:
             if self.feed(frame, feeds):
                 with nogil:
@@ -117,46 +124,27 @@ cdef class Plan:
                 raise_error(&call)
             return [hand_over(frame, slot, last) for slot, last in self.results]
         except BaseException:
-            end_call(&call)
-            for index in range(self.schedule.slot_count):
-                drop(frame, index)
+            abandon(&self.schedule, frame, &call)
+            frame = NULL
             raise
         finally:
-            frame.next, self.idle = self.idle, frame
+            if frame:
+                give_frame(&self.schedule, frame)
 
     cdef bint feed(self, Frame* frame, list feeds) except -1:
         """Point the first slots at the feeds; true if the run should release the GIL."""
         cdef bint large = self.large
         cdef const Tensor* x
         cdef Size index
-        if len(feeds) != self.feed_count:
-            raise ValueError(f"plan: needs {self.feed_count} feeds, got {len(feeds)}")
-        for index in range(self.feed_count):
+        if len(feeds) != self.schedule.feed_count:
+            raise ValueError(f"plan: needs {self.schedule.feed_count} feeds, got {len(feeds)}")
+        for index in range(self.schedule.feed_count):
             x = &(<NDArray?>feeds[index]).tensor
             if not fits_slot(x, &self.schedule.slots[index]):
                 raise ValueError(f"plan: feed {index} must be {self.slots[index]}, got {feeds[index].descriptor}")
-            place(&frame.slots[index], <NDArray>feeds[index])
+            place(&frame.slots[index], x)
             large |= size_of(x) > GIL_WORK
         return large
-
-
-cdef inline bint has_unknown_size(const Tensor* x) noexcept:
-    cdef int axis
-    for axis in range(x.rank):
-        if x.shape[axis] < 0:
-            return True
-    return False
-
-
-cdef inline bint fits_slot(const Tensor* x, const Tensor* slot) noexcept:
-    return x.dtype == slot.dtype and x.rank == slot.rank and starts_with(x, slot)
-
-
-cdef inline void place(Tensor* slot, NDArray array) noexcept:
-    cdef int axis
-    slot.data = array.tensor.data
-    for axis in range(slot.rank):
-        slot.shape[axis], slot.strides[axis] = array.tensor.shape[axis], array.tensor.strides[axis]
 
 
 cdef NDArray hand_over(Frame* frame, Size slot, bint last):
@@ -175,3 +163,38 @@ cdef NDArray hand_over(Frame* frame, Size slot, bint last):
     if last:
         drop(frame, slot)
     return array
+
+
+cdef void abandon(const Schedule* s, Frame* frame, Call* call) noexcept nogil:
+    """Free all of a run that failed. Its frame may hold drafts, and so is not used again."""
+    cdef Size slot
+    end_call(call)
+    for slot in range(s.slot_count):
+        drop(frame, slot)
+    free(frame)
+
+
+cdef void* begin_run(void* plan, Tensor** feeds, Call* call) noexcept nogil:
+    cdef Schedule* s = &(<Plan>plan).schedule
+    cdef Frame* frame = take_frame(s, call)
+    cdef Size index
+    if frame:
+        for index in range(s.feed_count):
+            place(&frame.slots[index], feeds[index])
+        run_steps(s, frame, call)
+    return frame
+
+
+cdef Tensor* result_of(void* plan, void* frame, Size index) noexcept nogil:
+    return &(<Frame*>frame).slots[(<Plan>plan).schedule.results[index]]
+
+
+cdef void end_run(void* plan, void* frame, Call* call) noexcept nogil:
+    cdef Schedule* s = &(<Plan>plan).schedule
+    cdef Size index
+    if frame and call.error:
+        abandon(s, <Frame*>frame, call)
+    elif frame:
+        for index in range(s.result_count):
+            drop(<Frame*>frame, s.results[index])
+        give_frame(s, <Frame*>frame)

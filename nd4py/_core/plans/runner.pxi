@@ -11,6 +11,8 @@ cdef struct Step:
     Size dying
     bint infers  # some size is known only at run time
 
+cdef struct Frame
+
 cdef struct Schedule:
     Step* steps
     Size step_count
@@ -21,6 +23,11 @@ cdef struct Schedule:
     Size* dims
     Size dim_count
     Size most_inferred  # outputs of any step that infers
+    Size feed_count
+    Size* results  # their slots
+    Size result_count
+    Size lock
+    Frame* idle
 
 cdef struct Frame:  # the state of one run, so that threads can share a plan
     Frame* next
@@ -36,12 +43,12 @@ cdef inline void point_at_dims(const Schedule* s, Frame* frame, Size slot) noexc
     frame.slots[slot].strides = frame.slots[slot].shape + s.slots[slot].rank
 
 
-cdef Frame* new_frame(const Schedule* s) except NULL:
+cdef Frame* new_frame(const Schedule* s) noexcept nogil:
     cdef Size words = s.slot_count + s.reference_count + s.dim_count + s.most_inferred * 2 * MAX_RANK
-    cdef Frame* frame = <Frame*>PyMem_Calloc(1, sizeof(Frame) + s.slot_count * sizeof(Tensor) + words * 8)
+    cdef Frame* frame = <Frame*>calloc(1, sizeof(Frame) + s.slot_count * sizeof(Tensor) + words * 8)
     cdef Size index
     if not frame:
-        raise MemoryError(f"cannot allocate the state of a plan of {s.step_count} steps")
+        return NULL
     frame.slots = <Tensor*>(frame + 1)
     frame.buffers = <char**>(frame.slots + s.slot_count)
     frame.references = <Tensor**>(frame.buffers + s.slot_count)
@@ -56,9 +63,42 @@ cdef Frame* new_frame(const Schedule* s) except NULL:
     return frame
 
 
+cdef Frame* take_frame(Schedule* s, Call* call) noexcept nogil:
+    """Begin `call`, and give a frame for one run, or NULL after `fail`."""
+    cdef Frame* frame = NULL
+    begin_call(call, NULL, b"plan")
+    if try_lock(&s.lock):  # never waits, since a fork may have left it locked
+        frame = s.idle
+        s.idle = frame.next if frame else NULL
+        unlock(&s.lock)
+    frame = frame if frame else new_frame(s)
+    if not frame:
+        fail(call, MEMORY_ERROR, "cannot allocate the state of %d steps", s.step_count)
+    return frame
+
+
+cdef void give_frame(Schedule* s, Frame* frame) noexcept nogil:
+    if try_lock(&s.lock):
+        frame.next, s.idle = s.idle, frame
+        unlock(&s.lock)
+    else:
+        free(frame)
+
+
 cdef inline void drop(Frame* frame, Size slot) noexcept nogil:
     release(frame.buffers[slot])
     frame.buffers[slot] = NULL
+
+
+cdef inline bint fits_slot(const Tensor* x, const Tensor* slot) noexcept nogil:
+    return x.dtype == slot.dtype and x.rank == slot.rank and starts_with(x, slot)
+
+
+cdef inline void place(Tensor* slot, const Tensor* x) noexcept nogil:
+    cdef int axis
+    slot.data = x.data
+    for axis in range(slot.rank):
+        slot.shape[axis], slot.strides[axis] = x.shape[axis], x.strides[axis]
 
 
 cdef inline int infer_step(const Schedule* s, const Size* outputs, Frame* frame, Call* call) noexcept nogil:
@@ -71,6 +111,12 @@ cdef inline int infer_step(const Schedule* s, const Size* outputs, Frame* frame,
         out.strides = out.shape + MAX_RANK
     if call.primitive.infer(call) < 0:
         return -1  # the message may show a draft
+    for index in range(call.output_count):  # only a user's shape rule can contradict itself
+        if not fits_slot(call.outputs[index], &s.slots[outputs[index]]):
+            return fail(
+                call, SHAPE_ERROR, "the shape rule gave %D of shape %S while the graph was built, and now %D of shape %S",
+                s.slots[outputs[index]].dtype, &s.slots[outputs[index]], call.outputs[index].dtype, call.outputs[index]
+            )
     for index in range(call.output_count):
         point_at_dims(s, frame, outputs[index])
         out = call.outputs[index]

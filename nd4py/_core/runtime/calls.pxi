@@ -2,9 +2,6 @@
 
 from cpython.ref cimport Py_DECREF, Py_INCREF
 
-from nd4py._core.scalars cimport real64
-
-from nd4py._core.dtypes import BY_CODE
 from nd4py._core.errors import AxisError, DataTypeError, ShapeError
 
 RANK_LIMIT = <int>MAX_RANK  # for Python
@@ -16,6 +13,9 @@ cdef tuple EXCEPTIONS = (
 
 cdef class Kernel:
     """A primitive, as an op record holds it."""
+
+    def _bind(self, op) -> None:
+        """Learn of the op that this serves."""
 
     @property
     def counts_outputs(self) -> bool:
@@ -75,22 +75,6 @@ cdef void end_call(Call* call) noexcept nogil:
         release(<char*>block + HEADER)
 
 
-cdef object detail(str kind, Size value):
-    cdef const Tensor* x = <const Tensor*>value
-    cdef const Attr* attr = <const Attr*>value
-    if kind == "S":
-        return tuple([x.shape[axis] if x.shape[axis] >= 0 else None for axis in range(x.rank)])
-    if kind == "L":
-        return tuple([attr.items[index] for index in range(attr.count)])
-    if kind == "D":
-        return BY_CODE[value] if value >= 0 else None
-    if kind == "s":
-        return (<const char*>value).decode()
-    if kind == "u":
-        return <size_t>value
-    return real64(value) if kind == "g" else value
-
-
 cdef int fail_with(Call* call, object exception) noexcept:
     """As `fail`, for a stage that holds the GIL. The call keeps the exception until it is raised."""
     Py_INCREF(exception)
@@ -103,6 +87,10 @@ cdef int raise_error(Call* call) except -1:
         exception = <object><void*>call.details[0]
         Py_DECREF(exception)
         raise exception
-    first, *rest = call.format.decode().split("%")
-    parts = [f"{detail(part[0], call.details[index])}{part[1:]}" for index, part in enumerate(rest)]
-    raise EXCEPTIONS[call.error](f"{call.name.decode()}: {first}{''.join(parts)}")
+    cdef char text[1024]
+    describe_error(call, text, sizeof(text))
+    raise exception_type(call.error)(text.decode(errors="replace"))
+
+
+cdef object exception_type(int error):
+    return EXCEPTIONS[error] if 0 < error < len(EXCEPTIONS) else RuntimeError

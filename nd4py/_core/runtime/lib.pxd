@@ -6,6 +6,8 @@ cdef extern from "platform.h" nogil:
     int fail "nd_fail"(void* call, int kind, const char* format, ...)
     Size atomic_load "nd_load"(Size* cell)
     void atomic_store "nd_store"(Size* cell, Size value)
+    bint try_lock "nd_try_lock"(Size* lock)
+    void unlock "nd_unlock"(Size* lock)
     Size atomic_add "nd_fetch_add"(Size* cell, Size amount)
     bint multiply_overflows "__builtin_mul_overflow"(Size a, Size b, Size* product)
     const Size LARGEST "PY_SSIZE_T_MAX"
@@ -221,6 +223,14 @@ cdef inline Size size_between(const Tensor* x, int first, int last) noexcept nog
 cdef inline Size size_of(const Tensor* x) noexcept nogil:
     return size_between(x, 0, x.rank)
 
+cdef inline bint is_known(const Tensor* x) noexcept nogil:
+    cdef int axis
+    for axis in range(x.rank):
+        if x.shape[axis] < 0:
+            return False
+    return True
+
+
 cdef inline bint is_contiguous(const Tensor* x) noexcept nogil:
     cdef Size stride = itemsize(x.dtype)
     cdef int axis
@@ -269,6 +279,18 @@ cdef inline bint starts_with(const Tensor* x, const Tensor* head) noexcept nogil
             return False
     return True
 
+cdef inline int check_sizes_known(Call* call) noexcept nogil:
+    """After a shape rule that is not ours: with all values at hand, it must have given every size."""
+    cdef Size index
+    for index in range(call.input_count):
+        if not call.inputs[index].data:
+            return 0
+    for index in range(call.output_count):
+        if not is_known(call.outputs[index]):
+            return fail(call, SHAPE_ERROR, "the shape rule must give all sizes, got %S", call.outputs[index])
+    return 0
+
+
 cdef inline void set_like(Tensor* out, const Tensor* x, int dtype) noexcept nogil:
     cdef int axis
     out.dtype, out.rank = dtype, x.rank
@@ -297,10 +319,15 @@ cdef char* borrow(Call* call, Size count, Size size) noexcept nogil
 cdef void end_call(Call* call) noexcept nogil
 cdef int fail_with(Call* call, object exception) noexcept
 cdef int raise_error(Call* call) except -1
+cdef object exception_type(int error)
+
+# messages.pxi
+cdef void describe_error(const Call* call, char* to, Size room) noexcept nogil
 # memory.pxi
 cdef char* allocate(Size size) noexcept nogil
 cdef void release(char* memory) noexcept nogil
 # threads.pxi
+cdef bint is_worker() noexcept nogil
 cdef Size thread_count() noexcept nogil
 cdef int parallel_for(
     Call* call, Task task, void* job, Size count, Size work, Size scratch

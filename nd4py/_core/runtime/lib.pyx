@@ -2,6 +2,7 @@
 
 include "promotion.pxi"
 include "memory.pxi"
+include "messages.pxi"
 include "calls.pxi"
 include "threads.pxi"
 include "walks.pxi"

@@ -7,8 +7,6 @@ from posix.stdlib cimport posix_memalign
 from nd4py._core.scalars cimport leading_zeros
 
 cdef extern from "platform.h" nogil:
-    bint try_lock "nd_try_lock"(Size* lock)
-    void unlock "nd_unlock"(Size* lock)
     void prefer_huge_pages "nd_prefer_huge_pages"(void* start, size_t size)
 
 cdef extern from "<sched.h>" nogil:

@@ -29,6 +29,12 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_cond_wait(pthread_cond_t*, pthread_mutex_t*)
     int pthread_cond_broadcast(pthread_cond_t*)
 
+cdef extern from * nogil:
+    """
+    static _Thread_local int nd_serves;
+    """
+    bint serves "nd_serves"
+
 cdef enum:
     SPIN_NANOSECONDS = 200_000
     STACK_SCRATCH = 32768
@@ -109,7 +115,9 @@ cdef Size next_epoch(Size seen, bint spin) noexcept nogil:
 
 
 cdef void* serve(void* number) noexcept nogil:
+    global serves
     cdef Size thread = <Size>number, seen = 0
+    serves = True
     while True:
         seen = next_epoch(seen, thread < thread_count())
         if seen % 2:
@@ -156,6 +164,10 @@ cdef void run_on_pool(Size count, Size threads) noexcept nogil:
             pause()
         else:
             sched_yield()
+
+
+cdef bint is_worker() noexcept nogil:
+    return serves
 
 
 cdef Size thread_count() noexcept nogil:

@@ -1,0 +1,235 @@
+"""Ops from outside: another extension's kernel, or a subclass of `DynamicCustomOp`."""
+
+from __future__ import annotations
+
+import keyword
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from nd4py._core.arrays.lib import REQUIRED, NDArray, PythonKernel, as_operand
+from nd4py._core.dtypes import DataType, as_data_type
+from nd4py._core.errors import ShapeError, UnsupportedOpError
+from nd4py._core.runtime.lib import Kernel
+from nd4py.ops._builder import CLASSES
+from nd4py.ops._classes import RecordedOp, add_settings
+from nd4py.ops._custom_op import DynamicCustomOp
+from nd4py.ops._dimensions import integer
+from nd4py.ops._record import RECORDS, Array, Parameter, Record, function_of, shown_shape
+
+__all__ = ["OpInput", "get_include", "register_op"]
+
+_KINDS = {bool: "bool", int: "int", float: "float", str: "str", tuple: "ints", DataType: "dtype"}
+_users: set[str] = set()  # the names that `replace` may take again
+
+
+def get_include() -> str:
+    """Return the folder of `nd4py.h`, for an extension's `include_dirs`.
+
+    >>> import pathlib
+    >>> pathlib.Path(nd.get_include(), "nd4py.h").exists()
+    True
+    """
+    return os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+def _parameters(name: str, inputs: Sequence[str], settings: Mapping[str, Any]) -> list[Parameter]:
+    if not isinstance(inputs, list | tuple) or not inputs or not isinstance(settings, Mapping):
+        raise TypeError(
+            f"{name}: needs a list of input names and a dict of settings, got {inputs!r} and {settings!r}"
+        )
+    names = [*inputs, *settings]
+    for one in (name, *names):
+        if not isinstance(one, str) or not one.isidentifier() or keyword.iskeyword(one):
+            raise ValueError(f"register_op: each name must be a Python identifier, got {one!r}")
+    if len({*names, "out", "sd"}) < len(names) + 2:
+        raise ValueError(f"{name}: the parameters must be distinct, and not out or sd, got {names}")
+    parameters = [Parameter(one, "input", False, (), REQUIRED) for one in inputs]
+    for one, value in settings.items():
+        kind, default = (value, REQUIRED) if isinstance(value, type) else (type(value), value)
+        if kind not in _KINDS:
+            raise TypeError(
+                f"{name}: the setting {one} must be a bool, an int, a float, a str, a tuple of integers or a "
+                f"DataType, or one of these types, got {value!r}"
+            )
+        parameters.append(Parameter(one, _KINDS[kind], False, (), default))
+    return parameters
+
+
+def _checked_rule(name: str, rule: Callable[..., Any] | None) -> Callable[..., Any]:
+    def gradients(grad: Any, out: Any, *inputs: Array, **settings: Any) -> list[Array | None]:
+        if rule is None:
+            raise UnsupportedOpError(
+                f"{name}: has no gradient; register one, or use nd.stop_gradient"
+            )
+        found = rule(grad, out, *inputs, **settings)
+        found = found if isinstance(found, list | tuple) else [found]
+        if len(found) != len(inputs):
+            raise ValueError(
+                f"{name}: the gradient must have one value for each of {len(inputs)} inputs, got {len(found)}"
+            )
+        results = [None if g is None else as_operand(g, f"{name}: the gradient") for g in found]
+        for place, (g, x) in enumerate(zip(results, inputs, strict=True)):
+            pairs = () if g is None else zip(reversed(x._dims), reversed(g._dims), strict=False)
+            if g is not None and (g.ndim < x.ndim or any(a > 1 and 0 <= b != a for a, b in pairs)):
+                raise ShapeError(
+                    f"{name}: the gradient of input {place} must have shape {shown_shape(x)}, got {shown_shape(g)}"
+                )
+        return results
+
+    return gradients
+
+
+def _described(name: str, parameters: list[Parameter], doc: str | None) -> Callable[..., Any]:
+    """Return a function that has only the op's name, signature and docstring, as ours have."""
+    import inspect
+
+    def body() -> None: ...
+
+    make = inspect.Parameter
+    body.__name__ = body.__qualname__ = name
+    body.__doc__ = doc
+    body.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            make(p.name, make.POSITIONAL_OR_KEYWORD)
+            if p.is_input
+            else make(
+                p.name,
+                make.KEYWORD_ONLY,
+                default=make.empty if p.default is REQUIRED else p.default,
+            )
+            for p in parameters
+        ]
+    )
+    return body
+
+
+def register_op(
+    name: str,
+    kernel: Any,
+    /,
+    inputs: Sequence[str],
+    settings: Mapping[str, Any] | None = None,
+    *,
+    gradient: Callable[..., Any] | None = None,
+    doc: str | None = None,
+    replace: bool = False,
+) -> Callable[..., Any]:
+    """Make an op of what `make_kernel` gave a Cython extension, and return its function.
+
+    `inputs` names the arrays. `settings` maps each other parameter to its default, or to its type if
+    it has none. `gradient(grad, out, *inputs, **settings)` gives a gradient, or None, for each input.
+    With `replace`, the name may be that of an op registered before, as when a notebook's cell runs
+    again. docs/embedding.md has a whole example, and the way to do the same in Python.
+
+    >>> nd.register_op("twice", print, ["x"])
+    Traceback (most recent call last):
+    TypeError: register_op: kernel must come from make_kernel, got builtin_function_or_method
+    """
+    if not isinstance(kernel, Kernel):
+        raise TypeError(
+            f"register_op: kernel must come from make_kernel, got {type(kernel).__name__}"
+        )
+    parameters = _parameters(name, inputs, {} if settings is None else settings)
+    if gradient is not None and not callable(gradient):
+        raise TypeError(
+            f"{name}: gradient must be a function or None, got {type(gradient).__name__}"
+        )
+    if name in RECORDS and not (replace and name in _users):
+        hint = "; pass replace=True to take its place" * (name in _users)
+        raise ValueError(f"register_op: an op named {name!r} is registered already{hint}")
+    body, before = _described(name, parameters, doc), RECORDS.pop(name, None)
+    try:
+        record = Record(
+            body, kernel, name=name, grad=_checked_rule(name, gradient), parameters=parameters
+        )
+    except BaseException:
+        RECORDS.update({name: before} if before else {})
+        raise
+    _users.add(name)
+    CLASSES.pop(name, None)
+    return function_of(record)  # type: ignore[no-any-return]
+
+
+class OpInput:
+    """What a shape rule in Python knows of an input.
+
+    `shape` has None for a size that a graph does not know yet. `values` is a copy of the array, if the
+    op has `reads_values` and the values are known; else it is None.
+    """
+
+    __slots__ = ("dtype", "shape", "values")
+
+    def __init__(self, given: Any) -> None:
+        self.values: NDArray | None = given if isinstance(given, NDArray) else None
+        self.dtype: DataType = given[0] if self.values is None else given.dtype
+        dims = given[1] if self.values is None else given.shape
+        self.shape: tuple[Any, ...] = tuple(None if size < 0 else size for size in dims)
+
+    def __repr__(self) -> str:
+        return f"<OpInput {self.dtype} {self.shape}>"
+
+
+def _python_rule(name: str, rule: Callable[..., Any], outputs: int) -> Callable[..., Any]:
+    def spec(pair: Any) -> tuple[DataType, tuple[int, ...]]:
+        if not (
+            isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[1], list | tuple)
+        ):
+            raise TypeError(
+                f"{name}: infer must give (dtype, shape) for each of {outputs} outputs, got {pair!r}"
+            )
+        dims = (
+            -1 if size is None else integer(name, "each size that infer gives", size, 0)
+            for size in pair[1]
+        )
+        return as_data_type(pair[0], f"{name}: the type that infer gives"), tuple(dims)
+
+    def infer(*inputs: Any, **settings: Any) -> Any:
+        found = rule(*map(OpInput, inputs), **settings)
+        return (
+            spec(found)
+            if outputs == 1 or not isinstance(found, list | tuple)
+            else list(map(spec, found))
+        )
+
+    return infer
+
+
+def _register_class(
+    kind: Any, name: str, outputs: int = 1, reads_values: bool = False, replace: bool = False
+) -> None:
+    import inspect
+
+    if not all(callable(getattr(kind, method, None)) for method in ("infer", "compute")):
+        raise TypeError(
+            f"{kind.__name__}: needs the static methods infer and compute, got {sorted(vars(kind))}"
+        )
+    parameters = inspect.signature(kind.compute).parameters.values()
+    inputs = [
+        p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD and p.default is p.empty
+    ]
+    settings = {
+        p.name: p.default
+        for p in parameters
+        if p.kind is p.KEYWORD_ONLY and p.default is not p.empty
+    }
+    if "self" in inputs or len(inputs) + len(settings) < len(parameters):
+        raise TypeError(
+            f"{kind.__name__}: compute must be a static method that takes its inputs, and then after * its "
+            f"settings with their defaults, got compute{inspect.signature(kind.compute)}"
+        )
+    outputs = integer(kind.__name__, "outputs", outputs, 1)
+    kernel = PythonKernel(
+        _python_rule(name, kind.infer, outputs), kind.compute, outputs, reads_values
+    )
+    gradient = getattr(kind, "gradient", None)
+    function = register_op(
+        name, kernel, inputs, settings, gradient=gradient, doc=kind.__doc__, replace=replace
+    )
+    kind._op_name, kind.function, CLASSES[name] = name, staticmethod(function), kind
+    if "__init__" not in vars(kind):
+        kind.__init__, kind.__signature__ = RecordedOp.__init__, vars(RecordedOp)["__signature__"]
+    add_settings(kind)
+
+
+DynamicCustomOp._register_class = staticmethod(_register_class)

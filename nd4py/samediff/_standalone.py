@@ -1,0 +1,77 @@
+"""Plans for callers that have no arrays, only the types and shapes of what they will feed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray
+from nd4py._core.errors import DataTypeError, GraphError, ShapeError
+from nd4py._core.plans.lib import Plan, flatten
+from nd4py.ops._record import Spec, shown_shape
+from nd4py.samediff._planning import PlanCache
+from nd4py.samediff._queries import Query
+from nd4py.samediff._samediff import SameDiff
+from nd4py.samediff._transforms import compile_call
+
+# A plan, and for each of its feeds the place of an input, or an array.
+Compiled = tuple[Plan, list[int | NDArray]]
+Plans = Callable[[tuple[Spec, ...]], Compiled]
+
+
+def _cached(compile_for: Plans) -> Plans:
+    cache: PlanCache[Compiled] = PlanCache()
+    return lambda specs: cache.get(specs) or cache.put(specs, compile_for(specs))
+
+
+def function_plans(function: Callable[..., Any]) -> Plans:
+    """Return what compiles a function of arrays. Its results are taken in a flat list."""
+
+    def compile_for(specs: tuple[Spec, ...]) -> Compiled:
+        _, structure = flatten(((0,) * len(specs), {}))
+        plan, _ = compile_call(function, structure, [(*spec, False) for spec in specs])
+        return plan, list(range(len(specs)))
+
+    return _cached(compile_for)
+
+
+def _names(what: str, names: Any) -> list[Any]:
+    if not isinstance(names, list | tuple):
+        raise TypeError(f"compile_graph: {what} must be a list of names, got {names!r}")
+    return list(names)
+
+
+def graph_plans(graph: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Plans:
+    """Return what compiles the `outputs` of a graph from its placeholders `inputs`."""
+    name = "compile_graph"
+    if not isinstance(graph, SameDiff):
+        raise TypeError(f"{name}: graph must be a SameDiff, got {type(graph).__name__}")
+    fed = [
+        graph.get_variable(graph._placeholder_name(name, key)) for key in _names("inputs", inputs)
+    ]
+    wanted = list(map(graph.get_variable, _names("outputs", outputs)))
+    for what, variables in (("inputs", fed), ("outputs", wanted)):
+        if len(set(variables)) < len(variables) or not wanted:
+            raise GraphError(
+                f"{name}: needs distinct inputs and outputs, got the {what} {[x.name for x in variables]}"
+            )
+    query, places = Query(wanted, (), ()), {x: place for place, x in enumerate(fed)}
+    if missing := [x.name for x in query.fed if x._value is None and x not in places]:
+        raise GraphError(f"{name}: inputs must have the placeholders {missing}, got {list(inputs)}")
+    sources: list[int | NDArray] = [places.get(x, x._value) for x in query.fed]
+
+    def compile_for(specs: tuple[Spec, ...]) -> Compiled:
+        if len(specs) != len(fed):
+            raise ValueError(f"a compiled graph: needs {len(fed)} inputs, got {len(specs)}")
+        for x, (dtype, shape) in zip(fed, specs, strict=True):
+            what = f"a compiled graph: placeholder {x.name!r} must"
+            if dtype is not x.dtype:
+                raise DataTypeError(f"{what} be {x.dtype}, got {dtype}")
+            if len(shape) != x.ndim or any(
+                0 <= a != b for a, b in zip(x._dims, shape, strict=True)
+            ):
+                raise ShapeError(f"{what} have shape {shown_shape(x)}, got {shape}")
+        feeds = [specs[x] if isinstance(x, int) else (x.dtype, x.shape) for x in sources]
+        return query.compile(feeds)[0], sources
+
+    return _cached(compile_for)
