@@ -122,3 +122,7 @@ def test_tensors_whose_memory_is_not_their_value(take, torch):
         take(torch.ones(1, requires_grad=True))
     with pytest.raises((nd.DataTypeError, BufferError)):
         take(torch.ones(1).to_sparse())
+
+
+def test_a_column_of_objects_that_are_numbers():
+    assert_same(nd.asarray(pd.Series([1, 2.5], dtype=object)), [1, 2.5])

@@ -6,9 +6,8 @@ import operator
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray, over_bytes
-from nd4py._core.dtypes import as_data_type
+from nd4py._core.dtypes import stored_type
 from nd4py._core.errors import ShapeError
-from nd4py._core.foreign import is_big_endian
 from nd4py._core.runtime.lib import RANK_LIMIT
 
 __all__ = ["array", "ascontiguousarray", "copy", "frombuffer"]
@@ -60,7 +59,7 @@ def frombuffer(buffer: Any, dtype: Any = float, count: int = -1, offset: int = 0
     >>> nd.frombuffer(bytes([1, 0, 2, 0]), nd.int16)
     NDArray([1, 2], dtype=int16)
     """
-    own = as_data_type(dtype, "frombuffer: dtype")
+    own, big_endian = stored_type(dtype, "frombuffer: dtype")
     count, offset = operator.index(count), operator.index(offset)
     try:
         view = memoryview(buffer)
@@ -76,4 +75,4 @@ def frombuffer(buffer: Any, dtype: Any = float, count: int = -1, offset: int = 0
         wanted = "a whole number of" if count < 0 else count
         raise ValueError(f"frombuffer: buffer must hold {wanted} {own} items, got {room} bytes")
     part = over_bytes("frombuffer", view, "uint8", (view.nbytes,))[offset : offset + size]
-    return over_bytes("frombuffer", part, own, (size // own.width,), False, is_big_endian(dtype))
+    return over_bytes("frombuffer", part, own, (size // own.width,), False, big_endian)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import enum
 from typing import Any
 
@@ -45,10 +46,10 @@ class DataType(enum.Enum):
         except DataTypeError:
             return False
 
-    def __str__(self) -> str:
+    def __str__(self) -> builtins.str:
         return self._value_
 
-    def __repr__(self) -> str:
+    def __repr__(self) -> builtins.str:
         return f"nd.{self._value_}"
 
     @property
@@ -59,9 +60,15 @@ class DataType(enum.Enum):
     itemsize = width
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> builtins.str:
         """NumPy's letter for the kind: "b", "i", "u", "f" or "c"."""
         return "f" if self is DataType.BFLOAT16 else self._value_[0]
+
+    @property
+    def str(self) -> builtins.str:
+        """NumPy's code with the byte order, such as "<f4". bfloat16 has that of `ml_dtypes`, "<V2"."""
+        letter = "V" if self is DataType.BFLOAT16 else self.kind
+        return f"{'|' if self.width == 1 else '<'}{letter}{self.width}"
 
     @property
     def type(self) -> Any:
@@ -144,18 +151,34 @@ _KNOWN: dict[Any, DataType] = {member.value: member for member in DataType} | {
 }
 
 
-def as_data_type(value: Any, what: str) -> DataType:
-    """Return the member that a `dtype=` argument means; `what` names the argument in errors."""
+def stored_type(value: Any, what: str) -> tuple[DataType, bool]:
+    """Return the member that describes foreign data, and whether that data is big-endian."""
     if isinstance(value, DataType):
-        return value
+        return value, False
     try:
         if value not in _KNOWN:
             import numpy
 
             if value is None:  # NumPy would read it as float64
                 raise TypeError
-            _KNOWN[value] = _KNOWN[numpy.dtype(value).name]
-        return _KNOWN[value]
+            theirs = numpy.dtype(value)
+            if not theirs.isnative:
+                return _KNOWN[theirs.name], True
+            _KNOWN[value] = _KNOWN[theirs.name]
+        return _KNOWN[value], False
     except (TypeError, KeyError, ValueError, SyntaxError):
         names = ", ".join(map(str, DataType))
         raise DataTypeError(f"{what} must be one of {names}, got {value!r}") from None
+
+
+def as_data_type(value: Any, what: str) -> DataType:
+    """Return the member that a `dtype=` argument means; `what` names the argument in errors."""
+    if isinstance(value, DataType):
+        return value
+    dtype, big_endian = stored_type(value, what)
+    if big_endian:
+        raise DataTypeError(
+            f"{what} must have the machine's byte order, got {value!r}; "
+            "nd.asarray and nd.frombuffer convert big-endian data"
+        )
+    return dtype

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from nd4py._core import partners
-from nd4py._core.dtypes import DataType, as_data_type
+from nd4py._core.dtypes import DataType, stored_type
 from nd4py._core.errors import DataTypeError
 
 
@@ -14,16 +14,32 @@ def speaks_numpy(value: Any) -> bool:
     return hasattr(value, "__array__") or hasattr(value, "__array_interface__")
 
 
-def is_big_endian(dtype: Any) -> bool:
-    """Return whether a `dtype=` argument asks for a byte order that a `DataType` cannot express."""
-    order = dtype[:1] if isinstance(dtype, str) else getattr(dtype, "byteorder", "")
-    return order == ">"
+def _holds_python_numbers(array: Any) -> bool:
+    import numpy
+
+    numbers = (int, float, complex, numpy.number, numpy.bool_)
+    if array.dtype.kind != "O" or not array.size:
+        return False
+    return all(isinstance(item, numbers) for item in array.flat)
+
+
+def _narrowed(array: Any, wanted: DataType | None) -> Any:
+    """Return `array`, or its long doubles in the float type that was asked for."""
+    import numpy
+
+    if array.dtype.char not in "gG" or wanted is None or wanted.kind not in ("c", array.dtype.kind):
+        return array
+    with numpy.errstate(all="ignore"):
+        return array.astype(wanted.dtype)
 
 
 def as_buffer(
     value: Any, what: str, wanted: DataType | None, may_copy: bool
-) -> tuple[Any, DataType]:
-    """Return a buffer with the bits of an object that speaks NumPy, and their real type."""
+) -> tuple[Any, DataType | None]:
+    """Return a buffer with the bits of an object that speaks NumPy, and their real type.
+
+    Numbers that are stored as objects come as nested lists, with None for a type.
+    """
     if isinstance(value, str) or not speaks_numpy(value):
         shown = repr(value) if value is None or isinstance(value, str) else type(value).__name__
         raise DataTypeError(f"{what}: needs an array, a number or nested lists, got {shown[:60]}")
@@ -32,18 +48,24 @@ def as_buffer(
     ready = partners.without_nulls(partners.settled(value, what), wanted, what)
     source, dtype = partners.tensor_bits(ready)
     try:
-        array = numpy.asarray(source)
+        array = numpy.asanyarray(source)  # `__array__` may give a masked array
     except TypeError as error:
         raise DataTypeError(f"{what}: cannot read this {type(value).__name__}: {error}") from error
+    array = _narrowed(numpy.asarray(partners.unmasked(array, wanted, what)), wanted)
+    boxed = _holds_python_numbers(array)
     # Asking twice shows a copy, also from libraries whose `__array__` takes no `copy`.
     if not may_copy and (
-        ready is not value or (array.size and not numpy.may_share_memory(array, source))
+        boxed or ready is not value or (array.size and not numpy.may_share_memory(array, source))
     ):
         raise ValueError(
             f"{what}: copy is False, but this {type(value).__name__} cannot be used without a copy"
         )
-    dtype = dtype or as_data_type(array.dtype, f"{what}: the data type")
-    return array.view(numpy.uint16) if dtype is DataType.BFLOAT16 else array, dtype
+    if boxed:
+        return array.tolist(), None
+    dtype = dtype or stored_type(array.dtype, f"{what}: the data type")[0]
+    if dtype is DataType.BFLOAT16:
+        array = array.view(numpy.dtype("u2").newbyteorder(array.dtype.byteorder))
+    return array, dtype
 
 
 def to_numpy(bits: Any, own: DataType, dtype: Any, copy: bool | None) -> Any:

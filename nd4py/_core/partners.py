@@ -1,4 +1,4 @@
-"""What `asarray` must know about pandas, Polars, PyArrow and PyTorch. It imports none of them."""
+"""What `asarray` must know about masked arrays, pandas, Polars, PyArrow and PyTorch. It imports none."""
 
 from __future__ import annotations
 
@@ -48,6 +48,39 @@ def columns_of(value: Any) -> list[tuple[Any, Any]] | None:
     return None
 
 
+def _check_holds_nan(dtype: DataType | None, missing: int, what: str) -> None:
+    if missing and dtype is not None and dtype.kind not in "fc":
+        raise DataTypeError(
+            f"{what}: missing values become NaN, which {dtype} cannot hold, got {missing} of them"
+        )
+
+
+def masked_count(value: Any) -> int:
+    """Return how many entries a NumPy masked array hides; 0 for anything else."""
+    if not _is(value, "numpy.ma", "MaskedArray") or value.dtype.names:
+        return 0
+    return int(value.mask.sum())
+
+
+def refuse_masked(value: Any, what: str) -> None:
+    """Raise if sharing the memory of `value` would uncover masked entries."""
+    if count := masked_count(value):
+        raise BufferError(
+            f"{what}: cannot carry a mask, got {count} masked entries; see nd.asarray"
+        )
+
+
+def unmasked(array: Any, dtype: DataType | None, what: str) -> Any:
+    """Return a NumPy array, or if it has masked numbers, floats with NaN in their place."""
+    count = masked_count(array)
+    if not count or array.dtype.kind in "mMSUT":
+        return array
+    _check_holds_nan(dtype, count, what)
+    values = array.data.astype(float if array.dtype.kind in "biu" else array.dtype)
+    values[array.mask] = float("nan")
+    return values
+
+
 def without_nulls(column: Any, dtype: DataType | None, what: str) -> Any:
     """Return `column`, or if it lacks some numbers, floats with NaN in their place."""
     if _is(column, "pandas", "Series", "Index") or _is(
@@ -64,10 +97,7 @@ def without_nulls(column: Any, dtype: DataType | None, what: str) -> Any:
         kind, nulls = column.type, column.null_count
     else:
         return column
-    if nulls and dtype is not None and dtype.kind not in "fc":
-        raise DataTypeError(
-            f"{what}: missing values become NaN, which {dtype} cannot hold, got {nulls} of them"
-        )
+    _check_holds_nan(dtype, nulls, what)
     if not nulls or not str(kind).lower().startswith("bool"):
         return column
     if hasattr(column, "isna"):

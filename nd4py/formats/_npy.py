@@ -16,8 +16,7 @@ MAGIC = b"\x93NUMPY"
 _ALIGNMENT = 64
 _LONGEST_HEADER = 10_000  # a longer one could exhaust Python's parser
 # NumPy writes ml_dtypes' bfloat16 as "<V2", and plain bytes as "|V2".
-_CODES = {t: "V2" if t is DataType.BFLOAT16 else f"{t.kind}{t.width}" for t in DataType}
-_TYPES = {code: dtype for dtype, code in _CODES.items()}
+_TYPES = {dtype.str[1:]: dtype for dtype in DataType}
 _OTHER_DATA = {
     "O": "pickled Python objects, which could run code and are never loaded",
     "S": "strings",
@@ -53,7 +52,7 @@ class Header(NamedTuple):
 def write_array(stream: IO[bytes], array: NDArray) -> None:
     """Write version 1.0, whose header has room for any of our shapes."""
     data = bytes_of(array)
-    descr = ("|" if array.itemsize == 1 else "<") + _CODES[array.dtype]
+    descr = array.dtype.str
     fortran = array.flags.f_contiguous and not array.flags.c_contiguous
     text = f"{{'descr': {descr!r}, 'fortran_order': {fortran}, 'shape': {array.shape}, }}"
     text += " " * (-(len(MAGIC) + 4 + len(text) + 1) % _ALIGNMENT) + "\n"

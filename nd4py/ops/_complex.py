@@ -6,7 +6,8 @@ function is its real rule, with no conjugates.
 
 from __future__ import annotations
 
-from nd4py._core.arrays.lib import bind_method
+from nd4py._core.arrays.lib import NDArray, bind_method
+from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops._record import Array, ArrayLike, Foreign, op, unchanged
 
@@ -63,7 +64,23 @@ def from_parts(x: ArrayLike, y: ArrayLike, /) -> Array:
     """Return `x + iy`, exactly: `x + 1j * y` spoils infinities and the signs of zeros."""
 
 
+def _set_real(x: NDArray, value: ArrayLike) -> None:
+    x.real[...] = value
+
+
+def _set_imag(x: NDArray, value: ArrayLike) -> None:
+    if not x.dtype.is_complex:
+        raise DataTypeError(f"imag: only a complex array's can be set, got {x.dtype}")
+    x.imag[...] = value
+
+
 conjugate = conj
 bind_method("conjugate", conj)
 bind_method("real", property(real, doc="A view of the real parts."))
 bind_method("imag", property(imag, doc="A view of the imaginary parts."))
+bind_method(
+    "real", property(real, _set_real, doc="A view of the real parts, which can be set."), True
+)
+bind_method(
+    "imag", property(imag, _set_imag, doc="A view of the imaginary parts, which can be set."), True
+)

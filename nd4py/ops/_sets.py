@@ -21,7 +21,17 @@ from nd4py.ops._sizes import size
 from nd4py.ops._sorting import argsort, lexsort, sort
 from nd4py.ops._types import promoted
 
-__all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
+__all__ = [
+    "UniqueAllResult",
+    "UniqueCountsResult",
+    "UniqueInverseResult",
+    "isin",
+    "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+]
 
 
 class _Runs:

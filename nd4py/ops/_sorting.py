@@ -15,7 +15,7 @@ from nd4py.ops._scattering import indices_along, take_along_axis
 from nd4py.ops._shapes import cast, check_axis, require_shape
 from nd4py.ops._wrapping import method
 
-__all__ = ["argpartition", "argsort", "lexsort", "partition", "sort", "top_k"]
+__all__ = ["TopKResult", "argpartition", "argsort", "lexsort", "partition", "sort", "top_k"]
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import builtins
 import functools
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NoReturn
 
 from nd4py._core.arrays.lib import Operand, as_operand, promoted_type
 from nd4py._core.devices import check_device
-from nd4py._core.dtypes import DataType, as_data_type
+from nd4py._core.dtypes import DataType, as_data_type, stored_type
 from nd4py._core.errors import DataTypeError
+from nd4py._core.foreign import speaks_numpy
 from nd4py.ops import _shapes
 from nd4py.ops._record import Array, ArrayLike, DType, shown_as
 
 __all__ = [
+    "FloatInfo",
+    "IntegerInfo",
     "astype",
     "bfloat16",
     "bool",
@@ -30,6 +33,7 @@ __all__ = [
     "int32",
     "int64",
     "isdtype",
+    "issubdtype",
     "promote_types",
     "result_type",
     "uint8",
@@ -81,7 +85,8 @@ def inexact_dtype(dtype: DataType) -> DataType:
 def _dtype_of(value: Any, what: str) -> DataType:
     if isinstance(value, Operand):
         return value.dtype
-    return as_data_type(value.dtype if hasattr(type(value), "ndim") else value, what)
+    is_array = hasattr(type(value), "ndim") and hasattr(value, "dtype")  # a dtype has `ndim` too
+    return stored_type(value.dtype if is_array else value, what)[0]
 
 
 @shown_as(_shapes.astype)
@@ -102,6 +107,8 @@ def astype(
     NDArray([ 1, -1], dtype=int32)
     """
     check_device("astype", device)
+    if not isinstance(x, Operand) and speaks_numpy(x):
+        x = as_operand(x, "astype", dtype)  # refuses missing values that `dtype` cannot hold
     if copy is False and out is None and isinstance(x, Operand) and x.dtype == dtype:
         return x
     return _shapes.astype(x, dtype, copy=copy, out=out)  # type: ignore[call-arg]
@@ -170,7 +177,7 @@ def isdtype(dtype: DType, kind: Any) -> builtins.bool:
     >>> nd.isdtype(nd.uint8, "integral"), nd.isdtype(nd.uint8, ("real floating", nd.bool))
     (True, False)
     """
-    own = as_data_type(dtype, "isdtype: dtype")
+    own = stored_type(dtype, "isdtype: dtype")[0]
     if isinstance(kind, tuple):
         return any([isdtype(own, one) for one in kind])  # noqa: C419 (checks each of them)
     if not isinstance(kind, str):
@@ -180,31 +187,96 @@ def isdtype(dtype: DType, kind: Any) -> builtins.bool:
     return own.kind in _KINDS[kind]
 
 
-class FloatInfo(NamedTuple):
-    """The limits of a float type."""
+def issubdtype(arg1: Any, arg2: Any) -> builtins.bool:
+    """Return whether a type is `arg2`, or falls under it, as float32 does under `numpy.floating`.
 
+    bfloat16 counts as a float. `isdtype` asks the same without NumPy's classes.
+
+    >>> import numpy as np
+    >>> nd.issubdtype(nd.uint8, np.integer), nd.issubdtype(nd.float32, nd.float64)
+    (True, False)
+    """
+    import numpy
+
+    if arg1 is bfloat16 or (not isinstance(arg1, type) and bfloat16 == arg1):
+        families = (numpy.floating, numpy.inexact, numpy.number, numpy.generic)
+        return any(arg2 is family for family in families) or bfloat16 == arg2
+    return numpy.issubdtype(arg1, arg2)
+
+
+class _Limits:
+    """Read-only facts that follow from a data type."""
+
+    dtype: DataType
     bits: int
+
+    def __init__(self, dtype: DataType, **facts: float) -> None:
+        vars(self).update(dtype=dtype, bits=8 * dtype.width, **facts)
+
+    def __setattr__(self, name: str, _value: object = None) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__}: {name} is read-only")
+
+    __delattr__ = __setattr__
+
+    def __eq__(self, other: object) -> builtins.bool:
+        return isinstance(other, _Limits) and self.dtype is other.dtype
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.dtype,)
+
+    def __repr__(self) -> str:
+        facts = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({facts})"
+
+
+class FloatInfo(_Limits):
+    """What `finfo` returns. `tiny` is NumPy's other name for `smallest_normal`."""
+
     eps: float
     max: float
     min: float
     smallest_normal: float
     smallest_subnormal: float
+    tiny: float
     nmant: int
-    dtype: DataType
 
-    @property
-    def tiny(self) -> float:
-        """NumPy's other name for `smallest_normal`."""
-        return self.smallest_normal
+    def __init__(self, type: Any, /) -> None:
+        dtype = real_dtype(_dtype_of(type, "finfo: type"))
+        if dtype not in _FORMATS:
+            raise DataTypeError(
+                f"finfo: type must be a float or complex type, got {dtype}; see iinfo"
+            )
+        digits, limit = _FORMATS[dtype]
+        eps, tiny = 2.0**-digits, 2.0 ** (2 - limit)
+        largest = (2 - eps) * 2.0 ** (limit - 1)
+        super().__init__(
+            dtype,
+            eps=eps,
+            max=largest,
+            min=-largest,
+            smallest_normal=tiny,
+            smallest_subnormal=tiny * eps,
+            tiny=tiny,
+            nmant=digits,
+        )
 
 
-class IntegerInfo(NamedTuple):
-    """The limits of an integer type."""
+class IntegerInfo(_Limits):
+    """What `iinfo` returns."""
 
-    bits: int
     max: int
     min: int
-    dtype: DataType
+
+    def __init__(self, type: Any, /) -> None:
+        dtype = _dtype_of(type, "iinfo: type")
+        if not dtype.is_int_type:
+            raise DataTypeError(f"iinfo: type must be an integer type, got {dtype}; see finfo")
+        count = 256**dtype.width
+        least = -count // 2 if dtype.is_signed else 0
+        super().__init__(dtype, max=least + count - 1, min=least)
 
 
 def finfo(type: Any, /) -> FloatInfo:
@@ -213,13 +285,7 @@ def finfo(type: Any, /) -> FloatInfo:
     >>> nd.finfo(nd.float16).max
     65504.0
     """
-    dtype = real_dtype(_dtype_of(type, "finfo: type"))
-    if dtype not in _FORMATS:
-        raise DataTypeError(f"finfo: type must be a float or complex type, got {dtype}; see iinfo")
-    digits, limit = _FORMATS[dtype]
-    eps, tiny = 2.0**-digits, 2.0 ** (2 - limit)
-    largest = (2 - eps) * 2.0 ** (limit - 1)
-    return FloatInfo(8 * dtype.width, eps, largest, -largest, tiny, tiny * eps, digits, dtype)
+    return FloatInfo(type)
 
 
 def iinfo(type: Any, /) -> IntegerInfo:
@@ -228,9 +294,4 @@ def iinfo(type: Any, /) -> IntegerInfo:
     >>> nd.iinfo(nd.int8).min
     -128
     """
-    dtype = _dtype_of(type, "iinfo: type")
-    if not dtype.is_int_type:
-        raise DataTypeError(f"iinfo: type must be an integer type, got {dtype}; see finfo")
-    bits = 8 * dtype.width
-    least = -(2 ** (bits - 1)) if dtype.is_signed else 0
-    return IntegerInfo(bits, least + 2**bits - 1, least, dtype)
+    return IntegerInfo(type)

@@ -5,6 +5,7 @@ from cpython.buffer cimport (
     PyBUF_STRIDES, PyBUF_WRITABLE, PyObject_CheckBuffer,
 )
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
+from cpython.object cimport Py_TPFLAGS_HEAPTYPE, Py_TYPE
 
 cdef tuple FORMATS = (
     b"?", b"b", b"B", b"h", b"H", b"i", b"I", b"l" if sizeof(long) == 8 else b"q",
@@ -111,9 +112,12 @@ cdef NDArray import_buffer(object view, str op_name):
 
 
 cdef NDArray import_foreign(object value, int dtype, str op_name, bint may_copy=True):
-    """An array over the memory of a buffer, or of another library's array. Only a table takes `dtype`."""
+    """An array over the memory of a buffer or of another library's array. Only a copy may take `dtype`."""
     cdef NDArray array = None
-    if PyObject_CheckBuffer(value):
+    # A buffer would hide a mask. Plain arrays are spared the question, since their class is not written in Python.
+    if PyObject_CheckBuffer(value) and not (
+        Py_TYPE(value).tp_flags & Py_TPFLAGS_HEAPTYPE and partners.masked_count(value)
+    ):
         try:
             view = PyMemoryView_FromObject(value)
         except (ValueError, TypeError, BufferError):  # NumPy's ways to say that a dtype has no format
@@ -129,6 +133,8 @@ cdef NDArray import_foreign(object value, int dtype, str op_name, bint may_copy=
         if columns is not None:
             return from_columns(columns, len(value), dtype, op_name)
         source, own = foreign.as_buffer(value, op_name, None if dtype < 0 else DATA_TYPES[dtype], may_copy)
+        if own is None:
+            return to_array(source, dtype, op_name)
         array = import_buffer(PyMemoryView_FromObject(source), op_name)
         array.tensor.dtype = dtype_code(own, op_name)
     if array.tensor.rank == 0 and array.read_only and not hasattr(value, "__setitem__"):

@@ -234,6 +234,7 @@ def from_dlpack(x, /, *, device=None, copy=None):
         wishes = {} if device is None else {"dl_device": (DL_CPU, 0)}
         if forbids_copy(copy):
             wishes["copy"] = False
+        partners.refuse_masked(x, "from_dlpack")
         source = partners.settled(x, "from_dlpack")
         array = import_dlpack(source, wishes, "from_dlpack")
         if forbids_copy(copy) and (array.owner is None or source is not x) and size_of(&array.tensor):

@@ -112,12 +112,23 @@ cdef class NDArray(Operand):
 
     @property
     def flags(self):
-        """`c_contiguous`, `f_contiguous`, `owndata` and `writeable`, of which the last can be set.
+        """NumPy's flags, such as `c_contiguous`, `owndata` and `writeable`. Only the last can be set.
 
         >>> nd.zeros((2, 3)).T.flags.f_contiguous
         True
         """
         return Flags(self)
+
+    def setflags(self, write=None):
+        """Set `flags.writeable`, unless `write` is None.
+
+        >>> a = nd.zeros(2)
+        >>> a.setflags(write=False)
+        >>> a.flags.writeable
+        False
+        """
+        if write is not None:
+            Flags(self).writeable = write
 
     @property
     def base(self):
@@ -158,8 +169,6 @@ cdef class NDArray(Operand):
         >>> nd.asarray([1.0], nd.float32).view(nd.uint8).tolist()
         [0, 0, 128, 63]
         """
-        if dtype is not None and foreign.is_big_endian(dtype):
-            raise DataTypeError(f"view: dtype must have the machine's byte order, got {dtype!r}; see nd.frombuffer")
         return reinterpreted(self, self.tensor.dtype if dtype is None else dtype_code(dtype, "view"))
 
     def tobytes(self, order="C"):

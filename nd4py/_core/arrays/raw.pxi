@@ -93,6 +93,10 @@ cdef dict FLAG_NAMES = {
     "O": "owndata", "OWNDATA": "owndata", "W": "writeable", "WRITEABLE": "writeable",
     "A": "aligned", "ALIGNED": "aligned",
 }
+cdef dict OTHER_FLAG_NAMES = {  # those that the repr leaves out
+    "CONTIGUOUS": "contiguous", "FORTRAN": "fortran", "FORC": "forc", "FNC": "fnc", "BEHAVED": "behaved",
+    "B": "behaved", "CARRAY": "carray", "CA": "carray", "WRITEBACKIFCOPY": "writebackifcopy", "X": "writebackifcopy",
+}
 
 
 cdef bint may_become_writable(NDArray array) except -1:
@@ -121,6 +125,34 @@ cdef class Flags:
         return is_fortran(&self.array.tensor)
 
     @property
+    def contiguous(self):
+        return self.c_contiguous
+
+    @property
+    def fortran(self):
+        return self.f_contiguous
+
+    @property
+    def forc(self):
+        return self.f_contiguous or self.c_contiguous
+
+    @property
+    def fnc(self):
+        return self.f_contiguous and not self.c_contiguous
+
+    @property
+    def behaved(self):
+        return self.writeable
+
+    @property
+    def carray(self):
+        return self.writeable and self.c_contiguous
+
+    @property
+    def writebackifcopy(self):
+        return False
+
+    @property
     def owndata(self):
         return self.array.owner is None
 
@@ -139,7 +171,7 @@ cdef class Flags:
         self.array.read_only = not value
 
     def __getitem__(self, key):
-        return getattr(self, FLAG_NAMES[key])
+        return getattr(self, OTHER_FLAG_NAMES.get(key) or FLAG_NAMES[key])
 
     def __setitem__(self, key, value):
         setattr(self, FLAG_NAMES[key], value)
