@@ -4,6 +4,7 @@ import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import mpmath
 import numpy as np
 import pytest
 from cases_linalg import LAPACK, cofactors
@@ -272,3 +273,43 @@ def test_lapack_is_loaded_on_first_use_even_by_a_plan():
         "except ImportError: del sys.modules['scipy']; print(y.eval({'x': nd.eye(200)}))"
     )
     assert process.stdout.split() == ["False", "1.0"], process.stderr
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "order"),
+    [
+        ([1e-20] * 10000, "f4", 0.1),
+        ([1e-30, 1e30], "f4", 0.01),
+        ([1e-30, 1e30], "f4", -0.1),
+        ([1e-300, 1e300], "f8", 0.01),
+        ([1e-300, 1e300], "f8", -0.02),
+        ([1e-320] * 10000, "f8", 0.01),
+        ([1e300] * 10000, "f8", -0.01),
+        ([1e30] * 10000, "f4", 0.1),
+    ],
+    ids=lambda x: None if isinstance(x, list) else str(x),
+)
+def test_fractional_norms_leave_the_range_only_if_the_result_does(values, dtype, order):
+    x = np.array(values, dtype)
+    with mpmath.workdps(40), np.errstate(over="ignore"):
+        total = mpmath.fsum(mpmath.mpf(value) ** order for value in x.tolist())
+        want = x.dtype.type(float(total ** (1 / mpmath.mpf(order))))
+    # The root multiplies the sum's error by 1 / order, which only float64 results can show.
+    bound = 2.0**-23 if dtype == "f4" else 4 * 2.0**-52 / abs(order)
+    assert linalg.norm(x, order).item() == pytest.approx(float(want), rel=bound, abs=0)
+
+
+def test_the_gradient_of_a_fractional_norm_far_above_its_elements():
+    grad = nd.grad(lambda x: linalg.norm(x, 0.1))(nd.full(10000, 1e-20, nd.float32))
+    assert grad[0].item() == pytest.approx(1e36, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "call", ["inv(a)", "solve(a, a)", "solve_triangular(a, a)", "cholesky(a)", "svd(a / a)"]
+)
+def test_numpys_error_catches_the_first_call_of_a_process(call):
+    process = run_python(
+        f"import nd4py as nd, numpy\na = nd.zeros((2, 2))\ntry: nd.linalg.{call}\n"
+        "except numpy.linalg.LinAlgError: print('caught')"
+    )
+    assert process.stdout == "caught\n", process.stderr

@@ -2,14 +2,14 @@
 
 from nd4py._core.errors import LinAlgError
 from nd4py._core.publishing import publish as _publish
-from nd4py.linalg._determinants import det, slogdet
-from nd4py.linalg._eigen import eig, eigh, eigvals, eigvalsh
-from nd4py.linalg._least_squares import lstsq, matrix_rank, pinv
+from nd4py.linalg._determinants import SlogdetResult, det, slogdet
+from nd4py.linalg._eigen import EighResult, EigResult, eig, eigh, eigvals, eigvalsh
+from nd4py.linalg._least_squares import LstsqResult, lstsq, matrix_rank, pinv
 from nd4py.linalg._norms import cond, matrix_norm, norm, vector_norm
 from nd4py.linalg._products import diagonal, outer, trace
-from nd4py.linalg._qr import qr
+from nd4py.linalg._qr import QRResult, qr
 from nd4py.linalg._solving import cholesky, inv, matrix_power, solve, solve_triangular
-from nd4py.linalg._svd import svd, svdvals
+from nd4py.linalg._svd import SVDResult, svd, svdvals
 from nd4py.ops._axes import matrix_transpose
 from nd4py.ops._contractions import cross, tensordot, vecdot
 from nd4py.ops._products import matmul

@@ -6,15 +6,9 @@ import math
 from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import PythonKernel
-from nd4py.linalg._matrices import (
-    adjoint,
-    as_column,
-    as_row,
-    identity_like,
-    of_gradient,
-    rounded,
-    working,
-)
+from nd4py.linalg._gradients import of_gradient
+from nd4py.linalg._inputs import rounded, working
+from nd4py.linalg._matrices import adjoint, as_column, as_row, identity_like
 from nd4py.linalg._solving import inverted
 from nd4py.linalg._svd import decomposed
 from nd4py.ops import _reductions
@@ -29,8 +23,8 @@ from nd4py.ops._types import finfo
 class SlogdetResult(NamedTuple):
     """The determinant is `sign * exp(logabsdet)`."""
 
-    sign: Array
-    logabsdet: Array
+    sign: Any
+    logabsdet: Any
 
 
 def _scalars(x: Array) -> Array:

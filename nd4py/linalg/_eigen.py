@@ -6,23 +6,23 @@ from typing import Any, Literal, NamedTuple
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
-from nd4py.linalg._matrices import (
-    adjoint,
-    as_column,
-    as_row,
+from nd4py.linalg._gradients import (
     by_adjoints,
-    depth,
-    largest,
-    matrices,
-    noise,
     of_gradient,
     off_diagonal_ratio,
     onto_lower,
     phase_correction,
-    rounded,
-    spoiled,
-    turning,
-    working,
+    phase_derivative,
+    rounding_error,
+)
+from nd4py.linalg._inputs import matrices, rounded, working
+from nd4py.linalg._matrices import (
+    adjoint,
+    as_column,
+    as_row,
+    largest,
+    nan_where,
+    steps_below_diagonal,
 )
 from nd4py.linalg._solving import inverted
 from nd4py.ops import _reductions
@@ -37,21 +37,21 @@ Triangle = Literal["L", "U"]
 class EighResult(NamedTuple):
     """Ascending eigenvalues, and an orthonormal column for each."""
 
-    eigenvalues: Array
-    eigenvectors: Array
+    eigenvalues: Any
+    eigenvectors: Any
 
 
 class EigResult(NamedTuple):
     """Eigenvalues, and a column of length 1 for each."""
 
-    eigenvalues: Array
-    eigenvectors: Array
+    eigenvalues: Any
+    eigenvectors: Any
 
 
 def _with_phases(vectors: Array, grad: Array) -> Array:
     if not vectors.dtype.is_complex:
         return grad
-    return grad + phase_correction(vectors, turning(vectors, grad))
+    return grad + phase_correction(vectors, phase_derivative(vectors, grad))
 
 
 @by_adjoints
@@ -62,7 +62,7 @@ def _eigh_grad(grads: Any, outs: Any, _x: Array, **_: Any) -> Array:
         inner = adjoint(v) @ _with_phases(v, by_v)
         gaps = as_row(w) - as_column(w)
         left = left + v @ off_diagonal_ratio(
-            (inner - adjoint(inner)) / 2, gaps, as_row(noise(w, -1))
+            (inner - adjoint(inner)) / 2, gaps, as_row(rounding_error(w, -1))
         )
     return onto_lower(left @ adjoint(v))
 
@@ -116,12 +116,12 @@ def _eig_grad(grads: Any, outs: Any, x: Array, *, name: str) -> Array:
     (by_w, by_v), (w, v) = grads, outs
     dual = adjoint(inverted(v, of_gradient(name)))
     gaps = conjugated(as_row(w) - as_column(w))
-    # Rounding splits a defective eigenvalue by far more than the noise, but its condition shows it.
+    # Rounding splits a defective eigenvalue by far more than `rounding_error`, but its condition shows it.
     condition = largest(abs(stop_gradient(dual)), (-2,))
-    least = noise(x, -2, -1) * condition
-    repeated = (abs(gaps) <= least) & (depth(gaps) != 0)
+    least = rounding_error(x, -2, -1) * condition
+    repeated = (abs(gaps) <= least) & (steps_below_diagonal(gaps) != 0)
     defective = _reductions.any(repeated & (condition > finfo(x.dtype).eps ** -0.25), -2)
-    left = 0 if by_w is None else dual * as_row(spoiled(by_w, defective))
+    left = 0 if by_w is None else dual * as_row(nan_where(by_w, defective))
     if by_v is not None:
         by_v = _with_phases(v, by_v)
         stretch = _reductions.sum(conjugated(v) * by_v, -2, keepdims=True).real

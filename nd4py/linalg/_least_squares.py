@@ -7,17 +7,9 @@ from typing import Any, NamedTuple
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py.linalg._matrices import (
-    adjoint,
-    as_column,
-    as_row,
-    by_adjoints,
-    largest,
-    matrices,
-    rounded,
-    spoiled,
-    working,
-)
+from nd4py.linalg._gradients import by_adjoints
+from nd4py.linalg._inputs import matrices, rounded, working
+from nd4py.linalg._matrices import adjoint, as_column, as_row, largest, nan_where
 from nd4py.linalg._solving import system
 from nd4py.linalg._svd import decomposed, singular_values
 from nd4py.ops import _reductions
@@ -33,10 +25,10 @@ from nd4py.ops._types import finfo, inexact_dtype, result_type
 class LstsqResult(NamedTuple):
     """The solution, each column's sum of squared errors, and the matrix's rank and singular values."""
 
-    solution: Array
-    residuals: Array
-    rank: Array
-    singular_values: Array
+    solution: Any
+    residuals: Any
+    rank: Any
+    singular_values: Any
 
 
 def _tolerance(x: Array, given: ArrayLike, name: str) -> Array:
@@ -67,7 +59,7 @@ def _kept(s: Array, rtol: Array) -> Array:
 
 def _reciprocals(s: Array, rtol: Array) -> Array:
     kept = _kept(s, rtol)
-    return spoiled(where(kept, 1 / where(kept, s, 1), 0), ~isfinite(s) | isnan(rtol))
+    return nan_where(where(kept, 1 / where(kept, s, 1), 0), ~isfinite(s) | isnan(rtol))
 
 
 def _by_matrix(grad: Array, u: Array, s: Array, vh: Array, rtol: Array) -> Array:

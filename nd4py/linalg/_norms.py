@@ -9,15 +9,8 @@ from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
 from nd4py.linalg._determinants import sign_and_log
-from nd4py.linalg._matrices import (
-    identity_like,
-    largest,
-    matrices,
-    rounded,
-    smallest,
-    spoiled,
-    working,
-)
+from nd4py.linalg._inputs import matrices, rounded, working
+from nd4py.linalg._matrices import identity_like, largest, nan_where, smallest
 from nd4py.linalg._solving import inverted
 from nd4py.linalg._svd import singular_values
 from nd4py.ops import _reductions
@@ -27,7 +20,7 @@ from nd4py.ops._dimensions import check_axes
 from nd4py.ops._logic import isnan, where
 from nd4py.ops._record import Array, ArrayLike, Ints, op, shown_shape
 from nd4py.ops._shapes import cast, expand_dims, squeeze, transpose
-from nd4py.ops._types import real_dtype
+from nd4py.ops._types import finfo, real_dtype
 
 Axes = tuple[int, ...]
 Order = float | str | None
@@ -65,10 +58,25 @@ def _length(x: Array, axis: Axes) -> Array:
 def _p_norm_grad(grad: Array, out: Array, x: Array, *, axis: Axes, p: float) -> Array:
     if p > 1:
         # At the origin 0 is a subgradient. The root makes the derivative of that NaN instead of 0.
-        out = where(out == 0, 1 + sqrt(out), spoiled(out, out == math.inf))
+        out = where(out == 0, 1 + sqrt(out), nan_where(out, out == math.inf))
     if p == 2:
         return grad * (conjugated(x) / out)
+    if 0 < p < 1:  # the ratio of an element to the norm may underflow
+        half = (p - 1) / 2
+        return grad * conjugated(sign(x)) * square(abs(x) ** half / out**half)
     return grad * conjugated(sign(x)) * (abs(x) / out) ** (p - 1)
+
+
+def _fractional_norm(sizes: Array, scale: Array, axes: Axes, p: float) -> Array:
+    """Return the norm for `abs(p) < 1`, in float64 because the root multiplies errors by `1 / p`.
+
+    Sizes count even if their ratio to `scale` is out of range, and the result's ratio may be too.
+    """
+    sizes, scale = cast(sizes, DataType.DOUBLE), cast(scale, DataType.DOUBLE)
+    total = _reductions.sum(square(sizes ** (p / 2) / scale ** (p / 2)), axes, keepdims=True)
+    root, quarter = total ** (1 / p), total ** (0.25 / p)
+    in_range = (root >= finfo(root.dtype).tiny) & (root < math.inf)
+    return where(in_range, scale * root, scale * quarter * quarter * quarter * quarter)
 
 
 @op(internal=True, grad=(_p_norm_grad,))
@@ -80,6 +88,8 @@ def _p_norm(x: ArrayLike, /, axis: Ints, p: float) -> Array:
     sizes = abs(x)
     scale = largest(sizes, axes) if p > 0 else smallest(sizes, axes)
     scale = where((scale > 0) & (scale < math.inf), scale, 1)
+    if abs(p) < 1:
+        return cast(_fractional_norm(sizes, scale, axes, p), sizes.dtype)
     return _reductions.sum((sizes / scale) ** p, axes, keepdims=True) ** (1 / p) * scale
 
 
@@ -193,4 +203,4 @@ def cond(x: ArrayLike, p: Order = None) -> Array:
     axes, singular = (x.ndim - 2, x.ndim - 1), (sign_and_log(x, "cond")[0] == 0)[..., None, None]
     inverse = inverted(where(singular, identity_like(x), x), "cond")
     product = _matrix_norm(x, axes, p, "cond") * _matrix_norm(inverse, axes, p, "cond")
-    return _finished(where(singular, math.inf, spoiled(product, singular)), axes, False, dtype)
+    return _finished(where(singular, math.inf, nan_where(product, singular)), axes, False, dtype)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nd4py.linalg._matrices import matrices
+from nd4py.linalg._inputs import matrices
 from nd4py.ops import _contractions, _matrices
 from nd4py.ops._dimensions import operand
 from nd4py.ops._record import Array, ArrayLike, DType

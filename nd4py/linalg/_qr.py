@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple
 
-from nd4py.linalg._matrices import (
-    adjoint,
+from nd4py.linalg._gradients import (
     by_adjoints,
-    depth,
     determined_columns,
     lower_half,
-    noise,
     of_gradient,
-    rounded,
-    spoiled,
-    working,
+    rounding_error,
 )
+from nd4py.linalg._inputs import rounded, working
+from nd4py.linalg._matrices import adjoint, nan_where, steps_below_diagonal
 from nd4py.linalg._solving import substituted
 from nd4py.ops import _reductions
 from nd4py.ops._fitting import fit_axis, fitted
@@ -26,15 +23,15 @@ from nd4py.ops._record import Array, ArrayLike, op
 class QRResult(NamedTuple):
     """Orthonormal columns and an upper triangle."""
 
-    Q: Array
-    R: Array
+    Q: Any
+    R: Any
 
 
 def _backward(by_q: Array, by_r: Array, q: Array, r: Array, name: str) -> Array:
     """The rule for the reduced form. The leading square of R alone decides Q."""
     square, along = fit_axis(r, -1, q), adjoint(q) @ by_q
-    lost = (depth(square) == 0) & (abs(square) <= noise(square, -2))
-    square = spoiled(where(lost, 1, square), _reductions.any(lost, (-2, -1), keepdims=True))
+    lost = (steps_below_diagonal(square) == 0) & (abs(square) <= rounding_error(square, -2))
+    square = nan_where(where(lost, 1, square), _reductions.any(lost, (-2, -1), keepdims=True))
     spin = along - by_r @ adjoint(r)
     pull = by_q + q @ (lower_half(spin - adjoint(spin)) - along)
     leading = adjoint(substituted(square, adjoint(pull), of_gradient(name), False))

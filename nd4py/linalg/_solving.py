@@ -6,19 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.errors import ShapeError
-from nd4py.linalg._matrices import (
-    adjoint,
-    as_column,
-    by_adjoints,
-    depth,
-    identity_like,
-    lower_half,
-    matrices,
-    of_gradient,
-    onto_lower,
-    rounded,
-    working,
-)
+from nd4py.linalg._gradients import by_adjoints, lower_half, of_gradient, onto_lower
+from nd4py.linalg._inputs import matrices, rounded, working
+from nd4py.linalg._matrices import adjoint, as_column, identity_like, steps_below_diagonal
 from nd4py.ops._dimensions import integer, resized, sized
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, op
@@ -40,7 +30,7 @@ def _triangle_grad(
     grad: Array, out: Array, a: Array, _b: Array, *, name: str, lower: bool, unit: bool
 ) -> list[Array]:
     by_b = substituted(a.mT, grad, of_gradient(name), not lower, unit)
-    inside = (depth(a) if lower else -depth(a)) >= int(unit)
+    inside = (steps_below_diagonal(a) if lower else -steps_below_diagonal(a)) >= int(unit)
     return [where(inside, -by_b @ out.mT, 0), by_b]
 
 

@@ -4,21 +4,16 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from nd4py.linalg._matrices import (
-    adjoint,
-    as_column,
-    as_row,
+from nd4py.linalg._gradients import (
     by_adjoints,
-    depth,
     determined_columns,
-    noise,
     off_diagonal_ratio,
     phase_correction,
-    rounded,
-    spoiled,
-    turning,
-    working,
+    phase_derivative,
+    rounding_error,
 )
+from nd4py.linalg._inputs import rounded, working
+from nd4py.linalg._matrices import adjoint, as_column, as_row, nan_where, steps_below_diagonal
 from nd4py.ops._creation import zeros_like
 from nd4py.ops._fitting import fit_axis
 from nd4py.ops._logic import where
@@ -28,22 +23,22 @@ from nd4py.ops._record import Array, ArrayLike, op
 class SVDResult(NamedTuple):
     """The matrix is `U * S[..., None, :] @ Vh`, without the vectors that only complete a basis."""
 
-    U: Array
-    S: Array
-    Vh: Array
+    U: Any
+    S: Any
+    Vh: Any
 
 
 def _by_vectors(by_u: Array, by_v: Array, u: Array, s: Array, v: Array) -> Array:
     if v.dtype.is_complex:
-        by_v = by_v + phase_correction(v, turning(u, by_u) + turning(v, by_v))
-    least = noise(s, -1)
-    positive = as_row(spoiled(s, s <= least))
+        by_v = by_v + phase_correction(v, phase_derivative(u, by_u) + phase_derivative(v, by_v))
+    least = rounding_error(s, -1)
+    positive = as_row(nan_where(s, s <= least))
     along_u, along_v = adjoint(u) @ by_u, adjoint(v) @ by_v
     left, right = (along_u - adjoint(along_u)) / 2, (along_v - adjoint(along_v)) / 2
     inner = off_diagonal_ratio(left + right, as_row(s) - as_column(s), as_row(least))
     inner = inner + off_diagonal_ratio(left - right, as_row(s) + as_column(s), as_row(least))
     if v.dtype.is_complex:
-        inner = inner + where(depth(inner) == 0, left, 0) / positive
+        inner = inner + where(steps_below_diagonal(inner) == 0, left, 0) / positive
     result = u @ inner @ adjoint(v)
     if u._dims[-2] != s._dims[-1]:
         result = result + (by_u - u @ along_u) / positive @ adjoint(v)
