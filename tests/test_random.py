@@ -64,6 +64,10 @@ def fingerprint():
     drawn["distinct"] = rng.choice(10**6, 1001, replace=False)
     drawn["weighted"] = rng.choice(5, 1001, p=nd.arange(5) / 10)
     drawn["spawn"] = rng.spawn(2)[1].random(1001)
+    drawn["beta"] = rng.beta(0.5, 2, 1001)
+    drawn["dirichlet"] = rng.dirichlet([0.5, 2, 3], 1001)[:, 1]
+    drawn["multinomial"] = rng.multinomial(50, [0.2, 0.3, 0.5], 1001)[:, 1]
+    drawn["multivariate_normal"] = rng.multivariate_normal([1, 2], [[2, 1], [1, 3]], 1001)[:, 1]
     return {name: [x[-1].item(), x.sum().item()] for name, x in drawn.items()}
 
 
@@ -89,6 +93,10 @@ PINNED = {
     "distinct": [624251, 495848074],
     "weighted": [1, 3020],
     "spawn": [0.2213572215963524, 502.7798558967771],
+    "beta": [0.4061034469754623, 188.99414403159977],
+    "dirichlet": [0.42400195325795015, 361.47003777195414],
+    "multinomial": [21, 15266],
+    "multivariate_normal": [0.8527079510414819, 1930.460924293403],
 }
 
 
@@ -349,7 +357,21 @@ def test_a_graph_cannot_freeze_a_draw(ours):
         ("gamma([1, nd.nan])", ValueError, "shape must be finite and not negative, got nan"),
         ("poisson(1e19, 10**5)", ValueError, "lam must be from 0 to 9.2e18, got 1e.19"),
         ("binomial(-1, 0.5)", ValueError, "n must be from 0 to .*, got -1"),
-        ("binomial(1.5, 0.5)", nd.DataTypeError, "n must be integers, got float64"),
+        ("binomial(1.5, 0.5)", ValueError, "n must be integers .*, got 1.5"),
+        ("binomial(1e19, 0.5)", ValueError, "n must be integers .*, got 1e.19"),
+        (
+            "random(dtype=float, out=nd.zeros(1, 'f2'))",
+            nd.DataTypeError,
+            "out must have dtype float64",
+        ),
+        ("beta(1, 0)", ValueError, "b must be finite and positive, got 0"),
+        ("dirichlet([0, 0])", ValueError, "alpha must have a positive element"),
+        ("dirichlet([1, -1])", ValueError, "alpha must be finite and not negative, got -1"),
+        ("multinomial(-1, [1])", ValueError, "n must not be negative, got -1"),
+        ("multinomial(1, [0.5, 0.25])", ValueError, "pvals must sum to 1, got 0.75"),
+        ("multivariate_normal([0], [1])", nd.ShapeError, r"cov must have shape \(1, 1\)"),
+        ("multivariate_normal([0, 0], [[1, 0], [1, 1]])", ValueError, "cov must be symmetric"),
+        ("multivariate_normal([0, 0], [[1, 2], [2, 1]])", ValueError, "positive semidefinite"),
         ("binomial(1, 2)", ValueError, "p must be from 0 to 1, got 2.0"),
         ("bernoulli(nd.nan)", ValueError, "p must be from 0 to 1, got nan"),
         ("integers(0)", ValueError, "low must be below high, got 0"),
@@ -384,3 +406,53 @@ def test_bad_seeds_and_states(ours):
     for state in (None, {}, ours.state | {"draws": -1}, ours.state | {"stream": [1]}):
         with pytest.raises(ValueError, match="state must be"):
             ours.state = state
+
+
+def test_random_takes_its_type_from_out(ours):
+    assert ours.random(out=nd.empty(N, nd.float16)).max() < 1
+
+
+def test_whole_floats_count():
+    for name, given in (("binomial", (10, 0.5)), ("integers", (-3, 10**6))):
+        first, second = (getattr(nd.random.default_rng(0), name) for _ in range(2))
+        assert_same(first(*map(float, given), size=9), second(*given, size=9))
+
+
+def test_beta_and_dirichlet(ours):
+    for a, b in [(0.05, 0.7), (2, 5), (1e6, 1e7)]:
+        assert_uniform(stats.beta(a, b).cdf(np.asarray(ours.beta(a, b, N))))
+    x = np.asarray(ours.dirichlet([0.3, 0, 2, 4], N))
+    assert_uniform(stats.beta(0.3, 6).cdf(x[:, 0]))
+    assert_uniform(stats.beta(2, 4).cdf(x[:, 2] / x[:, 2:].sum(1)))
+    assert not x[:, 1].any()
+    assert ours.beta(1e-320, 3e-320, N).mean().item() == pytest.approx(0.25, abs=0.005)
+    assert ours.beta([[1], [2]], [1, 2, 3]).shape == (2, 3)
+
+
+def test_multinomial(ours):
+    p = np.array([0.1, 0, 0.2, 0.3, 0.4])
+    x = np.asarray(ours.multinomial(40, p, N))
+    assert (x.sum(1) == 40).all()
+    np.testing.assert_allclose(x.mean(0), 40 * p, atol=0.03)
+    np.testing.assert_allclose(np.cov(x.T), 40 * (np.diag(p) - np.outer(p, p)), atol=0.12)
+    assert ours.multinomial([[3], [4]], [[1, 0], [0, 1]]).tolist() == [
+        [[3, 0], [0, 3]],
+        [[4, 0], [0, 4]],
+    ]
+    assert (ours.multinomial(3, [1]).tolist(), ours.multinomial(3, p, 0).shape) == ([3], (0, 5))
+
+
+def test_multivariate_normal(ours):
+    scale, correlations = (
+        np.array([1e10, 1, 1e-10]),
+        np.array([[1, 0.5, 1], [0.5, 1, 0.5], [1, 0.5, 1]]),
+    )
+    x = (
+        np.asarray(ours.multivariate_normal(3 * scale, correlations * np.outer(scale, scale), N))
+        / scale
+    )
+    assert_uniform(stats.norm(3).cdf(x[:, 2]))
+    np.testing.assert_allclose(np.cov(x.T), correlations, atol=0.015)
+    np.testing.assert_allclose(x[:, 0], x[:, 2], atol=1e-12)
+    by_mean = nd.grad(lambda mean: ours.multivariate_normal(mean, nd.eye(2), 5).sum())
+    assert by_mean(nd.zeros(2)).tolist() == [5, 5]

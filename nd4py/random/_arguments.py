@@ -11,8 +11,9 @@ from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
 from nd4py.ops._logic import isfinite
 from nd4py.ops._record import Array, ArrayLike, DType, Ints
+from nd4py.ops._rounding import floor
 from nd4py.ops._shapes import broadcast_to, cast, stop_gradient
-from nd4py.ops._types import iinfo
+from nd4py.ops._types import finfo, iinfo
 
 _NOTHING = asarray(False)
 _LIMITS = {t: (iinfo(t).min, iinfo(t).max) for t in DataType if t.is_int_type} | {
@@ -56,8 +57,13 @@ def constant(name: str, what: str, x: ArrayLike) -> Array:
 
 
 def whole(name: str, what: str, x: ArrayLike) -> Array:
-    """Return an integer parameter as an array."""
+    """Return an integer parameter as an array. Floats pass if they are whole, as 1e6 is."""
     result = values(name, as_operand(x, f"{name}: {what}"))
+    if result.dtype.is_fp_type:
+        wide = cast(result, DataType.DOUBLE)
+        fits = (floor(wide) == wide) & (abs(wide) < 2.0**63)
+        require(name, f"{what} must be integers below 2**63 in size", wide, fits)
+        return cast(wide, DataType.INT64)
     if result.dtype.kind not in "biu" and result.size:
         raise DataTypeError(f"{name}: {what} must be integers, got {result.dtype}")
     return result
@@ -89,6 +95,34 @@ def float_type(name: str, dtype: DType) -> DataType:
     if not found.is_fp_type:
         raise DataTypeError(f"{name}: dtype must be a float type, got {found}")
     return found
+
+
+def out_type(name: str, dtype: DType, out: Any) -> DataType:
+    """Return the type of a draw of floats into `out`. A later cast could round it out of its range."""
+    if not isinstance(out, NDArray):
+        return float_type(name, dtype)
+    if not out.dtype.is_fp_type or (dtype is not None and float_type(name, dtype) is not out.dtype):
+        wanted = "a float type" if dtype is None else f"dtype {float_type(name, dtype)}"
+        raise DataTypeError(f"{name}: out must have {wanted}, got {out.dtype}")
+    return out.dtype
+
+
+def finished(x: Array, dtype: DataType) -> NDArray:
+    """Return a draw in its final type. Under `grad`, a traced one stands in for the array."""
+    return cast(x, dtype)  # type: ignore[return-value]
+
+
+def trials(name: str, n: ArrayLike) -> Array:
+    """Return numbers of trials as int64."""
+    n = whole(name, "n", n)
+    if n.dtype is DataType.UINT64:
+        require(name, "n must be from 0 to 2**63 - 1", n, n < 2**63)
+    return cast(n, DataType.INT64)
+
+
+def tolerance(x: Array) -> float:
+    """Return by how much a parameter may miss a condition, such as a sum of 1, through rounding."""
+    return math.sqrt(finfo(x).eps) if x.dtype.is_fp_type else 0
 
 
 def count(name: str, what: str, value: Any) -> int:

@@ -17,16 +17,19 @@ from nd4py.ops._types import finfo
 from nd4py.random import _draws
 from nd4py.random._arguments import (
     constant,
+    finished,
     float_type,
     integer_range,
+    out_type,
     real,
     require,
     spread,
     template,
+    trials,
     values,
-    whole,
 )
 from nd4py.random._selection import Selection
+from nd4py.random._vectors import Vectors
 
 
 def _placed(noise: Array, scale: Array, loc: Array | None = None) -> Array:
@@ -39,7 +42,7 @@ def _placed(noise: Array, scale: Array, loc: Array | None = None) -> Array:
     return noise
 
 
-class Generator(Selection):
+class Generator(Selection, Vectors):
     """Draws random arrays, by NumPy's method names. `seed` is as for `default_rng`.
 
     Parameters broadcast together, or to `size`. Floats are float64 unless `dtype` says otherwise,
@@ -52,18 +55,18 @@ class Generator(Selection):
     def __repr__(self) -> str:
         return f"<nd4py.random.Generator after {self._draws} draws>"
 
-    def random(self, size: Ints | None = None, dtype: DType = None, out: Any = None) -> Array:
+    def random(self, size: Ints | None = None, dtype: DType = None, out: Any = None) -> NDArray:
         """Return numbers from 0 up to, but not including, 1.
 
         >>> bool((nd.random.default_rng(0).random(100) < 1).all())
         True
         """
-        dtype = float_type("random", dtype)
+        dtype = out_type("random", dtype, out)
         like = template("random", getattr(out, "shape", None) if size is None else size)
         result = _draws.random_uniform(self._key("random"), like, working_dtype(dtype))
         if result.dtype is not dtype:  # rounding to nearest could give 1
             step = finfo(dtype).eps / 2
-            result = cast(floor(result / step) * step, dtype)
+            result = finished(floor(result / step) * step, dtype)
         return result if out is None else write_outputs("random", result, out)
 
     def uniform(
@@ -73,7 +76,7 @@ class Generator(Selection):
         size: Ints | None = None,
         *,
         dtype: DType = None,
-    ) -> Array:
+    ) -> NDArray:
         """Return numbers from `low` to `high`, which only rounding can reach.
 
         >>> nd.random.default_rng(0).uniform([1, 2], [1, 2]).tolist()
@@ -89,21 +92,21 @@ class Generator(Selection):
             width,
             (width >= 0) & isfinite(width),
         )
-        return cast(
+        return finished(
             _placed(_draws.random_uniform(self._key(name), like, working), width, low), dtype
         )
 
     def standard_normal(
         self, size: Ints | None = None, dtype: DType = None, out: Any = None
-    ) -> Array:
+    ) -> NDArray:
         """Return normal numbers of mean 0 and standard deviation 1.
 
         >>> round(nd.random.default_rng(0).standard_normal(10000).mean().item())
         0
         """
-        name, dtype = "standard_normal", float_type("standard_normal", dtype)
+        name, dtype = "standard_normal", out_type("standard_normal", dtype, out)
         like = template(name, getattr(out, "shape", None) if size is None else size)
-        result = cast(_draws.random_normal(self._key(name), like, working_dtype(dtype)), dtype)
+        result = finished(_draws.random_normal(self._key(name), like, working_dtype(dtype)), dtype)
         return result if out is None else write_outputs(name, result, out)
 
     def normal(
@@ -113,7 +116,7 @@ class Generator(Selection):
         size: Ints | None = None,
         *,
         dtype: DType = None,
-    ) -> Array:
+    ) -> NDArray:
         """Return normal numbers of mean `loc` and standard deviation `scale`.
 
         >>> round(nd.random.default_rng(0).normal(5, 2, 10000).mean().item())
@@ -121,7 +124,7 @@ class Generator(Selection):
         """
         name, dtype = "normal", float_type("normal", dtype)
         loc, scale = real(name, "loc", loc), spread(name, "scale", scale)
-        return cast(self._normal(name, loc, scale, size, dtype), dtype)
+        return finished(self._normal(name, loc, scale, size, dtype), dtype)
 
     def lognormal(
         self,
@@ -130,7 +133,7 @@ class Generator(Selection):
         size: Ints | None = None,
         *,
         dtype: DType = None,
-    ) -> Array:
+    ) -> NDArray:
         """Return `exp(normal(mean, sigma))`.
 
         >>> nd.random.default_rng(0).lognormal(0, 0).item()
@@ -138,7 +141,7 @@ class Generator(Selection):
         """
         name, dtype = "lognormal", float_type("lognormal", dtype)
         mean, sigma = real(name, "mean", mean), spread(name, "sigma", sigma)
-        return cast(exp(self._normal(name, mean, sigma, size, dtype)), dtype)
+        return finished(exp(self._normal(name, mean, sigma, size, dtype)), dtype)
 
     def _normal(
         self, name: str, loc: Array, scale: Array, size: Ints | None, dtype: DataType
@@ -157,7 +160,7 @@ class Generator(Selection):
         lower: ArrayLike = -2.0,
         upper: ArrayLike = 2.0,
         dtype: DType = None,
-    ) -> Array:
+    ) -> NDArray:
         """Return `loc + scale * z`, for standard normal numbers `z` from `lower` to `upper`.
 
         >>> round(nd.random.default_rng(0).truncated_normal(lower=100, upper=nd.inf).item())
@@ -170,11 +173,11 @@ class Generator(Selection):
         noise = _draws.random_truncated_normal(
             self._key(name), like, lower, upper, working_dtype(dtype)
         )
-        return cast(_placed(noise, scale, loc), dtype)
+        return finished(_placed(noise, scale, loc), dtype)
 
     def exponential(
         self, scale: ArrayLike = 1.0, size: Ints | None = None, *, dtype: DType = None
-    ) -> Array:
+    ) -> NDArray:
         """Return exponential numbers of mean `scale`.
 
         >>> round(nd.random.default_rng(0).exponential(3, 10000).mean().item())
@@ -183,7 +186,7 @@ class Generator(Selection):
         name, dtype = "exponential", float_type("exponential", dtype)
         scale = spread(name, "scale", scale)
         like = template(name, size, scale)
-        return cast(
+        return finished(
             _placed(_draws.random_exponential(self._key(name), like, DataType.DOUBLE), scale), dtype
         )
 
@@ -194,7 +197,7 @@ class Generator(Selection):
         size: Ints | None = None,
         *,
         dtype: DType = None,
-    ) -> Array:
+    ) -> NDArray:
         """Return gamma numbers of mean `shape * scale`.
 
         >>> round(nd.random.default_rng(0).gamma(2, 3, 10000).mean().item())
@@ -203,7 +206,7 @@ class Generator(Selection):
         name, dtype = "gamma", float_type("gamma", dtype)
         shape, scale = constant(name, "shape", shape), spread(name, "scale", scale)
         like = template(name, size, shape, scale)
-        return cast(
+        return finished(
             _placed(_draws.random_gamma(self._key(name), like, shape, DataType.DOUBLE), scale),
             dtype,
         )
@@ -215,7 +218,7 @@ class Generator(Selection):
         size: Ints | None = None,
         dtype: DType = DataType.INT64,
         endpoint: bool = False,
-    ) -> Array:
+    ) -> NDArray:
         """Return integers from `low` up to `high`, included only with `endpoint`; or from 0 up to `low`.
 
         >>> nd.random.default_rng(0).integers([3, 7], [4, 8]).tolist()
@@ -228,7 +231,7 @@ class Generator(Selection):
 
     def bernoulli(
         self, p: ArrayLike = 0.5, size: Ints | None = None, *, dtype: DType = DataType.BOOL
-    ) -> Array:
+    ) -> NDArray:
         """Return True, or 1 in another `dtype`, with probability `p`.
 
         >>> nd.random.default_rng(0).bernoulli([0, 1]).tolist()
@@ -238,21 +241,19 @@ class Generator(Selection):
         p = values(name, real(name, "p", p))
         require(name, "p must be from 0 to 1", p, (p >= 0) & (p <= 1))
         like = template(name, size, p)
-        return cast(_draws.random_uniform(self._key(name), like, DataType.DOUBLE) < p, dtype)
+        return finished(_draws.random_uniform(self._key(name), like, DataType.DOUBLE) < p, dtype)
 
-    def binomial(self, n: ArrayLike, p: ArrayLike, size: Ints | None = None) -> Array:
+    def binomial(self, n: ArrayLike, p: ArrayLike, size: Ints | None = None) -> NDArray:
         """Return the numbers of successes in `n` trials of probability `p`, as int64.
 
         >>> nd.random.default_rng(0).binomial(9, [0, 1]).tolist()
         [0, 9]
         """
-        n, p = whole("binomial", "n", n), real("binomial", "p", p)
-        if n.dtype is DataType.UINT64:
-            require("binomial", "n must be from 0 to 2**63 - 1", n, n < 2**63)
+        n, p = trials("binomial", n), real("binomial", "p", p)
         like = template("binomial", size, n, p)
         return _draws.random_binomial(self._key("binomial"), like, n, p, DataType.INT64)
 
-    def poisson(self, lam: ArrayLike = 1.0, size: Ints | None = None) -> Array:
+    def poisson(self, lam: ArrayLike = 1.0, size: Ints | None = None) -> NDArray:
         """Return Poisson counts of mean `lam`, as int64.
 
         >>> round(nd.random.default_rng(0).poisson(4, 10000).mean().item())

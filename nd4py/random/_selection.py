@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import MutableSequence
 from typing import Any
 
@@ -13,9 +12,8 @@ from nd4py.ops._gathering import unique_with_index
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, ArrayLike, Ints
 from nd4py.ops._shapes import check_axis
-from nd4py.ops._types import finfo
 from nd4py.random import _draws
-from nd4py.random._arguments import count, real, template, values
+from nd4py.random._arguments import count, finished, real, template, tolerance, values
 from nd4py.random._stream import Stream
 
 _INDEX = DataType.INT64
@@ -37,7 +35,7 @@ def _weights(p: ArrayLike, length: int) -> Array:
     if weights.shape != (length,):
         raise ShapeError(f"choice: p must have shape ({length},), got {weights.shape}")
     total = weights.sum(dtype=DataType.DOUBLE).item()
-    if not abs(total - 1) <= (math.sqrt(finfo(weights).eps) if weights.dtype.is_fp_type else 0):
+    if not abs(total - 1) <= tolerance(weights):
         raise ValueError(f"choice: p must sum to 1, got {total}")
     return weights
 
@@ -55,6 +53,11 @@ def _distinct(key: Array, length: int, wanted: int) -> Array:
         tries *= 2
 
 
+def _picked(array: Array | None, places: Array, axis: int) -> NDArray:
+    result = places if array is None else take(array, places, axis)
+    return finished(result, result.dtype)
+
+
 class Selection(Stream):
     """The methods of `Generator` that pick and reorder."""
 
@@ -66,7 +69,7 @@ class Selection(Stream):
         p: ArrayLike | None = None,
         axis: int = 0,
         shuffle: bool = True,
-    ) -> Array:
+    ) -> NDArray:
         """Return slices of `a` along `axis`, or numbers below an integer `a`, with probabilities `p`.
 
         They come in the order drawn, whatever `shuffle` says.
@@ -86,9 +89,9 @@ class Selection(Stream):
             places = _draws.random_integers(key, like, 0, length - 1, _INDEX)
         else:
             places = asarray(_distinct(key, length, like.size).reshape(like.shape), copy=True)
-        return places if array is None else take(array, places, axis)
+        return _picked(array, places, axis)
 
-    def permutation(self, x: ArrayLike, axis: int = 0) -> Array:
+    def permutation(self, x: ArrayLike, axis: int = 0) -> NDArray:
         """Return `x` in random order along `axis`; an integer stands for `arange(x)`.
 
         >>> sorted(nd.random.default_rng(0).permutation(4).tolist())
@@ -96,7 +99,7 @@ class Selection(Stream):
         """
         array, length = _population("permutation", "x", x, axis)
         places = self._order("permutation", length)
-        return places if array is None else take(array, places, axis)
+        return _picked(array, places, axis)
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
         """Put an array, ours or NumPy's, or a list in random order along `axis`, in place.
