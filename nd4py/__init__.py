@@ -30,14 +30,17 @@ from nd4py.ops._contractions import *
 from nd4py.ops._convolution import *
 from nd4py.ops._creation import *
 from nd4py.ops._custom_op import DynamicCustomOp
+from nd4py.ops._editing import *
 from nd4py.ops._einsum import *
 from nd4py.ops._execution import execute
 from nd4py.ops._exponentials import *
 from nd4py.ops._gathering import *
+from nd4py.ops._index_arrays import *
 from nd4py.ops._joining import *
 from nd4py.ops._logic import *
 from nd4py.ops._matrices import *
 from nd4py.ops._nan_reductions import *
+from nd4py.ops._orientation import *
 from nd4py.ops._picking import *
 from nd4py.ops._products import *
 from nd4py.ops._quantiles import *

@@ -16,7 +16,10 @@ M = nd.arange(6.0).reshape(2, 3)
 WITHOUT_OPERANDS = {
     "makes an array": "asarray array ascontiguousarray copy empty eye identity ones zeros random.default_rng",
     "exchanges memory": "from_dlpack frombuffer load save savez savez_compressed",
-    "tells of types or sizes": "broadcast_shapes can_cast finfo iinfo isdtype promote_types result_type size",
+    "tells of types": "can_cast finfo iinfo isdtype issubdtype promote_types result_type",
+    "tells of sizes": "broadcast_shapes ndim shape size",
+    "makes indices from sizes": "tril_indices triu_indices",
+    "writes in place": "fill_diagonal put_along_axis",
     "is a setting": "get_num_threads set_num_threads show_config get_printoptions set_printoptions printoptions",
     "takes a function or an op": "execute grad jit value_and_grad",
 }
@@ -226,11 +229,8 @@ def test_limits_of_types():
         for name in ("bits", "eps", "max", "min", "tiny", "smallest_subnormal", "nmant"):
             assert getattr(ours, name) == float(getattr(theirs, name))
     for dtype in INTEGERS:
-        assert nd.iinfo(dtype)[:3] == (
-            np.iinfo(dtype).bits,
-            np.iinfo(dtype).max,
-            np.iinfo(dtype).min,
-        )
+        for name in ("bits", "max", "min"):
+            assert getattr(nd.iinfo(dtype), name) == getattr(np.iinfo(dtype), name)
 
 
 @pytest.mark.parametrize("dtype", ALL, ids=str)
