@@ -9,8 +9,9 @@ from nd4py._core.arrays.lib import NDArray, PythonKernel, as_operand, promoted_t
 from nd4py._core.cpu import get_num_threads
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py.ops._arguments import check_axes, integer, integers
 from nd4py.ops._creation import positions
-from nd4py.ops._dimensions import check_axes, integer, integers, lined_up
+from nd4py.ops._dimensions import lined_up
 from nd4py.ops._fitting import fit_axis, fitted
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, Ints, Spec, op

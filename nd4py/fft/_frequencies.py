@@ -6,8 +6,8 @@ from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError
+from nd4py.ops._arguments import check_axes
 from nd4py.ops._creation import arange, positions
-from nd4py.ops._dimensions import check_axes
 from nd4py.ops._logic import where
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, ArrayLike, DType, Ints

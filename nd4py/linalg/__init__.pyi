@@ -8,15 +8,21 @@ import nd4py as _nd
 from nd4py._core import typing as _types
 
 from nd4py._core.errors import LinAlgError as LinAlgError
+from nd4py.linalg._determinants import SlogdetResult as SlogdetResult
 from nd4py.linalg._determinants import slogdet as slogdet
+from nd4py.linalg._eigen import EigResult as EigResult
+from nd4py.linalg._eigen import EighResult as EighResult
 from nd4py.linalg._eigen import eig as eig
 from nd4py.linalg._eigen import eigh as eigh
+from nd4py.linalg._least_squares import LstsqResult as LstsqResult
 from nd4py.linalg._least_squares import lstsq as lstsq
 from nd4py.linalg._norms import Order as _Order
+from nd4py.linalg._qr import QRResult as QRResult
 from nd4py.linalg._qr import qr as qr
+from nd4py.linalg._svd import SVDResult as SVDResult
 from nd4py.linalg._svd import svd as svd
 
-__all__ = ['LinAlgError', 'cholesky', 'cond', 'cross', 'det', 'diagonal', 'eig', 'eigh', 'eigvals', 'eigvalsh', 'inv', 'lstsq', 'matmul', 'matrix_norm', 'matrix_power', 'matrix_rank', 'matrix_transpose', 'norm', 'outer', 'pinv', 'qr', 'slogdet', 'solve', 'solve_triangular', 'svd', 'svdvals', 'tensordot', 'trace', 'vecdot', 'vector_norm']
+__all__ = ['EigResult', 'EighResult', 'LinAlgError', 'LstsqResult', 'QRResult', 'SVDResult', 'SlogdetResult', 'cholesky', 'cond', 'cross', 'det', 'diagonal', 'eig', 'eigh', 'eigvals', 'eigvalsh', 'inv', 'lstsq', 'matmul', 'matrix_norm', 'matrix_power', 'matrix_rank', 'matrix_transpose', 'norm', 'outer', 'pinv', 'qr', 'slogdet', 'solve', 'solve_triangular', 'svd', 'svdvals', 'tensordot', 'trace', 'vecdot', 'vector_norm']
 
 @_typing.overload
 def det(x: _types.Values, /) -> _nd.NDArray: ...

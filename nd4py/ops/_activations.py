@@ -9,7 +9,8 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops import _reductions
-from nd4py.ops._dimensions import check_axes, filled, resized
+from nd4py.ops._arguments import check_axes
+from nd4py.ops._dimensions import filled, resized
 from nd4py.ops._exponentials import exp, log
 from nd4py.ops._logic import isfinite, where
 from nd4py.ops._record import Array, ArrayLike, Foreign, Ints, may_be_empty, op

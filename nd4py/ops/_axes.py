@@ -8,19 +8,9 @@ from typing import Any, get_args
 
 from nd4py._core.arrays.lib import NDArray, as_operand, bind_method
 from nd4py._core.errors import GraphError, ShapeError
+from nd4py.ops._arguments import check_axes, integers, known_size, operand
 from nd4py.ops._creation import LikeOrder
-from nd4py.ops._dimensions import (
-    Size,
-    along,
-    at_least,
-    check_axes,
-    copied,
-    integers,
-    known_size,
-    operand,
-    sized,
-    sizes_of,
-)
+from nd4py.ops._dimensions import Size, along, at_least, copied, sized, sizes_of
 from nd4py.ops._logic import logical_or
 from nd4py.ops._record import Array, ArrayLike, Ints, shown_shape
 from nd4py.ops._shapes import (

@@ -7,8 +7,9 @@ from typing import Any
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, UnsupportedOpError
+from nd4py.ops._arguments import integer, is_sequence, operand
 from nd4py.ops._arithmetic import maximum, minimum
-from nd4py.ops._dimensions import filled, integer, is_sequence, operand, sizes_of
+from nd4py.ops._dimensions import filled, sizes_of
 from nd4py.ops._logic import isfinite, isnan, where
 from nd4py.ops._picking import scatter, take
 from nd4py.ops._record import Array, ArrayLike

@@ -8,19 +8,9 @@ from typing import Any
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
+from nd4py.ops._arguments import check_axes, integer, is_sequence, operand
 from nd4py.ops._complex import conjugated
-from nd4py.ops._dimensions import (
-    at_least,
-    check_axes,
-    integer,
-    is_sequence,
-    moved,
-    operand,
-    reshaped,
-    resized,
-    sized,
-    sizes_of,
-)
+from nd4py.ops._dimensions import at_least, moved, reshaped, resized, sized, sizes_of
 from nd4py.ops._joining import stack
 from nd4py.ops._record import Array, ArrayLike, op, shown_shape
 from nd4py.ops._reductions import working_dtype

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any, Literal, get_args
 
 from nd4py._core.errors import ShapeError
+from nd4py.ops._arguments import operand
 from nd4py.ops._arithmetic import maximum, minimum
 from nd4py.ops._complex import conjugated, from_parts
 from nd4py.ops._creation import arange
-from nd4py.ops._dimensions import at_least, operand
+from nd4py.ops._dimensions import at_least
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, ArrayLike, op
 from nd4py.ops._shapes import reshape_like

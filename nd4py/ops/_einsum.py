@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
+from nd4py.ops._arguments import integer, is_sequence
 from nd4py.ops._contractions import contracted
-from nd4py.ops._dimensions import integer, is_sequence, resized, sized, sizes_of
+from nd4py.ops._dimensions import resized, sized, sizes_of
 from nd4py.ops._matrices import diagonal
 from nd4py.ops._record import Array, DType, shown_shape
 from nd4py.ops._reductions import working_dtype

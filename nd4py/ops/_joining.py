@@ -8,17 +8,9 @@ from typing import Any
 
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py.ops._arguments import integer, integers, is_sequence, known_size, operand, operands
 from nd4py.ops._axes import atleast_3d
-from nd4py.ops._dimensions import (
-    along,
-    at_least,
-    integer,
-    integers,
-    is_sequence,
-    known_size,
-    operand,
-    operands,
-)
+from nd4py.ops._dimensions import along, at_least
 from nd4py.ops._record import Array, ArrayLike, DType, Ints
 from nd4py.ops._shapes import astype, check_axis, concat, expand_dims, require_shape, transpose
 from nd4py.ops._types import can_cast

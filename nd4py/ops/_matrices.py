@@ -5,8 +5,9 @@ from __future__ import annotations
 from nd4py._core.arrays.lib import NDArray, asarray, new_filled
 from nd4py._core.devices import check_device
 from nd4py._core.errors import ShapeError
+from nd4py.ops._arguments import integer, operand
 from nd4py.ops._creation import arange, positions
-from nd4py.ops._dimensions import filled, integer, operand, sized, sizes_of
+from nd4py.ops._dimensions import filled, sized, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._picking import add_back, scatter
 from nd4py.ops._record import Array, ArrayLike, DType, op

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from nd4py._core.arrays.lib import as_operand
+from nd4py.ops._arguments import check_axes
 from nd4py.ops._arithmetic import sqrt
-from nd4py.ops._dimensions import check_axes
 from nd4py.ops._logic import isnan, where
 from nd4py.ops._record import Array, ArrayLike, DType, Ints
 from nd4py.ops._reductions import working_dtype

@@ -8,8 +8,9 @@ from typing import Any, Literal, get_args
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
+from nd4py.ops._arguments import check_axes
 from nd4py.ops._arithmetic import maximum, minimum
-from nd4py.ops._dimensions import as_rows, at_least, check_axes, filled, reshaped, resized, sizes_of
+from nd4py.ops._dimensions import as_rows, at_least, filled, reshaped, resized, sizes_of
 from nd4py.ops._logic import isfinite, isnan, where
 from nd4py.ops._record import Array, ArrayLike, Ints, may_be_empty
 from nd4py.ops._reductions import extreme_or, working_dtype

@@ -7,22 +7,10 @@ from typing import Any, Literal, get_args
 from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError, UnsupportedOpError
+from nd4py.ops._arguments import flat_unless, integer, integers, is_sequence, operand
 from nd4py.ops._arithmetic import maximum, minimum
 from nd4py.ops._creation import arange, positions
-from nd4py.ops._dimensions import (
-    along,
-    at_least,
-    copied,
-    filled,
-    flat_unless,
-    integer,
-    integers,
-    is_sequence,
-    operand,
-    resized,
-    sized,
-    sizes_of,
-)
+from nd4py.ops._dimensions import along, at_least, copied, filled, resized, sized, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._picking import pick, scatter
 from nd4py.ops._record import Array, ArrayLike, Ints, shown_shape

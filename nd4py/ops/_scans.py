@@ -8,17 +8,14 @@ from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
 from nd4py._core.kernels.lib import Reduction
+from nd4py.ops._arguments import check_axes, flat_unless, integer, operand
 from nd4py.ops._axes import flip
 from nd4py.ops._dimensions import (
     along,
     as_rows,
     at_least,
-    check_axes,
     copied,
     filled,
-    flat_unless,
-    integer,
-    operand,
     reshaped,
     resized,
     sized,

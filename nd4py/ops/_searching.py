@@ -7,7 +7,8 @@ from typing import Any, Literal
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py.ops import _logic
-from nd4py.ops._dimensions import at_least, check_axes, operand
+from nd4py.ops._arguments import check_axes, operand
+from nd4py.ops._dimensions import at_least
 from nd4py.ops._picking import flatnonzero, pick
 from nd4py.ops._record import DISCRETE, Array, ArrayLike, Ints, op, shown_as
 from nd4py.ops._shapes import cast, concat, expand_dims

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
+from nd4py.ops._arguments import flat_unless, known_size
 from nd4py.ops._creation import positions
-from nd4py.ops._dimensions import as_rows, flat_unless, known_size
+from nd4py.ops._dimensions import as_rows
 from nd4py.ops._indexing import IndexedAt
 from nd4py.ops._logic import isnan
 from nd4py.ops._picking import flatnonzero, masked, scatter, take
@@ -21,7 +22,17 @@ from nd4py.ops._sizes import size
 from nd4py.ops._sorting import argsort, lexsort, sort
 from nd4py.ops._types import promoted
 
-__all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
+__all__ = [
+    "UniqueAllResult",
+    "UniqueCountsResult",
+    "UniqueInverseResult",
+    "isin",
+    "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+]
 
 
 class _Runs:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import NDArray, as_operand, bind_method
 from nd4py._core.dtypes import DataType
-from nd4py.ops._dimensions import flat_unless, integer, integers, moved, operands
+from nd4py.ops._arguments import flat_unless, integer, integers, operands
+from nd4py.ops._dimensions import moved
 from nd4py.ops._logic import isnan
 from nd4py.ops._picking import add_back
 from nd4py.ops._record import DISCRETE, Array, ArrayLike, Ints, op
@@ -15,7 +16,7 @@ from nd4py.ops._scattering import indices_along, take_along_axis
 from nd4py.ops._shapes import cast, check_axis, require_shape
 from nd4py.ops._wrapping import method
 
-__all__ = ["argpartition", "argsort", "lexsort", "partition", "sort", "top_k"]
+__all__ = ["TopKResult", "argpartition", "argsort", "lexsort", "partition", "sort", "top_k"]
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 

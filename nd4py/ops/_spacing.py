@@ -6,8 +6,9 @@ from typing import Any
 
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType, as_data_type
+from nd4py.ops._arguments import integer
 from nd4py.ops._creation import arange
-from nd4py.ops._dimensions import integer, lined_up, moved
+from nd4py.ops._dimensions import lined_up, moved
 from nd4py.ops._logic import isfinite, where
 from nd4py.ops._record import Array, ArrayLike, DType
 from nd4py.ops._shapes import broadcast_like, cast, check_axis, concat, expand_dims

@@ -7,9 +7,10 @@ from typing import Any
 from nd4py._core.arrays.lib import as_operand, asarray
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py.ops._arguments import check_axes, operand
 from nd4py.ops._arithmetic import maximum, minimum, sqrt, square
 from nd4py.ops._complex import conjugated, from_parts
-from nd4py.ops._dimensions import at_least, check_axes, copied, operand, sized, sizes_of
+from nd4py.ops._dimensions import at_least, copied, sized, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._matrices import diagonal
 from nd4py.ops._record import Array, ArrayLike, DType, Ints, op, shown_shape

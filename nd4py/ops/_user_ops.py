@@ -11,10 +11,10 @@ from nd4py._core.arrays.lib import REQUIRED, NDArray, PythonKernel, as_operand
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import ShapeError, UnsupportedOpError
 from nd4py._core.runtime.lib import Kernel
+from nd4py.ops._arguments import integer
 from nd4py.ops._builder import CLASSES
 from nd4py.ops._classes import RecordedOp, add_settings
 from nd4py.ops._custom_op import DynamicCustomOp
-from nd4py.ops._dimensions import integer
 from nd4py.ops._record import RECORDS, Array, Parameter, Record, function_of, shown_shape
 
 __all__ = ["OpInput", "get_include", "register_op"]

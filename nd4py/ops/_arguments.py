@@ -1,0 +1,80 @@
+"""Checks of a plain function's arguments. Each error names the function and the argument."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from nd4py._core.arrays.lib import as_operand
+from nd4py._core.errors import GraphError, ShapeError
+from nd4py.ops._record import Array, ArrayLike, Ints, shown_shape
+from nd4py.ops._shapes import (
+    check_axis,
+    merge_axes,
+)
+
+
+def integer(name: str, what: str, value: Any, least: int | None = None) -> int:
+    """Return the argument `what` of the function `name` as a Python integer."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name}: {what} must be an integer, got {value!r}") from None
+    if least is not None and number < least:
+        raise ValueError(f"{name}: {what} must be at least {least}, got {number}")
+    return number
+
+
+def is_sequence(value: Any) -> bool:
+    """Return whether an argument holds several values along a first axis."""
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
+def integers(name: str, what: str, value: Any, least: int | None = None) -> tuple[int, ...]:
+    """Return an integer, or a sequence of them, as a tuple."""
+    return tuple(integer(name, what, n, least) for n in (value if is_sequence(value) else (value,)))
+
+
+def check_axes(name: str, axes: Ints | None, ndim: int) -> tuple[int, ...]:
+    """Return distinct axes, counted from the front; None stands for all."""
+    if axes is None:
+        return tuple(range(ndim))
+    found = tuple(check_axis(name, axis, ndim) for axis in integers(name, "axis", axes))
+    if len(set(found)) < len(found):
+        raise ShapeError(f"{name}: axis must not repeat an axis, got {axes}")
+    return found
+
+
+def operand(name: str, what: str, x: ArrayLike, least: int = 0, most: int | None = None) -> Array:
+    """Return the argument `what` as an array or a variable, of `least` to `most` dimensions."""
+    x = as_operand(x, name)
+    if x.ndim < least or (most is not None and x.ndim > most):
+        count = (
+            f"at least {least}" if most is None else most if least == most else f"{least} to {most}"
+        )
+        raise ShapeError(f"{name}: {what} must have {count} dimensions, got shape {shown_shape(x)}")
+    return x  # type: ignore[no-any-return]
+
+
+def operands(name: str, arrays: Any) -> list[Array]:
+    """Return a list of at least one array."""
+    if not is_sequence(arrays):
+        raise TypeError(f"{name}: arrays must be a list of arrays, got {type(arrays).__name__}")
+    if not len(arrays):
+        raise ValueError(f"{name}: arrays must have at least one array, got 0")
+    return [as_operand(x, name) for x in arrays]
+
+
+def known_size(name: str, x: Array, axis: int) -> int:
+    """Return a size that decides the number of results, and so must be known."""
+    if x._dims[axis] < 0:
+        raise GraphError(
+            f"{name}: the size of axis {axis} must be known, got shape {shown_shape(x)}"
+        )
+    return x._dims[axis]
+
+
+def flat_unless(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    """Return `x` and its checked axis, where None flattens it."""
+    x = as_operand(x, name)
+    return (merge_axes(x, x.ndim), 0) if axis is None else (x, check_axis(name, axis, x.ndim))
