@@ -17,8 +17,8 @@ import nd4py as nd
 from buildtools.extensions import ROOT, load_extension
 
 CALLS = 200_000
-STEPS = 2000
-ROUNDS = 15
+WORK = 12_800  # particles times steps
+ROUNDS = 25
 
 
 def best_times(*jobs: Callable[[], Any]) -> list[float]:
@@ -52,14 +52,19 @@ def time_loop(distances: Any, stepping: Any, points: int) -> None:
         return nd.sum(1 / distances.pairwise_distances(x, x, softening=0.5)) + nd.sum(x**2)
 
     step = nd.jit(lambda x: x - 0.001 * nd.grad(energy)(x))
-    states = nd.random.default_rng(0).normal(size=(4, points, 2))
+    states = nd.random.default_rng(0).normal(size=(16, points, 2))
 
-    def on(threads: int) -> None:
+    def on(threads: int, steps: int) -> None:
         nd.set_num_threads(threads)
-        stepping.simulate(step, states, STEPS)
+        stepping.simulate(step, states, steps)
 
-    one, two = best_times(lambda: on(1), lambda: on(2))
-    each = one / STEPS / len(states) * 1e6
+    # Each call also compiles the step, once; a call of one step shows what that costs.
+    steps = WORK // points
+    start, *totals = best_times(
+        lambda: on(1, 1), lambda: on(1, steps + 1), lambda: on(2, steps + 1)
+    )
+    one, two = (total - start for total in totals)
+    each = one / steps / len(states) * 1e6
     print(
         f"loop of {points} particles: {each:.1f} µs a step on one thread, {one / two:.2f}x on two"
     )

@@ -21,10 +21,10 @@ HEADER = Path(nd.get_include(), "nd4py.h").read_text()
 # line. An old line never changes, since extensions that were built with it must still load.
 VERSIONS = {
     1: {
-        "types": (15, "TYPES"),
-        "statuses": (9, "STATUSES"),
-        "table": (34, "TABLE"),
-        "others": (7, "OTHERS"),
+        "types": (15, "b9827f022f99"),
+        "statuses": (9, "3791bddedb64"),
+        "table": (34, "738566d0bcdb"),
+        "others": (7, "e9ad14534caf"),
     }
 }
 INT64, FLOAT64 = ALL.index(nd.int64), ALL.index(nd.float64)

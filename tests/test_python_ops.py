@@ -27,7 +27,7 @@ def define(name="trial", **changes):
     members = {
         "infer": lambda x, **_: (x.dtype, x.shape),
         "compute": lambda x, *, scale=1.0: scale * np.sinh(np.asarray(x)),
-        "gradient": lambda grad, _out, x, *, scale: grad * scale * nd.cosh(x),
+        "gradient": lambda grad, _out, x, *, scale=1.0: grad * scale * nd.cosh(x),
     } | changes
     members = {key: staticmethod(value) for key, value in members.items() if value}
     return type("Trial", (nd.DynamicCustomOp,), members, name=name, **options)

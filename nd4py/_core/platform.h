@@ -10,6 +10,7 @@
 #define nd_load(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
 #define nd_store(p, v) __atomic_store_n(p, v, __ATOMIC_SEQ_CST)
 #define nd_fetch_add(p, v) __atomic_fetch_add(p, v, __ATOMIC_SEQ_CST)
+#define nd_exchange(p, v) __atomic_exchange_n(p, v, __ATOMIC_ACQ_REL)
 #define nd_try_lock(p) (!__atomic_exchange_n(p, 1, __ATOMIC_ACQUIRE))
 #define nd_unlock(p) __atomic_store_n(p, 0, __ATOMIC_RELEASE)
 

@@ -90,11 +90,9 @@ cdef class Plan:
         return 0
 
     def __dealloc__(self):
-        cdef Frame* frame
         cdef Size index
-        while self.schedule.idle:
-            frame, self.schedule.idle = self.schedule.idle, self.schedule.idle.next
-            free(frame)
+        for index in range(SHELVES):
+            free(self.schedule.idle[index].frame)
         for index in range(self.schedule.step_count):
             PyMem_Free(self.schedule.steps[index].attrs)
         PyMem_Free(self.schedule.steps)

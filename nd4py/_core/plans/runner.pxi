@@ -11,7 +11,9 @@ cdef struct Step:
     Size dying
     bint infers  # some size is known only at run time
 
-cdef struct Frame
+cdef struct Idle:  # a frame that waits for the next run, on a cache line of its own
+    void* frame
+    char apart[56]
 
 cdef struct Schedule:
     Step* steps
@@ -26,11 +28,9 @@ cdef struct Schedule:
     Size feed_count
     Size* results  # their slots
     Size result_count
-    Size lock
-    Frame* idle
+    Idle idle[SHELVES]
 
 cdef struct Frame:  # the state of one run, so that threads can share a plan
-    Frame* next
     Tensor* slots
     char** buffers
     Tensor** references
@@ -65,12 +65,8 @@ cdef Frame* new_frame(const Schedule* s) noexcept nogil:
 
 cdef Frame* take_frame(Schedule* s, Call* call) noexcept nogil:
     """Begin `call`, and give a frame for one run, or NULL after `fail`."""
-    cdef Frame* frame = NULL
+    cdef Frame* frame = <Frame*>exchange(&s.idle[own_shelf()].frame, NULL)
     begin_call(call, NULL, b"plan")
-    if try_lock(&s.lock):  # never waits, since a fork may have left it locked
-        frame = s.idle
-        s.idle = frame.next if frame else NULL
-        unlock(&s.lock)
     frame = frame if frame else new_frame(s)
     if not frame:
         fail(call, MEMORY_ERROR, "cannot allocate the state of %d steps", s.step_count)
@@ -78,11 +74,7 @@ cdef Frame* take_frame(Schedule* s, Call* call) noexcept nogil:
 
 
 cdef void give_frame(Schedule* s, Frame* frame) noexcept nogil:
-    if try_lock(&s.lock):
-        frame.next, s.idle = s.idle, frame
-        unlock(&s.lock)
-    else:
-        free(frame)
+    free(exchange(&s.idle[own_shelf()].frame, frame))
 
 
 cdef inline void drop(Frame* frame, Size slot) noexcept nogil:

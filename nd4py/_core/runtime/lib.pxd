@@ -6,8 +6,7 @@ cdef extern from "platform.h" nogil:
     int fail "nd_fail"(void* call, int kind, const char* format, ...)
     Size atomic_load "nd_load"(Size* cell)
     void atomic_store "nd_store"(Size* cell, Size value)
-    bint try_lock "nd_try_lock"(Size* lock)
-    void unlock "nd_unlock"(Size* lock)
+    void* exchange "nd_exchange"(void** cell, void* value)
     Size atomic_add "nd_fetch_add"(Size* cell, Size amount)
     bint multiply_overflows "__builtin_mul_overflow"(Size a, Size b, Size* product)
     const Size LARGEST "PY_SSIZE_T_MAX"
@@ -17,6 +16,7 @@ cdef extern from "platform.h" nogil:
 cdef enum:
     MAX_RANK = 32
     MAX_THREADS = 256
+    SHELVES = 32  # of what is kept for reuse, so that it stays in the cache of the core that used it
     MAX_ITEM = 16
     # A negative size is not known yet. Below UNKNOWN it is a symbol, and equal symbols are equal
     # sizes, so a shape rule that copies a size also passes on what the graph knows about it.
@@ -324,6 +324,7 @@ cdef object exception_type(int error)
 # messages.pxi
 cdef void describe_error(const Call* call, char* to, Size room) noexcept nogil
 # memory.pxi
+cdef int own_shelf() noexcept nogil
 cdef char* allocate(Size size) noexcept nogil
 cdef void release(char* memory) noexcept nogil
 # threads.pxi

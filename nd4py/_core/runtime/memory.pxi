@@ -1,23 +1,33 @@
 # Buffers. Fresh pages cost more than most kernels, so freed buffers wait in a bounded cache.
 
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport free
 from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.stdlib cimport posix_memalign
 
 from nd4py._core.scalars cimport leading_zeros
 
 cdef extern from "platform.h" nogil:
+    bint try_lock "nd_try_lock"(Size* lock)
+    void unlock "nd_unlock"(Size* lock)
     void prefer_huge_pages "nd_prefer_huge_pages"(void* start, size_t size)
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
 
+cdef extern from * nogil:
+    """
+    static _Thread_local Py_ssize_t nd_thread_number;
+    """
+    Size thread_number "nd_thread_number"
+
 cdef enum:
     HEADER = 64  # keeps the data on a cache line
-    SMALL = 1024  # up to here malloc has a cache of its own
+    SMALL = 1024  # up to here sizes are whole cache lines, and what no shelf holds goes back to malloc
     HUGE_PAGE = 1 << 21
     CLASSES = 64 * 8  # eight sizes per power of two
-    CACHE_LIMIT = 512 << 20
+    CACHE_LIMIT = 480 << 20
+    SHELF_LIMIT = 1 << 20  # bytes on each shelf
+    SHELF_CLASSES = 15 * 8  # those up to a quarter of that
 
 cdef struct Cache:
     Size lock
@@ -26,7 +36,52 @@ cdef struct Cache:
     Block* blocks[CLASSES]
     Size last_use[CLASSES]
 
+cdef struct Shelf:  # a few threads' own cache. Nobody waits for its lock.
+    Size lock
+    Size held
+    Block* blocks[SHELF_CLASSES]
+    char apart[128]
+
 cdef Cache cache
+cdef Shelf shelves[SHELVES]
+cdef Size threads_seen
+
+
+cdef int own_shelf() noexcept nogil:
+    global thread_number
+    if not thread_number:
+        thread_number = atomic_add(&threads_seen, 1) + 1
+    return thread_number % SHELVES
+
+
+cdef inline Block* take_from_shelf(int index) noexcept nogil:
+    cdef Shelf* shelf = &shelves[own_shelf()]
+    cdef Block* block = NULL
+    if try_lock(&shelf.lock):
+        block = shelf.blocks[index]
+        if block:
+            shelf.blocks[index] = block.next
+            shelf.held -= block.capacity
+        unlock(&shelf.lock)
+    return block
+
+
+cdef inline bint put_on_shelf(Block* block, int index) noexcept nogil:
+    cdef Shelf* shelf = &shelves[own_shelf()]
+    cdef Block* stale
+    cdef int other
+    if not try_lock(&shelf.lock):
+        return False
+    if shelf.held + block.capacity > SHELF_LIMIT:  # start afresh, or sizes long unused would fill it
+        for other in range(SHELF_CLASSES):
+            while shelf.blocks[other]:
+                stale, shelf.blocks[other] = shelf.blocks[other], shelf.blocks[other].next
+                put_in_cache(stale, other)
+        shelf.held = 0
+    block.next, shelf.blocks[index] = shelf.blocks[index], block
+    shelf.held += block.capacity
+    unlock(&shelf.lock)
+    return True
 
 
 cdef void lock_cache() noexcept nogil:
@@ -87,25 +142,23 @@ cdef void trim_cache(Size limit) noexcept nogil:
 cdef char* allocate(Size size) noexcept nogil:
     """Uninitialised memory with one reference, or NULL."""
     cdef Block* block
-    cdef Size capacity = size
-    cdef int index
-    if size <= SMALL:
-        block = <Block*>malloc(size + HEADER)
-    elif size > (<Size>1) << 60:
+    cdef Size capacity
+    if size > (<Size>1) << 60:
         return NULL
-    else:
-        index = size_class(size, &capacity)
+    cdef int index = size_class(max(size + HEADER - 1, HEADER) // HEADER * HEADER, &capacity)
+    block = take_from_shelf(index) if index < SHELF_CLASSES else NULL
+    if not block and capacity > SMALL:
         lock_cache()
         block = cache.blocks[index]
         if block:
             cache.blocks[index] = block.next
             cache.held -= capacity
         unlock_cache()
-        if not block:
-            block = new_block(capacity)
-        if not block:
-            trim_cache(0)
-            block = new_block(capacity)
+    if not block:
+        block = new_block(capacity)
+    if not block:
+        trim_cache(0)
+        block = new_block(capacity)
     if not block:
         return NULL
     block.references, block.capacity = 1, capacity
@@ -121,14 +174,22 @@ cdef void release(char* memory) noexcept nogil:
     if block.references:
         return
     cdef Size capacity = block.capacity
-    if capacity <= SMALL or capacity > CACHE_LIMIT:
+    if capacity > CACHE_LIMIT:
         free_block(block)
         return
     cdef int index = size_class(capacity, &capacity)
+    if index >= SHELF_CLASSES or not put_on_shelf(block, index):
+        put_in_cache(block, index)
+
+
+cdef void put_in_cache(Block* block, int index) noexcept nogil:
+    if block.capacity <= SMALL:
+        free_block(block)
+        return
     lock_cache()
     block.next = cache.blocks[index]
     cache.blocks[index] = block
-    cache.held += capacity
+    cache.held += block.capacity
     cache.clock += 1
     cache.last_use[index] = cache.clock
     cdef bint full = cache.held > CACHE_LIMIT

@@ -58,7 +58,7 @@ cdef void describe_error(const Call* call, char* to, Size room) noexcept nogil:
     """Write the message, cut short if need be. The call's tensors must still be alive."""
     cdef Text text = Text(to, room)
     cdef const char* format = call.format
-    cdef const Size* detail = call.details
+    cdef const Size* detail = &call.details[0]
     write(&text, call.name)
     write(&text, ": ")
     while format[0]:
