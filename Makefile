@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-CYTHON_FILES = $(shell find nd4py -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
+cython_files = $(shell find $(1) -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 
 .PHONY: example test build lint generate clean
 
@@ -17,7 +17,7 @@ build: .venv/built
 lint: .venv/group-build .venv/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(CYTHON_FILES)
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(call cython_files,nd4py benchmarks examples tests)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -41,7 +41,7 @@ clean:
 	$(BIN)/python -m pip install --quiet --group $*
 	@touch $@
 
-.venv/built: .venv/group-build setup.py buildtools/loopgen.py $(CYTHON_FILES) $(shell find nd4py -name '*.h')
+.venv/built: .venv/group-build setup.py buildtools/loopgen.py $(call cython_files,nd4py/_core) $(shell find nd4py -name '*.h')
 	@echo "Building the extensions; the first time takes about two minutes."
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	@touch $@

@@ -13,7 +13,11 @@ import nd4py as nd
 
 NAMESPACES = [
     nd,
-    *(m for m in map(vars(nd).get, nd.__all__) if inspect.ismodule(m) and m is not nd.ops),
+    *(
+        m
+        for m in (getattr(nd, name) for name in nd.__all__)
+        if inspect.ismodule(m) and m is not nd.ops
+    ),
 ]
 
 

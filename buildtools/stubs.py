@@ -103,7 +103,8 @@ def _gives_operands(value: Any) -> bool:
 
 def _stub(namespace: ModuleType) -> str:
     annotations = _Annotations()
-    imports: list[str] = []
+    modules = (name for name in namespace.__all__ if inspect.ismodule(getattr(namespace, name)))
+    imports = [f"from {namespace.__name__} import {name} as {name}" for name in modules]
     definitions: list[str] = []
     for name, value, source in origins(namespace):
         if not _gives_operands(value):

@@ -1,6 +1,6 @@
 """Arrays, gradients and compiled graphs for the CPU, after ND4J and SameDiff."""
 
-from nd4py import _numpy_protocols, fft, linalg, loss, nn, ops, random, testing
+from nd4py import _numpy_protocols, ops
 from nd4py._core.arrays.lib import NDArray, _array_from_pickle, asarray, from_dlpack
 from nd4py._core.constructors import *
 from nd4py._core.cpu import get_num_threads, set_num_threads, show_config

@@ -7,11 +7,22 @@ import numpy as np
 import pytest
 
 import nd4py as nd
+from buildtools import namespaces  # noqa: F401 (loads each namespace, and so registers every op)
+from nd4py.ops._record import RECORDS
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is imported
 pytest.register_assert_rewrite("support")
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _forget_new_ops():
+    """An op that a test registers would be missing from the rows and the reference."""
+    before = set(RECORDS)
+    yield
+    for name in set(RECORDS) - before:
+        del RECORDS[name]
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The examples in the docstrings and the docs run, and the op reference is current."""
 
 import doctest
-import inspect
 import re
 from pathlib import Path
 
@@ -9,11 +8,12 @@ import pytest
 
 import nd4py as nd
 from buildtools.generate import generated
+from buildtools.namespaces import NAMESPACES
 
 ROOT = Path(__file__).parent.parent
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (nd, *filter(inspect.ismodule, map(vars(nd).get, nd.__all__)))
+    for module in (*NAMESPACES, nd.ops)
     for name in module.__all__
     if callable(getattr(module, name))
 }

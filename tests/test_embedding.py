@@ -76,6 +76,21 @@ def test_the_layout_is_pinned_to_its_version():
     assert not entries & set(dir(nd))  # or `cimport nd4py` would hide a Python name
 
 
+def test_the_examples_in_the_manual(tmp_path):
+    page = (ROOT / "docs/embedding.md").read_text(encoding="utf-8")
+    (tmp_path / "text").mkdir()
+    (tmp_path / "text/manual.pyx").write_text(
+        "\n".join(re.findall(r"```cython\n(.*?)```", page, re.DOTALL))
+    )
+    manual, out = (
+        load_extension(tmp_path / "text/manual.pyx", tmp_path, optimise="-O0"),
+        nd.zeros((2, 3)),
+    )
+    manual.add_into(M, M, out)
+    assert_same(out, 2 * M)
+    nd.testing.check_op(lambda x: manual.cube(x, scale=2), M[0], oracle=lambda x: 2 * x**3)
+
+
 def test_plain_c(tmp_path):
     plain = load_extension(SOURCES / "plain.c", tmp_path)
     entries = len(declarations()["table"])

@@ -6,17 +6,8 @@ import numpy as np
 import pytest
 
 import nd4py as nd
-from nd4py.ops._record import RECORDS
 
 X = nd.asarray([[0.5, -2.0, 1.5], [0.25, 1.0, -0.75]])
-
-
-@pytest.fixture(autouse=True)
-def _forget_new_ops():
-    before = set(RECORDS)
-    yield
-    for name in set(RECORDS) - before:
-        del RECORDS[name]
 
 
 def define(name="trial", **changes):

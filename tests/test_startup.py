@@ -19,6 +19,19 @@ def test_neither_numpy_nor_scipy_is_imported():
     assert process.stdout == "[]\n", process.stderr
 
 
+def test_namespaces_load_on_first_use_and_hide_no_named_op():
+    process = run_python(
+        "import sys, nd4py as nd\n"
+        "from nd4py.ops._record import RECORDS\n"
+        "named = lambda: {name for name, record in RECORDS.items() if not record.internal}\n"
+        "before = named()\n"
+        "print('nd4py.linalg' in sys.modules, 'linalg' in dir(nd), hasattr(nd, 'missing'))\n"
+        "from nd4py import *\n"
+        "print(linalg is nd.linalg, named() - before)"
+    )
+    assert process.stdout == "False True False\nTrue set()\n", process.stderr
+
+
 def test_the_environment_sets_the_instruction_set_and_the_threads():
     process = run_python(
         "import nd4py; nd4py.show_config()", ND4PY_ISA=" Baseline", ND4PY_NUM_THREADS="3"

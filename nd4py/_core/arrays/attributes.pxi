@@ -72,6 +72,8 @@ cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size r
             pool, room = pool + attr.count, room - attr.count
         elif kind == DATA_TYPE:
             attr.value = dtype_code(value, op.name)
+        elif kind == CHOICE and value is (<tuple>op.choices[place])[0]:  # usually the default
+            attr.value = 0
         elif type(value) is not NDArray and isinstance(value, Operand):
             raise traced_setting(value, op.name, op.names[place])
         elif kind == FLAG and (type(value) is bool or (is_real_number(value) and value in (0, 1))):

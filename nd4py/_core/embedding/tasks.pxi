@@ -40,7 +40,9 @@ cdef int share_out(UserTask task, void* job, Size count, Size work) except -1 no
     cdef PyThreadState* held = NULL
     begin_call(&call, NULL, "parallel_for")
     if not task or count < 0 or work < 1:
-        fail(&call, VALUE_ERROR, "needs a task, a count of at least 0 and work of at least 1, got %d and %d", count, work)
+        fail(
+            &call, VALUE_ERROR, "needs a task, a count of at least 0 and work of at least 1, got %d and %d", count, work
+        )
         return raise_failure(&call)
     if PyGILState_Check():
         held = PyEval_SaveThread()

@@ -49,7 +49,9 @@ cdef int infer_outside(Call* call) noexcept nogil:
         return note_exception(call)
     for index in range(call.output_count):
         if call.outputs[index].dtype < 0:
-            return fail(call, VALUE_ERROR, "the shape rule must set all %d outputs, got none for %d", call.output_count, index)
+            return fail(
+                call, VALUE_ERROR, "the shape rule must set all %d outputs, got none for %d", call.output_count, index
+            )
     return check_sizes_known(call)
 
 

@@ -18,8 +18,9 @@ cdef int infer_convolve(Call* call) noexcept nogil:
         return fail(call, DTYPE_ERROR, "the values must be real, got %D", out.dtype)
     if x.rank != 1 or taps.rank != 1 or x.shape[0] == 0 or taps.shape[0] == 0:
         return fail(call, SHAPE_ERROR, "needs two vectors that are not empty, got shapes %S and %S", x, taps)
-    if is_known(x) and is_known(taps):
-        out.shape[0] = x.shape[0] + taps.shape[0] - 1 if call.attrs[0].value else absolute(x.shape[0] - taps.shape[0]) + 1
+    cdef Size n = x.shape[0], m = taps.shape[0]
+    if n > 0 and m > 0:
+        out.shape[0] = n + m - 1 if call.attrs[0].value else absolute(n - m) + 1
     return 0
 
 
@@ -33,7 +34,8 @@ cdef void sum_overlaps(void* job, Size first, Size last, char* _scratch) noexcep
         )
         loops.products[o.x.dtype](
             Matrix(o.out.data + (o.out.shape[0] - length) * size, size, 0),
-            Matrix(o.x.data + (o.x.shape[0] - length) * size, 0, size), Matrix(o.backward, size, size), 1, 1, length, NULL
+            Matrix(o.x.data + (o.x.shape[0] - length) * size, 0, size),
+            Matrix(o.backward, size, size), 1, 1, length, NULL
         )
 
 

@@ -171,7 +171,7 @@ cdef int infer_merge_axes(Call* call) noexcept nogil:
     cdef Tensor* x = call.inputs[0]
     cdef Tensor* out = call.outputs[0]
     cdef const Attr* counts = &call.attrs[0]
-    cdef int axis, first = 0
+    cdef int axis, end, first = 0
     if check_rank(call, counts.count) < 0:
         return -1
     out.dtype, out.rank = x.dtype, counts.count
@@ -179,8 +179,9 @@ cdef int infer_merge_axes(Call* call) noexcept nogil:
         if not 0 <= counts.items[axis] <= x.rank - first:
             first = -1
             break
-        out.shape[axis] = x.shape[first] if counts.items[axis] == 1 else size_between(x, first, first + counts.items[axis])
-        first += counts.items[axis]
+        end = first + counts.items[axis]
+        out.shape[axis] = x.shape[first] if end == first + 1 else size_between(x, first, end)
+        first = end
     if first != x.rank:
         return fail(call, SHAPE_ERROR, "counts must add up to the dimensions of shape %S, got %L", x, counts)
     return 0

@@ -26,7 +26,8 @@ cdef inline void search_batch(const Searching* s, const searchable* values, int6
         step = (remaining + 1) // 2
         remaining -= step
         for i in range(n):
-            entry, value = (<const searchable*>(s.table.data + (found[i] + step - 1) * s.table.strides[0]))[0], values[i]
+            entry = (<const searchable*>(s.table.data + (found[i] + step - 1) * s.table.strides[0]))[0]
+            value = values[i]
             if s.right:
                 before = (entry <= value) | (value != value)
             else:

@@ -202,7 +202,9 @@ cdef int infer_argsort(Call* call) noexcept nogil:
     out.dtype = INT64
     if head.count >= 0:
         if head.value < 0 or head.value > out.shape[out.rank - 1] >= 0:
-            return fail(call, VALUE_ERROR, "k must be from 0 to the axis's size in shape %S, got %d", call.inputs[0], head.value)
+            return fail(
+                call, VALUE_ERROR, "k must be from 0 to the axis's size in shape %S, got %d", call.inputs[0], head.value
+            )
         out.shape[out.rank - 1] = head.value
     return 0
 

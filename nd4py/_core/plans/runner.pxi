@@ -106,7 +106,8 @@ cdef inline int infer_step(const Schedule* s, const Size* outputs, Frame* frame,
     for index in range(call.output_count):  # only a user's shape rule can contradict itself
         if not fits_slot(call.outputs[index], &s.slots[outputs[index]]):
             return fail(
-                call, SHAPE_ERROR, "the shape rule gave %D of shape %S while the graph was built, and now %D of shape %S",
+                call, SHAPE_ERROR,
+                "the shape rule gave %D of shape %S while the graph was built, and now %D of shape %S",
                 s.slots[outputs[index]].dtype, &s.slots[outputs[index]], call.outputs[index].dtype, call.outputs[index]
             )
     for index in range(call.output_count):
