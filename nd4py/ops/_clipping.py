@@ -156,4 +156,4 @@ def nan_to_num(
     if copy:
         return result
     x[...] = result
-    return x
+    return x  # type: ignore[no-any-return]
