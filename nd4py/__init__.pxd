@@ -33,6 +33,7 @@ cdef extern from "nd4py.h":
     enum:
         API_VERSION "ND4PY_API_VERSION"
         MAX_RANK "ND4PY_MAX_RANK"
+        READS_VALUES "ND4PY_READS_VALUES"
 
     enum:
         BOOL "ND4PY_BOOL"
@@ -89,7 +90,7 @@ cdef extern from "nd4py.h":
     Op* compile_graph "nd4py_loaded()->compile_graph"(object graph, object inputs, object outputs) except NULL
     void free_op "nd4py_loaded()->free_op"(Op* op) noexcept
     object make_kernel "nd4py_loaded()->make_kernel"(
-        Rule rule, Kernel kernel, int inputs, int outputs, bint reads_values
+        Rule rule, Kernel kernel, int inputs, int outputs, int flags, void* context
     )
 
 
@@ -104,6 +105,7 @@ cdef extern from "nd4py.h" nogil:
     void free_tensor "nd4py_loaded()->free_tensor"(Tensor* tensor) noexcept
     const char* message "nd4py_loaded()->message"() noexcept
     Py_ssize_t thread_count "nd4py_loaded()->thread_count"() noexcept
+    void* context_of "nd4py_loaded()->context_of"(Call* call) noexcept
     void** state "nd4py_loaded()->state"(Call* call) noexcept
 
     # These give a status.

@@ -6,15 +6,18 @@ import functools
 import inspect
 import operator
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import nd4py as nd
 from nd4py._core.arrays.lib import REQUIRED
 from nd4py._core.embedding import lib
 from nd4py._core.errors import UnsupportedOpError
 from nd4py.ops._record import RECORDS, Record, function_of
+from nd4py.ops._user_ops import USERS_NAMES
 from nd4py.samediff._standalone import function_plans, graph_plans
+
+nd = sys.modules["nd4py"]
 
 
 def table(version: int) -> object:
@@ -54,14 +57,12 @@ def _attrs(record: Record, settings: Mapping[str, Any]) -> tuple[Any, ...] | Non
 def _find_op(name: str, settings: Mapping[str, Any] | None) -> tuple[str, Any]:
     if not isinstance(settings, Mapping | None):
         raise TypeError(f"find_op: settings must be a dict or None, got {type(settings).__name__}")
-    settings, function = dict(settings or {}), _public_function(name)
-    record = getattr(function, "_record", None) or RECORDS.get(name)
-    if (
-        record is not None
-        and function
-        and inspect.unwrap(function) is not inspect.unwrap(record.public)
-    ):
-        record = None
+    # A user's op comes first, so that a function which a later release adds cannot take its place.
+    settings, function = (
+        dict(settings or {}),
+        None if name in USERS_NAMES else _public_function(name),
+    )
+    record = RECORDS.get(name) if function is None else getattr(function, "_record", None)
     if record is not None and record.kernel is not None and not record.internal:
         attrs = _attrs(record, settings)
         if attrs is not None:
@@ -79,6 +80,9 @@ def _with_settings(
     name: str, function: Callable[..., Any], settings: dict[str, Any]
 ) -> Callable[..., Any]:
     signature = inspect.signature(function)
+    signature = signature.replace(
+        parameters=[p for p in signature.parameters.values() if p.name != "out"]
+    )
     try:
         signature.bind_partial(**settings)
     except TypeError as error:

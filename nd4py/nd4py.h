@@ -24,6 +24,8 @@ enum { /* statuses */
     ND4PY_MEMORY_ERROR, ND4PY_AXIS_ERROR, ND4PY_PYTHON_ERROR
 };
 
+enum { ND4PY_READS_VALUES = 1 }; /* flags of make_kernel */
+
 typedef struct nd4py_tensor nd4py_tensor; /* a data type, a shape, strides and the place of the elements */
 typedef struct nd4py_op nd4py_op;         /* an op with its settings, or a compiled function or graph */
 typedef struct nd4py_call nd4py_call;     /* one use of your own op */
@@ -53,7 +55,7 @@ typedef struct {
     nd4py_op *(*compile_function)(PyObject *function);
     nd4py_op *(*compile_graph)(PyObject *graph, PyObject *inputs, PyObject *outputs);
     void (*free_op)(nd4py_op *op);
-    PyObject *(*make_kernel)(nd4py_rule rule, nd4py_kernel kernel, int inputs, int outputs, int reads_values);
+    PyObject *(*make_kernel)(nd4py_rule rule, nd4py_kernel kernel, int inputs, int outputs, int flags, void *context);
 
     /* These need no GIL, and cannot fail. */
     int (*dtype_of)(const nd4py_tensor *tensor);
@@ -65,6 +67,7 @@ typedef struct {
     void (*free_tensor)(nd4py_tensor *tensor);
     const char *(*message)(void);
     Py_ssize_t (*thread_count)(void);
+    void *(*context_of)(nd4py_call *call);
     void **(*state)(nd4py_call *call);
 
     /* These need no GIL, and give a status. `message` tells of the last failure on this thread. */

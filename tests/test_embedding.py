@@ -4,12 +4,13 @@ import gc
 import hashlib
 import re
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ALL, ROOT, assert_close, assert_same
+from support import ALL, ROOT, assert_close, assert_same, run_python
 
 import nd4py as nd
 from buildtools.extensions import load_extension
@@ -23,7 +24,8 @@ VERSIONS = {
     1: {
         "types": (15, "b9827f022f99"),
         "statuses": (9, "3791bddedb64"),
-        "table": (34, "738566d0bcdb"),
+        "flags": (1, "0f3c489bef7d"),
+        "table": (35, "b9eb1434a16e"),
         "others": (7, "e9ad14534caf"),
     }
 }
@@ -48,13 +50,19 @@ def positives(probe):
 
 def declarations():
     text = " ".join(re.sub(r"/\*.*?\*/", "", HEADER, flags=re.DOTALL).split())
-    types, statuses = (
+    types, statuses, flags = (
         body.replace(" ", "").split(",") for body in re.findall(r"enum \{(.*?)\}", text)
     )
     before, table = text.split("typedef struct { int version;")
     others = re.findall(r"typedef (?:struct \{.*?\} )?[^;]*;", before)
     entries = ["int version", *table.partition("}")[0].split(";")[:-1]]
-    return {"types": types, "statuses": statuses, "table": entries, "others": others}
+    return {
+        "types": types,
+        "statuses": statuses,
+        "flags": flags,
+        "table": entries,
+        "others": others,
+    }
 
 
 def test_the_layout_is_pinned_to_its_version():
@@ -126,6 +134,20 @@ def test_arrays_are_made_and_read(probe):
     assert (x[0, 0], probe.first_of_view(x[1])) == (2, 4)
 
 
+def test_views_do_all_that_cythons_do(probe):
+    out, cube = nd.zeros((2, 3)), nd.asarray([[[0, 1j]]], nd.complex64)
+    assert probe.use_views(M, out, nd.asarray([True]), cube) == (
+        M.tolist(),
+        2,
+        True,
+        False,
+        6,
+        1,
+        1j,
+    )
+    assert out.tolist() == [[3, 4, 5]] * 2
+
+
 def test_foreign_memory_goes_back_after_its_last_view(probe):
     before = probe.released
     x = probe.wrapped((2, 3), (8, 32))
@@ -154,6 +176,7 @@ def test_foreign_memory_goes_back_after_its_last_view(probe):
         ("unique", {"return_counts": True}, [M // 2]),
         ("nn.softmax", {"axis": 0}, [M]),
         ("loss.huber", {"delta": 0.5}, [M, M * 2]),
+        ("clip", None, [M, M[::-1]]),
         ("sort", {"descending": True}, [M]),
         ("linalg.solve", None, [M[:, 1:], M[:, 0]]),
         ("fft.rfft", None, [M]),
@@ -231,7 +254,7 @@ def test_a_compiled_graph_sees_its_variables_change(probe):
             nd.ShapeError,
             "add: output 0 must have shape (2, 3), got (3,)",
         ),
-        ("add", [M], [None], 3, ValueError, "add: needs 2 inputs, got 1"),
+        ("add", [M], [None], 3, ValueError, "add: the number of inputs must be 2, got 1"),
         (
             "add",
             [M, None],
@@ -240,7 +263,7 @@ def test_a_compiled_graph_sees_its_variables_change(probe):
             ValueError,
             "add: input 1 must be a tensor with values, got none",
         ),
-        ("add", [M, M], [None, None], 3, ValueError, "add: needs 1 outputs, got 2"),
+        ("add", [M, M], [None, None], 3, ValueError, "add: the number of outputs must be 1, got 2"),
         (
             "take",
             [M, nd.asarray([6])],
@@ -256,6 +279,14 @@ def test_a_compiled_graph_sees_its_variables_change(probe):
             4,
             IndexError,
             "take: indices must be in [-6, 6), got 6",
+        ),
+        (
+            nd.subtract,
+            [M > 0] * 2,
+            [None],
+            2,
+            nd.DataTypeError,
+            "subtract: is not defined for bool; cast with astype first",
         ),
         (lambda x: 1 / 0, [M], [None], 8, ZeroDivisionError, "ZeroDivisionError: division by zero"),
     ],
@@ -337,6 +368,21 @@ def test_tasks_cover_their_range_and_may_raise(probe, threads):
             probe.share_out(counts.at[place].set(-1), 10**6)
 
 
+def test_tasks_run_after_a_subinterpreter_has_existed(probe):
+    module = "_xxsubinterpreters" if sys.version_info < (3, 13) else "_interpreters"
+    process = run_python(
+        f"import {module} as m, probe, nd4py as nd; m.destroy(m.create()); x = nd.zeros(1, int)\n"
+        "probe.share_out_without_gil(x); probe.share_out(x, 1); print(x)",
+        PYTHONPATH=str(Path(probe.__file__).parent),
+    )
+    assert process.stdout == "[2]\n", process.stderr
+
+
+def test_a_registered_op_comes_before_a_function_of_its_name(probe):
+    nd.register_op("cov", probe.positives_kernel(), ["x"], {"factor": 1.0, "mode": 0, "shifts": ()})
+    assert probe.Op("cov").run([M[0]], [None, None])[1].tolist() == [1, 2]
+
+
 def test_an_outside_op_is_like_ours(probe, positives):
     x = nd.asarray([1.5, -2.0, 0.5, -1.0])
     nd.testing.check_op(
@@ -390,7 +436,19 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
 
 
-@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads Linux's memory counter")
+on_linux = pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads Linux's counter")
+
+
+@on_linux
+def test_scratch_from_tasks_is_all_freed(positives, threads):
+    positives(M[0], mode=9)
+    before = resident_bytes()
+    for _ in range(200):
+        positives(M[0], mode=9)
+    assert resident_bytes() - before < 20 * 10**6  # of 250 MB taken
+
+
+@on_linux
 @pytest.mark.parametrize(
     "entry",
     [

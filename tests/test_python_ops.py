@@ -75,6 +75,22 @@ def test_a_name_is_taken_again_only_on_request():
         ({"compute": lambda x: 1 / 0}, ZeroDivisionError, "division"),
         ({"compute": lambda x: x.T}, nd.ShapeError, r"must have shape \(2, 3\), got \(3, 2\)"),
         ({"compute": lambda x: None}, nd.DataTypeError, "trial: needs an array"),
+        (
+            {"infer": lambda x, **_: (int, x.shape)},
+            nd.DataTypeError,
+            "must be int64, as inferred, got float64",
+        ),
+        (
+            {"infer": lambda x: ("int8", ()), "compute": lambda x: 300},
+            OverflowError,
+            "must fit int8",
+        ),
+        ({"compute": lambda x, *, function=1: x}, ValueError, "must not have a method's name"),
+        (
+            {"gradient": lambda g, *_, **__: g[None]},
+            nd.ShapeError,
+            "gradient of input 0 must have shape",
+        ),
         ({"gradient": None}, nd.UnsupportedOpError, "trial: has no gradient"),
         (
             {"gradient": lambda g, *_, **__: (g, g)},
@@ -91,7 +107,7 @@ def test_a_name_is_taken_again_only_on_request():
 @pytest.mark.parametrize("transform", [lambda f: f, nd.jit], ids=["eager", "jit"])
 def test_a_fault_is_named(changes, error, message, transform):
     with pytest.raises(error, match=message):
-        transform(nd.value_and_grad(lambda x: define(**changes).function(x).sum()))(X)
+        transform(nd.value_and_grad(lambda x: (1.0 * define(**changes).function(x)).sum()))(X)
     assert (X + X).sum() == 1
 
 
@@ -111,6 +127,8 @@ def test_a_fault_is_named(changes, error, message, transform):
             {},
             "order 2",
         ),
+        (lambda: lambda x: 1e-9 * nd.stop_gradient(x), {}, "derivative of order 1"),
+        (lambda: lambda x: x > 0, {"oracle": lambda x: 1.0 * (x > 0)}, "the types differ"),
         (lambda: lambda x: x.__iadd__(1), {}, "an input after the call"),
         (lambda: lambda x: x.ravel("K"), {}, "with column-major inputs"),
         (lambda: lambda x: x + isinstance(x, nd.NDArray), {}, "in a graph"),
@@ -119,6 +137,27 @@ def test_a_fault_is_named(changes, error, message, transform):
 def test_the_checks_find_faults(function, options, message):
     with pytest.raises(AssertionError, match=message):
         nd.testing.check_op(function(), X, **options)
+
+
+def test_the_checks_pass_small_inputs_and_ops_of_one_type():
+    nd.testing.check_op(nd.log, [1e-3, 1.0], oracle=np.log)
+
+    def single(x):
+        if x.dtype is not nd.float32:
+            raise nd.DataTypeError("only float32")
+        return nd.sinh(x)
+
+    nd.testing.check_op(single, X.astype(nd.float32))
+
+
+def test_the_signs_of_zero_settings_are_kept_apart():
+    signed = define(compute=lambda x, *, scale=1.0: np.copysign(1, scale)).function
+    assert nd.jit(lambda x: signed(x, scale=0.0) - signed(x, scale=-0.0))(1.0) == 2
+
+
+def test_compute_is_no_part_of_a_trace():
+    noise = define(compute=lambda x: nd.random.default_rng(0).random()).function
+    assert nd.jit(lambda x: noise(x) + noise(1.0))(1.0) == 2 * noise(1.0)
 
 
 def test_assert_allclose():

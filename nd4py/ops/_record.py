@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import (
     Any,
     ClassVar,
@@ -118,6 +119,8 @@ class Compiler(Protocol):
 
     def is_tracing(self) -> bool: ...
 
+    def untraced(self) -> AbstractContextManager[None]: ...
+
 
 class Record(Op):
     """An op. It has a kernel, or else `function`'s body composes it from other ops.
@@ -159,6 +162,7 @@ class Record(Op):
         self.body = function
         self.public = function  # what the reference page shows
         self.settings = [p for p in self.parameters if not p.is_input]
+        self._has_floats = any(p.kind == "float" for p in self.settings)
         self.grad, self.no_grad, self.shape_only = grad, no_grad, shape_only
         self.sees_unused = sees_unused
         self.tf, self.onnx, self.nd4j = tf, onnx, nd4j
@@ -183,6 +187,12 @@ class Record(Op):
         length = (len(inputs) - singles) // lists
         starts = range(singles, len(inputs), length)
         return [*inputs[:singles], *(list(inputs[start : start + length]) for start in starts)]
+
+    def key_of(self, attrs: Attrs) -> Attrs:
+        """Return the settings as a key, in which 0.0 and -0.0 differ."""
+        return (
+            tuple(repr(a) if type(a) is float else a for a in attrs) if self._has_floats else attrs
+        )
 
     def keywords(self, attrs: Attrs) -> dict[str, Any]:
         """Name the settings."""

@@ -15,12 +15,12 @@ from nd4py.ops._arguments import integer
 from nd4py.ops._builder import CLASSES
 from nd4py.ops._classes import RecordedOp, add_settings
 from nd4py.ops._custom_op import DynamicCustomOp
-from nd4py.ops._record import RECORDS, Array, Parameter, Record, function_of, shown_shape
+from nd4py.ops._record import RECORDS, Array, Parameter, Record, as_tuple, function_of, shown_shape
 
 __all__ = ["OpInput", "get_include", "register_op"]
 
 _KINDS = {bool: "bool", int: "int", float: "float", str: "str", tuple: "ints", DataType: "dtype"}
-_users: set[str] = set()  # the names that `replace` may take again
+USERS_NAMES: set[str] = set()
 
 
 def get_include() -> str:
@@ -39,7 +39,7 @@ def _parameters(name: str, inputs: Sequence[str], settings: Mapping[str, Any]) -
             f"{name}: needs a list of input names and a dict of settings, got {inputs!r} and {settings!r}"
         )
     names = [*inputs, *settings]
-    for one in (name, *names):
+    for one in (*(name.split(".") if isinstance(name, str) else [name]), *names):
         if not isinstance(one, str) or not one.isidentifier() or keyword.iskeyword(one):
             raise ValueError(f"register_op: each name must be a Python identifier, got {one!r}")
     if len({*names, "out", "sd"}) < len(names) + 2:
@@ -71,7 +71,10 @@ def _checked_rule(name: str, rule: Callable[..., Any] | None) -> Callable[..., A
         results = [None if g is None else as_operand(g, f"{name}: the gradient") for g in found]
         for place, (g, x) in enumerate(zip(results, inputs, strict=True)):
             pairs = () if g is None else zip(reversed(x._dims), reversed(g._dims), strict=False)
-            if g is not None and (g.ndim < x.ndim or any(a > 1 and 0 <= b != a for a, b in pairs)):
+            most = max(value.ndim for value in (x, *as_tuple(out)))  # it may be as x was broadcast
+            if g is not None and (
+                not x.ndim <= g.ndim <= most or any(a > 1 and 0 <= b != a for a, b in pairs)
+            ):
                 raise ShapeError(
                     f"{name}: the gradient of input {place} must have shape {shown_shape(x)}, got {shown_shape(g)}"
                 )
@@ -87,7 +90,7 @@ def _described(name: str, parameters: list[Parameter], doc: str | None) -> Calla
     def body() -> None: ...
 
     make = inspect.Parameter
-    body.__name__ = body.__qualname__ = name
+    body.__name__, body.__qualname__ = name.rpartition(".")[2], name
     body.__doc__ = doc
     body.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [
@@ -135,8 +138,8 @@ def register_op(
         raise TypeError(
             f"{name}: gradient must be a function or None, got {type(gradient).__name__}"
         )
-    if name in RECORDS and not (replace and name in _users):
-        hint = "; pass replace=True to take its place" * (name in _users)
+    if name in RECORDS and not (replace and name in USERS_NAMES):
+        hint = "; pass replace=True to take its place" * (name in USERS_NAMES)
         raise ValueError(f"register_op: an op named {name!r} is registered already{hint}")
     body, before = _described(name, parameters, doc), RECORDS.pop(name, None)
     try:
@@ -146,7 +149,7 @@ def register_op(
     except BaseException:
         RECORDS.update({name: before} if before else {})
         raise
-    _users.add(name)
+    USERS_NAMES.add(name)
     CLASSES.pop(name, None)
     return function_of(record)  # type: ignore[no-any-return]
 
@@ -219,9 +222,16 @@ def _register_class(
             f"settings with their defaults, got compute{inspect.signature(kind.compute)}"
         )
     outputs = integer(kind.__name__, "outputs", outputs, 1)
-    kernel = PythonKernel(
-        _python_rule(name, kind.infer, outputs), kind.compute, outputs, reads_values
-    )
+    if taken := settings.keys() & {"function", "infer", "compute", "gradient"}:
+        raise ValueError(
+            f"{kind.__name__}: a setting must not have a method's name, got {min(taken)}"
+        )
+
+    def compute(*arrays: NDArray, **given: Any) -> Any:
+        with Record.compiler.untraced():
+            return kind.compute(*arrays, **given)
+
+    kernel = PythonKernel(_python_rule(name, kind.infer, outputs), compute, outputs, reads_values)
     gradient = getattr(kind, "gradient", None)
     function = register_op(
         name, kernel, inputs, settings, gradient=gradient, doc=kind.__doc__, replace=replace

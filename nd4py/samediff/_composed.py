@@ -15,7 +15,7 @@ from nd4py.ops._record import Attrs, Record, Spec, as_tuple
 from nd4py.samediff._graph import new_symbol
 from nd4py.samediff._lowering import LONG_ROW, Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
-from nd4py.samediff._transforms import is_compiling
+from nd4py.samediff._transforms import is_compiling, untraced
 
 
 class ComposedOps:
@@ -32,10 +32,12 @@ class ComposedOps:
 
     def compute(self, record: Record, inputs: list[NDArray], attrs: Attrs) -> Any:
         """Return the op's outputs for these arrays."""
-        key = (record, attrs, pattern_signature(inputs, LONG_ROW))
+        key = (record, record.key_of(attrs), pattern_signature(inputs, LONG_ROW))
         plan = self._plans.get(key) or self._plans.put(key, self._compile(record, inputs, attrs))
         results = plan.run(inputs)
         return results[0] if len(results) == 1 else tuple(results)
+
+    untraced = staticmethod(untraced)
 
     def is_tracing(self) -> bool:
         """Return whether `jit` is tracing on this thread, so that the caller will not run again."""

@@ -101,7 +101,7 @@ class Lowering(Graph):
             node = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs))
             node.outputs[0]._weak = True
             return node.outputs[0]
-        key = (record, attrs, *map(id, inputs))
+        key = (record, record.key_of(attrs), *map(id, inputs))
         if key not in self._known:
             self._known[key] = (
                 self._primitive(record, inputs, attrs),

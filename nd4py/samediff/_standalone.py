@@ -62,7 +62,9 @@ def graph_plans(graph: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Pl
 
     def compile_for(specs: tuple[Spec, ...]) -> Compiled:
         if len(specs) != len(fed):
-            raise ValueError(f"a compiled graph: needs {len(fed)} inputs, got {len(specs)}")
+            raise ValueError(
+                f"a compiled graph: the number of inputs must be {len(fed)}, got {len(specs)}"
+            )
         for x, (dtype, shape) in zip(fed, specs, strict=True):
             what = f"a compiled graph: placeholder {x.name!r} must"
             if dtype is not x.dtype:

@@ -46,6 +46,17 @@ def _tracing(graph: Graph) -> Iterator[None]:
         _traces.compiling -= isinstance(graph, Lowering)
 
 
+@contextlib.contextmanager
+def untraced() -> Iterator[None]:
+    """Run a kernel that is written in Python as no part of the traces that happen to be open."""
+    before = _traces.depth, _traces.compiling
+    _traces.depth = _traces.compiling = 0
+    try:
+        yield
+    finally:
+        _traces.depth, _traces.compiling = before
+
+
 def is_compiling() -> bool:
     """Return whether `jit` is tracing a function on this thread."""
     return _traces.compiling > 0

@@ -9,10 +9,12 @@ from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError
+from nd4py.ops._arithmetic import minimum
 from nd4py.ops._axes import flip
 from nd4py.ops._closeness import isclose
 from nd4py.ops._creation import zeros, zeros_like
-from nd4py.ops._logic import isfinite
+from nd4py.ops._logic import isfinite, where
 from nd4py.ops._record import ArrayLike, DType
 from nd4py.ops._searching import argwhere
 from nd4py.ops._types import finfo
@@ -21,7 +23,6 @@ from nd4py.samediff._tape import is_continuous
 
 Function = Callable[..., Any]
 Compare = Callable[[Any, Any], None]
-_STEP = 1e-6  # of finite differences, whose error is then about its square
 
 
 def assert_allclose(
@@ -70,22 +71,30 @@ def _drawn(
     return asarray([draw() for _ in range(math.prod(shape))], dtype).reshape(shape)
 
 
-def _weighed(function: Function, power: int) -> Function:
+def _weighed(function: Function, power: int, scale: float = 1) -> Function:
     """Return a function whose one number depends differently on each element of the results."""
 
     def total(*inputs: Any) -> Any:
         rng, parts = random.Random(power), _parts(_results(function(*inputs)))
+        parts = (x.astype(DataType.DOUBLE) / scale for x in parts)
         terms = ((x + x**power) * _drawn(lambda: rng.uniform(0.5, 1), x.shape) for x in parts)
         return sum((term.sum() for term in terms), asarray(0.0))
 
     return total
 
 
+def _largest(x: Any) -> float:
+    sizes = abs(x[isfinite(x)])
+    return float(sizes.max()) if sizes.size else 0.0
+
+
 def _continuous_places(inputs: Sequence[NDArray]) -> tuple[int, ...]:
     return tuple(place for place, x in enumerate(inputs) if is_continuous(x))
 
 
-def _check_slopes(function: Function, inputs: list[NDArray], order: int, rtol: float) -> None:
+def _check_slopes(
+    function: Function, inputs: list[NDArray], order: int, step: float, rtol: float
+) -> None:
     rng, places = random.Random(0), _continuous_places(inputs)
     noise = rtol / 100 * (1 + abs(function(*inputs).item()))
     for place, found in zip(places, grad(function, places)(*inputs), strict=True):
@@ -93,11 +102,12 @@ def _check_slopes(function: Function, inputs: list[NDArray], order: int, rtol: f
         unit = 1j if x.dtype.is_complex else 0
         for _ in range(2):
             direction = _drawn(lambda unit=unit: rng.gauss() + unit * rng.gauss(), x.shape, x.dtype)  # type: ignore[misc]
+            direction *= where(x == 0, 1, minimum(abs(x) * 10, 1))  # small values take small steps
             ahead, behind = (
-                function(*inputs[:place], x + step * direction, *inputs[place + 1 :]).item()
-                for step in (_STEP, -_STEP)
+                function(*inputs[:place], x + h * direction, *inputs[place + 1 :]).item()
+                for h in (step, -step)
             )
-            slope, wanted = (found * direction).sum().real.item(), (ahead - behind) / (2 * _STEP)
+            slope, wanted = (found * direction).sum().real.item(), (ahead - behind) / (2 * step)
             if not abs(slope - wanted) <= max(rtol * abs(wanted), noise):
                 raise AssertionError(
                     f"the derivative of order {order} by input {place} is {slope} in a random direction, "
@@ -110,18 +120,26 @@ def check_gradients(
 ) -> None:
     """Fail unless the derivatives up to `order` agree with finite differences at these inputs.
 
-    Floats and complex numbers are taken in double precision, and should be of a size near 1.
+    Floats and complex numbers are taken in double precision. If the function refuses that, they keep
+    their types, and the check is only to about 1%.
 
     >>> nd.testing.check_gradients(nd.matmul, [[1.0, 2.0]], [[3.0], [4.0]])
     """
-    wide = {"f": DataType.DOUBLE, "c": DataType.COMPLEX128}
-    arrays = [asarray(x, wide.get(x.dtype.kind)) for x in map(asarray, inputs)]
+    given, wide = list(map(asarray, inputs)), {"f": DataType.DOUBLE, "c": DataType.COMPLEX128}
+    arrays, step = [asarray(x, wide.get(x.dtype.kind)) for x in given], 1e-6
     if not _continuous_places(arrays):
         raise ValueError("check_gradients: needs an input of floats or complex numbers, got none")
+    try:
+        results = _results(function(*arrays))
+    except DataTypeError:
+        arrays, step, rtol = given, 3e-3, max(rtol, 1e-2)
+        results = _results(function(*arrays))
+    # Results that are small, but more than rounding errors, would hide below the tolerance.
+    scale = max(map(_largest, _parts(results)), default=0)
     # The square makes the incoming gradient vary, so linear ops have second derivatives to check.
-    objective = _weighed(function, 2)
+    objective = _weighed(function, 2, scale if 1e-12 < scale < 1 else 1)
     for level in range(1, order + 1):
-        _check_slopes(objective, arrays, level, rtol)
+        _check_slopes(objective, arrays, level, step, rtol)
         objective = _weighed(grad(objective, _continuous_places(arrays)), 1)
 
 
@@ -190,8 +208,9 @@ def _comparison(what: str, roundings: float) -> Compare:
         got, want = asarray(got), asarray(want)
         if got.shape != want.shape:
             raise AssertionError(f"{what}: the shapes differ: {got.shape} is not {want.shape}")
-        sizes = abs(want[isfinite(want)]) if is_continuous(got) else []
-        scale = float(asarray(sizes).max()) * finfo(got.dtype).eps if len(sizes) else 0.0
+        if got.dtype.kind.replace("u", "i") != want.dtype.kind.replace("u", "i"):
+            raise AssertionError(f"{what}: the types differ: {got.dtype} is not {want.dtype}")
+        scale = _largest(want) * finfo(got.dtype).eps if is_continuous(got) else 0.0
         assert_allclose(got, want, 0, roundings * scale, err_msg=what)
 
     return compare
@@ -211,7 +230,8 @@ def check_op(
     Its results must be those of `oracle`, which gets NumPy arrays; the same for every layout, under
     `jit`, and in a graph that does not know its sizes, unless it needs `known_sizes`; and of the type
     and shape that inference gave. It must leave its inputs alone, and pass `check_gradients` up to
-    `order`. Values may differ by so many `roundings` of the largest. Bind settings with a lambda.
+    `order`, which is 0 for an op without a gradient. Values may differ by so many `roundings` of the
+    largest. Bind settings with a lambda.
 
     >>> nd.testing.check_op(lambda x: nd.sum(x, axis=0), [[1.0, 2.0]], oracle=lambda x: x.sum(0))
     """

@@ -3,7 +3,7 @@
 cimport nd4py as nd
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
-from nd4py.views cimport float64_1d, int64_1d
+from nd4py.views cimport bool_1d, complex64_3d, float64_1d, float64_2d, int64_1d
 
 import nd4py as nd
 
@@ -11,6 +11,7 @@ cdef enum:
     MOST = 8
 
 released = 0
+cdef double gain = 1
 
 
 cdef int fill(Py_ssize_t* to, sizes) except -1:
@@ -70,6 +71,17 @@ def first_of_view(array):
     with nogil:
         first = float64_1d(x)[0]
     return first
+
+
+def use_views(matrix, out, flags, cube):
+    """What Cython does through a view's owner."""
+    cdef const double[:, ::1] x = float64_2d(nd.reading(matrix))
+    cdef double[:, ::1] y = float64_2d(nd.writing(out))
+    with nogil:
+        y[...] = x
+        y[0] = x[1]
+    others = bool_1d(nd.reading(flags))[0], complex64_3d(nd.reading(cube))[0, 0, 1]
+    return nd.asarray(x.copy()).tolist(), x.T[2, 0], x.is_c_contig(), x is None, x.size, *others
 
 
 cdef class Op:
@@ -136,6 +148,12 @@ def share_out(counts, Py_ssize_t work):
     return nd.thread_count()
 
 
+def share_out_without_gil(counts):
+    cdef nd.Tensor* job = nd.writing(counts)
+    with nogil:
+        nd.parallel_for(count_up, job, nd.size_of(job), 1)
+
+
 # positives(x) gives the positive elements times a factor, and their places. `mode` makes it misbehave.
 
 cdef int infer_positives(nd.Call* call, const nd.Tensor** inputs) except -1 nogil:
@@ -158,6 +176,12 @@ cdef int infer_positives(nd.Call* call, const nd.Tensor** inputs) except -1 nogi
     return 0 if mode == 4 else nd.set_output(call, 2 if mode == 5 else 1, nd.INT64, 1, &count)
 
 
+cdef int take_scratch(void* call, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
+    for _ in range(first, last):
+        nd.scratch(<nd.Call*>call, 256)
+    return 0
+
+
 cdef int compute_positives(nd.Call* call, const nd.Tensor** inputs, nd.Tensor** outputs) except -1 nogil:
     cdef const double[::1] x = float64_1d(inputs[0])
     cdef double[::1] values = float64_1d(outputs[0])
@@ -165,10 +189,12 @@ cdef int compute_positives(nd.Call* call, const nd.Tensor** inputs, nd.Tensor** 
     cdef int64_t mode = nd.integer_setting(call, "mode")
     cdef Py_ssize_t place, count
     cdef const int64_t* shifts = nd.integers_setting(call, "shifts", &count)
-    cdef double factor = nd.real_setting(call, "mode" if mode == 7 else "factor")
+    cdef double factor = nd.real_setting(call, "mode" if mode == 7 else "factor") * (<double*>nd.context_of(call))[0]
     if mode == 6:
         with gil:
             raise ZeroDivisionError(nd.text_setting(call, "label").decode())
+    if mode == 9:
+        nd.parallel_for(take_scratch, call, 4000, 1000)
     if mode == 8:
         float64_1d(outputs[1])
     for place in range(values.shape[0]):
@@ -178,4 +204,4 @@ cdef int compute_positives(nd.Call* call, const nd.Tensor** inputs, nd.Tensor** 
 
 
 def positives_kernel():
-    return nd.make_kernel(infer_positives, compute_positives, 1, 2, True)
+    return nd.make_kernel(infer_positives, compute_positives, 1, 2, nd.READS_VALUES, &gain)

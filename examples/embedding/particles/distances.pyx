@@ -41,8 +41,8 @@ def gradient(grad, out, x, y, **_settings):
 
 
 pairwise_distances = nd.register_op(
-    "pairwise_distances",
-    nd.make_kernel(infer, compute, 2, 1, False),
+    "particles.pairwise_distances",
+    nd.make_kernel(infer, compute, 2, 1, 0, NULL),
     inputs=["x", "y"],
     settings={"softening": 0.0},
     gradient=gradient,

@@ -26,7 +26,9 @@ def test_the_op_passes_the_generic_checks():
 
 
 def test_the_op_has_a_name():
-    builder = nd.DynamicCustomOp.builder("pairwise_distances").add_inputs([[0.0]], [[3.0]])
+    builder = nd.DynamicCustomOp.builder("particles.pairwise_distances").add_inputs(
+        [[0.0]], [[3.0]]
+    )
     assert nd.execute(builder.add_floating_point_arguments(4.0).build())[0].tolist() == [[5.0]]
 
 
@@ -56,7 +58,5 @@ def test_the_op_also_builds_in_a_notebook(tmp_path, monkeypatch):
     shell = pytest.importorskip("IPython").InteractiveShell.instance()
     shell.run_line_magic("load_ext", "Cython")
     source = (Path(__file__).parent.parent / "particles/distances.pyx").read_text()
-    shell.run_cell_magic(
-        "cython", "", source.replace('    "pairwise_distances",', '    "in_a_cell",')
-    )
+    shell.run_cell_magic("cython", "", source.replace('"particles.', '"notebook.'))
     assert shell.ev("pairwise_distances([[0.0]], [[2.0]])").tolist() == [[2.0]]

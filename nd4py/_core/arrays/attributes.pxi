@@ -80,7 +80,7 @@ cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size r
             attr.value = bool(value)
         elif kind == REAL and is_real_number(value):
             attr.real = value
-        elif kind == TEXT and type(value) is str:
+        elif kind == TEXT and type(value) is str and "\0" not in <str>value:
             attr.text = PyUnicode_AsUTF8(value)
         elif kind == CHOICE and not hasattr(value, "__array_ufunc__") and value in <tuple>op.choices[place]:
             attr.value = op.choices[place].index(value)

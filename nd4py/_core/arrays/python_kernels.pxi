@@ -19,6 +19,20 @@ cdef int infer_in_python(Call* call) noexcept with gil:
     return check_sizes_known(call)
 
 
+cdef int check_fits(str name, NDArray result, int dtype) except -1:
+    """A float may be rounded to the inferred type; nothing else may change."""
+    cdef int own = result.tensor.dtype
+    if own == dtype or size_of(&result.tensor) == 0:
+        return 0
+    if kind_of(own) > kind_of(dtype):
+        raise DataTypeError(f"{name}: the result must be {DATA_TYPES[dtype]}, as inferred, got {result.dtype}")
+    if is_integer(dtype) and (result.astype(DATA_TYPES[dtype]) != result).any():
+        raise OverflowError(
+            f"{name}: the result must fit {DATA_TYPES[dtype]}, got values from {result.min()} to {result.max()}"
+        )
+    return 0
+
+
 cdef int execute_in_python(Call* call) noexcept with gil:
     cdef PythonKernel kernel = <PythonKernel>call.primitive.data
     cdef NDArray array
@@ -33,7 +47,7 @@ cdef int execute_in_python(Call* call) noexcept with gil:
             array, out = to_array(result, -1, kernel.op.name), call.outputs[index]
             if not same_shape(&array.tensor, out):
                 raise ShapeError(f"{kernel.op.name}: the result must have shape {shape_of(out)}, got {array.shape}")
-            check_cast(array.tensor.dtype, out.dtype, kernel.op.name)
+            check_fits(kernel.op.name, array, out.dtype)
             copy_into(out, &array.tensor, call.name)
     except BaseException as error:
         return fail_with(call, error)
@@ -67,7 +81,7 @@ cdef class PythonKernel(Kernel):
     cdef list results(self, object stage, list inputs, const Call* call):
         names = [self.op.names[self.op.attr_places[index]] for index in range(self.op.attr_count)]
         found = stage(*inputs, **dict(zip(names, decode_attrs(self.op, call.attrs))))
-        cdef list results = [found] if call.output_count == 1 else list(found)
+        cdef list results = list(found) if call.output_count > 1 and isinstance(found, (list, tuple)) else [found]
         if len(results) != call.output_count:
             raise ValueError(f"{self.op.name}: must give {call.output_count} results, got {len(results)}")
         return results

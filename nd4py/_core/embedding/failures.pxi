@@ -3,31 +3,42 @@
 cdef extern from * nogil:
     """
     static _Thread_local char nd_message[1024];
+    static _Thread_local int nd_raised;
     """
     char last_message "nd_message"[1024]
+    bint was_raised "nd_raised"  # the last failure was a Python exception
 
-cdef object kept = threading.local()  # the exception behind this thread's last PYTHON_ERROR
+cdef object kept = threading.local()  # and that exception
 
 
 cdef void keep_exception(Call* call) noexcept with gil:
+    """Give an exception of the engine's kinds their status, so that it is the same from any op."""
+    cdef int status
     try:
         raise_error(call)
     except BaseException as error:
         kept.exception = error
+        for status in range(SHAPE_ERROR, PYTHON_ERROR):
+            if type(error) is exception_type(status):
+                call.error = status
         try:
-            text = f"{type(error).__name__}: {error}".encode(errors="replace")
+            text = f"{type(error).__name__}: " * (call.error == PYTHON_ERROR) + str(error)
         except Exception:
-            text = b"an exception that cannot be shown"
-        text = text[:sizeof(last_message) - 1].decode(errors="ignore").encode()
+            text = "an exception that cannot be shown"
+        text = text.encode(errors="replace")[:sizeof(last_message) - 1].decode(errors="ignore").encode()
         memcpy(last_message, <char*>text, len(text) + 1)
 
 
 cdef int status_of(Call* call) noexcept nogil:
     """Note a call's failure, if any, while its tensors are alive."""
-    if call.error == PYTHON_ERROR:
+    global was_raised
+    cdef bint raised = call.error == PYTHON_ERROR
+    if raised:
         keep_exception(call)
     elif call.error:
         describe_error(call, last_message, sizeof(last_message))
+    if call.error:
+        was_raised = raised
     return call.error
 
 
@@ -37,7 +48,7 @@ cdef const char* message() noexcept nogil:
 
 cdef int raise_status(int status) except -1 with gil:
     exception = kept.__dict__.pop("exception", None)
-    if status == PYTHON_ERROR and exception is not None:
+    if was_raised and exception is not None:
         raise exception
     raise exception_type(status)(last_message.decode(errors="replace"))
 

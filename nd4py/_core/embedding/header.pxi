@@ -2,6 +2,7 @@
 
 cdef extern from "../nd4py.h":
     const int API_VERSION "ND4PY_API_VERSION"
+    const int RULE_READS_VALUES "ND4PY_READS_VALUES"
 
     ctypedef struct Spec "nd4py_spec":
         int dtype
@@ -29,6 +30,7 @@ cdef extern from "../nd4py.h":
         void* free_tensor
         void* message
         void* thread_count
+        void* context_of
         void* state
         void* new_tensor
         void* infer

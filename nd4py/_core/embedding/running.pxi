@@ -36,7 +36,9 @@ cdef inline bint is_safe(const char* x, Size width, const char* out, Size out_wi
 
 
 cdef int check_count(Call* call, const char* what, Size wanted, Size given) noexcept nogil:
-    return 0 if wanted == given else fail(call, VALUE_ERROR, "needs %d %s, got %d", wanted, what, given)
+    if wanted == given:
+        return 0
+    return fail(call, VALUE_ERROR, "the number of %s must be %d, got %d", what, wanted, given)
 
 
 cdef int check_outputs(Call* call, Tensor** results, Tensor** outputs, Size count) noexcept nogil:

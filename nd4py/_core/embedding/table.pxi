@@ -21,6 +21,7 @@ table.data_of = <void*>data_of
 table.free_tensor = <void*>free_tensor
 table.message = <void*>message
 table.thread_count = <void*>thread_count
+table.context_of = <void*>context_of
 table.state = <void*>state
 table.new_tensor = <void*>new_tensor
 table.infer = <void*>infer

@@ -1,10 +1,16 @@
 # Users' tasks on the engine's threads. Unlike ours, they may take the GIL, and may raise.
 
 cdef extern from "Python.h" nogil:
+    """
+    /* PyGILState_Check always says yes once a subinterpreter has existed. */
+    #if PY_VERSION_HEX < 0x030D0000
+    #define PyThreadState_GetUnchecked _PyThreadState_UncheckedGet
+    #endif
+    """
     ctypedef struct PyThreadState
     PyThreadState* PyGILState_GetThisThreadState()
+    PyThreadState* PyThreadState_GetUnchecked()
     int PyGILState_Ensure()
-    bint PyGILState_Check()
     PyThreadState* PyEval_SaveThread()
     void PyEval_RestoreThread(PyThreadState* state)
 
@@ -44,7 +50,8 @@ cdef int share_out(UserTask task, void* job, Size count, Size work) except -1 no
             &call, VALUE_ERROR, "needs a task, a count of at least 0 and work of at least 1, got %d and %d", count, work
         )
         return raise_failure(&call)
-    if PyGILState_Check():
+    cdef PyThreadState* running = PyThreadState_GetUnchecked()
+    if running != NULL and running == PyGILState_GetThisThreadState():
         held = PyEval_SaveThread()
     parallel_for(&call, run_task, &sharing, count, work, 0)
     if held:

@@ -6,6 +6,8 @@ cdef struct Standalone:  # a tensor without an array; its shape and strides foll
     Tensor tensor
     char* memory
 
+cdef int64 nowhere  # where an empty array without an address points
+
 
 cdef int check_spec(Call* call, int dtype, int rank, const Size* shape, Size least) noexcept nogil:
     cdef int axis
@@ -68,6 +70,8 @@ cdef void free_tensor(Tensor* x) noexcept nogil:
 cdef int new_tensor(Tensor** x, int dtype, int rank, const Size* shape, void* data, const Size* strides) noexcept nogil:
     cdef Call call
     begin_call(&call, NULL, "new_tensor")
+    if strides and not data:
+        fail(&call, VALUE_ERROR, "strides must be NULL for new memory, which is row-major, got some")
     x[0] = make_tensor(&call, dtype, rank, shape, data, strides)
     return call.error
 
@@ -110,13 +114,13 @@ cdef object wrap(
 ):
     cdef Lender lender = Lender()
     cdef Call call
-    if not data:
-        raise ValueError("wrap: data must point to memory, got NULL")
     begin_call(&call, NULL, "wrap")
-    cdef Tensor* x = make_tensor(&call, dtype, rank, shape, data, strides)
+    cdef Tensor* x = make_tensor(&call, dtype, rank, shape, data if data else &nowhere, strides)
     check(call.error)
     cdef NDArray array
     try:
+        if not data and size_of(x):
+            raise ValueError(f"wrap: data must point to memory for shape {shape_of(x)}, got NULL")
         array = shell(x)
     finally:
         free_tensor(x)
@@ -127,7 +131,8 @@ cdef object wrap(
 
 cdef NDArray as_array(str name, object array):
     if type(array) is not NDArray:
-        raise TypeError(f"{name}: needs an NDArray, got {type(array).__name__}; see nd.asarray")
+        hint = "register_op, for code that graphs call" if isinstance(array, Operand) else "asarray"
+        raise TypeError(f"{name}: needs an NDArray, got {type(array).__name__}; see nd.{hint}")
     return array
 
 

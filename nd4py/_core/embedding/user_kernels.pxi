@@ -10,6 +10,7 @@ cdef struct Shown:  # an input as the user's function sees it
 cdef struct Outside:
     UserRule rule
     UserKernel kernel
+    void* context
     bint reads_values
     const char* names[MAX_PARAMETERS]  # of the inputs, then of the settings
     int kinds[MAX_PARAMETERS]
@@ -83,16 +84,18 @@ cdef class OutsideKernel(Kernel):
             self.outside.names[place], self.outside.kinds[place] = <bytes>self.names[place], op.kinds[place]
 
 
-cdef object make_kernel(UserRule rule, UserKernel kernel, int inputs, int outputs, bint reads_values):
+cdef object make_kernel(UserRule rule, UserKernel kernel, int inputs, int outputs, int flags, void* context):
     if not rule or not kernel:
         raise ValueError("make_kernel: needs a shape rule and a kernel, got NULL")
     if not 1 <= inputs <= MAX_PARAMETERS or outputs < 1:
         raise ValueError(
             f"make_kernel: needs 1 to {MAX_PARAMETERS} inputs and at least 1 output, got {inputs} and {outputs}"
         )
+    if flags & ~RULE_READS_VALUES:
+        raise ValueError(f"make_kernel: flags must be 0 or READS_VALUES, got {flags}")
     cdef OutsideKernel made = OutsideKernel()
-    made.outside.rule, made.outside.kernel = rule, kernel
-    made.outside.reads_values, made.outside.inputs = reads_values, inputs
+    made.outside.rule, made.outside.kernel, made.outside.context = rule, kernel, context
+    made.outside.reads_values, made.outside.inputs = flags & RULE_READS_VALUES, inputs
     made.primitive = Primitive(infer_outside, NULL, execute_outside, NULL, outputs, READS_VALUES, &made.outside)
     return made
 
@@ -155,18 +158,23 @@ cdef const char* text_setting(Call* call, const char* name) except NULL nogil:
     return setting(call, name, 1 << TEXT, "text").text
 
 
+cdef void* context_of(Call* call) noexcept nogil:
+    return (<const Outside*>call.primitive.data).context
+
+
 cdef void** state(Call* call) noexcept nogil:
     return &call.state
 
 
 cdef void* scratch(Call* call, Size size) except NULL nogil:
-    cdef Call failing = call[0]
+    cdef Call own
     cdef char* memory = NULL
+    begin_call(&own, NULL, call.name)
     if size < 0:
-        fail(&failing, VALUE_ERROR, "scratch: bytes must be at least 0, got %d", size)
+        fail(&own, VALUE_ERROR, "scratch: bytes must be at least 0, got %d", size)
     else:
-        memory = borrow(&failing, size, 1)
-        call.borrowed = failing.borrowed
+        memory = borrow(&own, size, 1)
     if not memory:
-        raise_failure(&failing)
+        raise_failure(&own)
+    own.borrowed.next = <Block*>exchange(<void**>&call.borrowed, own.borrowed)  # tasks may ask at once
     return memory
