@@ -10,7 +10,6 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
-from nd4py.ops._arithmetic import minimum
 from nd4py.ops._axes import flip
 from nd4py.ops._closeness import isclose
 from nd4py.ops._creation import zeros, zeros_like
@@ -102,7 +101,8 @@ def _check_slopes(
         unit = 1j if x.dtype.is_complex else 0
         for _ in range(2):
             direction = _drawn(lambda unit=unit: rng.gauss() + unit * rng.gauss(), x.shape, x.dtype)  # type: ignore[misc]
-            direction *= where(x == 0, 1, minimum(abs(x) * 10, 1))  # small values take small steps
+            is_small = (x != 0) & (abs(x) < 0.1)  # such a value takes a small step
+            direction *= where(is_small, 10 * abs(x), 1)
             ahead, behind = (
                 function(*inputs[:place], x + h * direction, *inputs[place + 1 :]).item()
                 for h in (step, -step)
