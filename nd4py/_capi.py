@@ -14,7 +14,7 @@ from nd4py._core.arrays.lib import REQUIRED
 from nd4py._core.embedding import lib
 from nd4py._core.errors import UnsupportedOpError
 from nd4py.ops._record import RECORDS, Record, function_of
-from nd4py.ops._user_ops import USERS_NAMES
+from nd4py.ops._user_ops import is_users_op
 from nd4py.samediff._standalone import function_plans, graph_plans
 
 nd = sys.modules["nd4py"]
@@ -60,7 +60,7 @@ def _find_op(name: str, settings: Mapping[str, Any] | None) -> tuple[str, Any]:
     # A user's op comes first, so that a function which a later release adds cannot take its place.
     settings, function = (
         dict(settings or {}),
-        None if name in USERS_NAMES else _public_function(name),
+        None if is_users_op(name) else _public_function(name),
     )
     record = RECORDS.get(name) if function is None else getattr(function, "_record", None)
     if record is not None and record.kernel is not None and not record.internal:

@@ -9,7 +9,6 @@ import pytest
 import nd4py as nd
 from buildtools import namespaces  # noqa: F401 (loads each namespace, and so registers every op)
 from nd4py.ops._record import RECORDS
-from nd4py.ops._user_ops import USERS_NAMES
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is imported
 pytest.register_assert_rewrite("support")
@@ -24,7 +23,6 @@ def _forget_new_ops():
     yield
     for name in set(RECORDS) - before:
         del RECORDS[name]
-        USERS_NAMES.discard(name)
 
 
 @pytest.fixture

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from nd4py._core.arrays.lib import NDArray, Operand, as_operand, asarray, new_filled
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import DataTypeError
+from nd4py._core.errors import DataTypeError, GraphError
 from nd4py.ops import _reductions
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, Nd4j, op, shown_as
 from nd4py.ops._shapes import (
@@ -39,6 +40,12 @@ LikeOrder = Literal["K", "A", "C", "F"]
 Indexing = Literal["ij", "xy"]  # in the order of ND4J's `cartesian` flag
 
 
+def _traced(name: str, shape: Any, value: Any, dtype: DType | None) -> Any:
+    """Return a variable, because the value or a size is one."""
+    x = as_operand(value, name, dtype)
+    return broadcast_to(astype(x, x.dtype if dtype is None else dtype), shape)
+
+
 def empty(
     shape: Ints, dtype: DType | None = None, order: Order = "C", *, device: str | None = None
 ) -> NDArray:
@@ -62,7 +69,10 @@ def zeros(
     """
     if device is not None:
         check_device("zeros", device)
-    return new_filled("zeros", shape, 0.0, dtype, order)
+    try:
+        return new_filled("zeros", shape, 0.0, dtype, order)
+    except GraphError:
+        return _traced("zeros", shape, 0.0, dtype)
 
 
 def ones(
@@ -75,7 +85,10 @@ def ones(
     """
     if device is not None:
         check_device("ones", device)
-    return new_filled("ones", shape, 1.0, dtype, order)
+    try:
+        return new_filled("ones", shape, 1.0, dtype, order)
+    except GraphError:
+        return _traced("ones", shape, 1.0, dtype)
 
 
 def full(
@@ -93,9 +106,10 @@ def full(
     """
     check_device("full", device)
     value = as_operand(fill_value, "full", dtype)
-    if not isinstance(value, NDArray):
-        return broadcast_to(astype(value, value.dtype if dtype is None else dtype), shape)
-    return new_filled("full", shape, value, dtype, order)
+    if isinstance(value, NDArray):
+        with contextlib.suppress(GraphError):
+            return new_filled("full", shape, value, dtype, order)
+    return _traced("full", shape, value, dtype)
 
 
 def _like(
@@ -110,13 +124,7 @@ def _like(
         like = x if shape is None else broadcast_to(False, shape)
         return astype(filled_like(like, 0 if value is None else value, dtype), dtype)
     if order in ("K", "A"):
-        by_columns = (
-            isinstance(x, NDArray)
-            and x.ndim > 1
-            and x.flags.f_contiguous
-            and not x.flags.c_contiguous
-        )
-        order = "F" if by_columns else "C"
+        order = "F" if isinstance(x, NDArray) and x.flags.fnc else "C"
     return new_filled(name, shape, value, dtype, order)
 
 

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from nd4py._core.arrays.lib import asarray
-from nd4py.ops._record import Array, DType
+from nd4py._core.arrays.lib import NDArray, Operand, as_operand, asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import ShapeError
+from nd4py.ops._arguments import integer
+from nd4py.ops._record import Array, DType, record_of
 from nd4py.ops._shapes import (
     astype,
     broadcast_like,
+    broadcast_to,
     expand_dims,
+    extent,
     merge_axes,
+    reshape,
     reshape_like,
+    size,
     template,
     transpose,
 )
@@ -29,16 +37,37 @@ def sizes_of(x: Array, axes: Iterable[int] | None = None) -> list[Size]:
     return [dims[axis] if dims[axis] >= 0 else (x, axis % len(dims)) for axis in chosen]
 
 
+def is_traced(value: Any) -> bool:
+    """Return whether a value is a graph's variable."""
+    return isinstance(value, Operand) and not isinstance(value, NDArray)
+
+
+def as_size(name: str, value: Any) -> Size:
+    """Return an integer as a size. If it is traced, only the running graph may know it."""
+    if not is_traced(value):
+        return integer(name, "a size", value, 0)
+    node = value._node
+    if node and node.record is record_of(size) and len(node.attrs[0] or ()) == 1:
+        return sizes_of(node.inputs[0], node.attrs[0])[0]  # keeps what is known about it
+    return sizes_of(extent(value, name))[0]
+
+
+def as_sizes(name: str, shape: Any) -> list[Size]:
+    """Return a shape, which may be traced or have traced sizes."""
+    several = isinstance(shape, list | tuple) or getattr(shape, "ndim", 0)
+    return [as_size(name, value) for value in (shape if several else [shape])]
+
+
 def sized(sizes: Sequence[Size]) -> Array:
     """Return a stand-in of this shape."""
     sources: list[Array] = []
     dims: list[int] = []
-    for size in sizes:
-        if isinstance(size, tuple):
-            dims += len(sources), size[1]
-            sources.append(size[0])
+    for one in sizes:
+        if isinstance(one, tuple):
+            dims += len(sources), one[1]
+            sources.append(one[0])
         else:
-            dims += -1, size
+            dims += -1, one
     return template(sources or _NO_SOURCE, dims)
 
 
@@ -52,10 +81,10 @@ def filled(sizes: Sequence[Size], value: Any, dtype: DType) -> Array:
     return broadcast_like(asarray(value, dtype), sized(sizes))
 
 
-def resized(x: Array, axis: int, size: Size) -> list[Size]:
+def resized(x: Array, axis: int, new: Size) -> list[Size]:
     """Return the sizes of `x` with one replaced."""
     sizes = sizes_of(x)
-    sizes[axis] = size
+    sizes[axis] = new
     return sizes
 
 
@@ -90,3 +119,20 @@ def as_rows(x: Array, axes: Sequence[int]) -> Array:
     """Return `x` with the given axes merged into a last one."""
     others = [axis for axis in range(x.ndim) if axis not in axes]
     return merge_axes(transpose(x, [*others, *axes]), [*[1] * len(others), len(axes)])
+
+
+def _reshape_traced(x: Any, shape: Any, _copy: Any, order: str) -> Array:
+    x = as_operand(x, "reshape")
+    given = list(shape) if isinstance(shape, list | tuple) or shape.ndim else [shape]
+    others = [n for n in given if is_traced(n) or n != -1]
+    if len(others) < len(given) - 1:
+        raise ShapeError(f"reshape: shape may have one -1, got {len(given) - len(others)}")
+    rest = size(x, None, DataType.LONG) // math.prod(others) if len(others) < len(given) else 0
+    sizes = as_sizes("reshape", [n if is_traced(n) or n != -1 else rest for n in given])
+    return reshaped(x, sizes) if order == "C" else reshaped(x.T, sizes[::-1]).T
+
+
+record_of(reshape).with_traced_shape = _reshape_traced
+record_of(broadcast_to).with_traced_shape = lambda x, shape: broadcast_like(
+    x, sized(as_sizes("broadcast_to", shape))
+)

@@ -7,21 +7,24 @@ from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, as_operand, bind_method, encoded_key
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._core.errors import DataTypeError, GraphError, ShapeError
 from nd4py.ops._arithmetic import add, divide, maximum, minimum, multiply
-from nd4py.ops._dimensions import sized, sizes_of
+from nd4py.ops._creation import arange
+from nd4py.ops._dimensions import is_traced, sized, sizes_of
 from nd4py.ops._logic import where
-from nd4py.ops._picking import Mode, masked, pick, scatter
+from nd4py.ops._picking import Mode, masked, pick, scatter, take
 from nd4py.ops._record import Array, ArrayLike, shown_shape
 from nd4py.ops._searching import nonzero
 from nd4py.ops._shapes import (
     astype,
     cast,
+    check_axis,
     expand_dims,
     index,
     require_shape,
     reshape,
     reshape_like,
+    size,
     squeeze,
     transpose,
     update_slice,
@@ -71,7 +74,7 @@ def _fitted(mask: Array, x: Array, axis: int) -> Array:
     pairs = zip(sizes_of(x)[axis:], mask._dims, strict=False)
     try:  # the standard allows a size of 0 in any axis
         return require_shape(
-            mask, sized([size if own else 0 for size, own in pairs]), "index", _MASK_NEED
+            mask, sized([length if own else 0 for length, own in pairs]), "index", _MASK_NEED
         )
     except ShapeError as error:
         raise IndexError(*error.args) from None
@@ -156,7 +159,49 @@ def _trimmed(values: Array, ndim: int) -> Array:
     return squeeze(values, range(len(extra))) if {*extra} == {1} else values
 
 
+def slice_places(length: Any, entry: slice) -> Array:
+    """Return the places that a slice takes from an axis, by Python's rules. Any number may be traced."""
+    step = 1 if entry.step is None else entry.step
+    low = where(step < 0, -1, 0)
+    high = length + low
+
+    def clipped(bound: Any, default: Array) -> Array:
+        if bound is None:
+            return default
+        bound = as_operand(bound, "index")
+        if bound.ndim or not bound.dtype.is_int_type:
+            raise TypeError(f"index: a slice's bound must be an integer, got {bound!r}")
+        bound = cast(bound, DataType.LONG)
+        return where(bound < 0, maximum(bound + length, low), minimum(bound, high))
+
+    start = clipped(entry.start, where(step < 0, high, low))
+    return arange(start, clipped(entry.stop, where(step < 0, low, high)), step, DataType.LONG)
+
+
+def _without_traced_slices(x: Array, key: Any) -> tuple[list[tuple[int, Array]], Any]:
+    """Return the axis and the places of each slice with a traced bound, and the key with `:` for those."""
+    entries, found = list(key if isinstance(key, tuple) else (key,)), []
+    for place, entry in enumerate(entries):
+        if type(entry) is slice and any(map(is_traced, (entry.start, entry.stop, entry.step))):
+            behind = any(other is ... for other in entries[:place])
+            others = entries[place:] if behind else entries[:place]
+            count = sum(_axes_taken(_read_entry(other)) for other in others)
+            axis = check_axis("index", -count if behind else count, x.ndim)
+            found.append((axis, slice_places(size(x, axis, DataType.LONG), entry)))
+            entries[place] = _WHOLE
+    return found, tuple(entries)
+
+
+def _get_by_arrays(x: Array, key: Any) -> Array:
+    traced, rest = _without_traced_slices(x, key)
+    for axis, places in traced:
+        x = take(x, places, axis)
+    return x[rest] if traced else _Key(x, key).get()
+
+
 def _set_by_arrays(x: NDArray, key: Any, values: NDArray) -> None:
+    if _without_traced_slices(x, key)[0]:
+        raise GraphError("assignment: an array cannot take a traced index; use x.at[i].set(v)")
     parsed = _Key(x, key)
     parsed.changed_view(values, "set", out=parsed.view)
 
@@ -214,7 +259,16 @@ class IndexedAt:
 def _changed(x: Array, key: Any, values: Array, mode: Mode) -> Array:
     plain = encoded_key(key)
     if plain is None:
-        return _Key(x, key).changed(values, mode)
+        traced, rest = _without_traced_slices(x, key)
+        if not traced:
+            return _Key(x, key).changed(values, mode)
+        parts = [x]
+        for axis, places in traced:
+            parts.append(take(parts[-1], places, axis))
+        changed = _changed(parts.pop(), rest, values, mode)
+        for axis, places in reversed(traced):
+            changed = scatter(parts.pop(), changed, [places], "index", axis, "set")
+        return changed
     view = index(x, plain)
     values = _trimmed(values, view.ndim)
     return update_slice(x, values if mode == "set" else _COMBINE[mode](view, values), plain)
@@ -244,5 +298,5 @@ class At:
 
 
 bind_method("at", property(At, doc="`x.at[key].set(values)` and the like give changed copies."))
-bind_method("_get_by_arrays", lambda x, key: _Key(x, key).get())
+bind_method("_get_by_arrays", _get_by_arrays)
 bind_method("_set_by_arrays", _set_by_arrays, True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import (
     Any,
@@ -119,6 +119,8 @@ class Compiler(Protocol):
 
     def is_tracing(self) -> bool: ...
 
+    def draw_key(self, name: str, supplier: Any, beside: Sequence[Any]) -> Array: ...
+
     def untraced(self) -> AbstractContextManager[None]: ...
 
 
@@ -131,9 +133,12 @@ class Record(Op):
     gradient. The inputs in `shape_only`, a slice, give nothing but their shape. An `internal` op
     serves other ops, and users cannot reach it. Python scalars are weak where it `promotes`.
     With `sees_unused`, a rule gets None instead of zeros for an output that the loss does not use.
+    An op that is made for one use is not `listed` in the table.
     """
 
     compiler: ClassVar[Compiler]
+    gives_tuple = False  # even for one output
+    is_built_in = True
 
     def __init__(
         self,
@@ -146,6 +151,7 @@ class Record(Op):
         sees_unused: bool = False,
         shape_only: slice = slice(0),
         internal: bool = False,
+        listed: bool = True,
         promotes: bool = False,
         widens: bool = False,
         tf: Foreign | None = None,
@@ -168,9 +174,12 @@ class Record(Op):
         self.tf, self.onnx, self.nd4j = tf, onnx, nd4j
         self.internal, self.promotes = internal, first_promoted >= 0
         self.op_name = nd4j.name or name
-        if self.op_name in RECORDS:
+        if kernel is not None:
+            self.gives_tuple = kernel.counts_outputs
+        if not listed:
+            self.is_built_in = False
+        elif RECORDS.setdefault(self.op_name, self) is not self:
             raise ValueError(f"an op named {self.op_name!r} is registered already")
-        RECORDS[self.op_name] = self
 
     def fixed_outputs(self) -> int:
         """Return the number of outputs, or the fewest if that depends on the call."""
@@ -187,6 +196,15 @@ class Record(Op):
         length = (len(inputs) - singles) // lists
         starts = range(singles, len(inputs), length)
         return [*inputs[:singles], *(list(inputs[start : start + length]) for start in starts)]
+
+    def key(self) -> Hashable:
+        """Return what is equal for ops that compute the same."""
+        return self
+
+    def reached(self, flags: list[bool], outputs: int) -> list[bool]:
+        """Return which of the outputs depend on the values of the flagged inputs."""
+        shapes = range(len(flags))[self.shape_only]
+        return [any(flag for place, flag in enumerate(flags) if place not in shapes)] * outputs
 
     def key_of(self, attrs: Attrs) -> Attrs:
         """Return the settings as a key, in which 0.0 and -0.0 differ."""
@@ -294,9 +312,14 @@ def may_be_empty(size: int) -> bool:
     return size == 0 or (size < 0 and size % 2 == 1)
 
 
+def shown_dims(dims: Dims) -> tuple[int | None, ...]:
+    """Return dims for a message, with None for what is unknown."""
+    return tuple(size if size >= 0 else None for size in dims)
+
+
 def shown_shape(x: Array) -> tuple[int | None, ...]:
-    """Return a shape for a message, with None for what is unknown."""
-    return tuple(size if size >= 0 else None for size in x._dims)
+    """Return an operand's shape likewise."""
+    return shown_dims(x._dims)
 
 
 def as_tuple(result: Any) -> tuple[Any, ...]:

@@ -239,6 +239,16 @@ def template(sources: Sequence[ArrayLike], /, dims: Ints) -> Array:
     """Return a stand-in with sizes taken from `sources`, for inputs that give only a shape."""
 
 
+@op("extent", internal=True, no_grad="has no values")
+def extent(count: ArrayLike, /, name: str) -> Array:
+    """Return a stand-in for a vector of `count` elements, for the function `name`."""
+
+
+@op("after", internal=True, grad=(unchanged, None))
+def after(x: ArrayLike, other: ArrayLike, /) -> Array:
+    """Return `x`, once `other` has been computed."""
+
+
 @op("size", internal=True, no_grad="does not depend on values", shape_only=slice(1))
 def size(x: ArrayLike, /, axis: Ints | None, dtype: DType) -> Array:
     """Return the number of elements in the given axes, which a graph may not know yet."""

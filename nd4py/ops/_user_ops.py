@@ -20,7 +20,6 @@ from nd4py.ops._record import RECORDS, Array, Parameter, Record, as_tuple, funct
 __all__ = ["OpInput", "get_include", "register_op"]
 
 _KINDS = {bool: "bool", int: "int", float: "float", str: "str", tuple: "ints", DataType: "dtype"}
-USERS_NAMES: set[str] = set()
 
 
 def get_include() -> str:
@@ -31,6 +30,11 @@ def get_include() -> str:
     True
     """
     return os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+def is_users_op(name: str) -> bool:
+    """Return whether `register_op` gave an op this name."""
+    return name in RECORDS and not RECORDS[name].is_built_in
 
 
 def _parameters(name: str, inputs: Sequence[str], settings: Mapping[str, Any]) -> list[Parameter]:
@@ -138,8 +142,8 @@ def register_op(
         raise TypeError(
             f"{name}: gradient must be a function or None, got {type(gradient).__name__}"
         )
-    if name in RECORDS and not (replace and name in USERS_NAMES):
-        hint = "; pass replace=True to take its place" * (name in USERS_NAMES)
+    if name in RECORDS and not (replace and is_users_op(name)):
+        hint = "; pass replace=True to take its place" * is_users_op(name)
         raise ValueError(f"register_op: an op named {name!r} is registered already{hint}")
     body, before = _described(name, parameters, doc), RECORDS.pop(name, None)
     try:
@@ -149,7 +153,7 @@ def register_op(
     except BaseException:
         RECORDS.update({name: before} if before else {})
         raise
-    USERS_NAMES.add(name)
+    record.is_built_in = False
     CLASSES.pop(name, None)
     return function_of(record)  # type: ignore[no-any-return]
 

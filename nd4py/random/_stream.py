@@ -38,7 +38,10 @@ class Stream:
 
     def _key(self, name: str) -> NDArray:
         if Record.compiler.is_tracing():
-            raise refuse_graph(name, "inside nd.jit")
+            raise refuse_graph(name, "inside nd.jit or a loop")
+        return self._next_key()
+
+    def _next_key(self) -> NDArray:
         with self._lock:
             words = [*self._name, self._draws]
             self._draws += 1

@@ -12,10 +12,10 @@ from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import ShapeError
 from nd4py._core.plans.lib import Plan, pattern_signature
 from nd4py.ops._record import Attrs, Record, Spec, as_tuple
-from nd4py.samediff._graph import new_symbol
+from nd4py.samediff._graph import draw_key, new_symbol
 from nd4py.samediff._lowering import LONG_ROW, Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
-from nd4py.samediff._transforms import is_compiling, untraced
+from nd4py.samediff._traces import is_compiling, untraced
 
 
 class ComposedOps:
@@ -38,9 +38,10 @@ class ComposedOps:
         return results[0] if len(results) == 1 else tuple(results)
 
     untraced = staticmethod(untraced)
+    draw_key = staticmethod(draw_key)
 
     def is_tracing(self) -> bool:
-        """Return whether `jit` is tracing on this thread, so that the caller will not run again."""
+        """Return whether the caller is traced, and so will not run again."""
         return is_compiling()
 
     def _compile(self, record: Record, inputs: list[NDArray], attrs: Attrs) -> Plan:

@@ -8,6 +8,9 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
+from nd4py.ops._dimensions import sized, sizes_of
+from nd4py.ops._record import shown_shape
+from nd4py.ops._shapes import cast, require_shape
 from nd4py.samediff._graph import SDVariable
 
 
@@ -42,6 +45,17 @@ def fitted(value: Any, variable: SDVariable, what: str) -> NDArray:
     return converted
 
 
+def _traced_feed(value: SDVariable, variable: SDVariable, what: str) -> Any:
+    if _kind(value.dtype) > _kind(variable.dtype):
+        raise DataTypeError(f"{what} must be {variable.dtype}, got {value.dtype}")
+    if value.ndim != variable.ndim:
+        raise ShapeError(f"{what} must have shape {variable.shape}, got {shown_shape(value)}")
+    pairs = zip(variable._dims, sizes_of(value), strict=True)
+    like = sized([own if wanted < 0 else wanted for wanted, own in pairs])
+    caller, _, subject = what.partition(": ")
+    return cast(require_shape(value, like, caller, f"{subject} must have shape"), variable.dtype)
+
+
 def fed_arrays(name: str, given: Mapping[str, Any], sources: list[SDVariable]) -> list[NDArray]:
     """Return the array for each placeholder and trainable variable of a plan."""
     missing = [x.name for x in sources if x._value is None and x.name not in given]
@@ -50,7 +64,9 @@ def fed_arrays(name: str, given: Mapping[str, Any], sources: list[SDVariable]) -
             f"{name}: needs a value for the placeholders {missing}, got only {list(given)}"
         )
     return [
-        fitted(given[x.name], x, f"{name}: placeholder {x.name!r}")
+        (_traced_feed if type(given[x.name]) is SDVariable else fitted)(
+            given[x.name], x, f"{name}: placeholder {x.name!r}"
+        )
         if x._value is None
         else x._value
         for x in sources

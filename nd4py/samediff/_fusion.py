@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from nd4py._core.kernels.lib import Reduction
+from nd4py._core.plans.lib import Control
 from nd4py.ops import _reductions
 from nd4py.ops._record import Dims, record_of
 from nd4py.samediff._graph import Node, SDVariable
@@ -29,7 +30,7 @@ def trimmed(dims: Dims) -> Dims:
 def role_of(node: Node, has_short_rows: Callable[[Dims], bool]) -> str:
     """Return what a node is in a fused kernel: "map", "alias", "rows", "overall", or "" for nothing."""
     record, x, out = node.record, node.inputs[0], node.outputs[0]
-    if 0 in x._dims or 0 in out._dims:
+    if isinstance(record, Control) or 0 in x._dims or 0 in out._dims:
         return ""
     if is_plain_map(node):
         return "map" if all(surely_broadcasts(x._dims, out._dims) for x in node.inputs) else ""

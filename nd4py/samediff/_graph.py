@@ -5,18 +5,23 @@ from __future__ import annotations
 import enum
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+import os
+import struct
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from nd4py._core.arrays.lib import NDArray, Operand
+from nd4py._core.arrays.lib import NDArray, Operand, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
 from nd4py.ops import _shapes
 from nd4py.ops._record import Array, Attrs, Dims, Record, Spec, record_of, shown_shape
+from nd4py.samediff._traces import Origin, current_origin, traces
 
 if TYPE_CHECKING:
-    from nd4py.samediff._samediff import SameDiff
+    from nd4py._model import SameDiff
 
+Supplier = Callable[[], NDArray]  # gives a fresh key for a random draw
+PYTHON_SCALARS = (bool, int, float, complex)
 UNKNOWN = -1
 _symbols = itertools.count(UNKNOWN - 2, -2)
 _levels = itertools.count(1)
@@ -25,6 +30,16 @@ _levels = itertools.count(1)
 def new_symbol(positive: bool = False) -> int:
     """Return a size that is not known, and not known to equal any other; see `may_be_empty`."""
     return next(_symbols) + positive
+
+
+def is_continuous(x: Array) -> bool:
+    """Return whether a value can carry a gradient."""
+    return x.dtype.is_fp_type or x.dtype.is_complex
+
+
+def is_weak(x: Any) -> bool:
+    """Return whether a value is a Python number, or stands for one."""
+    return type(x) in PYTHON_SCALARS or getattr(x, "_weak", False)
 
 
 class VariableType(enum.Enum):
@@ -46,10 +61,11 @@ class VariableType(enum.Enum):
 class Node:
     """One use of an op."""
 
-    __slots__ = ("attrs", "inputs", "outputs", "record")
+    __slots__ = ("attrs", "inputs", "origin", "outputs", "record")
 
-    def __init__(self, record: Any, inputs: list[Any], attrs: Attrs) -> None:
+    def __init__(self, record: Any, inputs: list[Any], attrs: Attrs, origin: Origin) -> None:
         self.record: Record = record
+        self.origin = origin
         self.inputs = inputs
         self.attrs = attrs
         self.outputs: tuple[Any, ...] = ()
@@ -61,9 +77,29 @@ class Graph:
     Traces nest. An op goes to the innermost graph among its inputs: that of the highest level.
     """
 
+    _takes_outer_ops = False  # while it is the innermost such graph that is open
+    _runs_later = False
+    _takes_draws = False  # though it runs at once
+
     def __init__(self) -> None:
         self._level = next(_levels)
         self._closed = False
+
+    def owns(self, x: Any) -> bool:
+        """Return whether `x` is a variable of this graph."""
+        return type(x) is SDVariable and x._graph is self
+
+    def unwrap(self, x: Any) -> Any:
+        """Return the value that `x` stands for, or `x` if it is not of this graph."""
+        return x._value if self.owns(x) else x
+
+    def _stand_in(self, variable: SDVariable) -> Any:
+        """Return a value of an outer graph in the variable's shape, if the variable stands for one."""
+        return None
+
+    def _draw_key(self, name: str, supplier: Supplier | None) -> SDVariable:
+        """Return a key that is new on every run."""
+        raise NotImplementedError
 
     def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         """Return the outputs as the op's function does: one, or a tuple."""
@@ -76,7 +112,7 @@ class Graph:
     def _value_of(self, variable: SDVariable, what: str) -> Any:
         """Return the value behind a variable, for `what`, which needs one."""
         raise GraphError(
-            f"{what}: needs a value, got a variable that has none while its graph is built. "
+            f"{what}: needs a value, got a variable that has none while it is traced. "
             "Choose between results with nd.where, or make the argument static with "
             "static_argnums; branches and loops that depend on data are for nd.cond and "
             "nd.while_loop"
@@ -85,14 +121,20 @@ class Graph:
     def _new_node(
         self, record: Record, inputs: list[Any], attrs: Attrs, specs: Iterable[Spec]
     ) -> Node:
-        node = Node(record, inputs, attrs)
+        node = Node(record, inputs, attrs, current_origin())
         node.outputs = tuple(SDVariable._make(self, dtype, dims, node) for dtype, dims in specs)
         return node
 
 
+def known_of(x: Any) -> NDArray | Spec:
+    """Return what inference may know of an operand: its values, or else its type and dims."""
+    if type(x) is NDArray:
+        return x
+    return (x._dtype, x._dims) if x._constant is None else x._constant
+
+
 def inferred(record: Record, inputs: Iterable[SDVariable], attrs: Attrs) -> list[Spec]:
     """Infer a node's outputs, from the values of constants too. New unknown sizes get symbols."""
-    known = ((x.dtype, x._dims) if x._constant is None else x._constant for x in inputs)
     return [
         (
             dtype,
@@ -100,7 +142,7 @@ def inferred(record: Record, inputs: Iterable[SDVariable], attrs: Attrs) -> list
             if UNKNOWN in dims
             else dims,
         )
-        for dtype, dims in record.infer(known, attrs)
+        for dtype, dims in record.infer(map(known_of, inputs), attrs)
     ]
 
 
@@ -133,7 +175,17 @@ class SDVariable(Operand):
     """
 
     __module__ = "nd4py"
-    __slots__ = ("_constant", "_dims", "_dtype", "_graph", "_name", "_node", "_value", "_weak")
+    __slots__ = (
+        "_constant",
+        "_dims",
+        "_dtype",
+        "_graph",
+        "_name",
+        "_node",
+        "_role",
+        "_value",
+        "_weak",
+    )
     __hash__ = object.__hash__
     __array_ufunc__ = None  # so that NumPy leaves `array + variable` to us
 
@@ -144,6 +196,7 @@ class SDVariable(Operand):
     _value: Any  # under a tape what it stands for, and in a SameDiff graph a trainable array
     _weak: bool  # it stands for a Python scalar, and so takes its neighbours' type
     _name: str
+    _role: str  # in a SameDiff graph: "frozen", "literal", "training", "key" or nothing
 
     def __init__(self) -> None:
         raise TypeError("SDVariable has no constructor: use a SameDiff graph's methods, or an op")
@@ -155,7 +208,7 @@ class SDVariable(Operand):
         self = cls.__new__(cls)
         self._graph, self._dtype, self._dims, self._node = graph, dtype, dims, node
         self._constant = self._value = None
-        self._weak, self._name = False, ""
+        self._weak, self._name, self._role = False, "", ""
         return self
 
     def _apply(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool) -> Any:
@@ -163,8 +216,11 @@ class SDVariable(Operand):
         graph = innermost(inputs)
         if graph._closed:
             raise GraphError(
-                f"{record.name}: got a variable that escaped from a finished nd.grad or nd.jit call"
+                f"{record.name}: got a variable that escaped from a finished trace, such as of nd.grad or nd.jit"
             )
+        body = traces.body
+        if body is not None and body._level > graph._level:
+            graph = body
         # In Python, True + True is 2.
         counts = weak and record.promotes and not record.name.startswith("bitwise")
         if counts and all(x.dtype is DataType.BOOL for x in inputs):
@@ -209,10 +265,10 @@ class SDVariable(Operand):
         return math.prod(self._dims) if known else self._unknown_size(tuple(range(self.ndim)))
 
     def _untaped(self) -> SDVariable:
-        """Return the variable that this one stands for, outside all tapes. Its sizes are not all known."""
+        """Return a variable of this shape outside all tapes and batches. Its sizes are not all known."""
         x = self
-        while x._graph._level and x._value is not None:
-            x = x._value
+        while (outer := x._graph._stand_in(x)) is not None:
+            x = outer
         return x
 
     def _unknown_size(self, axes: tuple[int, ...]) -> Any:
@@ -241,7 +297,7 @@ class SDVariable(Operand):
         """Where the value comes from."""
         if self._node is not None or self._graph._level:
             return VariableType.ARRAY
-        if self._constant is not None:
+        if self._constant is not None or self._role in ("training", "key"):
             return VariableType.CONSTANT
         return VariableType.PLACEHOLDER if self._value is None else VariableType.VARIABLE
 
@@ -259,8 +315,12 @@ class SDVariable(Operand):
         """Compute the value, given the placeholders that it depends on."""
         return self.same_diff.output_single(placeholders, self)
 
+    def add_control_dependency(self, other: SDVariable | str) -> None:
+        """Have `other` computed, and so its checks made, whenever this op's output is."""
+        self.same_diff._add_dependency(self, other)
+
     def gradient(self) -> SDVariable | None:
-        """Return the gradient variable that `DynamicCustomOp.diff` has built for this one, if any."""
+        """Return the gradient variable that `create_grad_function` or an op's `diff` has built for this one, if any."""
         return self.same_diff._gradients.get(self)
 
     def get_arr(self) -> NDArray:
@@ -329,5 +389,24 @@ def innermost(values: Sequence[Any]) -> Graph:
 
 def outputs_as_returned(record: Record, outputs: tuple[Any, ...]) -> Any:
     """Return a node's outputs as its op's function does."""
-    variable_count = record.kernel is not None and record.kernel.counts_outputs
-    return outputs if len(outputs) > 1 or variable_count else outputs[0]
+    return outputs if len(outputs) > 1 or record.gives_tuple else outputs[0]
+
+
+def draw_key(
+    name: str, supplier: Supplier | None, beside: Sequence[Any], below: float = math.inf
+) -> Array:
+    """Return a key for a draw beside some values, from the innermost graph that must vary it."""
+    graphs = list(traces.open)
+    for x in beside:
+        while type(x) is SDVariable:
+            graphs.append(x._graph)
+            x = x._value
+    takers = [g for g in graphs if g._level < below and (g._runs_later or g._takes_draws)]
+    if takers:
+        return max(takers, key=lambda graph: graph._level)._draw_key(name, supplier)  # type: ignore[no-any-return]
+    return (supplier or unseeded_key)()
+
+
+def unseeded_key() -> NDArray:
+    """Return a key from the system's randomness."""
+    return asarray(struct.unpack("4Q", os.urandom(32)), DataType.UINT64)

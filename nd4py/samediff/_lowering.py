@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray
@@ -11,9 +10,16 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
 from nd4py.ops import _shapes
 from nd4py.ops._record import Attrs, Dims, Record, as_tuple, record_of
-from nd4py.samediff._graph import Graph, SDVariable, inferred, outputs_as_returned
+from nd4py.samediff._graph import (
+    Graph,
+    SDVariable,
+    Supplier,
+    inferred,
+    outputs_as_returned,
+    unseeded_key,
+)
 from nd4py.samediff._simplify import BROADCAST, simplified
-from nd4py.samediff._snapshots import snapshot
+from nd4py.samediff._snapshots import scalar_key, snapshot
 
 TEMPLATE = record_of(_shapes.template)
 LONG_ROW = 16384  # a fused kernel holds whole rows in the cache only up to this length
@@ -22,8 +28,12 @@ LONG_ROW = 16384  # a fused kernel holds whole rows in the cache only up to this
 class Lowering(Graph):
     """Expands composed ops, folds constants, and gives an equal node's outputs for a repeat."""
 
+    _runs_later = True
+
     def __init__(self) -> None:
         super().__init__()
+        self.supplied: dict[SDVariable, Supplier] = {}  # feeds that are not the caller's
+        self.has_bodies = False
         self.feeds: list[SDVariable] = []
         self.short: set[int] = set()  # symbols known to lie from 2 to LONG_ROW
         self._origins: dict[int, tuple[SDVariable, int]] = {}
@@ -37,13 +47,14 @@ class Lowering(Graph):
         self._note_origins(variable)
         return variable
 
+    def _draw_key(self, name: str, supplier: Supplier | None) -> SDVariable:
+        key = SDVariable._make(self, DataType.UINT64, (4,))
+        self.supplied[key] = supplier or unseeded_key
+        return key
+
     def constant(self, array: NDArray) -> SDVariable:
         """Add an array that nobody will change."""
-        key: Hashable = id(array)
-        if array.size == 1:  # by its bits, since 0.0 equals -0.0 and NaN nothing
-            value = array.item()
-            bits = value if isinstance(value, int) else struct.pack("dd", value.real, value.imag)
-            key = array.dtype, array.shape, bits
+        key = scalar_key(array) if array.size == 1 else id(array)
         if key not in self._known:
             self._known[key] = SDVariable._make(self, array.dtype, array.shape)
             self._known[key]._constant = array
@@ -123,6 +134,24 @@ class Lowering(Graph):
         if shortcut is None or getattr(shortcut, "_weak", False):
             return outputs_as_returned(record, node.outputs)
         return self.adopt(shortcut, record.name)
+
+    def add_step(self, step: Record, inputs: list[SDVariable]) -> tuple[SDVariable, ...]:
+        """Add a branch or a loop."""
+        self.has_bodies = True
+        node = self._new_node(step, inputs, (), inferred(step, inputs, ()))
+        for output in node.outputs:
+            self._note_origins(output)
+        return node.outputs
+
+    def prefer_origins(self, variables: Iterable[SDVariable]) -> None:
+        """Take each unknown size from the first of these variables that has it."""
+        self._origins.clear()
+        for variable in variables:
+            self._note_origins(variable)
+
+    def origins_of(self, variables: Iterable[SDVariable]) -> set[SDVariable]:
+        """Return the variables from which these take their unknown sizes."""
+        return {self._origins[size][0] for x in variables for size in x._dims if size < 0}
 
     def _note_origins(self, variable: SDVariable) -> None:
         for axis, size in enumerate(variable._dims):

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from nd4py._core.plans.lib import Plan
 from nd4py.samediff._fusion import fused_groups
-from nd4py.samediff._graph import Node, SDVariable, ancestors
+from nd4py.samediff._graph import Node, SDVariable, ancestors, known_of
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._tile_programs import TileProgram
 
@@ -31,6 +31,16 @@ class PlanCache(Generic[Entry]):
         return entry
 
 
+def _prune_bodies(results: list[SDVariable]) -> None:
+    """Compile each branch and loop, for those of its outputs that the results depend on."""
+    live = set(results)
+    for node in reversed(ancestors(results)):
+        if not live.isdisjoint(node.outputs):
+            if prune := getattr(node.record, "prune", None):
+                prune(node, {place for place, x in enumerate(node.outputs) if x in live})
+            live.update(node.inputs)
+
+
 def _fused_nodes(graph: Lowering, results: list[SDVariable], name: str) -> list[Node]:
     """Return the nodes to run, in order, with each fused group as one."""
     groups, roles = fused_groups(ancestors(results), graph.has_short_rows)
@@ -46,7 +56,7 @@ def _fused_nodes(graph: Lowering, results: list[SDVariable], name: str) -> list[
         outputs = [node.outputs[0] for node in group.nodes if node.outputs[0] in shared]
         program = TileProgram(group, roles, outputs, name)
         domain = graph.template(group.domain)
-        fused = Node(program.op, [domain, *program.inputs], ())
+        fused = Node(program.op, [domain, *program.inputs], (), group.nodes[-1].origin)
         fused.outputs = tuple(outputs)
         nodes += [domain._node, fused] if domain._node else [fused]
     return list(dict.fromkeys(nodes))  # a template runs where it is first needed
@@ -55,16 +65,22 @@ def _fused_nodes(graph: Lowering, results: list[SDVariable], name: str) -> list[
 def make_plan(graph: Lowering, results: Sequence[Any], name: str = "fused kernel") -> Plan:
     """Close the graph, and compile what the results depend on. Fused steps fail under `name`."""
     variables = [graph.adopt(x, "jit") for x in results]
-    slots = {x: slot for slot, x in enumerate(graph.feeds)}
+    if graph.has_bodies:
+        _prune_bodies(variables)
+    nodes = _fused_nodes(graph, variables, name)
+    read = {*variables, *(x for node in nodes for x in node.inputs)} if graph.supplied else ()
+    supplied = {x: supplier for x, supplier in graph.supplied.items() if x in read}
+    feeds = [*graph.feeds, *supplied]
+    slots = {x: slot for slot, x in enumerate(feeds)}
 
     def numbered(values: Sequence[SDVariable]) -> list[int]:
         return [slots.setdefault(x, len(slots)) for x in values]
 
     steps = [
-        (node.record, node.attrs, numbered(node.inputs), numbered(node.outputs))
-        for node in _fused_nodes(graph, variables, name)
+        (node.record, node.attrs, numbered(node.inputs), numbered(node.outputs), node.origin)
+        for node in nodes
     ]
     result_slots = numbered(variables)
-    contents = [(x.dtype, x._dims) if x._constant is None else x._constant for x in slots]
+    contents = list(map(known_of, slots))
     graph._close()
-    return Plan(contents, len(graph.feeds), steps, result_slots)
+    return Plan(contents, len(feeds), steps, result_slots, list(supplied.values()))

@@ -5,66 +5,101 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray
+from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.plans.lib import Plan, exact_signature
-from nd4py.ops._record import Spec, as_tuple
+from nd4py.ops._record import Spec
 from nd4py.ops._shapes import filled_like
+from nd4py.samediff._bodies import replay
 from nd4py.samediff._feeds import fed_arrays
-from nd4py.samediff._graph import SDVariable, ancestors
+from nd4py.samediff._graph import SDVariable, Supplier, ancestors, draw_key, is_continuous
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
-from nd4py.samediff._tape import Tape, is_continuous
+from nd4py.samediff._tape import Tape
+
+Found = dict[SDVariable, Any]
+Planned = tuple[Plan, list[SDVariable]]
+
+
+def _supplier(key: SDVariable) -> Supplier:
+    graph = key.same_diff
+    return lambda: graph.rng._next_key()  # its generator may be replaced
 
 
 class Query:
-    """Computes `outputs`, and the gradients of `losses` by `sources`, with a plan per feed shape."""
+    """Computes `outputs`, and the gradients of `losses` by `sources`, with a plan per feed shape.
+
+    `fed` has the placeholders and stored variables that it reads. A plan draws its own random keys.
+    """
 
     def __init__(
         self,
         outputs: Sequence[SDVariable],
         sources: Sequence[SDVariable],
         losses: Sequence[SDVariable],
+        training: bool = False,
     ) -> None:
-        self.outputs, self.sources, self.losses = outputs, sources, losses
+        self.outputs, self.sources = list(dict.fromkeys(outputs)), list(dict.fromkeys(sources))
+        self.losses, self.training = losses, training
         self.nodes = ancestors([*outputs, *losses])
         used = dict.fromkeys([*outputs, *losses, *(x for node in self.nodes for x in node.inputs)])
         self.leaves = [x for x in used if x._node is None]
-        self.fed = [x for x in self.leaves if x._constant is None]
-        self.plans: PlanCache[tuple[Plan, list[SDVariable]]] = PlanCache()
+        self.fed = [
+            x for x in self.leaves if x._constant is None and x._role not in ("training", "key")
+        ]
+        self.plans: PlanCache[Planned] = PlanCache()
 
-    def run(self, caller: str, given: Mapping[str, Any]) -> dict[str, NDArray]:
-        """Return the results by name. A source without a gradient is left out."""
+    def planned(self, caller: str, given: Mapping[str, Any]) -> tuple[Any, list[NDArray]]:
+        """Return what `compile` gives for these placeholders, or None if one is traced, and the feeds."""
         key, arrays = exact_signature(fed_arrays(caller, given, self.fed), caller)
-        plan, variables = self.plans.get(key) or self.plans.put(
+        if key is None:
+            return None, arrays
+        found = self.plans.get(key)
+        return found or self.plans.put(
             key, self.compile([(x.dtype, x.shape) for x in arrays])
-        )
-        return {x.name: value for x, value in zip(variables, plan.run(arrays), strict=True)}
+        ), arrays
 
-    def compile(self, feeds: Sequence[Spec]) -> tuple[Plan, list[SDVariable]]:
-        """Return the plan for these values of `fed`, and the variable of each of its results."""
+    def run(self, caller: str, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the outputs and the gradients by name. A source without a gradient is left out."""
+        planned, arrays = self.planned(caller, given)
+        if planned is None:
+            values, grads = self.trace(None, arrays)
+            reached, results = list(grads), [*values.values(), *grads.values()]
+        else:
+            reached, results = planned[1], planned[0].run(arrays)
+        rest = iter(results)
+        return {x.name: next(rest) for x in self.outputs}, {x.name: next(rest) for x in reached}
+
+    def compile(self, feeds: Sequence[Spec]) -> Planned:
+        """Return the plan for these values of `fed`, and the sources whose gradients follow its outputs."""
         graph = Lowering()
-        tape = Tape()
-        wanted = {x for x in self.sources if is_continuous(x)}
-        values: dict[SDVariable, Any] = {}
+        values, grads = self.trace(graph, [graph.feed(*spec) for spec in feeds])
+        return make_plan(graph, [*values.values(), *grads.values()]), list(grads)
 
-        def define(variable: SDVariable, value: Any) -> None:
-            values[variable] = (
-                tape.watch(value) if variable in wanted and not tape.owns(value) else value
-            )
+    def trace(self, graph: Lowering | None, feeds: Sequence[Any]) -> tuple[Found, Found]:
+        """Apply the ops to a value for each of `fed`. Return the outputs, and the gradients that exist."""
+        tape, wanted = Tape(), set(filter(is_continuous, self.sources))
 
-        for x, spec in zip(self.fed, feeds, strict=True):
-            define(x, graph.feed(*spec))
+        def watched(variable: SDVariable, value: Any) -> Any:
+            if variable not in wanted:
+                return value
+            # A composed op may hand an input through, whose gradient is not this output's.
+            return +value if tape.owns(value) else tape.watch(value)
+
+        values = dict(zip(self.fed, feeds, strict=True))
         for x in self.leaves:
-            if x._constant is not None:
-                define(x, graph.constant(x._constant))
-        for node in self.nodes:
-            results = as_tuple(node.record.apply([values[x] for x in node.inputs], node.attrs))
-            for x, result in zip(node.outputs, results, strict=True):
-                # A composed op may hand an input through, whose gradient is not this output's.
-                define(x, +result if x in wanted and tape.owns(result) else result)
-        found = {x: tape.unwrap(values[x]) for x in self.outputs}
+            if x._role == "key":
+                values[x] = (
+                    draw_key(x.name, _supplier(x), feeds)
+                    if graph is None
+                    else graph._draw_key(x.name, _supplier(x))
+                )
+            elif x not in values:
+                array = asarray(self.training) if x._constant is None else x._constant
+                values[x] = array if graph is None else graph.constant(array)
+            values[x] = watched(x, values[x])
+        replay(self.nodes, values, watched if wanted else None)
         reached = [x for x in self.sources if x in wanted and x in values]
         seeds = [(values[x], filled_like(tape.unwrap(values[x]), 1, x.dtype)) for x in self.losses]
-        grads = tape.gradients(seeds, [values[x] for x in reached])
-        found.update((x, grad) for x, grad in zip(reached, grads, strict=True) if grad is not None)
-        return make_plan(graph, list(found.values())), list(found)
+        grads = zip(reached, tape.gradients(seeds, [values[x] for x in reached]), strict=True)
+        found = {x: tape.unwrap(values[x]) for x in self.outputs}
+        return found, {x: grad for x, grad in grads if grad is not None}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 import weakref
 from collections.abc import Hashable
 from typing import Any
@@ -26,3 +27,13 @@ def snapshot(x: NDArray) -> Any:
     if copy is None or not same_bits(copy, once):
         copy = _copies[key] = asarray(once, copy=True)
     return copy if copy.shape == x.shape else broadcast_to(copy, x.shape)
+
+
+def scalar_key(x: NDArray) -> Hashable:
+    """Return a key for an array of one element: by its bits, since 0.0 equals -0.0 and NaN nothing."""
+    value = x.item()
+    return (
+        x.dtype,
+        x.shape,
+        value if isinstance(value, int) else struct.pack("dd", value.real, value.imag),
+    )

@@ -9,10 +9,10 @@ from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
 from nd4py._core.plans.lib import Plan, flatten
 from nd4py.ops._record import Spec, shown_shape
+from nd4py.samediff._jit import compile_call
+from nd4py.samediff._named import NamedGraph
 from nd4py.samediff._planning import PlanCache
 from nd4py.samediff._queries import Query
-from nd4py.samediff._samediff import SameDiff
-from nd4py.samediff._transforms import compile_call
 
 # A plan, and for each of its feeds the place of an input, or an array.
 Compiled = tuple[Plan, list[int | NDArray]]
@@ -21,7 +21,14 @@ Plans = Callable[[tuple[Spec, ...]], Compiled]
 
 def _cached(compile_for: Plans) -> Plans:
     cache: PlanCache[Compiled] = PlanCache()
-    return lambda specs: cache.get(specs) or cache.put(specs, compile_for(specs))
+
+    def compile_without_draws(specs: tuple[Spec, ...]) -> Compiled:
+        compiled = compile_for(specs)
+        if compiled[0].suppliers:
+            raise GraphError("a plan that runs without the GIL must have no random draws, got one")
+        return compiled
+
+    return lambda specs: cache.get(specs) or cache.put(specs, compile_without_draws(specs))
 
 
 def function_plans(function: Callable[..., Any]) -> Plans:
@@ -44,7 +51,7 @@ def _names(what: str, names: Any) -> list[Any]:
 def graph_plans(graph: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Plans:
     """Return what compiles the `outputs` of a graph from its placeholders `inputs`."""
     name = "compile_graph"
-    if not isinstance(graph, SameDiff):
+    if not isinstance(graph, NamedGraph):
         raise TypeError(f"{name}: graph must be a SameDiff, got {type(graph).__name__}")
     fed = [
         graph.get_variable(graph._placeholder_name(name, key)) for key in _names("inputs", inputs)

@@ -6,20 +6,20 @@ those values, so the one backward walk computes at once, builds a graph, or feed
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray
+from nd4py._core.errors import GraphError
 from nd4py.ops._record import Array, Attrs, Record, as_tuple
 from nd4py.ops._reductions import unbroadcast
 from nd4py.ops._shapes import filled_like
-from nd4py.samediff._graph import Graph, Node, SDVariable, outputs_as_returned
+from nd4py.samediff._constructs import Construct, Gradients, Pullback
+from nd4py.samediff._graph import Graph, Node, SDVariable, is_continuous, outputs_as_returned
 from nd4py.samediff._snapshots import snapshot
+from nd4py.samediff._traces import Origin, current_origin, traces, tracing
 
-
-def is_continuous(x: Array) -> bool:
-    """Return whether a value can carry a gradient."""
-    return x.dtype.is_fp_type or x.dtype.is_complex
+_EAGER = Origin("", 0)  # an error on arrays has a traceback, which says more
 
 
 class Tape(Graph):
@@ -27,15 +27,7 @@ class Tape(Graph):
 
     def __init__(self) -> None:
         super().__init__()
-        self._nodes: list[Node] = []
-
-    def owns(self, x: Any) -> bool:
-        """Return whether `x` is a variable of this tape."""
-        return type(x) is SDVariable and x._graph is self
-
-    def unwrap(self, x: Any) -> Any:
-        """Return the value that `x` stands for, or `x` if it is not of this tape."""
-        return x._value if self.owns(x) else x
+        self._nodes: list[tuple[Node, Pullback | None]] = []
 
     def watch(self, value: Array, weak: bool = False) -> SDVariable:
         """Return a variable by which gradients can be taken."""
@@ -51,68 +43,128 @@ class Tape(Graph):
         value = variable._value
         return value if isinstance(value, NDArray) else value._graph._value_of(value, what)
 
+    def _stand_in(self, variable: SDVariable) -> Any:
+        return variable._value
+
     def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
-        if record.kernel is None and record.grad is None and not record.no_grad:
+        pullback = None
+        if isinstance(record, Construct):
+            values = [x._value if self.owns(x) else _frozen(x) for x in inputs]
+            results, pullback = record.linearise(values, list(map(self.owns, inputs)))
+            result = tuple(results)
+            if any(map(self.owns, result)):
+                raise GraphError(
+                    f"{record.name}: must get each traced value as an argument, got one by closure"
+                )
+        elif record.kernel is None and record.grad is None and not record.no_grad:
             return record.expand(inputs, attrs)
-        result = record.apply([self.unwrap(x) for x in inputs], attrs)
+        else:
+            result = record.apply([self.unwrap(x) for x in inputs], attrs)
         shapes = range(len(inputs))[record.shape_only]
         traced = any(self.owns(x) for place, x in enumerate(inputs) if place not in shapes)
         if record.no_grad or not traced or not any(map(is_continuous, as_tuple(result))):
             return result
         # The caller may change its arrays, and the integer results, before the backward walk.
-        kept = [x if place in shapes else _frozen(x) for place, x in enumerate(inputs)]
-        node = Node(record, kept, attrs)
+        kept = [x if pullback or place in shapes else _frozen(x) for place, x in enumerate(inputs)]
+        eager = isinstance(as_tuple(result)[0], NDArray)
+        node = Node(record, kept, attrs, _EAGER if eager else current_origin())
         outputs = [self.watch(x, weak) if is_continuous(x) else x for x in as_tuple(result)]
         node.outputs = tuple(map(_frozen, outputs))
-        self._nodes.append(node)
+        self._nodes.append((node, pullback))
         return tuple(outputs) if isinstance(result, tuple) else outputs[0]
 
     def gradients(
-        self, seeds: Iterable[tuple[Any, Array]], sources: Sequence[SDVariable]
-    ) -> list[Array | None]:
-        """Close the tape, and carry the gradient of each seeded result back to the sources."""
+        self, seeds: Iterable[tuple[Any, Any]], sources: Sequence[Any], again: bool = False
+    ) -> Gradients:
+        """Carry the gradient of each seeded result back to the sources. A seed may be None.
+
+        Unless the caller will come `again`, each value is let go as soon as it has served.
+        """
         self._closed = True
         totals: dict[int, Array] = {}
         wanted = set(map(id, sources))
 
-        def add(x: Any, grad: Array) -> None:
-            totals[id(x)] = totals[id(x)] + grad if id(x) in totals else grad
+        def add(pairs: Iterable[tuple[Any, Array | None]]) -> None:
+            for x, grad in pairs:
+                if grad is not None and self.owns(x):
+                    totals[id(x)] = totals[id(x)] + grad if id(x) in totals else grad
 
-        for result, grad in seeds:
-            add(result, grad)
-        while self._nodes:
-            node = self._nodes.pop()
-            grads = [
-                totals.get(id(x)) if id(x) in wanted else totals.pop(id(x), None)
-                for x in node.outputs
-            ]
-            if all(grad is None for grad in grads):
-                continue
-            values = Node(node.record, list(map(self.unwrap, node.inputs)), node.attrs)
-            values.outputs = tuple(map(self.unwrap, node.outputs))
-            needs = list(map(self.owns, node.inputs))
-            for x, found in zip(node.inputs, input_gradients(values, grads, needs), strict=True):
-                if found is not None:
-                    add(x, found)
+        add(seeds)
+        nodes, outer = list(self._nodes) if again else self._nodes, traces.origin
+        try:
+            while nodes:
+                node, pullback = nodes.pop()
+                grads = [
+                    totals.get(id(x)) if id(x) in wanted else totals.pop(id(x), None)
+                    for x in node.outputs
+                ]
+                if any(grad is not None for grad in grads):
+                    made = node.origin
+                    if made is not _EAGER:
+                        traces.origin = Origin(made.file, made.line, made.variable, True)
+                    add(zip(node.inputs, self._back(node, pullback, grads), strict=True))
+                    traces.origin = outer
+        finally:
+            traces.origin = outer
         return [totals.get(id(x)) for x in sources]
+
+    def _back(self, node: Node, pullback: Pullback | None, grads: Gradients) -> Gradients:
+        values = Node(node.record, list(map(self.unwrap, node.inputs)), node.attrs, node.origin)
+        values.outputs = tuple(map(self.unwrap, node.outputs))
+        return input_gradients(values, grads, list(map(self.owns, node.inputs)), pullback)
 
 
 def _frozen(x: Any) -> Any:
     return snapshot(x) if isinstance(x, NDArray) else x
 
 
+def linearised(
+    function: Callable[[list[Any]], Sequence[Any]], inputs: Sequence[Any], needs: Sequence[bool]
+) -> tuple[list[Any], Pullback]:
+    """Return the results of a function of a list, and its pullback to the needed inputs."""
+    tape = Tape()
+    watched = [tape.watch(x) if needed else x for x, needed in zip(inputs, needs, strict=True)]
+    with tracing(tape):
+        results = function(watched)
+    return list(map(tape.unwrap, results)), lambda grads: tape.gradients(
+        zip(results, grads, strict=True), watched, again=True
+    )
+
+
+def or_zeros(grad: Array | None, like: Array) -> Array:
+    """Return a gradient, with a view of zeros for None."""
+    return filled_like(like, 0, like.dtype) if grad is None else grad
+
+
 def input_gradients(
-    node: Node, grads: Sequence[Array | None], needs: Sequence[bool]
-) -> list[Array | None]:
+    node: Node,
+    grads: Sequence[Array | None],
+    needs: Sequence[bool],
+    pullback: Pullback | None = None,
+) -> Gradients:
     """Return the gradient of each needed input that has one, in the input's shape and type."""
     record = node.record
     if record.no_grad:
         return [None] * len(node.inputs)
-    if record.grad is None:
-        return _through_body(node, grads, needs)
-    fills = not record.sees_unused
+    if isinstance(record, Construct):
+        found = (pullback or record.linearise(node.inputs, list(needs))[1])(grads)
+    elif record.grad is None:
+        _, back = linearised(lambda x: as_tuple(record.expand(x, node.attrs)), node.inputs, needs)
+        found = back(grads)
+    else:
+        found = _by_rule(node, record.grad, grads, needs)
+    return [
+        unbroadcast(grad, x) if needed and grad is not None else None
+        for grad, x, needed in zip(found, node.inputs, needs, strict=True)
+    ]
+
+
+def _by_rule(
+    node: Node, rules: Any, grads: Sequence[Array | None], needs: Sequence[bool]
+) -> Gradients:
+    record = node.record
     filled = tuple(
-        filled_like(out, 0, out.dtype) if grad is None and fills and is_continuous(out) else grad
+        or_zeros(grad, out) if is_continuous(out) and not record.sees_unused else grad
         for grad, out in zip(grads, node.outputs, strict=True)
     )
     arguments = (
@@ -121,25 +173,7 @@ def input_gradients(
         *record.group(node.inputs),
     )
     settings = record.keywords(node.attrs)
-    if isinstance(record.grad, tuple):
-        rules = zip(record.grad, needs, strict=True)
-        found = [
-            rule(*arguments, **settings) if rule and needed else None for rule, needed in rules
-        ]
-    else:
-        found = record.grad(*arguments, **settings)
-    return [
-        unbroadcast(grad, x) if needed and grad is not None else None
-        for grad, x, needed in zip(found, node.inputs, needs, strict=True)
-    ]
-
-
-def _through_body(
-    node: Node, grads: Sequence[Array | None], needs: Sequence[bool]
-) -> list[Array | None]:
-    tape = Tape()
-    watched = [tape.watch(x) for x in node.inputs]
-    inputs = [w if needed else x for w, x, needed in zip(watched, node.inputs, needs, strict=True)]
-    results = as_tuple(node.record.expand(inputs, node.attrs))
-    seeds = [(x, grad) for x, grad in zip(results, grads, strict=True) if grad is not None]
-    return tape.gradients(seeds, watched)
+    if not isinstance(rules, tuple):
+        return list(rules(*arguments, **settings))
+    pairs = zip(rules, needs, strict=True)
+    return [rule(*arguments, **settings) if rule and needed else None for rule, needed in pairs]

@@ -33,6 +33,12 @@ class Instruction:
         return alike and self.code in ("apply", "apply_by_row")
 
 
+class FusedOp(Op):
+    """A step that stands for the ops named in `parts`."""
+
+    parts: list[str]
+
+
 class TileProgram:
     """`op` takes a variable in the shape of the domain, then `inputs`, and gives `outputs`."""
 
@@ -50,7 +56,8 @@ class TileProgram:
             self.values[node.outputs[0]] = self._write(node, roles[node])
         for variable in outputs:
             self._store(variable)
-        self.op = Op(name, Fused(self._encoded(), self.ports, max(self.cost, 1)))
+        self.op = FusedOp(name, Fused(self._encoded(), self.ports, max(self.cost, 1)))
+        self.op.parts = [node.record.name for node in group.nodes if roles[node] != "alias"]
 
     def _emit(self, *fields: Any) -> Instruction:
         if fields not in self.derived:

@@ -10,6 +10,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
+from nd4py._model import SameDiff
 from nd4py.ops._axes import flip
 from nd4py.ops._closeness import isclose
 from nd4py.ops._creation import zeros, zeros_like
@@ -17,7 +18,7 @@ from nd4py.ops._logic import isfinite, where
 from nd4py.ops._record import ArrayLike, DType
 from nd4py.ops._searching import argwhere
 from nd4py.ops._types import finfo
-from nd4py.samediff import SameDiff, grad, jit
+from nd4py.samediff import grad, jit
 from nd4py.samediff._tape import is_continuous
 
 Function = Callable[..., Any]

@@ -28,13 +28,19 @@ cdef inline bint read_bound(PyObject* bound, int64 missing, int64* to) noexcept:
     return bound == <PyObject*>None or read_int(bound, to)
 
 
+cdef inline bint is_variable(object value) noexcept:
+    return type(value) is not NDArray and isinstance(value, Operand)
+
+
 cdef inline int read_slice(object entry, int64* to) except -1:
-    """Start, stop and step as PySlice_Unpack gives them, which is slow for the usual ones."""
+    """Start, stop and step as PySlice_Unpack gives them, which is slow for the usual ones. 1 if one is traced."""
     cdef PySliceObject* bounds = <PySliceObject*>entry
     if not (
         read_bound(bounds.step, 1, to + 2) and to[2] > 0
         and read_bound(bounds.start, 0, to) and read_bound(bounds.stop, LARGEST, to + 1)
     ):
+        if is_variable(entry.start) or is_variable(entry.stop) or is_variable(entry.step):
+            return 1
         PySlice_Unpack(entry, <Size*>to, <Size*>to + 1, <Size*>to + 2)
     return 0
 
@@ -53,7 +59,8 @@ cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
         to[1] = to[2] = to[3] = 0
         if type(entry) is slice:
             to[0] = KEY_SLICE
-            read_slice(entry, to + 1)
+            if read_slice(entry, to + 1):
+                return HAS_ARRAYS
         elif read_int(entries[index], to + 1):
             to[0] = KEY_INDEX
         elif entry is None or entry is Ellipsis:

@@ -32,6 +32,7 @@ cdef class NDArray(Operand):
 cdef class Op:
     cdef readonly str name
     cdef readonly Kernel kernel
+    cdef public object with_traced_shape
     cdef bytes c_name
     cdef int promotes_from
     cdef bint widens

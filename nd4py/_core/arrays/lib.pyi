@@ -235,6 +235,7 @@ class NDArray(Operand):
 class Op:
     name: str
     kernel: Kernel | None
+    with_traced_shape: Callable[..., Any] | None
     def __init__(
         self,
         name: str,

@@ -25,6 +25,7 @@ cdef class Op:
     by position. An input's one choice stands in for None. Python scalars among the inputs from
     `promotes_from` on are weak; with `widens`, an integer that does not fit its neighbours' type
     keeps a wider one. Without a kernel, a subclass gives `compute(inputs, attrs)`.
+    `with_traced_shape`, if it is set, takes the calls whose first setting has a variable.
     """
 
     def __init__(
@@ -122,6 +123,15 @@ cdef inline tuple tuple_of(PyObject** items, Size count):
     return result
 
 
+cdef inline bint has_variable(object shape) except -1:
+    if type(shape) is tuple:
+        for size in <tuple>shape:
+            if type(size) is not int and is_variable(size):
+                return True
+        return False
+    return has_variable(tuple(shape)) if type(shape) is list else is_variable(shape)
+
+
 cdef object call_function(OpFunction function, PyObject** arguments, size_t flagged, PyObject* keywords):
     cdef Op op = function._record
     cdef PyObject* bound[MAX_PARAMETERS]
@@ -156,6 +166,8 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
         else:
             values[value_count] = bound[place]
             value_count += 1
+    if op.with_traced_shape is not None and has_variable(<object>values[0]) and <object>out is None:
+        return op.with_traced_shape(<object>inputs[0], *tuple_of(values, value_count))
     if not variadic:
         return dispatch(op, inputs, input_count, values, <object>out, AS_FUNCTION)
     cdef list flat = flatten_inputs(op, bound, arguments, count)

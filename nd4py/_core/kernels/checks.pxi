@@ -73,6 +73,12 @@ cdef int infer_require(Call* call) noexcept nogil:
     return fail(call, VALUE_ERROR, "%s, got %g", call.attrs[1].text, bits)
 
 
+cdef int infer_after(Call* call) noexcept nogil:
+    set_like(call.outputs[0], call.inputs[0], call.inputs[0].dtype)
+    return 0
+
+
+define("after", infer_after, NULL, view_same)
 define("require", infer_require, NULL, view_same, READS_VALUES)
 define("require_shape", infer_require_shape, NULL, view_same)
 define("require_index", infer_require_index, NULL, view_same, READS_VALUES)

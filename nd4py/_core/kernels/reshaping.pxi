@@ -276,11 +276,32 @@ cdef int infer_template(Call* call) noexcept nogil:
     cdef const int64* dims = call.attrs[0].items
     cdef Tensor* out = call.outputs[0]
     cdef int axis
+    if check_rank(call, call.attrs[0].count // 2) < 0:
+        return -1
     out.dtype, out.rank = BOOL, call.attrs[0].count // 2
     for axis in range(out.rank):
+        if dims[2 * axis + 1] < 0 or dims[2 * axis] >= call.input_count or (
+            dims[2 * axis] >= 0 and dims[2 * axis + 1] >= call.inputs[dims[2 * axis]].rank
+        ):
+            return fail(call, SHAPE_ERROR, "dims must be sizes, or axes of the sources, got %L", &call.attrs[0])
         out.shape[axis] = dims[2 * axis + 1]
         if dims[2 * axis] >= 0:
             out.shape[axis] = call.inputs[dims[2 * axis]].shape[dims[2 * axis + 1]]
+    return 0
+
+
+cdef int infer_extent(Call* call) noexcept nogil:
+    """A stand-in for a vector whose length is the integer in input 0, for the op that attribute 0 names."""
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* out = call.outputs[0]
+    call.name = call.attrs[0].text
+    if x.rank or not is_integer(x.dtype):
+        return fail(call, DTYPE_ERROR, "a size must be one integer, got %D of shape %S", x.dtype, x)
+    out.dtype, out.rank, out.shape[0] = BOOL, 1, UNKNOWN
+    if x.data:
+        out.shape[0] = <Size>read_integer(x.data, x.dtype)
+        if out.shape[0] < 0:
+            return fail(call, SHAPE_ERROR, "a size must not be negative, got %d", out.shape[0])
     return 0
 
 
@@ -300,3 +321,4 @@ define("transpose", infer_transpose, NULL, view_transpose)
 define("broadcast_to", infer_broadcast_to, NULL, view_broadcast, READ_ONLY_VIEW)
 define("broadcast_like", infer_broadcast_like, NULL, view_broadcast, READ_ONLY_VIEW)
 define("template", infer_template, NULL, view_template, READ_ONLY_VIEW)
+define("extent", infer_extent, NULL, view_template, READ_ONLY_VIEW | READS_VALUES)

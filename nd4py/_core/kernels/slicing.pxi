@@ -27,6 +27,8 @@ cdef inline int apply_key(Call* call, const Tensor* source, Tensor* result, bint
     cdef int axis = 0
     for index in range(entries):
         entry = call.attrs[0].items + 4 * index
+        if <uint64>entry[0] > KEY_ELLIPSIS or (entry[0] == KEY_SLICE and (entry[3] == 0 or entry[3] < -LARGEST)):
+            return fail(call, VALUE_ERROR, "key must be an encoded index, got %L", &call.attrs[0])
         named += entry[0] <= KEY_SLICE
         dropped += entry[0] == KEY_INDEX
         ellipses += entry[0] == KEY_ELLIPSIS
@@ -103,10 +105,12 @@ cdef int infer_update_slice(Call* call) noexcept nogil:
 cdef int execute_update_slice(Call* call) noexcept nogil:
     cdef Owned room
     cdef Tensor* part = alias(&room, call.outputs[0])
-    if copy_tensor(call, part, call.inputs[0]) < 0 or apply_key(call, call.outputs[0], part, True) < 0:
+    if part.data != call.inputs[0].data and copy_tensor(call, part, call.inputs[0]) < 0:
+        return -1
+    if apply_key(call, call.outputs[0], part, True) < 0:
         return -1
     return copy_tensor(call, part, call.inputs[1])
 
 
 define("slice", infer_slice, NULL, view_slice)
-define("update_slice", infer_update_slice, execute_update_slice)
+define("update_slice", infer_update_slice, execute_update_slice, NULL, UPDATES)

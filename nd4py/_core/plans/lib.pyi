@@ -5,12 +5,35 @@ from nd4py._core.arrays.lib import NDArray
 
 class Plan:
     def __init__(
-        self, slots: list[Any], feed_count: int, steps: list[Any], results: list[int]
+        self,
+        slots: list[Any],
+        feed_count: int,
+        steps: list[Any],
+        results: list[int],
+        suppliers: list[Any],
     ) -> None: ...
+    @property
+    def slots(self) -> list[Any]: ...
+    @property
+    def suppliers(self) -> list[Any]: ...
     @property
     def steps(self) -> list[Any]: ...
     def result_specs(self) -> list[Any]: ...
     def run(self, feeds: list[NDArray]) -> list[NDArray]: ...
+    def result_slots(self) -> list[int]: ...
+    def profile(self, feeds: list[NDArray]) -> list[tuple[int, int]]: ...
+
+class Control:
+    name: str
+    bodies: tuple[Plan, ...]
+    def __init__(
+        self,
+        name: str,
+        bodies: tuple[Plan, ...],
+        carried: int = ...,
+        scanned: int = ...,
+        reverse: bool = ...,
+    ) -> None: ...
 
 def flatten(tree: Any) -> tuple[list[Any], tuple[Any, ...]]: ...
 def unflatten(structure: tuple[Any, ...], leaves: Iterable[Any]) -> Any: ...

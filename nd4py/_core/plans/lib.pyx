@@ -10,7 +10,9 @@ from nd4py._core.arrays.lib cimport *
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport Size, int64
 
+include "watch.pxi"
 include "runner.pxi"
+include "control.pxi"
 include "plan.pxi"
 include "trees.pxi"
 include "signatures.pxi"

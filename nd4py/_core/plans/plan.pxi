@@ -11,7 +11,7 @@ cdef list dying_slots(list steps, list results):
     """For each step, the slots that no later step or result needs."""
     cdef set needed = set(results)
     cdef list dying = []
-    for _, _, inputs, outputs in reversed(steps):
+    for _, _, inputs, outputs, _ in reversed(steps):
         dying.append({*inputs, *outputs} - needed)
         needed.update(inputs)
     dying.reverse()
@@ -21,16 +21,20 @@ cdef list dying_slots(list steps, list results):
 @cython.final
 cdef class Plan:
     """A slot is an NDArray, for a constant, or a (dtype, shape) with negative sizes where unknown.
-    The first `feed_count` slots are fed. A step is (op, attrs, input slots, output slots).
+    The first `feed_count` slots are fed. A step is (op, attrs, input slots, output slots, origin),
+    where a `Control` may stand for the op, and `origin.explain(error)` tells users of the step's node.
+    The last feeds are not the caller's: each run gets them from the functions in `suppliers`.
     """
 
     cdef Schedule schedule
     cdef bint large
-    cdef list slots
+    cdef readonly list slots
+    cdef readonly list suppliers
     cdef readonly list steps
     cdef list results
 
-    def __cinit__(self, list slots, Size feed_count, list steps, list results):
+    def __cinit__(self, list slots, Size feed_count, list steps, list results, list suppliers):
+        self.schedule.plan, self.suppliers = <void*>self, suppliers
         self.slots, self.schedule.feed_count, self.steps = slots, feed_count, steps
         last = {slot: index for index, slot in enumerate(results)}
         self.results = [(slot, last[slot] == index) for index, slot in enumerate(results)]
@@ -66,28 +70,43 @@ cdef class Plan:
     cdef int lay_out_steps(self, list dying) except -1:
         cdef Schedule* s = &self.schedule
         cdef Step* step
-        cdef Op op
-        cdef Size index, slot, room
+        cdef Size index, slot
         s.steps = <Step*>zeroed(len(self.steps), sizeof(Step))
         s.references = <Size*>zeroed(sum([2 * (len(entry[2]) + len(entry[3])) for entry in self.steps]), sizeof(Size))
-        s.step_count = len(self.steps)
-        for index, (op, attrs, inputs, outputs) in enumerate(self.steps):
-            room = sum([len(value) for value in attrs if type(value) is tuple])
+        s.step_count = s.tally_count = len(self.steps)
+        for index, (op, attrs, inputs, outputs, _) in enumerate(self.steps):
             step = &s.steps[index]
-            step[0] = Step(
-                &op.kernel.primitive, op.c_name, <Attr*>zeroed(len(attrs) * sizeof(Attr) + room * 8, 1),
-                s.reference_count, len(inputs), len(outputs), len(dying[index]),
-                op.kernel.primitive.flags & READS_VALUES
-            )
-            encode_attrs(op, PySequence_Fast_ITEMS(attrs), step.attrs, <int64*>(step.attrs + len(attrs)), room)
-            self.large |= step.infers
-            for slot in (*inputs, *outputs, *dying[index]):
+            step.first, step.inputs, step.outputs = s.reference_count, len(inputs), len(outputs)
+            if type(op) is Control:
+                early = self.lay_out_control(step, op, inputs) & dying[index]
+            else:
+                early = self.lay_out_primitive(step, op, attrs, inputs) & dying[index]
+            step.dying, step.early, step.work = len(dying[index]), len(early), STEP_WORK
+            for slot in (*inputs, *outputs, *early, *(dying[index] - early)):
                 s.references[s.reference_count] = slot
                 s.reference_count += 1
                 step.infers |= not is_known(&s.slots[slot])
+                step.work += CLOCK_WORK if step.infers else min(max(size_of(&s.slots[slot]), 0), CLOCK_WORK)
             if step.infers:
                 s.most_inferred = max(s.most_inferred, step.outputs)
         return 0
+
+    cdef set lay_out_primitive(self, Step* step, Op op, tuple attrs, list inputs):
+        """Give the input that the step could update in place, if any."""
+        cdef Size room = sum([len(value) for value in attrs if type(value) is tuple])
+        step.primitive, step.name = &op.kernel.primitive, op.c_name
+        step.attrs = <Attr*>zeroed(len(attrs) * sizeof(Attr) + room * 8, 1)
+        encode_attrs(op, PySequence_Fast_ITEMS(attrs), step.attrs, <int64*>(step.attrs + len(attrs)), room)
+        step.infers = step.primitive.flags & READS_VALUES
+        self.large |= step.infers
+        return {inputs[0]} - {*inputs[1:]} if step.primitive.flags & UPDATES else set()
+
+    cdef set lay_out_control(self, Step* step, Control op, list inputs):
+        """Give the inputs that the step reads only at its start."""
+        step.control, step.name, step.first_tally = &op.flow, op.c_name, self.schedule.tally_count
+        self.schedule.tally_count += sum([(<Plan>body).schedule.tally_count for body in op.bodies])
+        self.large = True
+        return {*inputs} if len(op.bodies) > 1 else {*inputs} - {*inputs[op.flow.carried:]}
 
     def __dealloc__(self):
         cdef Size index
@@ -106,24 +125,45 @@ cdef class Plan:
         results = [self.slots[slot] for slot, _ in self.results]
         return [(x.dtype, x.shape) if type(x) is NDArray else x for x in results]
 
+    def result_slots(self) -> list:
+        return [slot for slot, _ in self.results]
+
     def run(self, list feeds) -> list:
         """Give new arrays for the results. The feeds must fit their slots."""
+        return self.tallied(feeds, NULL)
+
+    def profile(self, list feeds) -> list:
+        """Run, and give (calls, nanoseconds) for each step, and then likewise for each body in turn."""
+        cdef Tally* tallies = <Tally*>zeroed(self.schedule.tally_count, sizeof(Tally))
+        try:
+            self.tallied(feeds, tallies)
+            return [(tallies[index].calls, tallies[index].nanoseconds) for index in range(self.schedule.tally_count)]
+        finally:
+            PyMem_Free(tallies)
+
+    cdef list tallied(self, list feeds, Tally* tallies):
         cdef Call call
+        cdef Watch watch = Watch(CLOCK_WORK, 0, True)
+        if self.suppliers:
+            feeds = feeds + [supply() for supply in self.suppliers]
         cdef Frame* frame = take_frame(&self.schedule, &call)
         if not frame:
             raise_error(&call)
         try:
             if self.feed(frame, feeds):
                 with nogil:
-                    run_steps(&self.schedule, frame, &call)
+                    run_steps(&self.schedule, frame, &call, &watch, tallies)
             else:
-                run_steps(&self.schedule, frame, &call)
+                run_steps(&self.schedule, frame, &call, &watch, tallies)
             if call.error:
                 raise_error(&call)
             return [hand_over(frame, slot, last) for slot, last in self.results]
-        except BaseException:
-            abandon(&self.schedule, frame, &call)
+        except BaseException as error:
+            origins = failed_origins(frame)
+            abandon(frame, &call)
             frame = NULL
+            for origin in origins:
+                origin.explain(error)
             raise
         finally:
             if frame:
@@ -163,11 +203,21 @@ cdef NDArray hand_over(Frame* frame, Size slot, bint last):
     return array
 
 
-cdef void abandon(const Schedule* s, Frame* frame, Call* call) noexcept nogil:
+cdef list failed_origins(Frame* frame):
+    """The origins of the step that failed and of those around it, from the inside out."""
+    if frame == NULL or frame.failed == NULL:
+        return []
+    step = (<Plan>frame.schedule.plan).steps[frame.failed - frame.schedule.steps]
+    return [*failed_origins(frame.child), step[4]]
+
+
+cdef void abandon(Frame* frame, Call* call) noexcept nogil:
     """Free all of a run that failed. Its frame may hold drafts, and so is not used again."""
     cdef Size slot
     end_call(call)
-    for slot in range(s.slot_count):
+    if frame.child:
+        abandon(frame.child, call)
+    for slot in range(frame.schedule.slot_count):
         drop(frame, slot)
     free(frame)
 
@@ -175,11 +225,12 @@ cdef void abandon(const Schedule* s, Frame* frame, Call* call) noexcept nogil:
 cdef void* begin_run(void* plan, Tensor** feeds, Call* call) noexcept nogil:
     cdef Schedule* s = &(<Plan>plan).schedule
     cdef Frame* frame = take_frame(s, call)
+    cdef Watch watch = Watch(CLOCK_WORK, 0, False)
     cdef Size index
     if frame:
         for index in range(s.feed_count):
             place(&frame.slots[index], feeds[index])
-        run_steps(s, frame, call)
+        run_steps(s, frame, call, &watch, NULL)
     return frame
 
 
@@ -191,7 +242,7 @@ cdef void end_run(void* plan, void* frame, Call* call) noexcept nogil:
     cdef Schedule* s = &(<Plan>plan).schedule
     cdef Size index
     if frame and call.error:
-        abandon(s, <Frame*>frame, call)
+        abandon(<Frame*>frame, call)
     elif frame:
         for index in range(s.result_count):
             drop(<Frame*>frame, s.results[index])

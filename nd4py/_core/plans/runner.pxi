@@ -1,14 +1,30 @@
 # Runs a flat list of steps without the GIL. Each value has a slot. A buffer counts the slots that
 # view it and goes back to the allocator's cache after its last use, so the next step reuses it warm.
 
+cdef struct Schedule
+
+cdef struct Flow:  # a branch or a loop; see control.pxi
+    Schedule* bodies[2]
+    Size carried
+    Size scanned
+    bint reverse
+
+cdef struct Tally:  # of one step, while a plan is profiled
+    int64 calls
+    int64 nanoseconds
+
 cdef struct Step:
     const Primitive* primitive
+    const Flow* control  # in place of a primitive
     const char* name
     Attr* attrs
     Size first  # in Schedule.references: the inputs, the outputs, then the slots that die here
     Size inputs
     Size outputs
     Size dying
+    Size early  # of the dying slots, those that the step may let go of before it ends
+    Size work
+    Size first_tally  # of its bodies' steps, which follow those of its own plan
     bint infers  # some size is known only at run time
 
 cdef struct Idle:  # a frame that waits for the next run, on a cache line of its own
@@ -28,9 +44,14 @@ cdef struct Schedule:
     Size feed_count
     Size* results  # their slots
     Size result_count
+    Size tally_count
+    void* plan
     Idle idle[SHELVES]
 
 cdef struct Frame:  # the state of one run, so that threads can share a plan
+    const Schedule* schedule
+    Frame* child  # of the body that is running
+    const Step* failed
     Tensor* slots
     char** buffers
     Tensor** references
@@ -49,7 +70,7 @@ cdef Frame* new_frame(const Schedule* s) noexcept nogil:
     cdef Size index
     if not frame:
         return NULL
-    frame.slots = <Tensor*>(frame + 1)
+    frame.schedule, frame.slots = s, <Tensor*>(frame + 1)
     frame.buffers = <char**>(frame.slots + s.slot_count)
     frame.references = <Tensor**>(frame.buffers + s.slot_count)
     frame.dims = <Size*>(frame.references + s.reference_count)
@@ -124,6 +145,10 @@ cdef inline int run_step(const Step* step, const Size* slots, Frame* frame, Call
     cdef int viewed = primitive.view(call) if primitive.view else 0
     if viewed < 0:
         return -1
+    if step.early and frame.buffers[slots[0]] != NULL and block_of(frame.buffers[slots[0]]).references == 1:
+        if is_contiguous(call.inputs[0]):  # an update of what nothing else needs is made in place
+            share(frame, slots[step.inputs], frame, slots[0])
+            return -1 if plan_output(call, call.outputs[0], NULL) < 0 else primitive.execute(call)
     for index in range(step.outputs):
         if viewed:
             buffer = frame.buffers[slots[0]]
@@ -138,24 +163,49 @@ cdef inline int run_step(const Step* step, const Size* slots, Frame* frame, Call
     return 0 if viewed else primitive.execute(call)
 
 
-cdef int run_steps(const Schedule* s, Frame* frame, Call* call) noexcept nogil:
-    """On -1, `call` holds the error and the frame what was allocated."""
+cdef inline int run_primitive(const Step* step, const Size* slots, Frame* frame, Call* call) noexcept nogil:
+    call.attrs, call.input_count, call.output_count = step.attrs, step.inputs, step.outputs
+    call.inputs = frame.references + step.first
+    call.outputs = call.inputs + step.inputs
+    if step.infers and infer_step(frame.schedule, slots + step.inputs, frame, call) < 0:
+        return -1
+    if run_step(step, slots, frame, call) < 0:
+        return -1
+    if call.borrowed:
+        end_call(call)
+    return 0
+
+
+cdef int run_steps(const Schedule* s, Frame* frame, Call* call, Watch* watch, Tally* tallies) noexcept nogil:
+    """On -1, `call` holds the error and the frame what was allocated. `tallies` may be NULL."""
     cdef const Step* step
     cdef const Size* slots
+    cdef Tally* inner
     cdef Size position, index
+    cdef int64 start = 0
+    cdef int result
     for position in range(s.step_count):
         step = &s.steps[position]
         slots = s.references + step.first
+        if tallies:
+            start = nanoseconds()
         begin_call(call, step.primitive, step.name)
-        call.attrs, call.input_count, call.output_count = step.attrs, step.inputs, step.outputs
-        call.inputs = frame.references + step.first
-        call.outputs = call.inputs + step.inputs
-        if step.infers and infer_step(s, slots + step.inputs, frame, call) < 0:
+        if not step.control:
+            result = run_primitive(step, slots, frame, call)
+        else:
+            inner = tallies + step.first_tally if tallies else NULL
+            if step.control.bodies[1]:
+                result = run_branch(step, slots, frame, call, watch, inner)
+            else:
+                result = run_loop(step, slots, frame, call, watch, inner)
+        if result < 0:
+            frame.failed = step
             return -1
-        if run_step(step, slots, frame, call) < 0:
-            return -1
-        if call.borrowed:
-            end_call(call)
         for index in range(step.dying):
             drop(frame, slots[step.inputs + step.outputs + index])
+        if tallies:
+            tallies[position].calls += 1
+            tallies[position].nanoseconds += nanoseconds() - start
+        if spend(watch, step.work, call) < 0:
+            return -1
     return 0

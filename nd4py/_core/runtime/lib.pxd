@@ -328,6 +328,7 @@ cdef int own_shelf() noexcept nogil
 cdef char* allocate(Size size) noexcept nogil
 cdef void release(char* memory) noexcept nogil
 # threads.pxi
+cdef int64 nanoseconds() noexcept nogil
 cdef bint is_worker() noexcept nogil
 cdef Size thread_count() noexcept nogil
 cdef int parallel_for(

@@ -1,0 +1,141 @@
+"""Functions as graphs: the bodies of branches and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray
+from nd4py._core.dtypes import DataType
+from nd4py.ops._record import Attrs, Dims, Record, as_tuple
+from nd4py.samediff._graph import (
+    Graph,
+    Node,
+    SDVariable,
+    Supplier,
+    ancestors,
+    inferred,
+    is_continuous,
+    outputs_as_returned,
+)
+from nd4py.samediff._snapshots import scalar_key, snapshot
+from nd4py.samediff._traces import traces
+
+
+def replay(
+    nodes: Iterable[Node],
+    values: dict[SDVariable, Any],
+    adjust: Callable[[SDVariable, Any], Any] | None = None,
+) -> None:
+    """Apply each node's op to the values of its inputs, and add those of its outputs to `values`."""
+    outer = traces.origin
+    try:
+        for node in nodes:
+            traces.origin = node.origin
+            inputs = [values.get(x, x._constant) for x in node.inputs]
+            results = as_tuple(node.record.apply(inputs, node.attrs))
+            for x, result in zip(node.outputs, results, strict=True):
+                values[x] = adjust(x, result) if adjust else result
+    except Exception as error:
+        node.origin.explain(error)
+        raise
+    finally:
+        traces.origin = outer
+
+
+class Subgraph:
+    """A function from `inputs` to `outputs` that uses nothing else but constants."""
+
+    def __init__(self, inputs: Sequence[SDVariable], outputs: Sequence[SDVariable]) -> None:
+        self.inputs, self.outputs, self.nodes = list(inputs), list(outputs), ancestors(outputs)
+
+    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+        values = dict(zip(self.inputs, arguments, strict=True))
+        replay(self.nodes, values)
+        return [values.get(x, x._constant) for x in self.outputs]
+
+    def key(self) -> Hashable:
+        """Return what is equal for two subgraphs that compute the same."""
+        places: dict[SDVariable, Hashable] = {x: place for place, x in enumerate(self.inputs)}
+
+        def named(variables: Iterable[Any]) -> Hashable:
+            return tuple(places[x] if x in places else _constant_key(x) for x in variables)
+
+        steps = []
+        for node in self.nodes:
+            steps.append((node.record.key(), node.record.key_of(node.attrs), named(node.inputs)))
+            for x in node.outputs:
+                places[x] = len(places)
+        return tuple(steps), named(self.outputs)
+
+    def reached(self, flags: Sequence[bool], smoothly: bool = False) -> list[bool]:
+        """Return which outputs depend on the values of the flagged inputs, or on their slopes."""
+        found = {x for x, flag in zip(self.inputs, flags, strict=True) if flag}
+        for node in self.nodes:
+            marks = [x in found for x in node.inputs]
+            if any(marks) and not (smoothly and node.record.no_grad):
+                pairs = zip(
+                    node.outputs, node.record.reached(marks, len(node.outputs)), strict=True
+                )
+                found.update(x for x, mark in pairs if mark and (not smoothly or is_continuous(x)))
+        return [x in found for x in self.outputs]
+
+    def reaching(self, flags: Sequence[bool]) -> list[bool]:
+        """Return which inputs may get a gradient from the flagged outputs."""
+        found = {x for x, flag in zip(self.outputs, flags, strict=True) if flag}
+        for node in reversed(self.nodes):
+            if not node.record.no_grad and not found.isdisjoint(node.outputs):
+                found.update(filter(is_continuous, node.inputs))
+        return [x in found for x in self.inputs]
+
+
+def _constant_key(x: Any) -> Hashable:
+    return scalar_key(x._constant) if x._constant.size == 1 else x
+
+
+class Body(Graph):
+    """Records a function. What it takes from outside becomes further inputs: `captured`.
+
+    While it is open it takes the ops on outer variables too, or a branch's ops would run
+    whether it is chosen or not.
+    """
+
+    _takes_outer_ops = _runs_later = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.captured: dict[int, tuple[Any, SDVariable]] = {}
+        self.draws: dict[SDVariable, tuple[str, Supplier | None]] = {}
+
+    def parameter(self, dtype: DataType, dims: Dims, weak: bool = False) -> SDVariable:
+        """Add an input."""
+        variable = SDVariable._make(self, dtype, dims)
+        variable._weak = weak
+        return variable
+
+    def adopt(self, x: Any) -> SDVariable:
+        """Return any array or variable as a variable of this graph."""
+        if isinstance(x, NDArray):
+            x = snapshot(x)
+            if x.size == 1:
+                variable = self.parameter(x.dtype, x.shape)
+                variable._constant = x
+                return variable
+        elif x._graph is self:
+            return x  # type: ignore[no-any-return]
+        if id(x) not in self.captured:
+            variable = self.parameter(x.dtype, x._dims)
+            variable._constant = x if isinstance(x, NDArray) else x._constant  # for shape rules
+            self.captured[id(x)] = x, variable
+        return self.captured[id(x)][1]
+
+    def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+        inputs = list(map(self.adopt, inputs))
+        node = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs))
+        node.outputs[0]._weak = weak
+        return outputs_as_returned(record, node.outputs)
+
+    def _draw_key(self, name: str, supplier: Supplier | None) -> SDVariable:
+        key = self.parameter(DataType.UINT64, (4,))
+        self.draws[key] = name, supplier
+        return key

@@ -1,0 +1,138 @@
+"""`cond`, `while_loop` and `scan`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, as_operand
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._core.plans.lib import flatten, unflatten
+from nd4py.ops._arguments import operand
+from nd4py.ops._dimensions import as_size, resized, sized, sizes_of
+from nd4py.ops._record import Array, ArrayLike, shown_shape
+from nd4py.ops._shapes import cast, require_shape
+from nd4py.samediff._flow_tracing import Values, branch, loop
+from nd4py.samediff._trees import check_function, leaves_like, with_values
+
+
+def _truth(name: str, what: str, value: Any) -> Array:
+    if isinstance(value, tuple | list | dict) or value is None:
+        raise TypeError(f"{name}: {what} must be one truth value, got {value!r}")
+    x = as_operand(value, f"{name}: {what}")
+    if x.ndim:
+        raise ShapeError(
+            f"{name}: {what} must be one truth value, got shape {shown_shape(x)}; see any, all and where"
+        )
+    return cast(x, DataType.BOOL)
+
+
+def cond(
+    pred: ArrayLike, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any
+) -> Any:
+    """Return `true_fun(*operands)` if the scalar `pred` holds, else `false_fun(*operands)`.
+
+    Only the chosen branch runs, and only it has a gradient. Both must give results that are nested
+    alike, with equal types and numbers of axes; their sizes may differ.
+
+    >>> root = nd.jit(nd.grad(lambda x: nd.cond(x > 0, nd.sqrt, nd.negative, x)))
+    >>> root(4.0), root(-4.0)
+    (NDArray(0.25), NDArray(-1.))
+    """
+    check_function("cond", "true_fun", true_fun)
+    check_function("cond", "false_fun", false_fun)
+    choice = _truth("cond", "pred", pred)
+    structures: list[Any] = []
+    leaves, structure = flatten(operands)
+    arguments = with_values("cond", leaves)
+
+    def flat(function: Callable[..., Any], _: Values) -> Values:
+        result = function(*unflatten(structure, arguments))
+        if not structures:
+            structures.append(flatten(result)[1])
+        return leaves_like("cond", "true_fun's result", result, structures[0], "false_fun's")
+
+    functions = [lambda values, f=f: flat(f, values) for f in (false_fun, true_fun)]
+    results = branch("cond", choice, functions, [])
+    if isinstance(choice, NDArray):
+        results = [as_operand(x, "cond: a branch's result") for x in results]
+    return unflatten(structures[0], results)
+
+
+def while_loop(
+    cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], init_val: Any
+) -> Any:
+    """Return the value after `while cond_fun(value): value = body_fun(value)`, run as one loop in C.
+
+    The value may be nested. Each of its arrays must keep its type and number of axes, but may
+    change its sizes. The loop has gradients.
+
+    >>> doubled = lambda x: nd.while_loop(lambda x: x < 10, lambda x: x * 2, x)
+    >>> nd.value_and_grad(doubled)(3.0)
+    (NDArray(12.), NDArray(4.))
+    """
+    name = "while_loop"
+    check_function(name, "cond_fun", cond_fun)
+    check_function(name, "body_fun", body_fun)
+    leaves, structure = flatten(init_val)
+
+    def holds(values: Values) -> Array:
+        found = cond_fun(unflatten(structure, values))
+        if not isinstance(found, tuple | list | dict | None):
+            dtype = as_operand(found, f"{name}: cond_fun's result").dtype
+            if dtype is not DataType.BOOL:
+                raise DataTypeError(f"{name}: cond_fun's result must be bool, got {dtype}")
+        return _truth(name, "cond_fun's result", found)
+
+    def step(carried: Values, _rows: Values, _fixed: Values) -> tuple[Values, Values]:
+        result = body_fun(unflatten(structure, carried[1:]))
+        after = with_values(
+            name, leaves_like(name, "body_fun's result", result, structure, "init_val")
+        )
+        return [holds(after), *after], []
+
+    start = with_values(name, leaves)
+    return unflatten(structure, loop(name, step, [holds(start), *start])[0][1:])
+
+
+def scan(
+    f: Callable[[Any, Any], tuple[Any, Any]],
+    init: Any,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
+    unroll: int | bool = 1,
+) -> tuple[Any, Any]:
+    """Run `carry, y = f(carry, x)` for each row `x` of `xs`, in C. Return the carry and the stacked `y`.
+
+    All three may be nested, or None. Without `xs`, there are `length` steps, which may be traced.
+    With `reverse` the last row comes first, and each `y` still stands at its row. `unroll` is JAX's
+    hint, and has no effect.
+
+    >>> nd.scan(lambda total, x: (total + x, total), 0, nd.asarray([1, 2, 3]))
+    (NDArray(6), NDArray([0, 1, 3]))
+    """
+    check_function("scan", "f", f)
+    leaves, structure = flatten(init)
+    arrays, row_structure = flatten(xs)
+    arrays = [operand("scan", "each array of xs", x, 1) for x in arrays]
+    if length is None and not arrays:
+        raise ValueError("scan: needs xs or length, got neither")
+    count = sizes_of(arrays[0], [0])[0] if length is None else as_size("scan: length", length)
+    need = "each array of xs must have a row per step, as in shape"
+    arrays = [require_shape(x, sized(resized(x, 0, count)), "scan", need) for x in arrays]
+    stack_structure: list[Any] = []
+
+    def step(carried: Values, rows: Values, _fixed: Values) -> tuple[Values, Values]:
+        result = f(unflatten(structure, carried), unflatten(row_structure, rows[1:]))
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise TypeError(f"scan: f must return a pair, the carry and y, got {result!r}")
+        stacked, stack_structure[:] = flatten(result[1])
+        return leaves_like(
+            "scan", "the carry that f returns", result[0], structure, "init"
+        ), stacked
+
+    start = with_values("scan", leaves)
+    last, stacks = loop("scan", step, start, [sized([count]), *arrays], (), bool(reverse))
+    return unflatten(structure, last), unflatten(tuple(stack_structure), stacks)

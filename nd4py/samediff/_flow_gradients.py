@@ -1,0 +1,175 @@
+"""The gradients of branches and loops, which are branches and loops again.
+
+A loop keeps what it carried into each step. The backward loop runs that step again from there, so
+memory holds no other value of the body.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.dtypes import DataType
+from nd4py.ops._arithmetic import maximum
+from nd4py.ops._dimensions import as_size, filled, reshaped, sizes_of
+from nd4py.ops._record import Array
+from nd4py.ops._shapes import concat, merge_axes, reshape_like, size
+from nd4py.samediff._constructs import Gradients, Pullback
+from nd4py.samediff._control import Branch, Flow, Loop
+from nd4py.samediff._flow_tracing import Values, branch, loop
+from nd4py.samediff._graph import known_of
+from nd4py.samediff._tape import linearised, or_zeros
+
+
+def _chosen(values: Sequence[Any], flags: Sequence[bool]) -> Values:
+    return list(itertools.compress(values, flags))
+
+
+def _placed(values: Sequence[Any], flags: Sequence[bool]) -> Values:
+    """Undo `_chosen`, with None in the other places."""
+    rest = iter(values)
+    return [next(rest) if flag else None for flag in flags]
+
+
+def _both(a: Sequence[bool], b: Sequence[bool]) -> list[bool]:
+    return [x and y for x, y in zip(a, b, strict=True)]
+
+
+def _fitted(grads: Sequence[Any], outputs: Sequence[Array]) -> Gradients:
+    """A body that runs again has new symbols for the same sizes."""
+    return [
+        grad if grad is None or grad._dims == x._dims else reshape_like(grad, x)
+        for grad, x in zip(grads, outputs, strict=True)
+    ]
+
+
+def _linearise_branch(op: Branch, inputs: Values, needs: list[bool]) -> tuple[Values, Pullback]:
+    pred, operands = inputs[0], inputs[1:]
+    if isinstance(pred, NDArray):
+        return linearised(lambda values: op.bodies[bool(pred)](values[1:]), inputs, needs)
+
+    def pullback(grads: Sequence[Array | None]) -> Gradients:
+        given = [grad is not None for grad in grads]
+        reaching = zip(*(body.reaching(given) for body in op.bodies), strict=True)
+        wanted = _both(needs[1:], list(map(any, reaching)))
+
+        def backward(body: Any, values: Values) -> Values:
+            own = values[: len(operands)]
+            outputs, back = linearised(body, own, wanted)
+            found = back(_fitted(_placed(values[len(operands) :], given), outputs))
+            return [or_zeros(*pair) for pair in _chosen(list(zip(found, own, strict=True)), wanted)]
+
+        functions = [lambda values, body=body: backward(body, values) for body in op.bodies]
+        found = branch(op.name, pred, functions, [*operands, *_chosen(grads, given)])
+        return [None, *_placed(found, wanted)]
+
+    return op(inputs), pullback
+
+
+class _History:
+    """Runs a loop, and stacks what it carried into each step.
+
+    A value whose shape changes is kept flat, padded to the most that it ever holds, and its sizes beside it.
+    """
+
+    def __init__(self, op: Loop, inputs: Values) -> None:
+        self.op, self.inputs = op, inputs
+        specs = op.infer(map(known_of, inputs), ())[: op.carried]
+        self.changing = [
+            [axis for axis, size in enumerate(dims) if size != x._dims[axis]]
+            for (_, dims), x in zip(specs, inputs, strict=False)
+        ]
+        carried, scanned, fixed = op.parts(inputs)
+        self.room = self._most() if any(self.changing) else []
+        last, stacks = loop(op.name, self._step, carried, scanned, fixed, op.reverse)
+        count = len(op.bodies[0].outputs) - op.carried
+        self.outputs, self.stacks = [*last, *stacks[:count]], stacks[count:]
+
+    def _most(self) -> Values:
+        op, flags = self.op, list(map(bool, self.changing))
+
+        def step(carried: Values, rows: Values, fixed: Values) -> tuple[Values, Values]:
+            own, most = carried[: op.carried], carried[op.carried :]
+            sizes = [size(x, None, DataType.LONG) for x in _chosen(own, flags)]
+            after = op.bodies[0]([*own, *rows, *fixed])[: op.carried]
+            return [*after, *map(maximum, most, sizes)], []
+
+        carried, scanned, fixed = op.parts(self.inputs)
+        start = [*carried, *[asarray(0)] * sum(flags)]
+        return _placed(
+            loop(op.name, step, start, scanned, fixed, op.reverse)[0][op.carried :], flags
+        )
+
+    def _step(self, carried: Values, rows: Values, fixed: Values) -> tuple[Values, Values]:
+        results, kept = self.op.bodies[0]([*carried, *rows, *fixed]), []
+        for place, (x, axes) in enumerate(zip(carried, self.changing, strict=True)):
+            if axes:
+                spare = as_size(self.op.name, self.room[place] - size(x, None, DataType.LONG))
+                kept += [size(x, axis, DataType.LONG) for axis in axes]
+                x = concat([merge_axes(x, x.ndim), filled([spare], 0, x.dtype)])
+            kept.append(x)
+        return results[: len(carried)], [*results[len(carried) :], *kept]
+
+    def restored(self, rows: Values) -> Values:
+        """Return the carried values of the step that has these rows of `stacks`."""
+        rest, found = iter(rows), []
+        for first, axes in zip(self.inputs, self.changing, strict=False):
+            sizes, counts = sizes_of(first), {axis: next(rest) for axis in axes}
+            x = next(rest)
+            if axes:
+                others = [axis for axis in range(first.ndim) if axis not in axes]
+                total = math.prod(counts.values()) * size(first, others, DataType.LONG)
+                for axis, count in counts.items():
+                    sizes[axis] = as_size(self.op.name, count)
+                x = reshaped(x[:total], sizes)
+            found.append(x)
+        return found
+
+
+def _flags_backward(op: Loop, given: list[bool]) -> list[bool]:
+    """Return which inputs of a loop's body may get a gradient from the given outputs."""
+    while True:
+        found = op.bodies[0].reaching(given)
+        carried = [a or b for a, b in zip(given[: op.carried], found, strict=False)]
+        if carried == given[: op.carried]:
+            return [*carried, *found[op.carried :]]
+        given = [*carried, *given[op.carried :]]
+
+
+def _linearise_loop(op: Loop, inputs: Values, needs: list[bool]) -> tuple[Values, Pullback]:
+    history = _History(op, inputs)
+    _, scanned, fixed = op.parts(inputs)
+    active, varied = op.spread(needs, smoothly=True)
+
+    def pullback(grads: Sequence[Array | None]) -> Gradients:
+        given = _both([grad is not None for grad in grads], varied)
+        wanted = _both(active, _flags_backward(op, given))
+        by_carried, by_rows, by_fixed = op.parts(wanted)
+        by_stacks, saved = given[op.carried :], len(history.stacks)
+
+        def step(carried: Values, rows: Values, others: Values) -> tuple[Values, Values]:
+            own_rows, stack_grads = rows[: len(scanned)], rows[len(scanned) + saved :]
+            own = [*history.restored(rows[len(scanned) :]), *own_rows, *others]
+            outputs, back = linearised(op.bodies[0], own, wanted)
+            seeds = [*_placed(carried, by_carried), *_placed(stack_grads, by_stacks)]
+            pairs = zip(back(_fitted(seeds, outputs)), own, wanted, strict=True)
+            before, row_grads, parts = (
+                [x for x in part if x is not None]
+                for part in op.parts([or_zeros(g, x) if flag else None for g, x, flag in pairs])
+            )
+            totals = [a + b for a, b in zip(carried[len(before) :], parts, strict=True)]
+            return [*before, *totals], row_grads
+
+        last = _chosen(list(map(or_zeros, grads[: op.carried], history.outputs)), by_carried)
+        zeros = [or_zeros(None, x) for x in _chosen(fixed, by_fixed)]
+        rows = [*scanned, *history.stacks, *_chosen(grads[op.carried :], by_stacks)]
+        carried, stacks = loop(op.name, step, [*last, *zeros], rows, fixed, not op.reverse)
+        return _placed([*carried[: len(last)], *stacks, *carried[len(last) :]], wanted)
+
+    return history.outputs, pullback
+
+
+Flow.rules = {Branch: _linearise_branch, Loop: _linearise_loop}

@@ -1,0 +1,141 @@
+"""Makes branches and loops of functions over flat lists."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, as_operand, asarray, promoted_type
+from nd4py._core.dtypes import DataType
+from nd4py.ops._dimensions import sized
+from nd4py.ops._record import Array, Spec
+from nd4py.samediff._bodies import Body, Subgraph
+from nd4py.samediff._control import Branch, Loop, widened
+from nd4py.samediff._graph import PYTHON_SCALARS, SDVariable, draw_key, is_weak
+from nd4py.samediff._traces import tracing
+
+Values = list[Any]
+
+
+def as_type(name: str, x: Any, dtype: DataType) -> Any:
+    """Return an operand; a Python number, or a variable for one, takes `dtype` if it is of that kind."""
+    if not is_weak(x) or promoted_type(dtype, as_operand(x, name).dtype, True) is not dtype:
+        return as_operand(x, name)
+    if isinstance(x, SDVariable):
+        return x if x.dtype is dtype else x._take_dtype(dtype, name)
+    return as_operand(x, name, dtype)
+
+
+def _keys(body: Body, beside: Sequence[Any]) -> list[Array]:
+    return [draw_key(name, supplier, beside) for name, supplier in body.draws.values()]
+
+
+def _common_type(name: str, a: Any, b: Any) -> DataType:
+    first, second = (as_operand(x, name).dtype for x in ((b, a) if is_weak(a) else (a, b)))
+    return promoted_type(first, second) if is_weak(a) and is_weak(b) else first
+
+
+def _chosen(name: str, function: Any, other: Any, operands: Values) -> Values:
+    """Run one branch. A Python number takes the type that the other branch gives, as in a graph."""
+    results: Values = function(operands)
+    if any(map(is_weak, results)):
+        with contextlib.suppress(Exception), tracing(Body()):  # it need not work for these values
+            pairs = zip(results, other(operands), strict=True)
+            types = [_common_type(name, a, b) for a, b in pairs]
+            typed = zip(results, types, strict=True)
+            return [as_type(name, x, t) if type(x) in PYTHON_SCALARS else x for x, t in typed]
+    return results
+
+
+def branch(
+    name: str, pred: Array, functions: Sequence[Callable[[Values], Values]], operands: Sequence[Any]
+) -> Values:
+    """Return the results of `functions[pred](operands)`. Both may give Python numbers."""
+    if isinstance(pred, NDArray):
+        return _chosen(name, functions[bool(pred)], functions[not pred], list(operands))
+    bodies, parameters, results = [Body(), Body()], [], []
+    for body, function in zip(bodies, functions, strict=True):
+        with tracing(body):
+            parameters.append([body.parameter(x.dtype, x._dims, is_weak(x)) for x in operands])
+            results.append(function(list(parameters[-1])))
+    if not results[0]:
+        return []
+    types = [_common_type(name, a, b) for a, b in zip(*results, strict=True)]
+    outputs = []
+    for body, found in zip(bodies, results, strict=True):
+        with tracing(body):
+            pairs = zip(found, types, strict=True)
+            outputs.append([body.adopt(as_type(name, x, dtype)) for x, dtype in pairs])
+    outer = {key: x for body in bodies for key, (x, _) in body.captured.items()}
+    inputs = [pred, *operands, *outer.values()]
+    keys = {
+        key: x for body in bodies for key, x in zip(body.draws, _keys(body, inputs), strict=True)
+    }
+    subgraphs = []
+    for body, own, found in zip(bodies, parameters, outputs, strict=True):
+        own += [
+            body.captured[key][1] if key in body.captured else body.parameter(x.dtype, x._dims)
+            for key, x in outer.items()
+        ]
+        own += [key if key in body.draws else body.parameter(key.dtype, key._dims) for key in keys]
+        subgraphs.append(Subgraph(own, found))
+        body._close()
+    return Branch(name, subgraphs)([*inputs, *keys.values()])
+
+
+def _next_key(key: Array) -> Array:
+    """Return a key whose stream has nothing to do with that of `key`."""
+    from nd4py.random._draws import random_bits
+
+    return random_bits(key ^ asarray(1 << 63, DataType.UINT64), sized([4]))
+
+
+def loop(
+    name: str,
+    step: Callable[[Values, Values, Values], tuple[Values, Values]],
+    carried: Sequence[Any],
+    scanned: Sequence[Array] = (),
+    fixed: Sequence[Array] = (),
+    reverse: bool = False,
+) -> tuple[Values, Values]:
+    """Return the last carried values and the stacks of `step(carried, rows, fixed)`; see `Loop`.
+
+    A carried Python number takes the type that the step gives it.
+    """
+    weak = list(map(is_weak, carried))
+    values = [as_operand(x, name) for x in carried]
+    start = specs = [(x.dtype, x._dims) for x in values]
+    while True:
+        body = Body()
+        with tracing(body):
+            own = [body.parameter(*spec, flag) for spec, flag in zip(specs, weak, strict=True)]
+            rows = [body.parameter(x.dtype, x._dims[1:]) for x in scanned]
+            others = [body.parameter(x.dtype, x._dims) for x in fixed]
+            after, stacked = step(list(own), list(rows), list(others))
+            retyped = False
+            for place, x in enumerate(after):
+                dtype, now = specs[place][0], as_operand(x, name).dtype
+                if weak[place] and (not is_weak(x) or promoted_type(dtype, now) is not dtype):
+                    weak[place], retyped = is_weak(x), True
+                    values[place] = as_type(name, carried[place], now)
+            if retyped:
+                start = specs = [(x.dtype, x._dims) for x in values]
+                continue
+            pairs = zip(after, specs, strict=True)
+            after = [body.adopt(as_type(name, x, dtype)) for x, (dtype, _) in pairs]
+            stacked = [body.adopt(as_operand(x, name)) for x in stacked]
+            found: list[Spec] = [(x.dtype, x._dims) for x in after]
+            before, specs = specs, widened(name, start, specs, found)
+            if specs == before:
+                after += [body.adopt(_next_key(key)) for key in body.draws]
+                break
+    body._close()
+    if not after and not stacked:
+        return [], []
+    outer, inner = ([pair[side] for pair in body.captured.values()] for side in (0, 1))
+    inputs = [*scanned, *fixed, *outer]
+    subgraph = Subgraph([*own, *body.draws, *rows, *others, *inner], [*after, *stacked])
+    op = Loop(name, [subgraph], len(after), len(scanned), reverse)
+    results = op([*values, *_keys(body, [*values, *inputs]), *inputs])
+    return results[: len(values)], results[len(after) :]

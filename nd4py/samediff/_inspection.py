@@ -1,0 +1,98 @@
+"""A plan as users see it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from nd4py._core.arrays.lib import NDArray
+from nd4py._core.plans.lib import Plan
+from nd4py.ops._arguments import integer
+from nd4py.ops._record import shown_dims
+
+
+class PlanStep(NamedTuple):
+    """One step. `depth` counts the branches and loops around it; a profile fills in the last two."""
+
+    op: str
+    text: str
+    depth: int
+    calls: float = 0
+    seconds: float = 0
+
+
+def _typed(plan: Plan, slot: int) -> str:
+    x = plan.slots[slot]
+    dtype, dims = (x.dtype, x.shape) if isinstance(x, NDArray) else x
+    return f"{dtype}[{', '.join('?' if size is None else str(size) for size in shown_dims(dims))}]"
+
+
+def _named(plan: Plan, slot: int) -> str:
+    x = plan.slots[slot]
+    if not isinstance(x, NDArray):
+        return f"%{slot}"
+    return f"{x.item():.6g}" if x.ndim == 0 else f"constant {_typed(plan, slot)}"
+
+
+def _steps(plan: Plan, depth: int, tallies: list[Any], first: int) -> Iterator[PlanStep]:
+    """`tallies[first:]` is laid out as `Plan.profile` says."""
+    inner = first + len(plan.steps)
+    for place, (op, _, inputs, outputs, origin) in enumerate(plan.steps):
+        name, parts = op.name, getattr(op, "parts", None)
+        if parts:
+            name, inputs = f"fused[{', '.join(parts)}]", inputs[1:]
+        results = ", ".join(f"%{slot}: {_typed(plan, slot)}" for slot in outputs)
+        where = origin.variable.name if origin.variable is not None else ""
+        text = (
+            f"{results} = {name}({', '.join(_named(plan, slot) for slot in inputs)})"
+            f"  # {where}{', ' * bool(where)}{os.path.basename(origin.file)}:{origin.line}"
+        )
+        yield PlanStep(name, text, depth, *(tallies[first + place] if tallies else ()))
+        for body in getattr(op, "bodies", ()):
+            yield from _steps(body, depth + 1, tallies, inner)
+            inner += _count(body)
+
+
+def _count(plan: Plan) -> int:
+    return sum(1 + sum(map(_count, getattr(op, "bodies", ()))) for op, *_ in plan.steps)
+
+
+class ExecutionPlan:
+    """The steps that a compiled function or a graph runs for some arguments. Print it to see them.
+
+    >>> plan = nd.jit(lambda x: nd.sum(nd.tanh(x) * 2)).plan(nd.zeros(3))
+    >>> [step.op for step in plan.steps]
+    ['fused[tanh, multiply, sum]']
+    """
+
+    def __init__(self, plan: Plan, feeds: list[NDArray], tallies: list[Any] | None = None) -> None:
+        self._plan, self._feeds, self._timed = plan, feeds, tallies is not None
+        self.steps: list[PlanStep] = list(_steps(plan, 0, tallies or [], 0))
+
+    def profile(self, repeat: int = 10) -> ExecutionPlan:
+        """Run the plan `repeat` times, and return it with each step's mean `calls` and `seconds` per run.
+
+        A branch's or a loop's time includes that of its steps.
+        """
+        count = integer("profile", "repeat", repeat, 1)
+        self._plan.run(self._feeds)  # fills the caches
+        runs = [self._plan.profile(self._feeds) for _ in range(count)]
+        means = [
+            (sum(calls for calls, _ in step) / count, sum(time for _, time in step) / count / 1e9)
+            for step in zip(*runs, strict=True)
+        ]
+        return ExecutionPlan(self._plan, self._feeds, means)
+
+    def __str__(self) -> str:
+        plan, total = self._plan, sum(step.seconds for step in self.steps if not step.depth)
+        feeds = (f"%{slot}: {_typed(plan, slot)}" for slot in range(len(self._feeds)))
+        lines = [f"plan({', '.join(feeds)})"]
+        for step in self.steps:
+            share = step.seconds / (total or 1)
+            time = f"{step.seconds * 1e6:10.1f} us {share:4.0%} {step.calls:6g}x" * self._timed
+            lines.append(f"{time}{'  ' * (step.depth + 1)}{step.text}")
+        lines.append(f"return {', '.join(_named(plan, slot) for slot in plan.result_slots())}")
+        return "\n".join(lines)
+
+    __repr__ = __str__

@@ -1,0 +1,76 @@
+"""Checks of the functions and the nested values that transformations take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from nd4py._core.arrays.lib import as_operand
+from nd4py._core.plans.lib import flatten, unflatten
+from nd4py.samediff._graph import PYTHON_SCALARS
+
+Argnums = int | Sequence[int]
+Structure = tuple[Any, ...]
+
+
+class _Leaf:
+    def __repr__(self) -> str:
+        return "*"
+
+
+def check_function(name: str, what: str, function: Any) -> None:
+    """Raise unless the argument `what` can be called."""
+    if not callable(function):
+        raise TypeError(f"{name}: needs a function as {what}, got {type(function).__name__}")
+
+
+def as_numbers(name: str, what: str, argnums: Argnums) -> tuple[int, ...]:
+    """Return the numbers of some arguments as a tuple."""
+    numbers = tuple(argnums) if isinstance(argnums, Sequence) else (argnums,)
+    if not all(isinstance(number, int) for number in numbers):
+        raise TypeError(f"{name}: {what} must be an integer or a sequence of them, got {argnums!r}")
+    return numbers
+
+
+def as_places(name: str, numbers: tuple[int, ...], count: int) -> list[int]:
+    """Return those numbers counted from the front."""
+    if not all(-count <= number < count for number in numbers):
+        raise TypeError(
+            f"{name}: argnums must be among the {count} positional arguments, got {numbers}"
+        )
+    places = [number % count for number in numbers]
+    if len(set(places)) < len(places):
+        raise ValueError(f"{name}: argnums must not repeat an argument, got {numbers}")
+    return places
+
+
+def with_values(name: str, leaves: Sequence[Any]) -> list[Any]:
+    """Return leaves as operands; Python numbers stay what they are."""
+    return [x if type(x) in PYTHON_SCALARS else as_operand(x, name) for x in leaves]
+
+
+def sketch(structure: Structure) -> Any:
+    """Return a value that is nested so, and prints a star for each array."""
+    return unflatten(structure, [_Leaf() for _ in structure])
+
+
+def _gather(tree: Any, model: Any, leaves: list[Any]) -> bool:
+    if isinstance(model, dict):
+        alike = isinstance(tree, dict) and tree.keys() == model.keys()
+        return alike and all(_gather(tree[key], part, leaves) for key, part in model.items())
+    if isinstance(model, tuple | list):
+        alike = isinstance(tree, tuple | list) and len(tree) == len(model)
+        return alike and all(_gather(*pair, leaves) for pair in zip(tree, model, strict=True))
+    if model is not None:
+        leaves.append(tree)
+    return (tree is None) == (model is None) and not isinstance(tree, tuple | list | dict)
+
+
+def leaves_like(name: str, what: str, tree: Any, structure: Structure, other: str) -> list[Any]:
+    """Return the leaves of `tree` in the order of `structure`. Dicts match by key, and lists match tuples."""
+    leaves, own = flatten(tree)
+    if own != structure and not _gather(tree, sketch(structure), leaves := []):
+        raise TypeError(
+            f"{name}: {what} must be nested like {other}, {sketch(structure)}, got {sketch(own)}"
+        )
+    return leaves

@@ -1,0 +1,79 @@
+"""`vmap`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, as_operand
+from nd4py._core.plans.lib import flatten, unflatten
+from nd4py.ops._dimensions import as_size, copied, moved, resized, sized, sizes_of
+from nd4py.ops._shapes import check_axis, require_shape
+from nd4py.samediff._batching import mapped, with_batch
+from nd4py.samediff._trees import check_function, sketch
+
+
+def _axis_per_leaf(what: str, axes: Any, tree: Any) -> list[int | None]:
+    """An entry of `axes` serves all that stands at its place in `tree`."""
+    if axes is None or (hasattr(axes, "__index__") and not isinstance(axes, bool)):
+        return [axes] * len(flatten(tree)[0])
+    if isinstance(axes, dict) and isinstance(tree, dict) and axes.keys() == tree.keys():
+        return [axis for key in tree for axis in _axis_per_leaf(what, axes[key], tree[key])]
+    if isinstance(axes, tuple | list) and isinstance(tree, tuple | list) and len(axes) == len(tree):
+        return [
+            axis for pair in zip(axes, tree, strict=True) for axis in _axis_per_leaf(what, *pair)
+        ]
+    raise ValueError(
+        f"vmap: {what} must be integers or None, nested as far as it goes like {sketch(flatten(tree)[1])}, got {axes!r}"
+    )
+
+
+def vmap(
+    fun: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0, *, axis_size: int | None = None
+) -> Callable[..., Any]:
+    """Return a function that applies `fun` to each slice of its arguments, and stacks the results.
+
+    `in_axes` is the axis to map over, or None for an argument that all calls share; a tuple has an
+    entry for each argument, and may be nested like them. Keyword arguments are mapped over axis 0.
+    `out_axes` says likewise where the new axis goes. `axis_size` serves if nothing is mapped.
+
+    >>> nd.vmap(nd.dot, in_axes=(0, None))(nd.eye(2), nd.asarray([3.0, 4.0]))
+    NDArray([3., 4.])
+    """
+    check_function("vmap", "fun", fun)
+
+    @functools.wraps(fun, updated=())
+    def batched(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = flatten((args, kwargs))
+        axes = [*_axis_per_leaf("in_axes", in_axes, args), *_axis_per_leaf("in_axes", 0, kwargs)]
+        size = None if axis_size is None else as_size("vmap: axis_size", axis_size)
+        for place, axis in enumerate(axes):
+            if axis is not None:
+                x = as_operand(leaves[place], "vmap: a mapped argument")
+                x = moved(x, check_axis("vmap: in_axes", axis, x.ndim), 0)
+                size = sizes_of(x)[0] if size is None else size
+                need = "the mapped axes must be equally long, so with that axis first an array needs shape"
+                leaves[place] = require_shape(x, sized(resized(x, 0, size)), "vmap", need)
+        if size is None:
+            raise ValueError("vmap: needs an argument to map over, or axis_size, got neither")
+        results: list[Any] = []
+
+        def flat(values: list[Any]) -> list[Any]:
+            own, keywords = unflatten(structure, values)
+            results.append(fun(*own, **keywords))
+            return [as_operand(x, "vmap: the function's result") for x in flatten(results[0])[0]]
+
+        found, marks = mapped(flat, leaves, [axis is not None for axis in axes], size)
+        for place, axis in enumerate(_axis_per_leaf("out_axes", out_axes, results[0])):
+            if axis is not None:
+                x = found[place] if marks[place] else with_batch(found[place], size)
+                x = moved(x, 0, check_axis("vmap: out_axes", axis, x.ndim))
+                found[place] = copied(x) if isinstance(x, NDArray) and x.base is not None else x
+            elif marks[place]:
+                raise ValueError(
+                    f"vmap: result {place} differs between slices, so needs an axis in out_axes, got None"
+                )
+        return unflatten(flatten(results[0])[1], found)
+
+    return batched
