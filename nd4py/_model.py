@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Self
+import io
+from typing import Any, Self
 
 from nd4py._model_training import Training
+from nd4py.formats._files import File
 
 
 class SameDiff(Training):
@@ -29,3 +31,34 @@ class SameDiff(Training):
     def create(cls) -> Self:
         """Return an empty graph, as `SameDiff()` does."""
         return cls()
+
+    def save(self, file: File, save_updater_state: bool = True) -> None:
+        """Write the graph, its arrays, its random state and what `fit` needs to go on, as an .ndg file.
+
+        `file` is a path or a binary file. A file at that path is replaced only by a whole new one.
+        """
+        from nd4py.formats._ndg import save_graph
+
+        save_graph(self, file, save_updater_state)
+
+    @classmethod
+    def load(cls, file: File, load_updater_state: bool = True) -> Self:
+        """Return the graph that `save` wrote. Loading runs no code from the file.
+
+        >>> import io
+        >>> sd, file = nd.SameDiff(), io.BytesIO()
+        >>> y = (sd.var("w", 2.0) ** 3).rename("y")
+        >>> sd.save(file)
+        >>> nd.SameDiff.load(io.BytesIO(file.getvalue())).output({}, "y")
+        {'y': NDArray(8.)}
+        """
+        from nd4py.formats._ndg import load_graph
+
+        graph = cls()
+        load_graph(graph, file, load_updater_state)
+        return graph
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        file = io.BytesIO()
+        self.save(file)
+        return type(self).load, (io.BytesIO(file.getvalue()),)

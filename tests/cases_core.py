@@ -78,6 +78,8 @@ ROWS = {
     "require_fit": Row(lambda x, **_: x, Call(X(), name="op", dtype="int8"), takes=BITS),
     "template": Row(lambda sources, dims: np.empty((len(sources[1]), 4, 0), bool),
                     Call([X(2), X(3, 2)], dims=(1, 0, -1, 4, -1, 0))),  # empty, for its values mean nothing
+    "after": Row(lambda x, other: x, Call(X(2, 3), X(4))),
+    "extent": Row(lambda count, name: np.empty(count, bool), Call(cast(0), name="op"), takes=INTEGERS),
     "size": Row(lambda x, axis, dtype: np.array(np.size(x, axis), dtype),
                 Call(X(3, 4), axis=None, dtype="int64"), Call(X(3, 4), axis=-1, dtype="float64")),
 

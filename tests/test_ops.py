@@ -1,5 +1,7 @@
 """The checks that every op gets from its row in `cases.py`."""
 
+import io
+
 import numpy as np
 import pytest
 from cases import CASES, OP_CASES, ROWS
@@ -132,3 +134,39 @@ def test_derivatives(case):
 def test_graph_gradients_match_eager(case):
     for dtype in {nd.float32, *doubles(case)} & {*case.dtypes}:
         check_graph_gradients(case.run, case.arrays(dtype), case.call.needs_sizes, comparison(case))
+
+
+def examples_of(case, dtype):
+    """Three values for each input. Only floats differ, since other inputs are often indices."""
+    varies = case.name != "range" and case.smooth
+    return [
+        [x * (1 + turn / 64) if varies and x.dtype is dtype else x for turn in range(3)]
+        for x in case.arrays(dtype)
+    ]
+
+
+@every_op
+def test_vmap_matches_a_loop(case):
+    dtype = (doubles(case) or case.dtypes)[0]
+    examples = examples_of(case, dtype)
+    count = len(examples)
+    for mapped in {tuple(range(count)), (0,), (count - 1,)}:
+        calls = [
+            [x[turn * (place in mapped)] for place, x in enumerate(examples)] for turn in range(3)
+        ]
+        results = [case.run(*inputs) for inputs in calls]
+        if len({tuple(x.shape for x in found) for found in results}) == 1:
+            inputs = [nd.stack(x) if place in mapped else x[0] for place, x in enumerate(examples)]
+            axes = [0 if place in mapped else None for place in range(count)]
+            got = nd.vmap(case.run, axes)(*inputs)
+            assert_all(comparison(case), got, map(nd.stack, zip(*results, strict=True)))
+
+
+@every_op
+def test_a_saved_graph_matches_eager(case):
+    inputs = case.arrays(case.dtypes[-1])
+    sd, file = nd.SameDiff(), io.BytesIO()
+    sd.set_outputs(case.run(*(sd.var(f"x{place}", x) for place, x in enumerate(inputs))))
+    sd.save(file)
+    file.seek(0)
+    assert_all(comparison(case), nd.SameDiff.load(file).output({}).values(), case.run(*inputs))

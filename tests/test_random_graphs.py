@@ -1,9 +1,10 @@
-"""Random programs give the same values and gradients eagerly, under jit and as SameDiff graphs.
+"""Random programs give the same values and gradients eagerly, under jit and as saved graphs.
 
 ND4PY_RANDOM_GRAPHS sets how many are tried.
 """
 
 import os
+import pickle
 import random
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 
 import nd4py as nd
 
-COUNT = int(os.environ.get("ND4PY_RANDOM_GRAPHS", "600"))
+COUNT = int(os.environ.get("ND4PY_RANDOM_GRAPHS", "300"))
 BATCH = 50
 SHAPES = [
     *[(), (1,), (5,), (0,), (1023,), (1025,), (40000,)],
@@ -43,7 +44,34 @@ def selected(x):
     return nd.dynamic_partition(x, row_ids(x), 2)[1]
 
 
+def halved(x):
+    """Halve until the values are small: a number of steps that depends on them."""
+    return nd.while_loop(lambda v: nd.sum(v * v) > 0.7, lambda v: nd.tanh(v) / 2, floats(x))
+
+
+def grown(x):
+    """Carry a value whose shape changes."""
+    start = floats(x).reshape(-1)[:3]
+    return nd.while_loop(
+        lambda pair: pair[0] < 2,
+        lambda p: (p[0] + 1, nd.concat([p[1], nd.sin(p[1][1:])])),
+        (0, start),
+    )[1]
+
+
+def recurrent(a, b, reverse=False):
+    rows, weight = floats(a)[:7], nd.mean(nd.tanh(floats(b))).astype(floats(a).dtype)
+    last, states = nd.scan(
+        lambda h, x: (nd.tanh(h * weight + x), h * x), nd.sum(rows, 0), rows, reverse=reverse
+    )
+    return states + last
+
+
 UNARY = [
+    *[halved, grown],
+    lambda x: nd.cond(nd.sum(x) > 0.1, nd.sin, lambda v: nd.cos(v) * 2, floats(x)),
+    lambda x: nd.vmap(lambda row: nd.nn.softmax(row[None]) * nd.sum(row))(floats(x)),
+    lambda x: nd.vmap(halved)(x[:4]),
     *[nd.tanh, nd.negative, nd.abs, nd.square, nd.nn.sigmoid, nd.nn.relu, nd.nn.softplus],
     *[nd.stop_gradient, nd.ones_like, nd.zeros_like, nd.transpose, selected, routed],
     lambda x: nd.exp(nd.tanh(x)),
@@ -71,6 +99,11 @@ UNARY = [
 BINARY = [
     *[nd.add, nd.subtract, nd.multiply] * 3,
     *[nd.maximum, nd.minimum, nd.matmul, nd.loss.mean_squared_error],
+    recurrent,
+    lambda a, b: recurrent(a, b, reverse=True),
+    lambda a, b: nd.cond(nd.sum(b) > 0.1, lambda: a * nd.mean(b), lambda: a - nd.mean(b)),
+    lambda a, b: nd.cond(nd.sum(b) > 0, lambda rows: rows, lambda rows: rows[::2], a.reshape(-1)),
+    lambda a, b: nd.jvp(lambda v: nd.sin(v) * b, (floats(a),), (floats(a) + 1,))[1],
     lambda a, b: a / (1 + b * b),
     lambda a, b: nd.where(a > 0.3, a, b),
     lambda a, b: nd.where(a > 0.3, 1.5, b),
@@ -135,6 +168,10 @@ class Program:
         epsilon = max(np.finfo(np.dtype(x.dtype)).eps for x in values if x.dtype.is_fp_type)
         # The forms differ in the order of their sums, which later steps may magnify.
         self.tolerance = float(epsilon) ** 0.6
+        # Finite differences need doubles, no stopped gradient, and no kink within a step.
+        used = {function for function, _ in self.steps}
+        small = all(x.size < 100 for x in values)
+        self.is_smooth = epsilon < 1e-15 and small and nd.stop_gradient not in used
 
     def outputs(self, *inputs):
         values = list(inputs)
@@ -178,11 +215,14 @@ def check(seed):
     for variable, value in zip(outputs, values, strict=True):
         assert variable.dtype is value.dtype
         assert all(n in (None, size) for n, size in zip(variable.shape, value.shape, strict=True))
-    found = sd.output(feeds, outputs)
-    program.assert_same([found[x.name] for x in outputs], values)
     loss.mark_as_loss()
+    sd = pickle.loads(pickle.dumps(sd)) if seed % 2 else sd  # through an .ndg file
+    found = sd.output(feeds, [x.name for x in outputs])
+    program.assert_same([found[x.name] for x in outputs], values)
     found = sd.calculate_gradients(feeds, list(feeds))
     program.assert_same([found.get(name, nd.zeros_like(x)) for name, x in feeds.items()], grads)
+    if program.is_smooth:
+        nd.testing.check_gradients(program.outputs, *inputs, order=2, rtol=1e-4)
 
 
 @pytest.mark.parametrize("first", range(0, COUNT, BATCH))

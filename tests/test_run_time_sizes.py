@@ -1,5 +1,7 @@
 """Sizes that only a running graph knows."""
 
+import itertools
+
 import pytest
 
 import nd4py as nd
@@ -19,6 +21,16 @@ def distinct(x):
         lambda x: x / distinct(x).shape[0],
         lambda x: x / (nd.size(distinct(x), -1) - 1),
         nd.grad(lambda x: nd.sum(distinct(x) ** 2) / distinct(x).shape[0]),
+        lambda x: x[: distinct(x).shape[0]],
+        lambda x: x[None, ..., -distinct(x).size :: -1],
+        lambda x: x.at[1 : distinct(x).size].add(10),
+        nd.grad(lambda x: nd.sum(x[1 :: distinct(x).size] ** 2)),
+        lambda x: nd.zeros(distinct(x).shape),
+        lambda x: nd.ones((2, distinct(x).size + 1), nd.int8),
+        lambda x: nd.full(distinct(x).size, x[0]),
+        lambda x: nd.reshape(nd.arange(6), (distinct(x).size, -1)),
+        lambda x: nd.arange(6).reshape(-1, distinct(x).size, order="F"),
+        lambda x: nd.broadcast_to(x, [distinct(x).size, 5]),
     ],
 )
 def test_jit_computes_with_them_as_eager_code_does(function):
@@ -29,11 +41,7 @@ def test_jit_computes_with_them_as_eager_code_does(function):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: x[: distinct(x).shape[0]], "needs a value"),
-        (
-            lambda x: nd.zeros(distinct(x).shape),
-            "zeros: shape must be known while the graph is built",
-        ),
+        (lambda x: x[: int(distinct(x).shape[0])], "needs a value"),
         (lambda x: len(distinct(x)), r"use nd\.size"),
     ],
 )
@@ -58,3 +66,18 @@ def test_size_of_an_array():
     assert (nd.size([[1, 2, 3]]), nd.size([[1, 2, 3]], 0), nd.size(1.0)) == (3, 1, 1)
     with pytest.raises(nd.ShapeError, match="size: axis 1 is out of range"):
         nd.size(X, 1)
+
+
+def test_traced_slices_follow_pythons_rules():
+    cut = nd.jit(lambda x, start, stop, step: (x[start:stop:step], x[start::step], x[:stop:step]))
+    values = X.tolist()
+    for start, stop, step in itertools.product((-7, -2, 0, 3, 9), (-7, -1, 2, 9), (-2, -1, 1, 3)):
+        want = [values[start:stop:step], values[start::step], values[:stop:step]]
+        assert [part.tolist() for part in cut(X, start, stop, step)] == want
+
+
+def test_a_traced_size_is_checked():
+    with pytest.raises(nd.ShapeError, match="a size must not be negative, got -2"):
+        nd.jit(nd.zeros)(-2)
+    with pytest.raises(nd.DataTypeError, match="a size must be one integer, got float64"):
+        nd.jit(nd.zeros)(2.0)

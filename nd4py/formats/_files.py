@@ -31,6 +31,16 @@ def path_of(file: File, what: str, method: str) -> str | None:
     return None
 
 
+def opened(file: File, what: str) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """Return a context with a stream to read that can seek."""
+    path = path_of(file, what, "read")
+    if path is not None:
+        return open(path, "rb")
+    stream: Any = file
+    can_seek = getattr(stream, "seekable", bool)()
+    return contextlib.nullcontext(stream if can_seek else io.BytesIO(stream.read()))
+
+
 def name_of(stream: Any) -> str:
     """Return how messages refer to an open file."""
     name = getattr(stream, "name", None)

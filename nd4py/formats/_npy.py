@@ -53,7 +53,7 @@ def write_array(stream: IO[bytes], array: NDArray) -> None:
     """Write version 1.0, whose header has room for any of our shapes."""
     data = bytes_of(array)
     descr = array.dtype.str
-    fortran = array.flags.f_contiguous and not array.flags.c_contiguous
+    fortran = array.flags.fnc
     text = f"{{'descr': {descr!r}, 'fortran_order': {fortran}, 'shape': {array.shape}, }}"
     text += " " * (-(len(MAGIC) + 4 + len(text) + 1) % _ALIGNMENT) + "\n"
     write_all(stream, MAGIC + b"\1\0" + len(text).to_bytes(2, "little") + text.encode())

@@ -25,7 +25,8 @@ def write_archive(stream: IO[bytes], arrays: Mapping[str, NDArray], compress: bo
 
 
 @contextlib.contextmanager
-def _damage_reported(what: str) -> Iterator[None]:
+def damage_reported(what: str) -> Iterator[None]:
+    """Turn the errors of a damaged zip archive into a `FormatError`."""
     import errno
     import zipfile
     import zlib
@@ -46,13 +47,25 @@ def _damage_reported(what: str) -> Iterator[None]:
         raise FormatError(f"{what} is damaged: {error}") from error
 
 
+def read_member(archive: Any, name: str, what: str) -> NDArray:
+    """Read an .npy file from an open zip archive."""
+    info = archive.getinfo(name)
+    with damage_reported(what), archive.open(info) as member:
+        header = read_header(member, what)
+        header.check_length(info.file_size - member.tell(), what)
+        array = read_data(member, header, what)
+        if member.read(1):  # only a member that is read to its end has its checksum checked
+            raise FormatError(f"{what} is damaged: it has more data than shape {header.shape}")
+    return array
+
+
 class Archive(Mapping[str, NDArray]):
     """The arrays of an .npz file by name. Each look-up reads its array anew."""
 
     def __init__(self, file: Any, what: str) -> None:
         import zipfile
 
-        with _damage_reported(what):
+        with damage_reported(what):
             self._zip = zipfile.ZipFile(file)
         self._what = what
         names = self._zip.namelist()
@@ -71,15 +84,7 @@ class Archive(Mapping[str, NDArray]):
             raise KeyError(f"{self._what} has the arrays {self.files}, got {name!r}")
         if self._zip.fp is None:
             raise ValueError(f"{self._what} must be open to read {name!r}, got a closed archive")
-        what = f"{self._what}, array {name!r},"
-        info = self._zip.getinfo(self._members[name])
-        with _damage_reported(what), self._zip.open(info) as member:
-            header = read_header(member, what)
-            header.check_length(info.file_size - member.tell(), what)
-            array = read_data(member, header, what)
-            if member.read(1):  # only a member that is read to its end has its checksum checked
-                raise FormatError(f"{what} is damaged: it has more data than shape {header.shape}")
-        return array
+        return read_member(self._zip, self._members[name], f"{self._what}, array {name!r},")
 
     def __contains__(self, name: object) -> bool:
         return name in self._members

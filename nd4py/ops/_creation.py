@@ -40,10 +40,10 @@ LikeOrder = Literal["K", "A", "C", "F"]
 Indexing = Literal["ij", "xy"]  # in the order of ND4J's `cartesian` flag
 
 
-def _traced(name: str, shape: Any, value: Any, dtype: DType | None) -> Any:
-    """Return a variable, because the value or a size is one."""
+def _traced(name: str, shape: Any, value: Any, dtype: DType | None) -> NDArray:
+    """Return a variable, which stands in for the array, because the value or a size is one."""
     x = as_operand(value, name, dtype)
-    return broadcast_to(astype(x, x.dtype if dtype is None else dtype), shape)
+    return broadcast_to(astype(x, x.dtype if dtype is None else dtype), shape)  # type: ignore[return-value]
 
 
 def empty(

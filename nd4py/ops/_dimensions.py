@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from nd4py._core.arrays.lib import NDArray, Operand, as_operand, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
-from nd4py.ops._arguments import integer
+from nd4py.ops._arguments import integer, is_sequence
 from nd4py.ops._record import Array, DType, record_of
 from nd4py.ops._shapes import (
     astype,
@@ -54,8 +54,7 @@ def as_size(name: str, value: Any) -> Size:
 
 def as_sizes(name: str, shape: Any) -> list[Size]:
     """Return a shape, which may be traced or have traced sizes."""
-    several = isinstance(shape, list | tuple) or getattr(shape, "ndim", 0)
-    return [as_size(name, value) for value in (shape if several else [shape])]
+    return [as_size(name, value) for value in (shape if is_sequence(shape) else [shape])]
 
 
 def sized(sizes: Sequence[Size]) -> Array:
@@ -123,7 +122,7 @@ def as_rows(x: Array, axes: Sequence[int]) -> Array:
 
 def _reshape_traced(x: Any, shape: Any, _copy: Any, order: str) -> Array:
     x = as_operand(x, "reshape")
-    given = list(shape) if isinstance(shape, list | tuple) or shape.ndim else [shape]
+    given = list(shape) if is_sequence(shape) else [shape]
     others = [n for n in given if is_traced(n) or n != -1]
     if len(others) < len(given) - 1:
         raise ShapeError(f"reshape: shape may have one -1, got {len(given) - len(others)}")

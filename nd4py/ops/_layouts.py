@@ -89,13 +89,7 @@ class Layout:
 
     def places(self, count: int) -> Sequence[int]:
         """Return the record's index of each of `count` inputs in ND4J's order."""
-        extra = count - self.singles
-        if extra != 0 if not self.lists else extra <= 0 or extra % self.lists:
-            wanted = f"{self.singles} inputs"
-            if self.lists:
-                wanted = f"{self.singles + self.lists} inputs or more"
-                wanted += f", ending in {self.lists} equally long lists" if self.lists > 1 else ""
-            raise ValueError(f"{self.record.op_name}: needs {wanted}, got {count} inputs")
+        self.record.check_count(count)
         return self.record.nd4j.order or range(count)
 
     def call(self, inputs: Sequence[Any], arguments: Arguments) -> tuple[list[Any], Attrs]:

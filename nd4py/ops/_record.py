@@ -19,7 +19,15 @@ from typing import (
     get_origin,
 )
 
-from nd4py._core.arrays.lib import REQUIRED, Op, Operand, OpFunction, bind_method, bind_operator
+from nd4py._core.arrays.lib import (
+    REQUIRED,
+    NDArray,
+    Op,
+    Operand,
+    OpFunction,
+    bind_method,
+    bind_operator,
+)
 from nd4py._core.dtypes import DataType
 from nd4py._core.kernels.lib import KERNELS
 from nd4py._core.runtime.lib import Kernel
@@ -54,6 +62,7 @@ DType: TypeAlias = Any  # a DataType, a NumPy dtype or its name
 Ints: TypeAlias = int | Sequence[int]
 Dims: TypeAlias = tuple[int, ...]  # a shape in which a negative size is a symbol
 Spec: TypeAlias = tuple[DataType, Dims]
+Known: TypeAlias = NDArray | Spec  # what inference may read of an input
 Attrs: TypeAlias = tuple[Any, ...]
 Rule: TypeAlias = Callable[..., Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -187,6 +196,15 @@ class Record(Op):
             return self.kernel.output_count
         return max(1, str(self.public.__annotations__.get("return")).count("Array"))
 
+    def check_count(self, count: int) -> None:
+        """Raise unless the op takes this many inputs."""
+        singles = sum(p.kind == "input" for p in self.parameters)
+        lists, extra = sum(p.is_input for p in self.parameters) - singles, count - singles
+        if extra != 0 if not lists else extra <= 0 or extra % lists:
+            wanted = f"{singles + lists} inputs{' or more' * bool(lists)}"
+            wanted += f", ending in {lists} equally long lists" if lists > 1 else ""
+            raise ValueError(f"{self.op_name}: needs {wanted}, got {count} inputs")
+
     def group(self, inputs: Sequence[Any]) -> list[Any]:
         """Arrange flat inputs as the function takes them: single ones, then equally long lists."""
         lists = sum(p.kind == "inputs" for p in self.parameters)
@@ -228,8 +246,7 @@ class Record(Op):
         """Return each output's dtype and dims. An input is an NDArray, or a Spec without values."""
         if self.kernel is not None:
             return self.infer_primitive(list(inputs), attrs)
-        specs = [x if isinstance(x, tuple) else (x.dtype, x.shape) for x in inputs]
-        return self.compiler.infer(self, specs, attrs)
+        return self.compiler.infer(self, list(map(spec_of, inputs)), attrs)
 
 
 RECORDS: dict[str, Record] = {}
@@ -305,6 +322,11 @@ def shown_as(function: Callable[..., Any]) -> Callable[[Function], Function]:
         return wrapper
 
     return mark
+
+
+def spec_of(known: Known) -> Spec:
+    """Return the type and dims alone."""
+    return known if isinstance(known, tuple) else (known.dtype, known.shape)
 
 
 def may_be_empty(size: int) -> bool:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from nd4py.ops._dimensions import Size, moved, sized, sizes_of
-from nd4py.ops._record import Array, Attrs, Record, Spec, as_tuple
+from nd4py.ops._record import Array, Attrs, Record, Spec, as_tuple, spec_of
 from nd4py.ops._reductions import sum as total
 from nd4py.samediff._batching_rules import Operands, rule_for, with_batch
 from nd4py.samediff._constructs import Construct, Gradients, Pullback
-from nd4py.samediff._control import Branch, Loop
+from nd4py.samediff._control import Branch, Flow, Loop
 from nd4py.samediff._flow_tracing import Values, branch, loop
 from nd4py.samediff._graph import (
+    UNKNOWN,
     Graph,
     Node,
     SDVariable,
@@ -25,6 +27,10 @@ from nd4py.samediff._tape import input_gradients
 from nd4py.samediff._traces import current_origin, tracing
 
 __all__ = ["Batched", "mapped", "with_batch"]
+
+
+class _Ragged(BaseException):
+    """A value's shape may differ from example to example, so no one array holds it for them all."""
 
 
 class Batch(Graph):
@@ -63,11 +69,11 @@ class Batch(Graph):
         is_plain = not isinstance(record, Construct)
         if is_plain and record.kernel is None and record.grad is None and not record.no_grad:
             return record.expand(inputs, attrs)
-        if is_plain:  # an error then speaks of one example's shapes
-            record.infer(
-                [(x.dtype, x._dims) if self.owns(x) else known_of(x) for x in inputs], attrs
-            )
         operands = Operands(record, list(map(self.unwrap, inputs)), flags, attrs, self.size)
+        if is_plain or isinstance(record, Flow):  # an error then speaks of one example's shapes
+            known = [(x.dtype, x._dims) if self.owns(x) else known_of(x) for x in inputs]
+            if _may_be_ragged(operands, record.infer(known, attrs)):
+                raise _Ragged(self)
         results, marks = _batched(operands)
         pairs = zip(results, marks, strict=True)
         return outputs_as_returned(
@@ -83,47 +89,87 @@ def mapped(
 ) -> tuple[Values, list[bool]]:
     """Run a function of a list for each row of the flagged values. Say which results have such rows."""
     batch = Batch(size, values)
-    with tracing(batch):
-        results = function(
-            [batch.example(x) if flag else x for x, flag in zip(values, flags, strict=True)]
+    try:
+        with tracing(batch):
+            pairs = zip(values, flags, strict=True)
+            results = function([batch.example(x) if flag else x for x, flag in pairs])
+    except _Ragged as ragged:
+        if ragged.args[0] is not batch:
+            raise
+    else:
+        batch._close()
+        return list(map(batch.unwrap, results)), list(map(batch.owns, results))
+    return _one_by_one("vmap", function, values, flags, size)
+
+
+def _one_by_one(
+    name: str,
+    function: Callable[[Values], Sequence[Any]],
+    values: Sequence[Any],
+    flags: Sequence[bool],
+    size: Size,
+) -> tuple[Values, list[bool]]:
+    """As `mapped`, by a loop over the examples."""
+    results: Values = []
+
+    def step(_carried: Values, rows: Values, _fixed: Values) -> tuple[Values, Values]:
+        rest = iter(rows[1:])
+        results[:] = function(
+            [next(rest) if flag else x for x, flag in zip(values, flags, strict=True)]
         )
-    batch._close()
-    return list(map(batch.unwrap, results)), list(map(batch.owns, results))
+        return [], [x for x in results if isinstance(x, SDVariable)]
+
+    stacks = iter(loop(name, step, [], [sized([size]), *itertools.compress(values, flags)])[1])
+    marks = [isinstance(x, SDVariable) for x in results]
+    return [next(stacks) if mark else x for x, mark in zip(results, marks, strict=True)], marks
+
+
+def _runs_in_step(op: Operands) -> bool:
+    """Return whether all examples take one branch, or one number of steps."""
+    record = op.record
+    if isinstance(record, Loop):
+        return bool(record.scanned) or not record.spread(op.flags)[0][0]
+    return isinstance(record, Branch) and not op.flags[0]
+
+
+def _may_be_ragged(op: Operands, specs: list[Spec]) -> bool:
+    if _runs_in_step(op):
+        first_stack = getattr(op.record, "carried", len(specs))
+        marks = op.record.reached(op.flags, len(specs))
+        return any(
+            marks[n] and UNKNOWN in dims[n >= first_stack :] for n, (_, dims) in enumerate(specs)
+        )
+    reads_values = isinstance(op.record, Flow) or (
+        op.record.kernel is not None and not rule_for(op.record)
+    )
+    return reads_values and any(UNKNOWN in dims for _, dims in specs)
 
 
 def _widened(
     values: Sequence[Any], have: Sequence[bool], want: Sequence[bool], size: Size
 ) -> Values:
+    """Give each value the batch axis or not. A loop over the examples may have given it to all."""
     triples = zip(values, have, want, strict=True)
-    return [with_batch(x, size) if wanted and not has else x for x, has, wanted in triples]
+    return [
+        x if has == wanted else x[0] if has else with_batch(x, size) for x, has, wanted in triples
+    ]
 
 
 def _batched(op: Operands) -> tuple[Values, list[bool]]:
     record, results = op.record, None
-    if isinstance(record, Branch):
-        if not op.flags[0]:
-            return _batched_branch(record, op)
-    elif isinstance(record, Loop):
-        if record.scanned or not record.spread(op.flags)[0][0]:
-            return _batched_loop(record, op)
-    elif rule := rule_for(record):
+    if isinstance(record, Branch) and _runs_in_step(op):
+        return _batched_branch(record, op)
+    if isinstance(record, Loop) and _runs_in_step(op):
+        return _batched_loop(record, op)
+    if rule := rule_for(record):
         results = rule(op)
-    elif record.kernel is None:
+    elif record.kernel is None and not isinstance(record, Flow):
         results = tuple(Batched(record, op.attrs, op.flags)(op.values))
-    found = _one_by_one(op) if results is None else list(as_tuple(results))
-    return found, [True] * len(found)
-
-
-def _one_by_one(op: Operands) -> Values:
-    def step(_carried: Values, rows: Values, fixed: Values) -> tuple[Values, Values]:
-        sources = iter(fixed), iter(rows)
-        inputs = [next(sources[flag]) for flag in op.flags]
-        return [], list(as_tuple(op.record.apply(inputs, op.attrs)))
-
-    fixed, scanned = (
-        [x for x, own in zip(op.values, op.flags, strict=True) if own == flag] for flag in (0, 1)
-    )
-    return loop(f"vmap of {op.record.name}", step, [], scanned, fixed)[1]
+    if results is None:
+        return _one_by_one(
+            "vmap", lambda values: as_tuple(op.apply(values)), op.values, op.flags, op.size
+        )
+    return list(as_tuple(results)), [True] * len(as_tuple(results))
 
 
 def _batched_branch(record: Branch, op: Operands) -> tuple[Values, list[bool]]:
@@ -166,11 +212,14 @@ class Batched(Construct):
     def key(self) -> Hashable:
         return self.record.key(), self.record.key_of(self.attrs), self.flags
 
+    def check_count(self, count: int) -> None:
+        self.record.check_count(count)
+
     def _size(self, inputs: Sequence[Any]) -> Size:
         return sizes_of(inputs[self.flags.index(True)], [0])[0]
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[Spec]:
-        specs = [x if isinstance(x, tuple) else (x.dtype, x.shape) for x in inputs]
+        specs = list(map(spec_of, inputs))
         rows = [(dtype, dims[flag:]) for (dtype, dims), flag in zip(specs, self.flags, strict=True)]
         size = specs[self.flags.index(True)][1][0]
         return [(dtype, (size, *dims)) for dtype, dims in self.record.infer(rows, self.attrs)]

@@ -5,22 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray
+from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._core.plans.lib import Control, Plan, exact_signature
-from nd4py.ops._record import Attrs, Dims, Spec, shown_dims
+from nd4py._core.runtime.lib import RANK_LIMIT
+from nd4py.ops._record import Attrs, Dims, Known, Spec, shown_dims, spec_of
 from nd4py.samediff._bodies import Subgraph
 from nd4py.samediff._constructs import Construct
 from nd4py.samediff._graph import UNKNOWN, Node, ancestors, known_of, new_symbol
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
 
-Known = NDArray | Spec
 _eager_plans: PlanCache[Plan] = PlanCache()
-
-
-def _spec(known: Known) -> Spec:
-    return known if isinstance(known, tuple) else (known.dtype, known.shape)
 
 
 def _check_alike(name: str, need: str, first: Spec, second: Spec) -> None:
@@ -30,11 +26,18 @@ def _check_alike(name: str, need: str, first: Spec, second: Spec) -> None:
         raise kind(f"{name}: {need} type and number of axes, got {' and then '.join(shown)}")
 
 
+def _check_flag(name: str, known: Sequence[Known]) -> None:
+    if not known or spec_of(known[0]) != (DataType.BOOL, ()):
+        raise DataTypeError(
+            f"{name}: input 0 must be one bool, got {list(map(spec_of, known[:1]))}"
+        )
+
+
 def widened(name: str, start: list[Spec], specs: list[Spec], results: list[Spec]) -> list[Spec]:
     """Return the specs of a loop's carried values, with a new symbol for each size that changes."""
     found = []
-    for place, ((_, first), spec, result) in enumerate(zip(start, specs, results, strict=True)):
-        _check_alike(name, f"carried value {place} must keep its", spec, result)
+    for (_, first), spec, result in zip(start, specs, results, strict=True):
+        _check_alike(name, "each carried value must keep its", spec, result)
         sizes = zip(first, spec[1], result[1], strict=True)
         found.append((spec[0], tuple(new_symbol() if a == b != c else b for a, b, c in sizes)))
     return found
@@ -80,7 +83,7 @@ class Step(Construct):
 
 def _outside(dims: Dims, inputs: Sequence[Known]) -> Dims:
     """Forget the symbols that mean something only inside a body."""
-    symbols = {size for x in inputs for size in _spec(x)[1]} if min(dims, default=0) < 0 else ()
+    symbols = {size for x in inputs for size in spec_of(x)[1]} if min(dims, default=0) < 0 else ()
     return tuple(size if size >= 0 or size in symbols else UNKNOWN for size in dims)
 
 
@@ -132,7 +135,8 @@ class Branch(Flow):
 
     def __init__(self, name: str, bodies: Sequence[Subgraph]) -> None:
         super().__init__(name)
-        self.bodies = tuple(bodies)
+        if_false, if_true = bodies
+        self.bodies = if_false, if_true
 
     def reached(self, flags: list[bool], outputs: int) -> list[bool]:
         pairs = zip(*(body.reached(flags[1:]) for body in self.bodies), strict=True)
@@ -147,6 +151,7 @@ class Branch(Flow):
         return self.compute([inputs[0]._constant, *inputs[1:]], attrs)
 
     def lowered(self, known: list[Known]) -> Step:
+        _check_flag(self.name, known)
         insides = [Inside(body, known[1:]) for body in self.bodies]
         specs = []
         for place, (a, b) in enumerate(zip(insides[1].specs, insides[0].specs, strict=True)):
@@ -175,8 +180,13 @@ class Loop(Flow):
         self, name: str, bodies: Sequence[Subgraph], carried: int, scanned: int, reverse: bool
     ) -> None:
         super().__init__(name)
-        self.bodies = tuple(bodies)
-        self.carried, self.scanned, self.reverse = carried, scanned, reverse
+        (body,) = bodies
+        if min(carried, scanned) < 0 or carried + scanned > len(body.inputs):
+            raise ValueError(
+                f"{name}: has {len(body.inputs)} inputs, got {carried} carried and {scanned} scanned"
+            )
+        self.bodies = (body,)
+        self.carried, self.scanned, self.reverse = carried, scanned, bool(reverse)
 
     def settings_by_name(self) -> dict[str, Any]:
         return {"carried": self.carried, "scanned": self.scanned, "reverse": self.reverse}
@@ -204,15 +214,23 @@ class Loop(Flow):
 
     def lowered(self, known: list[Known]) -> Step:
         carried, scanned, fixed = self.parts(known)
-        start = specs = list(map(_spec, carried))
-        rows = [(dtype, dims[1:]) for dtype, dims in map(_spec, scanned)]
+        if not scanned:
+            _check_flag(self.name, carried)
+        if not all(spec_of(x)[1] for x in scanned):
+            raise ShapeError(f"{self.name}: each scanned array needs an axis, got shape ()")
+        start = specs = list(map(spec_of, carried))
+        rows = [(dtype, dims[1:]) for dtype, dims in map(spec_of, scanned)]
         while True:
             inside = Inside(self.bodies[0], [*specs, *rows, *fixed])
             before, specs = specs, widened(self.name, start, specs, inside.specs[: self.carried])
             if specs == before:
                 break
-        length = _spec(scanned[0])[1][0] if scanned else UNKNOWN
+        length = spec_of(scanned[0])[1][0] if scanned else UNKNOWN
         stacks = [(dtype, (length, *dims)) for dtype, dims in inside.specs[self.carried :]]
+        if any(len(dims) > RANK_LIMIT for _, dims in stacks):
+            raise ShapeError(
+                f"{self.name}: an array has at most {RANK_LIMIT} dimensions, got one more"
+            )
         specs = [(dtype, _outside(dims, known)) for dtype, dims in (*specs, *stacks)]
         return Step(self.name, specs, lambda node, used: self._prune(inside, node, used))
 
@@ -223,11 +241,7 @@ class Loop(Flow):
             if feeds & carried <= used:
                 break
             used = used | (feeds & carried)
-        counts = (
-            len(part)
-            for part in (feeds & carried, feeds & {*self.parts(range(len(node.inputs)))[1]})
-        )
-        step = Control(
-            self.name, (inside.plan(sorted(feeds), sorted(used)),), *counts, self.reverse
-        )
+        scanned = feeds.intersection(range(self.carried, self.carried + self.scanned))
+        body = inside.plan(sorted(feeds), sorted(used))
+        step = Control(self.name, (body,), len(feeds & carried), len(scanned), self.reverse)
         _rewrite(node, step, sorted(feeds), sorted(used))

@@ -10,7 +10,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, Operand, as_operand
 from nd4py._core.errors import GraphError
 from nd4py._core.plans.lib import flatten, unflatten
-from nd4py.ops._record import Array, Attrs, Spec
+from nd4py.ops._record import Array, Attrs, Spec, spec_of
 from nd4py.ops._shapes import require_shape
 from nd4py.samediff._bodies import Body
 from nd4py.samediff._constructs import Construct, Gradients, Pullback
@@ -66,9 +66,12 @@ class _Call(Construct):
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[Spec]:
         body = Body()
-        specs = [x if isinstance(x, tuple) else (x.dtype, x.shape) for x in inputs]
+        specs = list(map(spec_of, inputs))
         with tracing(body):
-            own = [body.parameter(*spec, weak) for spec, weak in zip(specs, self.weak, strict=True)]
+            own = [
+                body.parameter(*spec, weak=weak)
+                for spec, weak in zip(specs, self.weak, strict=True)
+            ]
             results = list(map(body.adopt, self.expand(own, attrs)))
         if body.draws or not all(isinstance(x, NDArray) for x, _ in body.captured.values()):
             raise GraphError(

@@ -165,7 +165,7 @@ class Editing(Building):
     def _editing(self, variables: Sequence[SDVariable], node: Node | None = None) -> Iterator[None]:
         """After a change to these variables or to this node, infer all that follows, or undo it all."""
         before = {x: _state(x) for x in variables}
-        wiring = (node.inputs, node.attrs) if node else ()
+        wiring = (node.inputs, node.attrs) if node else ([], ())
         try:
             yield
             for later in ancestors(other.outputs[0] for other in self._nodes):

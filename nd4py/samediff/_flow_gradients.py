@@ -147,7 +147,7 @@ def _linearise_loop(op: Loop, inputs: Values, needs: list[bool]) -> tuple[Values
     def pullback(grads: Sequence[Array | None]) -> Gradients:
         given = _both([grad is not None for grad in grads], varied)
         wanted = _both(active, _flags_backward(op, given))
-        by_carried, by_rows, by_fixed = op.parts(wanted)
+        by_carried, _, by_fixed = op.parts(wanted)
         by_stacks, saved = given[op.carried :], len(history.stacks)
 
         def step(carried: Values, rows: Values, others: Values) -> tuple[Values, Values]:

@@ -35,6 +35,11 @@ def _named(plan: Plan, slot: int) -> str:
     return f"{x.item():.6g}" if x.ndim == 0 else f"constant {_typed(plan, slot)}"
 
 
+def _heading(label: str, plan: Plan, feeds: int) -> str:
+    given = ", ".join(f"%{slot}: {_typed(plan, slot)}" for slot in range(feeds))
+    return f"{label}({given}) -> {', '.join(_named(plan, slot) for slot in plan.result_slots())}"
+
+
 def _steps(plan: Plan, depth: int, tallies: list[Any], first: int) -> Iterator[PlanStep]:
     """`tallies[first:]` is laid out as `Plan.profile` says."""
     inner = first + len(plan.steps)
@@ -49,7 +54,11 @@ def _steps(plan: Plan, depth: int, tallies: list[Any], first: int) -> Iterator[P
             f"  # {where}{', ' * bool(where)}{os.path.basename(origin.file)}:{origin.line}"
         )
         yield PlanStep(name, text, depth, *(tallies[first + place] if tallies else ()))
-        for body in getattr(op, "bodies", ()):
+        bodies = getattr(op, "bodies", ())
+        for label, body in zip(
+            ("if false", "if true") if bodies[1:] else ("each step",), bodies, strict=False
+        ):
+            yield PlanStep("", _heading(label, body, len(inputs) + 1 - len(bodies)), depth + 1)
             yield from _steps(body, depth + 1, tallies, inner)
             inner += _count(body)
 
@@ -68,7 +77,8 @@ class ExecutionPlan:
 
     def __init__(self, plan: Plan, feeds: list[NDArray], tallies: list[Any] | None = None) -> None:
         self._plan, self._feeds, self._timed = plan, feeds, tallies is not None
-        self.steps: list[PlanStep] = list(_steps(plan, 0, tallies or [], 0))
+        self._lines = list(_steps(plan, 0, tallies or [], 0))
+        self.steps: list[PlanStep] = [step for step in self._lines if step.op]
 
     def profile(self, repeat: int = 10) -> ExecutionPlan:
         """Run the plan `repeat` times, and return it with each step's mean `calls` and `seconds` per run.
@@ -85,14 +95,12 @@ class ExecutionPlan:
         return ExecutionPlan(self._plan, self._feeds, means)
 
     def __str__(self) -> str:
-        plan, total = self._plan, sum(step.seconds for step in self.steps if not step.depth)
-        feeds = (f"%{slot}: {_typed(plan, slot)}" for slot in range(len(self._feeds)))
-        lines = [f"plan({', '.join(feeds)})"]
-        for step in self.steps:
-            share = step.seconds / (total or 1)
-            time = f"{step.seconds * 1e6:10.1f} us {share:4.0%} {step.calls:6g}x" * self._timed
-            lines.append(f"{time}{'  ' * (step.depth + 1)}{step.text}")
-        lines.append(f"return {', '.join(_named(plan, slot) for slot in plan.result_slots())}")
+        total = sum(step.seconds for step in self.steps if not step.depth) or 1
+        lines = [_heading("plan", self._plan, len(self._plan.suppliers) + len(self._feeds))]
+        for step in self._lines:
+            time = f"{step.seconds * 1e6:10.1f} us {step.seconds / total:4.0%} {step.calls:7g}x"
+            shown = (time if step.op else " " * len(time)) * self._timed
+            lines.append(f"{shown}{'  ' * (step.depth + 1)}{step.text}")
         return "\n".join(lines)
 
     __repr__ = __str__

@@ -19,7 +19,7 @@ from nd4py.ops._record import ArrayLike, DType
 from nd4py.ops._searching import argwhere
 from nd4py.ops._types import finfo
 from nd4py.samediff import grad, jit
-from nd4py.samediff._tape import is_continuous
+from nd4py.samediff._graph import is_continuous
 
 Function = Callable[..., Any]
 Compare = Callable[[Any, Any], None]

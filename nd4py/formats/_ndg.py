@@ -1,0 +1,212 @@
+"""Saved graphs: a zip archive of `graph.json` and .npy files. docs/ndg-format.md describes it."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+from typing import IO, Any
+
+from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import FormatError, UnsupportedOpError
+from nd4py.formats._files import File, describe, name_of, opened, path_of, replacing
+from nd4py.formats._ndg_nodes import Json, Reader, Writer, checked, number_out
+from nd4py.formats._npy import write_array
+from nd4py.formats._npz import SIGNATURES, damage_reported, read_member
+from nd4py.ops._shapes import broadcast_to
+from nd4py.samediff._graph import SDVariable, VariableType, ancestors
+from nd4py.samediff._named import NamedGraph
+from nd4py.samediff._traces import Origin
+
+FORMAT, VERSION = "nd4py graph", 1
+_INDEX = "graph.json"
+_SPECIAL = {"training": (DataType.BOOL, ()), "key": (DataType.UINT64, (4,))}
+
+
+class _Arrays:
+    """The arrays of a file that is being written. Each is stored once, and what is broadcast stays so."""
+
+    def __init__(self) -> None:
+        self.members: dict[str, NDArray] = {}
+        self._entries: dict[int, Json] = {}
+
+    def store(self, x: NDArray) -> Json:
+        if id(x) not in self._entries:
+            name = f"arrays/{len(self.members)}.npy"
+            self.members[name] = x[
+                (..., *(slice(None) if step else slice(1) for step in x.strides))
+            ]
+            self._entries[id(x)] = {"file": name, "shape": list(x.shape)}
+        return self._entries[id(x)]
+
+    def state(self, value: Any) -> Json:
+        """Return training state, in which a dict is wrapped so that no key is taken for an array."""
+        if isinstance(value, dict):
+            return {"dict": {key: self.state(part) for key, part in value.items()}}
+        if isinstance(value, list | tuple):
+            return list(map(self.state, value))
+        if isinstance(value, float) and isinstance(number_out(value), str):
+            return {"float": number_out(value)}
+        return {"array": self.store(value)} if isinstance(value, NDArray) else value
+
+
+def _kind(x: SDVariable) -> str:
+    return x._role or x.variable_type.name.lower()
+
+
+def _describe(graph: NamedGraph, arrays: _Arrays, with_state: bool) -> Json:
+    writer = Writer(arrays.store)
+    leaves = [x for x in graph.variables() if x._node is None]
+    sources = [
+        {"kind": _kind(x), **entry} for x, entry in zip(leaves, writer.sources(leaves), strict=True)
+    ]
+    nodes = writer.nodes(ancestors(node.outputs[0] for node in graph._nodes))
+    numbers = writer.numbers
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "sources": sources,
+        "nodes": nodes,
+        "names": {x.name: numbers[x] for x in graph.variables()},
+        "weak": [numbers[x] for x in numbers if x._weak],
+        "outputs": [numbers[x] for x in graph._outputs],
+        "losses": [numbers[x] for x in graph._losses],
+        "updates": [[numbers[x], numbers[y]] for x, y in graph._updates.items()],
+        "gradients": [[numbers[x], numbers[y]] for x, y in graph._gradients.items()],
+        "rng": None if graph._rng is None else graph._rng.state,
+        "training": arrays.state(graph._training_state if with_state else {}),
+    }
+
+
+def _write(stream: IO[bytes], text: str, arrays: _Arrays) -> None:
+    with zipfile.ZipFile(stream, "w") as archive:
+        # A ZipInfo has a fixed date, so equal graphs give equal files.
+        archive.writestr(zipfile.ZipInfo(_INDEX), text, zipfile.ZIP_DEFLATED)
+        for name, array in arrays.members.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                write_array(member, array)
+
+
+def save_graph(graph: NamedGraph, file: File, with_state: bool) -> None:
+    """Write the graph. A file at the path is replaced only by a whole new one."""
+    path, arrays = path_of(file, "save", "write"), _Arrays()
+    text = json.dumps(_describe(graph, arrays, with_state), allow_nan=False)
+    if path is None:
+        _write(file, text, arrays)  # type: ignore[arg-type]
+        return
+    with replacing(path) as stream:
+        _write(stream, text, arrays)
+
+
+class _Loader:
+    def __init__(self, archive: zipfile.ZipFile, what: str) -> None:
+        self.archive, self.what = archive, what
+        self.arrays: dict[str, NDArray] = {}
+
+    def index(self) -> Json:
+        names = self.archive.namelist()
+        if _INDEX not in names:
+            raise FormatError(
+                f"{self.what} must be a saved graph, with {_INDEX}, got a zip archive of {names[:3]}"
+            )
+        with damage_reported(self.what):
+            index = json.loads(self.archive.read(_INDEX))
+        if not isinstance(index, dict) or index.get("format") != FORMAT:
+            raise FormatError(f"{self.what} must be a saved graph, got a {_INDEX} of another kind")
+        version = index.get("version")
+        if type(version) is not int or not 1 <= version <= VERSION:
+            raise FormatError(
+                f"{self.what} must have a format version up to {VERSION}, got {version!r}; a newer nd4py may read it"
+            )
+        return index
+
+    def fetch(self, entry: Json) -> NDArray:
+        name, shape = entry["file"], tuple(entry["shape"])
+        if name not in self.arrays:
+            self.arrays[name] = read_member(self.archive, name, f"{self.what}, member {name!r},")
+        array: Any = self.arrays[name]
+        return array if array.shape == shape else broadcast_to(array, shape)  # type: ignore[return-value]
+
+    def own(self, entry: Json) -> NDArray:
+        """Return an array that may be changed."""
+        array = self.fetch(entry)
+        del self.arrays[entry["file"]]
+        return array if array.flags.writeable else asarray(array, copy=True)
+
+    def state(self, value: Json) -> Any:
+        if not isinstance(value, dict):
+            return list(map(self.state, value)) if isinstance(value, list) else value
+        if "dict" in value:
+            return {key: self.state(part) for key, part in value["dict"].items()}
+        return self.own(value["array"]) if "array" in value else float(value["float"])
+
+    def source(self, graph: NamedGraph, reader: Reader, entry: Json) -> None:
+        kind = entry["kind"]
+        stored = kind in ("variable", "frozen")
+        x = reader.source(entry)
+        if (x._constant is None) != (kind in ("placeholder", *_SPECIAL)) or (
+            _SPECIAL.get(kind, (x.dtype, x._dims)) != (x.dtype, x._dims)
+        ):
+            raise ValueError(f"a source of the kind {kind!r} cannot be {x!r}")
+        if stored:
+            x._value, x._constant = self.own(entry["array"]), None
+        x._role = kind if kind in ("frozen", "literal", *_SPECIAL) else ""
+        graph._training = x if kind == "training" else graph._training
+
+    def fill(self, graph: NamedGraph, with_state: bool) -> None:
+        index, reader = self.index(), Reader(graph, self.fetch)
+        for entry in index["sources"]:
+            self.source(graph, reader, entry)
+        for entry in index["nodes"]:
+            node = reader.node(entry)
+            node.origin = Origin(node.origin.file, node.origin.line, node.outputs[0])
+            graph._nodes.append(node)
+        if sorted(index["names"].values()) != list(range(len(reader.values))):
+            raise ValueError("each value must have one name")
+        for name, number in index["names"].items():
+            graph._register(reader.value(number), name)
+        for number in index["weak"]:
+            reader.value(number)._weak = True
+        graph.set_outputs(list(map(reader.value, index["outputs"])))
+        graph.set_loss_variables(list(map(reader.value, index["losses"])))
+        for x, y in index["updates"]:
+            if (
+                reader.value(x).variable_type is not VariableType.VARIABLE
+                or reader.value(x).dtype is not reader.value(y).dtype
+            ):
+                raise ValueError("an update must be of a stored variable, and in its type")
+            graph._updates[reader.value(x)] = reader.value(y)
+        graph._gradients = {reader.value(x): reader.value(y) for x, y in index["gradients"]}
+        if index["rng"] is not None:
+            graph.rng.state = index["rng"]
+        if with_state:
+            graph._training_state = checked(self.state(index["training"]), dict, "training")
+
+
+def load_graph(graph: NamedGraph, file: File, with_state: bool) -> None:
+    """Fill an empty graph from a file."""
+    with opened(file, "load") as stream:
+        what, start = f"load: {name_of(stream)}", stream.tell()
+        head = stream.read(64)
+        if not head.startswith(SIGNATURES):
+            raise FormatError(f"{what} must be a saved graph, got {describe(head)}")
+        stream.seek(start)
+        with damage_reported(what):
+            archive = zipfile.ZipFile(stream)
+        try:
+            with archive:
+                _Loader(archive, what).fill(graph, with_state)
+        except FormatError:
+            raise
+        except UnsupportedOpError as error:
+            raise UnsupportedOpError(f"{what} {error}") from None
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            OverflowError,
+            RecursionError,
+        ) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise FormatError(f"{what} is damaged: {cause}") from error
