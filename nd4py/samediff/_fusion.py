@@ -18,6 +18,7 @@ from nd4py.samediff._simplify import RESHAPES, is_plain_map, surely_broadcasts
 _SUM = record_of(_reductions.sum)
 _MAX_NODES = 512
 _MAX_SEARCH = 512  # edges followed to prove that a merge makes no cycle; keeps the pass linear
+_FAR_SEARCH = 48  # the same between groups that stand further apart than that, and seldom can merge
 
 
 def trimmed(dims: Dims) -> Dims:
@@ -73,7 +74,7 @@ def _reached(start: Group, end: Group, forward: bool) -> list[Group] | None:
     """
     low, high = sorted((start.rank, end.rank))
     found: set[Group] = set()
-    stack, budget = [start], _MAX_SEARCH
+    stack, budget = [start], _MAX_SEARCH if high - low < _MAX_SEARCH else _FAR_SEARCH
     while stack:
         group = stack.pop()
         neighbours = group.after if forward else group.before
