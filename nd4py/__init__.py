@@ -16,6 +16,7 @@ from nd4py._core.errors import (
 )
 from nd4py._core.printing import get_printoptions, printoptions, set_printoptions
 from nd4py._core.publishing import publish as _publish
+from nd4py._importing import *
 from nd4py._model import SameDiff
 from nd4py.formats import load, save, savez, savez_compressed
 from nd4py.ops._activations import logsumexp

@@ -7,8 +7,9 @@ from nd4py.ops._builder import DynamicCustomOpsBuilder
 from nd4py.ops._classes import BaseLossBp, MeshGrid, Range
 from nd4py.ops._classes import op_classes as _op_classes
 from nd4py.ops._custom_op import DynamicCustomOp, OpType
-from nd4py.ops._function import DifferentialFunction, PropertyMapping
+from nd4py.ops._function import DifferentialFunction
 from nd4py.ops._layouts import CustomOpDescriptor
+from nd4py.ops._mappings import PropertyMapping
 
 __all__ = [
     "BaseLossBp",

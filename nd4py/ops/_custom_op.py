@@ -16,7 +16,7 @@ from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py.ops._argument_lists import ArgumentLists
 from nd4py.ops._builder import CLASSES, DynamicCustomOpsBuilder
 from nd4py.ops._layouts import CustomOpDescriptor, Layout, layout_of, least
-from nd4py.ops._record import RECORDS, DType, Record, Spec, as_tuple
+from nd4py.ops._record import RECORDS, DType, Foreign, Record, Spec, as_tuple
 
 
 class OpType(enum.Enum):
@@ -33,7 +33,8 @@ class DynamicCustomOp(ArgumentLists):
     """An op by name, with its inputs, its i/t/b/d arguments and perhaps its outputs.
 
     Given arrays, `nd.execute` runs it. Given variables or `sd`, it is a node of that graph.
-    A subclass with a `name` defines a new op; see docs/embedding.md.
+    A subclass with a `name` defines a new op; see docs/embedding.md. With `tensorflow` or `onnx`
+    it stands for foreign ops of those types, whose attributes are named like its settings.
 
     >>> op = nd.DynamicCustomOp("dynamic_partition", [[1.5, 2.5], [1, 0]], i_arguments=[2])
     >>> nd.execute(op)
@@ -51,10 +52,21 @@ class DynamicCustomOp(ArgumentLists):
         outputs: int = 1,
         reads_values: bool = False,
         replace: bool = False,
+        tensorflow: str | Sequence[str] = (),
+        onnx: str | Sequence[str] = (),
     ) -> None:
         super().__init_subclass__()
         if name is not None:
             cls._register_class(cls, name, outputs, reads_values, replace)
+            RECORDS[name].tf, RECORDS[name].onnx = (
+                Foreign(
+                    *([names] if isinstance(names, str) else names),
+                    **{p.name: p.name for p in RECORDS[name].settings},
+                )
+                if names
+                else None
+                for names in (tensorflow, onnx)
+            )
         elif "compute" in vars(cls):
             raise TypeError(
                 f"{cls.__name__}: needs its op's name, as in (nd.DynamicCustomOp, name='my_op'), got none"

@@ -5,28 +5,22 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from nd4py._core.errors import GraphError, UnsupportedOpError
+from nd4py.ops._mappings import (
+    NODE_READERS,
+    PropertyMapping,
+    System,
+    adapters_of,
+    mappings_of,
+    read_settings,
+)
 from nd4py.ops._record import Foreign, Record
 
 # ND4J's names for our parameters.
 SYNONYMS = {"loss_reduce": "reduce", "data_type": "dtype", "input": "data", "dimension": "axis"}
 _FIELDS = ("dimensions", "extra_args", "scalar_value")
-
-
-class PropertyMapping(NamedTuple):
-    """Where a foreign node keeps one of an op's settings.
-
-    >>> nd.ops.Unique().mappings_for_function()["Unique"]["index_dtype"].tf_attr_name
-    'out_idx'
-    """
-
-    property_names: tuple[str, ...]
-    tf_attr_name: str | None = None
-    tf_input_position: int | None = None
-    onnx_attr_name: str | None = None
-    shape_position: int | None = None
 
 
 class DifferentialFunction:
@@ -179,24 +173,47 @@ class DifferentialFunction:
         """Return the first of `onnx_names`."""
         return self.onnx_names()[0]
 
+    def _by_foreign_op(self, read: Any) -> dict[str, dict[str, Any]]:
+        return (
+            {}
+            if self.op_name() is None
+            else read(self._record(), "onnx") | read(self._record(), "tensorflow")
+        )
+
     def mappings_for_function(self) -> dict[str, dict[str, PropertyMapping]]:
-        """Return, for each foreign op, the attribute that holds each of our settings."""
-        if self.op_name() is None:
-            return {}
-        tf, onnx = (foreign or Foreign() for foreign in (self._record().tf, self._record().onnx))
-        return {
-            name: {
-                setting: PropertyMapping(
-                    (setting,), tf.attributes.get(setting), None, onnx.attributes.get(setting)
-                )
-                for setting in tf.attributes | onnx.attributes
-            }
-            for name in (*tf.names, *onnx.names)
-        }
+        """Return, for each foreign op, the attribute or the input that holds each of our settings."""
+        found = self._by_foreign_op(mappings_of)
+        for name, mappings in mappings_of(self._record(), "onnx").items() if found else ():
+            for setting, mapping in mappings.items():  # both systems may have the name
+                own = found[name].get(setting, mapping)
+                found[name][setting] = own._replace(onnx_attr_name=mapping.onnx_attr_name)
+        return found
 
     def attribute_adapters_for_function(self) -> dict[str, dict[str, Any]]:
-        """Return, for each foreign op, the converters that its attributes need; ours need none."""
-        return {}
+        """Return, for each foreign op, the functions that turn its values into our settings."""
+        return self._by_foreign_op(adapters_of)
+
+    def _init_from(self, system: System, node: Any, attributes: Any) -> None:
+        if not hasattr(node, "_unread"):
+            node = NODE_READERS[system](node, attributes)
+        mappings = self.mappings_for_function().get(node.op_type, {})
+        adapters = self.attribute_adapters_for_function().get(node.op_type, {})
+        self.set_properties_for_function(read_settings(node, mappings, adapters, system))
+
+    def init_from_tensorflow(
+        self, node: Any, sd: Any = None, attributes: Any = None, graph: Any = None
+    ) -> None:
+        """Take the settings from a `NodeDef` or an `nd.ForeignNode`, by the mappings and the adapters.
+
+        The importer also passes the graph being built, the node's attributes by name, and the model.
+        """
+        self._init_from("tensorflow", node, attributes)
+
+    def init_from_onnx(
+        self, node: Any, sd: Any = None, attributes: Any = None, graph: Any = None
+    ) -> None:
+        """As `init_from_tensorflow`, for a `NodeProto`."""
+        self._init_from("onnx", node, attributes)
 
     def is_config_properties(self) -> bool:
         """Return whether the settings live in a nested object; they never do."""

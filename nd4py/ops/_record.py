@@ -100,11 +100,15 @@ class Parameter(NamedTuple):
 
 
 class Foreign:
-    """An op's names in TensorFlow or ONNX, and the foreign attribute behind each of its settings."""
+    """An op's names in TensorFlow or ONNX, and where such a node keeps each of its settings.
 
-    def __init__(self, *names: str, **attributes: str) -> None:
+    That is an attribute's name or an input's position, or a pair of one and a function that adapts the value.
+    """
+
+    def __init__(self, *names: str, **sources: str | int | tuple[str | int, Rule]) -> None:
         self.names = names
-        self.attributes = attributes
+        self.sources = {key: at[0] if isinstance(at, tuple) else at for key, at in sources.items()}
+        self.adapters = {key: at[1] for key, at in sources.items() if isinstance(at, tuple)}
 
 
 class Nd4j(NamedTuple):
@@ -148,6 +152,7 @@ class Record(Op):
     compiler: ClassVar[Compiler]
     gives_tuple = False  # even for one output
     is_built_in = True
+    bodies: tuple[Any, ...] = ()  # the subgraphs of a branch or a loop
 
     def __init__(
         self,

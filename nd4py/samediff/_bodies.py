@@ -105,6 +105,7 @@ class Body(Graph):
     def __init__(self) -> None:
         super().__init__()
         self.captured: dict[int, tuple[Any, SDVariable]] = {}
+        self.outer: dict[SDVariable, Any] = {}  # the same the other way
         self.draws: dict[SDVariable, tuple[str, Supplier | None]] = {}
 
     def parameter(self, dtype: DataType, dims: Dims, weak: bool = False) -> SDVariable:
@@ -126,7 +127,7 @@ class Body(Graph):
         if id(x) not in self.captured:
             variable = self.parameter(x.dtype, x._dims)
             variable._constant = x if isinstance(x, NDArray) else x._constant  # for shape rules
-            self.captured[id(x)] = x, variable
+            self.captured[id(x)], self.outer[variable] = (x, variable), x
         return self.captured[id(x)][1]
 
     def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:

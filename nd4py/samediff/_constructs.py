@@ -18,7 +18,6 @@ def _any_inputs(*inputs: ArrayLike) -> None:
 class Construct(Record):
     """Takes any number of inputs and no settings, and gives a tuple."""
 
-    bodies: tuple[Any, ...] = ()
     gives_tuple = True
 
     def __init__(self, name: str) -> None:

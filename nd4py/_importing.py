@@ -1,0 +1,50 @@
+"""Importing models. The importers themselves are loaded on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from nd4py._model import SameDiff
+from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.ops._mappings import NODE_READERS
+
+__all__ = ["ForeignNode", "import_onnx"]
+
+Shapes = Mapping[str, Sequence[int | None]]
+Converters = Mapping[str, Callable[[ForeignNode], Any]]
+
+
+def import_onnx(
+    source: Any,
+    *,
+    input_shapes: Shapes | None = None,
+    trainable: bool = False,
+    ops: Converters | None = None,
+) -> SameDiff:
+    """Return the graph of an ONNX model, from a path, bytes, a binary file or a `ModelProto`.
+
+    Its variables have the model's tensor names. `input_shapes` replaces the shapes that the model
+    declares. With `trainable`, the arrays of floats are variables rather than constants. `ops` has a
+    function of a `ForeignNode` for each op type, or `domain::type`, that you convert yourself.
+
+    >>> import onnx.parser
+    >>> model = onnx.parser.parse_model('''<ir_version: 8, opset_import: ["": 17]>
+    ...     square (float[N] x) => (float[N] y) { y = Mul(x, x) }''')
+    >>> nd.import_onnx(model).output({"x": [3.0]})
+    {'y': NDArray([9.], dtype=float32)}
+    """
+    from nd4py.formats._onnx.model import import_model
+
+    graph = SameDiff()
+    import_model(graph, source, input_shapes, trainable, ops)
+    return graph
+
+
+def _onnx_node(node: Any, _attributes: Any) -> ForeignNode:
+    from nd4py.formats._onnx.model import lone_node
+
+    return lone_node(node)
+
+
+NODE_READERS.update(onnx=_onnx_node)

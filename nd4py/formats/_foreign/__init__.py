@@ -1,0 +1,1 @@
+"""What the importers of TensorFlow and ONNX models share."""

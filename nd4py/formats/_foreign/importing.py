@@ -1,0 +1,184 @@
+"""One import: converting nodes, naming their results, and reporting what cannot be converted."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, Operand
+from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
+from nd4py.formats._files import describe, name_of, opened
+from nd4py.formats._foreign import values
+from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._foreign.tables import Converter
+from nd4py.ops._shapes import astype
+from nd4py.samediff._graph import SDVariable, ancestors
+from nd4py.samediff._named import NamedGraph
+
+_MISTAKES = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+class Refused(Exception):
+    """A node was noted as unsupported, or needs the result of one that was."""
+
+
+def needed(module: str, extra: str, caller: str) -> ModuleType:
+    """Import a package of one of our extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"{caller}: needs {module}; install it with: pip install 'nd4py[{extra}]'"
+        ) from error
+
+
+def read_source(source: Any, caller: str) -> tuple[bytes, str]:
+    """Return the content of a path, a binary file, bytes or a protobuf message, and how errors begin."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source), f"{caller}: the data"
+    if hasattr(source, "SerializeToString"):
+        return source.SerializeToString(), f"{caller}: the {type(source).__name__}"
+    with opened(source, caller) as stream:
+        return stream.read(), f"{caller}: {name_of(stream)}"
+
+
+def wrong_format(what: str, wanted: str, data: bytes) -> FormatError:
+    """Return the error for data that does not parse."""
+    head = data[:64]
+    found = (
+        "a zip archive; nd.SameDiff.load reads .ndg files"
+        if head.startswith(b"PK")
+        else describe(head)
+    )
+    if found.startswith("data"):
+        found += ", which is cut off, damaged or of another format"
+    return FormatError(f"{what} must be {wanted}, got {found}")
+
+
+def given_shapes(caller: str, shapes: Any, inputs: Iterable[str]) -> dict[str, Any]:
+    """Return the argument `input_shapes`, which may name only the model's inputs."""
+    if not isinstance(shapes, Mapping | None):
+        raise TypeError(f"{caller}: input_shapes must be a dict, got {type(shapes).__name__}")
+    if unknown := set(shapes or ()).difference(inputs := list(inputs)):
+        raise GraphError(
+            f"{caller}: input_shapes may name the inputs {inputs}, got {sorted(unknown)}"
+        )
+    return dict(shapes or {})
+
+
+def in_order(needs: Mapping[Any, Iterable[Any]], what: str) -> list[Any]:
+    """Return the keys, each after those that it needs and otherwise as they come. A cycle is an error."""
+    order: dict[Any, None] = {}
+    started = set()
+    stack = [(key, False) for key in reversed(list(needs))]
+    while stack:
+        key, ready = stack.pop()
+        if ready:
+            order[key] = None
+        elif key in needs and key not in order:
+            if key in started:
+                raise FormatError(f"{what} must have no cycle, got one through {key!r}")
+            started.add(key)
+            stack += [(key, True), *((other, False) for other in reversed(list(needs[key])))]
+    return list(order)
+
+
+class Import:
+    """Fills `graph`. `names` are those of the model's tensors, and `what` begins each error."""
+
+    def __init__(
+        self,
+        graph: NamedGraph,
+        what: str,
+        converters: Mapping[str, Converter],
+        names: Iterable[str],
+    ) -> None:
+        self.graph, self.what, self.converters = graph, what, converters
+        self.names = graph._op_names = set(names)  # no generated name takes one of them
+        self.unsupported: dict[str, dict[str, None]] = {}  # node names by reason
+
+    def refuse(self, op_type: str, name: str, reason: Any = "") -> Refused:
+        """Note a node that cannot be imported, and return the exception that skips what needs it."""
+        self.unsupported.setdefault(f"{op_type}: {reason}" if reason else op_type, {})[name] = None
+        return Refused()
+
+    def convert(self, node: ForeignNode, converter: Converter | None = None) -> list[Any]:
+        """Return the outputs of a node, or raise `Refused`."""
+        converter = converter or self.converters.get(node.op_type)
+        if converter is None:
+            raise self.refuse(node.op_type, node.name)
+        graph, scope = self.graph, self.graph._scope
+        graph._scope = f"{node.name}/"
+        try:
+            found = converter(node)
+        except UnsupportedOpError as error:
+            raise self.refuse(node.op_type, node.name, error) from None
+        except _MISTAKES as error:
+            cause = str(error).removeprefix(f"{self.what} is not valid: ")
+            raise FormatError(
+                f"{self.what} is not valid: {node.op_type} node {node.name!r}: {cause}"
+            ) from error
+        finally:
+            graph._scope = scope
+        if node._unread:
+            shown = ", ".join(
+                f"{name}={node._attributes[name]!r:.40}" for name in sorted(node._unread)
+            )
+            raise self.refuse(node.op_type, node.name, f"cannot honour the attribute {shown}")
+        return list(found) if type(found) in (list, tuple) else [found]
+
+    def constant(self, name: str, array: NDArray) -> SDVariable:
+        """Add an array that nobody else holds, without a copy."""
+        variable = SDVariable._make(self.graph, array.dtype, array.shape)
+        variable._constant = array
+        return self.graph._register(variable, name)
+
+    def bind(self, name: str, value: Any) -> Any:
+        """Return a result of the outermost graph as a variable of that name. What is no tensor stays as it is.
+
+        Shape arithmetic that is known already becomes a constant, which shape rules can read.
+        """
+        if not isinstance(value, Operand):
+            return value
+        if self.graph.has_variable(name):
+            raise FormatError(f"{self.what} must give each tensor one source, got {name!r} twice")
+        found = None if value.dtype.is_fp_type else values.known(value, weights=False)
+        if isinstance(value, NDArray) or found is not None:
+            return self.constant(name, value if found is None else found)  # type: ignore[arg-type]
+        variable: Any = value
+        if variable._node is None or variable.name in self.names or variable._weak:
+            variable = astype(variable, variable.dtype, copy=False)
+        self.graph.rename_variable(variable, name)
+        return variable
+
+    def finish(self, outputs: Sequence[str], trainable: bool) -> None:
+        """Report all that is unsupported; or drop the helper nodes that came to nothing."""
+        values.forget()
+        if self.unsupported:
+            lines = [
+                f"  {reason} (in {', '.join(map(repr, list(names)[:3]))}"
+                f"{f' and {len(names) - 3} more nodes' * (len(names) > 3)})"
+                for reason, names in self.unsupported.items()
+            ]
+            error = UnsupportedOpError(
+                "\n".join([f"{self.what} has ops that nd4py cannot import:", *lines])
+            )
+            error.ops = {reason: list(names) for reason, names in self.unsupported.items()}  # type: ignore[attr-defined]
+            raise error
+        graph = self.graph
+        named = [x for x in graph.variables() if x.name in self.names]
+        graph._nodes = ancestors(named)
+        kept = {
+            *named,
+            *(x for node in graph._nodes for x in (*node.inputs, *node.outputs)),
+            graph._training,
+        }
+        graph._variables = {name: x for name, x in graph._variables.items() if x in kept}
+        graph._op_names = set()
+        graph.set_outputs([name for name in outputs if graph.has_variable(name)])
+        if trainable:
+            graph.convert_to_variable(
+                [x for x in named if x._constant is not None and x.ndim and x.dtype.is_fp_type]
+            )

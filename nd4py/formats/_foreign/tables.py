@@ -1,0 +1,123 @@
+"""Finds what converts a foreign op: a user's function or class, a function of ours, or an op's record."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from nd4py._core.errors import UnsupportedOpError
+from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.ops._builder import CLASSES
+from nd4py.ops._mappings import (
+    System,
+    adapters_of,
+    data_inputs,
+    foreign_of,
+    mappings_of,
+    read_settings,
+)
+from nd4py.ops._record import RECORDS, Record
+from nd4py.ops._user_ops import is_users_op
+
+Converter = Callable[[Any], Any]  # from a node to its output, or a sequence of them
+
+
+def _applied(record: Record, node: ForeignNode, mappings: Any, settings: Mapping[str, Any]) -> Any:
+    inputs = data_inputs(node, mappings)
+    record.check_count(len(inputs))
+    return record.apply(inputs, tuple(settings.get(p.name, p.default) for p in record.settings))
+
+
+class Table:
+    """The ops of one system that can be imported."""
+
+    def __init__(self, system: System) -> None:
+        self.system = system
+        self.converters: dict[str, Converter] = {}
+
+    def converts(self, *names: str) -> Callable[[Converter], Converter]:
+        """Register the decorated function for these ops, which need more than a record can say."""
+
+        def register(converter: Converter) -> Converter:
+            self.converters.update(dict.fromkeys(names, converter))
+            return converter
+
+        return register
+
+    @functools.cached_property
+    def records(self) -> dict[str, Record]:
+        """Our ops by the foreign names that they declare."""
+        pairs = (
+            (foreign_of(record, self.system), record)
+            for record in RECORDS.values()
+            if record.is_built_in
+        )
+        return {name: record for foreign, record in pairs if foreign for name in foreign.names}
+
+    def by_record(self, node: ForeignNode, **settings: Any) -> Any:
+        """Convert a node as its op's record says, except for the settings that are given."""
+        record = self.records[node.op_type]
+        mappings = mappings_of(record, self.system)[node.op_type]
+        wanted = {name: mapping for name, mapping in mappings.items() if name not in settings}
+        adapters = adapters_of(record, self.system).get(node.op_type, {})
+        return _applied(
+            record, node, mappings, read_settings(node, wanted, adapters, self.system) | settings
+        )
+
+    def built_in(self) -> dict[str, Converter]:
+        """Return the converters that need no user."""
+        return dict.fromkeys(self.records, self.by_record) | self.converters
+
+    def with_users(
+        self, ops: Mapping[str, Converter] | None, graph: Any, source: Any
+    ) -> dict[str, Converter]:
+        """Return all converters for one import. Those of users take the place of ours."""
+        if not isinstance(ops, Mapping | None) or not all(map(callable, (ops or {}).values())):
+            raise TypeError(
+                f"import_{self.system}: ops must be a dict of functions by op type, got {ops!r}"
+            )
+        found = self.built_in()
+        for kind in [kind for name, kind in CLASSES.items() if name and is_users_op(name)]:
+            convert = functools.partial(self._by_class, kind, graph, source)
+            found.update(dict.fromkeys(self._names_of(kind), convert))
+        return found | dict(ops or {})
+
+    def _names_of(self, kind: Any) -> list[str]:
+        """A class may give its name as ND4J's do, by either method."""
+        op = _blank(kind)
+        with contextlib.suppress(UnsupportedOpError):
+            return list(getattr(op, f"{self.system}_names")())
+        with contextlib.suppress(UnsupportedOpError):
+            return [getattr(op, f"{self.system}_name")()]
+        return []
+
+    def _by_class(self, kind: Any, graph: Any, source: Any, node: ForeignNode) -> Any:
+        op = _blank(kind)
+        getattr(op, f"init_from_{self.system}")(node, graph, _Reading(node), source)
+        mappings = op.mappings_for_function().get(node.op_type, {})
+        return _applied(op._record(), node, mappings, op.properties_for_function())
+
+
+def _blank(kind: Any) -> Any:
+    """Return an op without inputs, whatever its class's constructor takes."""
+    op = kind.__new__(kind)
+    CLASSES[None].__init__(op)
+    return op
+
+
+class _Reading(Mapping[str, Any]):
+    """A node's attributes. Looking one up counts as honouring it."""
+
+    def __init__(self, node: ForeignNode) -> None:
+        self._node = node
+
+    def __getitem__(self, name: str) -> Any:
+        return self._node.attribute(name, self._node._attributes[name])
+
+    def __iter__(self) -> Any:
+        return iter(self._node._attributes)
+
+    def __len__(self) -> int:
+        return len(self._node._attributes)

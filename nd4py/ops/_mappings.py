@@ -1,0 +1,80 @@
+"""Where the nodes of TensorFlow and ONNX keep an op's settings, and reading them from there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
+
+from nd4py.ops._record import Foreign, Record
+
+System = Literal["tensorflow", "onnx"]
+Adapters = Mapping[str, Callable[[Any], Any]]
+# For each system, what makes a ForeignNode of one of its own messages. `formats` fills this in.
+NODE_READERS: dict[str, Callable[[Any, Any], Any]] = {}
+_ABSENT = object()
+
+
+class PropertyMapping(NamedTuple):
+    """Where a foreign node keeps one of an op's settings: in an attribute, or as a constant input.
+
+    >>> nd.ops.Unique().mappings_for_function()["Unique"]["index_dtype"].tf_attr_name
+    'out_idx'
+    """
+
+    property_names: tuple[str, ...]
+    tf_attr_name: str | None = None
+    tf_input_position: int | None = None
+    onnx_attr_name: str | None = None
+    shape_position: int | None = None
+
+
+def foreign_of(record: Record, system: System) -> Foreign | None:
+    """Return what a record says of one system."""
+    return record.tf if system == "tensorflow" else record.onnx
+
+
+def mappings_of(record: Record, system: System) -> dict[str, dict[str, PropertyMapping]]:
+    """Return the place of each setting, for each of the system's ops that the record stands for."""
+    foreign = foreign_of(record, system) or Foreign()
+    field = "tf_attr_name" if system == "tensorflow" else "onnx_attr_name"
+    mappings = {
+        setting: PropertyMapping((setting,))._replace(
+            **{field if isinstance(source, str) else "tf_input_position": source}
+        )  # type: ignore[arg-type]
+        for setting, source in foreign.sources.items()
+    }
+    return {name: dict(mappings) for name in foreign.names}
+
+
+def adapters_of(record: Record, system: System) -> dict[str, Adapters]:
+    """Return the functions that turn foreign values into settings, likewise."""
+    foreign = foreign_of(record, system) or Foreign()
+    return {name: dict(foreign.adapters) for name in foreign.names if foreign.adapters}
+
+
+def read_settings(
+    node: Any, mappings: Mapping[str, PropertyMapping], adapters: Adapters, system: System
+) -> dict[str, Any]:
+    """Return those settings that a `ForeignNode` has."""
+    found = {}
+    for setting, mapping in mappings.items():
+        name = mapping.tf_attr_name if system == "tensorflow" else mapping.onnx_attr_name
+        value = _ABSENT if name is None else node.attribute(name, _ABSENT)
+        place = mapping.tf_input_position
+        if value is _ABSENT and place is not None and node.inputs and node.input(place) is not None:
+            value = node.constant(place).tolist()
+        if value is not _ABSENT:
+            value = value if mapping.shape_position is None else value[mapping.shape_position]
+            found[setting] = adapters[setting](value) if setting in adapters else value
+    return found
+
+
+def data_inputs(node: Any, mappings: Mapping[str, PropertyMapping]) -> list[Any]:
+    """Return the inputs of a node that hold no setting."""
+    places = (mapping.tf_input_position for mapping in mappings.values())
+    settings = {
+        place % len(node.inputs)
+        for place in places
+        if place is not None and place < len(node.inputs)
+    }
+    return [x for place, x in enumerate(node.inputs) if place not in settings and x is not None]
