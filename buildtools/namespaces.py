@@ -18,6 +18,7 @@ NAMESPACES = [
         for m in (getattr(nd, name) for name in nd.__all__)
         if inspect.ismodule(m) and m is not nd.ops
     ),
+    importlib.import_module("nd4py.train.init"),
 ]
 
 

@@ -17,6 +17,7 @@ from nd4py._core.errors import (
 from nd4py._core.printing import get_printoptions, printoptions, set_printoptions
 from nd4py._core.publishing import publish as _publish
 from nd4py.formats import load, save, savez, savez_compressed
+from nd4py.formats._safetensors import load_safetensors, save_safetensors
 from nd4py.ops._activations import logsumexp
 from nd4py.ops._aliases import *
 from nd4py.ops._arithmetic import *
@@ -66,4 +67,4 @@ from nd4py.ops._user_ops import *
 from nd4py.samediff import SameDiff, SDVariable, VariableType, grad, jit, value_and_grad
 
 __version__ = "0.1.0"
-__all__ = _publish(globals(), "fft", "linalg", "loss", "nn", "ops", "random", "testing")
+__all__ = _publish(globals(), "fft", "linalg", "loss", "nn", "ops", "random", "testing", "train")

@@ -16,6 +16,8 @@ M = nd.arange(6.0).reshape(2, 3)
 WITHOUT_OPERANDS = {
     "makes an array": "asarray array ascontiguousarray copy empty eye identity ones zeros random.default_rng",
     "exchanges memory": "from_dlpack frombuffer load save savez savez_compressed",
+    "exchanges weights": "load_safetensors save_safetensors",
+    "initialises weights": " ".join(f"train.init.{name}" for name in nd.train.init.__all__),
     "tells of types": "can_cast finfo iinfo isdtype issubdtype promote_types result_type",
     "tells of sizes": "broadcast_shapes ndim shape size",
     "makes indices from sizes": "tril_indices triu_indices",

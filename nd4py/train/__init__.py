@@ -1,0 +1,11 @@
+"""Training: updaters, schedules, initialisers, listeners and evaluations."""
+
+from nd4py._core.publishing import publish as _publish
+from nd4py.train._classification import Evaluation, EvaluationBinary
+from nd4py.train._regression import RegressionEvaluation
+from nd4py.train._schedules import *
+from nd4py.train._scores import *
+from nd4py.train._updater import Updater
+from nd4py.train._updaters import *
+
+__all__ = _publish(globals(), "init")
