@@ -2,6 +2,10 @@
 
 from nd4py._core.publishing import publish as _publish
 from nd4py.train._classification import Evaluation, EvaluationBinary
+from nd4py.train._config import TrainingConfig
+from nd4py.train._history import History
+from nd4py.train._listeners import At, Listener, ListenerResponse, OpInfo, Phase
+from nd4py.train._stock_listeners import *
 from nd4py.train._regression import RegressionEvaluation
 from nd4py.train._schedules import *
 from nd4py.train._scores import *

@@ -8,7 +8,7 @@ from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py.ops._arguments import integer
 from nd4py.ops._arithmetic import sqrt
 from nd4py.ops._creation import arange
-from nd4py.ops._joining import concat
+from nd4py.ops._shapes import concat
 from nd4py.ops._matrices import diagonal
 from nd4py.ops._scattering import take_along_axis
 from nd4py.ops._segments import bincount

@@ -9,7 +9,7 @@ from nd4py._core.errors import ShapeError
 from nd4py.ops._arguments import integer
 from nd4py.ops._arithmetic import maximum
 from nd4py.ops._creation import arange
-from nd4py.ops._joining import concat
+from nd4py.ops._shapes import concat
 from nd4py.ops._scans import cumsum
 from nd4py.ops._searching import searchsorted
 from nd4py.ops._segments import bincount

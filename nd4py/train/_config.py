@@ -1,0 +1,61 @@
+"""How a graph is trained."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, InitVar, dataclass, replace
+
+from nd4py.samediff import SDVariable
+from nd4py.train._settings import Settings, choice
+from nd4py.train._updater import Updater
+
+Names = str | SDVariable | Sequence[str | SDVariable]
+MAPPINGS = tuple(
+    f"data_set_{part}_mapping" for part in ("feature", "label", "feature_mask", "label_mask")
+)
+
+
+@dataclass(frozen=True, repr=False)
+class TrainingConfig(Settings):
+    """The updater, and what `SameDiff.fit` needs besides. It is saved with the graph.
+
+    The mappings name the placeholders of batches that are tuples: (features, labels, feature masks,
+    label masks), as far as they go. `loss_variables` serve if the graph marks none. `l1`, `l2` and
+    `weight_decay` replace the updater's.
+
+    >>> nd.train.TrainingConfig(nd.train.Sgd(0.1), l2=0.5, data_set_feature_mapping="x")
+    TrainingConfig(updater=Sgd(learning_rate=0.1, l2=0.5), data_set_feature_mapping=('x',))
+    """
+
+    updater: Updater
+    _: KW_ONLY
+    data_set_feature_mapping: Names = ()
+    data_set_label_mapping: Names = ()
+    data_set_feature_mask_mapping: Names = ()
+    data_set_label_mask_mapping: Names = ()
+    loss_variables: Names = ()
+    minimize: bool = True
+    l1: InitVar[float | None] = None
+    l2: InitVar[float | None] = None
+    weight_decay: InitVar[float | None] = None
+
+    def __post_init__(self, l1: float | None, l2: float | None, weight_decay: float | None) -> None:
+        if not isinstance(self.updater, Updater):
+            raise TypeError(
+                f"TrainingConfig: updater must be one such as nd.train.Adam(), got {self.updater!r}"
+            )
+        choice("TrainingConfig", "minimize", self.minimize, True, False)
+        for name, value in (("l1", l1), ("l2", l2), ("weight_decay", weight_decay)):
+            if value is not None:
+                self._set("updater", replace(self.updater, **{name: value}))  # type: ignore[arg-type]
+        for field in (*MAPPINGS, "loss_variables"):
+            given = getattr(self, field)
+            items = given if isinstance(given, list | tuple) else [given]
+            if not all(isinstance(x, str | SDVariable) for x in items):
+                raise TypeError(f"TrainingConfig: {field} must be names, got {given!r}")
+            self._set(field, tuple(map(name_of, items)))
+
+
+def name_of(variable: str | SDVariable) -> str:
+    """Return a variable's name, or a name as it is."""
+    return variable.name if isinstance(variable, SDVariable) else variable

@@ -1,0 +1,199 @@
+"""The loop of `SameDiff.fit`."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from nd4py._core.errors import GraphError
+from nd4py.samediff._feeds import fed_arrays
+from nd4py.samediff._queries import Query
+from nd4py.train._batches import Arrays, Batch, Batches
+from nd4py.train._config import TrainingConfig
+from nd4py.train._evaluating import Evaluations, evaluate, replay
+from nd4py.train._history import History
+from nd4py.train._listeners import Audience, Listener, Phase
+from nd4py.train._state import Position
+from nd4py.train._step import Step, losses_of
+
+if TYPE_CHECKING:
+    from nd4py._model import SameDiff
+
+
+@contextlib.contextmanager
+def _own_arrays_kept(sd: SameDiff) -> Iterator[None]:
+    """Steps bind new arrays. At the end, the arrays that `get_arr` gave before get their values."""
+    arrays = [(x, x._value) for x in sd._stored_variables()]
+    try:
+        yield
+    finally:
+        for x, own in arrays:
+            if x._value is not None and x._value is not own and x.dtype is own.dtype:
+                own[...] = x._value
+                x._value = own
+
+
+def _progress_bar(wanted: bool | None, total: int | None, done: int) -> Any:
+    in_notebook = "ipykernel" in sys.modules
+    if wanted is None:
+        wanted = in_notebook or bool(sys.stderr and sys.stderr.isatty())
+    if not wanted:
+        return contextlib.nullcontext()
+    from tqdm import tqdm
+
+    return tqdm(total=total, initial=done, unit="step", dynamic_ncols=True)
+
+
+@dataclass
+class Fitting:
+    """One call of `fit`. All that a later call needs is in the graph, whenever a listener looks."""
+
+    sd: SameDiff
+    data: Batches
+    validation: Batches | None
+    validation_frequency: int
+    shuffle: bool
+    listeners: tuple[Listener, ...]
+    train_evaluations: Evaluations
+    validation_evaluations: Evaluations
+    history: History = field(default_factory=History)
+
+    def run(self, epochs: int, resume: bool, progress: bool | None) -> History:
+        """Train until `epochs` have ended, or a listener says to stop."""
+        sd, history = self.sd, self.history
+        self._refuse_one_shots(epochs)
+        self._check_validation()
+        self.audience = Audience(sd, self.listeners, Phase.TRAINING)
+        self.shown = list(dict.fromkeys([*self.train_evaluations.outputs, *self.audience.required]))
+        history._validates = self.validation is not None
+        position = sd._training_state["position"]
+        if position and not (resume and position["source"] == self.data.source):
+            position = None
+            sd._training_state = sd._training_state | {"position": None}
+        total = self.data.count and self.data.count * epochs
+        done = position["batches"] if position else 0
+        with _own_arrays_kept(sd), _progress_bar(progress, total, done) as self.bar:
+            self.audience.tell("operation_start", Phase.TRAINING)
+            history.stopped = any(self._epoch() for _ in range(epochs))
+            self.audience.tell("operation_end", Phase.TRAINING)
+        return history
+
+    def _refuse_one_shots(self, epochs: int) -> None:
+        first, frequency = self.sd.epoch_count, self.validation_frequency
+        validations = (first + epochs) // frequency - first // frequency
+        uses = ("data", self.data, epochs), ("validation", self.validation, validations)
+        for what, data, passes in uses:
+            if data and data.is_one_shot and passes > 1:
+                raise ValueError(
+                    f"fit: {what} must last for {passes} passes, got an iterator, which lasts for "
+                    "one; pass a list, or a function that returns a new iterator"
+                )
+
+    def _check_validation(self) -> None:
+        """Find now what would otherwise show only after an epoch."""
+        losses = losses_of(self.sd, self._config())
+        if isinstance(self.validation, Arrays):
+            query = Query([*losses, *self.validation_evaluations.outputs], (), ())
+            fed_arrays(self.validation.caller, next(self.validation.after())[0], query.fed)
+
+    def _config(self) -> TrainingConfig:
+        config = self.sd.get_training_config()
+        if config is None:
+            raise GraphError("fit: needs an updater, as in updater=nd.train.Adam(), got none")
+        return config
+
+    def _begin_epoch(self) -> None:
+        sd, drawn = self.sd, self.sd.rng.state
+        try:
+            shuffles = self.shuffle and self.data.can_shuffle
+            seed = sd.rng.integers(1 << 53).item() if shuffles else None  # any JSON reader holds it
+            position = Position(source=self.data.source, seed=seed, batches=0, examples=0, loss_sum=0.0)
+            sd._training_state = sd._training_state | {"position": position}
+        finally:
+            if not sd._training_state["position"]:
+                sd.rng.state = drawn
+
+    def _epoch(self) -> bool:
+        """Run an epoch or its rest, and return whether a listener says to stop."""
+        sd, history, audience = self.sd, self.history, self.audience
+        at = audience.at()
+        audience.tell("epoch_start", at)
+        if not sd._training_state["position"]:
+            self._begin_epoch()
+        evaluations = self.train_evaluations.afresh()
+        for batch, size in self.data.after(sd._training_state["position"]):
+            if self._iteration(batch, size):
+                return True
+        state = sd._training_state
+        sd._training_state = state | {"position": None, "epoch": state["epoch"] + 1}
+        sd._unfinished = None
+        history.epochs.append(sd.epoch_count)
+        history.loss_curve.append(state["position"]["loss_sum"] / state["position"]["examples"])
+        history.training_eval.append(evaluations)
+        stop = False
+        if self.validation and sd.epoch_count % self.validation_frequency == 0:
+            self._validate(self.validation)
+            stop = audience.tell("validation_done", at, history)
+        return audience.tell("epoch_end", at, history) or stop
+
+    def _validate(self, data: Batches) -> None:
+        sd, history = self.sd, self.history
+        audience = Audience(sd, self.listeners, Phase.TRAINING_VALIDATION)
+        evaluations = self.validation_evaluations.afresh()
+        loss = evaluate(audience, data, self.validation_evaluations, losses_of(sd, self._config()))
+        history.validation_epochs.append(sd.epoch_count)
+        history.validation_loss_curve.append(loss)
+        history.validation_eval.append(evaluations)
+
+    def _iteration(self, batch: Batch, size: int) -> bool:
+        """Take a step wholly or not at all, and return whether a listener says to stop."""
+        sd, audience = self.sd, self.audience
+        at = audience.at()
+        audience.tell("iteration_start", at, batch)
+        step = Step.of(sd, self._config(), self.shown, bool(audience.hooks["pre_update"]))
+        state, drawn, new = sd._training_state, sd.rng.state, None
+        try:
+            feeds = fed_arrays("fit", batch, step.fed)
+            if audience.watches_ops:
+                replay(audience, at, step, feeds)
+            outcome = step.take(feeds, state)
+            if not outcome.is_finite:
+                raise FloatingPointError(
+                    f"fit: {outcome.fault()} at step {at.iteration + 1}, in epoch {at.epoch + 1}; "
+                    "the variables and the updater's state are those from before that step"
+                )
+            if self.shown:
+                audience.show(at, outcome.outputs)
+                self.train_evaluations.add(batch, outcome.outputs)
+            for name, update in outcome.updates.items():
+                audience.tell("pre_update", at, name, update)
+            old = state["position"]
+            position = old | {
+                "batches": old["batches"] + 1,
+                "examples": old["examples"] + size,
+                "loss_sum": old["loss_sum"] + size * outcome.loss,
+            }
+            new = state | {"iteration": at.iteration + 1, "position": position, "variables": outcome.slots}
+            sd._training_state = new
+            for variable, value in outcome.assignments:
+                variable._value = value
+        except BaseException:
+            # Ctrl-C may come between any two lines. Binding the state is what takes the step.
+            if sd._training_state is new:
+                for variable, value in outcome.assignments:
+                    variable._value = value
+            else:
+                sd.rng.state = drawn
+            raise
+        if self.bar is not None:
+            self._show_progress(at.epoch, position["loss_sum"] / position["examples"])
+        return audience.tell("iteration_done", at, batch, outcome.loss)
+
+    def _show_progress(self, epoch: int, loss: float) -> None:
+        last = "".join(f", validation {x:.4g}" for x in self.history.validation_loss_curve[-1:])
+        self.bar.set_description_str(f"epoch {epoch + 1}", refresh=False)
+        self.bar.set_postfix_str(f"loss {loss:.4g}{last}", refresh=False)
+        self.bar.update()

@@ -1,0 +1,151 @@
+"""One step of training as one plan: forward, backward, update, and the check of its results."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import GraphError, ShapeError
+from nd4py._core.plans.lib import Plan, exact_signature
+from nd4py.ops._logic import isfinite
+from nd4py.ops._reductions import working_dtype
+from nd4py.ops._shapes import cast
+from nd4py.samediff import SDVariable
+from nd4py.samediff._lowering import Lowering
+from nd4py.samediff._planning import PlanCache, make_plan
+from nd4py.samediff._queries import Query
+from nd4py.train._config import TrainingConfig
+from nd4py.train._state import State, slots_for
+
+if TYPE_CHECKING:
+    from nd4py._model import SameDiff
+
+
+class Outcome(NamedTuple):
+    """What a step has computed. Nothing of it is assigned yet."""
+
+    loss: float
+    is_finite: bool
+    assignments: list[tuple[SDVariable, NDArray]]
+    slots: dict[str, dict[str, NDArray]]
+    outputs: dict[str, NDArray]
+    updates: dict[str, NDArray]
+
+    def fault(self) -> str:
+        """Say what is not finite."""
+        if not math.isfinite(self.loss):
+            return f"the loss is {self.loss}"
+        parts = [(f"variable {x.name!r}", value) for x, value in self.assignments]
+        parts += [
+            (f"the updater's state for {name!r}", value)
+            for name, slots in self.slots.items()
+            for value in slots.values()
+        ]
+        return next(f"{what} would not be finite" for what, x in parts if not isfinite(x).all())
+
+
+def losses_of(sd: SameDiff, config: TrainingConfig) -> list[SDVariable]:
+    """Return the variables whose elements add up to the objective."""
+    if config.loss_variables and not sd.get_loss_variables():
+        return [sd.get_variable(name) for name in config.loss_variables]  # type: ignore[union-attr]
+    return sd._objective()
+
+
+def total(losses: Sequence[Any]) -> Any:
+    """Return the sum of all elements, in float64."""
+    return sum(cast(cast(x, working_dtype(x.dtype)).sum(), DataType.DOUBLE) for x in losses)
+
+
+def _alarm(arrays: Sequence[Any]) -> Any:
+    """Return 0, or NaN if any element is not finite. It fuses with the ops that make the arrays."""
+    first, *others = (cast(x, working_dtype(x.dtype)) for x in arrays)
+    return math.prod(others, start=first * 0).sum()
+
+
+class Step(Query):
+    """Trains a graph under a config, and also gives `shown` variables and perhaps the updates."""
+
+    def __init__(
+        self, sd: SameDiff, config: TrainingConfig, shown: Sequence[SDVariable], shows_updates: bool
+    ) -> None:
+        losses = losses_of(sd, config)
+        self.assigned = dict(sd._updates)
+        outputs = list(dict.fromkeys([*losses, *self.assigned.values(), *shown]))
+        super().__init__(outputs, sd._trainable(), losses, training=True)
+        self.config, self.shown, self.shows_updates = config, shown, shows_updates
+        self.steps: PlanCache[tuple[Plan, list[tuple[SDVariable, tuple[str, ...]]]]] = PlanCache()
+        self.fitting_slots: Any = None  # those that the last run made need no check
+
+    @classmethod
+    def of(
+        cls, sd: SameDiff, config: TrainingConfig, shown: Sequence[SDVariable], shows_updates: bool
+    ) -> Step:
+        """Return the step from the graph's cache, which each edit clears."""
+        key = (cls, id(config), shows_updates, *map(id, shown))
+        return sd._queries.get(key) or sd._queries.put(key, cls(sd, config, shown, shows_updates))  # type: ignore[return-value]
+
+    def take(self, feeds: list[NDArray], state: State) -> Outcome:
+        """Run the plan on the values of `fed`."""
+        key, feeds = exact_signature(feeds, "fit")
+        plan, trained = self.steps.get(key) or self.steps.put(key, self._compiled(feeds))
+        slots = state["variables"]
+        if slots is not self.fitting_slots:
+            updater = self.config.updater
+            slots = slots | {x.name: slots_for(x, updater, slots.get(x.name)) for x, _ in trained}
+        feeds += [asarray(state["iteration"]), asarray(state["epoch"])]
+        feeds += [slots[x._name][name] for x, names in trained for name in names]
+        results = iter(plan.run(feeds))
+        loss, alarm = next(results).item(), next(results).item()
+        assignments = [(x, next(results)) for x, _ in trained]
+        assignments += [(x, next(results)) for x in self.assigned]
+        self.fitting_slots = slots | {
+            x._name: {name: next(results) for name in names} for x, names in trained
+        }
+        outputs = {x._name: next(results) for x in self.shown}
+        updates = {x._name: next(results) for x, _ in trained} if self.shows_updates else {}
+        is_finite = math.isfinite(loss + alarm)
+        return Outcome(loss, is_finite, assignments, self.fitting_slots, outputs, updates)
+
+    def _compiled(
+        self, arrays: list[NDArray]
+    ) -> tuple[Plan, list[tuple[SDVariable, tuple[str, ...]]]]:
+        graph, updater = Lowering(), self.config.updater
+        weights = {x: graph.feed(a.dtype, a.shape) for x, a in zip(self.fed, arrays, strict=True)}
+        try:
+            values, grads = self.trace(graph, list(weights.values()))
+        except ShapeError as error:
+            shapes = {x.name: feed.shape for x, feed in weights.items() if x._value is None}
+            raise ShapeError(f"fit: the placeholders must fit together, got {shapes}: {error}") from error
+        trained = [(x, updater._slot_names(x)) for x in grads]
+        if not trained:
+            raise GraphError(
+                "fit: needs a trainable float variable that the loss has a gradient by, got none "
+                f"for the loss {[x.name for x in self.losses]}"
+            )
+        counts = graph.feed(DataType.LONG, ()), graph.feed(DataType.LONG, ())
+        stepped = updater._step(
+            [weights[x] for x, _ in trained],
+            [grads[x] if self.config.minimize else -grads[x] for x, _ in trained],
+            [
+                {name: graph.feed(working_dtype(x.dtype), x.shape) for name in names}
+                for x, names in trained
+            ],
+            *counts,
+        )
+        new, slots, updates = zip(*stepped, strict=True)
+        assigned = [values[value] for value in self.assigned.values()]
+        alarms = [_alarm([w, *own.values()]) for w, own in zip(new, slots, strict=True)]
+        alarms += [_alarm([x]) for x in assigned if x.dtype.is_fp_type]
+        results = [
+            total([values[x] for x in self.losses]),
+            sum(alarms),
+            *new,
+            *assigned,
+            *(own[name] for own, (_, names) in zip(slots, trained, strict=True) for name in names),
+            *(values[x] for x in self.shown),
+            *(updates if self.shows_updates else ()),
+        ]
+        return make_plan(graph, results), trained

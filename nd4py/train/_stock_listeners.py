@@ -1,0 +1,231 @@
+"""Listeners that are ready for use."""
+
+from __future__ import annotations
+
+import collections
+import math
+import os
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, IO, Any
+
+from nd4py._core.arrays.lib import NDArray
+from nd4py.formats._files import replacing
+from nd4py.formats._npz import write_archive
+from nd4py.ops._arguments import integer
+from nd4py.train._evaluator import table
+from nd4py.train._history import History
+from nd4py.train._listeners import At, Listener, ListenerResponse, Phase
+from nd4py.train._settings import number
+
+if TYPE_CHECKING:
+    from nd4py._model import SameDiff
+
+__all__ = [
+    "ArraySavingListener",
+    "CheckpointListener",
+    "EarlyStopping",
+    "ExecDebuggingListener",
+    "ProfilingListener",
+    "ScoreListener",
+]
+
+
+class _InTraining(Listener):
+    def is_active(self, phase: Phase) -> bool:
+        """Return whether the phase is that of training."""
+        return phase is Phase.TRAINING
+
+
+class ScoreListener(_InTraining):
+    """Prints the loss of every `frequency`-th step, and the means of each epoch."""
+
+    def __init__(self, frequency: int = 10, file: IO[str] | None = None) -> None:
+        self._frequency, self._file = integer("ScoreListener", "frequency", frequency, 1), file
+
+    def iteration_done(self, sd: SameDiff, at: At, batch: Any, loss: float | None) -> None:
+        """Print the step's loss if it is due."""
+        if sd.iteration_count % self._frequency == 0:
+            print(f"step {sd.iteration_count}: loss {loss:.6g}", file=self._file)
+
+    def epoch_end(self, sd: SameDiff, at: At, history: History) -> None:
+        """Print the epoch's losses."""
+        text = f"epoch {sd.epoch_count}: loss {history.loss_curve[-1]:.6g}"
+        if history.validation_epochs[-1:] == [sd.epoch_count]:
+            text += f", validation loss {history.validation_loss_curve[-1]:.6g}"
+        print(text, file=self._file)
+
+
+class CheckpointListener(_InTraining):
+    """Saves the graph and its training state, atomically, as `checkpoint-<number>.ndg`.
+
+    It saves after each epoch unless told how often. The numbers go on from the highest in
+    `directory`, and `keep_last` deletes all but that many there, those of earlier runs too.
+    """
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        every_epochs: int | None = None,
+        every_iterations: int | None = None,
+        every_seconds: float | None = None,
+        keep_last: int | None = None,
+    ) -> None:
+        name = "CheckpointListener"
+        if every_epochs is None and every_iterations is None and every_seconds is None:
+            every_epochs = 1
+        counts = {"every_epochs": every_epochs, "every_iterations": every_iterations, "keep_last": keep_last}
+        self._epochs, self._iterations, self._keep = (
+            0 if value is None else integer(name, what, value, 1) for what, value in counts.items()
+        )
+        self._seconds = math.inf if every_seconds is None else number(name, "every_seconds", every_seconds, "at least 0")
+        self._directory, self._saved_at = Path(directory), time.monotonic()
+
+    def _numbered(self) -> list[tuple[int, Path]]:
+        paths = self._directory.glob("checkpoint-*.ndg")
+        found = ((re.fullmatch("checkpoint-([0-9]+)", path.stem), path) for path in paths)
+        return sorted((int(match[1]), path) for match, path in found if match)
+
+    def checkpoints(self) -> list[Path]:
+        """Return the checkpoints in the directory, the newest last."""
+        return [path for _, path in self._numbered()]
+
+    def operation_start(self, sd: SameDiff, phase: Phase) -> None:
+        """Make the directory now, so that a wrong path costs no training."""
+        self._directory.mkdir(parents=True, exist_ok=True)
+        self._saved_at = time.monotonic()
+
+    def iteration_done(self, sd: SameDiff, at: At, batch: Any, loss: float | None) -> None:
+        """Save if enough steps or seconds have passed."""
+        is_due = self._iterations and sd.iteration_count % self._iterations == 0
+        if is_due or time.monotonic() - self._saved_at >= self._seconds:
+            self._save(sd)
+
+    def epoch_end(self, sd: SameDiff, at: At, history: History) -> None:
+        """Save if enough epochs have passed."""
+        if self._epochs and sd.epoch_count % self._epochs == 0:
+            self._save(sd)
+
+    def _save(self, sd: SameDiff) -> None:
+        last = max((count for count, _ in self._numbered()), default=0)
+        path = self._directory / f"checkpoint-{last + 1:06}.ndg"
+        sd.save(path, save_updater_state=True)
+        if stale := self.checkpoints()[: -self._keep] if self._keep else []:
+            with open(path, "rb") as stream:
+                os.fsync(stream.fileno())  # or a power cut could leave no whole checkpoint
+            for old in stale:
+                old.unlink(missing_ok=True)
+        self._saved_at = time.monotonic()
+
+
+class EarlyStopping(_InTraining):
+    """Stops once a score has not fallen by more than `min_delta` for `patience` checks in a row.
+
+    The score is the validation loss, or without validation the training loss, or `monitor(history)`.
+    With `restore_best`, `fit` ends with the variables of `best_epoch`, whose score was `best_score`.
+    """
+
+    def __init__(
+        self,
+        patience: int = 5,
+        *,
+        min_delta: float = 0.0,
+        monitor: Callable[[History], float] | None = None,
+        restore_best: bool = True,
+    ) -> None:
+        self._patience = integer("EarlyStopping", "patience", patience, 1)
+        self._min_delta = number("EarlyStopping", "min_delta", min_delta, "at least 0")
+        if not (monitor is None or callable(monitor)):
+            raise TypeError(f"EarlyStopping: monitor must be a function of a History, got {monitor!r}")
+        self._monitor, self._restores = monitor, restore_best
+        self._forget()
+
+    def _forget(self) -> None:
+        self.best_score, self._waited = math.inf, 0
+        self.best_epoch: int | None = None
+        self._best: list[tuple[Any, NDArray]] = []
+
+    def operation_start(self, sd: SameDiff, phase: Phase) -> None:
+        """Forget an earlier call of `fit`."""
+        self._forget()
+
+    def epoch_end(self, sd: SameDiff, at: At, history: History) -> ListenerResponse | None:
+        """Check the score, unless this epoch's validation is left out."""
+        if history._validates and history.validation_epochs[-1:] != [sd.epoch_count]:
+            return None
+        curve = history.validation_loss_curve or history.loss_curve
+        score = float(self._monitor(history)) if self._monitor else curve[-1]
+        self._waited += 1
+        if score < self.best_score - self._min_delta:
+            self.best_score, self.best_epoch, self._waited = score, sd.epoch_count, 0
+            if self._restores:
+                self._best = [(x, x.get_arr().copy()) for x in sd._stored_variables()]
+        return ListenerResponse.STOP if self._waited >= self._patience else None
+
+    def operation_end(self, sd: SameDiff, phase: Phase) -> None:
+        """Restore the best variables."""
+        for variable, array in self._best:
+            variable.set_array(array)
+        self._best = []
+
+
+class ProfilingListener(Listener):
+    """Times each op of the forward pass, unfused. `str` gives a table, the slowest op first.
+
+    `seconds` and `calls` have the totals by the names of the ops' first outputs.
+    """
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = collections.defaultdict(float)
+        self.calls: dict[str, int] = collections.defaultdict(int)
+        self._started = 0.0
+
+    def pre_op_execution(self, sd: SameDiff, at: At, op: Any, inputs: list[NDArray]) -> None:
+        """Start the clock."""
+        self._started = time.perf_counter()
+
+    def op_execution(self, sd: SameDiff, at: At, op: Any, outputs: list[NDArray]) -> None:
+        """Stop the clock."""
+        elapsed = time.perf_counter() - self._started
+        self.seconds[op.outputs[0]] += elapsed
+        self.calls[op.outputs[0]] += 1
+
+    def __str__(self) -> str:
+        names = sorted(self.seconds, key=self.seconds.__getitem__, reverse=True)
+        rows = ((name, self.calls[name], 1e3 * self.seconds[name]) for name in names)
+        return table(("op", "calls", "ms"), rows)
+
+
+class ExecDebuggingListener(Listener):
+    """Prints each op of the forward pass before it runs, with its inputs' types and shapes."""
+
+    def __init__(self, file: IO[str] | None = None) -> None:
+        self._file = file
+
+    def pre_op_execution(self, sd: SameDiff, at: At, op: Any, inputs: list[NDArray]) -> None:
+        """Print the op."""
+        shown = (f"{name}: {x.dtype} {x.shape}" for name, x in zip(op.inputs, inputs, strict=True))
+        print(f"{', '.join(op.outputs)} = {op.op_name}({', '.join(shown)})", file=self._file)
+
+
+class ArraySavingListener(Listener):
+    """Saves the output of every op of the n-th batch that it sees as `arrays-<n>.npz`."""
+
+    def __init__(self, directory: str | os.PathLike[str]) -> None:
+        self._directory, self._count = Path(directory), 0
+        self._arrays: dict[str, NDArray] = {}
+
+    def op_execution(self, sd: SameDiff, at: At, op: Any, outputs: list[NDArray]) -> None:
+        """Keep the outputs."""
+        self._arrays.update(zip(op.outputs, outputs, strict=True))
+
+    def iteration_done(self, sd: SameDiff, at: At, batch: Any, loss: float | None) -> None:
+        """Write the batch's file."""
+        self._directory.mkdir(parents=True, exist_ok=True)
+        self._count += 1
+        with replacing(str(self._directory / f"arrays-{self._count:06}.npz")) as stream:
+            write_archive(stream, self._arrays, False)
+        self._arrays = {}

@@ -1,0 +1,19 @@
+"""The examples of training learn."""
+
+import re
+import runpy
+
+from support import ROOT
+
+
+def printed(name, capsys):
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    return capsys.readouterr().out
+
+
+def test_digits_cnn(capsys):
+    assert float(re.search(r"accuracy: ([\d.]+)", printed("digits_cnn", capsys))[1]) >= 0.96
+
+
+def test_char_transformer(capsys):
+    assert "right lines: 55 of 55" in printed("char_transformer", capsys)
