@@ -49,7 +49,9 @@ def next_logits(params: Params, text: Any) -> Any:
     x = nd.nn.embedding(text, params["letters"]) + params["places"]
     for layer in params["layers"]:
         qkv = nd.nn.layer_norm(x, WIDTH) @ layer["qkv"]
-        q, k, v = nd.unstack(qkv.reshape(-1, CONTEXT, 3, HEADS, WIDTH // HEADS).transpose(2, 0, 3, 1, 4))
+        q, k, v = nd.unstack(
+            qkv.reshape(-1, CONTEXT, 3, HEADS, WIDTH // HEADS).transpose(2, 0, 3, 1, 4)
+        )
         heard = nd.nn.dot_product_attention(q, k, v, causal=True)
         x += heard.transpose(0, 2, 1, 3).reshape(x.shape) @ layer["mix"]
         x += nd.nn.gelu(nd.nn.layer_norm(x, WIDTH) @ layer["up"]) @ layer["down"]

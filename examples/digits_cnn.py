@@ -21,7 +21,9 @@ def network() -> nd.SameDiff:
             b = sd.var("b", init.zeros, nd.float32, (outputs,))
             x = nd.nn.max_pool2d(nd.nn.relu(nd.nn.conv2d(x, w, b, padding=1)), 2)
     x = nd.nn.dropout(x.reshape(-1, 32 * 2 * 2), 0.2, training=sd.training)
-    logits = (x @ sd.var("dense", init.xavier_normal, nd.float32, (32 * 2 * 2, 10))).rename("logits")
+    logits = (x @ sd.var("dense", init.xavier_normal, nd.float32, (32 * 2 * 2, 10))).rename(
+        "logits"
+    )
     nd.loss.sparse_softmax_cross_entropy(labels, logits).mark_as_loss()
     return sd
 

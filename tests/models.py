@@ -25,7 +25,9 @@ def examples(count=22):
 
 
 def batches(size=5):
-    return [{k: v[start : start + size] for k, v in examples().items()} for start in range(0, 22, size)]
+    return [
+        {k: v[start : start + size] for k, v in examples().items()} for start in range(0, 22, size)
+    ]
 
 
 def everything(sd):
@@ -34,7 +36,9 @@ def everything(sd):
     slots = {(k, name): x.tolist() for k, v in state["variables"].items() for name, x in v.items()}
     weights = {name: sd.get_variable(name).get_arr().tolist() for name in ("w", "v", "mean")}
     position = sorted((state["position"] or {}).items())
-    return repr((weights, sorted(slots.items()), sd.iteration_count, sd.epoch_count, position, sd.rng.state))
+    return repr(
+        (weights, sorted(slots.items()), sd.iteration_count, sd.epoch_count, position, sd.rng.state)
+    )
 
 
 class StopAt(nd.train.Listener):

@@ -35,7 +35,9 @@ class Recorder(train.Listener):
         self.batches.append(batch["y"].tolist())
 
 
-@pytest.mark.parametrize("updater", [SGD, train.Nadam(train.StepSchedule(0.1, 0.5, 2), l1=0.1, clip_norm=1)], ids=str)
+@pytest.mark.parametrize(
+    "updater", [SGD, train.Nadam(train.StepSchedule(0.1, 0.5, 2), l1=0.1, clip_norm=1)], ids=str
+)
 def test_fit_takes_the_steps_of_a_plain_loop(updater):
     sd, w = linear(), nd.ones(2)
     own, state, curve = weights(sd), updater.init(w), []
@@ -56,7 +58,9 @@ def test_fit_takes_the_steps_of_a_plain_loop(updater):
 
 def test_each_epoch_has_every_example_once_in_a_new_order():
     seen = Recorder()
-    linear().fit({"x": np.zeros((50, 2)), "y": range(50)}, 2, updater=SGD, batch_size=30, listeners=seen)
+    linear().fit(
+        {"x": np.zeros((50, 2)), "y": range(50)}, 2, updater=SGD, batch_size=30, listeners=seen
+    )
     assert list(map(len, seen.batches)) == [30, 20, 30, 20]
     first, second = seen.batches[0] + seen.batches[1], seen.batches[2] + seen.batches[3]
     assert first != second
@@ -64,11 +68,20 @@ def test_each_epoch_has_every_example_once_in_a_new_order():
 
 
 @pytest.mark.parametrize(
-    "data", [[DATA], lambda: iter([DATA]), (DATA["x"], DATA["y"]), [[DATA["x"], DATA["y"]]]], ids=type
+    "data",
+    [[DATA], lambda: iter([DATA]), (DATA["x"], DATA["y"]), [[DATA["x"], DATA["y"]]]],
+    ids=type,
 )
 def test_forms_of_data(data):
     sd, twin = linear(), linear()
-    sd.set_training_config(train.TrainingConfig(train.Adam(), data_set_feature_mapping="x", data_set_label_mapping=["y"]))
+    sd.set_training_config(
+        train.TrainingConfig(
+            train.Adam(), data_set_feature_mapping="x", data_set_label_mapping=["y"]
+        )
+    )
+    sd.rename_variable("y", "truth")
+    sd = sd.dup()
+    sd.rename_variable("truth", "y")
     assert sd.fit(data, 3, updater=SGD).loss_curve == twin.fit(DATA, 3, updater=SGD).loss_curve
 
 
@@ -78,7 +91,9 @@ def test_maximising_frozen_variables_and_shared_feeds():
     w, frozen = sd.var("w", 1.0), sd.var("frozen", 2.0, trainable=False)
     unused = sd.var("unused", 3.0)
     gain = x.sum() * scale * w * frozen + sd.placeholder("shift", nd.float64, ())
-    sd.set_training_config(train.TrainingConfig(train.Sgd(0.5), minimize=False, l2=1, loss_variables=gain))
+    sd.set_training_config(
+        train.TrainingConfig(train.Sgd(0.5), minimize=False, l2=1, loss_variables=gain)
+    )
     sd.fit({"x": [1, 1, 1], "scale": [1, 2], "shift": 0}, batch_size=1)
     assert [v.get_arr().item() for v in (w, frozen, unused)] == [5.375, 2, 3]
 
@@ -98,7 +113,9 @@ def test_the_state_follows_the_updater_and_edits():
     assert (sd.epoch_count, sd.get_training_config().updater) == (0, SGD)
 
 
-@pytest.mark.parametrize(("value", "fault"), [(np.nan, "the loss is nan"), (np.inf, "variable 'w' would not be finite")])
+@pytest.mark.parametrize(
+    ("value", "fault"), [(np.nan, "the loss is nan"), (np.inf, "variable 'w' would not be finite")]
+)
 def test_a_step_that_is_not_finite_is_not_taken(value, fault):
     sd, twin, spoiled = noisy_model(), noisy_model(), batches()
     spoiled[3]["x"][0, 0] = value
@@ -120,7 +137,11 @@ def test_a_state_that_overflows_is_found():
     [
         ({"data": {"x": DATA["x"]}}, nd.GraphError, r"fit: .* \['y'\]"),
         ({"data": DATA | {"z": 1}}, nd.GraphError, "fit: .* got 'z'"),
-        ({"data": DATA | {"x": np.ones((7, 3))}}, nd.ShapeError, "fit: placeholder 'x' must have shape"),
+        (
+            {"data": DATA | {"x": np.ones((7, 3))}},
+            nd.ShapeError,
+            "fit: placeholder 'x' must have shape",
+        ),
         ({"data": DATA | {"y": np.ones(6)}}, nd.ShapeError, "lengths {'x': 7, 'y': 6}"),
         ({"data": [DATA | {"y": np.ones(6)}]}, nd.ShapeError, r"fit together, got .*'y': \(6,\)"),
         ({"data": {"x": np.ones((0, 2)), "y": []}}, ValueError, "at least one example"),
@@ -156,7 +177,11 @@ def test_a_fixed_batch_length():
 def test_evaluations_during_and_after_training():
     sd, held_out = noisy_model(), examples(40)
     history = sd.fit(
-        examples(), 6, batch_size=5, validation=held_out, validation_frequency=2,
+        examples(),
+        6,
+        batch_size=5,
+        validation=held_out,
+        validation_frequency=2,
         train_evaluation={"logits": train.Evaluation()},
         validation_evaluation={("logits", "y"): [train.Evaluation(), train.ROC()]},
     )
@@ -179,7 +204,9 @@ def test_every_hook_in_order():
         for name in vars(train.Listener)
         if name[0] != "_" and name not in ("is_active", "required_variables")
     }
-    sd.set_listeners(type("All", (train.Listener,), hooks | {"required_variables": lambda *_: ["out"]})())
+    sd.set_listeners(
+        type("All", (train.Listener,), hooks | {"required_variables": lambda *_: ["out"]})()
+    )
     sd.fit(DATA, updater=SGD, validation=DATA)
     forward = ["iteration_start", *["pre_op_execution", "op_execution"] * 2, "activation_available"]
     inference = ["operation_start", *forward, "iteration_done", "operation_end"]
@@ -187,7 +214,7 @@ def test_every_hook_in_order():
         *("operation_start", "epoch_start", *forward, "pre_update", "iteration_done"),
         *(*inference, "validation_done", "epoch_end", "operation_end"),
     ]
-    assert (calls[4][2].op_name, calls[4][2].inputs) == ("matmul", ["x", "w"])
+    assert (calls[4][2].op_name(), calls[4][2].arg_names()) == ("matmul", ["x", "w"])
     assert_same(calls[4][3][0], DATA["x"].sum(1))
     assert_same(calls[7][3], DATA["x"].sum(1))
     assert_same(1 - calls[8][3], weights(sd))
@@ -199,7 +226,12 @@ def test_every_hook_in_order():
 
 def test_watching_changes_nothing(tmp_path):
     sd, twin, text, profile = noisy_model(), noisy_model(), io.StringIO(), train.ProfilingListener()
-    watchers = [train.ScoreListener(2, text), train.ExecDebuggingListener(text), profile, train.ArraySavingListener(tmp_path)]
+    watchers = [
+        train.ScoreListener(2, text),
+        train.ExecDebuggingListener(text),
+        profile,
+        train.ArraySavingListener(tmp_path),
+    ]
     history = sd.fit(examples(), 2, listeners=watchers, validation=examples(3))
     twin.fit(examples(), 2)
     assert everything(sd) == everything(twin)
@@ -238,7 +270,10 @@ def test_the_progress_bar_and_the_plot(capsys, monkeypatch):
     sd.fit(DATA, 2, batch_size=4, progress=True)
     assert "4/4" in capsys.readouterr().err
     lines = history.plot(Figure().subplots()).lines
-    assert [list(x.get_ydata()) for x in lines] == [history.loss_curve, history.validation_loss_curve]
+    assert [list(x.get_ydata()) for x in lines] == [
+        history.loss_curve,
+        history.validation_loss_curve,
+    ]
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"pip install 'nd4py\[plot\]'"):
         history.plot()

@@ -23,7 +23,10 @@ for path in sorted(pathlib.Path({folder!r}).iterdir()):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["dict(data=examples(), batch_size=5, validation=examples(7))", "dict(data=lambda: iter(batches()))"],
+    [
+        "dict(data=examples(), batch_size=5, validation=examples(7))",
+        "dict(data=lambda: iter(batches()))",
+    ],
 )
 def test_every_checkpoint_resumes_to_the_same_bits_in_a_new_process(arguments, tmp_path):
     unbroken, saved, stopped = noisy_model(), noisy_model(), noisy_model()
@@ -32,7 +35,9 @@ def test_every_checkpoint_resumes_to_the_same_bits_in_a_new_process(arguments, t
     saved.fit(epochs=3, listeners=saver, **eval(arguments))
     assert stopped.fit(epochs=3, listeners=StopAt(7), **eval(arguments)).stopped
     stopped.save(tmp_path / "stopped.ndg", save_updater_state=True)
-    code = RESUME.format(tests=str(ROOT / "tests"), folder=str(tmp_path), arguments=arguments, last=last)
+    code = RESUME.format(
+        tests=str(ROOT / "tests"), folder=str(tmp_path), arguments=arguments, last=last
+    )
     process = run_python(code, ND4PY_NUM_THREADS="3")
     assert process.stdout.splitlines() == [f"{everything(unbroken)} {[last]}"] * 19, process.stderr
 
@@ -45,7 +50,9 @@ def test_an_iterator_that_was_stopped_in_loses_no_batch():
     assert everything(sd) == everything(unbroken)
 
 
-@pytest.mark.parametrize(("count", "resume", "steps"), [(22, True, 5), (22, False, 7), (9, True, 4)])
+@pytest.mark.parametrize(
+    ("count", "resume", "steps"), [(22, True, 5), (22, False, 7), (9, True, 4)]
+)
 def test_other_data_begin_a_new_epoch(count, resume, steps):
     sd = noisy_model()
     sd.fit(examples(), batch_size=5, listeners=StopAt(2))
@@ -64,7 +71,11 @@ def test_ctrl_c_at_any_line_of_the_loop():
         return interrupt
 
     sd, data = noisy_model(), examples(6)
-    start = sd._training_state, sd.rng.state, {x.name: x.get_arr().copy() for x in sd._stored_variables()}
+    start = (
+        sd._training_state,
+        sd.rng.state,
+        {x.name: x.get_arr().copy() for x in sd._stored_variables()},
+    )
     sd.fit(data, 2, batch_size=3)
     want, tracer = everything(sd), sys.gettrace()
     for line in range(1, 1000):

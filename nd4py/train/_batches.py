@@ -99,7 +99,9 @@ class Arrays(Batches):
         self.length = max(lengths.values(), default=1)
         if not self.length:
             raise ValueError(f"{caller}: needs at least one example, got none for {list(lengths)}")
-        self.size = min(self.length, integer(caller, "batch_size", self.length if size is None else size, 1))
+        self.size = min(
+            self.length, integer(caller, "batch_size", self.length if size is None else size, 1)
+        )
         self.count, self.source = -(-self.length // self.size), f"{self.length} examples"
         self.can_shuffle = self.count > 1
         self.cut = {name: arrays.pop(name) for name in lengths}
@@ -168,7 +170,11 @@ def batches_of(
     is_pair = isinstance(data, tuple) and not any(isinstance(x, Mapping | tuple) for x in data)
     if isinstance(data, Mapping) or is_pair:
         return Arrays(sd, caller, extra, data, size)
-    if isinstance(data, str) or hasattr(data, "shape") or not (isinstance(data, Iterable) or callable(data)):
+    if (
+        isinstance(data, str)
+        or hasattr(data, "shape")
+        or not (isinstance(data, Iterable) or callable(data))
+    ):
         raise TypeError(
             f"{caller}: data must be a dict of arrays by placeholder, or an iterable of them, "
             f"got {type(data).__name__}"

@@ -8,10 +8,10 @@ from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py.ops._arguments import integer
 from nd4py.ops._arithmetic import sqrt
 from nd4py.ops._creation import arange
-from nd4py.ops._shapes import concat
 from nd4py.ops._matrices import diagonal
 from nd4py.ops._scattering import take_along_axis
 from nd4py.ops._segments import bincount
+from nd4py.ops._shapes import concat
 from nd4py.train._evaluator import Evaluator, ratio, table
 from nd4py.train._settings import choice, number
 

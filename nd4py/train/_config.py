@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, replace
+from typing import Any
 
 from nd4py.samediff import SDVariable
 from nd4py.train._settings import Settings, choice
@@ -13,6 +14,7 @@ Names = str | SDVariable | Sequence[str | SDVariable]
 MAPPINGS = tuple(
     f"data_set_{part}_mapping" for part in ("feature", "label", "feature_mask", "label_mask")
 )
+_NAME_LISTS = (*MAPPINGS, "loss_variables")
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,12 +50,19 @@ class TrainingConfig(Settings):
         for name, value in (("l1", l1), ("l2", l2), ("weight_decay", weight_decay)):
             if value is not None:
                 self._set("updater", replace(self.updater, **{name: value}))  # type: ignore[arg-type]
-        for field in (*MAPPINGS, "loss_variables"):
+        for field in _NAME_LISTS:
             given = getattr(self, field)
             items = given if isinstance(given, list | tuple) else [given]
             if not all(isinstance(x, str | SDVariable) for x in items):
                 raise TypeError(f"TrainingConfig: {field} must be names, got {given!r}")
             self._set(field, tuple(map(name_of, items)))
+
+    def _renamed(self, old: str, new: str) -> TrainingConfig:
+        lists = {field: getattr(self, field) for field in _NAME_LISTS}
+        changes: Any = {
+            k: [new if x == old else x for x in names] for k, names in lists.items() if old in names
+        }
+        return replace(self, **changes) if changes else self
 
 
 def name_of(variable: str | SDVariable) -> str:

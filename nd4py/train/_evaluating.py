@@ -11,11 +11,12 @@ from nd4py._core.errors import GraphError
 from nd4py.ops._record import as_tuple
 from nd4py.samediff import SDVariable
 from nd4py.samediff._feeds import fed_arrays
+from nd4py.samediff._listing import GraphOp
 from nd4py.samediff._queries import Query
 from nd4py.train._batches import Batch, Batches
 from nd4py.train._config import name_of
 from nd4py.train._evaluator import Evaluator
-from nd4py.train._listeners import At, Audience, OpInfo
+from nd4py.train._listeners import At, Audience
 from nd4py.train._step import total
 
 if TYPE_CHECKING:
@@ -56,7 +57,9 @@ class Evaluations:
 
     def add(self, batch: Batch, values: Mapping[str, NDArray]) -> None:
         """Evaluate the outputs of a batch."""
-        for output, names, value in zip(self.outputs, self.names, self.wanted.values(), strict=True):
+        for output, names, value in zip(
+            self.outputs, self.names, self.wanted.values(), strict=True
+        ):
             names[0] = names[0] or self._unused(output, batch)
             if missing := [name for name in names if name and name not in batch]:
                 raise GraphError(
@@ -91,8 +94,7 @@ def replay(audience: Audience, at: At, query: Query, feeds: list[NDArray]) -> No
         elif x not in values:
             values[x] = asarray(query.training if x._constant is None else x._constant, copy=True)
     for node in query.nodes:
-        names = ([x.name for x in side] for side in (node.inputs, node.outputs))
-        op, inputs = OpInfo(node.record.op_name, *names), [values[x] for x in node.inputs]
+        op, inputs = GraphOp(audience.sd, node), [values[x] for x in node.inputs]
         audience.tell("pre_op_execution", at, op, inputs)
         outputs = list(as_tuple(node.record.apply(inputs, node.attrs)))
         audience.tell("op_execution", at, op, outputs)

@@ -110,7 +110,9 @@ class Fitting:
         try:
             shuffles = self.shuffle and self.data.can_shuffle
             seed = sd.rng.integers(1 << 53).item() if shuffles else None  # any JSON reader holds it
-            position = Position(source=self.data.source, seed=seed, batches=0, examples=0, loss_sum=0.0)
+            position = Position(
+                source=self.data.source, seed=seed, batches=0, examples=0, loss_sum=0.0
+            )
             sd._training_state = sd._training_state | {"position": position}
         finally:
             if not sd._training_state["position"]:
@@ -176,7 +178,11 @@ class Fitting:
                 "examples": old["examples"] + size,
                 "loss_sum": old["loss_sum"] + size * outcome.loss,
             }
-            new = state | {"iteration": at.iteration + 1, "position": position, "variables": outcome.slots}
+            new = state | {
+                "iteration": at.iteration + 1,
+                "position": position,
+                "variables": outcome.slots,
+            }
             sd._training_state = new
             for variable, value in outcome.assignments:
                 variable._value = value

@@ -36,7 +36,7 @@ __all__ = [
     "zeros",
 ]
 
-Initializer = Callable[..., NDArray]
+Initializer = Callable[..., Any]
 _TRUNCATED_STD = 0.8796256610342398  # of a standard normal within two deviations
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py.samediff import SDVariable
+from nd4py.samediff._listing import GraphOp
 from nd4py.train._history import History
 
 if TYPE_CHECKING:
@@ -36,14 +37,6 @@ class At(NamedTuple):
     epoch: int
     iteration: int
     phase: Phase
-
-
-class OpInfo(NamedTuple):
-    """An op that is run for a listener, with the names of its variables."""
-
-    op_name: str
-    inputs: list[str]
-    outputs: list[str]
 
 
 class Listener:
@@ -77,10 +70,10 @@ class Listener:
     def iteration_start(self, sd: SameDiff, at: At, batch: dict[str, NDArray]) -> None:
         """A batch is about to run."""
 
-    def pre_op_execution(self, sd: SameDiff, at: At, op: OpInfo, inputs: list[NDArray]) -> None:
+    def pre_op_execution(self, sd: SameDiff, at: At, op: GraphOp, inputs: list[NDArray]) -> None:
         """An op is about to run. For this and the next hook, the forward pass also runs op by op."""
 
-    def op_execution(self, sd: SameDiff, at: At, op: OpInfo, outputs: list[NDArray]) -> None:
+    def op_execution(self, sd: SameDiff, at: At, op: GraphOp, outputs: list[NDArray]) -> None:
         """An op has run."""
 
     def activation_available(self, sd: SameDiff, at: At, name: str, value: NDArray) -> None:
@@ -122,7 +115,9 @@ class Audience:
             ]
             for name in _HOOKS
         }
-        self._wishes = [(x, sd.get_variable(name)) for x in active for name in x.required_variables(sd)]
+        self._wishes = [
+            (x, sd.get_variable(name)) for x in active for name in x.required_variables(sd)
+        ]
         self.required = [variable for _, variable in self._wishes]
         self.watches_ops = bool(self.hooks["pre_op_execution"] or self.hooks["op_execution"])
 

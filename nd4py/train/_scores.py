@@ -9,10 +9,10 @@ from nd4py._core.errors import ShapeError
 from nd4py.ops._arguments import integer
 from nd4py.ops._arithmetic import maximum
 from nd4py.ops._creation import arange
-from nd4py.ops._shapes import concat
 from nd4py.ops._scans import cumsum
 from nd4py.ops._searching import searchsorted
 from nd4py.ops._segments import bincount
+from nd4py.ops._shapes import concat
 from nd4py.ops._sorting import argsort
 from nd4py.train._evaluator import Evaluator, table
 
@@ -68,7 +68,7 @@ class _Ranking(_Scores):
         """Return a column's false positive rates, true positive rates and falling thresholds."""
         false, true, scores = self._counts(index)
         false, true = (concat([[0.0], x / x[-1]]) for x in (false, true))
-        return false, true, asarray(concat([[float("inf")], scores]))
+        return asarray(false), asarray(true), asarray(concat([[float("inf")], scores]))
 
     def precision_recall_curve(self, index: int = 0) -> Curve:
         """Return a column's precisions, recalls and falling thresholds."""

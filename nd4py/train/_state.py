@@ -7,13 +7,9 @@ epochs, and "variables" has each trained variable's slots. A step makes a new st
 
 from __future__ import annotations
 
-import math
 from typing import Any, NoReturn, TypedDict
 
-from nd4py._core.arrays.lib import NDArray
-from nd4py._core.errors import FormatError, GraphError
-from nd4py._core.runtime.lib import RANK_LIMIT
-from nd4py.ops._shapes import cast
+from nd4py._core.errors import FormatError
 from nd4py.samediff import SDVariable
 from nd4py.train._config import TrainingConfig
 from nd4py.train._settings import described, is_plain, rebuilt
@@ -42,7 +38,14 @@ def _is_count(value: Any) -> bool:
 
 def checked(state: State) -> State:
     """Return a graph's state, which may come from a file; a new one if it is empty."""
-    state = {"config": None, "rule": None, "iteration": 0, "epoch": 0, "position": None, "variables": {}} | state
+    state = {
+        "config": None,
+        "rule": None,
+        "iteration": 0,
+        "epoch": 0,
+        "position": None,
+        "variables": {},
+    } | state
     position = state["position"]
     holds = {
         "config": isinstance(state["config"], dict | None),
@@ -91,13 +94,9 @@ def stored_config(state: State, updater: Updater | None = None) -> TrainingConfi
 
 
 def slots_for(variable: SDVariable, updater: Updater, stored: Any) -> Slots:
-    """Return a variable's slots: zeros at first, and converted if its type has been."""
-    if stored is not None and updater._fits(variable, stored):
-        return stored  # type: ignore[no-any-return]
-    slots = updater._new_slots(variable)
-    for name in updater._slots if stored is not None else ():
-        old = stored.get(name) if isinstance(stored, dict) else None
-        if not (isinstance(old, NDArray) and old.shape == variable.shape and old.dtype.is_fp_type):
-            _refuse(f"{name!r} for {variable.name!r}", old)
-        slots[name] = cast(old, slots[name].dtype)
-    return slots
+    """Return a variable's slots, which are zeros at first."""
+    if stored is None:
+        return updater._new_slots(variable)
+    if not updater._fits(variable, stored):
+        _refuse(f"entry for {variable.name!r}", stored)
+    return stored  # type: ignore[no-any-return]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nd4py._core.arrays.lib import NDArray, asarray
@@ -118,7 +118,9 @@ class Step(Query):
             values, grads = self.trace(graph, list(weights.values()))
         except ShapeError as error:
             shapes = {x.name: feed.shape for x, feed in weights.items() if x._value is None}
-            raise ShapeError(f"fit: the placeholders must fit together, got {shapes}: {error}") from error
+            raise ShapeError(
+                f"fit: the placeholders must fit together, got {shapes}: {error}"
+            ) from error
         trained = [(x, updater._slot_names(x)) for x in grads]
         if not trained:
             raise GraphError(

@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py.formats._files import replacing
@@ -77,11 +77,19 @@ class CheckpointListener(_InTraining):
         name = "CheckpointListener"
         if every_epochs is None and every_iterations is None and every_seconds is None:
             every_epochs = 1
-        counts = {"every_epochs": every_epochs, "every_iterations": every_iterations, "keep_last": keep_last}
+        counts = {
+            "every_epochs": every_epochs,
+            "every_iterations": every_iterations,
+            "keep_last": keep_last,
+        }
         self._epochs, self._iterations, self._keep = (
             0 if value is None else integer(name, what, value, 1) for what, value in counts.items()
         )
-        self._seconds = math.inf if every_seconds is None else number(name, "every_seconds", every_seconds, "at least 0")
+        self._seconds = (
+            math.inf
+            if every_seconds is None
+            else number(name, "every_seconds", every_seconds, "at least 0")
+        )
         self._directory, self._saved_at = Path(directory), time.monotonic()
 
     def _numbered(self) -> list[tuple[int, Path]]:
@@ -139,7 +147,9 @@ class EarlyStopping(_InTraining):
         self._patience = integer("EarlyStopping", "patience", patience, 1)
         self._min_delta = number("EarlyStopping", "min_delta", min_delta, "at least 0")
         if not (monitor is None or callable(monitor)):
-            raise TypeError(f"EarlyStopping: monitor must be a function of a History, got {monitor!r}")
+            raise TypeError(
+                f"EarlyStopping: monitor must be a function of a History, got {monitor!r}"
+            )
         self._monitor, self._restores = monitor, restore_best
         self._forget()
 
@@ -190,8 +200,8 @@ class ProfilingListener(Listener):
     def op_execution(self, sd: SameDiff, at: At, op: Any, outputs: list[NDArray]) -> None:
         """Stop the clock."""
         elapsed = time.perf_counter() - self._started
-        self.seconds[op.outputs[0]] += elapsed
-        self.calls[op.outputs[0]] += 1
+        self.seconds[op.own_name] += elapsed
+        self.calls[op.own_name] += 1
 
     def __str__(self) -> str:
         names = sorted(self.seconds, key=self.seconds.__getitem__, reverse=True)
@@ -207,8 +217,13 @@ class ExecDebuggingListener(Listener):
 
     def pre_op_execution(self, sd: SameDiff, at: At, op: Any, inputs: list[NDArray]) -> None:
         """Print the op."""
-        shown = (f"{name}: {x.dtype} {x.shape}" for name, x in zip(op.inputs, inputs, strict=True))
-        print(f"{', '.join(op.outputs)} = {op.op_name}({', '.join(shown)})", file=self._file)
+        shown = (
+            f"{name}: {x.dtype} {x.shape}" for name, x in zip(op.arg_names(), inputs, strict=True)
+        )
+        print(
+            f"{', '.join(op.output_variables_names())} = {op.op_name()}({', '.join(shown)})",
+            file=self._file,
+        )
 
 
 class ArraySavingListener(Listener):
@@ -220,7 +235,7 @@ class ArraySavingListener(Listener):
 
     def op_execution(self, sd: SameDiff, at: At, op: Any, outputs: list[NDArray]) -> None:
         """Keep the outputs."""
-        self._arrays.update(zip(op.outputs, outputs, strict=True))
+        self._arrays.update(zip(op.output_variables_names(), outputs, strict=True))
 
     def iteration_done(self, sd: SameDiff, at: At, batch: Any, loss: float | None) -> None:
         """Write the batch's file."""
