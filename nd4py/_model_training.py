@@ -229,7 +229,8 @@ class Training(NamedGraph):
         if strict and variables.keys() != arrays.keys():
             raise GraphError(
                 "load_weights: needs an array for each variable and no other, or strict=False; got none for "
-                f"{[x for x in variables if x not in arrays]}, and the others {[x for x in arrays if x not in variables]}"
+                f"{[x for x in variables if x not in arrays]}, "
+                f"and the others {[x for x in arrays if x not in variables]}"
             )
         # Copies, since a dict may hold arrays of this graph that are about to change.
         found = {

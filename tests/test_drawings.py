@@ -25,7 +25,7 @@ def test_the_text_has_scopes_bodies_types_and_shapes(sd):
     text = sd.to_dot()
     assert r'label="a\"];<b>&amp;amp;\\N\\n\\x00\\\nfloat32 (None, 3)"' in text
     assert text.index('label="outer"') < text.index('label="inner"') < text.index('label="w\\n')
-    assert text.count("style=dashed;") == 4
+    assert text.count("style=dashed;") == 3
     assert "exp" in text
     assert text.count("{") == text.count("}")
 

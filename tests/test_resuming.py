@@ -112,7 +112,7 @@ def test_a_damaged_state_is_a_format_error(damage, tmp_path):
     sd = noisy_model()
     sd._training_state |= damage
     sd.save(tmp_path / "model.ndg", save_updater_state=True)
-    with pytest.raises(nd.FormatError, match="training (state|config) is damaged"):
+    with pytest.raises(nd.FormatError, match=r"training (state|config) is damaged"):
         nd.SameDiff.load(tmp_path / "model.ndg").fit(examples())
 
 

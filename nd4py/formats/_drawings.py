@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nd4py.ops._record import shown_shape
-from nd4py.samediff._graph import Node, SDVariable, VariableType, ancestors
+from nd4py.samediff._graph import Node, SDVariable, VariableType
 from nd4py.samediff._named import NamedGraph
 
 _MOST_LINES = 800  # of a drawing in a notebook; the time of a layout grows fast with its size
@@ -72,8 +72,14 @@ class _Drawing:
 
     def _variable(self, x: SDVariable, name: str, boxes: dict[SDVariable, str]) -> Iterator[str]:
         node = x._node
-        titles = dict.fromkeys(filter(None, [name, node.record.op_name if node else ""]))
-        colour = _LOSS_COLOUR if x in self.losses else _COLOURS[x.variable_type]
+        kind, detail = x.variable_type, node.record.op_name if node else ""
+        if x._constant is not None:
+            kind = VariableType.CONSTANT
+            detail = str(x._constant) if x._constant.size == 1 else ""
+        elif not (name or node):
+            kind, detail = VariableType.PLACEHOLDER, "input"  # of a body
+        titles = dict.fromkeys(filter(None, [name, detail]))
+        colour = _LOSS_COLOUR if x in self.losses else _COLOURS[kind]
         yield f'{boxes[x]} [label={_quoted(*titles, _form(x))}, fillcolor="{colour}"];'
         if node and x is node.outputs[0]:
             self.edges += [f"{boxes[source]} -> {boxes[x]};" for source in node.inputs]
@@ -83,8 +89,7 @@ class _Drawing:
 
     def _bodies(self, node: Node, box: str) -> Iterator[str]:
         for number, body in enumerate(getattr(node.record, "bodies", ())):
-            nodes = ancestors(body.outputs)
-            sides = (x for inner in nodes for x in (*inner.inputs, *inner.outputs))
+            sides = (x for inner in body.nodes for x in (*inner.inputs, *inner.outputs))
             boxes: dict[SDVariable, str] = {}
             yield self._cluster(f"{node.record.op_name}: body {number}", "dashed")
             yield from self.graph(list(dict.fromkeys([*body.inputs, *sides, *body.outputs])), boxes)

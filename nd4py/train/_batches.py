@@ -50,7 +50,8 @@ class Batches:
         return named
 
     def _mapped(self, parts: Any) -> dict[str, Any]:
-        config, batch = self.sd.get_training_config(), {}
+        config = self.sd.get_training_config()
+        batch: dict[str, Any] = {}
         if len(parts) > len(MAPPINGS):
             raise ValueError(
                 f"{self.caller}: a batch that is a tuple must have at most 4 parts, got {len(parts)}"

@@ -36,7 +36,7 @@ class Evaluations:
         mappings = [getattr(config, f"data_set_{x}_mapping", ()) for x in ("label", "label_mask")]
         defaults = [names[0] if len(names) == 1 else None for names in mappings]
         for key, value in self.wanted.items():
-            parts = (*key, None, None) if isinstance(key, tuple) else (key, None, None)
+            parts: list[Any] = [*as_tuple(key), None, None]
             if not (3 <= len(parts) <= 5 and all(isinstance(x, Evaluator) for x in _listed(value))):
                 raise TypeError(
                     f"{caller}: needs evaluations such as nd.train.Evaluation() by output, or by "

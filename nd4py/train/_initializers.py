@@ -36,7 +36,7 @@ __all__ = [
     "zeros",
 ]
 
-Initializer = Callable[..., Any]
+Initializer = Callable[..., NDArray]
 _TRUNCATED_STD = 0.8796256610342398  # of a standard normal within two deviations
 
 
@@ -65,7 +65,7 @@ def constant(value: float) -> Initializer:
     [0.5, 0.5]
     """
     value = number("constant", "value", value)
-    return lambda shape, dtype=None, rng=None: _creation.full(shape, value, dtype)
+    return lambda shape, dtype=None, rng=None: asarray(_creation.full(shape, value, dtype))
 
 
 def normal(mean: float = 0.0, std: float = 1.0) -> Initializer:

@@ -50,7 +50,7 @@ class Outcome(NamedTuple):
 def losses_of(sd: SameDiff, config: TrainingConfig) -> list[SDVariable]:
     """Return the variables whose elements add up to the objective."""
     if config.loss_variables and not sd.get_loss_variables():
-        return [sd.get_variable(name) for name in config.loss_variables]  # type: ignore[union-attr]
+        return [sd.get_variable(name) for name in config.loss_variables]
     return sd._objective()
 
 
@@ -85,7 +85,7 @@ class Step(Query):
     ) -> Step:
         """Return the step from the graph's cache, which each edit clears."""
         key = (cls, id(config), shows_updates, *map(id, shown))
-        return sd._queries.get(key) or sd._queries.put(key, cls(sd, config, shown, shows_updates))  # type: ignore[return-value]
+        return sd._queries.get(key) or sd._queries.put(key, cls(sd, config, shown, shows_updates))  # type: ignore[no-any-return]
 
     def take(self, feeds: list[NDArray], state: State) -> Outcome:
         """Run the plan on the values of `fed`."""
