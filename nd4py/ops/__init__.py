@@ -2,7 +2,7 @@
 
 from typing import Any as _Any
 
-from nd4py.ops import _gathering, _losses, _products  # noqa: F401 (importing registers their ops)
+from nd4py.ops import _gates, _gathering, _losses, _products  # noqa: F401 (registers their ops)
 from nd4py.ops._builder import DynamicCustomOpsBuilder
 from nd4py.ops._classes import BaseLossBp, MeshGrid, Range
 from nd4py.ops._classes import op_classes as _op_classes

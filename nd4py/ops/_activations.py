@@ -66,7 +66,7 @@ def working_floats(name: str, what: str, x: Array) -> Array:
     return cast(x, _reductions.working_dtype(x.dtype))
 
 
-def _greatest(x: Array, axes: Sequence[int]) -> Array:
+def greatest_of(x: Array, axes: Sequence[int]) -> Array:
     """Return the maximum, keeping its axes, as a constant. That of nothing is -inf."""
     for axis in (axis for axis in axes if may_be_empty(x._dims[axis])):
         x = concat([x, filled(resized(x, axis, 1), float("-inf"), x.dtype)], axis)
@@ -78,7 +78,7 @@ class Exponentials:
 
     def __init__(self, name: str, logits: Array, axis: int) -> None:
         self.axis = check_axis(name, axis, logits.ndim)
-        self.shifted = logits - _greatest(logits, [self.axis])
+        self.shifted = logits - greatest_of(logits, [self.axis])
         self.powers = exp(self.shifted)
         self.total = self.sum(self.powers)
 
@@ -91,24 +91,26 @@ class Exponentials:
         return log(self.total) - self.shifted
 
 
-def _logits(name: str, x: Array) -> Array:
+def as_floats(name: str, x: Array) -> Array:
+    """Return `x` in the floats that it is computed in, which for integers are float64."""
     return working_floats(
         name, "x", x if x.dtype.is_fp_type or x.dtype.is_complex else cast(x, DataType.DOUBLE)
     )
 
 
-def _softmax_grad(grad: Array, out: Array, _x: Array, *, axis: int) -> Array:
+def softmax_grad(grad: Array, out: Array, _x: Array, *, axis: int) -> Array:
+    """Return the gradient of a softmax from its result."""
     return out * (grad - _reductions.sum(grad * out, axis, keepdims=True))
 
 
-@op(grad=(_softmax_grad,), tf=Foreign("Softmax"), onnx=Foreign("Softmax", axis="axis"))
+@op(grad=(softmax_grad,), tf=Foreign("Softmax"), onnx=Foreign("Softmax", axis="axis"))
 def softmax(x: ArrayLike, /, axis: int = -1) -> Array:
     """Return `exp(x)` divided by its sum along `axis`, without overflow; integers give float64.
 
     >>> nd.nn.softmax([1000.0, 1000.0]).tolist()
     [0.5, 0.5]
     """
-    parts = Exponentials("softmax", _logits("softmax", x), axis)
+    parts = Exponentials("softmax", as_floats("softmax", x), axis)
     result = parts.powers / parts.total
     return cast(result, x.dtype) if x.dtype.is_fp_type else result
 
@@ -124,7 +126,7 @@ def log_softmax(x: ArrayLike, /, axis: int = -1) -> Array:
     >>> nd.nn.log_softmax([0.0, -1000.0]).tolist()
     [0.0, -1000.0]
     """
-    parts = Exponentials("log_softmax", _logits("log_softmax", x), axis)
+    parts = Exponentials("log_softmax", as_floats("log_softmax", x), axis)
     result = parts.shifted - log(parts.total)
     return cast(result, x.dtype) if x.dtype.is_fp_type else result
 
@@ -143,8 +145,8 @@ def logsumexp(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = Fal
     >>> nd.logsumexp([1000.0, -nd.inf])
     NDArray(1000.)
     """
-    logits, axes = _logits("logsumexp", x), check_axes("logsumexp", axis, x.ndim)
-    greatest = _greatest(logits, axes)
+    logits, axes = as_floats("logsumexp", x), check_axes("logsumexp", axis, x.ndim)
+    greatest = greatest_of(logits, axes)
     shift = where(isfinite(greatest), greatest, 0)
     result = log(_reductions.sum(exp(logits - shift), axes, keepdims=True)) + shift
     return cast(

@@ -145,11 +145,26 @@ cdef struct Sorter:  # for integer keys of one size; simd/quicksort.h describes 
     Size (*partition)(char* keys, Size n, int64 pivot) noexcept nogil
     void (*order)(char* keys, Size n, Size low, Size high) noexcept nogil
 
+cdef enum:  # what simd/patches.h makes of a window
+    PATCH_MIXED, PATCH_APART, PATCH_MAXIMUM, PATCH_PLACE
+    PATCH_PITCH = 576  # bytes between its rows of results
+
+cdef struct PatchLoops:  # for floats of one size; simd/patches_tile.h describes each
+    void (*pack)(char* panels, const char* b, const Size* terms, Size depth, Size n, Size stride) noexcept nogil
+    void (*sum)(
+        int mode, char* c, const char* start, Size start_pitch, const char* a, const Size* rows, Size m,
+        const Size* terms, Size depth, const char* panels, Size n
+    ) noexcept nogil
+    void (*pick)(
+        int mode, char* c, const char* a, const Size* rows, Size m, const Size* terms, Size depth, Size n
+    ) noexcept nogil
+
 cdef struct Loops:
     Loop casts[DTYPES][DTYPES]  # [from][to]
     Copy copies[MAX_ITEM + 1]  # by item size
     Product products[DTYPES]
     Search searches[DTYPES]
+    PatchLoops patches[2]  # of float32 and of float64
     Sorter sorters[2]  # of 4 and of 8 bytes
     Size (*pack_bits)(uint64* bits, const char* mask, Size n) noexcept nogil
     void (*compress)(char* out, const char* x, const uint64* bits, Size count, Size size) noexcept nogil

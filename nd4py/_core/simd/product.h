@@ -1,5 +1,8 @@
 /* Matrix products on one thread, for the vector width that this module is compiled for. */
+#ifndef ND_PRODUCT_H
+#define ND_PRODUCT_H
 #include <stddef.h>
+#include "lanes.h"
 #include "platform.h"
 
 #ifndef VECTOR_BYTES
@@ -57,3 +60,4 @@ static ptrdiff_t product_scratch(ptrdiff_t k, ptrdiff_t row_bytes)
 #define ITEM uint64_t
 #define NAMED(name) name##_int64
 #include "product_tile.h"
+#endif

@@ -51,6 +51,16 @@ static CONTRACTED void NAMED(any_tile)(
         }
 }
 
+/* Fills `depth` terms of a panel from lines of B, each of which holds a column's terms side by side. */
+INLINE void NAMED(pack_lines)(ITEM *panel, const char *b, ptrdiff_t line_stride, ptrdiff_t depth, ptrdiff_t columns)
+{
+    ptrdiff_t side = transpose_squares((char *)panel, WIDTH * sizeof(ITEM), b, line_stride, depth, columns, sizeof(ITEM));
+    ptrdiff_t deep = side ? depth / side * side : 0, wide = side ? columns / side * side : 0;
+    for (ptrdiff_t p = wide < columns ? 0 : deep; p < depth; p++)
+        for (ptrdiff_t q = p < deep ? wide : 0; q < columns; q++)
+            panel[p * WIDTH + q] = ((const ITEM *)(b + q * line_stride))[p];
+}
+
 /* Copies B into panels that are WIDTH wide and padded with zeros. */
 static void NAMED(pack)(ITEM *panels, Strided b, ptrdiff_t depth, ptrdiff_t n)
 {
@@ -62,8 +72,10 @@ static void NAMED(pack)(ITEM *panels, Strided b, ptrdiff_t depth, ptrdiff_t n)
         ITEM *panel = panels + j * depth;
         ptrdiff_t columns = SMALLER(WIDTH, n - j);
         if (columns < WIDTH) memset(panel, 0, depth * WIDTH * sizeof(ITEM));
-        for (ptrdiff_t q = 0; q < columns; q++)
-            for (ptrdiff_t p = 0; p < depth; p++) panel[p * WIDTH + q] = *AT(b, p, j + q);
+        if (b.row_stride == sizeof(ITEM)) NAMED(pack_lines)(panel, (char *)AT(b, 0, j), b.column_stride, depth, columns);
+        else
+            for (ptrdiff_t q = 0; q < columns; q++)
+                for (ptrdiff_t p = 0; p < depth; p++) panel[p * WIDTH + q] = *AT(b, p, j + q);
     }
 }
 

@@ -1,0 +1,168 @@
+"""Scaled dot-product attention, alone and with several heads."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py.nn._arguments import floats, shaped
+from nd4py.nn._layers import dropped, projected
+from nd4py.ops import _reductions
+from nd4py.ops._activations import greatest_of, softmax_grad, working_floats
+from nd4py.ops._arguments import integer, known_size, operand
+from nd4py.ops._arithmetic import maximum, sqrt
+from nd4py.ops._axes import swapaxes
+from nd4py.ops._creation import positions
+from nd4py.ops._dimensions import at_least, reshaped, sizes_of
+from nd4py.ops._exponentials import exp
+from nd4py.ops._logic import where
+from nd4py.ops._record import Array, ArrayLike, op
+from nd4py.ops._shapes import cast, expand_dims, merge_axes, require_shape, size
+from nd4py.ops._types import bool as boolean
+from nd4py.ops._types import promote_types
+
+if TYPE_CHECKING:
+    from nd4py.random._generator import Generator
+
+__all__ = ["dot_product_attention", "multi_head_attention"]
+
+
+def _masked_grad(grad: Array, out: Array, scores: Array, _mask: Array) -> Array:
+    return softmax_grad(grad, out, scores, axis=-1)
+
+
+@op(internal=True, grad=(_masked_grad, _masked_grad))
+def masked_softmax(scores: ArrayLike, mask: ArrayLike, /) -> Array:
+    """Return the softmax along the last axis where `mask` is true, or after adding it; 0 for an empty row."""
+    wide = working_floats("masked_softmax", "scores", scores)
+    wide = where(mask, wide, -math.inf) if mask.dtype is boolean else wide + cast(mask, wide.dtype)
+    greatest = greatest_of(wide, [wide.ndim - 1])
+    powers = exp(wide - where(greatest == -math.inf, 0, greatest))
+    total = _reductions.sum(powers, -1, keepdims=True)
+    return cast(powers / where(total == 0, 1, total), scores.dtype)
+
+
+def _mask_for(name: str, scores: Array, mask: ArrayLike | None, causal: bool) -> Array:
+    if mask is not None:
+        mask = operand(name, "mask", mask, 0, scores.ndim)
+        if not (mask.dtype is boolean or mask.dtype.is_fp_type):
+            raise DataTypeError(f"{name}: mask must be bools or floats, got {mask.dtype}")
+        need = "mask must broadcast to the shape of the scores,"
+        mask = require_shape(at_least(mask, scores.ndim), scores, name, need, True)
+    if not causal:
+        return asarray(True) if mask is None else mask
+    past = expand_dims(positions(scores, -2), -1) >= positions(scores, -1)
+    if mask is None:
+        return past
+    return past & mask if mask.dtype is boolean else where(past, mask, -math.inf)
+
+
+def _attend(
+    name: str, inputs: list[Array], mask: Any, causal: bool, scale: float | None, *dropout: Any
+) -> Array:
+    dtype = promote_types(promote_types(inputs[0].dtype, inputs[1].dtype), inputs[2].dtype)
+    query, key, value = (cast(x, _reductions.working_dtype(dtype)) for x in inputs)
+    key = shaped(name, "key", key, [*sizes_of(key)[:-1], *sizes_of(query, [-1])])
+    rows = [*sizes_of(value)[:-2], *sizes_of(key, [-2]), *sizes_of(value, [-1])]
+    value = shaped(name, "value", value, rows)
+    factor = 1 / sqrt(maximum(size(query, -1, query.dtype), 1)) if scale is None else scale
+    scores = (query * factor) @ swapaxes(key, -1, -2)
+    weights = masked_softmax(scores, _mask_for(name, scores, mask, causal))
+    return cast(dropped(name, weights, *dropout) @ value, dtype)
+
+
+def _sequences(name: str, query: ArrayLike, key: ArrayLike, value: ArrayLike) -> list[Array]:
+    given = {"query": query, "key": key, "value": value}
+    return [floats(name, what, x, 2) for what, x in given.items()]
+
+
+def dot_product_attention(
+    query: ArrayLike,
+    key: ArrayLike,
+    value: ArrayLike,
+    /,
+    mask: ArrayLike | None = None,
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+    dropout: float = 0.0,
+    training: ArrayLike = True,
+    rng: Generator | None = None,
+) -> Array:
+    """Return `softmax(query @ key.mT * scale) @ value`; `scale` is by default `1 / sqrt(features)`.
+
+    The inputs are `(..., length, features)`, and their first axes broadcast. `mask` broadcasts to the
+    scores, `(..., queries, keys)`: bools are true where a query may look, and floats are added.
+    `causal` hides from query i the keys after i. A query that sees no key gives zeros. `dropout` is a
+    rate that applies to the softmax.
+
+    >>> x = nd.zeros((2, 1))
+    >>> nd.nn.dot_product_attention(x, x, [[2.0], [4.0]], causal=True).tolist()
+    [[2.0], [3.0]]
+    """
+    name = "dot_product_attention"
+    inputs = _sequences(name, query, key, value)
+    return _attend(name, inputs, mask, causal, scale, dropout, training, rng)
+
+
+def _thirds(name: str, what: str, x: ArrayLike | None, ndim: int) -> list[Any]:
+    if x is None or (isinstance(x, tuple) and len(x) == 3):
+        return [None] * 3 if x is None else list(x)
+    x = floats(name, what, x, ndim, ndim)
+    third, rest = divmod(known_size(name, x, 0), 3)
+    if rest:
+        raise ShapeError(f"{name}: {what} must have 3 equal parts, got {3 * third + rest} rows")
+    return [x[part * third : (part + 1) * third] for part in range(3)]
+
+
+def _split_heads(name: str, x: Array, heads: int) -> Array:
+    features = known_size(name, x, -1)
+    if features % heads:
+        raise ShapeError(f"{name}: num_heads must divide the {features} features, got {heads}")
+    return swapaxes(reshaped(x, [*sizes_of(x)[:-1], heads, features // heads]), -2, -3)
+
+
+def multi_head_attention(
+    query: ArrayLike,
+    key: ArrayLike,
+    value: ArrayLike,
+    /,
+    num_heads: int,
+    in_proj_weight: ArrayLike,
+    in_proj_bias: ArrayLike | None = None,
+    out_proj_weight: ArrayLike | None = None,
+    out_proj_bias: ArrayLike | None = None,
+    *,
+    mask: ArrayLike | None = None,
+    causal: bool = False,
+    scale: float | None = None,
+    dropout: float = 0.0,
+    training: ArrayLike = True,
+    rng: Generator | None = None,
+) -> Array:
+    """Return `dot_product_attention` of `num_heads` projections of the inputs, joined and projected.
+
+    The inputs are `(..., length, features)`. `in_proj_weight` and `in_proj_bias` hold the `linear`
+    layers of query, key and value, one after another or as a tuple of three. `mask` broadcasts to
+    `(..., heads, queries, keys)`, so padding is masked by `is_token[:, None, None, :]`.
+
+    >>> x, w = nd.ones((5, 7, 8)), nd.ones((24, 8))
+    >>> nd.nn.multi_head_attention(x, x, x, 2, w, None, nd.eye(8), causal=True).shape
+    (5, 7, 8)
+    """
+    name, what = "multi_head_attention", ("in_proj_weight", "in_proj_bias")
+    heads = integer(name, "num_heads", num_heads, 1)
+    layers = zip(
+        _sequences(name, query, key, value),
+        _thirds(name, what[0], in_proj_weight, 2),
+        _thirds(name, what[1], in_proj_bias, 1),
+        strict=True,
+    )
+    inputs = [_split_heads(name, projected(name, what, *layer), heads) for layer in layers]
+    y = _attend(name, inputs, mask, causal, scale, dropout, training, rng)
+    y = merge_axes(swapaxes(y, -2, -3), (*[1] * (y.ndim - 2), 2))
+    if out_proj_weight is None and out_proj_bias is None:
+        return y
+    return projected(name, ("out_proj_weight", "out_proj_bias"), y, out_proj_weight, out_proj_bias)

@@ -1,0 +1,246 @@
+"""Normalisations. Each computes in at least float32, and gives the type of its input."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nd4py._core.errors import ShapeError
+from nd4py.nn._arguments import Sliding, floats, parameter, shaped, switch
+from nd4py.nn._windows import window_sum
+from nd4py.ops import _reductions
+from nd4py.ops._activations import working_floats
+from nd4py.ops._arguments import check_axes, integer, integers, known_size
+from nd4py.ops._arithmetic import maximum, sqrt, square
+from nd4py.ops._dimensions import lined_up, reshaped, sizes_of
+from nd4py.ops._logic import where
+from nd4py.ops._record import Array, ArrayLike, Ints, op
+from nd4py.ops._shapes import cast, check_axis, merge_axes, reshape_like, squeeze, stop_gradient
+from nd4py.ops._shapes import size as size_of
+from nd4py.ops._types import finfo
+
+__all__ = ["batch_norm", "group_norm", "layer_norm", "local_response_norm", "rms_norm"]
+
+
+def _epsilon(name: str, eps: Any) -> float:
+    if not hasattr(eps, "__float__") or not eps >= 0:
+        raise ValueError(f"{name}: eps must be a number of at least 0, got {eps!r}")
+    return float(eps)
+
+
+@op(internal=True)
+def normalize(
+    x: ArrayLike, weight: ArrayLike, bias: ArrayLike, /, axis: Ints, eps: float, center: bool
+) -> Array:
+    """Return `x`, less its mean if `center`, over its root mean square, times `weight` plus `bias`."""
+    wide = working_floats("normalize", "x", x)
+    if center:
+        wide = wide - _reductions.mean(wide, axis, keepdims=True)
+    wide = wide * (1 / sqrt(_reductions.mean(square(wide), axis, keepdims=True) + eps))
+    return cast(wide * cast(weight, wide.dtype) + cast(bias, wide.dtype), x.dtype)
+
+
+@op(internal=True)
+def channel_moments(x: ArrayLike, /, axis: int) -> tuple[Array, Array]:
+    """Return the mean and the variance of each slice along `axis`, in at least float32."""
+    wide = working_floats("channel_moments", "x", x)
+    (axis,) = check_axes("channel_moments", axis, x.ndim)
+    others = [other for other in range(x.ndim) if other != axis]
+    mean = _reductions.mean(wide, others, keepdims=True)
+    return squeeze(mean, others), _reductions.mean(square(wide - mean), others)
+
+
+@op(internal=True)
+def normalize_channels(
+    x: ArrayLike,
+    mean: ArrayLike,
+    variance: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike,
+    /,
+    axis: int,
+    eps: float,
+) -> Array:
+    """Return `(x - mean) / sqrt(variance + eps) * weight + bias`, for scalars or vectors along `axis`."""
+    wide = working_floats("normalize_channels", "x", x)
+    axis = check_axis("normalize_channels", axis, x.ndim)
+    mean, variance, weight, bias = (
+        cast(lined_up(v, axis, x.ndim) if v.ndim else v, wide.dtype)
+        for v in (mean, variance, weight, bias)
+    )
+    return cast((wide - mean) * (weight / sqrt(variance + eps)) + bias, x.dtype)
+
+
+def _over_last_axes(
+    name: str, x: Array, shape: Ints, weight: Any, bias: Any, eps: float, center: bool
+) -> Array:
+    sizes = integers(name, "normalized_shape", shape, 0)
+    if not 0 < len(sizes) <= x.ndim:
+        raise ShapeError(f"{name}: normalized_shape must have 1 to {x.ndim} sizes, got {shape}")
+    first = x.ndim - len(sizes)
+    return normalize(
+        shaped(name, "x", x, [*sizes_of(x, range(first)), *sizes]),
+        parameter(name, "weight", weight, sizes, 1),
+        parameter(name, "bias", bias, sizes, 0),
+        tuple(range(first, x.ndim)),
+        _epsilon(name, eps),
+        center,
+    )
+
+
+def layer_norm(
+    x: ArrayLike,
+    /,
+    normalized_shape: Ints,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    eps: float = 1e-5,
+) -> Array:
+    """Return `(x - mean) / sqrt(variance + eps) * weight + bias`, with the moments of the last axes.
+
+    Those axes, `weight` and `bias` have the shape `normalized_shape`.
+
+    >>> nd.nn.layer_norm([[1.0, 5.0]], 2, eps=0).tolist()
+    [[-1.0, 1.0]]
+    """
+    x = floats("layer_norm", "x", x, 1)
+    return _over_last_axes("layer_norm", x, normalized_shape, weight, bias, eps, True)
+
+
+def rms_norm(
+    x: ArrayLike,
+    /,
+    normalized_shape: Ints,
+    weight: ArrayLike | None = None,
+    eps: float | None = None,
+) -> Array:
+    """Return `x / sqrt(mean(x ** 2) + eps) * weight`, over last axes as in `layer_norm`.
+
+    `eps` is by default the precision of the type that `x` is computed in.
+
+    >>> nd.nn.rms_norm([[1.0, 7.0]], 2, eps=0).round(2).tolist()
+    [[0.2, 1.4]]
+    """
+    x = floats("rms_norm", "x", x, 1)
+    eps = finfo(_reductions.working_dtype(x.dtype)).eps if eps is None else eps
+    return _over_last_axes("rms_norm", x, normalized_shape, weight, None, eps, False)
+
+
+def _channel_axis(name: str, x: Array, axis: int) -> int:
+    if check_axis(name, axis, x.ndim) == 0:
+        raise ShapeError(f"{name}: axis must not be that of the batch, got {axis}")
+    return axis % x.ndim
+
+
+def group_norm(
+    x: ArrayLike,
+    /,
+    num_groups: int,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    eps: float = 1e-5,
+    *,
+    axis: int = 1,
+) -> Array:
+    """Return `x` normalised as by `layer_norm`, within each group of channels of each sample.
+
+    The channels lie along `axis`, and each has a `weight` and a `bias`. A group for each channel
+    makes it instance normalisation.
+
+    >>> nd.nn.group_norm([[1.0, 5.0, 30.0, 10.0]], 2, eps=0).round().tolist()
+    [[-1.0, 1.0, 1.0, -1.0]]
+    """
+    name = "group_norm"
+    x, groups = floats(name, "x", x, 2), integer(name, "num_groups", num_groups, 1)
+    axis = _channel_axis(name, x, axis)
+    channels, sizes = known_size(name, x, axis), sizes_of(x)
+    if channels % groups:
+        raise ShapeError(f"{name}: num_groups must divide the {channels} channels, got {groups}")
+    split = [groups, channels // groups]
+    weight, bias = (
+        reshaped(v, [*split, *[1] * (x.ndim - axis - 1)]) if v.ndim else v
+        for v in (
+            parameter(name, "weight", weight, [channels], 1),
+            parameter(name, "bias", bias, [channels], 0),
+        )
+    )
+    grouped = reshaped(x, [*sizes[:axis], *split, *sizes[axis + 1 :]])
+    within = [other for other in range(1, grouped.ndim) if other != axis]
+    return reshape_like(normalize(grouped, weight, bias, within, _epsilon(name, eps), True), x)
+
+
+def batch_norm(
+    x: ArrayLike,
+    /,
+    running_mean: ArrayLike,
+    running_var: ArrayLike,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    training: ArrayLike | None = None,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+    *,
+    axis: int = 1,
+) -> Any:
+    """Return `(x - running_mean) / sqrt(running_var + eps) * weight + bias`, by channel along `axis`.
+
+    If `training` is given, as a bool or a traced one, the results are `(y, running_mean, running_var)`.
+    Where it is true, `y` uses the batch's own moments, and the running ones have moved by `momentum`
+    towards its mean and its unbiased variance. No gradient passes from them to `x`.
+
+    >>> nd.nn.batch_norm([[1.0], [5.0]], [1.0], [4.0], eps=0).tolist()
+    [[0.0], [2.0]]
+    >>> y, mean, var = nd.nn.batch_norm([[1.0], [5.0]], [1.0], [4.0], training=True, momentum=0.5, eps=0)
+    >>> y.tolist(), mean.tolist(), var.tolist()
+    ([[-1.0], [1.0]], [2.0], [6.0])
+    """
+    name = "batch_norm"
+    x, eps = floats(name, "x", x, 2), _epsilon(name, eps)
+    axis = check_axis(name, axis, x.ndim)
+    if not hasattr(momentum, "__float__") or not 0 <= momentum <= 1:
+        raise ValueError(f"{name}: momentum must be a number from 0 to 1, got {momentum!r}")
+    channels = sizes_of(x, [axis])
+    mean = old_mean = shaped(name, "running_mean", running_mean, channels)
+    var = old_var = shaped(name, "running_var", running_var, channels)
+    weight = parameter(name, "weight", weight, channels, 1)
+    bias = parameter(name, "bias", bias, channels, 0)
+    learns = training is not None and switch(name, training)
+    if learns is False:
+        y = normalize_channels(x, mean, var, weight, bias, axis, eps)
+        return y if training is None else (y, mean, var)
+    mean, var = channel_moments(x, axis)
+    count = size_of(x, [other for other in range(x.ndim) if other != axis], var.dtype)
+    new_mean, new_var = (
+        cast(where(count > 0, old + momentum * (stop_gradient(seen) - old), old), old.dtype)
+        for old, seen in ((old_mean, mean), (old_var, var * (count / maximum(count - 1, 1))))
+    )
+    if learns is not True:
+        mean, new_mean = where(learns, mean, old_mean), where(learns, new_mean, old_mean)
+        var, new_var = where(learns, var, old_var), where(learns, new_var, old_var)
+    return normalize_channels(x, mean, var, weight, bias, axis, eps), new_mean, new_var
+
+
+def local_response_norm(
+    x: ArrayLike,
+    /,
+    size: int,
+    alpha: float = 1e-4,
+    beta: float = 0.75,
+    k: float = 1.0,
+    *,
+    axis: int = 1,
+) -> Array:
+    """Return `x / (k + alpha / size * s) ** beta`, where `s` sums the squares of `size` channels around each.
+
+    >>> nd.nn.local_response_norm([[3.0, 4.0]], 3, alpha=3, beta=0.5, k=0).tolist()
+    [[0.6, 0.8]]
+    """
+    name = "local_response_norm"
+    x, size = floats(name, "x", x, 2), integer(name, "size", size, 1)
+    wide, axis = working_floats(name, "x", x), check_axis(name, axis, x.ndim)
+    lines = merge_axes(square(wide), (axis, 1, x.ndim - axis - 1))
+    settings = Sliding(name, (1,), (1,), (size // 2, (size - 1) // 2), "given", True)
+    if axis == x.ndim - 1:  # the kernel's vectors then run across the lines
+        sums = window_sum(lines.T, *settings, (size,)).T
+    else:
+        sums = window_sum(lines, *settings, (size,))
+    return cast(wide / (k + alpha / size * reshape_like(sums, x)) ** beta, x.dtype)

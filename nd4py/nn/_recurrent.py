@@ -1,0 +1,224 @@
+"""LSTM and GRU, with PyTorch's order of gates and layout of weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from nd4py._core.errors import DataTypeError
+from nd4py.nn._arguments import floats, shaped
+from nd4py.ops import _reductions
+from nd4py.ops._activations import sigmoid
+from nd4py.ops._arguments import known_size, operand
+from nd4py.ops._axes import swapaxes
+from nd4py.ops._creation import positions
+from nd4py.ops._dimensions import copied, filled, sized, sizes_of
+from nd4py.ops._logic import where
+from nd4py.ops._record import Array, ArrayLike
+from nd4py.ops._shapes import cast, expand_dims, require, require_shape, size
+from nd4py.ops._trigonometry import tanh
+from nd4py.ops._types import int64, promote_types
+
+__all__ = ["gru", "gru_cell", "lstm", "lstm_cell"]
+
+State = tuple[Array, ...]  # the output comes first
+
+
+def _gates(x: Array, count: int) -> list[Array]:
+    width = x._dims[-1] // count
+    return [x[..., gate * width : (gate + 1) * width] for gate in range(count)]
+
+
+def _lstm_step(from_input: Array, from_hidden: Array, state: State) -> State:
+    admit, forget, candidate, emit = _gates(from_input + from_hidden, 4)
+    cell = sigmoid(forget) * state[1] + sigmoid(admit) * tanh(candidate)
+    return sigmoid(emit) * tanh(cell), cell
+
+
+def _gru_step(from_input: Array, from_hidden: Array, state: State) -> State:
+    given, held = _gates(from_input, 3), _gates(from_hidden, 3)
+    reset, update = sigmoid(given[0] + held[0]), sigmoid(given[1] + held[1])
+    candidate = tanh(given[2] + reset * held[2])
+    return (candidate + update * (state[0] - candidate),)
+
+
+class _Kind(NamedTuple):
+    gates: int
+    parts: tuple[str, ...]  # of the state
+    step: Callable[[Array, Array, State], State]
+
+
+_LSTM = _Kind(4, ("h", "c"), _lstm_step)
+_GRU = _Kind(3, ("h",), _gru_step)
+
+
+class _Layer:
+    """Checked weights and a first state, in the type that they are computed in."""
+
+    def __init__(
+        self, name: str, kind: _Kind, x: Array, batch_axes: range, state: Any, *weights: Any
+    ) -> None:
+        w_ih, w_hh, b_ih, b_hh = weights
+        hidden = known_size(name, floats(name, "w_hh", w_hh, 2, 2), 1)
+        rows, shape = kind.gates * hidden, [*sizes_of(x, batch_axes), hidden]
+        w_ih = shaped(name, "w_ih", w_ih, [rows, *sizes_of(x, [-1])])
+        w_hh = shaped(name, "w_hh", w_hh, [rows, hidden])
+        self.name, self.kind = name, kind
+        self.dtype = promote_types(x.dtype, promote_types(w_ih.dtype, w_hh.dtype))
+        wide = _reductions.working_dtype(self.dtype)
+        b_ih, self.b_hh = (
+            b if b is None else cast(shaped(name, what, b, [rows]), wide)
+            for what, b in (("b_ih", b_ih), ("b_hh", b_hh))
+        )
+        self.w_hh = cast(w_hh, wide).T
+        projection = cast(x, wide) @ cast(w_ih, wide).T
+        self.from_input = projection if b_ih is None else projection + b_ih
+        if state is None:
+            state = [filled(shape, 0, wide)] * len(kind.parts)
+        elif kind is _GRU:
+            state = [state]
+        elif not isinstance(state, tuple | list) or len(state) != 2:
+            raise TypeError(f"{name}: state must be (h, c) or None, got {type(state).__name__}")
+        parts = zip(kind.parts, state, strict=True)
+        self.state = tuple(cast(shaped(name, what, s, shape), wide) for what, s in parts)
+
+    def step(self, from_input: Array, state: State) -> State:
+        product = state[0] @ self.w_hh
+        return self.kind.step(
+            from_input, product if self.b_hh is None else product + self.b_hh, state
+        )
+
+    def shown(self, state: State) -> Any:
+        parts = tuple(cast(part, self.dtype) for part in state)
+        return parts if len(parts) > 1 else parts[0]
+
+    def within(self, lengths: ArrayLike) -> Array:
+        """Return whether each step of each sequence counts."""
+        name, steps = self.name, self.from_input
+        lengths = operand(name, "lengths", lengths)
+        if not lengths.dtype.is_int_type:
+            raise DataTypeError(f"{name}: lengths must be integers, got {lengths.dtype}")
+        like = sized(sizes_of(steps, [1]))
+        lengths = require_shape(cast(lengths, int64), like, name, "lengths must have shape")
+        wrong = (lengths < 0) | (lengths > size(steps, 0, int64))
+        first = _reductions.sum(where(wrong & (wrong.cumsum() == 1), lengths, 0))  # type: ignore[attr-defined]
+        need = "lengths must be from 0 to the number of steps"
+        lengths = require(lengths, ~_reductions.any(wrong), first, name, need)
+        return expand_dims(expand_dims(positions(steps, 0), 1) < lengths, 2)
+
+
+def _cell(name: str, kind: _Kind, x: ArrayLike, *arguments: Any) -> Any:
+    x = floats(name, "x", x, 1)
+    layer = _Layer(name, kind, x, range(x.ndim - 1), *arguments)
+    return layer.shown(layer.step(layer.from_input, layer.state))
+
+
+def _sequence(
+    name: str,
+    kind: _Kind,
+    x: ArrayLike,
+    lengths: Any,
+    reverse: bool,
+    batch_first: bool,
+    *arguments: Any,
+) -> tuple[Array, Any]:
+    from nd4py.samediff import scan
+
+    x = floats(name, "x", x, 3, 3)
+    layer = _Layer(name, kind, swapaxes(x, 0, 1) if batch_first else x, range(1, 2), *arguments)
+    layer.w_hh = copied(layer.w_hh)  # once, in the order in which every step's product reads it
+
+    def advance(state: State, inputs: tuple[Array, ...]) -> tuple[State, Array]:
+        new = layer.step(inputs[0], state)
+        if lengths is None:
+            return new, new[0]
+        kept = tuple(where(inputs[1], *pair) for pair in zip(new, state, strict=True))
+        return kept, where(inputs[1], new[0], 0)
+
+    inputs = (layer.from_input,) if lengths is None else (layer.from_input, layer.within(lengths))
+    state, outputs = scan(advance, layer.state, inputs, reverse=reverse)
+    return cast(swapaxes(outputs, 0, 1) if batch_first else outputs, layer.dtype), layer.shown(state)
+
+
+def lstm_cell(
+    x: ArrayLike,
+    state: tuple[ArrayLike, ArrayLike] | None,
+    w_ih: ArrayLike,
+    w_hh: ArrayLike,
+    b_ih: ArrayLike | None = None,
+    b_hh: ArrayLike | None = None,
+) -> tuple[Array, Array]:
+    """Return the state `(h, c)` after one step of an LSTM; None stands for a state of zeros.
+
+    `w_ih` is `(4 * hidden, inputs)` and `w_hh` is `(4 * hidden, hidden)`. Their rows, and the biases,
+    are those of the input gate, the forget gate, the candidate and the output gate.
+
+    >>> h, c = nd.nn.lstm_cell([1.0], ([0.0], [2.0]), nd.zeros((4, 1)), nd.zeros((4, 1)))
+    >>> c.tolist()
+    [1.0]
+    """
+    return _cell("lstm_cell", _LSTM, x, state, w_ih, w_hh, b_ih, b_hh)  # type: ignore[no-any-return]
+
+
+def gru_cell(
+    x: ArrayLike,
+    state: ArrayLike | None,
+    w_ih: ArrayLike,
+    w_hh: ArrayLike,
+    b_ih: ArrayLike | None = None,
+    b_hh: ArrayLike | None = None,
+) -> Array:
+    """Return the state after one step of a GRU; None stands for a state of zeros.
+
+    `w_ih` is `(3 * hidden, inputs)` and `w_hh` is `(3 * hidden, hidden)`. Their rows, and the biases,
+    are those of the reset gate, the update gate and the candidate. The reset follows the product.
+
+    >>> nd.nn.gru_cell([1.0], [2.0], nd.zeros((3, 1)), nd.zeros((3, 1))).tolist()
+    [1.0]
+    """
+    return _cell("gru_cell", _GRU, x, state, w_ih, w_hh, b_ih, b_hh)  # type: ignore[no-any-return]
+
+
+def lstm(
+    x: ArrayLike,
+    state: tuple[ArrayLike, ArrayLike] | None,
+    w_ih: ArrayLike,
+    w_hh: ArrayLike,
+    b_ih: ArrayLike | None = None,
+    b_hh: ArrayLike | None = None,
+    *,
+    lengths: ArrayLike | None = None,
+    reverse: bool = False,
+    batch_first: bool = False,
+) -> tuple[Array, tuple[Array, Array]]:
+    """Return the `h` of every step of `lstm_cell` along sequences, and the last state `(h, c)`.
+
+    `x` and the outputs are `(steps, batch, features)`, unless `batch_first`. Beyond its entry in
+    `lengths`, a sequence keeps its state and gives zeros. `reverse` runs from each one's end.
+
+    >>> outputs, (h, c) = nd.nn.lstm(nd.ones((7, 2, 3)), None, nd.ones((20, 3)), nd.ones((20, 5)))
+    >>> outputs.shape, h.shape
+    ((7, 2, 5), (2, 5))
+    """
+    return _sequence("lstm", _LSTM, x, lengths, reverse, batch_first, state, w_ih, w_hh, b_ih, b_hh)
+
+
+def gru(
+    x: ArrayLike,
+    state: ArrayLike | None,
+    w_ih: ArrayLike,
+    w_hh: ArrayLike,
+    b_ih: ArrayLike | None = None,
+    b_hh: ArrayLike | None = None,
+    *,
+    lengths: ArrayLike | None = None,
+    reverse: bool = False,
+    batch_first: bool = False,
+) -> tuple[Array, Array]:
+    """Return the state after every step of `gru_cell` along sequences, and the last one; see `lstm`.
+
+    >>> w = nd.zeros((3, 1))
+    >>> nd.nn.gru(nd.ones((3, 1, 1)), [[8.0]], w, w, lengths=[2])[0].ravel().tolist()
+    [4.0, 2.0, 0.0]
+    """
+    return _sequence("gru", _GRU, x, lengths, reverse, batch_first, state, w_ih, w_hh, b_ih, b_hh)

@@ -1,0 +1,196 @@
+"""Resizing images, and pooling them to a given size."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, get_args
+
+from nd4py._core.errors import ShapeError
+from nd4py.nn._arguments import Layout, each_axis, floats, has_channels_last, spatial_axes
+from nd4py.ops import _reductions
+from nd4py.ops._activations import working_floats
+from nd4py.ops._arguments import integer
+from nd4py.ops._creation import arange
+from nd4py.ops._dimensions import copied, sized, sizes_of
+from nd4py.ops._record import Array, ArrayLike, op
+from nd4py.ops._shapes import SECOND, cast
+from nd4py.ops._shapes import size as size_of
+from nd4py.ops._types import float64, int64
+
+__all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "global_avg_pool",
+    "resize",
+]
+
+Filter = Literal["nearest", "linear", "cubic", "area"]
+Coordinates = Literal[
+    "half_pixel",
+    "pytorch_half_pixel",
+    "half_pixel_symmetric",
+    "align_corners",
+    "asymmetric",
+    "tf_half_pixel_for_nn",
+]
+Rounding = Literal["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
+Mode = Literal["nearest", "nearest-exact", "linear", "cubic", "area"]
+Sizes = int | Sequence[int | None]
+
+
+def _resize_grad(
+    grad: Array, _out: Array, x: Array, _like: Array, *, transposed: bool, **settings: Any
+) -> Array:
+    like = sized(sizes_of(x, [settings["axis"]]))
+    return resize_axis(grad, like, transposed=not transposed, **settings)
+
+
+@op("resize_axis", internal=True, grad=(_resize_grad, None), shape_only=SECOND)
+def resize_axis(
+    x: ArrayLike,
+    like: ArrayLike,
+    /,
+    name: str,
+    axis: int,
+    mode: Filter,
+    coordinates: Coordinates = "half_pixel",
+    scale: float | None = None,
+    rounding: Rounding = "floor",
+    cubic_coefficient: float = -0.75,
+    antialias: bool = False,
+    exclude_outside: bool = False,
+    transposed: bool = False,
+) -> Array:
+    """Return `x` with one axis resized to the length of the vector `like`.
+
+    The settings are those of ONNX's Resize. `scale` places the results, and is by default the ratio
+    of the sizes. `transposed` gives the gradient of the resizing from `like` to `x`.
+    """
+
+
+def _resized(x: Array, name: str, targets: dict[int, tuple[Array, Any]], **settings: Any) -> Array:
+    """Resize each axis to the length of a vector, with a scale or None."""
+    order = list(targets)
+    if order and not 0 <= targets[order[-1]][0]._dims[0] < x._dims[order[-1]]:
+        order.reverse()  # the innermost axis costs most, so it goes while the images are small
+    y = working_floats(name, "x", x)
+    for axis in order:
+        y = resize_axis(y, targets[axis][0], name, axis, scale=targets[axis][1], **settings)
+    return cast(y, x.dtype) if order else copied(x)
+
+
+def _to_sizes(name: str, what: str, sizes: Sizes, axes: range) -> dict[int, tuple[Array, Any]]:
+    pairs = zip(axes, each_axis(name, what, sizes, len(axes)), strict=True)
+    return {axis: (sized([integer(name, what, n, 1)]), None) for axis, n in pairs if n is not None}
+
+
+def _scaled(x: Array, axis: int, scale: Any) -> Array:
+    if not hasattr(scale, "__float__") or not 1e-9 <= scale <= 1e9:
+        raise ValueError(f"resize: scale must be a number from 1e-9 to 1e9, got {scale!r}")
+    if x._dims[axis] < 0:
+        return arange(cast(size_of(x, axis, float64) * float(scale), int64))
+    length = int(x._dims[axis] * float(scale))
+    if not length:
+        raise ShapeError(f"resize: scale must leave some of {x._dims[axis]} elements, got {scale}")
+    return sized([length])
+
+
+def resize(
+    x: ArrayLike,
+    /,
+    size: Sizes | None = None,
+    scale: float | Sequence[float] | None = None,
+    mode: Mode = "nearest",
+    align_corners: bool = False,
+    *,
+    antialias: bool = False,
+    layout: Layout = "NCHW",
+) -> Array:
+    """Return images with 1 to 3 spatial axes at a new `size`, or at `scale` times theirs, rounded down.
+
+    The modes are those of PyTorch's `interpolate`: "nearest" takes the pixel under each new pixel's
+    first corner and "nearest-exact" that under its centre, and "area" averages the pixels that it
+    touches. For "linear" and "cubic", `align_corners` keeps the centres of the corner pixels in place,
+    and `antialias` widens the filter when shrinking, as Pillow does.
+
+    >>> nd.nn.resize([[[0.0, 4.0]]], scale=2, mode="linear").tolist()
+    [[[0.0, 1.0, 3.0, 4.0]]]
+    """
+    name = "resize"
+    x = floats(name, "x", x, 3, 5)
+    axes = spatial_axes(x.ndim, has_channels_last(name, layout))
+    if mode not in get_args(Mode):
+        raise ValueError(f"resize: mode must be one of {get_args(Mode)}, got {mode!r}")
+    if (align_corners or antialias) and mode not in ("linear", "cubic"):
+        raise ValueError(
+            f"resize: align_corners and antialias need the mode 'linear' or 'cubic', got {mode!r}"
+        )
+    if (size is None) == (scale is None):
+        raise ValueError(f"resize: takes either size or scale, got {size} and {scale}")
+    if size is not None:
+        targets = _to_sizes(name, "size", size, axes)
+    else:
+        pairs = zip(axes, each_axis(name, "scale", scale, len(axes)), strict=True)
+        targets = {axis: (_scaled(x, axis, s), None if align_corners else s) for axis, s in pairs}
+    nearest = {"nearest": "asymmetric", "nearest-exact": "tf_half_pixel_for_nn"}
+    return _resized(
+        x,
+        name,
+        targets,
+        mode="nearest" if mode in nearest else mode,
+        coordinates=nearest.get(mode, "align_corners" if align_corners else "half_pixel"),
+        cubic_coefficient=-0.5 if antialias else -0.75,
+        antialias=antialias,
+        exclude_outside=antialias,
+    )
+
+
+def global_avg_pool(x: ArrayLike, /, *, keepdims: bool = False, layout: Layout = "NCHW") -> Array:
+    """Return the mean of each channel of each image, as `(batch, channels)` unless `keepdims`.
+
+    >>> nd.nn.global_avg_pool([[[1.0, 2.0], [3.0, 5.0]]]).tolist()
+    [[1.5, 4.0]]
+    """
+    x = floats("global_avg_pool", "x", x, 3)
+    axes = spatial_axes(x.ndim, has_channels_last("global_avg_pool", layout))
+    return _reductions.mean(x, tuple(axes), keepdims=keepdims)
+
+
+def _adaptive(rank: int, x: ArrayLike, sizes: Sizes, layout: Layout) -> Array:
+    name = f"adaptive_avg_pool{rank}d"
+    x = floats(name, "x", x, rank + 2, rank + 2)
+    axes = spatial_axes(x.ndim, has_channels_last(name, layout))
+    targets = _to_sizes(name, "output_size", sizes, axes)
+    if targets and all(like._dims == (1,) for like, _ in targets.values()):
+        return _reductions.mean(x, tuple(targets), keepdims=True)
+    return _resized(x, name, targets, mode="area")
+
+
+def adaptive_avg_pool1d(x: ArrayLike, /, output_size: Sizes, *, layout: Layout = "NCW") -> Array:
+    """Return the means of `output_size` windows that cover each sequence; see `adaptive_avg_pool2d`.
+
+    >>> nd.nn.adaptive_avg_pool1d([[[1.0, 2.0, 4.0]]], 2).tolist()
+    [[[1.5, 3.0]]]
+    """
+    return _adaptive(1, x, output_size, layout)
+
+
+def adaptive_avg_pool2d(x: ArrayLike, /, output_size: Sizes, *, layout: Layout = "NCHW") -> Array:
+    """Return the means of windows that cover each image, `output_size` of them along each axis.
+
+    The windows overlap where the sizes do not divide. A size of None leaves its axis alone.
+
+    >>> nd.nn.adaptive_avg_pool2d(nd.ones((1, 3, 7, 5)), (2, None)).shape
+    (1, 3, 2, 5)
+    """
+    return _adaptive(2, x, output_size, layout)
+
+
+def adaptive_avg_pool3d(x: ArrayLike, /, output_size: Sizes, *, layout: Layout = "NCDHW") -> Array:
+    """Return the means of windows that cover each volume; see `adaptive_avg_pool2d`.
+
+    >>> nd.nn.adaptive_avg_pool3d(nd.ones((1, 3, 7, 5, 4)), 2).shape
+    (1, 3, 2, 2, 2)
+    """
+    return _adaptive(3, x, output_size, layout)

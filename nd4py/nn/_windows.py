@@ -1,0 +1,184 @@
+"""The ops on sliding windows, for any number of spatial axes. Their gradients are each other.
+
+All take the settings of `Sliding`. Filters are OIHW, or HWIO if the channels are last.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nd4py._core.arrays.lib import asarray
+from nd4py.nn._arguments import PadRule, spatial_axes
+from nd4py.ops import _reductions
+from nd4py.ops._arithmetic import maximum
+from nd4py.ops._creation import positions
+from nd4py.ops._dimensions import lined_up
+from nd4py.ops._logic import where
+from nd4py.ops._picking import untake
+from nd4py.ops._record import DISCRETE, Array, ArrayLike, Ints, op
+from nd4py.ops._shapes import SECOND, size
+from nd4py.ops._types import int64
+
+THIRD = slice(2, 3)
+
+
+def unbiased_conv(x: Array, w: Array, *settings: Any, **named: Any) -> Array:
+    """Return `conv` without a bias."""
+    return conv(x, w, asarray(0, x.dtype), *settings, **named)
+
+
+def _conv_by_bias(grad: Array, *_others: Array, channels_last: bool, **_: Any) -> Array:
+    axes = (0, *spatial_axes(grad.ndim, channels_last))
+    return _reductions.sum(grad, axes)
+
+
+_CONV_GRADS = (
+    lambda grad, _out, x, w, _bias, **settings: conv_transpose(grad, w, x, **settings),
+    lambda grad, _out, x, w, _bias, **settings: conv_filters(x, grad, w, **settings),
+    _conv_by_bias,
+)
+_TRANSPOSE_GRADS = (
+    lambda grad, _out, _y, w, _like, **settings: unbiased_conv(grad, w, **settings),
+    lambda grad, _out, y, w, _like, **settings: conv_filters(grad, y, w, **settings),
+    None,
+)
+_FILTERS_GRADS = (
+    lambda grad, _out, x, y, _like, **settings: conv_transpose(y, grad, x, **settings),
+    lambda grad, _out, x, _y, _like, **settings: unbiased_conv(x, grad, **settings),
+    None,
+)
+
+
+@op("conv", internal=True, grad=_CONV_GRADS)
+def conv(
+    x: ArrayLike,
+    w: ArrayLike,
+    bias: ArrayLike,
+    /,
+    name: str,
+    stride: Ints,
+    dilation: Ints,
+    padding: Ints,
+    pad_rule: PadRule,
+    channels_last: bool,
+    groups: int,
+) -> Array:
+    """Return the correlation of `x` with each filter, plus `bias`, a scalar or a vector."""
+
+
+@op("conv_transpose", internal=True, grad=_TRANSPOSE_GRADS, shape_only=THIRD)
+def conv_transpose(
+    y: ArrayLike,
+    w: ArrayLike,
+    like: ArrayLike,
+    /,
+    name: str,
+    stride: Ints,
+    dilation: Ints,
+    padding: Ints,
+    pad_rule: PadRule,
+    channels_last: bool,
+    groups: int,
+) -> Array:
+    """Return the gradient of `conv` by images of the shape of `like`.
+
+    A scalar `like` stands for the least such images; under "same", for stride times the size of `y`.
+    """
+
+
+@op("conv_filters", internal=True, grad=_FILTERS_GRADS, shape_only=THIRD)
+def conv_filters(
+    x: ArrayLike,
+    y: ArrayLike,
+    like: ArrayLike,
+    /,
+    name: str,
+    stride: Ints,
+    dilation: Ints,
+    padding: Ints,
+    pad_rule: PadRule,
+    channels_last: bool,
+    groups: int,
+) -> Array:
+    """Return the gradient of `conv` by filters of the shape of `like`."""
+
+
+def _sum_grad(grad: Array, _out: Array, x: Array, **settings: Any) -> Array:
+    return window_spread(grad, x, **settings)
+
+
+def _spread_grad(grad: Array, *_others: Array, **settings: Any) -> Array:
+    return window_sum(grad, **settings)
+
+
+def _max_grad(grad: Array, _out: Array, x: Array, **settings: Any) -> Array:
+    places, last = window_argmax(x, **settings), settings["channels_last"]
+    pixels = size(x, tuple(spatial_axes(x.ndim, last)), int64)
+    channel_axis = x.ndim - 1 if last else 1
+    channels = size(x, channel_axis, int64)
+    starts = lined_up(positions(x, 0) * (channels * pixels), 0, x.ndim) + lined_up(
+        positions(x, channel_axis) * (1 if last else pixels), channel_axis, x.ndim
+    )
+    flat = maximum(places, 0) * channels + starts if last else maximum(places, 0) + starts
+    return untake(where(places < 0, 0, grad), flat, x, None)
+
+
+@op("window_sum", internal=True, grad=(_sum_grad,))
+def window_sum(
+    x: ArrayLike,
+    /,
+    name: str,
+    stride: Ints,
+    dilation: Ints,
+    padding: Ints,
+    pad_rule: PadRule,
+    channels_last: bool,
+    window: Ints,
+) -> Array:
+    """Return the sum of each window of each channel."""
+
+
+@op("window_spread", internal=True, grad=(_spread_grad, None), shape_only=SECOND)
+def window_spread(
+    y: ArrayLike,
+    like: ArrayLike,
+    /,
+    name: str,
+    stride: Ints,
+    dilation: Ints,
+    padding: Ints,
+    pad_rule: PadRule,
+    channels_last: bool,
+    window: Ints,
+) -> Array:
+    """Return the gradient of `window_sum` by images of the shape of `like`."""
+
+
+@op("window_max", internal=True, grad=(_max_grad,))
+def window_max(
+    x: ArrayLike,
+    /,
+    name: str,
+    stride: Ints,
+    dilation: Ints,
+    padding: Ints,
+    pad_rule: PadRule,
+    channels_last: bool,
+    window: Ints,
+) -> Array:
+    """Return the maximum of each window of each channel; -inf if it holds only padding."""
+
+
+@op("window_argmax", internal=True, no_grad=DISCRETE)
+def window_argmax(
+    x: ArrayLike,
+    /,
+    name: str,
+    stride: Ints,
+    dilation: Ints,
+    padding: Ints,
+    pad_rule: PadRule,
+    channels_last: bool,
+    window: Ints,
+) -> Array:
+    """Return the flat place of each maximum in its channel: the first of equals, or -1 for none."""
