@@ -292,3 +292,28 @@ def test_weights_load_wholly_or_not_at_all(tmp_path):
     assert other.load_weights({"w": weights(sd), "u": 1}, strict=False) == ["w"]
     other.load_weights(path)
     assert_same(*(x.output_single(examples(), "logits") for x in (sd, other)))
+
+
+def test_a_listener_may_change_the_updater_within_an_epoch():
+    class Switch(train.Listener):
+        def iteration_start(self, sd, at, batch):
+            sd.set_training_config(SGD if len(batch["y"]) == 3 else train.Adam(0.1))
+
+    sd, twin = linear(), linear()
+    sd.fit(DATA, updater=SGD, batch_size=4, shuffle=False, listeners=Switch())
+    twin.fit({name: x[:4] for name, x in DATA.items()}, updater=train.Adam(0.1))
+    twin.fit({name: x[4:] for name, x in DATA.items()}, updater=SGD)
+    assert_same(weights(sd), weights(twin))
+
+
+def test_fit_trains_through_a_loop():
+    sd = nd.SameDiff()
+    steps, start = (
+        sd.placeholder("steps", nd.float64, (3,)),
+        sd.placeholder("start", nd.float64, (2,)),
+    )
+    rate = sd.var("rate", 0.0)
+    end, _ = nd.scan(lambda x, dt: (x + dt * rate * x, None), start, steps)
+    nd.sum((end - 8 * start) ** 2).mark_as_loss()
+    sd.fit({"steps": [0.5] * 3, "start": [1, -1]}, 400, updater=train.Adam(0.1))
+    assert rate.get_arr().item() == pytest.approx(2)

@@ -126,7 +126,9 @@ def test_convolutions(seed):
         )
 
     check(f"conv{rank}d", (2, groups * inputs, *sizes), w, w[0])
-    settings["padding"] = [min(p, (k - 1) // 2) for p, k in zip(settings["padding"], window, strict=True)]
+    settings["padding"] = [
+        min(p, (k - 1) // 2) for p, k in zip(settings["padding"], window, strict=True)
+    ]
     settings["output_padding"] = rng.integers(0, np.maximum(stride, dilation)).tolist()
     check(f"conv_transpose{rank}d", (2, w[0], *sizes), w, groups * inputs)
 
@@ -150,7 +152,10 @@ def test_pooling(seed):
     shape = (2, (1, 5, 37, 64)[seed % 4], *sizes)
     first = window, stride, [int(rng.integers(0, k // 2 + 1)) for k in window]
     ceil, include = (bool(flag) for flag in rng.integers(0, 2, 2))
-    for name, rest in ((f"max_pool{rank}d", (dilation, ceil)), (f"avg_pool{rank}d", (ceil, include))):
+    for name, rest in (
+        (f"max_pool{rank}d", (dilation, ceil)),
+        (f"avg_pool{rank}d", (ceil, include)),
+    ):
         ours, theirs = getattr(nn, name), getattr(F, name)
         compare_layouts(
             lambda x, f=ours, rest=rest, **layout: f(x, *first, *rest, **layout),
@@ -210,7 +215,17 @@ def test_multi_head_attention():
     def theirs(q, k, v, w, b, *out):
         inputs = (x.transpose(0, 1) for x in (q, k, v))
         return F.multi_head_attention_forward(
-            *inputs, 8, 2, w, b, None, None, False, 0, *out, key_padding_mask=torch.tensor(~is_token)
+            *inputs,
+            8,
+            2,
+            w,
+            b,
+            None,
+            None,
+            False,
+            0,
+            *out,
+            key_padding_mask=torch.tensor(~is_token),
         )[0].transpose(0, 1)
 
     def ours(q, k, v, *weights):

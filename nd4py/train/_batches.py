@@ -72,11 +72,11 @@ class Batches:
     def _lengths(self, batch: Batch) -> dict[str, int]:
         """Return the lengths of the arrays that have a row for each example.
 
-        The others are scalars, and those that fill a placeholder of fixed length beside a free one.
+        The others are scalars, and those that fill a placeholder of fixed length beside another length.
         """
         lengths = {name: len(x) for name, x in batch.items() if x.ndim}
         free = {name: n for name, n in lengths.items() if self._fixed_length(name) != n}
-        return free or lengths
+        return free or (lengths if len(set(lengths.values())) == 1 else {})
 
     def _fixed_length(self, name: str) -> int | None:
         variable = self.sd._variables.get(name)

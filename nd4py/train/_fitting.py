@@ -126,14 +126,15 @@ class Fitting:
         if not sd._training_state["position"]:
             self._begin_epoch()
         evaluations = self.train_evaluations.afresh()
-        for batch, size in self.data.after(sd._training_state["position"]):
+        self.position = sd._training_state["position"]  # outlasts a listener's reset of the state
+        for batch, size in self.data.after(self.position):
             if self._iteration(batch, size):
                 return True
         state = sd._training_state
         sd._training_state = state | {"position": None, "epoch": state["epoch"] + 1}
         sd._unfinished = None
         history.epochs.append(sd.epoch_count)
-        history.loss_curve.append(state["position"]["loss_sum"] / state["position"]["examples"])
+        history.loss_curve.append(self._mean_loss())
         history.training_eval.append(evaluations)
         stop = False
         if self.validation and sd.epoch_count % self.validation_frequency == 0:
@@ -172,15 +173,15 @@ class Fitting:
                 self.train_evaluations.add(batch, outcome.outputs)
             for name, update in outcome.updates.items():
                 audience.tell("pre_update", at, name, update)
-            old = state["position"]
-            position = old | {
+            old = self.position
+            self.position = old | {
                 "batches": old["batches"] + 1,
                 "examples": old["examples"] + size,
                 "loss_sum": old["loss_sum"] + size * outcome.loss,
             }
             new = state | {
-                "iteration": at.iteration + 1,
-                "position": position,
+                "iteration": state["iteration"] + 1,
+                "position": self.position,
                 "variables": outcome.slots,
             }
             sd._training_state = new
@@ -195,11 +196,14 @@ class Fitting:
                 sd.rng.state = drawn
             raise
         if self.bar is not None:
-            self._show_progress(at.epoch, position["loss_sum"] / position["examples"])
+            self._show_progress(at.epoch)
         return audience.tell("iteration_done", at, batch, outcome.loss)
 
-    def _show_progress(self, epoch: int, loss: float) -> None:
+    def _mean_loss(self) -> float:
+        return float(self.position["loss_sum"] / self.position["examples"])
+
+    def _show_progress(self, epoch: int) -> None:
         last = "".join(f", validation {x:.4g}" for x in self.history.validation_loss_curve[-1:])
         self.bar.set_description_str(f"epoch {epoch + 1}", refresh=False)
-        self.bar.set_postfix_str(f"loss {loss:.4g}{last}", refresh=False)
+        self.bar.set_postfix_str(f"loss {self._mean_loss():.4g}{last}", refresh=False)
         self.bar.update()

@@ -61,6 +61,7 @@ def checked(state: State) -> State:
             and (position["seed"] is None or _is_count(position["seed"]))
             and _is_count(position["batches"])
             and _is_count(position["examples"])
+            and position["batches"] <= position["examples"]
             and isinstance(position["loss_sum"], float)
         ),
     }
