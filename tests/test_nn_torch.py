@@ -1,10 +1,11 @@
 """The values and gradients of nd.nn are PyTorch's."""
 
 import itertools
+import runpy
 
 import numpy as np
 import pytest
-from support import assert_close
+from support import ROOT, assert_close
 
 import nd4py as nd
 
@@ -126,7 +127,9 @@ def test_convolutions(seed):
         )
 
     check(f"conv{rank}d", (2, groups * inputs, *sizes), w, w[0])
-    settings["padding"] = [min(p, (k - 1) // 2) for p, k in zip(settings["padding"], window, strict=True)]
+    settings["padding"] = [
+        min(p, (k - 1) // 2) for p, k in zip(settings["padding"], window, strict=True)
+    ]
     settings["output_padding"] = rng.integers(0, np.maximum(stride, dilation)).tolist()
     check(f"conv_transpose{rank}d", (2, w[0], *sizes), w, groups * inputs)
 
@@ -150,7 +153,10 @@ def test_pooling(seed):
     shape = (2, (1, 5, 37, 64)[seed % 4], *sizes)
     first = window, stride, [int(rng.integers(0, k // 2 + 1)) for k in window]
     ceil, include = (bool(flag) for flag in rng.integers(0, 2, 2))
-    for name, rest in ((f"max_pool{rank}d", (dilation, ceil)), (f"avg_pool{rank}d", (ceil, include))):
+    for name, rest in (
+        (f"max_pool{rank}d", (dilation, ceil)),
+        (f"avg_pool{rank}d", (ceil, include)),
+    ):
         ours, theirs = getattr(nn, name), getattr(F, name)
         compare_layouts(
             lambda x, f=ours, rest=rest, **layout: f(x, *first, *rest, **layout),
@@ -210,7 +216,17 @@ def test_multi_head_attention():
     def theirs(q, k, v, w, b, *out):
         inputs = (x.transpose(0, 1) for x in (q, k, v))
         return F.multi_head_attention_forward(
-            *inputs, 8, 2, w, b, None, None, False, 0, *out, key_padding_mask=torch.tensor(~is_token)
+            *inputs,
+            8,
+            2,
+            w,
+            b,
+            None,
+            None,
+            False,
+            0,
+            *out,
+            key_padding_mask=torch.tensor(~is_token),
         )[0].transpose(0, 1)
 
     def ours(q, k, v, *weights):
@@ -246,3 +262,35 @@ def test_recurrent_layers(name, gates, lengths):
 
     rows = gates * 5
     compare(ours, theirs, (6, 3, 2), (3, 5), (rows, 2), (rows, 5), rows, rows, roundings=4096)
+
+
+def torch_resnet18(state, x):
+    def layer(x, conv, norm, stride, padding):
+        x = F.conv2d(x, state[conv + ".weight"], None, stride, padding)
+        parts = ("running_mean", "running_var", "weight", "bias")
+        return F.batch_norm(x, *(state[f"{norm}.{part}"] for part in parts))
+
+    x = F.max_pool2d(layer(x, "conv1", "bn1", 2, 3).relu(), 3, 2, 1)
+    for name in (f"layer{i}.{j}." for i in "1234" for j in "01"):
+        stride = 2 if name + "downsample.0.weight" in state else 1
+        y = layer(x, name + "conv1", name + "bn1", stride, 1).relu()
+        if stride == 2:
+            x = layer(x, name + "downsample.0", name + "downsample.1", 2, 0)
+        x = (x + layer(y, name + "conv2", name + "bn2", 1, 1)).relu()
+    return F.linear(x.mean((2, 3)), state["fc.weight"], state["fc.bias"])
+
+
+def test_resnet18_gives_pytorchs_logits():
+    pytest.importorskip("huggingface_hub")
+    pytest.importorskip("safetensors")
+    example = runpy.run_path(str(ROOT / "examples" / "resnet18.py"))
+    try:
+        weights = example["load_weights"]()
+    except OSError as error:
+        pytest.skip(f"the weights cannot be fetched: {error}")
+    photos = np.random.default_rng(0).integers(0, 256, (2, 30, 40, 3), np.uint8)
+    images = nd.concat([example["prepared"](photo) for photo in photos])
+    state = {name: torch.tensor(np.asarray(x)) for name, x in weights.items()}
+    want = torch_resnet18(state, torch.tensor(np.asarray(images))).numpy()
+    for model in (example["resnet18"], nd.jit(example["resnet18"])):
+        np.testing.assert_allclose(model(weights, images), want, rtol=0, atol=1e-4)

@@ -137,7 +137,9 @@ def _sequence(
 
     inputs = (layer.from_input,) if lengths is None else (layer.from_input, layer.within(lengths))
     state, outputs = scan(advance, layer.state, inputs, reverse=reverse)
-    return cast(swapaxes(outputs, 0, 1) if batch_first else outputs, layer.dtype), layer.shown(state)
+    return cast(swapaxes(outputs, 0, 1) if batch_first else outputs, layer.dtype), layer.shown(
+        state
+    )
 
 
 def lstm_cell(

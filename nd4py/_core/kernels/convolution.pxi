@@ -154,7 +154,7 @@ cdef int execute_conv(Call* call) noexcept nogil:
             bias.shape[bias.rank], bias.rank = 1, bias.rank + 1
         return copy_tensor(call, call.outputs[0], bias)
     slide(
-        call, s, grouped(&rooms[3], &s, x, groups), grouped_filters(&rooms[4], &s, w, groups), bias,
+        call, &s, grouped(&rooms[3], &s, x, groups), grouped_filters(&rooms[4], &s, w, groups), bias,
         grouped(&rooms[5], &s, y, groups), mode_for(groups, y.shape[s.channel_axis] // groups)
     )
     return deliver(call, y)
@@ -171,9 +171,9 @@ cdef int execute_conv_transpose(Call* call) noexcept nogil:
     cdef Tensor* w = in_dtype(call, &rooms[1], call.inputs[1], working_dtype(call.outputs[0].dtype))
     if call.error or begin_conv(call, &s, x, w) < 0 or count_steps(call, &s, x) < 0:
         return -1
-    slide_back(
-        call, &s, grouped(&rooms[2], &s, x, groups), grouped_filters(&rooms[3], &s, w, groups),
-        grouped(&rooms[4], &s, y, groups)
+    slide(
+        call, &s, grouped(&rooms[2], &s, x, groups), grouped_filters(&rooms[3], &s, w, groups), NULL,
+        grouped(&rooms[4], &s, y, groups), SLIDE_BACK
     )
     return deliver(call, x)
 

@@ -107,12 +107,16 @@ cdef void run_patch_blocks(void* job, Size first, Size last, char* scratch) noex
     cdef Size* rows = <Size*>(panels + min(p.depth, PATCH_DEPTH) * PATCH_BYTES)
     cdef Size* terms = rows + p.block_rows
     cdef const char* a
+    cdef char* c
+    cdef char* out
+    cdef bint direct = p.mode < PATCH_MAXIMUM and p.columns.c == size and p.c_rows.rank == 1
     memset(bias, 0, PATCH_PITCH)
     for task in range(first, last):
         layer, piece = task // (down * across) % p.stack.count, task // (down * across * p.stack.count)
         row, column = task // across % down * p.block_rows, task % across * p.block_columns
         m, n = min(p.block_rows, p.m - row), min(p.block_columns, p.columns.count - column)
         a = p.a + layer * p.stack.a + column * p.columns.a
+        c = p.c + piece * p.piece_stride + layer * p.stack.c + column * p.columns.c
         list_offsets(&p.a_rows, row, m, rows)
         if p.bias != NULL:
             loops.copies[size](
@@ -129,9 +133,16 @@ cdef void run_patch_blocks(void* job, Size first, Size last, char* scratch) noex
             list_offsets(&p.b_terms, term, depth, terms)
             run.pack(panels, p.b + layer * p.stack.b + column * p.columns.b, terms, depth, n, p.columns.b)
             list_offsets(&p.a_terms, term, depth, terms)
-            run.sum(p.mode, sums, sums if start_pitch else bias, start_pitch, a, rows, m, terms, depth, panels, n)
+            out = NULL
+            if direct and term + depth == end:
+                out = c + row * p.c_rows.strides[0]
+            run.sum(
+                p.mode, sums, sums if start_pitch else bias, start_pitch, a, rows, m, terms, depth, panels, n, out,
+                p.c_rows.strides[0]
+            )
             term, start_pitch = term + depth, PATCH_PITCH
-        store_block(p, p.c + piece * p.piece_stride + layer * p.stack.c + column * p.columns.c, sums, row, m, n)
+        if not direct:
+            store_block(p, c, sums, row, m, n)
 
 
 cdef inline Size even_block(Size count, Size most, Size multiple) noexcept nogil:

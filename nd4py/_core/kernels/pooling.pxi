@@ -74,7 +74,7 @@ cdef int pool_into(Call* call, Sliding* s, Tensor* y, int mode) noexcept nogil:
         return -1
     cdef Size channels = x.shape[s.channel_axis]
     return slide(
-        call, s[0], grouped(&rooms[0], s, x, channels), unit_filters(&rooms[1], s, &one, y.dtype), NULL,
+        call, s, grouped(&rooms[0], s, x, channels), unit_filters(&rooms[1], s, &one, y.dtype), NULL,
         grouped(&rooms[2], s, y, channels), mode
     )
 
@@ -108,9 +108,9 @@ cdef int execute_window_spread(Call* call) noexcept nogil:
     if x == NULL or begin_pool(call, &s, y, x) < 0:
         return -1
     cdef Size channels = x.shape[s.channel_axis]
-    slide_back(
-        call, &s, grouped(&rooms[1], &s, x, channels), unit_filters(&rooms[2], &s, &one, x.dtype),
-        grouped(&rooms[3], &s, y, channels)
+    slide(
+        call, &s, grouped(&rooms[1], &s, x, channels), unit_filters(&rooms[2], &s, &one, x.dtype), NULL,
+        grouped(&rooms[3], &s, y, channels), SLIDE_BACK
     )
     return deliver(call, x)
 

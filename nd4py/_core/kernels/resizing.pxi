@@ -23,6 +23,7 @@ cdef struct Resizing:
     const char* x
     char* out
     bint wide
+    bint picks  # every weight is 1
 
 
 cdef int infer_resize_axis(Call* call) noexcept nogil:
@@ -84,7 +85,7 @@ cdef void weigh_target(Resizing* r, const Attr* attrs, Size target, double stret
     cdef int mode = attrs[2].value
     cdef double* weights = r.weights + target * r.taps
     cdef double place = source_of(r, attrs, target), total = 0, weight
-    cdef Size first, last, low, high, source
+    cdef Size first, last, low = 0, high = 0, source
     if mode == AREA:
         first = <Size>(<int128>target * r.sources // r.targets)
         last = <Size>(((<int128>target + 1) * r.sources - 1) // r.targets)
@@ -110,31 +111,60 @@ cdef void weigh_target(Resizing* r, const Attr* attrs, Size target, double stret
     r.firsts[target], r.counts[target] = first, last - first + 1
 
 
-cdef inline void resize_lines(const Resizing* r, const floating* x, floating* out, Size first, Size last) noexcept nogil:
-    cdef Size target = first % r.targets, inner = r.inner, line, tap, i
+cdef inline void resize_line(Resizing r, const floating* x, floating* out, Size first, Size last) noexcept nogil:
+    """Some targets along the innermost axis."""
+    cdef Size target, tap
     cdef const floating* source
     cdef const double* weights
-    cdef floating weight
     cdef double total
-    x += first // r.targets * r.sources * inner
-    for line in range(first, last):
-        source, weights = x + r.firsts[target] * inner, r.weights + target * r.taps
-        if inner == 1:
-            total = weights[0] * source[0]
+    if r.picks:
+        for target in range(first, last):
+            out[target] = x[r.firsts[target]]
+        return
+    for target in range(first, last):
+        source, weights = x + r.firsts[target], r.weights + target * r.taps
+        total = weights[0] * source[0]
+        if r.counts[target] == 2:
+            total += weights[1] * source[1]
+        else:
             for tap in range(1, r.counts[target]):
                 total += weights[tap] * source[tap]
-            out[line] = <floating>total
-        else:
-            weight = <floating>weights[0]
-            for i in range(inner):
-                out[line * inner + i] = weight * source[i]
-            for tap in range(1, r.counts[target]):
-                weight = <floating>weights[tap]
-                for i in range(inner):
-                    out[line * inner + i] += weight * source[tap * inner + i]
-        target += 1
-        if target == r.targets:
-            target, x = 0, x + r.sources * inner
+        out[target] = <floating>total
+
+
+cdef inline void mix_rows(
+    floating* out, const floating* x, const double* weights, Size count, Size inner
+) noexcept nogil:
+    cdef floating weight = <floating>weights[0], other
+    cdef Size tap, i
+    if count == 1:
+        for i in range(inner):
+            out[i] = weight * x[i]
+        return
+    other = <floating>weights[1]
+    for i in range(inner):
+        out[i] = weight * x[i] + other * x[inner + i]
+    for tap in range(2, count):
+        weight = <floating>weights[tap]
+        for i in range(inner):
+            out[i] += weight * x[tap * inner + i]
+
+
+cdef inline void resize_lines(const Resizing* r, const floating* x, floating* out, Size first, Size last) noexcept nogil:
+    cdef Size slab, low, high, target, inner = r.inner
+    cdef const floating* source
+    cdef floating* to
+    for slab in range(first // r.targets, ceil_divide(last, r.targets)):
+        low, high = max(first - slab * r.targets, 0), min(last - slab * r.targets, r.targets)
+        source, to = x + slab * r.sources * inner, out + slab * r.targets * inner
+        if inner == 1:
+            resize_line(r[0], source, to, low, high)
+            continue
+        for target in range(low, high):
+            mix_rows(
+                to + target * inner, source + r.firsts[target] * inner, r.weights + target * r.taps, r.counts[target],
+                inner
+            )
 
 
 cdef inline void return_lines(const Resizing* r, const floating* y, floating* out) noexcept nogil:
@@ -195,7 +225,7 @@ cdef int execute_resize_axis(Call* call) noexcept nogil:
     cdef Tensor* out = working_output(call, &room)
     if call.error:
         return -1
-    r.counts, r.out, r.wide = r.firsts + r.targets, out.data, out.dtype == FLOAT64
+    r.counts, r.out, r.wide, r.picks = r.firsts + r.targets, out.data, out.dtype == FLOAT64, mode == NEAREST
     for target in range(r.targets):
         weigh_target(&r, attrs, target, stretch)
     if transposed:

@@ -2,6 +2,12 @@
 # All take grouped tensors, none of which is empty. Vectors run along the channels of the result, or
 # along the groups if each has only a few.
 
+cdef enum:
+    SLAB_SIZE = 1 << 18  # elements of the images that are staged at a time, which then are in the cache
+    SLAB_ROWS = 2048  # the fewest windows that repay a pass over the filters
+    SLIDE_BACK = -1
+
+
 cdef inline int mode_for(Size groups, Size columns) noexcept nogil:
     return PATCH_APART if groups > columns and (columns < 4 or (columns < 8 and groups >= 8)) else PATCH_MIXED
 
@@ -13,8 +19,9 @@ cdef void set_columns(Patching* p, Spread groups, Spread members) noexcept nogil
         p.stack, p.columns = members, groups
 
 
-cdef int slide(Call* call, Sliding s, Tensor* x, const Tensor* w, const Tensor* bias, Tensor* y, int mode) noexcept nogil:
-    """Fill y. `bias` is NULL or has one axis."""
+cdef int slide_slab(
+    Call* call, Sliding s, Tensor* x, const Tensor* w, const Tensor* bias, Tensor* y, int mode
+) noexcept nogil:
     cdef Owned room
     cdef Patching p
     cdef int axis
@@ -43,7 +50,7 @@ cdef int slide(Call* call, Sliding s, Tensor* x, const Tensor* w, const Tensor* 
 
 
 cdef int slide_to_filters(Call* call, Sliding s, Tensor* x, Tensor* w, const Tensor* y) noexcept nogil:
-    """Fill w, which is contiguous. This is `slide` with rows and terms exchanged."""
+    """Fill w, which is contiguous. This is `slide_slab` with rows and terms exchanged."""
     cdef Owned room
     cdef Patching p
     cdef int axis
@@ -110,13 +117,14 @@ cdef int slide_phase(
     return run_patches(call, p)
 
 
-cdef int slide_back(Call* call, const Sliding* s, Tensor* x, const Tensor* w, Tensor* y) noexcept nogil:
-    """Fill x, the transpose of `slide`, without multiplying by the zeros between the strides."""
+cdef int slide_slab_back(Call* call, const Sliding* s, Tensor* x, const Tensor* w, Tensor* y) noexcept nogil:
+    """The transpose of `slide_slab`, without multiplying by the zeros between the strides."""
     cdef Owned room
     cdef Patching p
     cdef Size before[MAX_SPATIAL]
     cdef Size extent[MAX_SPATIAL]
     cdef Size phase, phases = 1, stride
+    before[0] = extent[0] = 0
     cdef int axis
     cdef bint has_gaps = False
     p.mode, p.dtype, p.bias = mode_for(x.shape[GROUP], x.shape[MEMBER]), w.dtype, NULL
@@ -137,3 +145,29 @@ cdef int slide_back(Call* call, const Sliding* s, Tensor* x, const Tensor* w, Te
         if slide_phase(call, &p, s, phase, before, x, w, y) < 0:
             return -1
     return 0
+
+
+cdef int slide(
+    Call* call, const Sliding* s, const Tensor* x, const Tensor* w, const Tensor* bias, const Tensor* y, int mode
+) noexcept nogil:
+    """Fill y, or x for the mode SLIDE_BACK, a few images at a time. `bias` is NULL or has one axis."""
+    cdef Owned rooms[2]
+    cdef Tensor* xs
+    cdef Tensor* ys
+    cdef Block* borrowed = call.borrowed
+    cdef Size pixels = size_between(y, SPACE, y.rank), first = 0
+    cdef Size step = max(SLAB_SIZE // max(size_between(x, 1, x.rank), 1), ceil_divide(SLAB_ROWS, pixels))
+    step = even_block(x.shape[IMAGE], step, 1)
+    call.borrowed = NULL
+    while first < x.shape[IMAGE] and not call.error:
+        xs, ys = alias(&rooms[0], x), alias(&rooms[1], y)
+        xs.data, ys.data = x.data + first * x.strides[IMAGE], y.data + first * y.strides[IMAGE]
+        xs.shape[IMAGE] = ys.shape[IMAGE] = min(step, x.shape[IMAGE] - first)
+        if mode == SLIDE_BACK:
+            slide_slab_back(call, s, xs, w, ys)
+        else:
+            slide_slab(call, s[0], xs, w, bias, ys, mode)
+        end_call(call)  # returns the slab's memory
+        first += step
+    call.borrowed = borrowed
+    return -1 if call.error else 0

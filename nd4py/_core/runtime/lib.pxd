@@ -153,7 +153,7 @@ cdef struct PatchLoops:  # for floats of one size; simd/patches_tile.h describes
     void (*pack)(char* panels, const char* b, const Size* terms, Size depth, Size n, Size stride) noexcept nogil
     void (*sum)(
         int mode, char* c, const char* start, Size start_pitch, const char* a, const Size* rows, Size m,
-        const Size* terms, Size depth, const char* panels, Size n
+        const Size* terms, Size depth, const char* panels, Size n, char* out, Size out_pitch
     ) noexcept nogil
     void (*pick)(
         int mode, char* c, const char* a, const Size* rows, Size m, const Size* terms, Size depth, Size n

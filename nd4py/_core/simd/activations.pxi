@@ -45,10 +45,6 @@ cdef inline floating op_weigh_surprise(floating p, floating surprise) noexcept n
     return <floating>0 if (p == 0) & (surprise == <floating>math.INFINITY) else p * surprise
 
 
-cdef inline floating op_normal_cdf(floating x) noexcept nogil:  # cost 20
-    return <floating>0.5 * op_erfc(<floating>(x * <floating>-0.7071067811865476))
-
-
 cdef inline floating op_gate(floating x, floating share) noexcept nogil:
     # x * share, where an infinity that the gate shuts out gives 0.
     return <floating>0 if (share == 0) & (x == x) else x * share

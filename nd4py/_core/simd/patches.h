@@ -8,6 +8,9 @@
 enum { PATCH_MIXED, PATCH_APART, PATCH_MAXIMUM, PATCH_PLACE };
 #define PATCH_PITCH 576
 
+/* A loop over a tile. Unless it is unrolled early, GCC keeps the tile's sums in memory. */
+#define EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); i++)
+
 #define ITEM float
 #define WORD int32_t
 #define NAMED(name) name##_float32

@@ -25,53 +25,67 @@ static void NAMED(pack_terms)(
 
 /* `apart` gives each column its own elements of A. It and `vectors` are constants after inlining. */
 INLINE CONTRACTED void NAMED(sum_tile)(
-    int count, int vectors, int apart, char *c, const char *start, ptrdiff_t start_pitch, const char *a,
-    const ptrdiff_t *rows, const ptrdiff_t *terms, ptrdiff_t depth, const VECTOR *b)
+    int count, int vectors, int apart, char *c, ptrdiff_t pitch, const char *start, ptrdiff_t start_pitch,
+    const char *a, const ptrdiff_t *rows, const ptrdiff_t *terms, ptrdiff_t depth, const VECTOR *b)
 {
     CONTRACT
     VECTOR sums[TILE_ROWS][TILE_VECTORS];
     const char *patches[TILE_ROWS];
-    for (int i = 0; i < count; i++) {
+    EACH(i, count) {
         patches[i] = a + rows[i];
         __asm__("" : "+r"(patches[i])); /* else the compiler adds `a` anew for each term */
-        for (int j = 0; j < vectors; j++) sums[i][j] = (VECTOR){0};
+        EACH(j, vectors) sums[i][j] = (VECTOR){0};
     }
-#pragma GCC unroll 4
     for (ptrdiff_t p = 0; p < depth; p++, b += TILE_VECTORS)
-        for (int i = 0; i < count; i++)
-            for (int j = 0; j < vectors; j++) {
+        EACH(i, count)
+            EACH(j, vectors) {
                 const char *x = patches[i] + terms[p];
                 if (apart) sums[i][j] += ((const VECTOR *)x)[j] * b[j];
                 else sums[i][j] += *(const ITEM *)x * b[j];
             }
-    for (int i = 0; i < count; i++)
-        for (int j = 0; j < vectors; j++)
-            ((VECTOR *)(c + i * PATCH_PITCH))[j] = sums[i][j] + ((const VECTOR *)(start + i * start_pitch))[j];
+    EACH(i, count)
+        EACH(j, vectors)
+            ((VECTOR *)(c + i * pitch))[j] = sums[i][j] + ((const VECTOR *)(start + i * start_pitch))[j];
 }
 
-/* C = start + A B, for a packed B. Rows of C are PATCH_PITCH apart, and are written in whole vectors. */
-static CONTRACTED void NAMED(sum_patches)(
+/* Each form is a function of its own: inlined side by side, they lose registers to each other. */
+#define TILE(count, vectors, apart, name)                                                              \
+    static CONTRACTED void NAMED(name##count)(                                                         \
+        char *c, ptrdiff_t pitch, const char *start, ptrdiff_t start_pitch, const char *a,             \
+        const ptrdiff_t *rows, const ptrdiff_t *terms, ptrdiff_t depth, const VECTOR *b)               \
+    {                                                                                                  \
+        NAMED(sum_tile)(count, vectors, apart, c, pitch, start, start_pitch, a, rows, terms, depth, b); \
+    }
+#define TILES(count)                                                  \
+    TILE(count, TILE_VECTORS, 0, wide) TILE(count, 1, 0, narrow)      \
+    TILE(count, TILE_VECTORS, 1, wide_apart) TILE(count, 1, 1, narrow_apart)
+TILES(1) TILES(2) TILES(3) TILES(4) TILES(5) TILES(6)
+#undef TILES
+#undef TILE
+
+/* C = start + A B, for a packed B. Rows of C are PATCH_PITCH apart, and are written in whole vectors.
+ * If `out` is not NULL, the result goes there instead, and nothing beyond its columns is written. */
+static void NAMED(sum_patches)(
     int mode, char *c, const char *start, ptrdiff_t start_pitch, const char *a, const ptrdiff_t *rows, ptrdiff_t m,
-    const ptrdiff_t *terms, ptrdiff_t depth, const char *panels, ptrdiff_t n)
+    const ptrdiff_t *terms, ptrdiff_t depth, const char *panels, ptrdiff_t n, char *out, ptrdiff_t out_pitch)
 {
-#define TILE(count, vectors, apart)                                                                        \
-    NAMED(sum_tile)(count, vectors, apart, c + i * PATCH_PITCH + at, start + i * start_pitch + at, start_pitch, \
-                    a + apart * at, rows + i, terms, depth, (const VECTOR *)(panels + at * depth))
-#define ROWS(count)                                                                  \
-    case count:                                                                      \
-        if (mode == PATCH_APART) narrow ? TILE(count, 1, 1) : TILE(count, TILE_VECTORS, 1); \
-        else narrow ? TILE(count, 1, 0) : TILE(count, TILE_VECTORS, 0);              \
-        break;
+#define TILES(count) {{NAMED(wide##count), NAMED(narrow##count)}, {NAMED(wide_apart##count), NAMED(narrow_apart##count)}}
+    static __typeof__(NAMED(wide1)) *const tiles[][2][2] = {TILES(1), TILES(2), TILES(3), TILES(4), TILES(5), TILES(6)};
+#undef TILES
+    const int apart = mode == PATCH_APART;
     for (ptrdiff_t i = 0, count; i < m; i += count) {
         /* Two last tiles of middling height beat a full one and a very low one. */
         count = m - i <= TILE_ROWS ? m - i : m - i < TILE_ROWS + 4 ? (m - i + 1) / 2 : TILE_ROWS;
-        for (ptrdiff_t j = 0; j < n; j += WIDTH) {
-            ptrdiff_t at = j * sizeof(ITEM), narrow = n - j <= LANES;
-            switch (count) { ROWS(1) ROWS(2) ROWS(3) ROWS(4) ROWS(5) ROWS(6) }
+        for (ptrdiff_t j = 0, at = 0; j < n; j += WIDTH, at += WIDTH * sizeof(ITEM)) {
+            int direct = out && (n - j >= WIDTH || n - j == LANES);
+            ptrdiff_t pitch = direct ? out_pitch : PATCH_PITCH;
+            tiles[count - 1][apart][n - j <= LANES](
+                (direct ? out : c) + i * pitch + at, pitch, start + i * start_pitch + at, start_pitch, a + apart * at,
+                rows + i, terms, depth, (const VECTOR *)(panels + at * depth));
+            for (ptrdiff_t row = i; out && !direct && row < i + count; row++)
+                memcpy(out + row * out_pitch + at, c + row * PATCH_PITCH + at, (n - j) * sizeof(ITEM));
         }
     }
-#undef ROWS
-#undef TILE
 }
 
 /* Each window's maximum, or with `places` its term as a WORD: the first of equals, the last NaN, -1 if all are -inf. */
@@ -79,15 +93,15 @@ INLINE void NAMED(pick_tile)(int vectors, int places, char *c, const char *a, co
 {
     VECTOR best[4];
     WORDS found[4];
-    for (int j = 0; j < vectors; j++) best[j] = (VECTOR){0} - (ITEM)INFINITY, found[j] = (WORDS){0} - 1;
+    EACH(j, vectors) best[j] = (VECTOR){0} - (ITEM)INFINITY, found[j] = (WORDS){0} - 1;
     for (ptrdiff_t p = 0; p < depth; p++)
-        for (int j = 0; j < vectors; j++) {
+        EACH(j, vectors) {
             VECTOR x = ((const VECTOR *)(a + terms[p]))[j];
             WORDS wins = (WORDS)(x > best[j]) | (WORDS)(x != x);
             best[j] = (VECTOR)((wins & (WORDS)x) | (~wins & (WORDS)best[j]));
             found[j] = (wins & (WORD)p) | (~wins & found[j]);
         }
-    for (int j = 0; j < vectors; j++) ((WORDS *)c)[j] = places ? found[j] : (WORDS)best[j];
+    EACH(j, vectors) ((WORDS *)c)[j] = places ? found[j] : (WORDS)best[j];
 }
 
 static void NAMED(pick_patches)(
