@@ -93,7 +93,7 @@ def load_safetensors(file: File) -> dict[str, NDArray]:
             content = stream.read()
     what = f"load_safetensors: {name_of(file) if path is None else repr(path)}"
     try:
-        entries = dict(safetensors.deserialize(content))  # type: ignore[no-untyped-call]
+        entries = dict(safetensors.deserialize(content))
     except safetensors.SafetensorError as error:
         if content[8:9] != b"{":
             raise FormatError(
