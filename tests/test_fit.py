@@ -145,6 +145,7 @@ def test_a_state_that_overflows_is_found():
         ({"data": DATA | {"y": np.ones(6)}}, nd.ShapeError, "lengths {'x': 7, 'y': 6}"),
         ({"data": [DATA | {"y": np.ones(6)}]}, nd.ShapeError, r"fit together, got .*'y': \(6,\)"),
         ({"data": {"x": np.ones((0, 2)), "y": []}}, ValueError, "at least one example"),
+        ({"data": lambda: DATA}, TypeError, "must return an iterable of batches, got dict"),
         ({"data": []}, ValueError, "at least one batch"),
         ({"data": DATA["x"]}, TypeError, "data must be a dict"),
         ({"data": [(1, 2)]}, ValueError, "whose arrays the TrainingConfig names"),

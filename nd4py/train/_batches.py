@@ -142,7 +142,12 @@ class Stream(Batches):
         self.source = "batches" if self.count is None else f"{self.count} batches"
 
     def after(self, position: Position | None = None) -> Iterator[tuple[Batch, int]]:
-        batches = iter(self.data if isinstance(self.data, Iterable) else self.data())
+        source = self.data if isinstance(self.data, Iterable) else self.data()
+        if isinstance(source, Mapping) or not isinstance(source, Iterable):
+            raise TypeError(
+                f"{self.caller}: a function as data must return an iterable of batches, got {type(source).__name__}"
+            )
+        batches = iter(source)
         done = position["batches"] if position else 0
         # The iterator that an epoch stopped in is past the batches that are done.
         if done and batches is not self.sd._unfinished:

@@ -46,6 +46,10 @@ class TrainingConfig(Settings):
             raise TypeError(
                 f"TrainingConfig: updater must be one such as nd.train.Adam(), got {self.updater!r}"
             )
+        if isinstance(self.updater.learning_rate, SDVariable):
+            raise TypeError(
+                "TrainingConfig: the learning rate must be a number or a schedule, got a variable"
+            )
         choice("TrainingConfig", "minimize", self.minimize, True, False)
         for name, value in (("l1", l1), ("l2", l2), ("weight_decay", weight_decay)):
             if value is not None:

@@ -139,6 +139,8 @@ class Fitting:
         stop = False
         if self.validation and sd.epoch_count % self.validation_frequency == 0:
             self._validate(self.validation)
+            if self.bar is not None:
+                self._label_bar(at.epoch)
             stop = audience.tell("validation_done", at, history)
         return audience.tell("epoch_end", at, history) or stop
 
@@ -196,14 +198,14 @@ class Fitting:
                 sd.rng.state = drawn
             raise
         if self.bar is not None:
-            self._show_progress(at.epoch)
+            self._label_bar(at.epoch)
+            self.bar.update()
         return audience.tell("iteration_done", at, batch, outcome.loss)
 
     def _mean_loss(self) -> float:
         return float(self.position["loss_sum"] / self.position["examples"])
 
-    def _show_progress(self, epoch: int) -> None:
+    def _label_bar(self, epoch: int) -> None:
         last = "".join(f", validation {x:.4g}" for x in self.history.validation_loss_curve[-1:])
         self.bar.set_description_str(f"epoch {epoch + 1}", refresh=False)
         self.bar.set_postfix_str(f"loss {self._mean_loss():.4g}{last}", refresh=False)
-        self.bar.update()
