@@ -10,7 +10,7 @@ from nd4py._core.constructors import ascontiguousarray, frombuffer
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, FormatError
 from nd4py.formats._arrays import _values
-from nd4py.formats._files import File, describe, name_of, path_of, write_all, writing
+from nd4py.formats._files import File, describe, name_of, opened, write_all, writing
 
 _TYPES = {
     "BOOL": DataType.BOOL,
@@ -85,13 +85,8 @@ def load_safetensors(file: File) -> dict[str, NDArray]:
     """
     import safetensors
 
-    path = path_of(file, "load_safetensors", "read")
-    if path is None:
-        content = bytes(file.read())  # type: ignore[union-attr]
-    else:
-        with open(path, "rb") as stream:
-            content = stream.read()
-    what = f"load_safetensors: {name_of(file) if path is None else repr(path)}"
+    with opened(file, "load_safetensors") as stream:
+        what, content = f"load_safetensors: {name_of(stream)}", bytes(stream.read())
     try:
         entries = dict(safetensors.deserialize(content))
     except safetensors.SafetensorError as error:

@@ -33,7 +33,9 @@ class Evaluations:
         self.outputs: list[SDVariable] = []
         self.names: list[list[str | None]] = []  # of each one's labels and mask
         config = sd.get_training_config()
-        mappings = [getattr(config, f"data_set_{x}_mapping", ()) for x in ("label", "label_mask")]
+        mappings: list[Any] = [
+            getattr(config, f"data_set_{x}_mapping", ()) for x in ("label", "label_mask")
+        ]
         defaults = [names[0] if len(names) == 1 else None for names in mappings]
         for key, value in self.wanted.items():
             parts: list[Any] = [*as_tuple(key), None, None]
