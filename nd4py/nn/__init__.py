@@ -1,6 +1,7 @@
 """The parts of neural networks. docs/nn.md is their manual."""
 
 from nd4py._core.publishing import publish as _publish
+from nd4py.nn import _batching
 from nd4py.nn._attention import *
 from nd4py.nn._convolutions import *
 from nd4py.nn._layers import *

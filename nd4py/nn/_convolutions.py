@@ -5,7 +5,7 @@ from __future__ import annotations
 from nd4py._core.arrays.lib import asarray
 from nd4py.nn._arguments import Layout, Padding, Sliding, floats, per_axis, shaped, sliding
 from nd4py.nn._windows import conv, conv_transpose, unbiased_conv
-from nd4py.ops._arguments import operand
+from nd4py.ops._arguments import integer, operand
 from nd4py.ops._dimensions import lined_up, sizes_of
 from nd4py.ops._record import Array, ArrayLike, Ints
 
@@ -19,6 +19,7 @@ def _images_and_filters(x: ArrayLike, w: ArrayLike, settings: Sliding) -> tuple[
 
 def _conv(x: ArrayLike, w: ArrayLike, bias: ArrayLike, groups: int, settings: Sliding) -> Array:
     x, w = _images_and_filters(x, w, settings)
+    groups = integer(settings.name, "groups", groups)
     if bias is None:
         return unbiased_conv(x, w, *settings, groups)
     return conv(x, w, floats(settings.name, "bias", bias, 1, 1), *settings, groups)
@@ -29,6 +30,7 @@ def _transposed(
 ) -> Array:
     name, padding = settings.name, list(settings.padding)
     x, w = _images_and_filters(x, w, settings)
+    groups = integer(name, "groups", groups)
     for axis, more in enumerate(per_axis(name, "output_padding", extra, x.ndim - 2, 0)):
         limit = max(settings.stride[axis], settings.dilation[axis])
         if more >= (limit if settings.pad_rule == "given" else 1):

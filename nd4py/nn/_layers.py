@@ -23,6 +23,7 @@ from nd4py.ops._shapes import (
 )
 from nd4py.ops._types import float32
 from nd4py.random._draws import random_uniform
+from nd4py.random._keys import draw_key
 
 if TYPE_CHECKING:
     from nd4py.random._generator import Generator
@@ -77,8 +78,6 @@ def drop(x: ArrayLike, noise: ArrayLike, /, rate: float) -> Array:
 
 def dropped(name: str, x: Array, rate: float, training: ArrayLike, rng: Generator | None) -> Array:
     """Return `dropout`, for the function `name`."""
-    from nd4py.random._keys import draw_key
-
     if not hasattr(rate, "__float__") or not 0 <= rate <= 1:
         raise ValueError(f"{name}: the rate of dropout must be from 0 to 1, got {rate!r}")
     active = switch(name, training)

@@ -15,9 +15,11 @@ from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import copied, filled, sized, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike
+from nd4py.ops._scans import cumulative_sum
 from nd4py.ops._shapes import cast, expand_dims, require, require_shape, size
 from nd4py.ops._trigonometry import tanh
 from nd4py.ops._types import int64, promote_types
+from nd4py.samediff import scan
 
 __all__ = ["gru", "gru_cell", "lstm", "lstm_cell"]
 
@@ -101,7 +103,7 @@ class _Layer:
         like = sized(sizes_of(steps, [1]))
         lengths = require_shape(cast(lengths, int64), like, name, "lengths must have shape")
         wrong = (lengths < 0) | (lengths > size(steps, 0, int64))
-        first = _reductions.sum(where(wrong & (wrong.cumsum() == 1), lengths, 0))  # type: ignore[attr-defined]
+        first = _reductions.sum(where(wrong & (cumulative_sum(wrong) == 1), lengths, 0))
         need = "lengths must be from 0 to the number of steps"
         lengths = require(lengths, ~_reductions.any(wrong), first, name, need)
         return expand_dims(expand_dims(positions(steps, 0), 1) < lengths, 2)
@@ -122,8 +124,6 @@ def _sequence(
     batch_first: bool,
     *arguments: Any,
 ) -> tuple[Array, Any]:
-    from nd4py.samediff import scan
-
     x = floats(name, "x", x, 3, 3)
     layer = _Layer(name, kind, swapaxes(x, 0, 1) if batch_first else x, range(1, 2), *arguments)
     layer.w_hh = copied(layer.w_hh)  # once, in the order in which every step's product reads it
