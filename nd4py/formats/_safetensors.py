@@ -88,7 +88,7 @@ def load_safetensors(file: File) -> dict[str, NDArray]:
     with opened(file, "load_safetensors") as stream:
         what, content = f"load_safetensors: {name_of(stream)}", bytes(stream.read())
     try:
-        entries = dict(safetensors.deserialize(content))
+        entries = dict(safetensors.deserialize(content))  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
         if content[8:9] != b"{":
             raise FormatError(
