@@ -19,6 +19,7 @@ from nd4py._core.publishing import publish as _publish
 from nd4py._importing import *
 from nd4py._model import SameDiff
 from nd4py.formats import load, save, savez, savez_compressed
+from nd4py.formats._safetensors import load_safetensors, save_safetensors
 from nd4py.ops._activations import logsumexp
 from nd4py.ops._aliases import *
 from nd4py.ops._arithmetic import *
@@ -68,4 +69,4 @@ from nd4py.ops._user_ops import *
 from nd4py.samediff import *
 
 __version__ = "0.1.0"
-__all__ = _publish(globals(), "fft", "linalg", "loss", "nn", "ops", "random", "testing")
+__all__ = _publish(globals(), "fft", "linalg", "loss", "nn", "ops", "random", "testing", "train")
