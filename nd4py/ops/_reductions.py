@@ -114,7 +114,7 @@ def min(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
     method=True,
     no_grad=DISCRETE,
     tf=Foreign("ArgMax"),
-    onnx=Foreign("ArgMax", axis="axis", keepdims="keepdims"),
+    onnx=Foreign("ArgMax", axis="axis", keepdims=("keepdims", bool)),
 )
 def argmax(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """Return the index of the first greatest element, or of the first NaN.
@@ -131,7 +131,7 @@ def argmax(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False)
     method=True,
     no_grad=DISCRETE,
     tf=Foreign("ArgMin"),
-    onnx=Foreign("ArgMin", axis="axis", keepdims="keepdims"),
+    onnx=Foreign("ArgMin", axis="axis", keepdims=("keepdims", bool)),
 )
 def argmin(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """Return the index of the first least element, or of the first NaN.

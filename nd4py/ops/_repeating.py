@@ -130,7 +130,7 @@ def _pairs(what: str, given: Any, ndim: int, dtype: DataType | None = None) -> A
         ) from None
 
 
-def _sources(places: Array, length: Array | int, mode: PadMode) -> Array:
+def margin_sources(places: Array, length: Array | int, mode: PadMode) -> Array:
     """Return the indices that places outside an axis copy from."""
     if mode == "edge":
         return minimum(maximum(places, 0), length - 1)
@@ -176,6 +176,6 @@ def pad(
         else:
             length = size(given, axis)
             places = arange(-before, 0), arange(after) + length
-            ends = [pick(result, [_sources(p, length, mode)], "pad", axis) for p in places]
+            ends = [pick(result, [margin_sources(p, length, mode)], "pad", axis) for p in places]
         result = concat([ends[0], result, ends[1]], axis)
     return copied(given) if result is given else result

@@ -62,11 +62,11 @@ def _segmented(name: str, mode: Mode, data: Any, segment_ids: Any, count: int | 
         )
     sizes = sizes_of(data)
     ids = require_shape(ids, sized(sizes[: ids.ndim]), name, "segment_ids must have the shape")
-    start = filled([size, *sizes[ids.ndim :]], _identity_of(mode, data.dtype), data.dtype)
+    start = filled([size, *sizes[ids.ndim :]], identity_of(mode, data.dtype), data.dtype)
     return scatter(start, data, [ids], name, 0, mode)
 
 
-def _identity_of(mode: Mode, dtype: DataType) -> float:
+def identity_of(mode: Mode, dtype: DataType) -> float:
     """Return the value of `dtype` that combining leaves without effect."""
     if mode not in ("min", "max") or dtype is DataType.BOOL:
         return mode in ("multiply", "min")

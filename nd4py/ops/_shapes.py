@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.errors import AxisError
+from nd4py.ops._onnx_types import onnx_type
 from nd4py.ops._record import Array, ArrayLike, DType, Foreign, Ints, op, unchanged
 
 __all__ = [
@@ -29,7 +30,7 @@ Order = Literal["C", "F"]
     method=True,
     grad=(unchanged,),
     tf=Foreign("Cast", dtype="DstT"),
-    onnx=Foreign("Cast", dtype="to"),
+    onnx=Foreign("Cast", dtype=("to", onnx_type)),
 )
 def astype(x: ArrayLike, /, dtype: DType, *, copy: bool = True) -> Array:
     """Return `x` converted to `dtype`; with `copy=False`, a view if it has that type already."""

@@ -110,7 +110,7 @@ class Import:
         if converter is None:
             raise self.refuse(node.op_type, node.name)
         graph, scope = self.graph, self.graph._scope
-        graph._scope = f"{node.name}/"
+        graph._scope, node._graph = f"{node.name}/", graph
         try:
             found = converter(node)
         except UnsupportedOpError as error:

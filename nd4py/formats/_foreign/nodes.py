@@ -31,6 +31,7 @@ class ForeignNode:
     ) -> None:
         self.op_type, self.name, self.inputs = op_type, name, inputs
         self.output_count, self.version = output_count, version
+        self._graph: Any = None  # that is being built
         self._attributes, self._unread = dict(attributes), set(attributes)
 
     def attribute(self, name: str, default: Any = REQUIRED) -> Any:

@@ -1,0 +1,164 @@
+"""ONNX's element-wise ops that differ from ours, and its random draws."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.dtypes import DataType
+from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._onnx.table import TABLE, converts, either, number
+from nd4py.ops import _bits
+from nd4py.ops._activations import softmax
+from nd4py.ops._arithmetic import add, maximum, minimum
+from nd4py.ops._clipping import clip
+from nd4py.ops._dimensions import filled, sized, sizes_of
+from nd4py.ops._logic import where
+from nd4py.ops._onnx_types import onnx_type
+from nd4py.ops._record import Array
+from nd4py.ops._reductions import working_dtype
+from nd4py.ops._rounding import fmod
+from nd4py.ops._scans import cumulative_sum
+from nd4py.ops._shapes import cast, expand_dims, filled_like
+from nd4py.ops._types import finfo
+from nd4py.random import _draws
+from nd4py.random._keys import draw_key
+
+
+@converts("Cast", "CastLike")
+def _cast(node: ForeignNode) -> Array:
+    node._ignore("saturate", "round_mode")  # they concern only 8-bit floats
+    return (
+        TABLE.by_record(node)
+        if node.op_type == "Cast"
+        else cast(node.inputs[0], node.inputs[1].dtype)
+    )  # type: ignore[no-any-return]
+
+
+@converts("BitCast")
+def _bit_cast(node: ForeignNode) -> Array:
+    x, dtype = node.inputs[0], onnx_type(node.attribute("to"))
+    if dtype.width != x.dtype.width:
+        raise ValueError(f"the types must be equally wide, got {x.dtype} and {dtype}")
+    return _bits.bitcast(x, dtype)
+
+
+@converts("Div")
+def _divide(node: ForeignNode) -> Array:
+    a, b = node.inputs
+    return (a - fmod(a, b)) // b if a.dtype.is_int_type else TABLE.by_record(node)  # type: ignore[no-any-return]
+
+
+@converts("Mod")
+def _modulo(node: ForeignNode) -> Array:
+    a, b = node.inputs
+    return fmod(a, b) if node._choice("fmod", (0, 1)) else a % b
+
+
+@converts("Pow")
+def _power(node: ForeignNode) -> Array:
+    x, exponent = node.inputs
+    if x.dtype.is_fp_type:  # an integer exponent would widen it
+        return cast(x ** cast(exponent, working_dtype(x.dtype)), x.dtype)
+    if exponent.dtype.is_fp_type:
+        return cast(cast(x, DataType.DOUBLE) ** exponent, x.dtype)
+    exponent = cast(exponent, DataType.LONG)
+    whole = x ** cast(abs(exponent), x.dtype)
+    return where((exponent < 0) & (abs(x) != 1), 0, whole)
+
+
+@converts("BitShift")
+def _shift(node: ForeignNode) -> Array:
+    directions = {"LEFT": _bits.bitwise_left_shift, "RIGHT": _bits.bitwise_right_shift}
+    return node._choice("direction", directions)(*node.inputs)  # type: ignore[no-any-return]
+
+
+for _name, _combine in (("Max", maximum), ("Min", minimum), ("Sum", add)):
+    converts(_name)(lambda node, combine=_combine: functools.reduce(combine, node.inputs))  # type: ignore[misc]
+converts("Mean")(lambda node: functools.reduce(add, node.inputs) / len(node.inputs))
+converts("Erf")(lambda node: cast(TABLE.by_record(node), node.inputs[0].dtype))
+
+
+@converts("IsInf")
+def _is_infinite(node: ForeignNode) -> Array:
+    x, found = node.inputs[0], TABLE.by_record(node)
+    if not node.attribute("detect_negative"):
+        found = found & (x > 0)
+    return found if node.attribute("detect_positive") else found & (x < 0)  # type: ignore[no-any-return]
+
+
+@converts("Clip")
+def _clip(node: ForeignNode) -> Array:
+    x, (low, high) = node.inputs[0], (node.input(1), node.input(2))
+    if node.version < 11:
+        limit = finfo(x.dtype).max
+        low, high = max(node.attribute("min"), -limit), min(node.attribute("max"), limit)
+    return x if low is None and high is None else clip(x, low, high)  # type: ignore[no-any-return]
+
+
+def _key(node: ForeignNode) -> Array:
+    """A draw comes from the graph's own generator, so a node's seed cannot be honoured."""
+    return draw_key(node.op_type, None, node._graph.training)
+
+
+@converts("Dropout")
+def _dropout(node: ForeignNode) -> Any:
+    x, rate = node.inputs[0], number(node, 1, node.attribute("ratio", 0.5))
+    training, kind = number(node, 2, False), DataType.BOOL if node.version >= 10 else x.dtype
+    if training is False:
+        node._ignore("seed")
+        return x, filled_like(x, 1, kind)
+    key = _key(node)
+    kept = either(
+        training,
+        lambda: _draws.random_uniform(key, x, DataType.FLOAT) >= rate,
+        lambda: filled_like(x, 1, kind),
+    )
+    return either(training, lambda: cast(where(kept, x / (1 - rate), 0), x.dtype), lambda: x), kept
+
+
+@converts("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+def _draw(node: ForeignNode) -> Array:
+    like, code = (
+        node.inputs[0] if node.inputs else sized(node.attribute("shape")),
+        node.attribute("dtype", None),
+    )
+    dtype = like.dtype if code is None else onnx_type(code)
+    if "Normal" in node.op_type:
+        draw, start, scale = _draws.random_normal, node.attribute("mean"), node.attribute("scale")
+    else:
+        draw, start = _draws.random_uniform, node.attribute("low")
+        scale = node.attribute("high") - start
+    return cast(draw(_key(node), like, working_dtype(dtype)) * scale + start, dtype)
+
+
+@converts("Bernoulli")
+def _bernoulli(node: ForeignNode) -> Array:
+    chances, code = node.inputs[0], node.attribute("dtype", None)
+    hits = _draws.random_uniform(_key(node), chances, DataType.DOUBLE) < chances
+    return cast(hits, chances.dtype if code is None else onnx_type(code))
+
+
+@converts("Multinomial")
+def _multinomial(node: ForeignNode) -> Array:
+    bounds = cumulative_sum(softmax(cast(node.inputs[0], DataType.DOUBLE)), axis=1)[:, None, :-1]
+    like = filled([sizes_of(bounds)[0], node.attribute("sample_size")], False, DataType.BOOL)
+    draws = expand_dims(_draws.random_uniform(_key(node), like, DataType.DOUBLE), -1)
+    return cast((draws >= bounds).sum(-1), onnx_type(node.attribute("dtype")))
+
+
+@converts("Constant")
+def _constant(node: ForeignNode) -> Array:
+    for name, dtype in (
+        ("float", "float32"),
+        ("floats", "float32"),
+        ("int", "int64"),
+        ("ints", "int64"),
+    ):
+        if (value := node.attribute(f"value_{name}", None)) is not None:
+            return asarray(value, dtype)
+    if node._attributes.keys() & {"value_string", "value_strings"}:
+        onnx_type(8)  # raises
+    value = node.attribute("sparse_value", None)
+    return node.attribute("value") if value is None else value  # type: ignore[no-any-return]

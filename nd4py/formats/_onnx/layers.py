@@ -1,0 +1,280 @@
+"""ONNX's products, convolutions, pools and norms."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import ShapeError, UnsupportedOpError
+from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._onnx.table import converts, integers
+from nd4py.linalg import det
+from nd4py.nn._arguments import Sliding
+from nd4py.nn._pooling import window_means
+from nd4py.nn._windows import (
+    conv,
+    conv_transpose,
+    unbiased_conv,
+    window_argmax,
+    window_max,
+    window_sum,
+)
+from nd4py.ops import _reductions
+from nd4py.ops._arithmetic import sqrt
+from nd4py.ops._creation import arange, positions
+from nd4py.ops._dimensions import as_sizes, filled, lined_up, reshaped, sized, sizes_of
+from nd4py.ops._einsum import einsum
+from nd4py.ops._logic import where
+from nd4py.ops._picking import scatter
+from nd4py.ops._record import Array
+from nd4py.ops._shapes import cast, check_axis, expand_dims, merge_axes, reshape_like
+from nd4py.ops._sizes import size
+
+_PAD_RULES = {
+    "NOTSET": "given",
+    "VALID": "given",
+    "SAME_UPPER": "same_upper",
+    "SAME_LOWER": "same_lower",
+}
+
+
+def wide(x: Array) -> Array:
+    """Return 16-bit floats as float32, for a composition that should round once."""
+    return cast(x, _reductions.working_dtype(x.dtype))
+
+
+@converts("Gemm")
+def _gemm(node: ForeignNode) -> Array:
+    a, b = (
+        wide(x).T if node.attribute(f"trans{name}") else wide(x)
+        for x, name in zip(node.inputs, "AB", strict=False)
+    )
+    alpha, beta, c = node.attribute("alpha"), node.attribute("beta"), node.input(2)
+    y = a @ b if alpha == 1 else (a @ b) * alpha
+    if c is not None and beta:
+        y = y + (c if beta == 1 else wide(c) * beta)
+    return cast(y, node.inputs[0].dtype)
+
+
+converts("Einsum")(
+    lambda node: cast(einsum(node.attribute("equation"), *node.inputs), node.inputs[0].dtype)
+)
+converts("Det")(lambda node: det(node.inputs[0]))
+
+
+def sliding(node: ForeignNode, rank: int) -> Sliding:
+    """Return the settings of a window over `rank` axes."""
+    pads, mode = node.attribute("pads", [0] * 2 * rank), node.attribute("auto_pad", "NOTSET")
+    rule = node._choice("auto_pad", _PAD_RULES, "NOTSET")
+    pads = pads if mode == "NOTSET" else [0] * 2 * rank
+    return Sliding(
+        node.op_type,
+        tuple(node.attribute("strides", [1] * rank)),
+        tuple(node.attribute("dilations", [1] * rank)),
+        tuple(n for pair in zip(pads[:rank], pads[rank:], strict=True) for n in pair),
+        "ceil" if node.attribute("ceil_mode", 0) and mode == "NOTSET" else rule,
+        False,
+    )
+
+
+def check_kernel(node: ForeignNode, w: Array) -> None:
+    """Check the attribute that repeats the filters' shape."""
+    shape = node.attribute("kernel_shape", w._dims[2:])
+    if any(0 <= own != given for own, given in zip(w._dims[2:], shape, strict=True)):
+        raise ShapeError(f"kernel_shape must be that of the filters, {w.shape[2:]}, got {shape}")
+
+
+def convolved(node: ForeignNode, x: Array, w: Array, bias: Array | None = None) -> Array:
+    """Return the convolution that a node's attributes describe."""
+    check_kernel(node, w)
+    settings = *sliding(node, x.ndim - 2), node.attribute("group")
+    return unbiased_conv(x, w, *settings) if bias is None else conv(x, w, bias, *settings)
+
+
+converts("Conv")(lambda node: convolved(node, *node.inputs))
+
+
+@converts("ConvTranspose")
+def _conv_transpose(node: ForeignNode) -> Array:
+    (x, w), rank = node.inputs[:2], node.inputs[0].ndim - 2
+    check_kernel(node, w)
+    settings, extra = sliding(node, rank), node.attribute("output_padding", [0] * rank)
+    padding, shape = list(settings.padding), node.attribute("output_shape", None)
+    if shape is not None or settings.pad_rule != "given":
+        if min(w._dims[2:]) < 0 or (shape is not None and min(x._dims[2:]) < 0):
+            raise UnsupportedOpError(
+                "the sizes that decide the padding must be known; see input_shapes"
+            )
+        for axis, (stride, dilation) in enumerate(
+            zip(settings.stride, settings.dilation, strict=True)
+        ):
+            total = extra[axis] + (w._dims[axis + 2] - 1) * dilation + 1 - stride
+            total += 0 if shape is None else stride * x._dims[axis + 2] - shape[axis - rank]
+            first = max(total // 2 if settings.pad_rule == "same_upper" else total - total // 2, 0)
+            padding[2 * axis : 2 * axis + 2] = first, total - first
+    for axis, more in enumerate(extra):
+        padding[2 * axis + 1] -= more
+    settings = settings._replace(padding=tuple(padding), pad_rule="given")
+    y = conv_transpose(x, w, asarray(False), *settings, node.attribute("group"))
+    return y if node.input(2) is None else y + lined_up(node.inputs[2], 1, y.ndim)
+
+
+def _windows(node: ForeignNode) -> tuple[Sliding, tuple[int, ...]]:
+    window = tuple(node.attribute("kernel_shape"))
+    return sliding(node, len(window)), window
+
+
+@converts("MaxPool")
+def _max_pool(node: ForeignNode) -> Any:
+    x, (settings, window), by_columns = (
+        node.inputs[0],
+        _windows(node),
+        node.attribute("storage_order", 0),
+    )
+    floats = x if x.dtype.is_fp_type else cast(x, DataType.FLOAT)  # the integers have 8 bits
+    values = cast(window_max(floats, *settings, window), x.dtype)
+    if node.output_count == 1:
+        return values
+    places, sizes = (
+        window_argmax(floats, *settings, window),
+        [size(x, axis) for axis in range(2, x.ndim)],
+    )
+    if by_columns:
+        digits = (places // math.prod(sizes[axis + 1 :]) % n for axis, n in enumerate(sizes))
+        places = sum(digit * math.prod(sizes[:axis]) for axis, digit in enumerate(digits))  # type: ignore[assignment]
+    channels = positions(sized([*sizes_of(x, (0, 1)), *[1] * len(sizes)]))
+    return values, places + channels * math.prod(sizes)
+
+
+@converts("AveragePool")
+def _average_pool(node: ForeignNode) -> Array:
+    x, (settings, window), counts_pad = (
+        node.inputs[0],
+        _windows(node),
+        bool(node.attribute("count_include_pad")),
+    )
+    return window_means(x, settings, window, counts_pad)
+
+
+@converts("LpPool")
+def _norm_pool(node: ForeignNode) -> Array:
+    x, (settings, window), p = node.inputs[0], _windows(node), node.attribute("p")
+    return cast(window_sum(abs(wide(x)) ** p, *settings, window) ** (1 / p), x.dtype)
+
+
+@converts("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
+def _global_pool(node: ForeignNode) -> Array:
+    x = node.inputs[0]
+    axes = tuple(range(2, x.ndim))
+    if node.op_type != "GlobalLpPool":
+        return (_reductions.max if "Max" in node.op_type else _reductions.mean)(
+            x, axes, keepdims=True
+        )
+    p = node.attribute("p")
+    return cast(_reductions.sum(abs(wide(x)) ** p, axes, keepdims=True) ** (1 / p), x.dtype)
+
+
+@converts("MaxUnpool")
+def _unpool(node: ForeignNode) -> Array:
+    (x, places), (settings, window) = node.inputs[:2], _windows(node)
+    sides = [
+        (size(x, axis + 2) - 1) * stride
+        + window[axis]
+        - sum(settings.padding[2 * axis : 2 * axis + 2])
+        for axis, stride in enumerate(settings.stride)
+    ]
+    sizes = as_sizes(
+        "MaxUnpool", integers(node, 2, "output_shape", [size(x, 0), size(x, 1), *sides])
+    )
+    flat = merge_axes(filled(sizes, 0, x.dtype), x.ndim)
+    return reshaped(scatter(flat, x, [places], "MaxUnpool", 0, "set"), sizes)
+
+
+@converts("Col2Im")
+def _columns_to_image(node: ForeignNode) -> Array:
+    x, image, block = (
+        node.inputs[0],
+        integers(node, 1, "image_shape"),
+        integers(node, 2, "block_shape"),
+    )
+    rank, indices, inside = len(image), [], asarray(True)
+    settings = sliding(node, rank)
+    for axis, (length, width) in enumerate(zip(image, block, strict=True)):
+        before, after = settings.padding[2 * axis : 2 * axis + 2]
+        taps = arange(width) * settings.dilation[axis]
+        starts = arange(
+            -before, length + after - (width - 1) * settings.dilation[axis], settings.stride[axis]
+        )
+        places = lined_up(taps, axis, 2 * rank) + lined_up(starts, rank + axis, 2 * rank)
+        fits = (places >= 0) & (places < length)
+        indices.append(where(fits, places, 0))
+        inside = inside & fits  # type: ignore[assignment]
+    front = as_sizes("Col2Im", [size(x, 0), size(x, 1) // math.prod(block)])
+    columns = where(inside, reshaped(x, [*front, *sizes_of(inside)]), asarray(0, x.dtype))
+    return scatter(
+        filled([*front, *as_sizes("Col2Im", image)], 0, x.dtype),
+        columns,
+        indices,
+        "Col2Im",
+        2,
+        "add",
+    )
+
+
+@converts("BatchNormalization")
+def _batch_norm(node: ForeignNode) -> Any:
+    x, momentum, epsilon = node.inputs[0], node.attribute("momentum"), node.attribute("epsilon")
+    scale, bias, mean, variance = (
+        expand_dims(wide(p), range(p.ndim, x.ndim - 1)) for p in node.inputs[1:]
+    )
+    node._ignore("spatial")  # the parameters' shapes say the same
+    running = []
+    if node.attribute("training_mode", 0):
+        axes = (0, *range(2, x.ndim))
+        own = wide(x).mean(axes), wide(x).var(axes)
+        pairs = zip(node.inputs[3:], own, strict=True)
+        running = [cast(old * momentum + new * (1 - momentum), old.dtype) for old, new in pairs]
+        mean, variance = (lined_up(p, 1, x.ndim) for p in own)
+    elif node.output_count > 1:
+        raise UnsupportedOpError("must have one output unless it has training_mode")
+    return [cast((x - mean) * (scale / sqrt(variance + epsilon)) + bias, x.dtype), *running]
+
+
+@converts("InstanceNormalization")
+def _instance_norm(node: ForeignNode) -> Array:
+    x, scale, bias = node.inputs
+    axes = tuple(range(2, x.ndim))
+    centred = wide(x) - wide(x).mean(axes, keepdims=True)
+    spread = sqrt((centred * centred).mean(axes, keepdims=True) + node.attribute("epsilon"))
+    return cast(centred / spread * lined_up(scale, 1, x.ndim) + lined_up(bias, 1, x.ndim), x.dtype)
+
+
+@converts("LayerNormalization")
+def _layer_norm(node: ForeignNode) -> Any:
+    """ONNX's own expansion takes the variance as a difference of means, which loses digits."""
+    x, scale, epsilon = node.inputs[0], node.inputs[1], node.attribute("epsilon")
+    axes = tuple(range(check_axis(node.op_type, node.attribute("axis"), x.ndim), x.ndim))
+    kind = node._choice(
+        "stash_type", {1: DataType.FLOAT, 11: DataType.DOUBLE, 16: DataType.BFLOAT16}
+    )
+    mean = wide(x).mean(axes, keepdims=True)
+    centred = wide(x) - mean
+    inverse = 1 / sqrt((centred * centred).mean(axes, keepdims=True) + epsilon)
+    y = centred * inverse * scale
+    return (
+        cast(y if node.input(2) is None else y + node.inputs[2], x.dtype),
+        cast(mean, kind),
+        cast(inverse, kind),
+    )
+
+
+@converts("LRN")
+def _local_response(node: ForeignNode) -> Array:
+    x, width = node.inputs[0], node.attribute("size")
+    rows = expand_dims(merge_axes(wide(x), (1, 1, x.ndim - 2)), 1)
+    settings = Sliding("LRN", (1, 1), (1, 1), ((width - 1) // 2, width // 2, 0, 0), "given", False)
+    squares = reshape_like(window_sum(rows * rows, *settings, (width, 1)), x)
+    scale = node.attribute("bias") + node.attribute("alpha") / width * squares
+    return cast(x / scale ** node.attribute("beta"), x.dtype)

@@ -1,0 +1,164 @@
+"""Reading an ONNX model into a graph."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
+from nd4py.formats._foreign.importing import Import, given_shapes, needed, read_source, wrong_format
+from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._onnx import (  # noqa: F401 (importing fills the table)
+    control,
+    elementwise,
+    indexing,
+    layers,
+    quantised,
+    recurrent,
+    reductions,
+    resizing,
+    sampling,
+    shapes,
+    signals,
+)
+from nd4py.formats._onnx.table import TABLE
+from nd4py.ops._onnx_types import onnx_type
+from nd4py.samediff._named import NamedGraph
+
+_CALLER = "import_onnx"
+
+
+def parse_model(source: Any) -> tuple[Any, str]:
+    """Return the `ModelProto`, and how errors about it begin."""
+    onnx = needed("onnx", "onnx", _CALLER)
+    from google.protobuf.message import DecodeError
+
+    if isinstance(source, onnx.ModelProto):
+        return source, f"{_CALLER}: the ModelProto"
+    data, what = read_source(source, _CALLER)
+    model = onnx.ModelProto()
+    try:
+        model.ParseFromString(data)
+    except (DecodeError, UnicodeError):
+        model.Clear()
+    if not model.ir_version or not model.HasField("graph"):
+        if data[:1] == b"\n" and any(
+            op in data[:4096] for op in (b"\x12\x05Const", b"\x12\x0bPlaceholder")
+        ):
+            raise FormatError(
+                f"{what} must be an ONNX model, got a TensorFlow graph; use nd.import_tensorflow"
+            )
+        raise wrong_format(what, "an ONNX model", data)
+    if not model.opset_import:
+        raise FormatError(f"{what} is cut off or damaged: it must name its op sets, got none")
+    return model, what
+
+
+def _declared_shape(value: Any, what: str) -> list[int | None]:
+    tensor = value.type.tensor_type
+    if not tensor.HasField("shape"):
+        raise GraphError(
+            f"{what} does not say how many axes its input {value.name!r} has; pass "
+            f"input_shapes={{{value.name!r}: (None, ...)}}"
+        )
+    return [
+        x.dim_value if x.HasField("dim_value") and x.dim_value >= 0 else None
+        for x in tensor.shape.dim
+    ]
+
+
+def _weights(source: Any, graph: NamedGraph) -> list[Any]:
+    """Return the stored arrays of floats, but for the statistics of batch norms."""
+    fixed = {
+        name
+        for node in source.node
+        if node.op_type == "BatchNormalization"
+        for name in node.input[3:]
+    }
+    fixed.update(
+        node.input[0]
+        for node in source.node
+        if node.op_type == "Identity" and node.output[0] in fixed
+    )
+    stored = (graph.get_variable(x.name) for x in source.initializer if x.name not in fixed)
+    return [x for x in stored if x.ndim and x.dtype.is_fp_type]
+
+
+def import_model(
+    graph: NamedGraph, source: Any, input_shapes: Any, trainable: bool, ops: Any
+) -> None:
+    """Fill an empty graph; see `import_onnx`."""
+    model, what = parse_model(source)
+    from nd4py.formats._onnx.scopes import OLDEST, Scope, default_version, onnx, op_type_of
+
+    newest, proto = onnx.defs.onnx_opset_version(), model.graph
+    version = default_version(model, newest)
+    if not OLDEST <= version <= newest:
+        remedy = (
+            "upgrade the onnx package"
+            if version > newest
+            else "raise it with onnx.version_converter"
+        )
+        if any(
+            node.domain in ("", "ai.onnx") and not _is_unchanged(node, version)
+            for node in proto.node
+        ):
+            raise UnsupportedOpError(
+                f"{what} must have an op set from {OLDEST} to {newest}, got {version}; {remedy}"
+            )
+    stored = {x.name for x in proto.initializer} | {x.values.name for x in proto.sparse_initializer}
+    inputs = {x.name: x for x in proto.input if x.name not in stored}
+    shapes = given_shapes(_CALLER, input_shapes, inputs)
+    names = {*stored, *inputs, *(name for node in proto.node for name in node.output)}
+    job = Import(graph, what, TABLE.with_users(ops, graph, model), names)
+    functions = {op_type_of(f): f for f in model.functions if op_type_of(f) not in (ops or ())}
+    scope = Scope(
+        job,
+        os.fsdecode(source) if isinstance(source, str | os.PathLike) else None,
+        functions,
+        version,
+    )
+    for name, value in inputs.items():
+        try:
+            if not value.type.HasField("tensor_type"):
+                raise UnsupportedOpError(
+                    f"must be a tensor, got a {value.type.WhichOneof('value')}"
+                )
+            dtype = onnx_type(value.type.tensor_type.elem_type)
+        except UnsupportedOpError as error:
+            scope.refuse("input", name, error)
+            continue
+        scope.values[name] = graph.placeholder(
+            name, dtype, shapes[name] if name in shapes else _declared_shape(value, what)
+        )
+    scope.add_initializers(proto)
+    scope.run(proto.node)
+    for output in proto.output:
+        if output.name not in scope.values:
+            raise FormatError(f"{what} is not valid: nothing gives the output {output.name!r}")
+        if not job.unsupported and not graph.has_variable(output.name):
+            job.refuse("output", output.name, "must be a tensor, got a sequence or an optional")
+    job.finish([output.name for output in proto.output], trainable=False)
+    if trainable:
+        graph.convert_to_variable(_weights(proto, graph))
+
+
+def _is_unchanged(node: Any, version: int) -> bool:
+    """Return whether an op of an older op set is the same in the oldest that we read."""
+    from nd4py.formats._onnx.scopes import OLDEST, schema_of
+
+    old, new = (
+        (schema_of(node.op_type, v) for v in (version, OLDEST))
+        if version < OLDEST
+        else (None, None)
+    )
+    return old is not None and new is not None and old.since_version == new.since_version
+
+
+def lone_node(proto: Any) -> ForeignNode:
+    """Return a `NodeProto` outside any model, which so has attributes but no inputs."""
+    from nd4py.formats._onnx.scopes import Scope, op_type_of
+
+    scope = Scope(None, None, {}, 0)  # type: ignore[arg-type]
+    attributes = {x.name: scope.decoded(x, "init_from_onnx: the node") for x in proto.attribute}
+    return ForeignNode(op_type_of(proto), proto.name, [], attributes, len(proto.output))

@@ -1,0 +1,168 @@
+"""ONNX's Resize and Upsample."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, get_args
+
+from nd4py._core.arrays.lib import as_operand
+from nd4py._core.dtypes import DataType
+from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._foreign.values import elements
+from nd4py.formats._onnx.layers import wide
+from nd4py.formats._onnx.sampling import cubic
+from nd4py.formats._onnx.table import choose, converts, either
+from nd4py.nn._resizing import Coordinates, Rounding, resize_axis
+from nd4py.ops._arithmetic import maximum, minimum
+from nd4py.ops._clipping import clip
+from nd4py.ops._creation import arange
+from nd4py.ops._dimensions import as_size, is_traced, lined_up, sized
+from nd4py.ops._logic import where
+from nd4py.ops._picking import take
+from nd4py.ops._record import Array
+from nd4py.ops._rounding import ceil, floor, rint
+from nd4py.ops._shapes import cast, expand_dims
+from nd4py.ops._sizes import size
+from nd4py.ops._types import iinfo
+
+_CROP = "tf_crop_and_resize"
+
+
+def _floored(value: Any) -> Any:
+    return cast(floor(value), DataType.LONG) if is_traced(value) else math.floor(value)
+
+
+def _double(value: Any) -> Any:
+    return cast(value, DataType.DOUBLE) if is_traced(value) else float(value)
+
+
+class _Resizer:
+    """Resizes one axis at a time. Before op set 11, a node has only the attribute `mode`."""
+
+    def __init__(self, node: ForeignNode) -> None:
+        self.mode = node._choice("mode", ("nearest", "linear", "cubic", "bilinear")).removeprefix(
+            "bi"
+        )
+        self.coordinates = node._choice(
+            "coordinate_transformation_mode", (*get_args(Coordinates), _CROP), "asymmetric"
+        )
+        self.rounding = node._choice("nearest_mode", get_args(Rounding), "floor")
+        self.a, self.outside = (
+            node.attribute("cubic_coeff_a", -0.75),
+            node.attribute("extrapolation_value", 0.0),
+        )
+        self.antialias, self.excludes = (
+            bool(node.attribute("antialias", 0)),
+            bool(node.attribute("exclude_outside", 0)),
+        )
+
+    def __call__(self, x: Array, axis: int, count: Any, scale: Any, crop: tuple[Any, Any]) -> Array:
+        """A `scale` of None is the ratio of the sizes."""
+        if x.dtype.is_fp_type and self.coordinates != _CROP and not is_traced(scale):
+            settings = self.coordinates, scale, self.rounding, self.a, self.antialias, self.excludes
+            return resize_axis(
+                x, sized([as_size("Resize", count)]), "Resize", axis, self.mode, *settings
+            )
+        length = _double(size(x, axis))
+        scale = as_operand(count / length if scale is None else scale, "Resize")
+        places = self.places(cast(arange(count), DataType.DOUBLE), length, count, scale, crop)
+        y = (
+            self.nearest(x, axis, places)
+            if self.mode == "nearest"
+            else self.filtered(x, axis, places, scale)
+        )
+        if self.coordinates != _CROP:
+            return y
+        inside = lined_up((places >= 0) & (places <= length - 1), axis, x.ndim)
+        return where(inside, y, cast(as_operand(self.outside, "Resize"), y.dtype))
+
+    def places(
+        self, steps: Array, length: Any, count: Any, scale: Array, crop: tuple[Any, Any]
+    ) -> Array:
+        """Return where in the input each result lies."""
+        width, centred = scale * length, (steps + 0.5) / scale - 0.5
+        return {
+            _CROP: lambda: (
+                where(
+                    count == 1, sum(crop) / 2, crop[0] + steps * (crop[1] - crop[0]) / (count - 1)
+                )
+                * (length - 1)
+            ),
+            "align_corners": lambda: where(width == 1, 0, steps * (length - 1) / (width - 1)),
+            "half_pixel": lambda: centred,
+            "pytorch_half_pixel": lambda: where(count == 1, 0, centred),
+            "half_pixel_symmetric": lambda: centred + length / 2 * (1 - count / width),
+            "asymmetric": lambda: steps / scale,
+            "tf_half_pixel_for_nn": lambda: centred + 0.5,
+        }[self.coordinates]()
+
+    def nearest(self, x: Array, axis: int, places: Array) -> Array:
+        half = 0.5 * self.rounding.startswith("round")
+        rounds_up = self.rounding in ("ceil", "round_prefer_floor")
+        whole = ceil(places - half) if rounds_up else floor(places + half)
+        return take(x, clip(cast(whole, DataType.LONG), 0, size(x, axis) - 1), axis)
+
+    def filtered(self, x: Array, axis: int, places: Array, scale: Array) -> Array:
+        narrowing: Any = minimum(scale, 1) if self.antialias else 1
+        reach = -_floored(as_operand(-(1 if self.mode == "linear" else 2) / narrowing, "Resize"))
+        taps = expand_dims(cast(floor(places), DataType.LONG), 1) + arange(1 - reach, reach + 1)
+        distances, last = (taps - expand_dims(places, 1)) * narrowing, size(x, axis) - 1
+        weights = (
+            maximum(1 - abs(distances), 0) if self.mode == "linear" else cubic(distances, self.a)
+        )
+        weights = where((taps >= 0) & (taps <= last), weights, 0) if self.excludes else weights
+        weights = cast(weights / weights.sum(1, keepdims=True), x.dtype)
+        return (
+            take(x, clip(taps, 0, last), axis) * expand_dims(weights, range(2, x.ndim + 1 - axis))
+        ).sum(axis + 1)
+
+
+def _given(node: ForeignNode, place: int) -> Any:
+    x = node.input(place)
+    return None if x is None or 0 in x._dims else elements(x)
+
+
+def _targets(node: ForeignNode, x: Array, axes: list[int]) -> list[tuple[Any, Any]]:
+    """Return the new size of each of `axes`, and its scale or None."""
+    policy = node._choice(
+        "keep_aspect_ratio_policy", ("stretch", "not_larger", "not_smaller"), "stretch"
+    )
+    scales = node.attribute("scales", None) or _given(node, 2 if node.version > 10 else 1)
+    lengths = [size(x, axis) for axis in axes]
+    if scales is not None:
+        # The product is rounded to float32, or 0.6 times 5 might be 3.0000001 and 0.7 times 10 below 7.
+        products = (
+            cast(as_operand(n * _double(s), "Resize"), DataType.FLOAT)
+            for n, s in zip(lengths, scales, strict=True)
+        )
+        return [(_floored(n), _double(s)) for n, s in zip(products, scales, strict=True)]
+    sizes = _given(node, 3)
+    if policy == "stretch":
+        return [(n, None) for n in sizes]
+    ratios = [_double(new) / old for new, old in zip(sizes, lengths, strict=True)]
+    scale = functools.reduce(
+        lambda a, b: choose(a < b if policy == "not_larger" else a > b, a, b), ratios
+    )
+    return [(_floored(scale * n + 0.5), scale) for n in lengths]
+
+
+@converts("Resize", "Upsample")
+def _resize(node: ForeignNode) -> Array:
+    given, resizer = node.inputs[0], _Resizer(node)
+    axes = [axis % given.ndim for axis in node.attribute("axes", range(given.ndim))]
+    box = _given(node, 1) if resizer.coordinates == _CROP else None
+    box = [0.0] * len(axes) + [1.0] * len(axes) if box is None else list(map(_double, box))
+    mixes = resizer.mode != "nearest" and not given.dtype.is_fp_type
+    x = cast(given, DataType.DOUBLE) if mixes else wide(given)
+    for place, (axis, (count, scale)) in enumerate(
+        zip(axes, _targets(node, given, axes), strict=True)
+    ):
+        crop = box[place], box[len(axes) + place]
+        stays = (
+            (count == size(x, axis) if scale is None else scale == 1)
+            & (crop[0] == 0)
+            & (crop[1] == 1)
+        )
+        x = either(stays, lambda x=x: x, functools.partial(resizer, x, axis, count, scale, crop))  # type: ignore[misc]
+    return cast(clip(rint(x), iinfo(given).min, iinfo(given).max) if mixes else x, given.dtype)

@@ -1,0 +1,206 @@
+"""ONNX's ops that read images between their pixels, and its choice of boxes."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from typing import Any
+
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.dtypes import DataType
+from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._onnx.layers import check_kernel, sliding, wide
+from nd4py.formats._onnx.table import converts, number
+from nd4py.image._boxes import select_boxes
+from nd4py.ops._arithmetic import maximum
+from nd4py.ops._clipping import clip
+from nd4py.ops._creation import arange, positions
+from nd4py.ops._dimensions import as_size, filled, lined_up, moved, reshaped, sizes_of
+from nd4py.ops._joining import stack
+from nd4py.ops._logic import where
+from nd4py.ops._picking import pick
+from nd4py.ops._record import Array
+from nd4py.ops._rounding import ceil, floor, rint
+from nd4py.ops._shapes import broadcast_like, cast, concat, expand_dims, merge_axes
+from nd4py.ops._sizes import size
+from nd4py.samediff._flow_tracing import Values, loop
+
+Taps = list[tuple[Array, Any]]  # along one axis: whole places, and their weights
+
+
+def cubic(distance: Array, a: float) -> Array:
+    """Return the weight of Keys's cubic filter."""
+    d = abs(distance)
+    return where(
+        d <= 1,
+        ((a + 2) * d - (a + 3)) * d * d + 1,
+        where(d < 2, ((d - 5) * d + 8) * d * a - 4 * a, 0),
+    )
+
+
+def _taps(place: Array, mode: str) -> Taps:
+    if mode == "nearest":
+        return [(rint(place), 1)]
+    low = floor(place)
+    if mode == "linear":
+        return [(low, low + 1 - place), (low + 1, place - low)]
+    return [(low + step, cubic(low + step - place, -0.75)) for step in (-1, 0, 1, 2)]
+
+
+def _terms(x: Array, front: list[Array], taps: list[Taps]) -> list[Array]:
+    """Return the weighted pixel for each choice of taps; beyond the edges `x` is zero.
+
+    `front` indexes the first axes of `x`, and one axis is left after those of the taps.
+    """
+    terms = []
+    for chosen in itertools.product(*taps):
+        indices, inside = list(front), asarray(True)
+        for axis, (place, _) in enumerate(chosen, len(front)):
+            fits = (place >= 0) & (place < size(x, axis))
+            indices.append(cast(where(fits, place, 0), DataType.LONG))
+            inside = inside & fits  # type: ignore[assignment]
+        weight = math.prod(weight for _, weight in chosen) * cast(inside, x.dtype)
+        terms.append(
+            where(
+                expand_dims(inside, -1),
+                pick(x, indices, "a sample", 0) * expand_dims(weight, -1),
+                0,
+            )
+        )
+    return terms
+
+
+def _sampled(x: Array, front: list[Array], taps: list[Taps]) -> Array:
+    return functools.reduce(lambda a, b: a + b, _terms(x, front, taps))
+
+
+def _reflected(place: Array, low: float, high: Any) -> Array:
+    span = cast(maximum(high - low, 1e-9), place.dtype)
+    return low + span - abs((place - low) % (2 * span) - span)
+
+
+@converts("GridSample")
+def _grid_sample(node: ForeignNode) -> Array:
+    x, grid, corners = node.inputs[0], wide(node.inputs[1]), node.attribute("align_corners")
+    mode = node._choice("mode", ("nearest", "linear", "cubic", "bilinear", "bicubic")).removeprefix(
+        "bi"
+    )
+    padding, taps = node._choice("padding_mode", ("zeros", "border", "reflection")), []
+    for axis in range(2, x.ndim):
+        length, unit = size(x, axis), grid[..., x.ndim - 1 - axis] + 1
+
+        def inside(place: Array, length: Any = length) -> Array:
+            if padding == "reflection":
+                place = (
+                    _reflected(place, 0, length - 1)
+                    if corners
+                    else _reflected(place, -0.5, length - 0.5)
+                )
+            return place if padding == "zeros" else clip(place, 0, length - 1)
+
+        place = unit / 2 * (length - 1) if corners else (unit * length - 1) / 2
+        found = _taps(place if mode == "cubic" else inside(place), mode)
+        taps.append([(rint(inside(whole)), weight) for whole, weight in found])
+    images = moved(wide(x) if x.dtype.is_fp_type else cast(x, DataType.DOUBLE), 1, -1)
+    return cast(
+        moved(_sampled(images, [lined_up(positions(x, 0), 0, x.ndim - 1)], taps), -1, 1), x.dtype
+    )
+
+
+@converts("DeformConv")
+def _deformable(node: ForeignNode) -> Array:
+    (x, w, offsets), mask, rank = map(wide, node.inputs[:3]), node.input(4), node.inputs[0].ndim - 2
+    check_kernel(node, w)
+    settings, groups, fields = (
+        sliding(node, rank),
+        node.attribute("group"),
+        node.attribute("offset_group"),
+    )
+    batch, kernel, outputs = sizes_of(x)[0], sizes_of(w)[2:], sizes_of(offsets)[2:]
+    shifts, taps = reshaped(offsets, [batch, fields, *kernel, rank, *outputs]), []
+    for axis in range(rank):
+        steps = lined_up(positions(w, axis + 2) * settings.dilation[axis], axis, 2 * rank)
+        starts = lined_up(
+            positions(offsets, axis + 2) * settings.stride[axis], rank + axis, 2 * rank
+        )
+        place = cast(steps + starts - settings.padding[2 * axis], x.dtype)
+        taps.append(_taps(place + shifts[(slice(None),) * (2 + rank) + (axis,)], "linear"))
+    images = reshaped(
+        x, [batch, fields, as_size("DeformConv", size(x, 1) // fields), *sizes_of(x)[2:]]
+    )
+    front = [lined_up(positions(images, axis), axis, 2 + 2 * rank) for axis in (0, 1)]
+    columns = _sampled(moved(images, 2, -1), front, taps)
+    columns = (
+        columns if mask is None else columns * reshaped(mask, [batch, fields, *kernel, *outputs, 1])
+    )
+    filters = merge_axes(w, (1, rank + 1))
+    filters = reshaped(
+        filters, [groups, as_size("DeformConv", size(w, 0) // groups), sizes_of(filters)[1]]
+    )
+    columns = merge_axes(moved(columns, -1, 2), (1, 2 + rank, rank))
+    y = filters @ reshaped(columns, [batch, groups, sizes_of(filters)[2], sizes_of(columns)[2]])
+    y = reshaped(y, [batch, sizes_of(w)[0], *outputs])
+    return cast(
+        y if node.input(3) is None else y + lined_up(node.inputs[3], 1, y.ndim),
+        node.inputs[0].dtype,
+    )
+
+
+@converts("RoiAlign")
+def _roi_align(node: ForeignNode) -> Array:
+    images, bins = (
+        moved(wide(node.inputs[0]), 1, -1),
+        (node.attribute("output_height"), node.attribute("output_width")),
+    )
+    shifts = {"half_pixel": 0.5, "output_half_pixel": 0}
+    shift = node._choice("coordinate_transformation_mode", shifts, "output_half_pixel")
+    averages, ratio = (
+        node._choice("mode", ("avg", "max")) == "avg",
+        node.attribute("sampling_ratio"),
+    )
+
+    def one(_carried: Values, rows: Values, _fixed: Values) -> tuple[Values, Values]:
+        (box, image), taps = rows, []
+        for axis, count in enumerate(bins):
+            start, length = box[1 - axis], size(images, axis + 1)
+            width = box[3 - axis] - start
+            width = (width if shift else maximum(width, 1)) / count
+            samples = ratio if ratio > 0 else cast(maximum(ceil(width), 1), DataType.LONG)
+            steps = expand_dims(arange(count), 1) + (arange(samples) + 0.5) / samples
+            place = expand_dims(start + cast(steps, box.dtype) * width, range(2, 4 - 2 * axis))
+            near = cast((place >= -1) & (place <= length), box.dtype)
+            taps.append(
+                [
+                    (whole, near * weight)
+                    for whole, weight in _taps(clip(place, 0, length - 1), "linear")
+                ]
+            )
+        terms = stack(_terms(images, [image], taps))
+        return [], [terms.sum(0).mean((1, 3)) if averages else terms.max((0, 2, 4))]
+
+    boxes = wide(node.inputs[1]) * node.attribute("spatial_scale") - shift
+    return cast(
+        moved(loop("RoiAlign", one, [], [boxes, node.inputs[2]])[1][0], -1, 1), node.inputs[0].dtype
+    )
+
+
+@converts("NonMaxSuppression")
+def _suppress(node: ForeignNode) -> Array:
+    boxes, scores = node.inputs[:2]
+    limits = number(node, 2, 0), number(node, 3, 0.0), number(node, 4, -math.inf)
+    if node._choice("center_point_box", (0, 1)):
+        boxes = concat(
+            [boxes[..., :2] - boxes[..., 2:] / 2, boxes[..., :2] + boxes[..., 2:] / 2], -1
+        )
+
+    def one(found: Values, rows: Values, _fixed: Values) -> tuple[Values, Values]:
+        image, kind = rows[0] // size(scores, 1), rows[0] % size(scores, 1)
+        chosen = select_boxes(boxes[image], rows[1], *limits)
+        triples = stack([broadcast_like(image, chosen), broadcast_like(kind, chosen), chosen], 1)
+        return [concat([found[0], triples])], []
+
+    lists = merge_axes(scores, (2, 1))
+    return loop(
+        "NonMaxSuppression", one, [filled([0, 3], 0, DataType.LONG)], [positions(lists, 0), lists]
+    )[0][0]  # type: ignore[no-any-return]
