@@ -27,8 +27,11 @@ def load_weights() -> Weights:
 def conv_norm(weights: Weights, x: Any, conv: str, norm: str, stride: int = 1) -> Any:
     """Return a convolution that keeps the size but for its stride, and then its batch norm."""
     w = weights[f"{conv}.weight"]
-    parts = (weights[f"{norm}.{p}"] for p in ("running_mean", "running_var", "weight", "bias"))
-    return nn.batch_norm(nn.conv2d(x, w, stride=stride, padding=w.shape[-1] // 2), *parts)
+    mean, var, scale, bias = (
+        weights[f"{norm}.{p}"] for p in ("running_mean", "running_var", "weight", "bias")
+    )
+    y = nn.conv2d(x, w, stride=stride, padding=w.shape[-1] // 2)
+    return nn.batch_norm(y, mean, var, scale, bias)
 
 
 def block(weights: Weights, x: Any, name: str, stride: int) -> Any:

@@ -146,10 +146,8 @@ def test_activations_keep_their_tails():
     assert nn.elu(-1e-30).item() == -1e-30
     for name in ("gelu", "silu", "mish", "hard_swish"):
         assert_same(getattr(nn, name)([-nd.inf, nd.inf, nd.nan]), np.array([0, np.inf, np.nan]))
-    for name in ("gelu", "silu", "mish", "elu", "celu"):
-        assert nd.grad(lambda x, f=getattr(nn, name): f(x).sum())(
-            nd.asarray([-1e4, 1e4])
-        ).tolist() == [0, 1]
+    for function in (nn.gelu, nn.silu, nn.mish, nn.elu, nn.celu):
+        assert nd.grad(lambda x, f=function: f(x).sum())(nd.asarray([-1e4, 1e4])).tolist() == [0, 1]
 
 
 def test_dropout():

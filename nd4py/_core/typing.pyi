@@ -18,3 +18,4 @@ Values: TypeAlias = NDArray | complex | Sequence[Any] | Buffer | _HasArray
 Operands: TypeAlias = Values | Operand
 DType: TypeAlias = DataType | str | type | _NumPyType
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+Padding: TypeAlias = str | SupportsIndex | Sequence[Ints]

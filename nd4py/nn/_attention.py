@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.errors import DataTypeError, ShapeError
@@ -22,9 +22,7 @@ from nd4py.ops._record import Array, ArrayLike, op
 from nd4py.ops._shapes import cast, expand_dims, merge_axes, require_shape, size
 from nd4py.ops._types import bool as boolean
 from nd4py.ops._types import promote_types
-
-if TYPE_CHECKING:
-    from nd4py.random._generator import Generator
+from nd4py.random._generator import Generator
 
 __all__ = ["dot_product_attention", "multi_head_attention"]
 

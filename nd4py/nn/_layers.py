@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from nd4py._core.errors import ShapeError
 from nd4py.nn._arguments import floats, shaped, switch
 from nd4py.ops._activations import relu, sigmoid, working_floats
@@ -23,10 +21,8 @@ from nd4py.ops._shapes import (
 )
 from nd4py.ops._types import float32
 from nd4py.random._draws import random_uniform
+from nd4py.random._generator import Generator
 from nd4py.random._keys import draw_key
-
-if TYPE_CHECKING:
-    from nd4py.random._generator import Generator
 
 __all__ = ["crelu", "dropout", "embedding", "glu", "linear", "prelu"]
 

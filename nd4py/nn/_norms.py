@@ -239,8 +239,7 @@ def local_response_norm(
     wide, axis = working_floats(name, "x", x), check_axis(name, axis, x.ndim)
     lines = merge_axes(square(wide), (axis, 1, x.ndim - axis - 1))
     settings = Sliding(name, (1,), (1,), (size // 2, (size - 1) // 2), "given", True)
-    if axis == x.ndim - 1:  # the kernel's vectors then run across the lines
-        sums = window_sum(lines.T, *settings, (size,)).T
-    else:
-        sums = window_sum(lines, *settings, (size,))
+    flips = axis == x.ndim - 1  # so that the kernel's vectors run across the lines
+    sums = window_sum(lines.T if flips else lines, *settings, (size,))
+    sums = sums.T if flips else sums
     return cast(wide / (k + alpha / size * reshape_like(sums, x)) ** beta, x.dtype)

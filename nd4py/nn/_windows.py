@@ -15,11 +15,12 @@ from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import lined_up
 from nd4py.ops._logic import where
 from nd4py.ops._picking import untake
-from nd4py.ops._record import DISCRETE, Array, ArrayLike, Ints, op
+from nd4py.ops._record import DISCRETE, Array, ArrayLike, Ints, Rule, op
 from nd4py.ops._shapes import SECOND, size
 from nd4py.ops._types import int64
 
 THIRD = slice(2, 3)
+Rules = tuple[Rule | None, ...]
 
 
 def unbiased_conv(x: Array, w: Array, *settings: Any, **named: Any) -> Array:
@@ -32,17 +33,17 @@ def _conv_by_bias(grad: Array, *_others: Array, channels_last: bool, **_: Any) -
     return _reductions.sum(grad, axes)
 
 
-_CONV_GRADS = (
+_CONV_GRADS: Rules = (
     lambda grad, _out, x, w, _bias, **settings: conv_transpose(grad, w, x, **settings),
     lambda grad, _out, x, w, _bias, **settings: conv_filters(x, grad, w, **settings),
     _conv_by_bias,
 )
-_TRANSPOSE_GRADS = (
+_TRANSPOSE_GRADS: Rules = (
     lambda grad, _out, _y, w, _like, **settings: unbiased_conv(grad, w, **settings),
     lambda grad, _out, y, w, _like, **settings: conv_filters(grad, y, w, **settings),
     None,
 )
-_FILTERS_GRADS = (
+_FILTERS_GRADS: Rules = (
     lambda grad, _out, x, y, _like, **settings: conv_transpose(y, grad, x, **settings),
     lambda grad, _out, x, _y, _like, **settings: unbiased_conv(x, grad, **settings),
     None,

@@ -20,7 +20,9 @@ cdef int begin_conv(Call* call, Sliding* s, const Tensor* x, const Tensor* w) no
     if not 1 <= groups <= WINDOW_LIMIT:
         return fail(call, VALUE_ERROR, "groups must be from 1 to %d, got %d", WINDOW_LIMIT, groups)
     if w.shape[output_axis(s)] > 0 and w.shape[output_axis(s)] % groups:
-        return fail(call, SHAPE_ERROR, "groups must divide axis %d of w, got %d and shape %S", output_axis(s), groups, w)
+        return fail(
+            call, SHAPE_ERROR, "groups must divide axis %d of w, got %d and shape %S", output_axis(s), groups, w
+        )
     for axis in range(s.rank):
         s.window[axis] = w.shape[axis if s.channels_last else axis + 2]
         if s.window[axis] == 0 or max(s.window[axis], w.shape[input_axis(s)]) > WINDOW_LIMIT:
@@ -86,8 +88,12 @@ cdef int infer_conv_transpose(Call* call) noexcept nogil:
         more = 0 if s.rule >= PAD_SAME_UPPER else span_of(&s, axis) - s.stride[axis] - s.before[axis] - s.after[axis]
         if size < 0 or s.window[axis] < 0:
             size = size if s.window[axis] > 0 and s.stride[axis] == 1 and more == 0 else UNKNOWN
-        elif size == 0 or multiply_overflows(size, s.stride[axis], &size) or add_overflows(size, more, &size) or size < 1:
-            return fail(call, SHAPE_ERROR, "the padding must leave a result on axis %d, got shape %S", s.first + axis, y)
+        elif multiply_overflows(size, s.stride[axis], &size) or add_overflows(size, more, &size):
+            return fail(call, SHAPE_ERROR, "the result is too large for x of shape %S", y)
+        elif size < 1 or y.shape[s.first + axis] == 0:
+            return fail(
+                call, SHAPE_ERROR, "the padding must leave a result on axis %d, got shape %S", s.first + axis, y
+            )
         out.shape[s.first + axis] = size
     if not like.rank:
         out.shape[s.channel_axis] = channels_of(call, &s, w)
@@ -112,7 +118,8 @@ cdef int infer_conv_filters(Call* call) noexcept nogil:
 cdef Tensor* grouped_filters(Owned* room, const Sliding* s, const Tensor* w, Size groups) noexcept nogil:
     cdef int axis, first = 0 if s.channels_last else 2
     room.tensor = Tensor(w.data, &room.shape[0], &room.strides[0], w.rank + 1, w.dtype)
-    room.shape[FILTER_OUTPUT], room.strides[FILTER_OUTPUT] = w.shape[output_axis(s)] // groups, w.strides[output_axis(s)]
+    room.shape[FILTER_OUTPUT] = w.shape[output_axis(s)] // groups
+    room.strides[FILTER_OUTPUT] = w.strides[output_axis(s)]
     room.shape[FILTER_GROUP] = groups
     room.strides[FILTER_GROUP] = room.shape[FILTER_OUTPUT] * room.strides[FILTER_OUTPUT]
     room.shape[MEMBER], room.strides[MEMBER] = w.shape[input_axis(s)], w.strides[input_axis(s)]
@@ -189,9 +196,9 @@ cdef int execute_conv_filters(Call* call) noexcept nogil:
     cdef Tensor* y = in_dtype(call, &rooms[1], call.inputs[1], working_dtype(call.outputs[0].dtype))
     if call.error or begin_conv(call, &s, x, w) < 0 or count_steps(call, &s, x) < 0:
         return -1
-    slide_to_filters(
-        call, s, grouped(&rooms[2], &s, x, groups), grouped_filters(&rooms[3], &s, w, groups),
-        grouped(&rooms[4], &s, y, groups)
+    slide(
+        call, &s, grouped(&rooms[2], &s, x, groups), grouped_filters(&rooms[3], &s, w, groups), NULL,
+        grouped(&rooms[4], &s, y, groups), SLIDE_TO_FILTERS
     )
     return deliver(call, w)
 

@@ -6,7 +6,7 @@ cdef enum:
     PATCH_BYTES = PATCH_PITCH - 64  # of a block's columns
     PATCH_DEPTH = 256
     PANEL_BYTES = 256  # the widest panel of any instruction set
-    PATCH_PIECE = 2048  # terms from which a sum may be cut into pieces, which are added pairwise
+    PATCH_PIECE = 1024  # terms from which a sum may be cut into pieces, which are added pairwise
     PIECES_ROOM = 1 << 20  # elements that the results of all pieces may take
 
 cdef struct Spread:  # an axis of the work, and its strides

@@ -150,7 +150,9 @@ cdef inline void mix_rows(
             out[i] += weight * x[tap * inner + i]
 
 
-cdef inline void resize_lines(const Resizing* r, const floating* x, floating* out, Size first, Size last) noexcept nogil:
+cdef inline void resize_lines(
+    const Resizing* r, const floating* x, floating* out, Size first, Size last
+) noexcept nogil:
     cdef Size slab, low, high, target, inner = r.inner
     cdef const floating* source
     cdef floating* to

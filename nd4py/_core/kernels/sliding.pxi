@@ -6,6 +6,7 @@ cdef enum:
     SLAB_SIZE = 1 << 18  # elements of the images that are staged at a time, which then are in the cache
     SLAB_ROWS = 2048  # the fewest windows that repay a pass over the filters
     SLIDE_BACK = -1
+    SLIDE_TO_FILTERS = -2
 
 
 cdef inline int mode_for(Size groups, Size columns) noexcept nogil:
@@ -49,7 +50,7 @@ cdef int slide_slab(
     return run_patches(call, &p)
 
 
-cdef int slide_to_filters(Call* call, Sliding s, Tensor* x, Tensor* w, const Tensor* y) noexcept nogil:
+cdef int slide_slab_to_filters(Call* call, Sliding s, Tensor* x, Tensor* w, const Tensor* y) noexcept nogil:
     """Fill w, which is contiguous. This is `slide_slab` with rows and terms exchanged."""
     cdef Owned room
     cdef Patching p
@@ -86,7 +87,8 @@ cdef inline Size common_divisor(Size a, Size b) noexcept nogil:
 
 
 cdef int slide_phase(
-    Call* call, Patching* p, const Sliding* s, Size phase, const Size* before, Tensor* x, const Tensor* w, const Tensor* y
+    Call* call, Patching* p, const Sliding* s, Size phase, const Size* before, Tensor* x, const Tensor* w,
+    const Tensor* y
 ) noexcept nogil:
     """Fill the pixels of x at one offset within the strides. The same taps reach them all."""
     cdef Size stride, dilation, offset, tap, period
@@ -150,14 +152,21 @@ cdef int slide_slab_back(Call* call, const Sliding* s, Tensor* x, const Tensor* 
 cdef int slide(
     Call* call, const Sliding* s, const Tensor* x, const Tensor* w, const Tensor* bias, const Tensor* y, int mode
 ) noexcept nogil:
-    """Fill y, or x for the mode SLIDE_BACK, a few images at a time. `bias` is NULL or has one axis."""
-    cdef Owned rooms[2]
+    """Fill y, or x for SLIDE_BACK, or w for SLIDE_TO_FILTERS, a few images at a time. `bias` may be NULL."""
+    cdef Owned rooms[3]
     cdef Tensor* xs
     cdef Tensor* ys
-    cdef Block* borrowed = call.borrowed
+    cdef Tensor* part = alias(&rooms[2], w)
     cdef Size pixels = size_between(y, SPACE, y.rank), first = 0
     cdef Size step = max(SLAB_SIZE // max(size_between(x, 1, x.rank), 1), ceil_divide(SLAB_ROWS, pixels))
+    if mode == SLIDE_TO_FILTERS:
+        step = max(step, ceil_divide(x.shape[IMAGE], ceil_divide(PIECES_ROOM, size_of(w))))
     step = even_block(x.shape[IMAGE], step, 1)
+    cdef Size slabs = ceil_divide(x.shape[IMAGE], step)
+    cdef char* parts = NULL
+    if mode == SLIDE_TO_FILTERS and slabs > 1:
+        parts = part.data = borrow(call, slabs * size_of(w), itemsize(w.dtype))
+    cdef Block* borrowed = call.borrowed
     call.borrowed = NULL
     while first < x.shape[IMAGE] and not call.error:
         xs, ys = alias(&rooms[0], x), alias(&rooms[1], y)
@@ -165,9 +174,14 @@ cdef int slide(
         xs.shape[IMAGE] = ys.shape[IMAGE] = min(step, x.shape[IMAGE] - first)
         if mode == SLIDE_BACK:
             slide_slab_back(call, s, xs, w, ys)
+        elif mode == SLIDE_TO_FILTERS:
+            slide_slab_to_filters(call, s[0], xs, part, ys)
+            part.data += size_of(w) * itemsize(w.dtype)
         else:
             slide_slab(call, s[0], xs, w, bias, ys, mode)
         end_call(call)  # returns the slab's memory
         first += step
     call.borrowed = borrowed
-    return -1 if call.error else 0
+    if call.error or parts == NULL:
+        return -1 if call.error else 0
+    return fold_packed(call, &ADD.variants[w.dtype], parts, 1, slabs, size_of(w), w.data, NULL)

@@ -187,7 +187,8 @@ cdef Tensor* staged(
             return NULL
         if high == low:
             return to
-        inside.data, x.data = inside.data + low * to.strides[axis], x.data + (low - before[axis - SPACE]) * x.strides[axis]
+        inside.data += low * to.strides[axis]
+        x.data += (low - before[axis - SPACE]) * x.strides[axis]
         inside.shape[axis] = x.shape[axis] = high - low
     return NULL if copy_tensor(call, inside, x) < 0 else to
 

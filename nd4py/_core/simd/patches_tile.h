@@ -36,12 +36,14 @@ INLINE CONTRACTED void NAMED(sum_tile)(
         __asm__("" : "+r"(patches[i])); /* else the compiler adds `a` anew for each term */
         EACH(j, vectors) sums[i][j] = (VECTOR){0};
     }
+#pragma GCC unroll 4
     for (ptrdiff_t p = 0; p < depth; p++, b += TILE_VECTORS)
         EACH(i, count)
             EACH(j, vectors) {
                 const char *x = patches[i] + terms[p];
                 if (apart) sums[i][j] += ((const VECTOR *)x)[j] * b[j];
                 else sums[i][j] += *(const ITEM *)x * b[j];
+                IN_REGISTER(sums[i][j]);
             }
     EACH(i, count)
         EACH(j, vectors)
