@@ -34,6 +34,7 @@ _COMMON = {
     "Ints": "_types.Ints",
     "LossReduce": "_nd.LossReduce",
     "NDArray": "_nd.NDArray",
+    "Generator": "_nd.random.Generator",
     "Padding": "_types.Padding",
     "bool": "_builtins.bool",
     "builtins.bool": "_builtins.bool",

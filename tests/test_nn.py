@@ -139,6 +139,11 @@ def test_rules_for_the_nearest_pixel(settings, places):
     assert resize_axis(nd.arange(3.0), nd.zeros(6), "", 0, "nearest", **settings).tolist() == places
 
 
+def test_aligned_corners_ignore_the_scale():
+    y = resize_axis(nd.arange(4.0), nd.zeros(2), "", 0, "linear", "align_corners", 0.6)
+    assert y.tolist() == [0, 3]
+
+
 def test_activations_keep_their_tails():
     for name, want in [("gelu", -10 * math.erfc(20 / 2**0.5)), ("silu", -20 / (1 + math.exp(20)))]:
         assert getattr(nn, name)(-20.0).item() == pytest.approx(want, rel=1e-13, abs=0)

@@ -15,12 +15,11 @@ from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import lined_up
 from nd4py.ops._logic import where
 from nd4py.ops._picking import untake
-from nd4py.ops._record import DISCRETE, Array, ArrayLike, Ints, Rule, op
+from nd4py.ops._record import DISCRETE, Array, ArrayLike, Ints, op
 from nd4py.ops._shapes import SECOND, size
 from nd4py.ops._types import int64
 
 THIRD = slice(2, 3)
-Rules = tuple[Rule | None, ...]
 
 
 def unbiased_conv(x: Array, w: Array, *settings: Any, **named: Any) -> Array:
@@ -33,24 +32,43 @@ def _conv_by_bias(grad: Array, *_others: Array, channels_last: bool, **_: Any) -
     return _reductions.sum(grad, axes)
 
 
-_CONV_GRADS: Rules = (
-    lambda grad, _out, x, w, _bias, **settings: conv_transpose(grad, w, x, **settings),
-    lambda grad, _out, x, w, _bias, **settings: conv_filters(x, grad, w, **settings),
-    _conv_by_bias,
-)
-_TRANSPOSE_GRADS: Rules = (
-    lambda grad, _out, _y, w, _like, **settings: unbiased_conv(grad, w, **settings),
-    lambda grad, _out, y, w, _like, **settings: conv_filters(grad, y, w, **settings),
-    None,
-)
-_FILTERS_GRADS: Rules = (
-    lambda grad, _out, x, y, _like, **settings: conv_transpose(y, grad, x, **settings),
-    lambda grad, _out, x, _y, _like, **settings: unbiased_conv(x, grad, **settings),
-    None,
-)
+def _conv_by_x(
+    grad: Array, _out: Array, x: Array, w: Array, _bias: Array, **settings: Any
+) -> Array:
+    return conv_transpose(grad, w, x, **settings)
 
 
-@op("conv", internal=True, grad=_CONV_GRADS)
+def _conv_by_w(
+    grad: Array, _out: Array, x: Array, w: Array, _bias: Array, **settings: Any
+) -> Array:
+    return conv_filters(x, grad, w, **settings)
+
+
+def _transpose_by_y(
+    grad: Array, _out: Array, _y: Array, w: Array, _like: Array, **settings: Any
+) -> Array:
+    return unbiased_conv(grad, w, **settings)
+
+
+def _transpose_by_w(
+    grad: Array, _out: Array, y: Array, w: Array, _like: Array, **settings: Any
+) -> Array:
+    return conv_filters(grad, y, w, **settings)
+
+
+def _filters_by_x(
+    grad: Array, _out: Array, x: Array, y: Array, _like: Array, **settings: Any
+) -> Array:
+    return conv_transpose(y, grad, x, **settings)
+
+
+def _filters_by_y(
+    grad: Array, _out: Array, x: Array, _y: Array, _like: Array, **settings: Any
+) -> Array:
+    return unbiased_conv(x, grad, **settings)
+
+
+@op("conv", internal=True, grad=(_conv_by_x, _conv_by_w, _conv_by_bias))
 def conv(
     x: ArrayLike,
     w: ArrayLike,
@@ -67,7 +85,9 @@ def conv(
     """Return the correlation of `x` with each filter, plus `bias`, a scalar or a vector."""
 
 
-@op("conv_transpose", internal=True, grad=_TRANSPOSE_GRADS, shape_only=THIRD)
+@op(
+    "conv_transpose", internal=True, grad=(_transpose_by_y, _transpose_by_w, None), shape_only=THIRD
+)
 def conv_transpose(
     y: ArrayLike,
     w: ArrayLike,
@@ -87,7 +107,7 @@ def conv_transpose(
     """
 
 
-@op("conv_filters", internal=True, grad=_FILTERS_GRADS, shape_only=THIRD)
+@op("conv_filters", internal=True, grad=(_filters_by_x, _filters_by_y, None), shape_only=THIRD)
 def conv_filters(
     x: ArrayLike,
     y: ArrayLike,

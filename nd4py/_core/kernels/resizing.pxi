@@ -54,7 +54,7 @@ cdef double source_of(const Resizing* r, const Attr* attrs, Size target) noexcep
     cdef double above = 1 if scaled else r.sources, below = attrs[4].real if scaled else r.targets
     cdef double length = r.sources * below if scaled else below  # of the result, before it was rounded
     if coordinates == ALIGN_CORNERS:
-        return target * (r.sources - 1.0) / (length - 1) if length > 1 else 0
+        return target * (r.sources - 1.0) / (r.targets - 1) if r.targets > 1 else 0
     if coordinates == ASYMMETRIC or coordinates == TF_HALF_PIXEL:
         return (target + (0.5 if coordinates == TF_HALF_PIXEL else 0)) * above / below
     if coordinates == PYTORCH_HALF_PIXEL and r.targets == 1:
