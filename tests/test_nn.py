@@ -139,6 +139,11 @@ def test_rules_for_the_nearest_pixel(settings, places):
     assert resize_axis(nd.arange(3.0), nd.zeros(6), "", 0, "nearest", **settings).tolist() == places
 
 
+def test_aligned_corners_ignore_the_scale():
+    y = resize_axis(nd.arange(4.0), nd.zeros(2), "", 0, "linear", "align_corners", 0.6)
+    assert y.tolist() == [0, 3]
+
+
 def test_activations_keep_their_tails():
     for name, want in [("gelu", -10 * math.erfc(20 / 2**0.5)), ("silu", -20 / (1 + math.exp(20)))]:
         assert getattr(nn, name)(-20.0).item() == pytest.approx(want, rel=1e-13, abs=0)
@@ -146,10 +151,8 @@ def test_activations_keep_their_tails():
     assert nn.elu(-1e-30).item() == -1e-30
     for name in ("gelu", "silu", "mish", "hard_swish"):
         assert_same(getattr(nn, name)([-nd.inf, nd.inf, nd.nan]), np.array([0, np.inf, np.nan]))
-    for name in ("gelu", "silu", "mish", "elu", "celu"):
-        assert nd.grad(lambda x, f=getattr(nn, name): f(x).sum())(
-            nd.asarray([-1e4, 1e4])
-        ).tolist() == [0, 1]
+    for function in (nn.gelu, nn.silu, nn.mish, nn.elu, nn.celu):
+        assert nd.grad(lambda x, f=function: f(x).sum())(nd.asarray([-1e4, 1e4])).tolist() == [0, 1]
 
 
 def test_dropout():
