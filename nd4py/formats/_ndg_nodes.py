@@ -21,7 +21,7 @@ from nd4py.samediff._graph import Graph, Node, SDVariable, inferred, new_symbol
 
 Json = Any
 _FLOWS: dict[str, Any] = {"branch": Branch, "loop": Loop}
-_NAMESPACES_WITH_OPS = ("fft", "linalg", "nn", "random")
+_NAMESPACES_WITH_OPS = ("fft", "image", "linalg", "nn", "random")
 
 
 def checked(value: Json, kind: type, what: str) -> Any:

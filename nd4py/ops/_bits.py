@@ -7,6 +7,7 @@ from nd4py.ops._record import (
     DISCRETE,
     Array,
     ArrayLike,
+    DType,
     Foreign,
     op,
 )
@@ -93,3 +94,8 @@ def bitwise_right_shift(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     >>> nd.bitwise_right_shift([12, -12], 2).tolist()
     [3, -3]
     """
+
+
+@op("bitcast", internal=True, no_grad="bits have no slope", tf=Foreign("Bitcast", dtype="type"))
+def bitcast(x: ArrayLike, /, dtype: DType) -> Array:
+    """Return the bytes of `x` as another type. A last axis holds the parts of the wider of the two."""
