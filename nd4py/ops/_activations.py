@@ -11,9 +11,10 @@ from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops import _reductions
 from nd4py.ops._arguments import check_axes
 from nd4py.ops._dimensions import filled, resized
-from nd4py.ops._exponentials import exp, log
+from nd4py.ops._exponentials import exp, log, log1p
 from nd4py.ops._logic import isfinite, where
 from nd4py.ops._record import Array, ArrayLike, Foreign, Ints, may_be_empty, op
+from nd4py.ops._rounding import floor
 from nd4py.ops._shapes import cast, check_axis, concat, squeeze, stop_gradient
 
 
@@ -127,7 +128,9 @@ def log_softmax(x: ArrayLike, /, axis: int = -1) -> Array:
     [0.0, -1000.0]
     """
     parts = Exponentials("log_softmax", as_floats("log_softmax", x), axis)
-    result = parts.shifted - log(parts.total)
+    # The greatest logit's own 1 stays out of the sum, whose rest may be far below its last digit.
+    ones = floor(parts.powers)
+    result = parts.shifted - log1p(parts.sum(parts.powers - ones) + (parts.sum(ones) - 1))
     return cast(result, x.dtype) if x.dtype.is_fp_type else result
 
 

@@ -38,7 +38,12 @@ def exp2(x: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("expm1"), grad=(lambda grad, _out, x: grad * exp(x),), tf=Foreign("Expm1"))
+@op(
+    Elementwise("expm1"),
+    grad=(lambda grad, _out, x: grad * exp(x),),
+    tf=Foreign("Expm1"),
+    onnx=Foreign("Expm1"),
+)
 def expm1(x: ArrayLike, /) -> Array:
     """Return `exp(x) - 1`, accurate also for tiny `x`.
 
@@ -61,7 +66,12 @@ def log(x: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("log1p"), grad=(lambda grad, _out, x: grad / (1 + x),), tf=Foreign("Log1p"))
+@op(
+    Elementwise("log1p"),
+    grad=(lambda grad, _out, x: grad / (1 + x),),
+    tf=Foreign("Log1p"),
+    onnx=Foreign("Log1p"),
+)
 def log1p(x: ArrayLike, /) -> Array:
     """Return `log(1 + x)`, accurate also for tiny `x`.
 

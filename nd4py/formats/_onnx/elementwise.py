@@ -47,7 +47,7 @@ def _bit_cast(node: ForeignNode) -> Array:
 @converts("Div")
 def _divide(node: ForeignNode) -> Array:
     a, b = node.inputs
-    return (a - fmod(a, b)) // b if a.dtype.is_int_type else TABLE.by_record(node)  # type: ignore[no-any-return]
+    return (a - fmod(a, b)) // b if a.dtype.is_int_type else a / b  # type: ignore[no-any-return]
 
 
 @converts("Mod")

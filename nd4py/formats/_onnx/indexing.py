@@ -10,11 +10,12 @@ from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._onnx.table import converts, number
 from nd4py.ops._creation import arange, positions
 from nd4py.ops._dimensions import lined_up, moved
-from nd4py.ops._index_arrays import indices_along
 from nd4py.ops._joining import stack
 from nd4py.ops._logic import where
 from nd4py.ops._picking import flatnonzero, pick, scatter, take
 from nd4py.ops._record import Array
+from nd4py.ops._reductions import working_dtype
+from nd4py.ops._scattering import indices_along
 from nd4py.ops._searching import nonzero
 from nd4py.ops._shapes import cast, check_axis, expand_dims, filled_like, reshape_like
 from nd4py.ops._sizes import size
@@ -46,12 +47,9 @@ def _scattered(node: ForeignNode, x: Array, indices: list[Array]) -> Array:
     mode, values = node._choice("reduction", _MODES, "none"), node.inputs[2]
     if mode != "mean":
         return scatter(x, values, indices, node.op_type, 0, mode)
-    wide = x.dtype if x.dtype.is_fp_type else DataType.DOUBLE
-    totals = scatter(cast(x, wide), values, indices, node.op_type, 0, "add")
-    return cast(
-        totals / scatter(filled_like(x, 1, DataType.INT), 1, indices, node.op_type, 0, "add"),
-        x.dtype,
-    )
+    totals = scatter(cast(x, working_dtype(x.sum().dtype)), values, indices, node.op_type, 0, "add")
+    counts = scatter(filled_like(x, 1, totals.dtype), 1, indices, node.op_type, 0, "add")
+    return cast(totals / counts if x.dtype.is_fp_type else totals // counts, x.dtype)
 
 
 converts("GatherElements")(

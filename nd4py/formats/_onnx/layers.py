@@ -47,9 +47,10 @@ def wide(x: Array) -> Array:
 
 @converts("Gemm")
 def _gemm(node: ForeignNode) -> Array:
+    a, b = map(wide, node.inputs[:2])
     a, b = (
-        wide(x).T if node.attribute(f"trans{name}") else wide(x)
-        for x, name in zip(node.inputs, "AB", strict=False)
+        a.mT if node.attribute("transA") and a.ndim > 1 else a,
+        b.T if node.attribute("transB") else b,
     )
     alpha, beta, c = node.attribute("alpha"), node.attribute("beta"), node.input(2)
     y = a @ b if alpha == 1 else (a @ b) * alpha
@@ -155,6 +156,11 @@ def _average_pool(node: ForeignNode) -> Array:
         _windows(node),
         bool(node.attribute("count_include_pad")),
     )
+    if counts_pad and settings.pad_rule == "ceil" and max(settings.dilation) > 1:
+        # Without dilation we follow PyTorch and onnxruntime, which leave the overhang out of the count.
+        raise UnsupportedOpError(
+            "runtimes disagree on count_include_pad with both ceil_mode and dilations"
+        )
     return window_means(x, settings, window, counts_pad)
 
 

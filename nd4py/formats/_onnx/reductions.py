@@ -16,11 +16,12 @@ from nd4py.ops._arithmetic import sqrt
 from nd4py.ops._axes import flip
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import along, filled, is_traced, lined_up, moved, sizes_of
-from nd4py.ops._index_arrays import take_along_axis
+from nd4py.ops._exponentials import exp
 from nd4py.ops._logic import where
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, may_be_empty
 from nd4py.ops._scans import cumulative_prod, cumulative_sum, prod
+from nd4py.ops._scattering import take_along_axis
 from nd4py.ops._segments import identity_of
 from nd4py.ops._sets import unique
 from nd4py.ops._shapes import (
@@ -111,6 +112,11 @@ def _running(node: ForeignNode) -> Array:
     return along_axis(node.op_type, number(node, 1), x.ndim, on)  # type: ignore[no-any-return]
 
 
+def _stepwise_softmax(x: Array, axis: int) -> Array:
+    powers = exp(x - _extreme("max", x, (axis,)))
+    return powers / powers.sum(axis, keepdims=True)
+
+
 def _hardmax(x: Array, axis: int) -> Array:
     places = lined_up(positions(x, axis), axis, x.ndim)
     return cast(places == _reductions.argmax(x, axis, keepdims=True), x.dtype)
@@ -123,6 +129,10 @@ def _softmax(node: ForeignNode) -> Array:
     ]
     x = node.inputs[0]
     axis = check_axis(node.op_type, node.attribute("axis"), x.ndim)
+    if (
+        function is softmax and x.dtype is DataType.HALF
+    ):  # ONNX defines it step by step, in this type
+        function = _stepwise_softmax
     if node.version >= 13 or axis == x.ndim - 1:
         return function(x, axis)  # type: ignore[no-any-return]
     return reshape_like(function(merge_axes(x, (axis, x.ndim - axis)), 1), x)

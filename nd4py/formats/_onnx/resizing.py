@@ -89,7 +89,7 @@ class _Resizer:
                 )
                 * (length - 1)
             ),
-            "align_corners": lambda: where(width == 1, 0, steps * (length - 1) / (width - 1)),
+            "align_corners": lambda: where(count == 1, 0, steps * (length - 1) / (count - 1)),
             "half_pixel": lambda: centred,
             "pytorch_half_pixel": lambda: where(count == 1, 0, centred),
             "half_pixel_symmetric": lambda: centred + length / 2 * (1 - count / width),

@@ -8,7 +8,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import ShapeError, UnsupportedOpError
+from nd4py._core.errors import ShapeError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.values import elements, shape_of, vector
 from nd4py.formats._onnx.reductions import without_axes
@@ -88,9 +88,13 @@ def _flatten(node: ForeignNode) -> Array:
 @converts("Squeeze")
 def _squeeze(node: ForeignNode) -> Array:
     x, axes = node.inputs[0], integers(node, 1, "axes")
-    if axes is None and min(x._dims, default=0) < 0:
-        raise UnsupportedOpError("without axes, all sizes must be known; see input_shapes")
-    if not any(map(is_traced, axes or ())):
+    if axes is None:  # the number of axes must be known now, so a size that is not may not be 1
+        axes = [axis for axis, n in enumerate(x._dims) if n == 1]
+        for n in [size(x, axis) for axis in range(x.ndim) if x._dims[axis] < 0]:
+            x = require(
+                x, n != 1, n, "Squeeze", "without axes, a size of 1 must be known; see input_shapes"
+            )
+    if not any(map(is_traced, axes)):
         return squeeze(x, axes)
     return without_axes(
         x, by_axis("Squeeze", axes, [True] * len(axes), [False] * x.ndim), len(axes)
@@ -188,16 +192,16 @@ def padded(x: Array, axis: int, before: Any, after: Any, mode: Any, value: Array
     """Return `x` with a margin on one axis. A negative width cuts; a width may be traced."""
     if not is_traced(before) and not is_traced(after) and before == after == 0:
         return x
-    if any(is_traced(n) or n < 0 for n in (before, after)):
-        x = x[along(axis, slice(choose(before < 0, -before, 0), choose(after < 0, after, _END)))]
-        before, after = (choose(n < 0, 0, n) for n in (before, after))
+    cuts = slice(choose(before < 0, -before, 0), choose(after < 0, after, _END))
+    before, after = (choose(n < 0, 0, n) for n in (before, after))
     if mode != "constant":
+        x = x[along(axis, cuts)]
         length = size(x, axis)
         return take(x, margin_sources(arange(-before, length + after), length, mode), axis)
     first, last = (
         broadcast_like(value, sized(resized(x, axis, as_size("Pad", n)))) for n in (before, after)
     )
-    return concat([first, x, last], axis)
+    return concat([first, x, last], axis)[along(axis, cuts)]
 
 
 @converts("Pad")
