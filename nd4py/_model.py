@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from nd4py._model_training import Training
 from nd4py.formats._files import File
+from nd4py.samediff._building import unpacked
 
 
 class SameDiff(Training):
@@ -57,6 +58,18 @@ class SameDiff(Training):
         graph = cls()
         load_graph(graph, file, load_updater_state)
         return graph
+
+    def to_onnx(self, file: File, *outputs: Any) -> None:
+        """Write the part of the graph that gives `outputs`, by default `outputs()`, as an ONNX model.
+
+        Stored variables become initializers, and `training` is false. It needs the extra `onnx`.
+        """
+        from nd4py.formats._foreign.importing import needed
+
+        needed("onnx", "onnx", "to_onnx")
+        from nd4py.formats._onnx.export import export_model
+
+        export_model(self, file, unpacked(outputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
         file = io.BytesIO()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +57,7 @@ class Building(Graph):
         self._nodes: list[Node] = []
         self._suffixes: dict[str, int] = {}
         self._op_names: set[str] = set()
+        self._foreign_ops: Counter[str] = Counter()  # the node types of an imported model
         self._scope = ""
         self._losses: list[SDVariable] = []
         self._outputs: list[SDVariable] = []

@@ -85,6 +85,18 @@ def in_order(needs: Mapping[Any, Iterable[Any]], what: str) -> list[Any]:
     return list(order)
 
 
+def unsupported_error(heading: str, nodes: Mapping[str, Iterable[str]]) -> UnsupportedOpError:
+    """Return one error for all that is unsupported. Its `ops` has the nodes for each op type or reason."""
+    found = {reason: list(names) for reason, names in nodes.items()}
+    lines = [
+        f"  {reason} (in {', '.join(map(repr, names[:3]))}{f' and {len(names) - 3} more' * (len(names) > 3)})"
+        for reason, names in found.items()
+    ]
+    error = UnsupportedOpError("\n".join([f"{heading}:", *lines]))
+    vars(error)["ops"] = found
+    return error
+
+
 class Import:
     """Fills `graph`. `names` are those of the model's tensors, and `what` begins each error."""
 
@@ -156,18 +168,14 @@ class Import:
     def finish(self, outputs: Sequence[str], trainable: bool) -> None:
         """Report all that is unsupported; or drop the helper nodes that came to nothing."""
         values.forget()
-        if self.unsupported:
-            lines = [
-                f"  {reason} (in {', '.join(map(repr, list(names)[:3]))}"
-                f"{f' and {len(names) - 3} more nodes' * (len(names) > 3)})"
-                for reason, names in self.unsupported.items()
-            ]
-            error = UnsupportedOpError(
-                "\n".join([f"{self.what} has ops that nd4py cannot import:", *lines])
-            )
-            error.ops = {reason: list(names) for reason, names in self.unsupported.items()}  # type: ignore[attr-defined]
-            raise error
         graph = self.graph
+        graph.set_outputs([name for name in outputs if graph.has_variable(name)])
+        if self.unsupported:
+            error = unsupported_error(
+                f"{self.what} has ops that nd4py cannot import", self.unsupported
+            )
+            vars(error)["_graph"] = graph  # as far as it got, for `nd4py inspect`
+            raise error
         named = [x for x in graph.variables() if x.name in self.names]
         graph._nodes = ancestors(named)
         kept = {
@@ -177,7 +185,6 @@ class Import:
         }
         graph._variables = {name: x for name, x in graph._variables.items() if x in kept}
         graph._op_names = set()
-        graph.set_outputs([name for name in outputs if graph.has_variable(name)])
         if trainable:
             graph.convert_to_variable(
                 [x for x in named if x._constant is not None and x.ndim and x.dtype.is_fp_type]

@@ -131,6 +131,7 @@ def import_model(
         scope.values[name] = graph.placeholder(
             name, dtype, shapes[name] if name in shapes else _declared_shape(value, what)
         )
+    graph._foreign_ops.update(map(op_type_of, proto.node))
     scope.add_initializers(proto)
     scope.run(proto.node)
     for output in proto.output:

@@ -1,0 +1,272 @@
+"""The `nd4py` command: look at, run, convert and time models."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import os
+import statistics
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.cpu import get_num_threads, set_num_threads
+from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
+from nd4py._importing import import_onnx, import_tensorflow
+from nd4py._model import SameDiff
+from nd4py.formats import load
+from nd4py.formats._files import replacing
+from nd4py.formats._npz import write_archive
+from nd4py.ops._creation import ones
+from nd4py.ops._record import shown_shape
+from nd4py.random import default_rng
+from nd4py.samediff._listing import table
+
+__all__ = ["main"]
+
+_READERS: dict[str, Any] = {
+    ".onnx": import_onnx,
+    ".pb": import_tensorflow,
+    ".pbtxt": import_tensorflow,
+}
+
+
+def _named(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"must be NAME=VALUE, got {text!r}")
+    return name, value
+
+
+def _named_shape(text: str) -> tuple[str, tuple[int | None, ...]]:
+    name, value = _named(text)
+    sizes = value.strip("()[] ").replace("x", ",").replace(",", " ").split()
+    if not all(size.isdecimal() or size in ("?", "-1", "None") for size in sizes):
+        raise argparse.ArgumentTypeError(
+            f"must be like x=1,3,224,224, with ? for any size, got {text!r}"
+        )
+    return name, tuple(int(size) if size.isdecimal() else None for size in sizes)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"must be a positive integer, got {text!r}")
+    return int(text)
+
+
+def _read_model(path: str, shapes: dict[str, Any]) -> SameDiff:
+    """A file's ending says its format; without a known one, its first bytes do."""
+    reader = (
+        import_tensorflow
+        if os.path.isdir(path)
+        else _READERS.get(os.path.splitext(path)[1].lower())
+    )
+    if reader is None:
+        with open(path, "rb") as stream:
+            head = stream.read(2)
+        if head == b"PK" or path.lower().endswith(".ndg"):
+            return SameDiff.load(path)
+        reader = import_onnx if head.startswith(b"\x08") else import_tensorflow
+    return reader(path, input_shapes=shapes)  # type: ignore[no-any-return]
+
+
+def _read_feeds(pairs: Sequence[tuple[str, str]]) -> dict[str, NDArray]:
+    feeds = {}
+    for name, path in pairs:
+        array = load(os.path.expanduser(path))  # shells leave a ~ after = alone
+        if not isinstance(array, NDArray):
+            with array as archive:
+                if name not in archive:
+                    raise FormatError(f"{path!r} must have the array {name!r}, got {archive.files}")
+                array = archive[name]
+        if name in feeds:
+            raise GraphError(f"each input needs one file, got {name!r} twice")
+        feeds[name] = array
+    return feeds
+
+
+def _model_for(options: Any, feeds: dict[str, NDArray]) -> SameDiff:
+    return _read_model(
+        options.model, dict(options.shape) | {name: x.shape for name, x in feeds.items()}
+    )
+
+
+def _print_table(title: str, rows: Sequence[Sequence[Any]]) -> None:
+    print(title, *(f"  {line}" for line in table(rows)), sep="\n")
+
+
+def _inspect(options: Any) -> int:
+    try:
+        graph = _model_for(options, {})
+    except UnsupportedOpError as error:
+        if not hasattr(error, "_graph"):
+            raise
+        graph, failure = error._graph, error
+    else:
+        failure = None
+    for title, names in (("Inputs", graph.inputs()), ("Outputs", graph.outputs())):
+        _print_table(
+            title, [(x.name, x.dtype, shown_shape(x)) for x in map(graph.get_variable, names)]
+        )
+    stored = [
+        x._value if x._constant is None else x._constant
+        for x in graph.variables()
+        if x._node is None
+    ]
+    weights = [
+        x for x in stored if x is not None and x.ndim and x.dtype.is_fp_type and all(x.strides)
+    ]
+    print(
+        f"Parameters\n  {sum(x.size for x in weights):,} in {len(weights)} arrays, {sum(x.nbytes for x in weights) / 1e6:.1f} MB"
+    )
+    counts = graph._foreign_ops or collections.Counter(op.op_name() for op in graph.ops())
+    _print_table("Ops", counts.most_common())
+    reasons = getattr(failure, "ops", {})
+    _print_table(
+        "Unsupported",
+        [(reason, f"{len(nodes)} nodes, such as {nodes[0]!r}") for reason, nodes in reasons.items()]
+        or [("none",)],
+    )
+    return 1 if reasons else 0
+
+
+def _run(options: Any) -> int:
+    feeds = _read_feeds(options.feeds)
+    graph = _model_for(options, feeds)
+    results = graph.output(feeds, options.outputs or graph.outputs())
+    if options.out is None:
+        for name, array in results.items():
+            print(f"{name!r}: {array.dtype} {array.shape}\n{array}")
+        return 0
+    with replacing(options.out) as stream:
+        write_archive(stream, results, compress=False)
+    _print_table(f"Wrote {options.out}", [(name, x.dtype, x.shape) for name, x in results.items()])
+    return 0
+
+
+def _convert(options: Any) -> int:
+    ending = os.path.splitext(options.out)[1].lower()
+    if ending not in (".ndg", ".onnx"):
+        raise FormatError(f"OUT must end in .ndg or .onnx, got {options.out!r}")
+    graph = _model_for(options, {})
+    graph.set_outputs(options.outputs or graph.outputs())
+    (graph.save if ending == ".ndg" else graph.to_onnx)(options.out)
+    print(f"Wrote {options.out}")
+    return 0
+
+
+def _bench(options: Any) -> int:
+    feeds, shapes, rng = _read_feeds(options.feeds), dict(options.shape), default_rng(0)
+    graph = _model_for(options, feeds)
+    if unknown := shapes.keys() - set(graph.inputs()):
+        raise GraphError(f"--shape may name the inputs {graph.inputs()}, got {sorted(unknown)}")
+    for x in map(graph.get_variable, graph.inputs()):
+        shape = [1 if size is None else size for size in shapes.get(x.name, shown_shape(x))]
+        made = (
+            asarray(rng.normal(size=shape), x.dtype) if x.dtype.is_fp_type else ones(shape, x.dtype)
+        )
+        feeds.setdefault(x.name, made)
+    _print_table("Inputs", [(name, x.dtype, x.shape) for name, x in feeds.items()])
+    names, times = options.outputs or graph.outputs(), []
+    for _ in range(options.repeat + 1):
+        start = time.perf_counter()
+        graph.output(feeds, names)
+        times.append(1e3 * (time.perf_counter() - start))
+    print(f"First run, with compiling: {times[0]:.3f} ms")
+    print(
+        f"{options.repeat} runs on {get_num_threads()} threads: median {statistics.median(times[1:]):.3f} ms, least {min(times[1:]):.3f} ms"
+    )
+    if options.profile:
+        print(graph.plan(feeds, names).profile(options.repeat))
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="nd4py", description="Work with ONNX, frozen TensorFlow and .ndg models."
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"nd4py {sys.modules['nd4py'].__version__}"
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, action: Any, summary: str, model: str = "MODEL"
+    ) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        own.set_defaults(action=action, threads=None)
+        own.add_argument("model", metavar=model, help="an .onnx, .pb, .pbtxt or .ndg file")
+        own.add_argument(
+            "--shape",
+            type=_named_shape,
+            action="append",
+            default=[],
+            metavar="NAME=1,3,?",
+            help="an input's shape",
+        )
+        if action is not _inspect:
+            own.add_argument(
+                "--output",
+                dest="outputs",
+                action="append",
+                metavar="NAME",
+                help="a tensor to compute, in place of the model's outputs",
+            )
+        if action in (_run, _bench):
+            own.add_argument(
+                "feeds", type=_named, nargs="*", metavar="NAME=FILE.npy", help="an input's values"
+            )
+            own.add_argument("--threads", type=_count, help="how many threads to use")
+        return own
+
+    command("inspect", _inspect, "show inputs, outputs, parameters, ops and what is unsupported")
+    command("run", _run, "compute the outputs").add_argument(
+        "-o", "--out", metavar="OUT.npz", help="where to write them; else they are printed"
+    )
+    command("convert", _convert, "write a model in another format", "IN").add_argument(
+        "out", metavar="OUT", help="an .ndg or .onnx file"
+    )
+    bench = command(
+        "bench", _bench, "time a model; other inputs are noise or ones, and open sizes are 1"
+    )
+    bench.add_argument("--repeat", type=_count, default=20, help="how many runs (default: 20)")
+    bench.add_argument("--profile", action="store_true", help="also print the time of each step")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status: 0, 1 for a model or data that fails, or 2 for wrong usage."""
+    parser = _parser()
+    options, rest = parser.parse_known_args(arguments)
+    if rest and (
+        not hasattr(options, "feeds")
+        or not all("=" in text[1:] and text[0] != "-" for text in rest)
+    ):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:  # argparse leaves those that follow an option
+        options.feeds += map(_named, rest)
+    try:
+        if options.threads:
+            set_num_threads(options.threads)
+        return int(options.action(options))
+    except BrokenPipeError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or Python complains as it exits
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        LookupError,
+        ArithmeticError,
+        ImportError,
+        MemoryError,
+        NotImplementedError,
+    ) as error:
+        print(f"nd4py: {error}", file=sys.stderr)
+        return 1

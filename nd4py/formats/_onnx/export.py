@@ -1,0 +1,81 @@
+"""Writing a graph as an ONNX model."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import onnx
+
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.errors import GraphError, UnsupportedOpError
+from nd4py.formats._files import File, path_of, replacing, write_all
+from nd4py.formats._foreign.importing import unsupported_error
+from nd4py.formats._onnx import export_arithmetic, export_layers  # noqa: F401 (they fill the rules)
+from nd4py.formats._onnx.exporter import IR_VERSION, OPSET, Exporter, needed_nodes, tensor_of
+from nd4py.samediff._bodies import replay
+from nd4py.samediff._graph import SDVariable, ancestors
+from nd4py.samediff._named import NamedGraph
+
+_LARGEST = 2**31 - 2**24  # bytes of arrays that leave room for the rest in one protobuf message
+
+
+def _source(graph: Exporter, x: SDVariable) -> Any:
+    """Weights keep their names. Other constants stay arrays, so that the ops on them fold."""
+    array = x._value if x._constant is None else x._constant
+    if x._role == "training":
+        return asarray(False)
+    if array is None:
+        return graph.variable(x.dtype, x._dims, x.name)
+    is_weight = x._value is not None or (x.ndim and x.dtype.is_fp_type and x._role != "literal")
+    return graph.constant(array, x.name) if is_weight else array
+
+
+def _model(source: NamedGraph, outputs: Sequence[SDVariable]) -> Any:
+    graph, nodes = Exporter(source.variable_map()), ancestors(outputs)
+    used = {*outputs, *(x for node in nodes for x in node.inputs)}
+    values = {x: _source(graph, x) for x in source.variables() if x._node is None and x in used}
+    replay(nodes, values)
+    if graph.unsupported:
+        raise unsupported_error("to_onnx: the graph has ops that ONNX lacks", graph.unsupported)
+    for x in outputs:
+        if (name := graph.name_of(values[x])) != x.name:
+            graph.nodes.append(onnx.helper.make_node("Identity", [name], [x.name]))
+    wanted = {x.name for x in outputs}
+    kept = needed_nodes(graph.nodes, wanted)
+    stored = {name: array for name, array in graph.stored.items() if name in wanted}
+    if (size := sum(array.nbytes for array in stored.values())) > _LARGEST:
+        raise UnsupportedOpError(
+            f"to_onnx: one ONNX file holds under 2 GB of arrays, got {size} bytes"
+        )
+    labels: dict[int, str] = {}
+    inputs = [
+        graph.described(x, labels) for x in map(source.get_variable, source.inputs()) if x in used
+    ]
+    proto = onnx.helper.make_graph(
+        kept, "nd4py", inputs, [graph.described(x, labels) for x in outputs]
+    )
+    model = onnx.helper.make_model(
+        proto,
+        opset_imports=[onnx.helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="nd4py",
+        producer_version=sys.modules["nd4py"].__version__,
+    )
+    model.graph.initializer.extend(tensor_of(array, name) for name, array in stored.items())
+    return model
+
+
+def export_model(graph: NamedGraph, file: File, outputs: Sequence[Any]) -> None:
+    """Write the part of the graph that gives `outputs`; see `SameDiff.to_onnx`."""
+    path = path_of(file, "to_onnx", "write")
+    chosen = list(dict.fromkeys(map(graph.get_variable, outputs or graph.outputs())))
+    if not chosen:
+        raise GraphError("to_onnx: needs at least one output, got a graph without ops")
+    data = _model(graph, chosen).SerializeToString()
+    if path is None:
+        write_all(file, data)  # type: ignore[arg-type]
+        return
+    with replacing(path) as stream:
+        write_all(stream, data)

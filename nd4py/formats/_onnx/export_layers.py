@@ -1,0 +1,183 @@
+"""Exporting convolutions, pools and resizing. ONNX has the channels before the spatial axes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import UnsupportedOpError
+from nd4py.formats._foreign.values import vector
+from nd4py.formats._onnx.export_shapes import sizes
+from nd4py.formats._onnx.exporter import Use, exports
+from nd4py.formats._onnx.table import choose
+from nd4py.nn._arguments import Sliding
+from nd4py.ops._dimensions import as_size, is_traced, moved, resized, sized, sizes_of
+from nd4py.ops._matrices import eye
+from nd4py.ops._record import Array
+from nd4py.ops._shapes import broadcast_like, cast, merge_axes, reshape_like, transpose
+
+
+def _settings(given: dict[str, Any]) -> Sliding:
+    return Sliding(*(given[name] for name in Sliding._fields))
+
+
+def _channels_first(x: Array, settings: Sliding, dtype: DataType) -> Array:
+    return cast(moved(x, -1, 1) if settings.channels_last else x, dtype)
+
+
+def _filters(w: Array, settings: Sliding, dtype: DataType) -> Array:
+    return cast(transpose(w, (-1, -2, *range(w.ndim - 2))) if settings.channels_last else w, dtype)
+
+
+def _margins(settings: Sliding, lengths: list[Any], window: list[Any]) -> list[tuple[Any, Any]]:
+    """Return the padding before and after each axis, with what the rule adds."""
+    found = []
+    for axis, (length, width, stride) in enumerate(
+        zip(lengths, window, settings.stride, strict=True)
+    ):
+        (before, after), reach = (
+            settings.padding[2 * axis : 2 * axis + 2],
+            (width - 1) * settings.dilation[axis] + 1,
+        )
+        if settings.pad_rule == "ceil":
+            last = -((reach - length - before - after) // stride)
+            last = last - choose(
+                last * stride >= length + before, 1, 0
+            )  # no window starts beyond the image
+            more = last * stride + reach - length - before
+            after = choose(more > after, more, after)
+        elif settings.pad_rule != "given":
+            total = reach - 1 - (length - 1) % stride
+            total = choose(total > 0, total, 0)
+            before = (total + (settings.pad_rule == "same_lower")) // 2
+            after = total - before
+        found.append((before, after))
+    return found
+
+
+def _slide(
+    use: Use,
+    op_type: str,
+    inputs: list[Any],
+    settings: Sliding,
+    window: list[Any],
+    fill: float,
+    **more: Any,
+) -> Any:
+    x = inputs[0]
+    before, after = map(list, zip(*_margins(settings, sizes(use, x)[2:], window), strict=True))
+    pairs = zip(before + after, window * 2, strict=True)
+    if any(is_traced(n) or is_traced(width) or not 0 <= n < width for n, width in pairs):
+        x = use.step(
+            "Pad",
+            [x, vector([0, 0, *before, 0, 0, *after]), asarray(fill, x.dtype)],
+            x.dtype,
+            x.ndim,
+        )
+    else:
+        more["pads"] = before + after
+    y = use.step(
+        op_type,
+        [x, *inputs[1:]],
+        x.dtype,
+        x.ndim,
+        strides=settings.stride,
+        dilations=settings.dilation,
+        **more,
+    )
+    return moved(y, 1, -1) if settings.channels_last else y
+
+
+@exports("conv")
+def _conv(use: Use, x: Array, w: Array, bias: Array, *, groups: int, **given: Any) -> Any:
+    settings = _settings(given)
+    inputs = [_channels_first(x, settings, use.dtype), w := _filters(w, settings, use.dtype)]
+    if bias.ndim or is_traced(bias) or bias.item():
+        inputs.append(broadcast_like(cast(bias, use.dtype), sized(sizes_of(w, [0]))))
+    return _slide(use, "Conv", inputs, settings, sizes(use, w)[2:], 0, group=groups)
+
+
+@exports("conv_transpose")
+def _conv_transpose(use: Use, y: Array, w: Array, like: Array, *, groups: int, **given: Any) -> Any:
+    settings = _settings(given)
+    y, w = _channels_first(y, settings, use.dtype), _filters(w, settings, use.dtype)
+    attributes = {"strides": settings.stride, "dilations": settings.dilation, "group": groups}
+    full = use.step("ConvTranspose", [y, w], y.dtype, y.ndim, **attributes)
+    counts, window = sizes(use, y)[2:], sizes(use, w)[2:]
+    triples = zip(counts, window, zip(settings.stride, settings.dilation, strict=True), strict=True)
+    whole = [
+        (n - 1) * stride + (width - 1) * dilation + 1 for n, width, (stride, dilation) in triples
+    ]
+    if like.ndim:
+        lengths = sizes(use, like)[1:-1] if settings.channels_last else sizes(use, like)[2:]
+    elif settings.pad_rule == "given":
+        lengths = [
+            n - sum(settings.padding[2 * axis : 2 * axis + 2]) for axis, n in enumerate(whole)
+        ]
+    else:
+        lengths = [n * stride for n, stride in zip(counts, settings.stride, strict=True)]
+    before = [-first for first, _ in _margins(settings, lengths, window)]
+    after = [length - n - first for length, n, first in zip(lengths, whole, before, strict=True)]
+    x = use.step("Pad", [full, vector([0, 0, *before, 0, 0, *after])], y.dtype, y.ndim)
+    return moved(x, 1, -1) if settings.channels_last else x
+
+
+@exports("window_max")
+def _window_max(use: Use, x: Array, *, window: tuple[int, ...], **given: Any) -> Any:
+    settings = _settings(given)
+    inputs = [_channels_first(x, settings, use.dtype)]
+    return _slide(use, "MaxPool", inputs, settings, list(window), -math.inf, kernel_shape=window)
+
+
+@exports("window_sum")
+def _window_sum(use: Use, x: Array, *, window: tuple[int, ...], **given: Any) -> Any:
+    settings = _settings(given)
+    inputs = [_channels_first(x, settings, use.dtype)]
+    means = _slide(
+        use,
+        "AveragePool",
+        inputs,
+        settings,
+        list(window),
+        0,
+        kernel_shape=window,
+        count_include_pad=1,
+    )
+    return means * math.prod(window)
+
+
+@exports("resize_axis")
+def _resize(use: Use, x: Array, like: Array, **settings: Any) -> Any:
+    axis, (count,), scale = settings["axis"] % x.ndim, sizes(use, like), settings["scale"]
+    if settings["mode"] == "area" or settings["transposed"]:
+        if x._dims[axis] < 0 or is_traced(count):
+            raise UnsupportedOpError("the sizes of this kind of resizing must be known")
+        attrs = tuple({**settings, "axis": 1}.values())
+        return moved(
+            moved(x, axis, -1)
+            @ use.record.apply([eye(x._dims[axis], dtype=x.dtype), sized([count])], attrs),
+            -1,
+            axis,
+        )
+    # Runtimes resize the last axes of images, so the others become the batch.
+    rows = merge_axes(x, (axis, 0, 1, x.ndim - axis - 1))
+    coordinates, rounding = settings["coordinates"], settings["rounding"]
+    if coordinates == "tf_half_pixel_for_nn":  # this op set lacks it
+        coordinates, rounding = "half_pixel", "round_prefer_ceil"
+    target = [None, vector([count])] if scale is None else [asarray([scale], DataType.FLOAT)]
+    y = use.step(
+        "Resize",
+        [rows, None, *target],
+        x.dtype,
+        4,
+        axes=[2],
+        mode=settings["mode"],
+        coordinate_transformation_mode=coordinates,
+        nearest_mode=rounding,
+        cubic_coeff_a=settings["cubic_coefficient"],
+        antialias=int(settings["antialias"]),
+        exclude_outside=int(settings["exclude_outside"] and settings["mode"] == "cubic"),
+    )
+    return reshape_like(y, sized(resized(x, axis, as_size("resize", count))))

@@ -1,0 +1,305 @@
+"""Exporting the ops that reshape, index and route, and branches and loops."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.dtypes import DataType
+from nd4py.formats._foreign.values import vector
+from nd4py.formats._onnx.exporter import Use, exports
+from nd4py.ops._arithmetic import minimum
+from nd4py.ops._axes import flip
+from nd4py.ops._creation import arange, positions
+from nd4py.ops._dimensions import (
+    as_size,
+    filled,
+    is_traced,
+    lined_up,
+    moved,
+    sized,
+    sizes_of,
+)
+from nd4py.ops._logic import where
+from nd4py.ops._picking import flatnonzero, pick, scatter, take
+from nd4py.ops._record import Array
+from nd4py.ops._reductions import extreme_or
+from nd4py.ops._shapes import (
+    broadcast_like,
+    cast,
+    concat,
+    expand_dims,
+    index,
+    merge_axes,
+    reshape_like,
+)
+from nd4py.samediff._control import Branch, Loop
+
+_INDEX, _SLICE, _NEW_AXIS, _ELLIPSIS = range(4)
+_END = 2**63 - 1
+LONG = DataType.LONG
+
+
+def sizes(use: Use, x: Any) -> list[Any]:
+    """Return each size of a tensor as a number or a scalar tensor."""
+    if is_traced(x) and x in use.graph.sizes:
+        return use.graph.sizes[x]
+    shape = use.step("Shape", [x], LONG, 1) if min(x._dims, default=0) < 0 else None
+    return [
+        n if n >= 0 else use.step("Gather", [shape, axis], LONG, 0)
+        for axis, n in enumerate(x._dims)
+    ]
+
+
+def _stand_in(use: Use, shape: list[Any]) -> Any:
+    result = use("Expand", False, vector(shape))
+    use.graph.sizes[result] = shape
+    return result
+
+
+@exports("template")
+def _template(use: Use, sources: list[Array], *, dims: tuple[int, ...]) -> Any:
+    pairs = zip(dims[::2], dims[1::2], strict=True)
+    shape = [n if source < 0 else sizes(use, sources[source])[n] for source, n in pairs]
+    return _stand_in(use, shape) if any(map(is_traced, shape)) else sized(shape)
+
+
+exports("extent")(lambda use, count, **_: _stand_in(use, [cast(count, LONG)]))
+
+
+@exports("size")
+def _size(use: Use, x: Array, *, axis: Any, **_: Any) -> Any:
+    shape = sizes(use, x)
+    return asarray(math.prod(shape if axis is None else [shape[a] for a in axis]))
+
+
+def _reshaped(use: Use, x: Array, shape: list[Any]) -> Any:
+    return (
+        x
+        if x._dims == use.dims
+        else use(
+            "Reshape",
+            x,
+            vector(shape),
+            allowzero=int(-1 not in [n for n in shape if not is_traced(n)]),
+        )
+    )
+
+
+@exports("reshape")
+def _reshape(use: Use, x: Array, *, shape: tuple[int, ...], order: str, **_: Any) -> Any:
+    return _reshaped(use, x, list(shape)) if order == "C" else x.T.reshape(shape[::-1]).T
+
+
+exports("reshape_like")(lambda use, x, like: _reshaped(use, x, sizes(use, like)))
+
+
+@exports("merge_axes")
+def _merge(use: Use, x: Array, *, counts: tuple[int, ...]) -> Any:
+    rest = iter(sizes(use, x))
+    return _reshaped(use, x, [math.prod(next(rest) for _ in range(count)) for count in counts])
+
+
+@exports("expand_dims")
+def _expand_dims(use: Use, x: Array, *, axis: tuple[int, ...]) -> Any:
+    return use("Unsqueeze", x, axis) if axis else x
+
+
+@exports("squeeze")
+def _squeeze(use: Use, x: Array, *, axis: Any) -> Any:
+    return x if x.ndim == len(use.dims) else use("Squeeze", x, axis)
+
+
+@exports("transpose")
+def _transpose(use: Use, x: Array, *, axes: Any) -> Any:
+    order = [a % x.ndim for a in (range(x.ndim)[::-1] if axes is None else axes)]
+    return x if order == sorted(order) else use("Transpose", x, perm=order)
+
+
+@exports("broadcast_to", "broadcast_like")
+def _broadcast(use: Use, x: Array, like: Any = None, *, shape: Any = None) -> Any:
+    return (
+        x
+        if x._dims == use.dims
+        else use("Expand", x, vector(sizes(use, like) if shape is None else list(shape)))
+    )
+
+
+@exports("index")
+def _index(use: Use, x: Array, *, key: tuple[int, ...]) -> Any:
+    entries = [key[start : start + 4] for start in range(0, len(key), 4)]
+    skipped, axis, rank, added = (
+        x.ndim - sum(entry[0] <= _SLICE for entry in entries),
+        0,
+        x.ndim,
+        [],
+    )
+    for kind, start, stop, step in entries:
+        if kind == _INDEX:
+            rank -= 1
+            x = use.step("Gather", [x, start], x.dtype, rank, axis=axis)
+        elif kind == _SLICE and (start, stop, step) != (0, _END, 1):
+            x = use.step("Slice", [x, [start], [stop], [axis], [step]], x.dtype, rank)
+        elif kind == _NEW_AXIS:
+            added.append(axis + len(added))
+        axis += skipped if kind == _ELLIPSIS else kind == _SLICE
+    return expand_dims(x, added)
+
+
+@exports("update_slice")
+def _update_slice(_use: Use, x: Array, values: Array, *, key: tuple[int, ...]) -> Array:
+    flat = scatter(merge_axes(x, x.ndim), values, [index(positions(x), key)], "index", 0, "set")
+    return reshape_like(flat, x)
+
+
+@exports("concat")
+def _concat(use: Use, arrays: list[Array], *, axis: int | None) -> Any:
+    parts = [cast(merge_axes(x, x.ndim) if axis is None else x, use.dtype) for x in arrays]
+    return use("Concat", *parts, axis=axis or 0)
+
+
+@exports("split_like")
+def _split(use: Use, x: Array, likes: list[Array], *, axis: int) -> Any:
+    lengths = vector([sizes(use, like)[axis] for like in likes])
+    return tuple(use.graph.node("Split", [x, lengths], use.specs, axis=axis))
+
+
+@exports("fit_like")
+def _fit(use: Use, x: Array, like: Array) -> Any:
+    more = [new - old for new, old in zip(sizes(use, like), sizes(use, x), strict=True)]
+    return use("Pad", x, vector([0] * x.ndim + more))
+
+
+@exports("range")
+def _range(use: Use, *bounds: Array, **_: Any) -> Any:
+    dtype = DataType.DOUBLE if any(x.dtype.is_fp_type for x in bounds) else LONG
+    return use("Range", *(cast(x, dtype) for x in bounds), dtype=dtype)
+
+
+@exports("meshgrid")
+def _meshgrid(_use: Use, *arrays: Array, indexing: str) -> Any:
+    flat, axes = [merge_axes(x, x.ndim) for x in arrays], list(range(len(arrays)))
+    axes[:2] = axes[1::-1] if indexing == "xy" else axes[:2]
+    like = sized([sizes_of(flat[axis])[0] for axis in axes])
+    return tuple(
+        broadcast_like(lined_up(x, axis, len(flat)), like)
+        for x, axis in zip(flat, axes, strict=True)
+    )
+
+
+@exports("diagonal")
+def _diagonal(use: Use, x: Array, *, offset: int) -> Array:
+    rows, columns = sizes(use, x)[-2:]
+    steps = arange(minimum(rows + min(offset, 0), columns - max(offset, 0)))
+    return pick(x, [steps - min(offset, 0), steps + max(offset, 0)], "diagonal", x.ndim - 2)
+
+
+@exports("take")
+def _take(use: Use, x: Array, indices: Array, *, axis: int | None) -> Any:
+    return use(
+        "Gather", merge_axes(x, x.ndim) if axis is None else x, cast(indices, LONG), axis=axis or 0
+    )
+
+
+def _as_one_axis(use: Use, x: Array, indices: list[Array], axis: int) -> tuple[Array, Array]:
+    """Return `x` with its indexed axes merged, and the places along that axis."""
+    places: Any = 0
+    for own, length in zip(indices, sizes(use, x)[axis:], strict=False):
+        own = cast(own, LONG)
+        places = places * length + where(own < 0, own + length, own)
+    counts = [*[1] * axis, len(indices), *[1] * (x.ndim - axis - len(indices))]
+    return merge_axes(x, counts), places
+
+
+@exports("pick")
+def _pick(use: Use, x: Array, indices: list[Array], *, axis: int, **_: Any) -> Array:
+    return take(*(_as_one_axis(use, x, indices, axis) if indices[1:] else (x, indices[0])), axis)
+
+
+@exports("scatter")
+def _scatter(
+    use: Use, x: Array, values: Array, indices: list[Array], *, axis: int, mode: str, **_: Any
+) -> Any:
+    rows, places = _as_one_axis(use, x, indices, axis)
+    like = sized([*sizes_of(rows)[:axis], *sizes_of(places), *sizes_of(rows)[axis + 1 :]])
+    values = broadcast_like(cast(1 / values if mode == "divide" else values, x.dtype), like)
+    values = moved(
+        merge_axes(values, [*[1] * axis, places.ndim, *[1] * (rows.ndim - axis - 1)]), axis, 0
+    )
+    inputs = moved(rows, axis, 0), expand_dims(merge_axes(places, places.ndim), 1), values
+    reduction = {"set": "none", "multiply": "mul", "divide": "mul"}.get(mode, mode)
+    return reshape_like(
+        moved(use.step("ScatterND", inputs, x.dtype, rows.ndim, reduction=reduction), 0, axis), x
+    )
+
+
+@exports("flatnonzero")
+def _flatnonzero(use: Use, x: Array) -> Any:
+    return use.step("NonZero", [cast(merge_axes(x, x.ndim), DataType.BOOL)], LONG, 2)[0]
+
+
+exports("masked")(lambda _, x, mask: take(x, flatnonzero(mask)))
+
+
+@exports("dynamic_partition")
+def _partition(_use: Use, data: Array, ids: Array, *, num_partitions: int) -> Any:
+    rows = merge_axes(data, [ids.ndim, *[1] * (data.ndim - ids.ndim)])
+    return tuple(take(rows, flatnonzero(ids == part), 0) for part in range(num_partitions))
+
+
+@exports("dynamic_stitch")
+def _stitch(use: Use, indices: list[Array], data: list[Array]) -> Array:
+    places = cast(concat(indices, None), LONG)
+    rows = concat(
+        [
+            merge_axes(x, [i.ndim, *[1] * (x.ndim - i.ndim)])
+            for x, i in zip(data, indices, strict=True)
+        ]
+    )
+    count = as_size("dynamic_stitch", extreme_or(places, "max", -1) + 1)
+    return scatter(
+        filled([count, *sizes_of(rows)[1:]], 0, use.dtype),
+        rows,
+        [places],
+        "dynamic_stitch",
+        0,
+        "set",
+    )
+
+
+@exports("unique", "unique_with_counts")
+def _unique(use: Use, x: Array, *, axis: int | None, **_: Any) -> Any:
+    specs = [use.specs[0], *[(LONG, (-1,))] * 3]
+    values, _first, places, counts = use.graph.node("Unique", [x], specs, axis=axis, sorted=0)
+    return (values, places, counts)[: len(use.specs)]
+
+
+@exports(Branch)
+def _branch(use: Use, pred: Any, *operands: Any) -> Any:
+    bodies = use.record.bodies
+    if isinstance(pred, NDArray):
+        return tuple(bodies[bool(pred)](operands))
+    if_false, if_true = (use.graph.subgraph(lambda body=body: body(operands)) for body in bodies)
+    return tuple(use.graph.node("If", [pred], use.specs, else_branch=if_false, then_branch=if_true))
+
+
+@exports(Loop)
+def _loop(use: Use, *inputs: Any) -> Any:
+    loop: Any = use.record
+    carried, scanned, fixed = loop.parts(inputs)
+    count = asarray(sizes(use, scanned[0])[0], LONG) if scanned else None
+
+    def step(number: Any, holds: Any, *values: Any) -> list[Any]:
+        row = count - 1 - number if loop.reverse else number
+        results = loop.bodies[0]([*values, *(take(x, row, 0) for x in scanned), *fixed])
+        return [holds if scanned else results[0], *results]
+
+    body = use.graph.subgraph(step, [(LONG, ()), (DataType.BOOL, ()), *use.specs[: loop.carried]])
+    results = use.graph.node(
+        "Loop", [count, True if scanned else carried[0], *carried], use.specs, body=body
+    )
+    return tuple(
+        flip(x, 0) if loop.reverse and place >= loop.carried else x
+        for place, x in enumerate(results)
+    )

@@ -1,0 +1,195 @@
+"""A graph that writes ONNX nodes as ops are applied to its variables."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import onnx
+
+from nd4py._core.arrays.lib import NDArray, asarray, bytes_of
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import UnsupportedOpError
+from nd4py.ops._onnx_types import ONNX_CODES
+from nd4py.ops._record import Attrs, Dims, Record, Spec, as_tuple
+from nd4py.samediff._graph import (
+    UNKNOWN,
+    Graph,
+    SDVariable,
+    inferred,
+    new_symbol,
+    outputs_as_returned,
+)
+from nd4py.samediff._snapshots import scalar_key
+from nd4py.samediff._traces import traces
+
+OPSET, IR_VERSION = 19, 9
+Rule = Callable[..., Any]
+RULES: dict[Any, Rule] = {}  # by an op's name, or by the class of its record or its kernel
+
+
+def exports(*keys: Any) -> Callable[[Rule], Rule]:
+    """Register a rule. It takes a `Use`, the op's inputs and its settings, and may call other ops."""
+
+    def register(rule: Rule) -> Rule:
+        RULES.update(dict.fromkeys(keys, rule))
+        return rule
+
+    return register
+
+
+def code_of(dtype: DataType) -> int:
+    """Return ONNX's number for a type."""
+    return ONNX_CODES[str(dtype)]
+
+
+def tensor_of(array: NDArray, name: str = "") -> Any:
+    """Return a `TensorProto`."""
+    data = bytes(memoryview(bytes_of(asarray(array, order="C"))))  # type: ignore[arg-type]
+    return onnx.TensorProto(
+        name=name, dims=array.shape, data_type=code_of(array.dtype), raw_data=data
+    )
+
+
+class Use:
+    """One use of an op that is being exported: its record, and the types and dims of its outputs."""
+
+    def __init__(self, graph: Exporter, record: Record, specs: list[Spec]) -> None:
+        self.graph, self.record, self.specs = graph, record, specs
+        self.dtype, self.dims = specs[0]
+
+    def __call__(
+        self, op_type: str, *inputs: Any, dtype: DataType | None = None, **attributes: Any
+    ) -> Any:
+        """Add a node whose one output has the op's shape."""
+        return self.graph.node(op_type, inputs, [(dtype or self.dtype, self.dims)], **attributes)[0]
+
+    def step(
+        self, op_type: str, inputs: Sequence[Any], dtype: DataType, rank: int, **attributes: Any
+    ) -> Any:
+        """Add a node whose one output has sizes that nothing needs to know."""
+        return self.graph.node(op_type, inputs, [(dtype, (UNKNOWN,) * rank)], **attributes)[0]
+
+
+class Exporter(Graph):
+    """`nodes` is the list that is being filled: the model's, or that of a branch or a loop."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        super().__init__()
+        self.nodes: list[Any] = []
+        self.stored: dict[str, NDArray] = {}
+        self.sizes: dict[SDVariable, list[Any]] = {}  # of stand-ins, which so need not be computed
+        self.unsupported: dict[str, dict[str, None]] = {}
+        self._taken, self._numbers = set(taken), itertools.count()
+        self._constants: dict[Any, tuple[NDArray, SDVariable]] = {}
+
+    def variable(self, dtype: DataType, dims: Dims, name: str = "") -> SDVariable:
+        """Return a tensor with that name, or with a new one."""
+        x = SDVariable._make(self, dtype, tuple(new_symbol() if n == UNKNOWN else n for n in dims))
+        x._name = name or next(
+            n for n in (f"t{number}" for number in self._numbers) if n not in self._taken
+        )
+        return x
+
+    def constant(self, array: NDArray, name: str = "") -> SDVariable:
+        """Return an initializer. What is broadcast is stored once."""
+        once = array[(..., *(slice(None) if step else slice(1) for step in array.strides))]
+        if once.size < array.size and not name:
+            return self.node("Expand", [once, asarray(array.shape)], [(array.dtype, array.shape)])[
+                0
+            ]
+        key = name or (scalar_key(array) if array.size == 1 else id(array))
+        if key not in self._constants:
+            x = self.variable(array.dtype, array.shape, name)
+            self._constants[key], self.stored[x.name] = (array, x), array
+        return self._constants[key][1]
+
+    def name_of(self, x: Any) -> str:
+        """Return the name of a tensor or of an array's initializer; None is an input left out."""
+        return (
+            ""
+            if x is None
+            else (x if isinstance(x, SDVariable) else self.constant(asarray(x))).name
+        )
+
+    def node(
+        self, op_type: str, inputs: Sequence[Any], specs: Sequence[Spec], **attributes: Any
+    ) -> list[SDVariable]:
+        """Add a node, and return its outputs."""
+        outputs = [self.variable(*spec) for spec in specs]
+        names = list(map(self.name_of, inputs))
+        given = {key: value for key, value in attributes.items() if value is not None}
+        self.nodes.append(onnx.helper.make_node(op_type, names, [x.name for x in outputs], **given))
+        return outputs
+
+    def described(self, x: SDVariable, labels: dict[int, str] | None = None) -> Any:
+        """Return a `ValueInfoProto`. With `labels`, its unknown sizes have names."""
+        shape = [
+            n if n >= 0 else None if labels is None else labels.setdefault(n, f"n{len(labels)}")
+            for n in x._dims
+        ]
+        return onnx.helper.make_tensor_value_info(x.name, code_of(x.dtype), shape)
+
+    def subgraph(self, function: Callable[..., Sequence[Any]], inputs: Sequence[Spec] = ()) -> Any:
+        """Return the `GraphProto` of a function, which may also use the tensors around it."""
+        outer, self.nodes = self.nodes, []
+        parameters = [self.variable(*spec) for spec in inputs]
+        results = [
+            self.node("Identity", [x], [(x.dtype, (UNKNOWN,) * x.ndim)])[0]
+            for x in function(*parameters)
+        ]
+        own, self.nodes = needed_nodes(self.nodes, {x.name for x in results}), outer
+        return onnx.helper.make_graph(
+            own, "body", *([*map(self.described, part)] for part in (parameters, results))
+        )
+
+    def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+        keys = record.op_name if record.is_built_in else None, type(record), type(record.kernel)
+        rule = next((RULES[key] for key in keys if key in RULES), None)
+        if rule is None and record.kernel is None:
+            return record.expand(inputs, attrs)
+        use = Use(self, record, inferred(record, inputs, attrs))
+        try:
+            if any(x.dtype.is_complex for x in inputs) or use.dtype.is_complex:
+                raise UnsupportedOpError("ONNX has no arithmetic on complex numbers")
+            if rule is None:
+                raise UnsupportedOpError
+            results = as_tuple(rule(use, *record.group(inputs), **record.keywords(attrs)))
+        except UnsupportedOpError as error:
+            reason = f"{record.name}: {error}" if error.args else record.name
+            self.unsupported.setdefault(reason, {})[str(traces.origin)] = None
+            results = tuple(self.variable(*spec) for spec in use.specs)
+        outputs = tuple(map(functools.partial(self._as_inferred, weak), results, use.specs))
+        return outputs_as_returned(record, outputs)
+
+    def _as_inferred(self, weak: bool, x: Any, spec: Spec) -> Any:
+        """Return a rule's result with the type and the dims that the op's own shape rule gives."""
+        if isinstance(x, NDArray):
+            return x.astype(spec[0], copy=False)
+        if x.dtype is not spec[0]:
+            x = self.node("Cast", [x], [spec], to=code_of(spec[0]))[0]
+        twin = self.variable(*spec, x.name)
+        twin._weak = weak
+        if x in self.sizes:
+            self.sizes[twin] = self.sizes[x]
+        return twin
+
+
+def reads(node: Any) -> Iterable[str]:
+    """Yield the names that a node and its subgraphs read."""
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from reads(inner)
+
+
+def needed_nodes(nodes: list[Any], wanted: set[str]) -> list[Any]:
+    """Return the nodes that the wanted tensors depend on, and add all that those read to `wanted`."""
+    kept = []
+    for node in reversed(nodes):
+        if not wanted.isdisjoint(node.output):
+            wanted.update(reads(node))
+            kept.append(node)
+    return kept[::-1]
