@@ -258,3 +258,29 @@ def test_ctrl_c_stops_an_endless_loop():
             assert child.communicate(timeout=30)[0] == "stopped -2.0\n"
         finally:
             child.kill()
+
+
+def repeated(function, count):
+    return nd.scan(lambda carry, _: (carry, function()), 0, length=count)[1]
+
+
+def test_nested_loops_never_repeat_a_draw():
+    masks = repeated(lambda: repeated(lambda: nd.nn.dropout(nd.ones(60), 0.5), 6), 6)
+    assert len({tuple(row) for row in masks.reshape(36, 60).tolist()}) == 36
+
+
+def test_a_graph_that_a_trace_calls_with_arrays_draws_anew():
+    sd = nd.SameDiff(seed=0)
+    y = nd.nn.dropout(sd.var("x", nd.ones(60)), 0.5, training=True)
+    first, second = repeated(y.eval, 2)
+    assert (first != second).any()
+
+
+def test_numbers_stay_weak_through_branches_and_loops():
+    def scaled(x):
+        factor = nd.cond(x[0] > 0, lambda: 1.0, lambda: 0.5)
+        return x * factor * nd.while_loop(lambda n: n < x.sum(), lambda n: n + 1, 0)
+
+    x = nd.ones(3, nd.float32)
+    assert nd.jit(scaled)(x).dtype is nd.float32
+    assert nd.jit(nd.grad(lambda x: nd.fori_loop(1, 4, lambda i, y: y * x * i, x)))(2.0) == 192

@@ -191,3 +191,14 @@ def test_the_jit_cache_is_bounded():
     compiled.clear_cache()
     compiled(nd.zeros(199))
     assert traces[200:] == [0, 199]
+
+
+def test_gradient_variables_follow_edits(sd):
+    w = sd.get_variable("dense/w")
+    assert sd.grad(w).eval(FEEDS).tolist() == [-8, -12]
+    (3 * w).mark_as_loss()
+    assert sd.grad(w).eval(FEEDS).tolist() == [-5, -9]
+    sd.replace_arg("dense/add", 1, sd.constant("one", 1.0))
+    assert (sd.grad(w).name, sd.grad(w).eval(FEEDS).tolist()) == ("dense/w-grad", [3, 3])
+    with pytest.raises(AttributeError, match="from-nd4j"):
+        sd.cnn  # noqa: B018

@@ -25,13 +25,18 @@ def in_onnxruntime(model, feeds):
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = ort.InferenceSession(model, options)
-    return session.run(None, {x.name: np.array(feeds[x.name], order="C") for x in session.get_inputs()})
+    return session.run(
+        None, {x.name: np.array(feeds[x.name], order="C") for x in session.get_inputs()}
+    )
 
 
 def check(function, inputs, known_sizes=False, roundings=64, runtime=True):
     sd, feeds = nd.SameDiff(), {f"x{place}": x for place, x in enumerate(inputs)}
     results = function(
-        *(sd.placeholder(name, x.dtype, x.shape if known_sizes else [None] * x.ndim) for name, x in feeds.items())
+        *(
+            sd.placeholder(name, x.dtype, x.shape if known_sizes else [None] * x.ndim)
+            for name, x in feeds.items()
+        )
     )
     want = function(*inputs)
     pairs = {x: y for x, y in zip(results, want, strict=True) if isinstance(x, nd.SDVariable)}
@@ -45,12 +50,71 @@ def check(function, inputs, known_sizes=False, roundings=64, runtime=True):
             assert_close(nd.asarray(x), y, roundings)
 
 
+# The primitives that ONNX has no op for. docs/importing.md names them too.
+LACKING = set(
+    "bitcast bitwise_left_shift bitwise_right_shift cholesky cofactors conv_filters convolve cumulative_prod "
+    "dynamic_partition_bp eigh eigvalsh first_places fourier imag inv lgamma nextafter polygamma qr qr_r recur "
+    "resize_axis same_values searchsorted slogdet solve solve_triangular svd svdvals window_argmax window_spread".split()
+)
+
+
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_each_row(case):
     for dtype in {nd.float32, nd.int64} & set(case.dtypes):
         inputs = case.arrays(dtype)
+        # onnxruntime lacks many ops for doubles, refuses to divide by 0, and mishandles empty arrays.
+        runtime = all(x.size for x in inputs) and (
+            dtype is nd.float32
+            or (all(x.dtype is dtype for x in case.run(*inputs)) and "divide" not in case.name)
+        )
         try:
-            check(case.run, inputs, case.call.needs_sizes, max(64, case.row.roundings), runtime=all(x.size for x in inputs))
+            check(case.run, inputs, case.call.needs_sizes, max(64, case.row.roundings), runtime)
         except nd.UnsupportedOpError as error:
-            if not str(error).startswith("to_onnx"): raise
-            open("/tmp/w/unsup.txt","a").write("".join(k+"\n" for k in error.ops))
+            lacking = {reason.partition(":")[0] for reason in error.ops if "complex" not in reason}
+        else:
+            lacking = set()
+        assert lacking <= LACKING
+
+
+def recurrent(x, w):
+    def step(h, row):
+        h = nd.cond(row[0] > 0, lambda: nd.tanh(h @ w + row), lambda: h - row)
+        return h, h.sum()
+
+    last, sums = nd.scan(step, x[0], x, reverse=True)
+    grown = nd.while_loop(lambda v: nd.size(v) < 7, lambda v: nd.concat([v, v[-1:] * 2]), last)
+    return grown, sums
+
+
+@pytest.mark.parametrize("known_sizes", [False, True])
+def test_branches_loops_and_their_gradients(rng, known_sizes):
+    inputs = [nd.asarray(rng.normal(size=shape), nd.float32) for shape in ((5, 3), (3, 3))]
+    check(recurrent, inputs, known_sizes)
+    check(
+        nd.grad(lambda x, w: nd.vmap(nd.nn.softmax)(recurrent(x, w)[1][None])[0, 0], (0, 1)),
+        inputs,
+        known_sizes,
+    )
+
+
+def test_names_weights_and_the_training_flag(tmp_path):
+    sd = nd.SameDiff(seed=0)
+    x = sd.placeholder("t0", nd.float32, None, 2)
+    w = sd.var("dense/w", nd.ones((2, 3), nd.float32))
+    y = nd.nn.dropout(x @ w, 0.5, training=sd.training).rename("y")
+    nd.sum(y * sd.placeholder("labels", nd.float32, None, 3)).mark_as_loss()
+    sd.to_onnx(tmp_path / "m.onnx", y)
+    graph = onnx.load(tmp_path / "m.onnx").graph
+    assert [x.name for x in (*graph.input, graph.initializer[0], *graph.output)] == ["t0", "dense/w", "y"]
+    assert in_onnxruntime(str(tmp_path / "m.onnx"), {"t0": np.ones((1, 2), "f")})[0].tolist() == [
+        [2, 2, 2]
+    ]
+
+
+def test_all_that_is_lacking_is_named_at_once_and_nothing_is_written(tmp_path):
+    sd = nd.SameDiff()
+    x = sd.placeholder("x", nd.float32, 2, 2)
+    nd.linalg.cholesky(nd.linalg.inv(x).rename("inverse"))
+    with pytest.raises(nd.UnsupportedOpError, match=r"(?s)inv \(in .*'inverse'.*cholesky"):
+        sd.to_onnx(tmp_path / "m.onnx")
+    assert not list(tmp_path.iterdir())

@@ -3,12 +3,13 @@
 from nd4py.ops._record import Record as _Record
 from nd4py.samediff import _flow_gradients  # noqa: F401 (importing installs them)
 from nd4py.samediff._composed import ComposedOps as _ComposedOps
-from nd4py.samediff._control_flow import cond, scan, while_loop
+from nd4py.samediff._control_flow import cond, fori_loop, scan, while_loop
 from nd4py.samediff._custom_gradients import custom_jvp, custom_vjp
 from nd4py.samediff._derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from nd4py.samediff._graph import SDVariable, VariableType
 from nd4py.samediff._inspection import ExecutionPlan
 from nd4py.samediff._jit import jit
+from nd4py.samediff._trees import tree_map
 from nd4py.samediff._vmap import vmap
 
 __all__ = [
@@ -18,12 +19,14 @@ __all__ = [
     "cond",
     "custom_jvp",
     "custom_vjp",
+    "fori_loop",
     "grad",
     "hessian",
     "jacobian",
     "jit",
     "jvp",
     "scan",
+    "tree_map",
     "value_and_grad",
     "vjp",
     "vmap",

@@ -15,10 +15,10 @@ from nd4py.samediff._control import Branch, Flow, Loop
 from nd4py.samediff._flow_tracing import Values, branch, loop
 from nd4py.samediff._graph import (
     UNKNOWN,
-    Graph,
     Node,
     SDVariable,
     Supplier,
+    Wrapping,
     draw_key,
     known_of,
     outputs_as_returned,
@@ -33,7 +33,7 @@ class _Ragged(BaseException):
     """A value's shape may differ from example to example, so no one array holds it for them all."""
 
 
-class Batch(Graph):
+class Batch(Wrapping):
     """Applies each op to all examples at once, or in a loop if the op has no rule for that."""
 
     _takes_draws = True

@@ -103,7 +103,10 @@ class Building(Graph):
 
         The sizes come as one sequence, or one by one as in ND4J. The rank is always fixed.
         """
-        given = unpacked((shape, *more))
+        kind, given = (
+            as_data_type(dtype, f"placeholder: the dtype of {name!r}"),
+            unpacked((shape, *more)),
+        )
         sizes = [-1 if size is None else size for size in given]
         if len(sizes) > RANK_LIMIT or not all(
             hasattr(size, "__index__") and -1 <= size < 1 << 63 for size in sizes
@@ -114,7 +117,7 @@ class Building(Graph):
             )
         dims = tuple(new_symbol() if size < 0 else int(size) for size in sizes)
         return self._register(
-            SDVariable._make(self, as_data_type(dtype, "placeholder: dtype"), dims),
+            SDVariable._make(self, kind, dims),
             self._scoped(name),
         )
 

@@ -1,4 +1,4 @@
-"""`cond`, `while_loop` and `scan`."""
+"""`cond`, `while_loop`, `fori_loop` and `scan`."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from nd4py.ops._dimensions import as_size, resized, sized, sizes_of
 from nd4py.ops._record import Array, ArrayLike, shown_shape
 from nd4py.ops._shapes import cast, require_shape
 from nd4py.samediff._flow_tracing import Values, branch, loop
+from nd4py.samediff._traces import traces
 from nd4py.samediff._trees import check_function, leaves_like, with_values
 
 
@@ -55,7 +56,7 @@ def cond(
 
     functions = [lambda values, f=f: flat(f, values) for f in (false_fun, true_fun)]
     results = branch("cond", choice, functions, [])
-    if isinstance(choice, NDArray):
+    if isinstance(choice, NDArray) and not traces.open:
         results = [as_operand(x, "cond: a branch's result") for x in results]
     return unflatten(structures[0], results)
 
@@ -94,6 +95,21 @@ def while_loop(
 
     start = with_values(name, leaves)
     return unflatten(structure, loop(name, step, [holds(start), *start])[0][1:])
+
+
+def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_val: Any) -> Any:
+    """Return the value after `for i in range(lower, upper): value = body_fun(i, value)`; see `while_loop`.
+
+    >>> nd.fori_loop(1, 5, lambda i, product: product * i, 1)
+    NDArray(24)
+    """
+    check_function("fori_loop", "body_fun", body_fun)
+    for what, bound in (("lower", lower), ("upper", upper)):
+        if not operand("fori_loop", what, bound, 0, 0).dtype.is_int_type:
+            raise DataTypeError(f"fori_loop: {what} must be an integer, got {bound!r}")
+    return while_loop(
+        lambda s: s[0] < upper, lambda s: (s[0] + 1, body_fun(*s)), (lower, init_val)
+    )[1]
 
 
 def scan(

@@ -75,7 +75,8 @@ class Editing(Building):
     def convert_data_types(self, types: Mapping[Name, DType]) -> None:
         """Give placeholders, variables and constants other types, and infer the graph again.
 
-        A number that was written beside one of them, as in `x * 2`, follows it.
+        A number that was written beside one of them, as in `x * 2`, follows it, though it stays
+        rounded to the type that it had.
         """
         wanted = {
             self.get_variable(name): as_data_type(dtype, "convert_data_types: each type")
@@ -182,7 +183,18 @@ class Editing(Building):
             for x, state in before.items():
                 x._dtype, x._dims, x._constant, x._value, x._role = state
             raise
+        self._changed()
+
+    def _changed(self) -> None:
+        """Forget the plans and the gradient variables, which describe the graph as it was."""
         self._queries.clear()
+        for x in list(self._gradients):
+            self._forget_gradient(x)
+
+    def _forget_gradient(self, x: SDVariable) -> None:
+        earlier = self._gradients.pop(x, None)
+        if earlier is not None and earlier.name == f"{x.name}-grad":
+            earlier.rename(self._free_name(earlier.name))
 
     def _rewire(self, node: Node, inputs: Sequence[Any], attrs: Attrs) -> None:
         """Give a node other inputs and settings."""

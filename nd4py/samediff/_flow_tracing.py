@@ -9,7 +9,8 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray, promoted_type
 from nd4py._core.dtypes import DataType
 from nd4py.ops._dimensions import sized
-from nd4py.ops._record import Array, Spec
+from nd4py.ops._record import Array, Spec, record_of
+from nd4py.ops._shapes import astype
 from nd4py.samediff._bodies import Body, Subgraph
 from nd4py.samediff._control import Branch, Loop, widened
 from nd4py.samediff._graph import PYTHON_SCALARS, SDVariable, draw_key, is_weak
@@ -36,15 +37,18 @@ def _common_type(name: str, a: Any, b: Any) -> DataType:
     return promoted_type(first, second) if is_weak(a) and is_weak(b) else first
 
 
+def _typed(name: str, number: Any, other: Any) -> Any:
+    array = as_type(name, number, _common_type(name, number, other))
+    return array.item() if is_weak(other) else array
+
+
 def _chosen(name: str, function: Any, other: Any, operands: Values) -> Values:
     """Run one branch. A Python number takes the type that the other branch gives, as in a graph."""
     results: Values = function(operands)
-    if any(map(is_weak, results)):
+    if any(type(x) in PYTHON_SCALARS for x in results):
         with contextlib.suppress(Exception), tracing(Body()):  # it need not work for these values
             pairs = zip(results, other(operands), strict=True)
-            types = [_common_type(name, a, b) for a, b in pairs]
-            typed = zip(results, types, strict=True)
-            return [as_type(name, x, t) if type(x) in PYTHON_SCALARS else x for x, t in typed]
+            results = [_typed(name, x, y) if type(x) in PYTHON_SCALARS else x for x, y in pairs]
     return results
 
 
@@ -81,14 +85,22 @@ def branch(
         own += [key if key in body.draws else body.parameter(key.dtype, key._dims) for key in keys]
         subgraphs.append(Subgraph(own, found))
         body._close()
-    return Branch(name, subgraphs)([*inputs, *keys.values()])
+    weak = [is_weak(a) and is_weak(b) for a, b in zip(*results, strict=True)]
+    return list(map(_weakened, Branch(name, subgraphs)([*inputs, *keys.values()]), weak))
 
 
-def _next_key(key: Array) -> Array:
-    """Return a key whose stream has nothing to do with that of `key`."""
+def _derived(key: Array, purpose: int) -> Array:
+    """Return a key whose stream has nothing to do with that of `key`, or with another purpose's."""
     from nd4py.random._draws import random_bits
 
-    return random_bits(key ^ asarray(1 << 63, DataType.UINT64), sized([4]))
+    return random_bits(key ^ asarray(purpose << 62, DataType.UINT64), sized([4]))
+
+
+def _weakened(x: Any, weak: bool) -> Any:
+    """A result that was a Python number on every path goes on taking the type beside it."""
+    if not weak or not isinstance(x, SDVariable):
+        return x
+    return x._apply(record_of(astype), [x], (x.dtype, True), True)
 
 
 def loop(
@@ -128,7 +140,7 @@ def loop(
             found: list[Spec] = [(x.dtype, x._dims) for x in after]
             before, specs = specs, widened(name, start, specs, found)
             if specs == before:
-                after += [body.adopt(_next_key(key)) for key in body.draws]
+                after += [body.adopt(_derived(key, 2)) for key in body.draws]
                 break
     body._close()
     if not after and not stacked:
@@ -137,5 +149,7 @@ def loop(
     inputs = [*scanned, *fixed, *outer]
     subgraph = Subgraph([*own, *body.draws, *rows, *others, *inner], [*after, *stacked])
     op = Loop(name, [subgraph], len(after), len(scanned), reverse)
-    results = op([*values, *_keys(body, [*values, *inputs]), *inputs])
-    return results[: len(values)], results[len(after) :]
+    # A loop inside this one starts from a key of this one's chain, and must not run along it.
+    keys = [_derived(key, 1) for key in _keys(body, [*values, *inputs])]
+    results = op([*values, *keys, *inputs])
+    return list(map(_weakened, results, weak)), results[len(after) :]

@@ -32,6 +32,12 @@ def new_symbol(positive: bool = False) -> int:
     return next(_symbols) + positive
 
 
+def no_attribute(kind: str, name: str) -> AttributeError:
+    """Return the error for a name that may be ND4J's."""
+    hint = "; docs/from-nd4j.md has our spelling of each of ND4J's methods" * (name[:1] != "_")
+    return AttributeError(f"{kind!r} object has no attribute {name!r}{hint}")
+
+
 def is_continuous(x: Array) -> bool:
     """Return whether a value can carry a gradient."""
     return x.dtype.is_fp_type or x.dtype.is_complex
@@ -85,14 +91,6 @@ class Graph:
         self._level = next(_levels)
         self._closed = False
 
-    def owns(self, x: Any) -> bool:
-        """Return whether `x` is a variable of this graph."""
-        return type(x) is SDVariable and x._graph is self
-
-    def unwrap(self, x: Any) -> Any:
-        """Return the value that `x` stands for, or `x` if it is not of this graph."""
-        return x._value if self.owns(x) else x
-
     def _stand_in(self, variable: SDVariable) -> Any:
         """Return a value of an outer graph in the variable's shape, if the variable stands for one."""
         return None
@@ -124,6 +122,18 @@ class Graph:
         node = Node(record, inputs, attrs, current_origin())
         node.outputs = tuple(SDVariable._make(self, dtype, dims, node) for dtype, dims in specs)
         return node
+
+
+class Wrapping(Graph):
+    """A graph whose variables stand for values outside it."""
+
+    def owns(self, x: Any) -> bool:
+        """Return whether `x` is a variable of this graph."""
+        return type(x) is SDVariable and x._graph is self
+
+    def unwrap(self, x: Any) -> Any:
+        """Return the value that `x` stands for, or `x` if it is not of this graph."""
+        return x._value if self.owns(x) else x
 
 
 def known_of(x: Any) -> NDArray | Spec:

@@ -115,7 +115,7 @@ def _static_both_ways(
 
 
 def jit(
-    fun: Callable[..., Any],
+    fun: Callable[..., Any] | None = None,
     *,
     static_argnums: Argnums = (),
     static_argnames: str | Sequence[str] = (),
@@ -131,6 +131,11 @@ def jit(
     >>> step(nd.zeros(3))
     NDArray(0.)
     """
+    if fun is None:  # as in `@nd.jit(static_argnums=1)`
+        return cast(
+            "Compiled",
+            functools.partial(jit, static_argnums=static_argnums, static_argnames=static_argnames),
+        )
     check_function("jit", "fun", fun)
     numbers = as_numbers("jit", "static_argnums", static_argnums)
     names = (static_argnames,) if isinstance(static_argnames, str) else tuple(static_argnames)

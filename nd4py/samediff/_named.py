@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import DataTypeError, GraphError
@@ -11,7 +11,7 @@ from nd4py.ops._shapes import filled_like
 from nd4py.samediff import _control_flow
 from nd4py.samediff._building import Name, unpacked
 from nd4py.samediff._editing import Editing
-from nd4py.samediff._graph import SDVariable, VariableType, ancestors, is_continuous
+from nd4py.samediff._graph import SDVariable, VariableType, ancestors, is_continuous, no_attribute
 from nd4py.samediff._inspection import ExecutionPlan
 from nd4py.samediff._listing import GraphOp, summary
 from nd4py.samediff._queries import Query
@@ -67,8 +67,9 @@ class NamedGraph(Editing):
         for loss in losses:
             if not loss.dtype.is_fp_type:
                 raise DataTypeError(f"set_loss_variables: a loss must be floats, got {loss!r}")
-        self._losses = losses
-        self._queries.clear()
+        if list(map(id, losses)) != list(map(id, self._losses)):
+            self._losses = losses
+            self._changed()
 
     def add_loss_variable(self, name: Name) -> None:
         """Add one variable to the losses."""
@@ -152,9 +153,7 @@ class NamedGraph(Editing):
                     if grad is not None:
                         totals[x] = totals[x] + grad if x in totals else grad
         for x in filter(totals.__contains__, dict.fromkeys(sources)):
-            earlier = self._gradients.pop(x, None)
-            if earlier is not None:
-                earlier.rename(self._free_name(earlier.name))
+            self._forget_gradient(x)
             total = self._adopt(totals[x], "create_grad_function")
             self._name_constants([total])
             self._accumulate_gradient(x, total)
@@ -216,6 +215,11 @@ class NamedGraph(Editing):
                 f"{caller}: can feed only the placeholders {self.inputs()}, got {key!r}"
             )
         return found.name
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise no_attribute(type(self).__name__, name)
 
     def __repr__(self) -> str:
         return f"<SameDiff of {len(self._variables)} variables and {len(self._nodes)} ops>"

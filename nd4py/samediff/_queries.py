@@ -15,6 +15,7 @@ from nd4py.samediff._graph import SDVariable, Supplier, ancestors, draw_key, is_
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
 from nd4py.samediff._tape import Tape
+from nd4py.samediff._traces import traces
 
 Found = dict[SDVariable, Any]
 Planned = tuple[Plan, list[SDVariable]]
@@ -61,7 +62,7 @@ class Query:
     def run(self, caller: str, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the outputs and the gradients by name. A source without a gradient is left out."""
         planned, arrays = self.planned(caller, given)
-        if planned is None:
+        if planned is None or (traces.open and planned[0].suppliers):  # a trace must draw anew
             values, grads = self.trace(None, arrays)
             reached, results = list(grads), [*values.values(), *grads.values()]
         else:

@@ -15,14 +15,20 @@ from nd4py.ops._record import Array, Attrs, Record, as_tuple
 from nd4py.ops._reductions import unbroadcast
 from nd4py.ops._shapes import filled_like
 from nd4py.samediff._constructs import Construct, Gradients, Pullback
-from nd4py.samediff._graph import Graph, Node, SDVariable, is_continuous, outputs_as_returned
+from nd4py.samediff._graph import (
+    Node,
+    SDVariable,
+    Wrapping,
+    is_continuous,
+    outputs_as_returned,
+)
 from nd4py.samediff._snapshots import snapshot
 from nd4py.samediff._traces import Origin, current_origin, traces, tracing
 
 _EAGER = Origin("", 0)  # an error on arrays has a traceback, which says more
 
 
-class Tape(Graph):
+class Tape(Wrapping):
     """Records the ops that its watched values go through."""
 
     def __init__(self) -> None:

@@ -1,8 +1,8 @@
-"""Checks of the functions and the nested values that transformations take."""
+"""The nested values that transformations take, and checks of their other arguments."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand
@@ -74,3 +74,20 @@ def leaves_like(name: str, what: str, tree: Any, structure: Structure, other: st
             f"{name}: {what} must be nested like {other}, {sketch(structure)}, got {sketch(own)}"
         )
     return leaves
+
+
+def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """Return `tree`, of nested tuples, lists and dicts, with `function` applied to each leaf.
+
+    With `others`, which must be nested alike, the function gets a leaf of each.
+
+    >>> nd.tree_map(lambda w, g: w - g, {"a": 3, "b": [5]}, {"a": 1, "b": [1]})
+    {'a': 2, 'b': [4]}
+    """
+    check_function("tree_map", "function", function)
+    leaves, structure = flatten(tree)
+    rest = (
+        leaves_like("tree_map", "each other tree", other, structure, "the first")
+        for other in others
+    )
+    return unflatten(structure, list(map(function, leaves, *rest)))

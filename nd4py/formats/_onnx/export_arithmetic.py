@@ -12,6 +12,7 @@ from nd4py._core.errors import UnsupportedOpError
 from nd4py._core.kernels.lib import Elementwise, Reduction
 from nd4py.formats._onnx.export_shapes import sizes
 from nd4py.formats._onnx.exporter import Use, exports
+from nd4py.formats._onnx.table import either
 from nd4py.ops import _reductions
 from nd4py.ops._arithmetic import maximum, minimum, sign, sqrt
 from nd4py.ops._dimensions import as_rows, sized, sizes_of
@@ -121,6 +122,12 @@ _FORMULAS: dict[str, Any] = {
     # The parts of losses and activations.
     "gate": lambda _, x, share: where(share == 0, 0, x * share),
     "decay": lambda _, x: exp(-abs(x)),
+    "logistic_loss": lambda _, x, y, decay: maximum(x, 0) - x * y + log1p(decay),
+    "weigh_surprise": lambda _, y, surprise: where(
+        (y == 0) & (surprise == math.inf), 0, y * surprise
+    ),
+    "reciprocal": lambda use, x: use("Div", asarray(1, x.dtype), x, dtype=x.dtype),
+    "relu": lambda use, x: use("Relu", x, dtype=x.dtype) if x.dtype.is_fp_type else maximum(x, 0),
     "sigmoid_from_decay": lambda _, x, decay: where(x >= 0, 1, decay) / (1 + decay),
 }
 
@@ -200,8 +207,11 @@ def _sum_like(use: Use, x: Array, like: Array) -> Any:
     x = _reductions.sum(x, ones, x.dtype, keepdims=True)
     for axis, n in enumerate(sizes(use, like)):
         if like._dims[axis] < 0 and like._dims[axis] != x._dims[axis]:  # it may yet be 1
-            first = (slice(None),) * axis + (slice(n),)
-            x = where(n == 1, _reductions.sum(x, axis, x.dtype, keepdims=True), x[first])
+            x = either(
+                n == 1,
+                functools.partial(_reductions.sum, x, axis, x.dtype, keepdims=True),
+                lambda y=x: y,
+            )  # type: ignore[misc]
     return x
 
 
@@ -227,6 +237,8 @@ def _running_sum(use: Use, x: Array, *, axis: int, **_: Any) -> Any:
 @exports("sort", "argsort")
 def _sorted(use: Use, x: Array, *, descending: bool, head: int | None = None, **_: Any) -> Any:
     count, x = sizes(use, x)[-1] if head is None else head, _signed(x)
+    if head == 0:  # which TopK refuses
+        return filled_like(x[..., :0], 0, use.dtype)
     specs = [(x.dtype, use.dims), (DataType.LONG, use.dims)]
     found = use.graph.node(
         "TopK", [x, asarray(count, DataType.LONG)[None]], specs, largest=int(descending)

@@ -9,6 +9,7 @@ from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py.formats._foreign.values import vector
 from nd4py.formats._onnx.exporter import Use, exports
+from nd4py.formats._onnx.table import choose
 from nd4py.ops._arithmetic import minimum
 from nd4py.ops._axes import flip
 from nd4py.ops._creation import arange, positions
@@ -108,7 +109,17 @@ def _expand_dims(use: Use, x: Array, *, axis: tuple[int, ...]) -> Any:
 
 @exports("squeeze")
 def _squeeze(use: Use, x: Array, *, axis: Any) -> Any:
-    return x if x.ndim == len(use.dims) else use("Squeeze", x, axis)
+    return (
+        x
+        if x.ndim == len(use.dims)
+        else use(
+            "Squeeze",
+            x,
+            [a for a in range(x.ndim) if x._dims[a] == 1]
+            if axis is None
+            else sorted(a % x.ndim for a in axis),
+        )
+    )
 
 
 @exports("transpose")
@@ -167,8 +178,12 @@ def _split(use: Use, x: Array, likes: list[Array], *, axis: int) -> Any:
 
 @exports("fit_like")
 def _fit(use: Use, x: Array, like: Array) -> Any:
-    more = [new - old for new, old in zip(sizes(use, like), sizes(use, x), strict=True)]
-    return use("Pad", x, vector([0] * x.ndim + more))
+    if not x.ndim:
+        return x
+    wanted = sizes(use, like)
+    more = [choose(new > old, new - old, 0) for new, old in zip(wanted, sizes(use, x), strict=True)]
+    padded = use.step("Pad", [x, vector([0] * x.ndim + more)], x.dtype, x.ndim)
+    return use("Slice", padded, [0] * x.ndim, vector(wanted))
 
 
 @exports("range")

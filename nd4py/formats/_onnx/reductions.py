@@ -17,6 +17,7 @@ from nd4py.ops._axes import flip
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import along, filled, is_traced, lined_up, moved, sizes_of
 from nd4py.ops._exponentials import exp
+from nd4py.ops._gathering import first_places, unique_with_counts
 from nd4py.ops._logic import where
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, may_be_empty
@@ -166,14 +167,9 @@ def _top(node: ForeignNode) -> Any:
 @converts("Unique")
 def _unique(node: ForeignNode) -> Any:
     axis = node.attribute("axis", None)
-    values, first, inverse, counts = unique(node.inputs[0], True, True, True, axis=axis)
-    inverse = merge_axes(inverse, inverse.ndim)
+    x = node.inputs[0]
     if node.attribute("sorted"):
-        return values, first, inverse, counts
-    order = argsort(first)
-    return (
-        take(values, order, axis or 0),
-        take(first, order),
-        take(argsort(order), inverse),
-        take(counts, order),
-    )
+        values, first, inverse, counts = unique(x, True, True, True, axis=axis, equal_nan=False)
+        return values, first, merge_axes(inverse, inverse.ndim), counts
+    values, inverse, counts = unique_with_counts(x, axis, DataType.LONG)
+    return values, first_places(inverse), inverse, counts
