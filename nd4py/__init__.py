@@ -37,6 +37,7 @@ from nd4py.ops._editing import *
 from nd4py.ops._einsum import *
 from nd4py.ops._execution import execute
 from nd4py.ops._exponentials import *
+from nd4py.ops._gamma import *
 from nd4py.ops._gathering import *
 from nd4py.ops._index_arrays import *
 from nd4py.ops._joining import *

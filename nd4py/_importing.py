@@ -9,7 +9,7 @@ from nd4py._model import SameDiff
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.ops._mappings import NODE_READERS
 
-__all__ = ["ForeignNode", "import_onnx"]
+__all__ = ["ForeignNode", "import_onnx", "import_tensorflow"]
 
 Shapes = Mapping[str, Sequence[int | None]]
 Converters = Mapping[str, Callable[[ForeignNode], Any]]
@@ -41,10 +41,40 @@ def import_onnx(
     return graph
 
 
+def import_tensorflow(
+    source: Any,
+    *,
+    input_shapes: Shapes | None = None,
+    trainable: bool = False,
+    ops: Converters | None = None,
+) -> SameDiff:
+    """Return a frozen TensorFlow graph, binary or text, from a path, bytes, a binary file or a `GraphDef`.
+
+    Its variables have the model's tensor names, "node" and "node:1". The arguments are those of
+    `import_onnx`. A `PlaceholderWithDefault` is its default, unless `input_shapes` names it.
+
+    >>> text = b'''node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+    ...            node { name: "y" op: "Mul" input: "x" input: "x" }'''
+    >>> nd.import_tensorflow(text, input_shapes={"x": [None]}).output({"x": [3.0]})
+    {'y': NDArray([9.], dtype=float32)}
+    """
+    from nd4py.formats._tensorflow.model import import_model
+
+    graph = SameDiff()
+    import_model(graph, source, input_shapes, trainable, ops)
+    return graph
+
+
+def _tensorflow_node(node: Any, attributes: Any) -> ForeignNode:
+    from nd4py.formats._tensorflow.attributes import lone_node
+
+    return lone_node(node, attributes)
+
+
 def _onnx_node(node: Any, _attributes: Any) -> ForeignNode:
     from nd4py.formats._onnx.model import lone_node
 
     return lone_node(node)
 
 
-NODE_READERS.update(onnx=_onnx_node)
+NODE_READERS.update(onnx=_onnx_node, tensorflow=_tensorflow_node)

@@ -2,5 +2,7 @@
 
 from nd4py._core.publishing import publish as _publish
 from nd4py.image._boxes import *
+from nd4py.image._colours import *
+from nd4py.image._crops import *
 
 __all__ = _publish(globals())

@@ -5,6 +5,7 @@ from nd4py._core.publishing import publish as _publish
 from nd4py.linalg._determinants import SlogdetResult, det, slogdet
 from nd4py.linalg._eigen import EighResult, EigResult, eig, eigh, eigvals, eigvalsh
 from nd4py.linalg._least_squares import LstsqResult, lstsq, matrix_rank, pinv
+from nd4py.linalg._lu import LUResult, lu
 from nd4py.linalg._norms import cond, matrix_norm, norm, vector_norm
 from nd4py.linalg._products import diagonal, outer, trace
 from nd4py.linalg._qr import QRResult, qr

@@ -43,7 +43,7 @@ def untake(values: Array, indices: Array, like: Array, axis: int | None) -> Arra
     "take",
     method=True,
     grad=(lambda grad, _out, x, indices, axis: untake(grad, indices, x, axis), None),
-    tf=Foreign("GatherV2"),
+    tf=Foreign("GatherV2", axis=2),
     onnx=Foreign("Gather", axis="axis"),
 )
 def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None) -> Array:

@@ -49,7 +49,7 @@ def _extreme_grad(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bo
     Reduction("add", "total"),
     method=True,
     grad=(_sum_grad,),
-    tf=Foreign("Sum", keepdims="keep_dims"),
+    tf=Foreign("Sum", axis=1, keepdims="keep_dims"),
     onnx=Foreign("ReduceSum", keepdims="keepdims"),
 )
 def sum(
@@ -66,7 +66,7 @@ def sum(
     Reduction("add", "mean"),
     method=True,
     grad=(_mean_grad,),
-    tf=Foreign("Mean", keepdims="keep_dims"),
+    tf=Foreign("Mean", axis=1, keepdims="keep_dims"),
     onnx=Foreign("ReduceMean", keepdims="keepdims"),
 )
 def mean(
@@ -83,7 +83,7 @@ def mean(
     Reduction("maximum", "extreme"),
     method=True,
     grad=(_extreme_grad,),
-    tf=Foreign("Max", keepdims="keep_dims"),
+    tf=Foreign("Max", axis=1, keepdims="keep_dims"),
     onnx=Foreign("ReduceMax", keepdims="keepdims"),
 )
 def max(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
@@ -98,7 +98,7 @@ def max(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
     Reduction("minimum", "extreme"),
     method=True,
     grad=(_extreme_grad,),
-    tf=Foreign("Min", keepdims="keep_dims"),
+    tf=Foreign("Min", axis=1, keepdims="keep_dims"),
     onnx=Foreign("ReduceMin", keepdims="keepdims"),
 )
 def min(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
@@ -113,7 +113,7 @@ def min(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
     Reduction("maximum", "place"),
     method=True,
     no_grad=DISCRETE,
-    tf=Foreign("ArgMax"),
+    tf=Foreign("ArgMax", axis=1),
     onnx=Foreign("ArgMax", axis="axis", keepdims="keepdims"),
 )
 def argmax(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
@@ -130,7 +130,7 @@ def argmax(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False)
     Reduction("minimum", "place"),
     method=True,
     no_grad=DISCRETE,
-    tf=Foreign("ArgMin"),
+    tf=Foreign("ArgMin", axis=1),
     onnx=Foreign("ArgMin", axis="axis", keepdims="keepdims"),
 )
 def argmin(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
@@ -145,7 +145,7 @@ def argmin(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False)
     Reduction("logical_or", "any"),
     method=True,
     no_grad=DISCRETE,
-    tf=Foreign("Any", keepdims="keep_dims"),
+    tf=Foreign("Any", axis=1, keepdims="keep_dims"),
 )
 def any(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """Return whether any element is true.
@@ -159,7 +159,7 @@ def any(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
     Reduction("logical_and", "all"),
     method=True,
     no_grad=DISCRETE,
-    tf=Foreign("All", keepdims="keep_dims"),
+    tf=Foreign("All", axis=1, keepdims="keep_dims"),
 )
 def all(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """Return whether every element is true.

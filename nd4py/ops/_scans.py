@@ -77,7 +77,7 @@ def _running_sum_grad(grad: Array, _out: Array, _x: Array, *, axis: int, **_: An
     "cumulative_sum",
     name="cumulative_sum",
     grad=(_running_sum_grad,),
-    tf=Foreign("Cumsum"),
+    tf=Foreign("Cumsum", axis=1),
     onnx=Foreign("CumSum"),
 )
 def _running_sum(x: ArrayLike, /, axis: int, dtype: DType | None = None) -> Array:
@@ -88,7 +88,7 @@ def _running_product_grad(grad: Array, out: Array, x: Array, *, axis: int, **_: 
     return _delayed(1, out, axis) * _recur_backward(grad, x, axis)  # no division, so zeros are fine
 
 
-@op("cumulative_prod", name="cumulative_prod", grad=(_running_product_grad,), tf=Foreign("Cumprod"))
+@op("cumulative_prod", name="cumulative_prod", grad=(_running_product_grad,), tf=Foreign("Cumprod", axis=1))
 def _running_product(x: ArrayLike, /, axis: int, dtype: DType | None = None) -> Array:
     """The op behind `cumulative_prod`, which needs an axis."""
 
@@ -184,7 +184,7 @@ def _prod_grad(
     Reduction("multiply", "total"),
     method=True,
     grad=(_prod_grad,),
-    tf=Foreign("Prod", keepdims="keep_dims"),
+    tf=Foreign("Prod", axis=1, keepdims="keep_dims"),
     onnx=Foreign("ReduceProd", keepdims="keepdims"),
 )
 def prod(

@@ -61,7 +61,7 @@ def _reshape_grad(grad: Array, _out: Array, x: Array, *, order: Order, **_settin
     "reshape",
     method="unpacked",
     grad=(_reshape_grad,),
-    tf=Foreign("Reshape"),
+    tf=Foreign("Reshape", shape=1),
     onnx=Foreign("Reshape"),
 )
 def reshape(x: ArrayLike, /, shape: Ints, *, copy: bool | None = None, order: Order = "C") -> Array:
@@ -85,7 +85,7 @@ def merge_axes(x: ArrayLike, /, counts: Ints) -> Array:
     """Return `x` with its first `counts[0]` axes as one, its next `counts[1]` as one, and so on."""
 
 
-@op("expand_dims", grad=(_reshaped_back,), tf=Foreign("ExpandDims"), onnx=Foreign("Unsqueeze"))
+@op("expand_dims", grad=(_reshaped_back,), tf=Foreign("ExpandDims", axis=1), onnx=Foreign("Unsqueeze"))
 def expand_dims(x: ArrayLike, /, axis: Ints = 0) -> Array:
     """Return a view with new axes of size 1, at the positions `axis` of the result.
 
@@ -98,7 +98,7 @@ def expand_dims(x: ArrayLike, /, axis: Ints = 0) -> Array:
     "squeeze",
     method=True,
     grad=(_reshaped_back,),
-    tf=Foreign("Squeeze", axis="squeeze_dims"),
+    tf=Foreign("Squeeze", axis=("squeeze_dims", lambda axes: axes or None)),
     onnx=Foreign("Squeeze"),
 )
 def squeeze(x: ArrayLike, /, axis: Ints | None = None) -> Array:
@@ -119,7 +119,7 @@ def _transposed_back(grad: Array, _out: Array, x: Array, *, axes: tuple[int, ...
     "transpose",
     method="unpacked",
     grad=(_transposed_back,),
-    tf=Foreign("Transpose"),
+    tf=Foreign("Transpose", axes=1),
     onnx=Foreign("Transpose", axes="perm"),
 )
 def transpose(x: ArrayLike, /, axes: Ints | None = None) -> Array:
@@ -130,7 +130,7 @@ def transpose(x: ArrayLike, /, axes: Ints | None = None) -> Array:
     """
 
 
-@op("broadcast_to", grad=(unchanged,), tf=Foreign("BroadcastTo"), onnx=Foreign("Expand"))
+@op("broadcast_to", grad=(unchanged,), tf=Foreign("BroadcastTo", shape=1), onnx=Foreign("Expand"))
 def broadcast_to(x: ArrayLike, /, shape: Ints) -> Array:
     """Return a read-only view that repeats `x` to `shape`.
 
@@ -180,7 +180,7 @@ def _concat_grad(
     return [reshape_like(part, x) for part, x in zip(parts, arrays, strict=True)]
 
 
-@op("concat", grad=_concat_grad, tf=Foreign("ConcatV2"), onnx=Foreign("Concat", axis="axis"))
+@op("concat", grad=_concat_grad, tf=Foreign("ConcatV2", axis=-1), onnx=Foreign("Concat", axis="axis"))
 def concat(arrays: Sequence[ArrayLike], /, axis: int | None = 0) -> Array:
     """Return the arrays joined along an existing axis; `axis=None` flattens them first.
 

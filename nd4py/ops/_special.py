@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import math
 
-from nd4py._core.arrays.lib import NDArray, PythonKernel
-from nd4py._core.dtypes import DataType
-from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops._activations import sigmoid
 from nd4py.ops._exponentials import exp
@@ -15,16 +12,10 @@ from nd4py.ops._record import (
     Array,
     ArrayLike,
     Foreign,
-    Spec,
     op,
 )
-from nd4py.ops._shapes import astype
 
-__all__ = ["erf", "erfc", "lgamma", "logaddexp"]
-
-
-def _lgamma_grad(grad: Array, _out: Array, x: Array, *, order: int = -1) -> Array:
-    return grad * polygamma(x, order + 1)
+__all__ = ["erf", "erfc", "logaddexp"]
 
 
 def _erf_grad(grad: Array, _out: Array, x: Array) -> Array:
@@ -64,38 +55,3 @@ def erfc(x: ArrayLike, /) -> Array:
     >>> nd.erfc([0.0, -9.0]).tolist()
     [1.0, 2.0]
     """
-
-
-@op(
-    Elementwise("lgamma"),
-    grad=(_lgamma_grad,),
-    tf=Foreign("Lgamma"),
-)
-def lgamma(x: ArrayLike, /) -> Array:
-    """Return the logarithm of the magnitude of the gamma function. Its gradient imports SciPy.
-
-    >>> nd.lgamma([1.0, 0.0]).tolist()
-    [0.0, inf]
-    """
-
-
-def _infer_polygamma(x: Spec, order: int) -> Spec:
-    if not x[0].is_fp_type:
-        raise DataTypeError(f"polygamma: x must be floats, got {x[0]}")
-    return x
-
-
-def _run_polygamma(x: NDArray, order: int) -> ArrayLike:
-    from scipy import special
-
-    wide = astype(x, DataType.DOUBLE).__array__()  # type: ignore[attr-defined]
-    return special.polygamma(order, wide) if order else special.digamma(wide)
-
-
-@op(
-    PythonKernel(_infer_polygamma, _run_polygamma),
-    internal=True,
-    grad=(_lgamma_grad,),
-)
-def polygamma(x: ArrayLike, /, order: int) -> Array:
-    """Return derivative number `order + 1` of `lgamma`."""

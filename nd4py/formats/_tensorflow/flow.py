@@ -1,0 +1,158 @@
+"""Branches and loops over TensorFlow's values: tensors, lists and opaque ones."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nd4py._core.arrays.lib import Operand, as_operand
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import UnsupportedOpError
+from nd4py.formats._foreign.values import known
+from nd4py.formats._tensorflow.rows import Rows, Watch
+from nd4py.ops._joining import stack
+from nd4py.ops._record import Array
+from nd4py.ops._shapes import cast, merge_axes
+from nd4py.ops._sizes import size
+from nd4py.samediff._flow_tracing import branch, loop
+
+Function = Callable[[list[Any]], list[Any]]
+
+
+class _Again(Exception):
+    """Tracing learned something that it needed at its start."""
+
+
+def truth(x: Array) -> Array:
+    """Return a predicate. A tensor that is no scalar is true unless it is empty."""
+    return cast(x, DataType.BOOL) if not x.ndim else as_operand(size(x) != 0, "If")  # type: ignore[no-any-return]
+
+
+def _blank(rows: Rows, dims: list[int] | None) -> Array:
+    """Return a list's array. Its elements have no size where neither it nor `dims` gives one."""
+    hinted = rows.hinted(dims and [max(n, -1) for n in dims] if rows.hint is None else None)
+    return hinted.stacked()
+
+
+def choose(pred: Array, functions: Sequence[Callable[[], list[Any]]]) -> list[Any]:
+    """Return the results of `functions[pred]()`."""
+    decided = known(pred, weights=False)
+    if decided is not None:
+        return functions[bool(decided)]()
+    dims: dict[int, list[int]] = {}  # of the elements of each list, which one side may lack
+    sides: list[list[Any]] = []
+
+    def flat(function: Callable[[], list[Any]], _operands: Any) -> list[Any]:
+        sides.append(results := function())
+        for place, x in enumerate(results):
+            if isinstance(x, Rows) and place not in dims and (own := x.element_dims()) is not None:
+                dims[place] = own
+                if len(sides) > 1:
+                    raise _Again
+        return [
+            _blank(x, dims[place]) if place in dims else x
+            for place, x in enumerate(results)
+            if place in dims or isinstance(x, Operand)
+        ]
+
+    while True:
+        sides.clear()
+        with contextlib.suppress(_Again):
+            found = iter(branch("If", pred, [functools.partial(flat, f) for f in functions], []))
+            break
+    results = []
+    for place, (x, other) in enumerate(zip(*sides, strict=True)):
+        if place in dims:
+            x = dataclasses.replace(x, hint=None).holding(next(found))
+        elif isinstance(x, Rows) and x.count is not other.count:
+            raise UnsupportedOpError("the rank of a list's elements must be known, got none")
+        results.append(next(found) if isinstance(x, Operand) else x)
+    return results
+
+
+def choose_among(
+    place: Array, functions: Sequence[Callable[[], list[Any]]], first: int = 0
+) -> list[Any]:
+    """Return the results of `functions[place]()`, or of the last function if there is no such one."""
+    if first == len(functions) - 1:
+        return functions[first]()
+    return choose(
+        place == first, [lambda: choose_among(place, functions, first + 1), functions[first]]
+    )
+
+
+class _Repetition:
+    """One loop. It carries tensors, and those lists that a step both reads and changes."""
+
+    def __init__(self, test: Function, body: Function, start: list[Any], fixed: list[bool]) -> None:
+        self.test, self.body, self.start = test, body, start
+        self.carried = {
+            place: x for place, x in enumerate(start) if isinstance(x, Operand) and not fixed[place]
+        }
+        self.wanted: dict[
+            int, list[int] | None
+        ] = {}  # lists to carry too, with their elements' sizes
+        self.logged: dict[
+            int, tuple[int, bool]
+        ] = {}  # a list's writes per step, and whether it grows
+
+    def _values(self, carried: Sequence[Array]) -> list[Any]:
+        values = list(self.start)
+        for place, x in zip(self.carried, carried, strict=True):
+            values[place] = values[place].holding(x) if isinstance(values[place], Rows) else x
+        return values
+
+    def _step(self, carried: list[Any], *_others: Any) -> tuple[list[Any], list[Any]]:
+        before = [
+            dataclasses.replace(x, watch=Watch()) if isinstance(x, Rows) else x
+            for x in self._values(carried[1:])
+        ]
+        results = self.body(before)
+        goes_on = truth(self.test(results)[0])
+        stacks: list[Array] = []
+        self.logged = {}
+        for place, (old, new) in enumerate(zip(before, results, strict=True)):
+            if not isinstance(old, Rows) or place in self.carried:
+                continue
+            writes = new.writes[len(old.writes) :]
+            if new.watch is not old.watch or (writes and old.watch.looked):
+                self.wanted[place] = new.element_dims()
+            elif writes:
+                self.logged[place] = len(writes), new.count is not old.count
+                stacks += [x for at, row in writes for x in (as_operand(at, "While"), row)]
+            elif old.watch.looked:
+                self.start[place].watch.looked = True
+        if self.wanted:
+            raise _Again
+        kept = (results[place] for place in self.carried)
+        return [goes_on, *(x.stacked() if isinstance(x, Rows) else x for x in kept)], stacks
+
+    def run(self) -> list[Any]:
+        goes_on = truth(self.test(self.start)[0])
+        while True:
+            with contextlib.suppress(_Again):
+                last, stacks = loop("While", self._step, [goes_on, *self.carried.values()])
+                break
+            while self.wanted:
+                place, dims = self.wanted.popitem()
+                self.carried[place] = _blank(self.start[place], dims)
+        results = self._values(last[1:])
+        for place, (count, grows) in self.logged.items():
+            own, stacks = stacks[: 2 * count], stacks[2 * count :]
+            at, rows = (_interleaved(own[side::2]) for side in (0, 1))
+            results[place] = results[place].scattered(at, rows, grows)
+        return results
+
+
+def _interleaved(stacks: list[Array]) -> Array:
+    if len(stacks) == 1:
+        return stacks[0]
+    return merge_axes(stack(stacks, 1), [2, *[1] * (stacks[0].ndim - 1)])
+
+
+def repeat_while(test: Function, body: Function, start: list[Any], fixed: list[bool]) -> list[Any]:
+    """Return the values after `while test(values)[0]: values = body(values)`. No step changes the `fixed`."""
+    return _Repetition(test, body, start, fixed).run()

@@ -1,0 +1,168 @@
+"""Colours, resizing and boxes."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+from nd4py._core.arrays.lib import asarray
+from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._tensorflow.operands import numbers_of, padded, scalar_of, sizes_in, sliced
+from nd4py.formats._tensorflow.table import converts, formulas
+from nd4py.image._boxes import suppress_boxes
+from nd4py.image._colours import (
+    adjust_contrast,
+    adjust_hue,
+    adjust_saturation,
+    hsv_to_rgb,
+    rgb_to_hsv,
+)
+from nd4py.image._crops import crop_and_resize
+from nd4py.nn._resizing import resize_axis
+from nd4py.ops._arithmetic import add, maximum, minimum
+from nd4py.ops._clipping import clip
+from nd4py.ops._creation import positions
+from nd4py.ops._dimensions import as_size, lined_up, moved, sized
+from nd4py.ops._fitting import fit_like
+from nd4py.ops._logic import where
+from nd4py.ops._picking import take
+from nd4py.ops._record import Array
+from nd4py.ops._rounding import floor, rint
+from nd4py.ops._shapes import cast
+from nd4py.ops._sizes import size
+from nd4py.ops._types import float32, float64, int32, int64
+
+formulas(
+    AdjustContrastv2=adjust_contrast,
+    AdjustHue=adjust_hue,
+    AdjustSaturation=adjust_saturation,
+    HSVToRGB=hsv_to_rgb,
+    RGBToHSV=rgb_to_hsv,
+)
+
+
+class _Axis:
+    """One axis of a resizing. Places are float32, since TensorFlow's rounding decides among pixels."""
+
+    def __init__(self, node: ForeignNode, x: Array, axis: int, target: Any) -> None:
+        self.corners = node.attribute("align_corners", False)
+        self.centres = node._choice("half_pixel_centers", [False, not self.corners], False)
+        self.axis, self.length = axis, size(x, axis)
+        self.like = sized([as_size(node.op_type, target)])
+        before, beyond = scalar_of(self.length, float32), scalar_of(target, float32)
+        self.scale = where(
+            (beyond > 1) & self.corners, (before - 1) / maximum(beyond - 1, 1), before / beyond
+        )
+        self.steps = cast(positions(self.like, 0), float32)
+
+    def _within(self, places: Array) -> Array:
+        return clip(cast(places, int64), 0, self.length - 1)
+
+    def nearest(self, x: Array) -> Array:
+        places = (self.steps + 0.5 * self.centres) * self.scale
+        return take(x, self._within(cast(places, float64) + 0.5 * self.corners), self.axis)
+
+    def linear(self, x: Array) -> Array:
+        kind: Any = (
+            "align_corners" if self.corners else "half_pixel" if self.centres else "asymmetric"
+        )
+        return resize_axis(x, self.like, "ResizeBilinear", self.axis, "linear", kind)
+
+    def cubic(self, x: Array) -> Array:
+        places = (self.steps + 0.5 * self.centres) * self.scale - 0.5 * self.centres
+        first, a = floor(places), -0.5 if self.centres else -0.75
+        offsets = asarray([[-1], [0], [1], [2]], float32)
+        gaps = abs(
+            rint((places - first) * 1024) / 1024 - offsets
+        )  # TensorFlow's table has 1024 steps
+        near, far = (
+            ((a + 2) * gaps - (a + 3)) * gaps * gaps + 1,
+            (((gaps - 5) * gaps + 8) * gaps - 4) * a,
+        )
+        weights, sources = where(gaps <= 1, near, far), self._within(first + offsets)
+        if self.centres:
+            weights = where(sources == first + offsets, weights, 0)
+            weights = weights / weights.sum(0)
+        terms = (
+            take(x, sources[n], self.axis) * lined_up(weights[n], self.axis, 4) for n in range(4)
+        )
+        return functools.reduce(add, terms)
+
+    def area(self, x: Array) -> Array:
+        starts = cast(positions(x, self.axis), float32)[:, None]
+        ends = where(starts == self.length - 1, math.inf, starts + 1)
+        shared = minimum(ends, (self.steps + 1) * self.scale) - maximum(
+            starts, self.steps * self.scale
+        )
+        return moved(moved(x, self.axis, -1) @ (maximum(shared, 0) / self.scale), -1, self.axis)
+
+
+_FILTERS = {
+    "ResizeArea": _Axis.area,
+    "ResizeBicubic": _Axis.cubic,
+    "ResizeBilinear": _Axis.linear,
+    "ResizeNearestNeighbor": _Axis.nearest,
+}
+
+
+@converts(*_FILTERS)
+def _resize(node: ForeignNode) -> Any:
+    x = node.inputs[0] if node.op_type == "ResizeNearestNeighbor" else cast(node.inputs[0], float32)
+    for axis, target in zip((1, 2), numbers_of(node.inputs[1]), strict=True):
+        x = _FILTERS[node.op_type](_Axis(node, x, axis, target), x)
+    return x
+
+
+@converts("CropAndResize")
+def _crop_and_resize(node: ForeignNode) -> Any:
+    x, boxes, owners, shape = node.inputs
+    mode = node._choice("method", {"bilinear": "linear", "nearest": "nearest"}, "bilinear")
+    fill = node.attribute("extrapolation_value", 0.0)
+    return crop_and_resize(cast(x, float32), boxes, owners, numbers_of(shape), mode, fill)
+
+
+@converts("NonMaxSuppression", *(f"NonMaxSuppressionV{version}" for version in range(2, 6)))
+def _non_max_suppression(node: ForeignNode) -> Any:
+    defaults = [node.attribute("iou_threshold", 0.5), -math.inf, 0.0]
+    places, scores = suppress_boxes(*node.inputs, *defaults[len(node.inputs) - 3 :])
+    found = [cast(places, int32), cast(scores, node.inputs[1].dtype)][
+        : 1 + node.op_type.endswith("5")
+    ]
+    if node.attribute("pad_to_max_output_size", False):
+        found = [fit_like(x, sized(sizes_in(node, 2))) for x in found]
+    return [*found, scalar_of(size(places), int32)] if node.op_type[-1] in "45" else found
+
+
+_COLOURS = [
+    [1, 1, 0, 1],
+    [0, 0, 1, 1],
+    [1, 0, 0, 1],
+    [0, 1, 0, 1],
+    [0.5, 0, 0.5, 1],
+    [0.5, 0.5, 0, 1],
+    [0.5, 0, 0, 1],
+    [0, 0, 0.5, 1],
+    [0, 1, 1, 1],
+    [1, 0, 1, 1],
+]
+
+
+@converts("DrawBoundingBoxes", "DrawBoundingBoxesV2")
+def _draw_boxes(node: ForeignNode) -> Any:
+    x, boxes, *given = node.inputs
+    if given and given[0]._dims[0]:
+        colours = given[0]
+    else:  # on grey images, every box is white
+        colours = asarray([[1]] if x._dims[3] == 1 else _COLOURS, float32)
+    inside, on_edge = [], []
+    for axis in (1, 2):
+        last, places = scalar_of(size(x, axis) - 1, float32), lined_up(positions(x, axis), axis, 3)
+        low, high = (cast(boxes[..., n, None, None] * last, int64) for n in (axis - 1, axis + 1))
+        inside.append((low <= places) & (places <= high))
+        on_edge.append((low == places) | (places == high))
+    drawn = inside[0] & inside[1] & (on_edge[0] | on_edge[1])
+    numbered = where(drawn, lined_up(positions(boxes, 1), 1, 4), -1)
+    topmost = padded(numbered, [(0, 0), (1, 0), (0, 0), (0, 0)], -1).max(1)
+    paint = take(sliced(node.op_type, colours, 1, 0, size(x, 3)), topmost % size(colours, 0), 0)
+    return where(topmost[..., None] >= 0, cast(paint, x.dtype), x)

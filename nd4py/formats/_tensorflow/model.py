@@ -1,0 +1,266 @@
+"""Importing a GraphDef: its inputs, its constants and its functions."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray
+from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
+from nd4py.formats._foreign.importing import Import, Refused, given_shapes
+from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._foreign.tables import Converter
+from nd4py.formats._tensorflow import (  # noqa: F401 (they fill the table)
+    arithmetic,
+    convolutions,
+    draws,
+    images,
+    indexing,
+    layers,
+    lists,
+    matrices,
+    reductions,
+    shapes,
+)
+from nd4py.formats._tensorflow.attributes import Opaque, foreign_node
+from nd4py.formats._tensorflow.blocks import Block
+from nd4py.formats._tensorflow.definitions import Definition, Definitions
+from nd4py.formats._tensorflow.flow import choose, choose_among, repeat_while, truth
+from nd4py.formats._tensorflow.messages import FREEZING, read_graph
+from nd4py.formats._tensorflow.operands import type_of
+from nd4py.formats._tensorflow.scopes import Result, Scope
+from nd4py.formats._tensorflow.table import TABLE
+from nd4py.random._generator import default_rng
+from nd4py.samediff._building import output_names
+from nd4py.samediff._named import NamedGraph
+
+# The ops that are no entries of the table.
+STRUCTURAL = (
+    "Case",
+    "Const",
+    "Enter",
+    "Exit",
+    "If",
+    "LoopCond",
+    "Merge",
+    "NextIteration",
+    "PartitionedCall",
+    "Placeholder",
+    "PlaceholderV2",
+    "PlaceholderWithDefault",
+    "StatefulPartitionedCall",
+    "StatelessCase",
+    "StatelessIf",
+    "StatelessWhile",
+    "Switch",
+    "While",
+)
+_VARIABLES = frozenset(
+    {"Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "ResourceGather"}
+)
+_PASS_TEXT = ("Identity", "Assert", "Print", "StringFormat", "TensorArray")
+_UNFROZEN = "the graph has variables, whose values are not in the file" + FREEZING
+
+
+class Function:
+    """A function of the graph's library."""
+
+    def __init__(self, message: Any, what: str) -> None:
+        self.name = message.signature.name
+        self.arguments = [argument.name for argument in message.signature.input_arg]
+        self.nodes = Definitions(message.node_def, what, self.arguments)
+        returned = {pair.key: pair.value for pair in message.ret}
+        self.returns = [self.nodes.tensor(returned[x.name]) for x in message.signature.output_arg]
+        self.controls = [self.nodes.tensor(pair.value)[0] for pair in message.control_ret]
+        self.block = Block(self.nodes)
+
+
+class Model(Import):
+    """One import."""
+
+    def __init__(
+        self, graph: NamedGraph, source: Any, input_shapes: Any, ops: Mapping[str, Converter] | None
+    ) -> None:
+        message, what = read_graph(source)
+        self.nodes = Definitions(message.node, what)
+        self.library = {function.signature.name: function for function in message.library.function}
+        own: dict[str, Converter] = {
+            **dict.fromkeys(self.library, lambda node: self._call(node.op_type, node.inputs)),
+            **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), self._partitioned),
+            **dict.fromkeys(("If", "StatelessIf"), self._if),
+            **dict.fromkeys(("Case", "StatelessCase"), self._case),
+            **dict.fromkeys(("While", "StatelessWhile"), self._while),
+            **dict.fromkeys(
+                ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault"), self._input
+            ),
+        }
+        super().__init__(graph, what, own | TABLE.with_users(ops, graph, message), self.nodes)
+        self._built_in = TABLE.built_in()
+        if isinstance(input_shapes, Mapping):
+            input_shapes = {str(k).removesuffix(":0"): v for k, v in input_shapes.items()}
+        inputs = [name for name, x in self.nodes.items() if x.op_type.startswith("Placeholder")]
+        self.shapes = given_shapes("import_tensorflow", input_shapes, inputs)
+        self.check_count = 0
+        self.seeds: list[int] = []
+        self._functions: dict[str, Function] = {}
+        self._constants: dict[Definition, list[Any]] = {}
+        self._calling: list[str] = []
+
+    def structure(self, op_type: str, name: str, function: Callable[[], Any]) -> list[Any]:
+        """Return the results of `function`, and report its errors as a node's."""
+        return self.convert(ForeignNode(op_type, name, [], {}), lambda _node: function())
+
+    def survey(self, nodes: Iterable[Definition], seen: set[str] | None = None) -> None:
+        """Note the unknown ops among nodes that cannot be converted for lack of their inputs."""
+        seen = set() if seen is None else seen
+        for node in nodes:
+            if node.op_type not in self.converters and node.op_type not in STRUCTURAL:
+                self._refuse_unknown(node)
+            for name in {node.op_type, *node.functions}.intersection(self.library) - seen:
+                seen.add(name)
+                inner = self.library[name].node_def
+                self.survey((Definition(x.name, x.op, x.attr) for x in inner), seen)
+
+    def _refuse_unknown(self, node: Definition) -> Refused:
+        if node.op_type in _VARIABLES:
+            return self.refuse("variables", node.name, _UNFROZEN)
+        return self.refuse(node.op_type, node.name)
+
+    def constant_of(self, node: Definition, block: Block) -> list[Any]:
+        """Return a Const node's value: a variable of the outermost graph, so that it can be trained."""
+        if node not in self._constants:
+            (value,) = self.structure("Const", node.name, lambda: node.attributes["value"])
+            if isinstance(value, NDArray):
+                name = node.name
+                if block.nodes is not self.nodes:
+                    name = self.graph._free_name(f"{self._calling[-1]}/{name}")
+                    self.names.update([name] if value.dtype.is_fp_type else [])
+                value = self.constant(name, value)
+            self._constants[node] = [value]
+        return self._constants[node]
+
+    def convert_node(self, node: Definition, inputs: list[Any]) -> list[Any]:
+        """Return the outputs of an ordinary node."""
+        op_type = node.op_type
+        if op_type not in self.converters:
+            raise self._refuse_unknown(node)
+        if op_type.startswith("Placeholder") and len(inputs) == 0:
+            self._check_rank(node)
+        is_ours = self.converters[op_type] == self._built_in.get(op_type)
+        if is_ours and not op_type.startswith(_PASS_TEXT) and Opaque in map(type, inputs):
+            raise self.refuse(op_type, node.name, "inputs must be numbers or bools, got text")
+        if len(node.output_names) > 1:
+            raise self.refuse(op_type, node.name, "the order of its named outputs is not known")
+        (attributes,) = self.structure(op_type, node.name, lambda: node.attributes)
+        self.check_count += op_type in ("Assert", "CheckNumerics", "CheckNumericsV2")
+        self.seeds += [attributes[key] % 2**64 for key in ("seed", "seed2") if attributes.get(key)]
+        foreign = foreign_node(op_type, node.name, inputs, attributes, node.output_count)
+        if op_type in self.library:
+            foreign._ignore(*attributes)  # a function that used one would be refused
+        return self.convert(foreign)
+
+    def named(self, node: Definition, outputs: list[Any]) -> list[Any]:
+        """Give the outputs of a node of the outermost graph their names."""
+        if not outputs or node.op_type.startswith("Placeholder") and outputs[0].name == node.name:
+            return outputs
+        names = output_names(node.name, len(outputs))
+        self.names.update(names)
+        return self.structure(
+            node.op_type, node.name, lambda: list(map(self.bind, names, outputs))
+        )
+
+    def _check_rank(self, node: Definition) -> None:
+        if node.attributes.get("dtype") == "resource":
+            raise self.refuse("variables", node.name, _UNFROZEN)
+        if node.attributes.get("shape") is None and node.name not in self.shapes:
+            if not isinstance(node.attributes.get("dtype"), str):
+                raise GraphError(
+                    f"{self.what} does not give the rank of its input {node.name!r}; pass it as in "
+                    f"input_shapes={{{node.name!r}: (None, 3)}}, with None for a size that may vary"
+                )
+
+    def _input(self, node: ForeignNode) -> Any:
+        node._ignore("shape", "dtype")
+        if node.inputs and (self._calling or node.name not in self.shapes):
+            return node.inputs[0]
+        dtype, self.graph._scope = type_of(node, "dtype"), ""
+        return self.graph.placeholder(
+            node.name, dtype, self.shapes.get(node.name, node.attribute("shape", None))
+        )
+
+    def _function(self, name: str) -> Function:
+        if name not in self.library:
+            raise FormatError(
+                f"the library must have the function {name!r}, got none; is it cut off?"
+            )
+        if name not in self._functions:
+            self._functions[name] = Function(self.library[name], self.what)
+        return self._functions[name]
+
+    def _call(self, name: str, inputs: list[Any]) -> list[Any]:
+        function = self._function(name)
+        if name in self._calling:
+            raise UnsupportedOpError(f"a function must not call itself, got {name!r}")
+        if len(inputs) != len(function.arguments):
+            raise FormatError(f"{name!r} needs {len(function.arguments)} inputs, got {len(inputs)}")
+        scope = Scope(self, function.block)
+        for argument, x in zip(function.arguments, inputs, strict=True):
+            scope.results[argument] = Result([x])
+        self._calling.append(name)
+        try:
+            return scope.values(function.returns, function.controls) or [
+                scope.verdict(function.controls)
+            ]
+        finally:
+            self._calling.pop()
+
+    def _partitioned(self, node: ForeignNode) -> Any:
+        node._ignore("config", "config_proto", "executor_type")
+        return self._call(node.attribute("f"), node.inputs)
+
+    def _branches(self, node: ForeignNode, names: Iterable[str]) -> list[Callable[[], list[Any]]]:
+        node._ignore("output_shapes")
+        return [functools.partial(self._call, name, node.inputs[1:]) for name in names]
+
+    def _if(self, node: ForeignNode) -> Any:
+        names = map(node.attribute, ("else_branch", "then_branch"))
+        return choose(truth(node.inputs[0]), self._branches(node, names))
+
+    def _case(self, node: ForeignNode) -> Any:
+        return choose_among(node.inputs[0], self._branches(node, node.attribute("branches")))
+
+    def _while(self, node: ForeignNode) -> Any:
+        node._ignore("output_shapes", "parallel_iterations")
+        test, body = (
+            functools.partial(self._call, node.attribute(key)) for key in ("cond", "body")
+        )
+        step = self._function(node.attribute("body"))
+        pairs = zip(step.returns, step.arguments, strict=True)
+        return repeat_while(
+            test, body, node.inputs, [step.nodes.origin(x) == (own, 0) for x, own in pairs]
+        )
+
+
+def import_model(
+    graph: NamedGraph,
+    source: Any,
+    input_shapes: Any,
+    trainable: bool,
+    ops: Mapping[str, Converter] | None,
+) -> None:
+    """Fill `graph` with the model in `source`. Its outputs are the tensors that no node uses."""
+    model = Model(graph, source, input_shapes, ops)
+    block = Block(model.nodes)
+    Scope(model, block, names=True).run(block.steps)
+    if model.unsupported:
+        model.survey(model.nodes.values())
+    if model.seeds:
+        graph.rng = default_rng(model.seeds)
+    used = {name for node in model.nodes.values() for name, _ in node.inputs}
+    unused = (node for node in model.nodes.values() if node.name not in used and node.inputs)
+    ends = sorted(unused, key=lambda node: node.op_type == "Exit")  # most are a loop's counters
+    model.finish(
+        [node.name for node in ends if node.op_type != "Exit" or ends[0].op_type == "Exit"],
+        trainable,
+    )

@@ -1,0 +1,203 @@
+"""Converts the steps of a block, with the branches and loops among them."""
+
+from __future__ import annotations
+
+import functools
+from collections import ChainMap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from nd4py._core.arrays.lib import Operand, asarray
+from nd4py._core.errors import FormatError, UnsupportedOpError
+from nd4py.formats._foreign.importing import Refused
+from nd4py.formats._foreign.values import known
+from nd4py.formats._tensorflow.blocks import Block, Conditions, Step
+from nd4py.formats._tensorflow.definitions import Definition, Tensor
+from nd4py.formats._tensorflow.flow import choose, repeat_while
+from nd4py.ops._dimensions import is_traced
+from nd4py.ops._record import Array
+from nd4py.ops._shapes import after
+from nd4py.ops._types import int32
+
+if TYPE_CHECKING:
+    from nd4py.formats._tensorflow.model import Model
+
+_PASSING = frozenset({"Switch", "NextIteration", "LoopCond", "Exit"})
+
+
+class Result(NamedTuple):
+    """A node's outputs, or None if it was refused.
+
+    `waiting` are checks that must pass before the outputs are used. They are kept apart from integers,
+    which would otherwise be unknown to shape rules. A node is `checked` if running it makes any check.
+    """
+
+    outputs: list[Any] | None
+    waiting: tuple[Array, ...] = ()
+    checked: bool = False
+
+
+def once_checked(x: Any, checks: Iterable[Array]) -> Any:
+    """Return a tensor that is computed only if the checks pass."""
+    return functools.reduce(after, checks, x) if isinstance(x, Operand) else x
+
+
+class Scope:
+    """The results of a block's nodes, where the predicates have the values `assumed`.
+
+    The outermost scope gives them their `names`.
+    """
+
+    def __init__(self, model: Model, block: Block, names: bool = False) -> None:
+        self.model, self.block, self.names = model, block, names
+        self.results: ChainMap[str, Result] = ChainMap()
+        self.assumed: Conditions = {}
+
+    def assuming(self, pred: Tensor, value: bool) -> Scope:
+        """Return the scope of a branch."""
+        inner = Scope(self.model, self.block)
+        inner.results, inner.assumed = self.results.new_child(), self.assumed | {pred: value}
+        return inner
+
+    def value(self, tensor: Tensor) -> Any:
+        """Return a tensor that was converted."""
+        name, place = tensor
+        if name not in self.results:
+            raise FormatError(
+                f"{self.model.what} must use a tensor only in its own branch or loop, got {name!r} outside"
+            )
+        outputs = self.results[name].outputs
+        if outputs is None:
+            raise Refused
+        if place >= len(outputs):
+            raise FormatError(
+                f"{self.model.what} uses output {place} of {name!r}, which has {len(outputs)} outputs"
+            )
+        return outputs[place]
+
+    def values(self, tensors: Sequence[Tensor], controls: Sequence[str] = ()) -> list[Any]:
+        """Convert what these tensors need, and return them with their checks and those of `controls`."""
+        self.run(self.block.needed([*(name for name, _ in tensors), *controls], self.results))
+        return [
+            once_checked(self.value(tensor), self._checks([tensor[0]], controls))
+            for tensor in tensors
+        ]
+
+    def verdict(self, controls: Sequence[str]) -> Any:
+        """Return a tensor that stands for the checks of these nodes."""
+        self.values([], controls)
+        return once_checked(asarray(True), self._checks([], controls))
+
+    def run(self, steps: Iterable[Step]) -> None:
+        """Convert those of the steps that are live here."""
+        for step in steps:
+            if step.nodes[0].name in self.results or not self._holds(step.conditions):
+                continue
+            seen = self.model.check_count
+            try:
+                found = self._convert(step)
+            except Refused:
+                self.results.update({node.name: Result(None) for node in step.nodes})
+                continue
+            checked = self.model.check_count > seen or any(
+                self.results[name].checked for name in step.sources if name in self.results
+            )
+            for node, outputs in zip(step.nodes, found, strict=True):
+                self._store(node, step, outputs, checked)
+
+    def _holds(self, conditions: Conditions) -> bool:
+        return all(self.assumed.get(pred, ...) is value for pred, value in conditions.items())
+
+    def _checks(self, sources: Iterable[str], controls: Iterable[str]) -> tuple[Array, ...]:
+        found: list[Any] = []
+        for name in filter(self.results.__contains__, (*sources, *controls)):
+            found += self.results[name].waiting
+        for name in filter(self.results.__contains__, controls):
+            outputs, _, checked = self.results[name]
+            found += [x for x in outputs or () if checked and is_traced(x)][:1]
+        return tuple({id(x): x for x in found}.values())
+
+    def _store(self, node: Definition, step: Step, outputs: list[Any], checked: bool) -> None:
+        takers = step.loop.of_type("Enter") if step.loop else [node]
+        waiting = self._checks(step.sources, [name for x in takers for name in x.controls])
+        floats = [isinstance(x, Operand) and x.dtype.is_fp_type for x in outputs]
+        if waiting and floats and all(floats) and node.op_type != "Const":
+            outputs, waiting = [once_checked(x, waiting) for x in outputs], ()
+        if self.names and node.op_type not in ("Switch", "Assert", "Const"):
+            named = self.model.named(node, [once_checked(x, waiting) for x in outputs])
+            outputs = outputs if waiting else named
+        self.results[node.name] = Result(outputs, waiting, checked)
+
+    def _convert(self, step: Step) -> list[list[Any]]:
+        node = step.nodes[0]
+        if step.loop:
+            return self.model.structure("While", step.loop.name, lambda: self._loop(step))
+        if node.op_type == "Merge":
+            found = self.model.structure("Merge", node.name, lambda: self._merged(step.nodes))
+            return [found[place : place + 2] for place in range(0, len(found), 2)]
+        if node.op_type == "Const":  # its control inputs only place it in a branch or a loop
+            return [self.model.constant_of(node, self.block)]
+        inputs = list(map(self.value, node.inputs))
+        if node.op_type == "Switch":
+            pred = self.block.nodes.origin(node.inputs[1])
+            decided = self.model.structure("Switch", node.name, lambda: [known(inputs[1], False)])[
+                0
+            ]
+            if decided is not None:
+                self.assumed.setdefault(pred, bool(decided))
+        if node.op_type in _PASSING:
+            return [inputs[:1] * 2]
+        return [self.model.convert_node(node, inputs)]
+
+    def _merged(self, merges: list[Definition]) -> list[Any]:
+        """Return the live input of each node and its place, branching until there is just one."""
+        chosen = []
+        for node in merges:
+            options = [(place, self.block.conditions_of(x)) for place, x in enumerate(node.inputs)]
+            live = [
+                (place, conditions)
+                for place, conditions in options
+                if all(v is not None and self.assumed.get(p, v) == v for p, v in conditions.items())
+            ]
+            if not live:
+                raise UnsupportedOpError("one input must be live in each branch, got none")
+            pred = next((p for p in live[0][1] if p not in self.assumed), None)
+            if pred is not None:
+                sides = [self.assuming(pred, side) for side in (False, True)]
+                functions = [functools.partial(side._merged, merges) for side in sides]
+                return choose(self.values([pred])[0], functions)
+            chosen.append(live[0][0])
+        found = self.values([node.inputs[at] for node, at in zip(merges, chosen, strict=True)])
+        return [
+            x for value, at in zip(found, chosen, strict=True) for x in (value, asarray(at, int32))
+        ]
+
+    def _loop(self, step: Step) -> list[list[Any]]:
+        block: Any = step.loop
+        nodes, (test,) = block.nodes, block.of_type("LoopCond")
+        entered = {
+            node.name: Result([self.value(node.inputs[0])]) for node in block.of_type("Enter")
+        }
+        ends = [
+            sorted(node.inputs, key=lambda x: nodes[x[0]].op_type == "NextIteration")
+            for node in block.carried
+        ]
+
+        def inside(values: list[Any], goes_on: bool) -> Scope:
+            scope = Scope(self.model, block)
+            scope.assumed = {(test.name, 0): goes_on}
+            scope.results.update(entered)
+            for node, x in zip(block.carried, values, strict=True):
+                scope.results[node.name] = Result([x])
+            if not goes_on:
+                scope.results[test.name] = Result([asarray(False)])
+            return scope
+
+        start = inside([None] * len(ends), True).values([first for first, _ in ends])
+        last = repeat_while(
+            lambda values: inside(values, True).values([(test.name, 0)]),
+            lambda values: inside(values, True).values([again for _, again in ends]),
+            start,
+            [nodes.origin(x) == (n.name, 0) for n, (_, x) in zip(block.carried, ends, strict=True)],
+        )
+        return [[x] for x in inside(last, False).values([node.inputs[0] for node in step.nodes])]

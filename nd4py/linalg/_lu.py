@@ -1,0 +1,74 @@
+"""The LU decomposition."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from nd4py._core.arrays.lib import NDArray, PythonKernel
+from nd4py.linalg._inputs import rounded, working
+from nd4py.linalg._matrices import as_column, as_row, identity_like
+from nd4py.linalg._solving import inverted, solve_triangular
+from nd4py.ops._creation import positions
+from nd4py.ops._matrices import tril, triu
+from nd4py.ops._record import Array, ArrayLike, Spec, op, record_of
+from nd4py.ops._scattering import take_along_axis
+from nd4py.ops._shapes import cast
+from nd4py.ops._sorting import argsort
+from nd4py.ops._types import int64, real_dtype
+
+
+class LUResult(NamedTuple):
+    """The matrix is `P @ L @ U`."""
+
+    P: Any
+    L: Any
+    U: Any
+
+
+def _infer(x: Spec) -> list[Spec]:
+    dtype, dims = record_of(inverted).infer([x], ("lu",))[0]
+    return [(dtype, dims), (int64, dims[:-1])]
+
+
+def _execute(x: NDArray) -> tuple[Any, Any]:
+    import numpy
+    from scipy.linalg import get_lapack_funcs
+
+    packed = numpy.asarray(x)
+    factor = get_lapack_funcs("getrf", (packed,))
+    orders = numpy.zeros(packed.shape[:-1], numpy.int64)
+    for place in numpy.ndindex(packed.shape[:-2]) if packed.size else ():
+        packed[place], swaps, _ = factor(packed[place])
+        order = list(range(len(swaps)))
+        for row, other in enumerate(swaps.tolist()):
+            order[row], order[other] = order[other], order[row]
+        orders[place] = order
+    return packed, orders
+
+
+def _lu_grad(grads: Sequence[Array], outs: Sequence[Array], _x: Array) -> list[Array]:
+    grad, (packed, order) = grads[0], outs
+    lower, upper = tril(packed, -1) + identity_like(packed), triu(packed)
+    inner = tril(lower.mT @ tril(grad, -1), -1) + triu(triu(grad) @ upper.mT)
+    found = solve_triangular(upper, solve_triangular(lower.mT, inner).mT).mT
+    return [take_along_axis(found, argsort(order)[..., None], -2)]
+
+
+@op(PythonKernel(_infer, _execute, 2), name="lu", internal=True, grad=_lu_grad)
+def lu_packed(x: ArrayLike, /) -> tuple[Array, Array]:
+    """Return L below the diagonal and U from there up, and the order of the rows of `x` in `L @ U`."""
+
+
+def lu(x: ArrayLike, /) -> LUResult:
+    """Return a permutation, a lower triangle with ones on its diagonal, and an upper one, of square matrices.
+
+    >>> p, lower, upper = nd.linalg.lu([[1.0, 3.0], [2.0, 4.0]])
+    >>> p.tolist(), lower.tolist(), upper.tolist()
+    ([[0.0, 1.0], [1.0, 0.0]], [[1.0, 0.0], [0.5, 1.0]], [[2.0, 4.0], [0.0, 1.0]])
+    """
+    x, dtype = working(x, "lu")
+    packed, order = lu_packed(x)
+    swaps = cast(as_column(positions(order, -1)) == as_row(order), real_dtype(x.dtype))
+    parts = swaps, tril(packed, -1) + identity_like(packed), triu(packed)
+    return LUResult(*(rounded(part, dtype) for part in parts))
