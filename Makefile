@@ -21,7 +21,7 @@ lint: .venv/group-build .venv/group-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-generate: build
+generate: build .venv/group-models
 	$(BIN)/python -m buildtools.generate
 
 clean:

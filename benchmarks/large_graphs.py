@@ -19,7 +19,7 @@ def peak_bytes() -> int:
 def chain(x: nd.NDArray) -> nd.NDArray:
     """Apply 50 element-wise ops."""
     for _ in range(10):
-        x = nd.tanh(x * 0.9 + 0.1) - x / 7  # type: ignore[assignment]
+        x = nd.tanh(x * 0.9 + 0.1) - x / 7
     return x
 
 
@@ -38,7 +38,7 @@ def graph_seconds(nodes: int) -> tuple[float, float, float]:
     w, x = sd.var("w", nd.full(8, 0.5)), sd.placeholder("x", nd.float64, 8)
     h = x
     for _ in range(nodes // 4):
-        h = nd.tanh(h * w + x)[::-1]  # type: ignore[assignment]
+        h = nd.tanh(h * w + x)[::-1]
     h.sum().mark_as_loss()
     for _ in range(2):
         times.append(time.perf_counter())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from buildtools.foreign_ops import with_foreign_ops
 from buildtools.reference import function_reference, op_reference
 from buildtools.stubs import stubs
 from buildtools.views import views
@@ -16,6 +17,7 @@ def generated() -> dict[Path, str]:
     return {
         DOCS / "ops.md": op_reference(),
         DOCS / "functions.md": function_reference(),
+        DOCS / "importing.md": with_foreign_ops((DOCS / "importing.md").read_text("utf-8")),
         DOCS.parent / "nd4py/views.pxd": views(),
         **dict(stubs()),
     }

@@ -69,7 +69,7 @@ def _read_model(path: str, shapes: dict[str, Any]) -> SameDiff:
         if head == b"PK" or path.lower().endswith(".ndg"):
             return SameDiff.load(path)
         reader = import_onnx if head.startswith(b"\x08") else import_tensorflow
-    return reader(path, input_shapes=shapes)  # type: ignore[no-any-return]
+    return reader(path, input_shapes=shapes)
 
 
 def _read_feeds(pairs: Sequence[tuple[str, str]]) -> dict[str, NDArray]:
@@ -88,6 +88,12 @@ def _read_feeds(pairs: Sequence[tuple[str, str]]) -> dict[str, NDArray]:
 
 
 def _model_for(options: Any, feeds: dict[str, NDArray]) -> SameDiff:
+    """The feeds' shapes serve only where the model's own do not, so that a wrong feed is named as such."""
+    try:
+        return _read_model(options.model, dict(options.shape))
+    except (GraphError, UnsupportedOpError):
+        if not feeds:
+            raise
     return _read_model(
         options.model, dict(options.shape) | {name: x.shape for name, x in feeds.items()}
     )
@@ -98,14 +104,13 @@ def _print_table(title: str, rows: Sequence[Sequence[Any]]) -> None:
 
 
 def _inspect(options: Any) -> int:
+    reasons: dict[str, list[str]] = {}
     try:
         graph = _model_for(options, {})
     except UnsupportedOpError as error:
         if not hasattr(error, "_graph"):
             raise
-        graph, failure = error._graph, error
-    else:
-        failure = None
+        graph, reasons = vars(error)["_graph"], vars(error)["ops"]
     for title, names in (("Inputs", graph.inputs()), ("Outputs", graph.outputs())):
         _print_table(
             title, [(x.name, x.dtype, shown_shape(x)) for x in map(graph.get_variable, names)]
@@ -118,17 +123,14 @@ def _inspect(options: Any) -> int:
     weights = [
         x for x in stored if x is not None and x.ndim and x.dtype.is_fp_type and all(x.strides)
     ]
-    print(
-        f"Parameters\n  {sum(x.size for x in weights):,} in {len(weights)} arrays, {sum(x.nbytes for x in weights) / 1e6:.1f} MB"
-    )
+    count, size = sum(x.size for x in weights), sum(x.nbytes for x in weights)
+    print(f"Parameters\n  {count:,} in {len(weights)} arrays, {size / 1e6:.1f} MB")
     counts = graph._foreign_ops or collections.Counter(op.op_name() for op in graph.ops())
     _print_table("Ops", counts.most_common())
-    reasons = getattr(failure, "ops", {})
-    _print_table(
-        "Unsupported",
-        [(reason, f"{len(nodes)} nodes, such as {nodes[0]!r}") for reason, nodes in reasons.items()]
-        or [("none",)],
-    )
+    rows = [
+        (reason, f"{len(nodes)} nodes, such as {nodes[0]!r}") for reason, nodes in reasons.items()
+    ]
+    _print_table("Unsupported", rows or [("none", "")])
     return 1 if reasons else 0
 
 
@@ -175,8 +177,9 @@ def _bench(options: Any) -> int:
         graph.output(feeds, names)
         times.append(1e3 * (time.perf_counter() - start))
     print(f"First run, with compiling: {times[0]:.3f} ms")
+    median, least = statistics.median(times[1:]), min(times[1:])
     print(
-        f"{options.repeat} runs on {get_num_threads()} threads: median {statistics.median(times[1:]):.3f} ms, least {min(times[1:]):.3f} ms"
+        f"{options.repeat} runs on {get_num_threads()} threads: median {median:.3f} ms, least {least:.3f} ms"
     )
     if options.profile:
         print(graph.plan(feeds, names).profile(options.repeat))

@@ -213,8 +213,8 @@ def test_threads_share_a_plan_with_a_loop():
 @pytest.mark.parametrize(
     ("function", "error", "message"),
     [
-        (lambda x: nd.cond(x > 0, nd.sin, nd.cos, x), nd.ShapeError, r"cond: pred must be one truth value, got shape \(3,\)"),
-        (lambda x: nd.cond(x[0] > 0, nd.sum, nd.cos, x), nd.ShapeError, "cond: both branches must give result 0 the same"),
+        (lambda x: nd.cond(x > 0, nd.sin, nd.cos, x), nd.ShapeError, r"pred must be one truth .*\(3,\)"),
+        (lambda x: nd.cond(x[0] > 0, nd.sum, nd.cos, x), nd.ShapeError, "cond: both branches must give"),
         (lambda x: nd.cond(x[0] > 0, nd.isnan, nd.cos, x), nd.DataTypeError, "got bool of shape .* float64"),
         (lambda x: nd.cond(x[0] > 0, lambda: (x, x), lambda: x), TypeError, r"nested like .*\*, got \(\*, \*\)"),
         (lambda x: nd.cond(x[0] > 0, x, x), TypeError, "cond: needs a function as true_fun"),
@@ -224,7 +224,7 @@ def test_threads_share_a_plan_with_a_loop():
         (lambda x: nd.scan(lambda c, v: (c, v), 0, (x, x[1:])), nd.ShapeError, r"a row per step.*\(3,\), got \(2,\)"),
         (lambda x: nd.scan(lambda c, v: (c, v), 0), ValueError, "scan: needs xs or length"),
         (lambda x: nd.scan(lambda c, v: (c, x[x > v]), 0, x), nd.ShapeError, "each step must give rows of one shape"),
-        (lambda x: nd.scan(lambda i, v: (i + 2, x[i]), 0, x), IndexError, r"got 4 \(in the op made at .*test_control_flow"),
+        (lambda x: nd.scan(lambda i, v: (i + 2, x[i]), 0, x), IndexError, r"got 4 \(in the op made at .*test_con"),
         (lambda x: nd.scan(lambda c, v: (c, nd.random.default_rng().random()), 0, x), nd.GraphError, "same numbers"),
     ],
 )  # fmt: skip

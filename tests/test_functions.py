@@ -23,7 +23,8 @@ WITHOUT_OPERANDS = {
     "makes indices from sizes": "tril_indices triu_indices",
     "writes in place": "fill_diagonal put_along_axis",
     "is a setting": "get_num_threads set_num_threads show_config get_printoptions set_printoptions printoptions",
-    "takes a function or an op": "execute grad jit register_op value_and_grad cond fori_loop tree_map hessian jacobian jvp scan vjp vmap while_loop",
+    "takes a function or an op": "execute grad jit register_op value_and_grad hessian jacobian jvp vjp vmap tree_map",
+    "is control flow": "cond fori_loop scan while_loop",
     "reads a model": "import_onnx",
     "checks or builds": "get_include testing.assert_allclose testing.check_gradients testing.check_op",
 }

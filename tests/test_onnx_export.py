@@ -51,11 +51,10 @@ def check(function, inputs, known_sizes=False, roundings=64, runtime=True):
 
 
 # The primitives that ONNX has no op for. docs/importing.md names them too.
-LACKING = set(
-    "bitcast bitwise_left_shift bitwise_right_shift cholesky cofactors conv_filters convolve cumulative_prod "
-    "dynamic_partition_bp eigh eigvalsh first_places fourier imag inv lgamma nextafter polygamma qr qr_r recur "
-    "resize_axis same_values searchsorted slogdet solve solve_triangular svd svdvals window_argmax window_spread".split()
-)
+LACKING = """bitcast bitwise_left_shift bitwise_right_shift cholesky cofactors conv_filters convolve
+    cumulative_prod dynamic_partition_bp eigh eigvalsh first_places fourier imag inv lgamma nextafter qr qr_r
+    polygamma recur resize_axis same_values searchsorted slogdet solve solve_triangular svd svdvals
+    window_argmax window_spread"""
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -73,7 +72,7 @@ def test_each_row(case):
             lacking = {reason.partition(":")[0] for reason in error.ops if "complex" not in reason}
         else:
             lacking = set()
-        assert lacking <= LACKING
+        assert lacking <= set(LACKING.split())
 
 
 def recurrent(x, w):
@@ -105,7 +104,11 @@ def test_names_weights_and_the_training_flag(tmp_path):
     nd.sum(y * sd.placeholder("labels", nd.float32, None, 3)).mark_as_loss()
     sd.to_onnx(tmp_path / "m.onnx", y)
     graph = onnx.load(tmp_path / "m.onnx").graph
-    assert [x.name for x in (*graph.input, graph.initializer[0], *graph.output)] == ["t0", "dense/w", "y"]
+    assert [x.name for x in (*graph.input, graph.initializer[0], *graph.output)] == [
+        "t0",
+        "dense/w",
+        "y",
+    ]
     assert in_onnxruntime(str(tmp_path / "m.onnx"), {"t0": np.ones((1, 2), "f")})[0].tolist() == [
         [2, 2, 2]
     ]

@@ -16,13 +16,15 @@ from nd4py.linalg._eigen import eig as eig
 from nd4py.linalg._eigen import eigh as eigh
 from nd4py.linalg._least_squares import LstsqResult as LstsqResult
 from nd4py.linalg._least_squares import lstsq as lstsq
+from nd4py.linalg._lu import LUResult as LUResult
+from nd4py.linalg._lu import lu as lu
 from nd4py.linalg._norms import Order as _Order
 from nd4py.linalg._qr import QRResult as QRResult
 from nd4py.linalg._qr import qr as qr
 from nd4py.linalg._svd import SVDResult as SVDResult
 from nd4py.linalg._svd import svd as svd
 
-__all__ = ['EigResult', 'EighResult', 'LinAlgError', 'LstsqResult', 'QRResult', 'SVDResult', 'SlogdetResult', 'cholesky', 'cond', 'cross', 'det', 'diagonal', 'eig', 'eigh', 'eigvals', 'eigvalsh', 'inv', 'lstsq', 'matmul', 'matrix_norm', 'matrix_power', 'matrix_rank', 'matrix_transpose', 'norm', 'outer', 'pinv', 'qr', 'slogdet', 'solve', 'solve_triangular', 'svd', 'svdvals', 'tensordot', 'trace', 'vecdot', 'vector_norm']
+__all__ = ['EigResult', 'EighResult', 'LUResult', 'LinAlgError', 'LstsqResult', 'QRResult', 'SVDResult', 'SlogdetResult', 'cholesky', 'cond', 'cross', 'det', 'diagonal', 'eig', 'eigh', 'eigvals', 'eigvalsh', 'inv', 'lstsq', 'lu', 'matmul', 'matrix_norm', 'matrix_power', 'matrix_rank', 'matrix_transpose', 'norm', 'outer', 'pinv', 'qr', 'slogdet', 'solve', 'solve_triangular', 'svd', 'svdvals', 'tensordot', 'trace', 'vecdot', 'vector_norm']
 
 @_typing.overload
 def det(x: _types.Values, /) -> _nd.NDArray: ...

@@ -36,13 +36,11 @@ def foreign_of(record: Record, system: System) -> Foreign | None:
 def mappings_of(record: Record, system: System) -> dict[str, dict[str, PropertyMapping]]:
     """Return the place of each setting, for each of the system's ops that the record stands for."""
     foreign = foreign_of(record, system) or Foreign()
-    field = "tf_attr_name" if system == "tensorflow" else "onnx_attr_name"
-    mappings = {
-        setting: PropertyMapping((setting,))._replace(
-            **{field if isinstance(source, str) else "tf_input_position": source}
-        )  # type: ignore[arg-type]
-        for setting, source in foreign.sources.items()
-    }
+    mappings = {}
+    for setting, source in foreign.sources.items():
+        name, place = (source, None) if isinstance(source, str) else (None, source)
+        tf_name, onnx_name = (name, None) if system == "tensorflow" else (None, name)
+        mappings[setting] = PropertyMapping((setting,), tf_name, place, onnx_name)
     return {name: dict(mappings) for name in foreign.names}
 
 
@@ -59,7 +57,7 @@ def read_settings(
     found = {}
     for setting, mapping in mappings.items():
         name = mapping.tf_attr_name if system == "tensorflow" else mapping.onnx_attr_name
-        value = _ABSENT if name is None else node.attribute(name, _ABSENT)
+        value: Any = _ABSENT if name is None else node.attribute(name, _ABSENT)
         place = mapping.tf_input_position
         if value is _ABSENT and place is not None and node.inputs and node.input(place) is not None:
             value = node.constant(place).tolist()

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.kernels.lib import Elementwise
-from nd4py.ops import _arithmetic, _logic, _reductions, _shapes
+from nd4py.ops import _arithmetic, _creation, _logic, _picking, _reductions, _shapes
+from nd4py.ops._dimensions import along
 from nd4py.ops._record import Array, Dims, Record, record_of
 from nd4py.samediff._graph import Node, SDVariable
 
@@ -99,6 +100,12 @@ def _no_change(node: Node, out: SDVariable) -> Array | None:
     return _if_like(node.inputs[0], out)
 
 
+@_shortcut(_shapes.index)
+def _whole_slices(node: Node, out: SDVariable) -> Array | None:
+    steps = node.attrs[0][3::4]  # 0 for an entry that is no slice
+    return _if_like(node.inputs[0], out) if min(steps, default=1) > 0 else None
+
+
 @_shortcut(_shapes.broadcast_to)
 def _one_kind_of_broadcast(node: Node, out: SDVariable) -> Array | None:
     return _shapes.broadcast_like(node.inputs[0], out)
@@ -157,3 +164,23 @@ def _known_condition(node: Node, out: SDVariable) -> Array | None:
     ):
         return None
     return _if_like(choices[not _number(condition)], out)
+
+
+@_shortcut(_picking.take)
+def _evenly_spaced(node: Node, out: SDVariable) -> Array | None:
+    """Constant indices that a slice could give, as a slice with traced bounds does once they fold."""
+    (x, indices), (axis,) = node.inputs, node.attrs
+    places = indices._constant
+    if axis is None or places is None or places.ndim != 1 or places.size < 2 or x._dims[axis] < 0:
+        return None
+    first, last, step = places[0].item(), places[-1].item(), places[1].item() - places[0].item()
+    if not step or not 0 <= min(first, last) <= max(first, last) < x._dims[axis]:
+        return None
+    if (
+        last - first != step * (places.size - 1)
+        or (places != _creation.arange(first, last + step, step)).any()
+    ):
+        return None
+    if step == 1 and out._dims == x._dims:
+        return x  # type: ignore[no-any-return]
+    return x[along(axis % x.ndim, slice(first, None if last + step < 0 else last + step, step))]  # type: ignore[no-any-return]

@@ -33,7 +33,7 @@ def _cast(node: ForeignNode) -> Array:
         TABLE.by_record(node)
         if node.op_type == "Cast"
         else cast(node.inputs[0], node.inputs[1].dtype)
-    )  # type: ignore[no-any-return]
+    )
 
 
 @converts("BitCast")
@@ -47,7 +47,7 @@ def _bit_cast(node: ForeignNode) -> Array:
 @converts("Div")
 def _divide(node: ForeignNode) -> Array:
     a, b = node.inputs
-    return (a - fmod(a, b)) // b if a.dtype.is_int_type else a / b  # type: ignore[no-any-return]
+    return (a - fmod(a, b)) // b if a.dtype.is_int_type else a / b
 
 
 @converts("Mod")
@@ -71,7 +71,7 @@ def _power(node: ForeignNode) -> Array:
 @converts("BitShift")
 def _shift(node: ForeignNode) -> Array:
     directions = {"LEFT": _bits.bitwise_left_shift, "RIGHT": _bits.bitwise_right_shift}
-    return node._choice("direction", directions)(*node.inputs)  # type: ignore[no-any-return]
+    return node._choice("direction", directions)(*node.inputs)
 
 
 for _name, _combine in (("Max", maximum), ("Min", minimum), ("Sum", add)):
@@ -85,7 +85,7 @@ def _is_infinite(node: ForeignNode) -> Array:
     x, found = node.inputs[0], TABLE.by_record(node)
     if not node.attribute("detect_negative"):
         found = found & (x > 0)
-    return found if node.attribute("detect_positive") else found & (x < 0)  # type: ignore[no-any-return]
+    return found if node.attribute("detect_positive") else found & (x < 0)
 
 
 @converts("Clip")
@@ -94,7 +94,7 @@ def _clip(node: ForeignNode) -> Array:
     if node.version < 11:
         limit = finfo(x.dtype).max
         low, high = max(node.attribute("min"), -limit), min(node.attribute("max"), limit)
-    return x if low is None and high is None else clip(x, low, high)  # type: ignore[no-any-return]
+    return x if low is None and high is None else clip(x, low, high)
 
 
 def _key(node: ForeignNode) -> Array:
@@ -161,4 +161,4 @@ def _constant(node: ForeignNode) -> Array:
     if node._attributes.keys() & {"value_string", "value_strings"}:
         onnx_type(8)  # raises
     value = node.attribute("sparse_value", None)
-    return node.attribute("value") if value is None else value  # type: ignore[no-any-return]
+    return node.attribute("value") if value is None else value

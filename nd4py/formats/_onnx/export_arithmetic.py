@@ -15,7 +15,7 @@ from nd4py.formats._onnx.exporter import Use, exports
 from nd4py.formats._onnx.table import either
 from nd4py.ops import _reductions
 from nd4py.ops._arithmetic import maximum, minimum, sign, sqrt
-from nd4py.ops._dimensions import as_rows, sized, sizes_of
+from nd4py.ops._dimensions import as_rows, copied, sized, sizes_of
 from nd4py.ops._exponentials import exp, log, log1p
 from nd4py.ops._logic import isnan, where
 from nd4py.ops._record import Array
@@ -187,15 +187,15 @@ def _reduction(use: Use, x: Array, *, axis: Any, keepdims: bool, **_: Any) -> An
         return hits > 0 if name == "any" else hits == 0
     if name.startswith("arg"):
         rows = _signed(as_rows(x, axes))
-        found = use.step(
-            use.record.onnx.names[0], [rows], use.dtype, rows.ndim - 1, axis=-1, keepdims=0
-        )  # type: ignore[union-attr]
+        found = use.step(use.op_type, [rows], use.dtype, rows.ndim - 1, axis=-1, keepdims=0)
         kept = [1 if a in axes else n for a, n in enumerate(sizes_of(x))]
         return reshape_like(found, sized(kept)) if keepdims else found
     x = _signed(
-        cast(x, use.dtype) if not (x.dtype.is_fp_type and use.dtype.width <= x.dtype.width) else x
+        x
+        if x.dtype.is_fp_type and use.dtype.is_fp_type and use.dtype.width <= x.dtype.width
+        else cast(x, use.dtype)
     )
-    op_type = use.record.onnx.names[0]  # type: ignore[union-attr]
+    op_type = use.op_type
     return use(op_type, x, asarray(axes), keepdims=int(keepdims), dtype=x.dtype) if axes else x
 
 
@@ -210,14 +210,14 @@ def _sum_like(use: Use, x: Array, like: Array) -> Any:
             x = either(
                 n == 1,
                 functools.partial(_reductions.sum, x, axis, x.dtype, keepdims=True),
-                lambda y=x: y,
-            )  # type: ignore[misc]
+                functools.partial(copied, x),
+            )
     return x
 
 
 @exports("softmax", "log_softmax")
 def _softmax(use: Use, x: Array, *, axis: int) -> Any:
-    return use(use.record.onnx.names[0], cast(x, use.dtype), axis=axis)  # type: ignore[union-attr]
+    return use(use.op_type, cast(x, use.dtype), axis=axis)
 
 
 @exports("matmul")

@@ -140,6 +140,7 @@ def _broadcast(use: Use, x: Array, like: Any = None, *, shape: Any = None) -> An
 @exports("index")
 def _index(use: Use, x: Array, *, key: tuple[int, ...]) -> Any:
     entries = [key[start : start + 4] for start in range(0, len(key), 4)]
+    added: list[int]
     skipped, axis, rank, added = (
         x.ndim - sum(entry[0] <= _SLICE for entry in entries),
         0,
@@ -303,7 +304,7 @@ def _branch(use: Use, pred: Any, *operands: Any) -> Any:
 def _loop(use: Use, *inputs: Any) -> Any:
     loop: Any = use.record
     carried, scanned, fixed = loop.parts(inputs)
-    count = asarray(sizes(use, scanned[0])[0], LONG) if scanned else None
+    count: Any = asarray(sizes(use, scanned[0])[0], LONG) if scanned else None
 
     def step(number: Any, holds: Any, *values: Any) -> list[Any]:
         row = count - 1 - number if loop.reverse else number

@@ -47,7 +47,7 @@ def code_of(dtype: DataType) -> int:
 
 def tensor_of(array: NDArray, name: str = "") -> Any:
     """Return a `TensorProto`."""
-    data = bytes(memoryview(bytes_of(asarray(array, order="C"))))  # type: ignore[arg-type]
+    data = bytes(memoryview(bytes_of(asarray(array, order="C"))))
     return onnx.TensorProto(
         name=name, dims=array.shape, data_type=code_of(array.dtype), raw_data=data
     )
@@ -59,6 +59,7 @@ class Use:
     def __init__(self, graph: Exporter, record: Record, specs: list[Spec]) -> None:
         self.graph, self.record, self.specs = graph, record, specs
         self.dtype, self.dims = specs[0]
+        self.op_type = record.onnx.names[0] if record.onnx else ""
 
     def __call__(
         self, op_type: str, *inputs: Any, dtype: DataType | None = None, **attributes: Any

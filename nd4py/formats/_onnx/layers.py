@@ -216,7 +216,7 @@ def _columns_to_image(node: ForeignNode) -> Array:
         places = lined_up(taps, axis, 2 * rank) + lined_up(starts, rank + axis, 2 * rank)
         fits = (places >= 0) & (places < length)
         indices.append(where(fits, places, 0))
-        inside = inside & fits  # type: ignore[assignment]
+        inside = inside & fits
     front = as_sizes("Col2Im", [size(x, 0), size(x, 1) // math.prod(block)])
     columns = where(inside, reshaped(x, [*front, *sizes_of(inside)]), asarray(0, x.dtype))
     return scatter(

@@ -89,9 +89,15 @@ def import_model(
 ) -> None:
     """Fill an empty graph; see `import_onnx`."""
     model, what = parse_model(source)
-    from nd4py.formats._onnx.scopes import OLDEST, Scope, default_version, onnx, op_type_of
+    from nd4py.formats._onnx.scopes import (
+        OLDEST,
+        Scope,
+        default_version,
+        newest_version,
+        op_type_of,
+    )
 
-    newest, proto = onnx.defs.onnx_opset_version(), model.graph
+    newest, proto = newest_version(), model.graph
     version = default_version(model, newest)
     if not OLDEST <= version <= newest:
         remedy = (
@@ -108,7 +114,7 @@ def import_model(
             )
     stored = {x.name for x in proto.initializer} | {x.values.name for x in proto.sparse_initializer}
     inputs = {x.name: x for x in proto.input if x.name not in stored}
-    shapes = given_shapes(_CALLER, input_shapes, inputs)
+    given = given_shapes(_CALLER, input_shapes, inputs)
     names = {*stored, *inputs, *(name for node in proto.node for name in node.output)}
     job = Import(graph, what, TABLE.with_users(ops, graph, model), names)
     functions = {op_type_of(f): f for f in model.functions if op_type_of(f) not in (ops or ())}
@@ -129,7 +135,7 @@ def import_model(
             scope.refuse("input", name, error)
             continue
         scope.values[name] = graph.placeholder(
-            name, dtype, shapes[name] if name in shapes else _declared_shape(value, what)
+            name, dtype, given[name] if name in given else _declared_shape(value, what)
         )
     graph._foreign_ops.update(map(op_type_of, proto.node))
     scope.add_initializers(proto)

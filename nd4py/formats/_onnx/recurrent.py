@@ -64,7 +64,8 @@ class _Cell:
             return None if node.input(place) is None else wide(node.inputs[place][direction])
 
         self.w, self.r, bias, self.peepholes = own(1), own(2), own(3), own(7)
-        self.input_bias, self.state_bias = (0, 0) if bias is None else split(bias, 2)
+        halves: Any = (0, 0) if bias is None else split(bias, 2)
+        self.input_bias, self.state_bias = halves
         self.activations, self.limit = activations, node.attribute("clip", None)
         self.coupled, self.linear_first = (
             node.attribute("input_forget", 0),

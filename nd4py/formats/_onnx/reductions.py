@@ -43,7 +43,7 @@ Reduce = Callable[[Array, tuple[int, ...]], Array]  # keeps the axes
 
 def _extreme(which: Any, x: Array, axes: tuple[int, ...]) -> Array:
     def found() -> Array:
-        return getattr(_reductions, which)(x, axes, keepdims=True)  # type: ignore[no-any-return]
+        return getattr(_reductions, which)(x, axes, keepdims=True)
 
     def nothing() -> Array:
         sizes = [1 if axis in axes else n for axis, n in enumerate(sizes_of(x))]
@@ -52,7 +52,7 @@ def _extreme(which: Any, x: Array, axes: tuple[int, ...]) -> Array:
     dims = [x._dims[axis] for axis in axes]
     if 0 in dims or not any(map(may_be_empty, dims)):
         return nothing() if 0 in dims else found()
-    return either(size(x, axes, DataType.LONG) > 0, found, nothing)  # type: ignore[no-any-return]
+    return either(size(x, axes, DataType.LONG) > 0, found, nothing)
 
 
 _REDUCERS: dict[str, Reduce] = {
@@ -76,7 +76,7 @@ def _reduce(node: ForeignNode) -> Array:
     x, reduce, keeps = node.inputs[0], _REDUCERS[node.op_type], node.attribute("keepdims")
     axes = integers(node, 1, "axes")
     if node.attribute("noop_with_empty_axes", 0) and not axes:
-        return x  # type: ignore[no-any-return]
+        return x
     axes = axes or list(range(x.ndim))
     if not any(map(is_traced, axes)):
         fixed = tuple({check_axis(node.op_type, axis, x.ndim) for axis in axes})
@@ -92,10 +92,10 @@ def _reduce(node: ForeignNode) -> Array:
 @converts("ArgMax", "ArgMin")
 def _place(node: ForeignNode) -> Array:
     if not node.attribute("select_last_index", 0):
-        return TABLE.by_record(node)  # type: ignore[no-any-return]
+        return TABLE.by_record(node)
     x, axis = node.inputs[0], node.attribute("axis")
     node.inputs = [flip(x, axis)]
-    return length_of(x, axis) - 1 - TABLE.by_record(node)  # type: ignore[no-any-return]
+    return length_of(x, axis) - 1 - TABLE.by_record(node)
 
 
 @converts("CumSum", "CumProd")
@@ -110,7 +110,7 @@ def _running(node: ForeignNode) -> Array:
         y = reshape_like(y[along(axis, slice(-1))], x) if exclusive else y
         return flip(y, axis) if backward else y
 
-    return along_axis(node.op_type, number(node, 1), x.ndim, on)  # type: ignore[no-any-return]
+    return along_axis(node.op_type, number(node, 1), x.ndim, on)
 
 
 def _stepwise_softmax(x: Array, axis: int) -> Array:
@@ -135,7 +135,7 @@ def _softmax(node: ForeignNode) -> Array:
     ):  # ONNX defines it step by step, in this type
         function = _stepwise_softmax
     if node.version >= 13 or axis == x.ndim - 1:
-        return function(x, axis)  # type: ignore[no-any-return]
+        return function(x, axis)
     return reshape_like(function(merge_axes(x, (axis, x.ndim - axis)), 1), x)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, get_args
 
 from nd4py._core.arrays.lib import as_operand
@@ -82,7 +83,7 @@ class _Resizer:
     ) -> Array:
         """Return where in the input each result lies."""
         width, centred = scale * length, (steps + 0.5) / scale - 0.5
-        return {
+        formulas: dict[str, Callable[[], Array]] = {
             _CROP: lambda: (
                 where(
                     count == 1, sum(crop) / 2, crop[0] + steps * (crop[1] - crop[0]) / (count - 1)
@@ -95,7 +96,8 @@ class _Resizer:
             "half_pixel_symmetric": lambda: centred + length / 2 * (1 - count / width),
             "asymmetric": lambda: steps / scale,
             "tf_half_pixel_for_nn": lambda: centred + 0.5,
-        }[self.coordinates]()
+        }
+        return formulas[self.coordinates]()
 
     def nearest(self, x: Array, axis: int, places: Array) -> Array:
         half = 0.5 * self.rounding.startswith("round")

@@ -59,7 +59,7 @@ def _terms(x: Array, front: list[Array], taps: list[Taps]) -> list[Array]:
         for axis, (place, _) in enumerate(chosen, len(front)):
             fits = (place >= 0) & (place < size(x, axis))
             indices.append(cast(where(fits, place, 0), DataType.LONG))
-            inside = inside & fits  # type: ignore[assignment]
+            inside = inside & fits
         weight = math.prod(weight for _, weight in chosen) * cast(inside, x.dtype)
         terms.append(
             where(
@@ -203,4 +203,4 @@ def _suppress(node: ForeignNode) -> Array:
     lists = merge_axes(scores, (2, 1))
     return loop(
         "NonMaxSuppression", one, [filled([0, 3], 0, DataType.LONG)], [positions(lists, 0), lists]
-    )[0][0]  # type: ignore[no-any-return]
+    )[0][0]

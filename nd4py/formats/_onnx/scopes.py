@@ -57,6 +57,11 @@ def default_version(holder: Any, otherwise: int) -> int:
     )
 
 
+def newest_version() -> int:
+    """Return the newest op set that the installed package knows."""
+    return int(onnx.defs.onnx_opset_version())
+
+
 @functools.cache
 def schema_of(op_type: str, version: int) -> Any:
     """Return ONNX's definition of an op, or None."""
@@ -180,7 +185,8 @@ class Scope:
                 continue
             if any(node.output[len(results) :]):
                 raise FormatError(
-                    f"{self.job.what} is not valid: {node.op_type} gives {len(results)} outputs, got {list(node.output)}"
+                    f"{self.job.what} is not valid: {node.op_type} gives {len(results)} outputs, "
+                    f"got {list(node.output)}"
                 )
             for name, result in zip(node.output, results, strict=False):
                 if name:

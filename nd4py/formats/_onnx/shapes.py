@@ -166,7 +166,7 @@ def _slice(node: ForeignNode) -> Array:
         by_axis("Slice", axes, part, [usual] * x.ndim)
         for part, usual in zip(given, (0, _END, 1), strict=True)
     )
-    return x[tuple(map(slice, *bounds))]  # type: ignore[no-any-return]
+    return x[tuple(map(slice, *bounds))]
 
 
 def cut(x: Array, axis: int, lengths: list[Any]) -> list[Array]:
@@ -217,7 +217,7 @@ def _pad(node: ForeignNode) -> Array:
     sides = (by_axis("Pad", axes, part, [0] * x.ndim) for part in (widths[:half], widths[half:]))
     for axis, (before, after) in enumerate(zip(*sides, strict=True)):
         x = padded(x, axis, before, after, mode, value)
-    return x  # type: ignore[no-any-return]
+    return x
 
 
 @converts("DepthToSpace")

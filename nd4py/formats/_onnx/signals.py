@@ -57,7 +57,7 @@ def _transform(node: ForeignNode) -> Array:
             half = _fitted(x, axis, count // 2 + 1)
             mirrored = flip(conj(half[along(axis, slice(1, (count + 1) // 2))]), axis)
             return expand_dims(fft.ifft(concat([half, mirrored], axis), axis=axis).real, -1)
-        y = (fft.ifft if inverse else fft.fft)(
+        y: Array = (fft.ifft if inverse else fft.fft)(
             x if length is None else _fitted(x, axis, length), axis=axis
         )
         y = _half(y, axis) if one_sided else y
@@ -72,7 +72,7 @@ def _short_time(node: ForeignNode) -> Array:
     x, step, window = _numbers(node.inputs[0]), number(node, 1), node.input(2)
     length = number(node, 3, size(x, 1) if window is None else size(window, 0))
     frames = take(x, expand_dims(arange(0, size(x, 1) - length + 1, step), 1) + arange(length), 1)
-    y = fft.fft(frames if window is None else frames * window)
+    y: Array = fft.fft(frames if window is None else frames * window)
     y = _half(y, 2) if node.attribute("onesided") else y
     return cast(stack([y.real, y.imag], -1), node.inputs[0].dtype)
 

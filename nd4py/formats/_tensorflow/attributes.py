@@ -74,7 +74,7 @@ def _tensor(tensor: Any) -> NDArray | Opaque:
             if dtype is DataType.BOOL
             else frombuffer(content, dtype)
         )
-        return flat.reshape(shape)  # type: ignore[no-any-return]
+        return flat.reshape(shape)
     field = _FIELDS.get(str(dtype), "int_val")
     listed = list(getattr(tensor, field))
     if field == "half_val":

@@ -28,7 +28,7 @@ class _Again(Exception):
 
 def truth(x: Array) -> Array:
     """Return a predicate. A tensor that is no scalar is true unless it is empty."""
-    return cast(x, DataType.BOOL) if not x.ndim else as_operand(size(x) != 0, "If")  # type: ignore[no-any-return]
+    return cast(x, DataType.BOOL) if not x.ndim else as_operand(size(x) != 0, "If")
 
 
 def _blank(rows: Rows, dims: list[int] | None) -> Array:

@@ -79,7 +79,7 @@ def _strided(node: ForeignNode, x: Array) -> Array:
         behind = any(entry is ... for entry in key[:place])
         y = take(y, start, -sum(kept[place:]) if behind else sum(kept[:place]))
         key[place] = 0
-    return y  # type: ignore[no-any-return]
+    return y
 
 
 converts("StridedSlice")(lambda node: _strided(node, node.inputs[0]))

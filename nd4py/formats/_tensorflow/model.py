@@ -166,9 +166,7 @@ class Model(Import):
             return outputs
         names = output_names(node.name, len(outputs))
         self.names.update(names)
-        return self.structure(
-            node.op_type, node.name, lambda: list(map(self.bind, names, outputs))
-        )
+        return self.structure(node.op_type, node.name, lambda: list(map(self.bind, names, outputs)))
 
     def _check_rank(self, node: Definition) -> None:
         if node.attributes.get("dtype") == "resource":

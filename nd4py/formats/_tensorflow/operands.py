@@ -128,7 +128,7 @@ def sliced(name: str, x: Array, axis: int, start: Any, length: Any) -> Array:
     if not is_traced(start) and not is_traced(length) and min(start, length) >= 0:
         part = x[along(axis, slice(start, start + length))]
         if part._dims[axis] == length:
-            return part  # type: ignore[no-any-return]
+            return part
         return require_shape(
             part, sized(resized(part, axis, length)), name, "the slice must have shape"
         )

@@ -78,7 +78,7 @@ def _on_axes(node: ForeignNode, function: Callable[[tuple[int, ...]], Array]) ->
     given = sort(take(arange(ndim), vector(axes)))
     matches = (asarray(choices, int64) == given).all(1)
     place = require(matches.argmax(), matches.any(), given[0], node.op_type, "the axes must differ")
-    return choose_among(place, [lambda axes=axes: [function(axes)] for axes in choices])  # type: ignore[misc]
+    return choose_among(place, [lambda axes=axes: [function(axes)] for axes in choices])
 
 
 def _limit(dtype: DataType, greatest: bool, finite: bool = False) -> Any:

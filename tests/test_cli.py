@@ -1,0 +1,98 @@
+"""The `nd4py` command."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support import ROOT
+from test_onnx_import import model_of
+
+from nd4py.cli import main
+
+MODEL = "g (float[N, 2] x) => (float[N, 2] y) <float[2] w = {2, 3}> { h = Mul(x, w)  y = Neg(h) }"
+GRAPH_DEF = """node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+    attr { key: "shape" value { shape { unknown_rank: true } } } }
+node { name: "y" op: "Neg" input: "x" }"""
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m é.onnx").write_bytes(model_of(MODEL).SerializeToString())
+    (tmp_path / "odd.onnx").write_bytes(
+        model_of(MODEL.replace("Neg", "local.Odd")).SerializeToString()
+    )
+    (tmp_path / "g.pbtxt").write_text(GRAPH_DEF)
+    np.save("x.npy", np.ones((3, 2)))
+
+
+def words(capsys):
+    return " ".join(capsys.readouterr().out.split())
+
+
+def test_inspect(capsys):
+    assert main(["inspect", "m é.onnx"]) == 0
+    shown = "Inputs x float32 (None, 2) Outputs y float32 (None, 2) Parameters 2 in 1 arrays, 0.0 MB Ops Mul 1 Neg 1"
+    assert words(capsys) == f"{shown} Unsupported none"
+    assert main(["inspect", "odd.onnx"]) == 1
+    assert words(capsys).endswith(
+        "Ops Mul 1 local::Odd 1 Unsupported local::Odd 1 nodes, such as 'y'"
+    )
+    assert main(["inspect", "g.pbtxt", "--shape", "x=?,5"]) == 0
+    assert "y float32 (None, 5)" in words(capsys)
+
+
+def test_convert_and_run_in_every_format():
+    assert main(["convert", "m é.onnx", "m.ndg"]) == main(["convert", "m.ndg", "again.onnx"]) == 0
+    for model, row in (
+        ("m é.onnx", [-2, -3]),
+        ("m.ndg", [-2, -3]),
+        ("again.onnx", [-2, -3]),
+        ("g.pbtxt", [-1, -1]),
+    ):
+        assert main(["run", model, "-o", "out.npz", "x=x.npy"]) == 0
+        assert np.load("out.npz")["y"].tolist() == [row] * 3
+
+
+def test_run_prints_chosen_outputs(capsys):
+    assert main(["run", "m é.onnx", "x=x.npy", "--output", "h"]) == 0
+    assert words(capsys).startswith("'h': float32 (3, 2) [[2. 3.]")
+
+
+def test_bench(capsys):
+    assert main(["bench", "m é.onnx", "--shape", "x=64,2", "--repeat", "2", "--profile"]) == 0
+    shown = words(capsys)
+    assert all(
+        part in shown for part in ("x float32 (64, 2)", "median", "fused[multiply, negative]")
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["inspect", "gone.onnx"], "No such file"),
+        (["inspect", "x.npy"], "x.npy"),
+        (["run", "m é.onnx", "-o", "out.npz"], "needs a value for the placeholders ['x']"),
+        (["run", "m é.onnx", "z=x.npy"], "['x'], got"),
+        (["run", "m é.onnx", "x=three.npy"], "placeholder 'x' must have shape (None, 2), got (3,)"),
+        (["convert", "m é.onnx", "out.pb"], "must end in .ndg or .onnx"),
+        (["convert", "odd.onnx", "out.ndg"], "local::Odd"),
+    ],
+)
+def test_failures_are_one_message(arguments, message, capsys, tmp_path):
+    np.save("three.npy", np.ones(3))
+    assert main(arguments) == 1
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.glob("out*"))
+
+
+def test_as_a_program():
+    done = subprocess.run(
+        [sys.executable, "-m", "nd4py", "run"],
+        capture_output=True,
+        text=True,
+        cwd=ROOT,
+        check=False,
+    )
+    assert (done.returncode, done.stderr.split()[:3]) == (2, ["usage:", "nd4py", "run"])
