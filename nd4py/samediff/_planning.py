@@ -10,6 +10,7 @@ from nd4py.samediff._fusion import fused_groups
 from nd4py.samediff._graph import Node, SDVariable, ancestors, known_of
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._tile_programs import TileProgram
+from nd4py.samediff._weights import pack_weights
 
 Entry = TypeVar("Entry")
 
@@ -43,7 +44,8 @@ def _prune_bodies(results: list[SDVariable]) -> None:
 
 def _fused_nodes(graph: Lowering, results: list[SDVariable], name: str) -> list[Node]:
     """Return the nodes to run, in order, with each fused group as one."""
-    groups, roles = fused_groups(ancestors(results), graph.has_short_rows)
+    plain = pack_weights(graph, ancestors(results), results)
+    groups, roles = fused_groups(plain, graph.has_short_rows)
     shared = set(results)
     for group in groups:
         members = set(group.nodes)

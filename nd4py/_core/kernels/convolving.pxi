@@ -30,12 +30,12 @@ cdef void sum_overlaps(void* job, Size first, Size last, char* _scratch) noexcep
     for length in range(first + 1, last + 1):
         loops.products[o.x.dtype](
             Matrix(o.out.data + (length - 1) * size, size, 0), Matrix(o.x.data, 0, size),
-            Matrix(o.backward + (o.taps - length) * size, size, size), 1, 1, length, NULL
+            Matrix(o.backward + (o.taps - length) * size, size, size), 1, 1, length, NULL, NULL
         )
         loops.products[o.x.dtype](
             Matrix(o.out.data + (o.out.shape[0] - length) * size, size, 0),
             Matrix(o.x.data + (o.x.shape[0] - length) * size, 0, size),
-            Matrix(o.backward, size, size), 1, 1, length, NULL
+            Matrix(o.backward, size, size), 1, 1, length, NULL, NULL
         )
 
 

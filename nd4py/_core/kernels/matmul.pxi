@@ -13,6 +13,7 @@ cdef struct Multiplying:
     Matrix a
     Matrix b
     Matrix c
+    Weights weights
     Size m
     Size n
     Size k
@@ -52,6 +53,7 @@ cdef void multiply_blocks(void* job, Size first, Size last, char* scratch) noexc
     cdef Size down = ceil_divide(p.m, p.block_rows), across = ceil_divide(p.n, p.block_columns)
     cdef Size task, result, row, column, term
     cdef Matrix a = p.a, b = p.b, c = p.c
+    cdef Weights weights = p.weights
     for task in range(first, last):
         result = task // (down * across)
         row, column = task // across % down * p.block_rows, task % across * p.block_columns
@@ -59,16 +61,22 @@ cdef void multiply_blocks(void* job, Size first, Size last, char* scratch) noexc
         a.data = p.a.data + walk_offset(&p.a_batch, result // p.pieces) + row * a.row_stride + term * a.column_stride
         b.data = p.b.data + walk_offset(&p.b_batch, result // p.pieces) + term * b.row_stride + column * b.column_stride
         c.data = p.c.data + (result * p.m + row) * c.row_stride + column * c.column_stride
+        if weights.packed:
+            b.data, weights.first_column = p.b.data, column
+            if weights.bias:
+                weights.bias = p.weights.bias + column * c.column_stride
         p.product(
             c, a, b, min(p.block_rows, p.m - row), min(p.block_columns, p.n - column), min(p.piece, p.k - term),
-            scratch
+            &weights, scratch
         )
 
 
 cdef inline void orient(Multiplying* p, Size size) noexcept nogil:
     """With a vector operand, transpose the product if that reads the matrix along its memory."""
     cdef bint flip = False
-    if p.n == 1:
+    if p.weights.packed:
+        pass
+    elif p.n == 1:
         flip = p.m > 1 and p.a.column_stride != size and p.a.row_stride == size
     elif p.m == 1:
         flip = p.b.row_stride == size and p.a.column_stride == size
@@ -97,9 +105,12 @@ cdef inline Size cut_blocks(Multiplying* p, Size results) noexcept nogil:
     return blocks
 
 
-cdef int multiply(Call* call, const Tensor* a, const Tensor* b, const Tensor* out, int batch_rank) noexcept nogil:
+cdef int multiply(
+    Call* call, const Tensor* a, const Tensor* b, const Tensor* out, int batch_rank, const Weights* weights=NULL
+) noexcept nogil:
     """Multiply stacks of real matrices of the same type; neither they nor `out` are empty."""
     cdef Multiplying p
+    p.weights = weights[0] if weights else Weights(False, 0, NULL)
     cdef Size size = itemsize(a.dtype), batch = size_between(out, 0, batch_rank)
     cdef Tensor stack = Tensor(NULL, out.shape, NULL, batch_rank, BOOL)
     cdef Tensor a_stack = Tensor(NULL, a.shape, a.strides, max(a.rank - 2, 0), a.dtype)
@@ -117,7 +128,7 @@ cdef int multiply(Call* call, const Tensor* a, const Tensor* b, const Tensor* ou
         p.m, batch = p.m * batch, 1
     orient(&p, size)
     p.product = loops.products[a.dtype]
-    p.piece = DEEP_PIECE if p.k > 2 * DEEP_PIECE and p.m * p.n <= SMALL_RESULT else p.k
+    p.piece = DEEP_PIECE if p.k > 2 * DEEP_PIECE and p.m * p.n <= SMALL_RESULT and not weights else p.k
     p.pieces = ceil_divide(p.k, p.piece)
     p.c.data = borrow(call, batch * p.pieces * p.m * p.n, size) if p.pieces > 1 else out.data
     cdef Size blocks = cut_blocks(&p, batch * p.pieces)

@@ -117,10 +117,16 @@ cdef struct Matrix:
     Size row_stride  # in bytes
     Size column_stride
 
+cdef struct Weights:  # simd/product.h describes them
+    bint packed
+    Size first_column
+    const char* bias
+
 ctypedef void (*Copy)(Matrix to, Matrix source, Size rows, Size columns) noexcept nogil
 ctypedef void (*Product)(
-    Matrix c, Matrix a, Matrix b, Size m, Size n, Size k, char* scratch
+    Matrix c, Matrix a, Matrix b, Size m, Size n, Size k, const Weights* weights, char* scratch
 ) noexcept nogil
+ctypedef void (*Packer)(char* panels, Matrix b, Size n, Size k) noexcept nogil
 ctypedef Size (*Search)(const char* x, Size n, const char* value) noexcept nogil
 
 cdef struct Variant:  # one typed form of an element-wise function
@@ -163,6 +169,8 @@ cdef struct Loops:
     Loop casts[DTYPES][DTYPES]  # [from][to]
     Copy copies[MAX_ITEM + 1]  # by item size
     Product products[DTYPES]
+    Packer packers[2]  # of float32 and of float64
+    Size panel_bytes
     Search searches[DTYPES]
     PatchLoops patches[2]  # of float32 and of float64
     Sorter sorters[2]  # of 4 and of 8 bytes

@@ -8,9 +8,6 @@
 enum { PATCH_MIXED, PATCH_APART, PATCH_MAXIMUM, PATCH_PLACE };
 #define PATCH_PITCH 576
 
-/* A loop over a tile. Unless it is unrolled early, GCC keeps the tile's sums in memory. */
-#define EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); i++)
-
 /* Keeps GCC from reordering the unrolled terms, for which 16 registers are too few. */
 #if defined(__x86_64__) && !defined(__clang__)
 #define IN_REGISTER(x) __asm__("" : "+v"(x))

@@ -26,13 +26,22 @@
 #define DEPTH 256         /* terms per pass: six rows of A stay in the L1 cache */
 #define PANELS_BYTES 1024 /* packed columns of B per term: all of them stay in the L2 cache */
 #define STRIP_BYTES 64    /* packed rows of A per term */
+#define FEW_ROWS 36       /* up to which reading a packed B takes longer than the arithmetic */
+#define PANEL_BYTES (TILE_VECTORS * VECTOR_BYTES)
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
+
+/* A loop over a tile. Unless it is unrolled early, GCC keeps the tile's sums in memory. */
+#define EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); i++)
 
 typedef struct { char *data; ptrdiff_t row_stride, column_stride; } Strided;
 
+/* If B is `packed`, its data are what `pack_all` wrote, and its row stride that of a padded row; the product is
+ * with the columns from `first_column` on, a whole number of panels. `bias` is a row to add, or NULL. */
+typedef struct { int packed; ptrdiff_t first_column; const char *bias; } Weights;
+
 static ptrdiff_t product_scratch(ptrdiff_t k, ptrdiff_t row_bytes)
 {
-    ptrdiff_t padded = row_bytes + TILE_VECTORS * VECTOR_BYTES;
+    ptrdiff_t padded = row_bytes + PANEL_BYTES;
     return SMALLER(k, DEPTH) * (STRIP_BYTES + SMALLER(padded, PANELS_BYTES));
 }
 

@@ -9,46 +9,85 @@ typedef ITEM NAMED(vector) __attribute__((vector_size(VECTOR_BYTES), aligned(siz
 #define WIDTH (TILE_VECTORS * LANES)
 #define AT(x, row, column) ((ITEM *)((x).data + (row) * (x).row_stride + (column) * (x).column_stride))
 
+INLINE CONTRACTED void NAMED(term)(
+    int rows, int vectors, VECTOR sums[][TILE_VECTORS], Strided a, Strided b, ptrdiff_t p)
+{
+    CONTRACT
+    const VECTOR *terms = (const VECTOR *)AT(b, p, 0);
+    EACH(i, rows)
+        EACH(j, vectors) sums[i][j] += *AT(a, i, p) * terms[j];
+}
+
 /* `rows` and `vectors` are constants after inlining, which puts `sums` in registers. */
-static inline __attribute__((always_inline)) CONTRACTED void NAMED(tile)(
-    int rows, int vectors, Strided c, Strided a, Strided b, ptrdiff_t depth, int accumulate)
+INLINE CONTRACTED void NAMED(tile)(
+    int rows, int vectors, Strided c, Strided a, Strided b, ptrdiff_t depth, int accumulate, const ITEM *bias,
+    const char *ahead, ptrdiff_t step)
 {
     CONTRACT
     VECTOR sums[TILE_ROWS][TILE_VECTORS];
-    for (int i = 0; i < rows; i++)
-        for (int j = 0; j < vectors; j++) sums[i][j] = (VECTOR){0};
-#pragma GCC unroll 4
-    for (ptrdiff_t p = 0; p < depth; p++) {
-        const VECTOR *terms = (const VECTOR *)AT(b, p, 0);
-        for (int i = 0; i < rows; i++)
-            for (int j = 0; j < vectors; j++) sums[i][j] += *AT(a, i, p) * terms[j];
+    ptrdiff_t p = 0;
+    EACH(i, rows) {
+        EACH(j, vectors) sums[i][j] = (VECTOR){0};
+        EACH(j, (vectors * VECTOR_BYTES + 63) / 64) __builtin_prefetch((char *)AT(c, i, 0) + 64 * j, 1);
     }
-    for (int i = 0; i < rows; i++)
-        for (int j = 0; j < vectors; j++) {
-            VECTOR *out = (VECTOR *)AT(c, i, 0) + j;
-            if (accumulate) sums[i][j] += *out;
-            *out = sums[i][j];
+    for (; p + 4 <= depth; p += 4) {
+        if (step) {
+            __builtin_prefetch(ahead, 0, 2);
+            __builtin_prefetch(ahead + step, 0, 2);
+            ahead += 2 * step;
         }
+        EACH(q, 4) NAMED(term)(rows, vectors, sums, a, b, p + q);
+    }
+    for (; p < depth; p++) NAMED(term)(rows, vectors, sums, a, b, p);
+    if (accumulate)
+        EACH(i, rows)
+            EACH(j, vectors) sums[i][j] += ((VECTOR *)AT(c, i, 0))[j];
+    if (bias)
+        EACH(i, rows)
+            EACH(j, vectors) sums[i][j] += ((const VECTOR *)bias)[j];
+    EACH(i, rows)
+        EACH(j, vectors) ((VECTOR *)AT(c, i, 0))[j] = sums[i][j];
 }
 
+/* A tile of any size, on a B whose rows may be any distance apart. It may fetch what follows. */
 static CONTRACTED void NAMED(any_tile)(
-    ptrdiff_t rows, ptrdiff_t columns, Strided c, Strided a, Strided b, ptrdiff_t depth, int accumulate)
+    ptrdiff_t rows, ptrdiff_t columns, Strided c, Strided a, Strided b, ptrdiff_t depth, int accumulate,
+    const ITEM *bias, const char *ahead, ptrdiff_t step)
 {
     ITEM edge[TILE_ROWS][WIDTH];
     int narrow = columns <= LANES, whole = columns == (narrow ? LANES : WIDTH);
     Strided to = whole ? c : (Strided){(char *)edge, sizeof edge[0], sizeof(ITEM)};
-#define ROWS(count)                                                                 \
-    case count:                                                                     \
-        if (narrow) NAMED(tile)(count, 1, to, a, b, depth, accumulate && whole);    \
-        else NAMED(tile)(count, TILE_VECTORS, to, a, b, depth, accumulate && whole); \
+#define ROWS(count)                                                                                             \
+    case count:                                                                                                 \
+        if (narrow) NAMED(tile)(count, 1, to, a, b, depth, accumulate && whole, whole ? bias : NULL, NULL, 0);  \
+        else NAMED(tile)(count, TILE_VECTORS, to, a, b, depth, accumulate && whole, whole ? bias : NULL, ahead, step); \
         break;
     switch (rows) { ROWS(1) ROWS(2) ROWS(3) ROWS(4) ROWS(5) ROWS(6) }
 #undef ROWS
     for (ptrdiff_t i = 0; !whole && i < rows; i++)
         for (ptrdiff_t j = 0; j < columns; j++) {
-            ITEM *out = AT(c, i, 0) + j;
-            *out = accumulate ? *out + edge[i][j] : edge[i][j];
+            ITEM *out = AT(c, i, 0) + j, sum = accumulate ? *out + edge[i][j] : edge[i][j];
+            *out = bias ? sum + bias[j] : sum;
         }
+}
+
+/* A full strip of rows times whole panels. Meanwhile it fetches the strip `next`, if there is one. */
+static CONTRACTED void NAMED(strip)(
+    Strided c, Strided a, const ITEM *panels, ptrdiff_t count, ptrdiff_t depth, int accumulate, const ITEM *bias,
+    const char *next)
+{
+    ptrdiff_t share = next ? (depth * sizeof(ITEM) + 64 * count - 1) / (64 * count) : 0;
+    for (ptrdiff_t j = 0; j < count; j++) {
+        Strided out = {(char *)AT(c, 0, j * WIDTH), c.row_stride, sizeof(ITEM)};
+        Strided panel = {(char *)(panels + j * WIDTH * depth), WIDTH * sizeof(ITEM), sizeof(ITEM)};
+        const ITEM *own = bias ? bias + j * WIDTH : NULL;
+        for (ptrdiff_t line = 0; line < share; line++, next += 64)
+            EACH(i, TILE_ROWS) __builtin_prefetch(next + i * a.row_stride, 0, 2);
+        if (a.column_stride == sizeof(ITEM))
+            NAMED(tile)(TILE_ROWS, TILE_VECTORS, out, (Strided){a.data, a.row_stride, sizeof(ITEM)}, panel, depth, accumulate, own, NULL, 0);
+        else
+            NAMED(tile)(TILE_ROWS, TILE_VECTORS, out, (Strided){a.data, sizeof(ITEM), a.column_stride}, panel, depth, accumulate, own, NULL, 0);
+    }
 }
 
 /* Fills `depth` terms of a panel from lines of B, each of which holds a column's terms side by side. */
@@ -65,9 +104,12 @@ INLINE void NAMED(pack_lines)(ITEM *panel, const char *b, ptrdiff_t line_stride,
 static void NAMED(pack)(ITEM *panels, Strided b, ptrdiff_t depth, ptrdiff_t n)
 {
     ptrdiff_t whole = b.column_stride == sizeof(ITEM) ? n / WIDTH * WIDTH : 0;
-    for (ptrdiff_t p = 0; p < depth; p++)
+    for (ptrdiff_t first = 0; first < depth; first += 8)  /* panels lie a power of 2 apart, and share cache sets */
         for (ptrdiff_t j = 0; j < whole; j += WIDTH)
-            memcpy(panels + j * depth + p * WIDTH, AT(b, p, j), WIDTH * sizeof(ITEM));
+            for (ptrdiff_t p = first; p < SMALLER(first + 8, depth); p++) {
+                __builtin_prefetch(AT(b, p + 8, j));
+                memcpy(panels + j * depth + p * WIDTH, AT(b, p, j), WIDTH * sizeof(ITEM));
+            }
     for (ptrdiff_t j = whole; j < n; j += WIDTH) {
         ITEM *panel = panels + j * depth;
         ptrdiff_t columns = SMALLER(WIDTH, n - j);
@@ -102,41 +144,81 @@ static CONTRACTED void NAMED(dots)(Strided c, Strided a, const ITEM *x, ptrdiff_
     }
 }
 
+/* Packs all of B, as `product` reads it: DEPTH terms of every panel, and then the next. */
+static void NAMED(pack_all)(char *panels, Strided b, ptrdiff_t n, ptrdiff_t k)
+{
+    for (ptrdiff_t p = 0; p < k; p += DEPTH) {
+        Strided rest = {(char *)AT(b, p, 0), b.row_stride, b.column_stride};
+        NAMED(pack)((ITEM *)panels + p * ((n + WIDTH - 1) / WIDTH * WIDTH), rest, SMALLER(DEPTH, k - p), n);
+    }
+}
+
+/* With few rows, each panel of a packed B serves them all while the next arrives from memory. */
+static void NAMED(few_rows)(Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, Weights w)
+{
+    ptrdiff_t strips = (m + TILE_ROWS - 1) / TILE_ROWS, step = 2 * WIDTH * sizeof(ITEM) / strips;
+    for (ptrdiff_t p = 0; p < k; p += DEPTH) {
+        ptrdiff_t depth = SMALLER(DEPTH, k - p);
+        for (ptrdiff_t j = 0; j < n; j += WIDTH) {
+            ITEM *panel = AT(b, p, 0) + (w.first_column + j) * depth, *next = panel + WIDTH * depth;
+            if (j + WIDTH >= n) next = AT(b, p + depth, 0) + w.first_column * SMALLER(DEPTH, k - p - depth);
+            const ITEM *bias = w.bias && p + depth == k ? (const ITEM *)w.bias + j : NULL;
+            for (ptrdiff_t strip = 0, i = 0, rows; strip < strips; strip++, i += rows) {
+                rows = (m - i) / (strips - strip);
+                NAMED(any_tile)(
+                    rows, SMALLER(WIDTH, n - j), (Strided){(char *)AT(c, i, j), c.row_stride, sizeof(ITEM)},
+                    (Strided){(char *)AT(a, i, p), a.row_stride, a.column_stride},
+                    (Strided){(char *)panel, WIDTH * sizeof(ITEM), sizeof(ITEM)}, depth, p > 0, bias,
+                    (char *)next + strip * (depth / 2) * step, step);
+            }
+        }
+    }
+}
+
 /* The rows of C are contiguous; a column stride of 0 asks for `dots`. k is at least 1. */
 static void NAMED(product)(
-    Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, char *scratch)
+    Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, const Weights *given, char *scratch)
 {
-    if (c.column_stride == 0) {
-        NAMED(dots)(c, a, (const ITEM *)b.data, m, k);
-        return;
-    }
+    const Weights w = given ? *given : (Weights){0};
+    if (c.column_stride == 0) return NAMED(dots)(c, a, (const ITEM *)b.data, m, k);
+    if (w.packed && m <= FEW_ROWS) return NAMED(few_rows)(c, a, b, m, n, k, w);
     const ptrdiff_t span = PANELS_BYTES / sizeof(ITEM);
     ITEM *strip = (ITEM *)scratch, *panels = (ITEM *)(scratch + SMALLER(k, DEPTH) * STRIP_BYTES);
     /* Packing does not pay for a B that is read once. */
-    int in_place = m <= TILE_ROWS && b.column_stride == sizeof(ITEM);
+    int in_place = m <= TILE_ROWS && b.column_stride == sizeof(ITEM), by_rows = a.column_stride == sizeof(ITEM);
     for (ptrdiff_t first = 0; first < n; first += span) {
         ptrdiff_t columns = SMALLER(span, n - first), direct = in_place ? columns / WIDTH * WIDTH : 0;
-        int pack_a = a.column_stride != sizeof(ITEM) && columns > 2 * WIDTH;
+        int pack_a = !by_rows && columns > 2 * WIDTH;
         for (ptrdiff_t p = 0; p < k; p += DEPTH) {
             ptrdiff_t depth = SMALLER(DEPTH, k - p);
-            Strided rest = {(char *)AT(b, p, first + direct), b.row_stride, b.column_stride};
-            NAMED(pack)(panels, rest, depth, columns - direct);
+            const ITEM *bias = w.bias && p + depth == k ? (const ITEM *)w.bias + first : NULL;
+            if (w.packed) panels = AT(b, p, 0) + (w.first_column + first) * depth;
+            else NAMED(pack)(panels, (Strided){(char *)AT(b, p, first + direct), b.row_stride, b.column_stride}, depth, columns - direct);
             for (ptrdiff_t i = 0; i < m; i += TILE_ROWS) {
-                ptrdiff_t rows = SMALLER(TILE_ROWS, m - i);
+                ptrdiff_t rows = SMALLER(TILE_ROWS, m - i), j = 0;
                 Strided left = {(char *)AT(a, i, p), a.row_stride, a.column_stride};
                 if (pack_a) {
-                    for (ptrdiff_t q = 0; q < depth; q++)
-                        for (ptrdiff_t r = 0; r < rows; r++) strip[q * TILE_ROWS + r] = *AT(left, r, q);
+                    if (rows == TILE_ROWS && a.row_stride == sizeof(ITEM))
+                        for (ptrdiff_t q = 0; q < depth; q++) memcpy(strip + q * TILE_ROWS, AT(left, 0, q), TILE_ROWS * sizeof(ITEM));
+                    else
+                        for (ptrdiff_t q = 0; q < depth; q++)
+                            for (ptrdiff_t r = 0; r < rows; r++) strip[q * TILE_ROWS + r] = *AT(left, r, q);
                     left = (Strided){(char *)strip, sizeof(ITEM), TILE_ROWS * sizeof(ITEM)};
                 }
-                for (ptrdiff_t j = 0; j < columns; j += WIDTH) {
+                if (rows == TILE_ROWS && !direct && columns >= WIDTH && (by_rows || left.row_stride == sizeof(ITEM))) {
+                    Strided out = {(char *)AT(c, i, first), c.row_stride, sizeof(ITEM)};
+                    const char *next = by_rows && i + rows < m ? (char *)AT(left, TILE_ROWS, 0) : NULL;
+                    NAMED(strip)(out, left, panels, columns / WIDTH, depth, p > 0, bias, next);
+                    j = columns / WIDTH * WIDTH;
+                }
+                for (; j < columns; j += WIDTH) {
                     Strided out = {(char *)AT(c, i, first + j), c.row_stride, sizeof(ITEM)};
                     Strided right = {(char *)AT(b, p, first + j), b.row_stride, sizeof(ITEM)};
                     if (j >= direct) {
                         right.data = (char *)(panels + (j - direct) * depth);
                         right.row_stride = WIDTH * sizeof(ITEM);
                     }
-                    NAMED(any_tile)(rows, SMALLER(WIDTH, columns - j), out, left, right, depth, p > 0);
+                    NAMED(any_tile)(rows, SMALLER(WIDTH, columns - j), out, left, right, depth, p > 0, bias ? bias + j : NULL, NULL, 0);
                 }
             }
         }

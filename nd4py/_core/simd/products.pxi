@@ -1,20 +1,19 @@
 # Installs the matrix products of product.h.
 
 cdef extern from "simd/product.h" nogil:
+    enum: PANEL_BYTES
     Size product_scratch(Size k, Size row_bytes)
-
-    ctypedef struct Strided:
-        char* data
-        Size row_stride
-        Size column_stride
-
-    void product_float32(Strided c, Strided a, Strided b, Size m, Size n, Size k, char* scratch)
-    void product_float64(Strided c, Strided a, Strided b, Size m, Size n, Size k, char* scratch)
-    void product_int32(Strided c, Strided a, Strided b, Size m, Size n, Size k, char* scratch)
-    void product_int64(Strided c, Strided a, Strided b, Size m, Size n, Size k, char* scratch)
+    # Their signatures are `Product` and `Packer`, with structs of the same layout.
+    void product_float32()
+    void product_float64()
+    void product_int32()
+    void product_int64()
+    void pack_all_float32()
+    void pack_all_float64()
 
 loops.products[FLOAT32] = <Product>product_float32
 loops.products[FLOAT64] = <Product>product_float64
 loops.products[INT32] = loops.products[UINT32] = <Product>product_int32
 loops.products[INT64] = loops.products[UINT64] = <Product>product_int64
-loops.product_scratch = product_scratch
+loops.packers[0], loops.packers[1] = <Packer>pack_all_float32, <Packer>pack_all_float64
+loops.product_scratch, loops.panel_bytes = product_scratch, PANEL_BYTES

@@ -1,0 +1,68 @@
+"""Packs the constant matrices of products once, and lets those products add their bias."""
+
+from __future__ import annotations
+
+import weakref
+from collections import Counter
+from collections.abc import Hashable
+
+from nd4py._core.arrays.lib import NDArray, Op, address_of
+from nd4py._core.dtypes import DataType
+from nd4py._core.kernels.lib import KERNELS
+from nd4py.ops import _arithmetic, _products
+from nd4py.ops._record import record_of
+from nd4py.samediff._graph import Node, SDVariable
+from nd4py.samediff._lowering import Lowering
+
+_ADD, _MATMUL = record_of(_arithmetic.add), record_of(_products.matmul)
+_PANELS, _PACKED = Op("matmul", KERNELS["panels"]), Op("matmul", KERNELS["packed_matmul"])
+_MIN_COLUMNS = 8
+_MAX_TERMS = 8192  # a longer sum may be cut among threads, which needs the plain matrix
+
+# A plan holds a matrix beside its panels, so the address in a key stays taken.
+_panels: weakref.WeakValueDictionary[Hashable, NDArray] = weakref.WeakValueDictionary()
+
+
+def _panels_of(matrix: NDArray) -> NDArray:
+    key = address_of(matrix), matrix.shape, matrix.strides, matrix.dtype
+    panels = _panels.get(key)
+    if panels is None:
+        panels = _panels[key] = _PANELS.apply([matrix], ())
+    return panels
+
+
+def _has_weights(node: Node) -> bool:
+    if node.record is not _MATMUL:
+        return False
+    a, b = node.inputs
+    return bool(
+        b._constant is not None
+        and a.dtype is b.dtype
+        and b.dtype in (DataType.FLOAT32, DataType.FLOAT64)
+        and b.ndim == 2
+        and 0 < b._dims[0] <= _MAX_TERMS
+        and b._dims[1] >= _MIN_COLUMNS
+        and all(b._constant.strides)
+    )
+
+
+def pack_weights(graph: Lowering, nodes: list[Node], results: list[SDVariable]) -> list[Node]:
+    """Return the nodes with those products rewritten. No result changes by more than rounding."""
+    products = set(filter(_has_weights, nodes))
+    if not products:
+        return nodes
+    uses = Counter([*results, *(x for node in nodes for x in node.inputs)])
+    absorbed: set[Node] = set()
+    for node in nodes:
+        if node in products:
+            panels = graph.constant(_panels_of(node.inputs[1]._constant))
+            node.record, node.inputs = _PACKED, [*node.inputs, panels]  # type: ignore[assignment]
+        elif node.record is _ADD:
+            for x, bias in (node.inputs, node.inputs[::-1]):
+                alone = x._node in products and uses[x] == 1
+                if alone and bias._dims == x._dims[-1:] and bias.dtype is x.dtype:
+                    absorbed.add(x._node)
+                    node.record, node.inputs = _PACKED, [*x._node.inputs, bias]  # type: ignore[assignment]
+                    node.origin = x._node.origin
+                    break
+    return [node for node in nodes if node not in absorbed]
