@@ -70,4 +70,6 @@ from nd4py.ops._user_ops import *
 from nd4py.samediff import *
 
 __version__ = "0.1.0"
-__all__ = _publish(globals(), "fft", "image", "linalg", "loss", "nn", "ops", "random", "testing", "train")
+__all__ = _publish(
+    globals(), "fft", "image", "linalg", "loss", "nn", "ops", "random", "testing", "train"
+)

@@ -3,7 +3,7 @@
 import numpy as np
 from rows import BITS, Call, Row, X, binary, unary
 from scipy import special
-from support import COMPLEXES, FLOATS, NUMBERS, REALS
+from support import ALL, COMPLEXES, FLOATS, HALVES, NUMBERS, REALS
 
 import nd4py as nd
 
@@ -20,6 +20,15 @@ def in_floats(function):
     """Give a function of doubles the result types of NumPy's own."""
     return lambda x, **settings: np.asarray(function(x.astype(float), **settings)).astype(
         np.sqrt(x).dtype
+    )
+
+
+def from_scipy(function, *inputs):
+    """The last input has the type under test."""
+    return Row(
+        lambda *xs: function(*(x.astype(float) for x in xs)).astype(xs[-1].dtype),
+        Call(*inputs, only=FLOATS),
+        takes=REALS,
     )
 
 
@@ -89,10 +98,15 @@ ROWS = {
         Call(X(0, 2)),
         takes=REALS,
     ),
-    "polygamma": Row(
-        in_floats(lambda x, order: special.polygamma(order, x)),
-        *(Call(X(7, low=0.5), order=n) for n in (0, 2)),
-        takes=FLOATS,
+    "digamma": from_scipy(special.digamma, X(7, low=1)),
+    "polygamma": from_scipy(special.polygamma, np.int8([[0], [2]]), X(7, low=1)),
+    "zeta": from_scipy(special.zeta, np.int8([[2], [3]]), X(7, low=1)),
+    "igamma": from_scipy(special.gammainc, np.int8([[1], [3]]), X(7, low=1)),
+    "igammac": from_scipy(special.gammaincc, np.int8([[1], [3]]), X(7, low=1)),
+    "betainc": from_scipy(special.betainc, np.int8([[1], [3]]), np.int8(2), X(7, low=0.1, high=0.9)),
+    "bitcast": Row(
+        lambda x, dtype: np.array(x)[..., None].view(dtype).reshape(x.shape + (x.itemsize,) * (x.itemsize > 1)),
+        *(Call(X(*shape), dtype=nd.uint8, only=set(ALL) - set(HALVES)) for shape in [(3, 5), (), (0, 2)]),
     ),
 
     "floor": unary(np.floor, REALS),

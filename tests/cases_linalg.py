@@ -128,6 +128,18 @@ def fit_like(x, like):
     return result
 
 
+def lu(x):
+    p, lower, upper = scipy.linalg.lu(x) if x.size else (x, x, x)
+    return p.real, lower, upper
+
+
+def packed_lu(x):
+    p, lower, upper = lu(x)
+    return np.tril(lower, -1) + upper, (p * np.arange(x.shape[-1])[:, None]).sum(-2).astype(
+        np.int64
+    )
+
+
 def column_of(value):
     return lambda dtype: np.full(1, value, np.finfo(dtype).dtype)
 
@@ -150,6 +162,7 @@ ROWS = {
         *systems(make=strong_diagonal, lower=True),
         *systems(SYSTEMS[:1], strong_diagonal, lower=False, unit=True),
     ),
+    "lu": Row(packed_lu, *each(SQUARES), takes=LAPACK, roundings=200),
     "inv": primitive(np.linalg.inv, *each(SQUARES)),
     "cholesky": primitive(np.linalg.cholesky, *each(SQUARES, lopsided)),
     "det": primitive(np.linalg.det, *each(SQUARES), SINGULAR[1]),
@@ -198,6 +211,7 @@ ROWS = {
 
 MATRIX_ORDERS = ["fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]
 FUNCTIONS = {
+    "linalg.lu": function(lu, *each(SQUARES)),
     "linalg.solve": function(np.linalg.solve, *systems([*SYSTEMS[:2], ((2, 3, 3), (3,))])),
     "linalg.solve_triangular": function(
         lambda a, b, unit_diagonal=False, **more: triangular(a, b, unit=unit_diagonal, **more),

@@ -55,11 +55,13 @@ def _times_log(factor: Array, logarithm: Array) -> Array:
     return where(factor == 0, 0, factor * logarithm)
 
 
-def _igamma_by_x(grad: Array, _out: Array, a: Array, x: Array) -> Array:
+def _igamma_by_x(grad: Array, out: Array, a: Array, x: Array) -> Array:
+    a = cast(a, out.dtype)
     return grad * exp(_times_log(a - 1, log(x)) - x - lgamma(a))
 
 
-def _betainc_by_x(grad: Array, _out: Array, a: Array, b: Array, x: Array) -> Array:
+def _betainc_by_x(grad: Array, out: Array, a: Array, b: Array, x: Array) -> Array:
+    a, b = cast(a, out.dtype), cast(b, out.dtype)
     powers = _times_log(a - 1, log(x)) + _times_log(b - 1, log1p(-x))
     return grad * exp(powers + lgamma(a + b) - lgamma(a) - lgamma(b))
 
@@ -89,7 +91,7 @@ def digamma(x: ArrayLike, /) -> Array:
 @op(
     _from_scipy("polygamma", "polygamma"),
     promotes=True,
-    grad=(None, lambda grad, _out, n, x: grad * polygamma(n + 1, x)),
+    grad=(None, lambda grad, out, n, x: grad * polygamma(cast(n, out.dtype) + 1, x)),
     tf=Foreign("Polygamma"),
 )
 def polygamma(n: ArrayLike, x: ArrayLike, /) -> Array:
@@ -103,7 +105,10 @@ def polygamma(n: ArrayLike, x: ArrayLike, /) -> Array:
 @op(
     _from_scipy("zeta", "zeta"),
     promotes=True,
-    grad=(_no_formula("zeta", "x"), lambda grad, _out, x, q: -grad * x * zeta(x + 1, q)),
+    grad=(
+        _no_formula("zeta", "x"),
+        lambda grad, out, x, q: -grad * x * zeta(cast(x, out.dtype) + 1, q),
+    ),
     tf=Foreign("Zeta"),
 )
 def zeta(x: ArrayLike, q: ArrayLike, /) -> Array:

@@ -88,7 +88,12 @@ def _running_product_grad(grad: Array, out: Array, x: Array, *, axis: int, **_: 
     return _delayed(1, out, axis) * _recur_backward(grad, x, axis)  # no division, so zeros are fine
 
 
-@op("cumulative_prod", name="cumulative_prod", grad=(_running_product_grad,), tf=Foreign("Cumprod", axis=1))
+@op(
+    "cumulative_prod",
+    name="cumulative_prod",
+    grad=(_running_product_grad,),
+    tf=Foreign("Cumprod", axis=1),
+)
 def _running_product(x: ArrayLike, /, axis: int, dtype: DType | None = None) -> Array:
     """The op behind `cumulative_prod`, which needs an axis."""
 

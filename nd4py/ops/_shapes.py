@@ -85,7 +85,12 @@ def merge_axes(x: ArrayLike, /, counts: Ints) -> Array:
     """Return `x` with its first `counts[0]` axes as one, its next `counts[1]` as one, and so on."""
 
 
-@op("expand_dims", grad=(_reshaped_back,), tf=Foreign("ExpandDims", axis=1), onnx=Foreign("Unsqueeze"))
+@op(
+    "expand_dims",
+    grad=(_reshaped_back,),
+    tf=Foreign("ExpandDims", axis=1),
+    onnx=Foreign("Unsqueeze"),
+)
 def expand_dims(x: ArrayLike, /, axis: Ints = 0) -> Array:
     """Return a view with new axes of size 1, at the positions `axis` of the result.
 
@@ -180,7 +185,12 @@ def _concat_grad(
     return [reshape_like(part, x) for part, x in zip(parts, arrays, strict=True)]
 
 
-@op("concat", grad=_concat_grad, tf=Foreign("ConcatV2", axis=-1), onnx=Foreign("Concat", axis="axis"))
+@op(
+    "concat",
+    grad=_concat_grad,
+    tf=Foreign("ConcatV2", axis=-1),
+    onnx=Foreign("Concat", axis="axis"),
+)
 def concat(arrays: Sequence[ArrayLike], /, axis: int | None = 0) -> Array:
     """Return the arrays joined along an existing axis; `axis=None` flattens them first.
 

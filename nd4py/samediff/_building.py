@@ -158,8 +158,10 @@ class Building(Graph):
         return self.constant(name, ones(unpacked(shape), dtype))
 
     def get_variable(self, name: Name) -> SDVariable:
-        """Return the variable of that name."""
+        """Return the variable of that name. As in TensorFlow, "node:0" stands for "node"."""
         found = self._variables.get(name.name if isinstance(name, SDVariable) else name)
+        if found is None and isinstance(name, str):
+            found = self._variables.get(name.removesuffix(":0"))
         if found is None or (isinstance(name, SDVariable) and found is not name):
             raise GraphError(f"the graph has no variable {name!r}{self._suggestion(name)}")
         return found

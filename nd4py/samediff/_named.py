@@ -85,14 +85,13 @@ class NamedGraph(Editing):
 
         Only the placeholders that they depend on need a value. A value may be traced, as under `nd.grad`.
         """
-        query, given = self._query(
-            "output", placeholders, unpacked(names) or self._outputs, (), training
-        )
-        return query.run("output", given)[0]
+        wanted = unpacked(names)
+        query, given = self._query("output", placeholders, wanted or self._outputs, (), training)
+        return self._as_asked(query.run("output", given)[0], wanted)
 
     def output_single(self, placeholders: Feeds, name: Name) -> NDArray:
         """Compute one variable."""
-        return self.output(placeholders, name)[self.get_variable(name).name]
+        return next(iter(self.output(placeholders, name).values()))
 
     def output_all(self, placeholders: Feeds) -> dict[str, NDArray]:
         """Compute every variable."""
@@ -118,20 +117,19 @@ class NamedGraph(Editing):
 
         With no loss chosen, the graph's one final float variable serves.
         """
-        query, given = self._query(
-            "calculate_gradients", placeholders, (), unpacked(names), training
-        )
-        return query.run("calculate_gradients", given)[1]
+        wanted = unpacked(names)
+        query, given = self._query("calculate_gradients", placeholders, (), wanted, training)
+        return self._as_asked(query.run("calculate_gradients", given)[1], wanted)
 
     def calculate_gradients_and_outputs(
         self, placeholders: Feeds, outputs: Any, gradients: Any, *, training: bool = False
     ) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
         """Compute the gradients by the variables `gradients`, and the variables `outputs`, in one plan."""
         name = "calculate_gradients_and_outputs"
-        query, given = self._query(
-            name, placeholders, unpacked((outputs,)), unpacked((gradients,)), training
-        )
-        return query.run(name, given)[::-1]
+        outputs, gradients = unpacked((outputs,)), unpacked((gradients,))
+        query, given = self._query(name, placeholders, outputs, gradients, training)
+        values, slopes = query.run(name, given)
+        return self._as_asked(slopes, gradients), self._as_asked(values, outputs)
 
     def create_grad_function(self, *names: Any) -> None:
         """Add the losses' gradients to the graph as `<name>-grad`, by default for all trainable variables."""
@@ -165,6 +163,13 @@ class NamedGraph(Editing):
         if variable not in self._gradients:
             self.create_grad_function(variable)
         return self._gradients.get(variable)
+
+    def _as_asked(self, found: dict[str, NDArray], names: list[Name]) -> dict[str, NDArray]:
+        """Return results under the names that asked for them, which may end in ":0"."""
+        if all(map(found.__contains__, names)):
+            return found
+        pairs = ((name, self.get_variable(name).name) for name in names)
+        return {n if isinstance(n, str) else own: found[own] for n, own in pairs if own in found}
 
     def _final(self) -> list[SDVariable]:
         used = {*self._updates.values(), *(x for node in self._nodes for x in node.inputs)}
@@ -211,6 +216,8 @@ class NamedGraph(Editing):
 
     def _placeholder_name(self, caller: str, key: Name) -> str:
         found = self._variables.get(key) if isinstance(key, str) else self.get_variable(key)
+        if found is None and isinstance(key, str):
+            found = self._variables.get(key.removesuffix(":0"))
         if found is None or found.variable_type is not VariableType.PLACEHOLDER:
             raise GraphError(
                 f"{caller}: can feed only the placeholders {self.inputs()}, got {key!r}"

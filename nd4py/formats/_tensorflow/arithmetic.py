@@ -17,6 +17,7 @@ from nd4py.ops._clipping import clip
 from nd4py.ops._complex import conj, from_parts, real
 from nd4py.ops._dimensions import lined_up, sized, sizes_of
 from nd4py.ops._exponentials import log, log1p
+from nd4py.ops._gates import relu6
 from nd4py.ops._logic import isfinite, where
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array
@@ -78,6 +79,7 @@ formulas(
     PopulationCount=_bit_count,
     RealDiv=_quotient,
     Reciprocal=_reciprocal,
+    Relu6=lambda x: clip(x, 0, 6) if x.dtype.is_int_type else relu6(x),
     RightShift=lambda a, b: a >> _shift_count(b),
     Rsqrt=lambda x: 1 / sqrt(x),
     Select=_select,

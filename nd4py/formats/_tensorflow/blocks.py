@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from nd4py._core.errors import FormatError
 from nd4py.formats._foreign.importing import in_order
-from nd4py.formats._tensorflow.definitions import Definition, Definitions, Tensor
+from nd4py.formats._tensorflow.definitions import SWITCHES, Definition, Definitions, Tensor
 
-# The value that each predicate must have; None if it must have both, and the node never runs.
-Conditions = dict[Tensor, bool | None]
+Choice = tuple[Tensor, int]  # a predicate or an index, and the number of ways that it chooses among
+# The way that each choice must go; None if it must go several, and the node never runs.
+Conditions = dict[Choice, int | None]
 
 
 class Step(NamedTuple):
@@ -84,9 +85,13 @@ class Block:
     def conditions_of(self, tensor: Tensor) -> Conditions:
         """Return the conditions under which a tensor has a value."""
         node, found = self.nodes[tensor[0]], self._conditions.get(tensor[0], {})
-        if node.op_type != "Switch":
-            return found
-        return _both([found, {self.nodes.origin(node.inputs[1]): bool(tensor[1])}])
+        return (
+            _both([found, {self.choice_of(node): tensor[1]}]) if node.op_type in SWITCHES else found
+        )
+
+    def choice_of(self, switch: Definition) -> Choice:
+        """Return what decides among the outputs of a Switch."""
+        return self.nodes.origin(switch.inputs[1]), switch.attributes.get("num_outs", 2)
 
     def needed(self, names: Iterable[str], done: Container[str]) -> list[Step]:
         """Return the steps that these nodes still need, with their own."""
@@ -100,7 +105,14 @@ class Block:
         return [self.steps[place] for place in sorted(places)]
 
     def _check_arities(self, is_loop: bool) -> None:
-        counts = {"Switch": 2, "Enter": 1, "Exit": 1, "NextIteration": 1, "LoopCond": 1}
+        counts = {
+            "Switch": 2,
+            "_SwitchN": 2,
+            "Enter": 1,
+            "Exit": 1,
+            "NextIteration": 1,
+            "LoopCond": 1,
+        }
         for node in self.own:
             wanted = 2 if node in self.carried else counts.get(node.op_type, len(node.inputs))
             if len(node.inputs) != wanted or (node.op_type == "Merge" and not node.inputs):

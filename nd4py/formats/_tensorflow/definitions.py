@@ -11,6 +11,7 @@ from nd4py._core.errors import FormatError
 from nd4py.formats._tensorflow.attributes import attributes_of
 
 Tensor = tuple[str, int]  # a node, and the place of an output
+SWITCHES = ("Switch", "_SwitchN")
 
 # In a function, an input names its source's output. These ops have several, in this order.
 _OUTPUTS = {
@@ -109,7 +110,7 @@ class Definitions(dict[str, Definition]):
         """Return the tensor that this one only passes on."""
         for _ in self:  # a cycle is reported elsewhere
             node = self[tensor[0]]
-            if node.op_type not in ("Identity", "Switch", "NextIteration") or not node.inputs:
+            if node.op_type not in ("Identity", "NextIteration", *SWITCHES) or not node.inputs:
                 break
             tensor = node.inputs[0]
         return tensor

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray
+from nd4py._core.dtypes import DataType
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py.formats._foreign.importing import Import, Refused, given_shapes
 from nd4py.formats._foreign.nodes import ForeignNode
@@ -55,6 +56,7 @@ STRUCTURAL = (
     "StatelessWhile",
     "Switch",
     "While",
+    "_SwitchN",
 )
 _VARIABLES = frozenset(
     {"Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "ResourceGather"}
@@ -101,6 +103,7 @@ class Model(Import):
             input_shapes = {str(k).removesuffix(":0"): v for k, v in input_shapes.items()}
         inputs = [name for name, x in self.nodes.items() if x.op_type.startswith("Placeholder")]
         self.shapes = given_shapes("import_tensorflow", input_shapes, inputs)
+        self.used = {name for node in self.nodes.values() for name, _ in node.inputs}
         self.check_count = 0
         self.seeds: list[int] = []
         self._functions: dict[str, Function] = {}
@@ -145,8 +148,8 @@ class Model(Import):
         op_type = node.op_type
         if op_type not in self.converters:
             raise self._refuse_unknown(node)
-        if op_type.startswith("Placeholder") and len(inputs) == 0:
-            self._check_rank(node)
+        if op_type.startswith("Placeholder") and not inputs and not self._is_input(node):
+            return []
         is_ours = self.converters[op_type] == self._built_in.get(op_type)
         if is_ours and not op_type.startswith(_PASS_TEXT) and Opaque in map(type, inputs):
             raise self.refuse(op_type, node.name, "inputs must be numbers or bools, got text")
@@ -166,19 +169,23 @@ class Model(Import):
             return outputs
         names = output_names(node.name, len(outputs))
         self.names.update(names)
-        return self.structure(
-            node.op_type, node.name, lambda: list(map(self.bind, names, outputs))
-        )
+        return self.structure(node.op_type, node.name, lambda: list(map(self.bind, names, outputs)))
 
-    def _check_rank(self, node: Definition) -> None:
-        if node.attributes.get("dtype") == "resource":
+    def _is_input(self, node: Definition) -> bool:
+        """Freezing leaves placeholders behind that nothing uses, and that have no rank or no type of ours."""
+        (attributes,) = self.structure(node.op_type, node.name, lambda: node.attributes)
+        has_numbers = isinstance(attributes.get("dtype"), DataType)
+        has_rank = attributes.get("shape") is not None or node.name in self.shapes
+        if node.name not in self.used:
+            return has_numbers and has_rank
+        if attributes.get("dtype") == "resource":
             raise self.refuse("variables", node.name, _UNFROZEN)
-        if node.attributes.get("shape") is None and node.name not in self.shapes:
-            if not isinstance(node.attributes.get("dtype"), str):
-                raise GraphError(
-                    f"{self.what} does not give the rank of its input {node.name!r}; pass it as in "
-                    f"input_shapes={{{node.name!r}: (None, 3)}}, with None for a size that may vary"
-                )
+        if has_numbers and not has_rank:
+            raise GraphError(
+                f"{self.what} does not give the rank of its input {node.name!r}; pass it as in "
+                f"input_shapes={{{node.name!r}: (None, 3)}}, with None for a size that may vary"
+            )
+        return True
 
     def _input(self, node: ForeignNode) -> Any:
         node._ignore("shape", "dtype")
@@ -257,8 +264,7 @@ def import_model(
         model.survey(model.nodes.values())
     if model.seeds:
         graph.rng = default_rng(model.seeds)
-    used = {name for node in model.nodes.values() for name, _ in node.inputs}
-    unused = (node for node in model.nodes.values() if node.name not in used and node.inputs)
+    unused = (node for node in model.nodes.values() if node.name not in model.used and node.inputs)
     ends = sorted(unused, key=lambda node: node.op_type == "Exit")  # most are a loop's counters
     model.finish(
         [node.name for node in ends if node.op_type != "Exit" or ends[0].op_type == "Exit"],

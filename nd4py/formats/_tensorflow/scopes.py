@@ -11,9 +11,9 @@ from nd4py._core.arrays.lib import Operand, asarray
 from nd4py._core.errors import FormatError, UnsupportedOpError
 from nd4py.formats._foreign.importing import Refused
 from nd4py.formats._foreign.values import known
-from nd4py.formats._tensorflow.blocks import Block, Conditions, Step
-from nd4py.formats._tensorflow.definitions import Definition, Tensor
-from nd4py.formats._tensorflow.flow import choose, repeat_while
+from nd4py.formats._tensorflow.blocks import Block, Choice, Conditions, Step
+from nd4py.formats._tensorflow.definitions import SWITCHES, Definition, Tensor
+from nd4py.formats._tensorflow.flow import choose, choose_among, repeat_while
 from nd4py.ops._dimensions import is_traced
 from nd4py.ops._record import Array
 from nd4py.ops._shapes import after
@@ -22,7 +22,7 @@ from nd4py.ops._types import int32
 if TYPE_CHECKING:
     from nd4py.formats._tensorflow.model import Model
 
-_PASSING = frozenset({"Switch", "NextIteration", "LoopCond", "Exit"})
+_PASSING = frozenset({"NextIteration", "LoopCond", "Exit"})
 
 
 class Result(NamedTuple):
@@ -53,7 +53,7 @@ class Scope:
         self.results: ChainMap[str, Result] = ChainMap()
         self.assumed: Conditions = {}
 
-    def assuming(self, pred: Tensor, value: bool) -> Scope:
+    def assuming(self, pred: Choice, value: int) -> Scope:
         """Return the scope of a branch."""
         inner = Scope(self.model, self.block)
         inner.results, inner.assumed = self.results.new_child(), self.assumed | {pred: value}
@@ -106,7 +106,7 @@ class Scope:
                 self._store(node, step, outputs, checked)
 
     def _holds(self, conditions: Conditions) -> bool:
-        return all(self.assumed.get(pred, ...) is value for pred, value in conditions.items())
+        return all(self.assumed.get(pred, ...) == value for pred, value in conditions.items())
 
     def _checks(self, sources: Iterable[str], controls: Iterable[str]) -> tuple[Array, ...]:
         found: list[Any] = []
@@ -123,7 +123,7 @@ class Scope:
         floats = [isinstance(x, Operand) and x.dtype.is_fp_type for x in outputs]
         if waiting and floats and all(floats) and node.op_type != "Const":
             outputs, waiting = [once_checked(x, waiting) for x in outputs], ()
-        if self.names and node.op_type not in ("Switch", "Assert", "Const"):
+        if self.names and node.op_type not in (*SWITCHES, "Assert", "Const"):
             named = self.model.named(node, [once_checked(x, waiting) for x in outputs])
             outputs = outputs if waiting else named
         self.results[node.name] = Result(outputs, waiting, checked)
@@ -163,9 +163,10 @@ class Scope:
                 raise UnsupportedOpError("one input must be live in each branch, got none")
             pred = next((p for p in live[0][1] if p not in self.assumed), None)
             if pred is not None:
-                sides = [self.assuming(pred, side) for side in (False, True)]
+                sides = [self.assuming(pred, side) for side in range(pred[1])]
                 functions = [functools.partial(side._merged, merges) for side in sides]
-                return choose(self.values([pred])[0], functions)
+                (value,) = self.values([pred[0]])
+                return (choose_among if value.dtype.is_int_type else choose)(value, functions)
             chosen.append(live[0][0])
         found = self.values([node.inputs[at] for node, at in zip(merges, chosen, strict=True)])
         return [
@@ -185,7 +186,7 @@ class Scope:
 
         def inside(values: list[Any], goes_on: bool) -> Scope:
             scope = Scope(self.model, block)
-            scope.assumed = {(test.name, 0): goes_on}
+            scope.assumed = {((test.name, 0), 2): goes_on}
             scope.results.update(entered)
             for node, x in zip(block.carried, values, strict=True):
                 scope.results[node.name] = Result([x])
