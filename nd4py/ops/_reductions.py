@@ -113,8 +113,8 @@ def min(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
     Reduction("maximum", "place"),
     method=True,
     no_grad=DISCRETE,
+    onnx=Foreign("ArgMax", axis="axis", keepdims=("keepdims", bool)),
     tf=Foreign("ArgMax", axis=1),
-    onnx=Foreign("ArgMax", axis="axis", keepdims="keepdims"),
 )
 def argmax(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """Return the index of the first greatest element, or of the first NaN.
@@ -130,8 +130,8 @@ def argmax(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False)
     Reduction("minimum", "place"),
     method=True,
     no_grad=DISCRETE,
+    onnx=Foreign("ArgMin", axis="axis", keepdims=("keepdims", bool)),
     tf=Foreign("ArgMin", axis=1),
-    onnx=Foreign("ArgMin", axis="axis", keepdims="keepdims"),
 )
 def argmin(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """Return the index of the first least element, or of the first NaN.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +57,7 @@ class Building(Graph):
         self._nodes: list[Node] = []
         self._suffixes: dict[str, int] = {}
         self._op_names: set[str] = set()
+        self._foreign_ops: Counter[str] = Counter()  # the node types of an imported model
         self._scope = ""
         self._losses: list[SDVariable] = []
         self._outputs: list[SDVariable] = []
@@ -101,7 +103,10 @@ class Building(Graph):
 
         The sizes come as one sequence, or one by one as in ND4J. The rank is always fixed.
         """
-        given = unpacked((shape, *more))
+        kind, given = (
+            as_data_type(dtype, f"placeholder: the dtype of {name!r}"),
+            unpacked((shape, *more)),
+        )
         sizes = [-1 if size is None else size for size in given]
         if len(sizes) > RANK_LIMIT or not all(
             hasattr(size, "__index__") and -1 <= size < 1 << 63 for size in sizes
@@ -112,7 +117,7 @@ class Building(Graph):
             )
         dims = tuple(new_symbol() if size < 0 else int(size) for size in sizes)
         return self._register(
-            SDVariable._make(self, as_data_type(dtype, "placeholder: dtype"), dims),
+            SDVariable._make(self, kind, dims),
             self._scoped(name),
         )
 
