@@ -221,6 +221,12 @@ def test_functions_in_loops_and_branches():
     assert sd.output_single({"x": 0, "v": [1]}, "y").tolist() == [-1, -1]
 
 
+def test_a_fused_product():
+    names = 'list { s: ["BiasAdd", "Relu"] }'
+    sd = load(DENSE, const("b", [1.0, -9.0]), node("z", "_FusedMatMul", "x", "w", "b", fused_ops=names))
+    assert sd.output_single({"x": [[1, 1]]}, "z").tolist() == [[5, 0]]
+
+
 def test_seeds_make_draws_repeatable():
     nodes = const("n", [4]), node("y", "RandomUniform", "n", dtype=FLOAT, seed="i: 5")
     first, second = load(*nodes), load(*nodes)

@@ -31,6 +31,18 @@ def check(sd, name, function, x):
     np.testing.assert_allclose(slope, tf.convert_to_tensor(wanted), 1e-3, 1e-4)
 
 
+def check_weight_gradients(sd, name, model, x):
+    with tf.GradientTape() as tape:
+        total = tf.reduce_sum(model(x))
+    kernels = [w for w in model.trainable_variables if w.ndim > 1]
+    stored = [v for v in sd.variables() if v.variable_type is nd.VariableType.VARIABLE]
+    sd.set_loss_variables(name)
+    found = sd.calculate_gradients({"x": x}, stored)
+    for kernel, wanted in zip(kernels, tape.gradient(total, kernels), strict=True):
+        (own,) = (v for v in stored if np.array_equal(v.get_arr(), kernel) and v.name in found)
+        np.testing.assert_allclose(found[own.name], wanted, 1e-3, 1e-4)
+
+
 MODELS = {
     "cnn": lambda: [
         layers.Input((None, None, 3)),
@@ -65,7 +77,9 @@ def test_a_keras_model_runs_trains_and_is_saved(kind, lowered):
         x = rng.normal(size=(batch, *[length] * (len(model.input_shape) - 2), 3)).astype(np.float32)
         x[0, 2:] = 0
         check(sd, name, model, x)
-    nd.square(sd.get_variable(name) - 0.5).mean().rename("loss").mark_as_loss()
+    check_weight_gradients(sd, name, model, x)
+    nd.square(sd.get_variable(name) - 0.5).mean().rename("loss")
+    sd.set_loss_variables("loss")
     before = sd.output_single({"x": x}, "loss")
     sd.fit({"x": x}, updater=nd.train.Adam(1e-3), epochs=20, batch_size=8)
     trained = sd.output_single({"x": x}, "loss")
@@ -118,6 +132,13 @@ def cases(x):
     return tf.switch_case(tf.shape(x)[0] - 1, branches)
 
 
+def unreachable(x):
+    if tf.shape(x)[0] > 9 and x[0, 0] > 0:
+        tf.Assert(False, ["never"])
+        x = x + 1
+    return x * x
+
+
 def mapped(x):
     return tf.map_fn(lambda row: tf.scan(lambda a, b: a * b + 1, row), x)
 
@@ -132,7 +153,7 @@ def attention(x):
 @both_forms
 @pytest.mark.parametrize(
     "function",
-    [nested, growing, looking_back, twice_per_step, lengthening, cases, mapped, attention],
+    [nested, growing, looking_back, twice_per_step, lengthening, cases, mapped, unreachable, attention],
 )
 def test_control_flow_and_its_gradient(function, lowered):
     sd, name = frozen(function, (None, 3), lowered)

@@ -39,6 +39,7 @@ W, W3, DEPTHWISE = f(3, 2, 4, 6), f(2, 2, 3, 2, 3), f(2, 3, 4, 2)
 IMAGES, BOXES = f(2, 7, 6, 4), np.sort(p(30, 2, 2), 1).reshape(30, 4)
 ALIGNS = ("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
 BANDS = [(k, align) for k in (0, 1, -2, (-1, 2), (1, 2), (-2, -1)) for align in ALIGNS]
+FILTERS = ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic")
 PLACINGS = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
 REDUCTIONS = (tf.reduce_sum, tf.reduce_prod, tf.reduce_max, tf.reduce_min, tf.reduce_mean)
 SORTED = (M.segment_sum, M.segment_prod, M.segment_max, M.segment_min, M.segment_mean)
@@ -64,6 +65,8 @@ def resized(x, size):
 def banded(x, band):
     k, align = band
     part = L.diag_part(x, k=k, padding_value=7, align=align)
+    if None in x.shape:  # TensorFlow infers one axis too few for a band
+        part = tf.compat.v1.placeholder_with_default(part, None)
     full = L.diag(part, k=k, padding_value=3, align=align)
     oblong = L.diag(part, k=k, num_rows=tf.shape(x)[1], num_cols=tf.shape(x)[2], align=align)
     return part, full, L.set_diag(x, -part, k=k, align=align), oblong
@@ -546,6 +549,11 @@ CASES = {
         lambda x: [resized(x, [3, 4]), resized(x, [1, 6])],
         n(1, 7, 6, 2, low=0, high=255, dtype=np.uint8),
     ),
+    "filters": (
+        lambda x: [tf.image.resize(x, size, method, antialias=True) for size in ([3, 4], [9, 11]) for method in FILTERS],
+        IMAGES,
+    ),
+    "log sums": (each(lambda x, flag: M.cumulative_logsumexp(x, 1, flag, not flag), False, True), f(2, 4) * 50),
     "colours": (
         lambda x: [
             tf.image.adjust_hue(x, -0.3),

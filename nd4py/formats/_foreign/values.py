@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, as_operand, asarray
+from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py.ops import _shapes
 from nd4py.ops._dimensions import sized
@@ -92,7 +92,12 @@ def vector(items: list[Any], dtype: DataType = DataType.LONG) -> Array:
     """Return numbers and traced scalars as one vector."""
     if not any(isinstance(x, SDVariable) for x in items):
         return asarray(items, dtype)
-    return stack([_shapes.astype(as_operand(x, "a shape", dtype), dtype) for x in items])
+    return stack(
+        [
+            _shapes.astype(x, dtype) if isinstance(x, SDVariable) else asarray(x, dtype)
+            for x in items
+        ]
+    )
 
 
 def elements(x: Any) -> list[Any]:

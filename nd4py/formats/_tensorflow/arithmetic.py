@@ -8,6 +8,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import asarray
 from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._foreign.values import known
 from nd4py.formats._tensorflow.attributes import Opaque
 from nd4py.formats._tensorflow.operands import type_of
 from nd4py.formats._tensorflow.table import TABLE, converts, formulas
@@ -23,9 +24,10 @@ from nd4py.ops._picking import take
 from nd4py.ops._record import Array
 from nd4py.ops._rounding import floor, fmod, trunc
 from nd4py.ops._searching import searchsorted
-from nd4py.ops._shapes import astype, cast, require, require_shape, reshape, stop_gradient
+from nd4py.ops._shapes import after, astype, cast, require, require_shape, reshape, stop_gradient
 from nd4py.ops._trigonometry import angle
 from nd4py.ops._types import finfo, float32, int32, uint8
+from nd4py.random._keys import draw_key
 
 
 def _truncated(a: Array, b: Array) -> Array:
@@ -152,6 +154,9 @@ def _assert(node: ForeignNode) -> Any:
     node._ignore("summarize")  # the message has the texts alone
     texts = " ".join(x.text for x in node.inputs[1:] if isinstance(x, Opaque)).replace("\0", "")
     holds = reshape(node.inputs[0], ())
+    decided = known(holds)
+    if decided is not None and not decided:  # only a run has a key, so it fails then and not now
+        holds = after(holds, draw_key("Assert", None, holds))
     return require(holds, holds, holds, "Assert", f"the condition must be true ({texts})")
 
 

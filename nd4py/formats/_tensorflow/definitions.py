@@ -18,7 +18,6 @@ _OUTPUTS = {
     op_type: names.split()
     for op_types, names in {
         "BlockLSTM BlockLSTMV2 LSTMBlockCell": "i cs f o ci co h",
-        "BroadcastGradientArgs": "r0 r1",
         "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": "y batch_mean batch_variance "
         "reserve_space_1 reserve_space_2 reserve_space_3",
         "GRUBlockCell": "r u c h",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import asarray
@@ -20,10 +21,11 @@ from nd4py.image._colours import (
 )
 from nd4py.image._crops import crop_and_resize
 from nd4py.nn._resizing import resize_axis
-from nd4py.ops._arithmetic import add, maximum, minimum
+from nd4py.ops._arithmetic import add, maximum, minimum, square
 from nd4py.ops._clipping import clip
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import as_size, lined_up, moved, sized
+from nd4py.ops._exponentials import exp
 from nd4py.ops._fitting import fit_like
 from nd4py.ops._logic import where
 from nd4py.ops._picking import take
@@ -31,6 +33,7 @@ from nd4py.ops._record import Array
 from nd4py.ops._rounding import floor, rint
 from nd4py.ops._shapes import cast
 from nd4py.ops._sizes import size
+from nd4py.ops._trigonometry import sin
 from nd4py.ops._types import float32, float64, int32, int64
 
 formulas(
@@ -76,11 +79,7 @@ class _Axis:
         gaps = abs(
             rint((places - first) * 1024) / 1024 - offsets
         )  # TensorFlow's table has 1024 steps
-        near, far = (
-            ((a + 2) * gaps - (a + 3)) * gaps * gaps + 1,
-            (((gaps - 5) * gaps + 8) * gaps - 4) * a,
-        )
-        weights, sources = where(gaps <= 1, near, far), self._within(first + offsets)
+        weights, sources = _keys(gaps, a), self._within(first + offsets)
         if self.centres:
             weights = where(sources == first + offsets, weights, 0)
             weights = weights / weights.sum(0)
@@ -111,6 +110,55 @@ def _resize(node: ForeignNode) -> Any:
     x = node.inputs[0] if node.op_type == "ResizeNearestNeighbor" else cast(node.inputs[0], float32)
     for axis, target in zip((1, 2), numbers_of(node.inputs[1]), strict=True):
         x = _FILTERS[node.op_type](_Axis(node, x, axis, target), x)
+    return x
+
+
+def _lanczos(radius: int) -> Callable[[Array], Array]:
+    def weight(gap: Array) -> Array:
+        angle = math.pi * maximum(gap, 1e-3)
+        wave = radius * sin(angle) * sin(angle / radius) / square(angle)
+        return where(gap > radius, 0, where(gap <= 1e-3, 1, wave))
+
+    return weight
+
+
+def _cubic(gap: Array, near: Sequence[float], far: Sequence[float]) -> Array:
+    """The coefficients are those of the polynomials up to 1 and up to 2, the highest first."""
+    inner, outer = (functools.reduce(lambda total, c: total * gap + c, cs, 0) for cs in (near, far))  # type: ignore[arg-type,return-value]
+    return where(gap < 1, inner, where(gap < 2, outer, 0))
+
+
+def _keys(gap: Array, a: float = -0.5) -> Array:
+    return _cubic(gap, (a + 2, -a - 3, 0, 1), (a, -5 * a, 8 * a, -4 * a))
+
+
+_KERNELS: dict[str, Callable[[Array], Array]] = {
+    **{f"lanczos{radius}": _lanczos(radius) for radius in (1, 3, 5)},
+    "box": lambda gap: cast(gap < 0.5, float32) + cast(gap <= 0.5, float32),
+    "gaussian": lambda gap: where(gap < 1.5, exp(-2 * gap * gap), 0),
+    "keyscubic": _keys,
+    "mitchellcubic": lambda gap: _cubic(gap, (7 / 6, -2, 0, 8 / 9), (-7 / 18, 2, -10 / 3, 16 / 9)),
+    "triangle": lambda gap: maximum(1 - gap, 0),
+}
+
+
+@converts("ScaleAndTranslate")
+def _scale_and_translate(node: ForeignNode) -> Any:
+    x, _, scales, shifts = cast(node.inputs[0], float32), *node.inputs[1:]
+    kernel, widens = (
+        node._choice("kernel_type", _KERNELS, "lanczos3"),
+        node.attribute("antialias", True),
+    )
+    for axis, target in zip((1, 2), sizes_in(node, 1), strict=True):
+        step = 1 / scales[axis - 1]
+        places = (cast(positions(sized([target]), 0), float32) + 0.5) * step - step * shifts[
+            axis - 1
+        ]
+        gaps = abs(cast(positions(x, axis), float32)[:, None] + 0.5 - places)
+        weights = kernel(gaps * (1 / maximum(step, 1)) if widens else gaps)
+        total = weights.sum(0)
+        inside = (places >= 0) & (places <= size(x, axis)) & (total != 0)
+        x = moved(moved(x, axis, -1) @ (weights / where(inside, total, math.inf)), -1, axis)
     return x
 
 

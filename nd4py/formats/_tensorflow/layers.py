@@ -7,18 +7,20 @@ from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.arrays.lib import asarray
+from nd4py._core.errors import UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._tensorflow.operands import is_last, lengths_of, number_of, scalar_of, sliced
 from nd4py.formats._tensorflow.shapes import cut
-from nd4py.formats._tensorflow.table import converts
+from nd4py.formats._tensorflow.table import TABLE, converts
 from nd4py.nn._norms import channel_moments, local_response_norm, normalize_channels
-from nd4py.ops._activations import sigmoid, softmax
+from nd4py.ops._activations import relu, sigmoid, softmax
 from nd4py.ops._arithmetic import maximum
 from nd4py.ops._axes import broadcast_arrays
 from nd4py.ops._clipping import clip
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import lined_up, sized, sizes_of
 from nd4py.ops._fitting import fit_axis
+from nd4py.ops._gates import elu, gelu, leaky_relu, relu6
 from nd4py.ops._losses import (
     softmax_cross_entropy_with_logits,
     sparse_softmax_cross_entropy_with_logits,
@@ -54,6 +56,42 @@ def _batch_norm(node: ForeignNode) -> Any:
     y = normalize_channels(x, mean, variance, scale, offset, axis, node.attribute("epsilon", 1e-4))
     spare = [asarray(0, scale.dtype)] if node.op_type.endswith("V3") else []
     return [y, *running, mean, variance, *spare]
+
+
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "Elu": elu,
+    "GeluApproximate": lambda x: gelu(x, "tanh"),
+    "GeluExact": gelu,
+    "Relu": relu,
+    "Relu6": relu6,
+    "Sigmoid": sigmoid,
+    "Tanh": tanh,
+}
+
+
+@converts("_FusedConv2D", "_FusedDepthwiseConv2dNative", "_FusedMatMul")
+def _fused(node: ForeignNode) -> Any:
+    """TensorFlow's optimiser makes these of a product and the ops that follow it."""
+    node._ignore("num_args", "num_host_args")
+    node._choice("filter_format", ["HWIO"], "HWIO")
+    alpha, eps = node.attribute("leakyrelu_alpha", 0.2), node.attribute("epsilon", 1e-4)
+    rest, node.inputs = node.inputs[2:], node.inputs[:2]
+    node.op_type = node.op_type.removeprefix("_Fused")
+    x = TABLE.converters[node.op_type](node)
+    axis = x.ndim - 1 if is_last(node) else 1
+    for name in node.attribute("fused_ops", []):
+        if name in ("BiasAdd", "Add"):
+            x = x + (lined_up(rest.pop(0), axis, x.ndim) if name == "BiasAdd" else rest.pop(0))
+        elif name == "FusedBatchNorm":
+            scale, offset, mean, variance, *rest = rest
+            x = normalize_channels(x, mean, variance, scale, offset, axis, eps)
+        elif name == "LeakyRelu":
+            x = leaky_relu(x, alpha)
+        elif name in _ACTIVATIONS:
+            x = _ACTIVATIONS[name](x)
+        else:
+            raise UnsupportedOpError(f"cannot honour {name!r} among the fused_ops")
+    return x
 
 
 @converts("LRN")

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.values import vector
@@ -12,6 +14,7 @@ from nd4py.formats._tensorflow.attributes import Opaque
 from nd4py.formats._tensorflow.operands import (
     gathered,
     larger,
+    lengths_of,
     number_of,
     numbers_of,
     scalar_of,
@@ -58,6 +61,12 @@ def _joined(rows: Rows) -> tuple[Array, Array]:
     return merge_axes(x, [2, *[1] * (x.ndim - 2)]), broadcast_like(
         scalar_of(size(x, 1), int64), sized(sizes_of(x, [0]))
     )
+
+
+def _element_shape(rows: Rows, dtype: DataType) -> Array:
+    if rows.array is None and not rows.writes:
+        return asarray(-1, dtype) if rows.hint is None else vector(rows.hint, dtype)
+    return vector(lengths_of(rows.stacked())[1:], dtype)
 
 
 def _split(rows: Rows, x: Array, lengths: Array) -> Rows:
@@ -151,6 +160,9 @@ _OPS: dict[str, Callable[..., Any]] = {
     ),
     "TensorArrayWriteV3": lambda node, _handle, place, x, _flow: _list(node, -1).written(
         number_of(place), x
+    ),
+    "TensorListElementShape": lambda node, _rows: _element_shape(
+        _list(node), type_of(node, "shape_type")
     ),
     "TensorListGather": lambda node, _rows, places, shape: _gather(
         _list(node, 0, _hint(shape)), places

@@ -61,7 +61,7 @@ STRUCTURAL = (
 _VARIABLES = frozenset(
     {"Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "ResourceGather"}
 )
-_PASS_TEXT = ("Identity", "Assert", "Print", "StringFormat", "TensorArray")
+_PASS_TEXT = ("Identity", "Assert", "TensorArray")
 _UNFROZEN = "the graph has variables, whose values are not in the file" + FREEZING
 
 

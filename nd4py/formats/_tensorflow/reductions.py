@@ -15,6 +15,7 @@ from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.values import vector
 from nd4py.formats._tensorflow.flow import choose, choose_among
 from nd4py.formats._tensorflow.operands import (
+    fixed_axis,
     fixed_numbers,
     gathered,
     in_shape,
@@ -35,6 +36,7 @@ from nd4py.ops._dimensions import (
     filled,
     is_traced,
     lined_up,
+    moved,
     reshaped,
     sized,
     sizes_of,
@@ -61,6 +63,7 @@ from nd4py.ops._shapes import (
 )
 from nd4py.ops._sizes import size
 from nd4py.ops._sorting import argsort, sort, top_k
+from nd4py.ops._special import logaddexp
 from nd4py.ops._types import finfo, float64, iinfo, int32, int64
 from nd4py.samediff._flow_tracing import loop
 
@@ -151,6 +154,24 @@ def _cumulative(node: ForeignNode) -> Any:
         return cast(flip(y, axes) if reverse else y, x.dtype)
 
     return _on_axes(node, scanned)
+
+
+@converts("CumulativeLogsumexp")
+def _cumulative_logsumexp(node: ForeignNode) -> Any:
+    x, exclusive = node.inputs[0], node.attribute("exclusive", False)
+    axis = fixed_axis(node, 1, x.ndim)
+
+    def step(carried: list[Any], rows: list[Any], _fixed: Any) -> tuple[list[Any], list[Any]]:
+        total = [logaddexp(carried[0], rows[0])]
+        return total, carried if exclusive else total
+
+    lines = moved(x, axis, 0)
+    start = filled(sizes_of(lines)[1:], -math.inf, x.dtype)
+    return moved(
+        loop(node.op_type, step, [start], [lines], (), node.attribute("reverse", False))[1][0],
+        0,
+        axis,
+    )
 
 
 @converts("TopK", "TopKV2")

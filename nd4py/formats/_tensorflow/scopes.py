@@ -53,12 +53,6 @@ class Scope:
         self.results: ChainMap[str, Result] = ChainMap()
         self.assumed: Conditions = {}
 
-    def assuming(self, pred: Choice, value: int) -> Scope:
-        """Return the scope of a branch."""
-        inner = Scope(self.model, self.block)
-        inner.results, inner.assumed = self.results.new_child(), self.assumed | {pred: value}
-        return inner
-
     def value(self, tensor: Tensor) -> Any:
         """Return a tensor that was converted."""
         name, place = tensor
@@ -138,16 +132,24 @@ class Scope:
         if node.op_type == "Const":  # its control inputs only place it in a branch or a loop
             return [self.model.constant_of(node, self.block)]
         inputs = list(map(self.value, node.inputs))
-        if node.op_type == "Switch":
-            pred = self.block.nodes.origin(node.inputs[1])
-            decided = self.model.structure("Switch", node.name, lambda: [known(inputs[1], False)])[
-                0
+        if node.op_type in SWITCHES:
+            return [
+                self.model.structure(node.op_type, node.name, lambda: self._switch(node, *inputs))
             ]
-            if decided is not None:
-                self.assumed.setdefault(pred, bool(decided))
-        if node.op_type in _PASSING:
-            return [inputs[:1] * 2]
-        return [self.model.convert_node(node, inputs)]
+        return [inputs if node.op_type in _PASSING else self.model.convert_node(node, inputs)]
+
+    def _switch(self, node: Definition, x: Any, pred: Array) -> list[Any]:
+        """A choice that is known already needs no branch, and the nodes on its way keep their names."""
+        choice, decided = self.block.choice_of(node), known(pred, weights=False)
+        if decided is not None:
+            ways = range(choice[1])
+            self.assumed.setdefault(choice, int(decided) if int(decided) in ways else ways[-1])
+        return [x] * choice[1]
+
+    def _branch(self, merges: list[Definition], choice: Choice, way: int) -> list[Any]:
+        inner = Scope(self.model, self.block)
+        inner.results, inner.assumed = self.results.new_child(), self.assumed | {choice: way}
+        return inner._merged(merges)
 
     def _merged(self, merges: list[Definition]) -> list[Any]:
         """Return the live input of each node and its place, branching until there is just one."""
@@ -163,8 +165,9 @@ class Scope:
                 raise UnsupportedOpError("one input must be live in each branch, got none")
             pred = next((p for p in live[0][1] if p not in self.assumed), None)
             if pred is not None:
-                sides = [self.assuming(pred, side) for side in range(pred[1])]
-                functions = [functools.partial(side._merged, merges) for side in sides]
+                functions = [
+                    functools.partial(self._branch, merges, pred, way) for way in range(pred[1])
+                ]
                 (value,) = self.values([pred[0]])
                 return (choose_among if value.dtype.is_int_type else choose)(value, functions)
             chosen.append(live[0][0])
