@@ -223,7 +223,9 @@ def test_functions_in_loops_and_branches():
 
 def test_a_fused_product():
     names = 'list { s: ["BiasAdd", "Relu"] }'
-    sd = load(DENSE, const("b", [1.0, -9.0]), node("z", "_FusedMatMul", "x", "w", "b", fused_ops=names))
+    sd = load(
+        DENSE, const("b", [1.0, -9.0]), node("z", "_FusedMatMul", "x", "w", "b", fused_ops=names)
+    )
     assert sd.output_single({"x": [[1, 1]]}, "z").tolist() == [[5, 0]]
 
 

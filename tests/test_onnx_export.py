@@ -105,7 +105,11 @@ def test_names_weights_and_the_training_flag(tmp_path):
     nd.sum(y * sd.placeholder("labels", nd.float32, None, 3)).mark_as_loss()
     sd.to_onnx(tmp_path / "m.onnx", y)
     graph = onnx.load(tmp_path / "m.onnx").graph
-    assert [x.name for x in (*graph.input, graph.initializer[0], *graph.output)] == ["t0", "dense/w", "y"]
+    assert [x.name for x in (*graph.input, graph.initializer[0], *graph.output)] == [
+        "t0",
+        "dense/w",
+        "y",
+    ]
     assert in_onnxruntime(str(tmp_path / "m.onnx"), {"t0": np.ones((1, 2), "f")})[0].tolist() == [
         [2, 2, 2]
     ]

@@ -17,7 +17,9 @@ both_forms = pytest.mark.parametrize("lowered", [False, True], ids=["functions",
 def frozen(function, shape, lowered, **options):
     traced = tf.function(function).get_concrete_function(tf.TensorSpec(shape, name="x"))
     result = freezing.convert_variables_to_constants_v2(traced, lower_control_flow=lowered)
-    return nd.import_tensorflow(result.graph.as_graph_def(), **options), result.outputs[0].name
+    sd = nd.import_tensorflow(result.graph.as_graph_def(), **options)
+    assert (sd.inputs(), sd.outputs()) == (["x"], ["Identity"])
+    return sd, result.outputs[0].name
 
 
 def check(sd, name, function, x):
@@ -153,7 +155,17 @@ def attention(x):
 @both_forms
 @pytest.mark.parametrize(
     "function",
-    [nested, growing, looking_back, twice_per_step, lengthening, cases, mapped, unreachable, attention],
+    [
+        nested,
+        growing,
+        looking_back,
+        twice_per_step,
+        lengthening,
+        cases,
+        mapped,
+        unreachable,
+        attention,
+    ],
 )
 def test_control_flow_and_its_gradient(function, lowered):
     sd, name = frozen(function, (None, 3), lowered)

@@ -550,10 +550,17 @@ CASES = {
         n(1, 7, 6, 2, low=0, high=255, dtype=np.uint8),
     ),
     "filters": (
-        lambda x: [tf.image.resize(x, size, method, antialias=True) for size in ([3, 4], [9, 11]) for method in FILTERS],
+        lambda x: [
+            tf.image.resize(x, size, method, antialias=True)
+            for size in ([3, 4], [9, 11])
+            for method in FILTERS
+        ],
         IMAGES,
     ),
-    "log sums": (each(lambda x, flag: M.cumulative_logsumexp(x, 1, flag, not flag), False, True), f(2, 4) * 50),
+    "log sums": (
+        each(lambda x, flag: M.cumulative_logsumexp(x, 1, flag, not flag), False, True),
+        f(2, 4) * 50,
+    ),
     "colours": (
         lambda x: [
             tf.image.adjust_hue(x, -0.3),

@@ -71,8 +71,9 @@ def stack(arrays: Sequence[ArrayLike], /, axis: int = 0, *, dtype: DType | None 
     parts = operands("stack", arrays)
     check_axis("stack", axis, parts[0].ndim + 1)
     need = "each array must have the first one's shape"
-    parts = [expand_dims(require_shape(x, parts[0], "stack", need), axis) for x in parts]
-    return _joined("stack", parts, axis, dtype)
+    first = parts[0]
+    parts = [x if x._dims == first._dims else require_shape(x, first, "stack", need) for x in parts]
+    return _joined("stack", [expand_dims(x, axis) for x in parts], axis, dtype)
 
 
 def vstack(arrays: Sequence[ArrayLike], /, *, dtype: DType | None = None) -> Array:

@@ -172,12 +172,14 @@ class Model(Import):
         return self.structure(node.op_type, node.name, lambda: list(map(self.bind, names, outputs)))
 
     def _is_input(self, node: Definition) -> bool:
-        """Freezing leaves placeholders behind that nothing uses, and that have no rank or no type of ours."""
+        """Freezing leaves placeholders behind that nothing uses."""
         (attributes,) = self.structure(node.op_type, node.name, lambda: node.attributes)
         has_numbers = isinstance(attributes.get("dtype"), DataType)
         has_rank = attributes.get("shape") is not None or node.name in self.shapes
         if node.name not in self.used:
-            return has_numbers and has_rank
+            return (
+                has_numbers and has_rank and not node.name.startswith("unused_control_flow_input")
+            )
         if attributes.get("dtype") == "resource":
             raise self.refuse("variables", node.name, _UNFROZEN)
         if has_numbers and not has_rank:

@@ -171,7 +171,8 @@ class Scope:
                 (value,) = self.values([pred[0]])
                 return (choose_among if value.dtype.is_int_type else choose)(value, functions)
             chosen.append(live[0][0])
-        found = self.values([node.inputs[at] for node, at in zip(merges, chosen, strict=True)])
+        tensors = [node.inputs[at] for node, at in zip(merges, chosen, strict=True)]
+        found = self.values(tensors, [name for node in merges for name in node.controls])
         return [
             x for value, at in zip(found, chosen, strict=True) for x in (value, asarray(at, int32))
         ]
