@@ -123,7 +123,7 @@ def test_shape_arithmetic_keeps_known_sizes():
 def test_inputs_without_a_rank_or_with_a_default():
     nodes = node("x", "Placeholder", dtype=FLOAT), const("two", 2.0)
     nodes += node("k", "PlaceholderWithDefault", "two", dtype=FLOAT), node("y", "Mul", "x", "k")
-    with pytest.raises(nd.GraphError, match="rank of its input 'x'.*input_shapes"):
+    with pytest.raises(nd.GraphError, match=r"rank of its input 'x'.*input_shapes"):
         load(*nodes)
     assert load(*nodes, input_shapes={"x:0": [None]}).output({"x": [3]})["y"].tolist() == [6]
     assert load(*nodes, input_shapes={"x": (), "k": ()}).output({"x": 3, "k": 5})["y"] == 15
@@ -227,6 +227,30 @@ def test_a_fused_product():
         DENSE, const("b", [1.0, -9.0]), node("z", "_FusedMatMul", "x", "w", "b", fused_ops=names)
     )
     assert sd.output_single({"x": [[1, 1]]}, "z").tolist() == [[5, 0]]
+
+
+def test_the_statistics_of_a_batch_norm_are_not_trained():
+    sd = load(
+        fed("x", 1, 1, 1, 1),
+        *(const(name, [1.0]) for name in ("scale", "offset", "mean", "variance", "other")),
+        const("eps", 0.001),
+        node(
+            "y",
+            "FusedBatchNorm",
+            "x",
+            "scale",
+            "offset",
+            "mean",
+            "variance",
+            is_training="b: false",
+        ),
+        node("read", "Identity", "other"),
+        node("sum", "AddV2", "read", "eps"),
+        node("z", "Rsqrt", "sum"),
+        trainable=True,
+    )
+    trained = {x.name for x in sd.variables() if x.variable_type is nd.VariableType.VARIABLE}
+    assert trained == {"scale", "offset"}
 
 
 def test_seeds_make_draws_repeatable():

@@ -43,7 +43,8 @@ def _pixels(name: str, x: ArrayLike) -> Array:
 
 
 def _mixed(name: str, x: ArrayLike, rows: Any, inverse: bool = False) -> Array:
-    x, matrix = _pixels(name, x), asarray(rows)
+    x = _pixels(name, x)
+    matrix: Array = asarray(rows)
     if inverse:  # by cofactors, which needs no LAPACK
         columns = cross(roll(matrix, -1, 0), roll(matrix, -2, 0))
         matrix = columns.T / (columns[0] @ matrix[0])

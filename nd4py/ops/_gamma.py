@@ -50,6 +50,22 @@ def _no_formula(name: str, what: str) -> Rule:
     return refuse
 
 
+def _lgamma_grad(grad: Array, _out: Array, x: Array) -> Array:
+    return grad * digamma(x)
+
+
+def _digamma_grad(grad: Array, _out: Array, x: Array) -> Array:
+    return grad * polygamma(1, x)
+
+
+def _polygamma_by_x(grad: Array, out: Array, n: Array, x: Array) -> Array:
+    return grad * polygamma(cast(n, out.dtype) + 1, x)
+
+
+def _zeta_by_q(grad: Array, out: Array, x: Array, q: Array) -> Array:
+    return -grad * x * zeta(cast(x, out.dtype) + 1, q)
+
+
 def _times_log(factor: Array, logarithm: Array) -> Array:
     """A power of 0 is 1, even of 0."""
     return where(factor == 0, 0, factor * logarithm)
@@ -66,7 +82,7 @@ def _betainc_by_x(grad: Array, out: Array, a: Array, b: Array, x: Array) -> Arra
     return grad * exp(powers + lgamma(a + b) - lgamma(a) - lgamma(b))
 
 
-@op(Elementwise("lgamma"), grad=(lambda grad, _out, x: grad * digamma(x),), tf=Foreign("Lgamma"))
+@op(Elementwise("lgamma"), grad=(_lgamma_grad,), tf=Foreign("Lgamma"))
 def lgamma(x: ArrayLike, /) -> Array:
     """Return the logarithm of the magnitude of the gamma function. Its gradient imports SciPy.
 
@@ -77,7 +93,7 @@ def lgamma(x: ArrayLike, /) -> Array:
 
 @op(
     _from_scipy("digamma", "digamma"),
-    grad=(lambda grad, _out, x: grad * polygamma(1, x),),
+    grad=(_digamma_grad,),
     tf=Foreign("Digamma"),
 )
 def digamma(x: ArrayLike, /) -> Array:
@@ -91,7 +107,7 @@ def digamma(x: ArrayLike, /) -> Array:
 @op(
     _from_scipy("polygamma", "polygamma"),
     promotes=True,
-    grad=(None, lambda grad, out, n, x: grad * polygamma(cast(n, out.dtype) + 1, x)),
+    grad=(None, _polygamma_by_x),
     tf=Foreign("Polygamma"),
 )
 def polygamma(n: ArrayLike, x: ArrayLike, /) -> Array:
@@ -107,7 +123,7 @@ def polygamma(n: ArrayLike, x: ArrayLike, /) -> Array:
     promotes=True,
     grad=(
         _no_formula("zeta", "x"),
-        lambda grad, out, x, q: -grad * x * zeta(cast(x, out.dtype) + 1, q),
+        _zeta_by_q,
     ),
     tf=Foreign("Zeta"),
 )

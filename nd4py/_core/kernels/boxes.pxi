@@ -96,12 +96,12 @@ cdef int infer_suppress_boxes(Call* call) noexcept nogil:
     if boxes.rank != 2 or scores.rank != 1 or not (
         unify(&corners, boxes.shape[1]) and unify(&n, boxes.shape[0]) and unify(&n, scores.shape[0])
     ):
-        return fail(call, SHAPE_ERROR, "boxes and scores must have shapes (n, 4) and (n,), got %S and %S", boxes, scores)
+        return fail(call, SHAPE_ERROR, "boxes and scores must be (n, 4) and (n,), got %S and %S", boxes, scores)
     for place in range(6):
         x = call.inputs[place]
         has_values = has_values and x.data != NULL
         if place >= 2 and (x.rank or x.dtype >= COMPLEX64):
-            return fail(call, SHAPE_ERROR, "the count and thresholds must be real scalars, got %D of shape %S", x.dtype, x)
+            return fail(call, SHAPE_ERROR, "the count and thresholds must be real scalars, got %D %S", x.dtype, x)
         if place >= 2 and x.data != NULL:
             loops.casts[x.dtype][FLOAT64](1, <char*>&settings[place - 2], x.data, NULL, NULL)
             if place != 4 and not settings[place - 2] >= 0:

@@ -26,7 +26,7 @@ _Memo = weakref.WeakKeyDictionary[Any, dict[int, tuple[Any, NDArray | None]]]
 _memos: tuple[_Memo, _Memo] = weakref.WeakKeyDictionary(), weakref.WeakKeyDictionary()
 
 
-def _outer(x: Any) -> Any:
+def outer_of(x: Any) -> Any:
     """Return what a body's input was captured from, or else `x`."""
     while isinstance(x, SDVariable) and isinstance(x._graph, Body) and x in x._graph.outer:
         x = x._graph.outer[x]
@@ -53,7 +53,7 @@ def known(x: Any, weights: bool = True) -> NDArray | None:
             return x._constant if weights or not is_weight else None
         return _memos[weights].setdefault(x._graph, {}).get(id(x), (x, ...))[1]
 
-    pending = [_outer(x)]
+    pending = [outer_of(x)]
     while pending:
         if found(pending[-1]) is not ...:
             pending.pop()
@@ -61,7 +61,7 @@ def known(x: Any, weights: bool = True) -> NDArray | None:
         node = pending[-1]._node
         shapes = range(len(node.inputs))[node.record.shape_only]
         inputs = [
-            _stand_in(y) if place in shapes else _outer(y) for place, y in enumerate(node.inputs)
+            _stand_in(y) if place in shapes else outer_of(y) for place, y in enumerate(node.inputs)
         ]
         values = [y if y is None else found(y) for y in inputs]
         gives_up = any(y is None for y in values) or node.record.bodies
@@ -76,7 +76,7 @@ def known(x: Any, weights: bool = True) -> NDArray | None:
                 results = as_tuple(node.record.apply(values, node.attrs))
         for y, value in zip(node.outputs, results, strict=True):
             _memos[weights][y._graph][id(y)] = y, value
-    return found(_outer(x))  # type: ignore[no-any-return]
+    return found(outer_of(x))  # type: ignore[no-any-return]
 
 
 def _stand_in(x: Array) -> Any:
@@ -113,7 +113,7 @@ def elements(x: Any) -> list[Any]:
 
 
 def _traced_back(x: Any, depth: int) -> list[Any] | None:
-    value, x = known(x), _outer(x)
+    value, x = known(x), outer_of(x)
     if value is not None:
         return value.reshape(-1).tolist()  # type: ignore[no-any-return]
     node, alone = x._node, None if x.ndim else [x]

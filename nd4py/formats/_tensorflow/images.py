@@ -199,10 +199,8 @@ _COLOURS = [
 @converts("DrawBoundingBoxes", "DrawBoundingBoxesV2")
 def _draw_boxes(node: ForeignNode) -> Any:
     x, boxes, *given = node.inputs
-    if given and given[0]._dims[0]:
-        colours = given[0]
-    else:  # on grey images, every box is white
-        colours = asarray([[1]] if x._dims[3] == 1 else _COLOURS, float32)
+    usual = asarray([[1]] if x._dims[3] == 1 else _COLOURS, float32)  # white on grey images
+    colours = given[0] if given and given[0]._dims[0] else usual
     inside, on_edge = [], []
     for axis in (1, 2):
         last, places = scalar_of(size(x, axis) - 1, float32), lined_up(positions(x, axis), axis, 3)

@@ -21,7 +21,9 @@ from nd4py.formats._tensorflow import (  # noqa: F401 (they fill the table)
     layers,
     lists,
     matrices,
+    rearranging,
     reductions,
+    segments,
     shapes,
 )
 from nd4py.formats._tensorflow.attributes import Opaque, foreign_node
@@ -30,6 +32,7 @@ from nd4py.formats._tensorflow.definitions import Definition, Definitions
 from nd4py.formats._tensorflow.flow import choose, choose_among, repeat_while, truth
 from nd4py.formats._tensorflow.messages import FREEZING, read_graph
 from nd4py.formats._tensorflow.operands import type_of
+from nd4py.formats._tensorflow.roles import outputs_of, statistics_of
 from nd4py.formats._tensorflow.scopes import Result, Scope
 from nd4py.formats._tensorflow.table import TABLE
 from nd4py.random._generator import default_rng
@@ -105,6 +108,7 @@ class Model(Import):
         self.shapes = given_shapes("import_tensorflow", input_shapes, inputs)
         self.used = {name for node in self.nodes.values() for name, _ in node.inputs}
         self.check_count = 0
+        self.statistics: dict[int, Any] = {}
         self.seeds: list[int] = []
         self._functions: dict[str, Function] = {}
         self._constants: dict[Definition, list[Any]] = {}
@@ -161,11 +165,13 @@ class Model(Import):
         foreign = foreign_node(op_type, node.name, inputs, attributes, node.output_count)
         if op_type in self.library:
             foreign._ignore(*attributes)  # a function that used one would be refused
-        return self.convert(foreign)
+        outputs = self.convert(foreign)
+        self.statistics |= {id(x): x for x in statistics_of(op_type, inputs)}
+        return outputs
 
     def named(self, node: Definition, outputs: list[Any]) -> list[Any]:
         """Give the outputs of a node of the outermost graph their names."""
-        if not outputs or node.op_type.startswith("Placeholder") and outputs[0].name == node.name:
+        if not outputs or (node.op_type.startswith("Placeholder") and outputs[0].name == node.name):
             return outputs
         names = output_names(node.name, len(outputs))
         self.names.update(names)
@@ -258,7 +264,7 @@ def import_model(
     trainable: bool,
     ops: Mapping[str, Converter] | None,
 ) -> None:
-    """Fill `graph` with the model in `source`. Its outputs are the tensors that no node uses."""
+    """Fill `graph` with the model in `source`."""
     model = Model(graph, source, input_shapes, ops)
     block = Block(model.nodes)
     Scope(model, block, names=True).run(block.steps)
@@ -266,9 +272,9 @@ def import_model(
         model.survey(model.nodes.values())
     if model.seeds:
         graph.rng = default_rng(model.seeds)
-    unused = (node for node in model.nodes.values() if node.name not in model.used and node.inputs)
-    ends = sorted(unused, key=lambda node: node.op_type == "Exit")  # most are a loop's counters
-    model.finish(
-        [node.name for node in ends if node.op_type != "Exit" or ends[0].op_type == "Exit"],
-        trainable,
-    )
+    model.finish(outputs_of(model.nodes), False)
+    if trainable:
+        stored = (x for x in graph.variables() if x._constant is not None and x.name in model.names)
+        graph.convert_to_variable(
+            [x for x in stored if x.ndim and x.dtype.is_fp_type and id(x) not in model.statistics]
+        )

@@ -1,4 +1,4 @@
-"""Reductions, scans, sorting, segments and counts."""
+"""Reductions, scans, sorting and searching."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from nd4py.formats._tensorflow.operands import (
     fixed_axis,
     fixed_numbers,
     gathered,
-    in_shape,
     larger,
     number_of,
     numbers_of,
@@ -26,26 +25,20 @@ from nd4py.formats._tensorflow.operands import (
     type_of,
 )
 from nd4py.formats._tensorflow.table import TABLE, converts
-from nd4py.ops._arithmetic import maximum, minimum, sqrt
+from nd4py.ops._arithmetic import sqrt
 from nd4py.ops._axes import flip
 from nd4py.ops._complex import conj
-from nd4py.ops._creation import arange, positions
+from nd4py.ops._creation import arange
 from nd4py.ops._dimensions import (
     along,
-    as_size,
     filled,
     is_traced,
-    lined_up,
     moved,
-    reshaped,
-    sized,
     sizes_of,
 )
-from nd4py.ops._fitting import fitted
 from nd4py.ops._logic import isfinite, where
-from nd4py.ops._picking import Mode, flatnonzero, scatter, take
+from nd4py.ops._picking import flatnonzero, take
 from nd4py.ops._record import Array, may_be_empty
-from nd4py.ops._reductions import extreme_or
 from nd4py.ops._rounding import fmod
 from nd4py.ops._scans import cumulative_prod, cumulative_sum
 from nd4py.ops._scattering import take_along_axis
@@ -56,15 +49,12 @@ from nd4py.ops._shapes import (
     check_axis,
     filled_like,
     require,
-    require_index,
-    require_shape,
-    reshape,
     reshape_like,
 )
 from nd4py.ops._sizes import size
 from nd4py.ops._sorting import argsort, sort, top_k
 from nd4py.ops._special import logaddexp
-from nd4py.ops._types import finfo, float64, iinfo, int32, int64
+from nd4py.ops._types import finfo, iinfo, int32, int64
 from nd4py.samediff._flow_tracing import loop
 
 
@@ -84,7 +74,8 @@ def _on_axes(node: ForeignNode, function: Callable[[tuple[int, ...]], Array]) ->
     return choose_among(place, [lambda axes=axes: [function(axes)] for axes in choices])
 
 
-def _limit(dtype: DataType, greatest: bool, finite: bool = False) -> Any:
+def limit_of(dtype: DataType, greatest: bool, finite: bool = False) -> Any:
+    """Return the greatest or the least value of a type."""
     if dtype.is_int_type or finite:
         limits: Any = iinfo(dtype) if dtype.is_int_type else finfo(dtype)
         return limits.max if greatest else limits.min
@@ -96,12 +87,12 @@ def _extreme(x: Array, axes: tuple[int, ...], keep: bool, which: str) -> Any:
 
     def of_nothing() -> list[Any]:
         like = x.sum(axes, keepdims=keep)
-        return [filled_like(like, _limit(x.dtype, which == "min"), x.dtype)]
+        return [filled_like(like, limit_of(x.dtype, which == "min"), x.dtype)]
 
     def of_some() -> list[Any]:
         return [getattr(x, which)(axes, keepdims=keep)]
 
-    count = math.prod(size(x, axis) for axis in axes if may_be_empty(x._dims[axis]))
+    count: Any = math.prod(size(x, axis) for axis in axes if may_be_empty(x._dims[axis]))
     if 0 in (x._dims[axis] for axis in axes):
         return of_nothing()[0]
     return choose(count == 0, [of_some, of_nothing])[0] if is_traced(count) else of_some()[0]
@@ -229,101 +220,3 @@ def _unique(node: ForeignNode) -> Any:
 def _list_diff(node: ForeignNode) -> Any:
     places = flatnonzero(~isin(*node.inputs))
     return take(node.inputs[0], places), cast(places, type_of(node, "out_idx", int32))
-
-
-_MODES: dict[str, Mode] = {"Sum": "add", "Prod": "multiply", "Min": "min", "Max": "max"}
-
-
-def _combined(name: str, kind: str, data: Array, ids: Array, count: Any) -> Array:
-    """Negative ids are dropped: they go to one more row."""
-    mode, rest = _MODES[kind], sizes_of(data)[ids.ndim :]
-    start = (
-        _limit(data.dtype, mode == "min", True) if mode in ("min", "max") else mode == "multiply"
-    )
-    rows = filled([as_size(name, count + 1), *rest], start, data.dtype)
-    ids = require_shape(
-        cast(ids, int64), sized(sizes_of(data)[: ids.ndim]), name, "ids must have shape"
-    )
-    found = scatter(rows, data, [maximum(ids, -1) + 1], name, 0, mode)[1:]
-    return reshaped(found, [as_size(name, count), *rest])
-
-
-@converts(*(f"UnsortedSegment{kind}" for kind in _MODES))
-def _unsorted_segments(node: ForeignNode) -> Any:
-    data, ids, count = node.inputs
-    return _combined(
-        node.op_type, node.op_type.removeprefix("UnsortedSegment"), data, ids, number_of(count)
-    )
-
-
-def _segments(name: str, kind: str, data: Array, ids: Array, given: Array | None) -> Array:
-    count = (
-        number_of(extreme_or(cast(ids, int64), "max", -1)) + 1
-        if given is None
-        else number_of(given)
-    )
-    ids = require_index(ids, sized([as_size(name, count)]), name, "segment_ids")
-    found = _combined(name, kind if kind in _MODES else "Sum", data, ids, count)
-    if kind in ("Sum", "Prod") or (kind in _MODES and given is not None):
-        return found
-    members = lined_up(_combined(name, "Sum", filled_like(ids, 1, int64), ids, count), 0, data.ndim)
-    if kind in _MODES:
-        return where(members > 0, found, 0)
-    divisor = maximum(members, 1)
-    if data.dtype.is_int_type:
-        return cast((found - fmod(found, divisor)) // divisor, data.dtype)
-    return found / cast(sqrt(divisor) if kind == "SqrtN" else divisor, data.dtype)
-
-
-@converts("SegmentMean", *(f"Segment{kind}{version}" for kind in _MODES for version in ("", "V2")))
-def _sorted_segments(node: ForeignNode) -> Any:
-    kind = node.op_type.removeprefix("Segment").removesuffix("V2")
-    return _segments(node.op_type, kind, node.inputs[0], node.inputs[1], node.input(2))
-
-
-@converts(
-    *(f"SparseSegment{k}{v}" for k in ("Sum", "Mean", "SqrtN") for v in ("", "WithNumSegments"))
-)
-def _sparse_segments(node: ForeignNode) -> Any:
-    node._ignore("sparse_gradient")
-    kind = node.op_type.removeprefix("SparseSegment").removesuffix("WithNumSegments")
-    rows = gathered(node.op_type, node.inputs[0], node.inputs[1], 0)
-    return _segments(node.op_type, kind, rows, node.inputs[2], node.input(3))
-
-
-@converts("Bincount", "DenseBincount")
-def _bincount(node: ForeignNode) -> Any:
-    ids, bins, weights = node.inputs
-    name, count, ids = node.op_type, number_of(bins), cast(ids, int64)
-    least = extreme_or(ids, "min", 0)
-    ids = require(ids, least >= 0, least, name, "the values must not be negative")
-    # Empty weights stand for ones.
-    given = reshape_like(fitted(reshape(weights, -1), reshape(ids, -1)), ids)
-    terms = where(size(weights) == 0, filled_like(ids, 1, weights.dtype), given)
-    rows = size(ids, 0) if name == "DenseBincount" and ids.ndim == 2 else None
-    places = ids if rows is None else ids + positions(ids, 0)[:, None] * count
-    total = count if rows is None else rows * count
-    if node.attribute("binary_output", False):
-        found = maximum(
-            _combined(
-                name, "Max", filled_like(ids, 1, terms.dtype), where(ids < count, places, -1), total
-            ),
-            0,
-        )
-    else:
-        found = _combined(name, "Sum", terms, where(ids < count, places, -1), total)
-    return found if rows is None else in_shape(found, [rows, count])
-
-
-@converts("HistogramFixedWidth")
-def _histogram(node: ForeignNode) -> Any:
-    x, span, bins = node.inputs
-    count, ends = number_of(bins), cast(span, float64)
-    offsets = cast(maximum(x, span[0]) - span[0], float64)
-    places = cast(minimum(offsets / ((ends[1] - ends[0]) / count), count - 1), int64)
-    places = require(
-        places, ends[0] < ends[1], ends[1], node.op_type, "the range must end above its start"
-    )
-    return _combined(
-        node.op_type, "Sum", filled_like(x, 1, type_of(node, "dtype", int32)), places, count
-    )

@@ -95,7 +95,7 @@ class Rows:
             if is_traced(place) or is_traced(other):
                 break
             if place == other:
-                return x
+                return x  # type: ignore[no-any-return]
         return gathered(_NAME, self.stacked(), place, 0)
 
     def elements(self, places: Iterable[Any]) -> list[Array] | None:

@@ -1,4 +1,4 @@
-"""Ops that make, measure, join and rearrange tensors."""
+"""Ops that make, measure, reshape, join and split tensors."""
 
 from __future__ import annotations
 
@@ -9,34 +9,28 @@ from nd4py._core.arrays.lib import asarray
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.values import shape_of
 from nd4py.formats._tensorflow.operands import (
-    channels_last,
     fixed_axis,
     fixed_numbers,
-    gathered,
     in_shape,
     larger,
     lengths_of,
     number_of,
     numbers_of,
-    padded,
-    pairs_of,
     scalar_of,
     sizes_in,
     type_of,
 )
 from nd4py.formats._tensorflow.table import TABLE, converts, formulas
 from nd4py.ops._arithmetic import maximum
-from nd4py.ops._axes import broadcast_arrays, flip
+from nd4py.ops._axes import broadcast_arrays
 from nd4py.ops._complex import conj
 from nd4py.ops._creation import arange, positions
 from nd4py.ops._dimensions import (
     Size,
     along,
     as_sizes,
-    at_least,
     filled,
     is_traced,
-    lined_up,
     reshaped,
     resized,
     sized,
@@ -44,20 +38,16 @@ from nd4py.ops._dimensions import (
 )
 from nd4py.ops._joining import stack
 from nd4py.ops._logic import where
-from nd4py.ops._picking import flatnonzero, take
 from nd4py.ops._record import Array
-from nd4py.ops._repeating import repeat, roll
+from nd4py.ops._repeating import repeat
 from nd4py.ops._rounding import ceil
 from nd4py.ops._scans import cumulative_sum
-from nd4py.ops._scattering import take_along_axis
 from nd4py.ops._shapes import (
     broadcast_like,
     cast,
     check_axis,
     concat,
-    expand_dims,
     filled_like,
-    merge_axes,
     require,
     require_shape,
     reshape,
@@ -263,111 +253,3 @@ def _split_v(node: ForeignNode) -> Any:
         axis,
         [where(n == -1, rest, n) if is_traced(n) else rest if n == -1 else n for n in given],
     )
-
-
-@converts("Tile")
-def _tile(node: ForeignNode) -> Any:
-    x, counts = node.inputs[0], sizes_in(node, 1)
-    pairs = zip(counts, sizes_of(x), strict=True)
-    spread = broadcast_like(
-        expand_dims(x, range(0, 2 * x.ndim, 2)), sized([n for pair in pairs for n in pair])
-    )
-    return merge_axes(spread, [2] * x.ndim) if x.ndim else x
-
-
-@converts("Pad", "PadV2")
-def _pad(node: ForeignNode) -> Any:
-    return padded(node.inputs[0], pairs_of(node.inputs[1]), *node.inputs[2:])
-
-
-@converts("MirrorPad")
-def _mirror_pad(node: ForeignNode) -> Any:
-    x, edge = node.inputs[0], node._choice("mode", {"REFLECT": 0, "SYMMETRIC": 1})
-    for axis, (before, beyond) in zip(range(x.ndim), pairs_of(node.inputs[1]), strict=True):
-        if any(is_traced(n) or n for n in (before, beyond)):
-            length = size(x, axis)
-            places = arange(-before, length + beyond)
-            mirrored = where(places < length, places, 2 * length - 2 + edge - places)
-            x = gathered("MirrorPad", x, where(places < 0, -places - edge, mirrored), axis)
-    return x
-
-
-@converts("Reverse", "ReverseV2")
-def _reverse(node: ForeignNode) -> Any:
-    if node.op_type == "Reverse":
-        return flip(node.inputs[0], flatnonzero(node.constant(1)).tolist())
-    return flip(node.inputs[0], fixed_numbers(node, 1))
-
-
-@converts("ReverseSequence")
-def _reverse_sequence(node: ForeignNode) -> Any:
-    x, lengths = node.inputs
-    axis = check_axis(node.op_type, node.attribute("seq_dim"), x.ndim)
-    ends = lined_up(
-        lengths, check_axis(node.op_type, node.attribute("batch_dim", 0), x.ndim), x.ndim
-    )
-    steps = lined_up(positions(x, axis), axis, x.ndim)
-    return take_along_axis(x, at_least(where(steps < ends, ends - 1 - steps, steps), x.ndim), axis)
-
-
-@converts("Roll")
-def _roll(node: ForeignNode) -> Any:
-    x = node.inputs[0]
-    for shift, axis in zip(numbers_of(node.inputs[1]), fixed_numbers(node, 2), strict=True):
-        if is_traced(shift):
-            x = take(x, positions(x, axis) - shift % larger(size(x, axis), 1), axis)
-        else:
-            x = roll(x, shift, axis)
-    return x
-
-
-def _blocks(node: ForeignNode) -> tuple[list[int], list[tuple[Any, Any]]]:
-    is_square = not node.op_type.endswith("ND")
-    return [node.attribute("block_size")] * 2 if is_square else fixed_numbers(node, 1), pairs_of(
-        node.inputs[-1]
-    )
-
-
-@converts("SpaceToBatch", "SpaceToBatchND")
-def _space_to_batch(node: ForeignNode) -> Any:
-    x, (blocks, pairs) = node.inputs[0], _blocks(node)
-    count = len(blocks)
-    x = padded(x, [(0, 0), *pairs, *[(0, 0)] * (x.ndim - count - 1)])
-    batch, *lengths = lengths_of(x)
-    split = [
-        n for length, block in zip(lengths, blocks, strict=False) for n in (length // block, block)
-    ]
-    y = in_shape(x, [batch, *split, *lengths[count:]])
-    order = [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, y.ndim)]
-    return merge_axes(transpose(y, order), [count + 1, *[1] * (x.ndim - 1)])
-
-
-@converts("BatchToSpace", "BatchToSpaceND")
-def _batch_to_space(node: ForeignNode) -> Any:
-    x, (blocks, crops) = node.inputs[0], _blocks(node)
-    count, (batch, *lengths) = len(blocks), lengths_of(x)
-    y = in_shape(x, [*blocks, batch // math.prod(blocks), *lengths])
-    paired = [n for axis in range(count) for n in (count + 1 + axis, axis)]
-    y = transpose(y, [count, *paired, *range(2 * count + 1, y.ndim)])
-    y = merge_axes(y, [1, *[2] * count, *[1] * (x.ndim - count - 1)])
-    for axis, (before, beyond) in enumerate(crops, 1):
-        y = cut(node.op_type, y, axis, [before, size(y, axis) - before - beyond, beyond])[1]
-    return y
-
-
-@converts("SpaceToDepth", "DepthToSpace")
-def _depth(node: ForeignNode) -> Any:
-    block = node.attribute("block_size")
-
-    def rearranged(x: Array) -> Array:
-        batch, height, width, depth = lengths_of(x)
-        if node.op_type == "SpaceToDepth":
-            shape, counts = (
-                [batch, height // block, block, width // block, block, depth],
-                [1, 1, 1, 3],
-            )
-        else:
-            shape, counts = [batch, height, width, block, block, depth // block**2], [1, 2, 2, 1]
-        return merge_axes(transpose(in_shape(x, shape), (0, 1, 3, 2, 4, 5)), counts)
-
-    return channels_last(node, rearranged, node.inputs[0])
