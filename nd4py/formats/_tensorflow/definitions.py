@@ -11,13 +11,13 @@ from nd4py._core.errors import FormatError
 from nd4py.formats._tensorflow.attributes import attributes_of
 
 Tensor = tuple[str, int]  # a node, and the place of an output
+SWITCHES = ("Switch", "_SwitchN")
 
 # In a function, an input names its source's output. These ops have several, in this order.
 _OUTPUTS = {
     op_type: names.split()
     for op_types, names in {
         "BlockLSTM BlockLSTMV2 LSTMBlockCell": "i cs f o ci co h",
-        "BroadcastGradientArgs": "r0 r1",
         "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": "y batch_mean batch_variance "
         "reserve_space_1 reserve_space_2 reserve_space_3",
         "GRUBlockCell": "r u c h",
@@ -109,7 +109,7 @@ class Definitions(dict[str, Definition]):
         """Return the tensor that this one only passes on."""
         for _ in self:  # a cycle is reported elsewhere
             node = self[tensor[0]]
-            if node.op_type not in ("Identity", "Switch", "NextIteration") or not node.inputs:
+            if node.op_type not in ("Identity", "NextIteration", *SWITCHES) or not node.inputs:
                 break
             tensor = node.inputs[0]
         return tensor

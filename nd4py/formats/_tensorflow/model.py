@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray
+from nd4py._core.dtypes import DataType
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py.formats._foreign.importing import Import, Refused, given_shapes
 from nd4py.formats._foreign.nodes import ForeignNode
@@ -20,7 +21,9 @@ from nd4py.formats._tensorflow import (  # noqa: F401 (they fill the table)
     layers,
     lists,
     matrices,
+    rearranging,
     reductions,
+    segments,
     shapes,
 )
 from nd4py.formats._tensorflow.attributes import Opaque, foreign_node
@@ -29,6 +32,7 @@ from nd4py.formats._tensorflow.definitions import Definition, Definitions
 from nd4py.formats._tensorflow.flow import choose, choose_among, repeat_while, truth
 from nd4py.formats._tensorflow.messages import FREEZING, read_graph
 from nd4py.formats._tensorflow.operands import type_of
+from nd4py.formats._tensorflow.roles import outputs_of, statistics_of
 from nd4py.formats._tensorflow.scopes import Result, Scope
 from nd4py.formats._tensorflow.table import TABLE
 from nd4py.random._generator import default_rng
@@ -55,11 +59,12 @@ STRUCTURAL = (
     "StatelessWhile",
     "Switch",
     "While",
+    "_SwitchN",
 )
 _VARIABLES = frozenset(
     {"Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "ResourceGather"}
 )
-_PASS_TEXT = ("Identity", "Assert", "Print", "StringFormat", "TensorArray")
+_PASS_TEXT = ("Identity", "Assert", "TensorArray")
 _UNFROZEN = "the graph has variables, whose values are not in the file" + FREEZING
 
 
@@ -101,7 +106,9 @@ class Model(Import):
             input_shapes = {str(k).removesuffix(":0"): v for k, v in input_shapes.items()}
         inputs = [name for name, x in self.nodes.items() if x.op_type.startswith("Placeholder")]
         self.shapes = given_shapes("import_tensorflow", input_shapes, inputs)
+        self.used = {name for node in self.nodes.values() for name, _ in node.inputs}
         self.check_count = 0
+        self.statistics: dict[int, Any] = {}
         self.seeds: list[int] = []
         self._functions: dict[str, Function] = {}
         self._constants: dict[Definition, list[Any]] = {}
@@ -145,8 +152,8 @@ class Model(Import):
         op_type = node.op_type
         if op_type not in self.converters:
             raise self._refuse_unknown(node)
-        if op_type.startswith("Placeholder") and len(inputs) == 0:
-            self._check_rank(node)
+        if op_type.startswith("Placeholder") and not inputs and not self._is_input(node):
+            return []
         is_ours = self.converters[op_type] == self._built_in.get(op_type)
         if is_ours and not op_type.startswith(_PASS_TEXT) and Opaque in map(type, inputs):
             raise self.refuse(op_type, node.name, "inputs must be numbers or bools, got text")
@@ -158,25 +165,35 @@ class Model(Import):
         foreign = foreign_node(op_type, node.name, inputs, attributes, node.output_count)
         if op_type in self.library:
             foreign._ignore(*attributes)  # a function that used one would be refused
-        return self.convert(foreign)
+        outputs = self.convert(foreign)
+        self.statistics |= {id(x): x for x in statistics_of(op_type, inputs)}
+        return outputs
 
     def named(self, node: Definition, outputs: list[Any]) -> list[Any]:
         """Give the outputs of a node of the outermost graph their names."""
-        if not outputs or node.op_type.startswith("Placeholder") and outputs[0].name == node.name:
+        if not outputs or (node.op_type.startswith("Placeholder") and outputs[0].name == node.name):
             return outputs
         names = output_names(node.name, len(outputs))
         self.names.update(names)
         return self.structure(node.op_type, node.name, lambda: list(map(self.bind, names, outputs)))
 
-    def _check_rank(self, node: Definition) -> None:
-        if node.attributes.get("dtype") == "resource":
+    def _is_input(self, node: Definition) -> bool:
+        """Freezing leaves placeholders behind that nothing uses."""
+        (attributes,) = self.structure(node.op_type, node.name, lambda: node.attributes)
+        has_numbers = isinstance(attributes.get("dtype"), DataType)
+        has_rank = attributes.get("shape") is not None or node.name in self.shapes
+        if node.name not in self.used:
+            return (
+                has_numbers and has_rank and not node.name.startswith("unused_control_flow_input")
+            )
+        if attributes.get("dtype") == "resource":
             raise self.refuse("variables", node.name, _UNFROZEN)
-        if node.attributes.get("shape") is None and node.name not in self.shapes:
-            if not isinstance(node.attributes.get("dtype"), str):
-                raise GraphError(
-                    f"{self.what} does not give the rank of its input {node.name!r}; pass it as in "
-                    f"input_shapes={{{node.name!r}: (None, 3)}}, with None for a size that may vary"
-                )
+        if has_numbers and not has_rank:
+            raise GraphError(
+                f"{self.what} does not give the rank of its input {node.name!r}; pass it as in "
+                f"input_shapes={{{node.name!r}: (None, 3)}}, with None for a size that may vary"
+            )
+        return True
 
     def _input(self, node: ForeignNode) -> Any:
         node._ignore("shape", "dtype")
@@ -247,7 +264,7 @@ def import_model(
     trainable: bool,
     ops: Mapping[str, Converter] | None,
 ) -> None:
-    """Fill `graph` with the model in `source`. Its outputs are the tensors that no node uses."""
+    """Fill `graph` with the model in `source`."""
     model = Model(graph, source, input_shapes, ops)
     block = Block(model.nodes)
     Scope(model, block, names=True).run(block.steps)
@@ -255,10 +272,9 @@ def import_model(
         model.survey(model.nodes.values())
     if model.seeds:
         graph.rng = default_rng(model.seeds)
-    used = {name for node in model.nodes.values() for name, _ in node.inputs}
-    unused = (node for node in model.nodes.values() if node.name not in used and node.inputs)
-    ends = sorted(unused, key=lambda node: node.op_type == "Exit")  # most are a loop's counters
-    model.finish(
-        [node.name for node in ends if node.op_type != "Exit" or ends[0].op_type == "Exit"],
-        trainable,
-    )
+    model.finish(outputs_of(model.nodes), False)
+    if trainable:
+        stored = (x for x in graph.variables() if x._constant is not None and x.name in model.names)
+        graph.convert_to_variable(
+            [x for x in stored if x.ndim and x.dtype.is_fp_type and id(x) not in model.statistics]
+        )

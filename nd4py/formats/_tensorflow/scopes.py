@@ -11,9 +11,9 @@ from nd4py._core.arrays.lib import Operand, asarray
 from nd4py._core.errors import FormatError, UnsupportedOpError
 from nd4py.formats._foreign.importing import Refused
 from nd4py.formats._foreign.values import known
-from nd4py.formats._tensorflow.blocks import Block, Conditions, Step
-from nd4py.formats._tensorflow.definitions import Definition, Tensor
-from nd4py.formats._tensorflow.flow import choose, repeat_while
+from nd4py.formats._tensorflow.blocks import Block, Choice, Conditions, Step
+from nd4py.formats._tensorflow.definitions import SWITCHES, Definition, Tensor
+from nd4py.formats._tensorflow.flow import choose, choose_among, repeat_while
 from nd4py.ops._dimensions import is_traced
 from nd4py.ops._record import Array
 from nd4py.ops._shapes import after
@@ -22,7 +22,7 @@ from nd4py.ops._types import int32
 if TYPE_CHECKING:
     from nd4py.formats._tensorflow.model import Model
 
-_PASSING = frozenset({"Switch", "NextIteration", "LoopCond", "Exit"})
+_PASSING = frozenset({"NextIteration", "LoopCond", "Exit"})
 
 
 class Result(NamedTuple):
@@ -52,12 +52,6 @@ class Scope:
         self.model, self.block, self.names = model, block, names
         self.results: ChainMap[str, Result] = ChainMap()
         self.assumed: Conditions = {}
-
-    def assuming(self, pred: Tensor, value: bool) -> Scope:
-        """Return the scope of a branch."""
-        inner = Scope(self.model, self.block)
-        inner.results, inner.assumed = self.results.new_child(), self.assumed | {pred: value}
-        return inner
 
     def value(self, tensor: Tensor) -> Any:
         """Return a tensor that was converted."""
@@ -106,7 +100,7 @@ class Scope:
                 self._store(node, step, outputs, checked)
 
     def _holds(self, conditions: Conditions) -> bool:
-        return all(self.assumed.get(pred, ...) is value for pred, value in conditions.items())
+        return all(self.assumed.get(pred, ...) == value for pred, value in conditions.items())
 
     def _checks(self, sources: Iterable[str], controls: Iterable[str]) -> tuple[Array, ...]:
         found: list[Any] = []
@@ -123,7 +117,7 @@ class Scope:
         floats = [isinstance(x, Operand) and x.dtype.is_fp_type for x in outputs]
         if waiting and floats and all(floats) and node.op_type != "Const":
             outputs, waiting = [once_checked(x, waiting) for x in outputs], ()
-        if self.names and node.op_type not in ("Switch", "Assert", "Const"):
+        if self.names and node.op_type not in (*SWITCHES, "Assert", "Const"):
             named = self.model.named(node, [once_checked(x, waiting) for x in outputs])
             outputs = outputs if waiting else named
         self.results[node.name] = Result(outputs, waiting, checked)
@@ -138,16 +132,24 @@ class Scope:
         if node.op_type == "Const":  # its control inputs only place it in a branch or a loop
             return [self.model.constant_of(node, self.block)]
         inputs = list(map(self.value, node.inputs))
-        if node.op_type == "Switch":
-            pred = self.block.nodes.origin(node.inputs[1])
-            decided = self.model.structure("Switch", node.name, lambda: [known(inputs[1], False)])[
-                0
+        if node.op_type in SWITCHES:
+            return [
+                self.model.structure(node.op_type, node.name, lambda: self._switch(node, *inputs))
             ]
-            if decided is not None:
-                self.assumed.setdefault(pred, bool(decided))
-        if node.op_type in _PASSING:
-            return [inputs[:1] * 2]
-        return [self.model.convert_node(node, inputs)]
+        return [inputs if node.op_type in _PASSING else self.model.convert_node(node, inputs)]
+
+    def _switch(self, node: Definition, x: Any, pred: Array) -> list[Any]:
+        """A choice that is known already needs no branch, and the nodes on its way keep their names."""
+        choice, decided = self.block.choice_of(node), known(pred, weights=False)
+        if decided is not None:
+            ways = range(choice[1])
+            self.assumed.setdefault(choice, int(decided) if int(decided) in ways else ways[-1])
+        return [x] * choice[1]
+
+    def _branch(self, merges: list[Definition], choice: Choice, way: int) -> list[Any]:
+        inner = Scope(self.model, self.block)
+        inner.results, inner.assumed = self.results.new_child(), self.assumed | {choice: way}
+        return inner._merged(merges)
 
     def _merged(self, merges: list[Definition]) -> list[Any]:
         """Return the live input of each node and its place, branching until there is just one."""
@@ -163,11 +165,14 @@ class Scope:
                 raise UnsupportedOpError("one input must be live in each branch, got none")
             pred = next((p for p in live[0][1] if p not in self.assumed), None)
             if pred is not None:
-                sides = [self.assuming(pred, side) for side in (False, True)]
-                functions = [functools.partial(side._merged, merges) for side in sides]
-                return choose(self.values([pred])[0], functions)
+                functions = [
+                    functools.partial(self._branch, merges, pred, way) for way in range(pred[1])
+                ]
+                (value,) = self.values([pred[0]])
+                return (choose_among if value.dtype.is_int_type else choose)(value, functions)
             chosen.append(live[0][0])
-        found = self.values([node.inputs[at] for node, at in zip(merges, chosen, strict=True)])
+        tensors = [node.inputs[at] for node, at in zip(merges, chosen, strict=True)]
+        found = self.values(tensors, [name for node in merges for name in node.controls])
         return [
             x for value, at in zip(found, chosen, strict=True) for x in (value, asarray(at, int32))
         ]
@@ -185,7 +190,7 @@ class Scope:
 
         def inside(values: list[Any], goes_on: bool) -> Scope:
             scope = Scope(self.model, block)
-            scope.assumed = {(test.name, 0): goes_on}
+            scope.assumed = {((test.name, 0), 2): goes_on}
             scope.results.update(entered)
             for node, x in zip(block.carried, values, strict=True):
                 scope.results[node.name] = Result([x])
