@@ -25,6 +25,7 @@ from nd4py.ops._aliases import *
 from nd4py.ops._arithmetic import *
 from nd4py.ops._axes import *
 from nd4py.ops._binning import *
+from nd4py.ops._bit_patterns import *
 from nd4py.ops._bits import *
 from nd4py.ops._clipping import *
 from nd4py.ops._closeness import *

@@ -12,10 +12,11 @@ from nd4py.formats._safetensors import load_safetensors, save_safetensors
 from nd4py.ops._arguments import integer
 from nd4py.samediff._building import Name, unpacked
 from nd4py.samediff._feeds import fitted
-from nd4py.samediff._graph import SDVariable, VariableType
+from nd4py.samediff._graph import SDVariable, Supplier, VariableType
 from nd4py.samediff._named import Feeds, NamedGraph
 
 if TYPE_CHECKING:
+    from nd4py.random._distributions import Distributions
     from nd4py.train import History, Listener, TrainingConfig, Updater
 
 Wanted = TypeVar("Wanted", bound=Mapping[Any, Any])
@@ -37,6 +38,25 @@ class Training(NamedGraph):
     def epoch_count(self) -> int:
         """The number of epochs that have ended."""
         return self._training_state.get("epoch", 0)  # type: ignore[no-any-return]
+
+    @property
+    def random(self) -> Distributions:
+        """A generator's distributions, whose draws are nodes: each run takes new numbers from `rng`.
+
+        >>> noise = nd.SameDiff(seed=0).random.normal(size=3)
+        >>> bool(nd.array_equal(noise.eval(), noise.eval()))
+        False
+        """
+        from nd4py.samediff._draws import GraphDraws
+
+        return GraphDraws(self)
+
+    def _draw_key(self, name: str, supplier: Supplier | None) -> SDVariable:
+        if getattr(supplier, "assumes_training", False):
+            raise GraphError(
+                f"{name}: needs training=sd.training where its input does not show the graph, got None"
+            )
+        return super()._draw_key(name, None if getattr(supplier, "graph", 0) is self else supplier)
 
     def set_training_config(self, config: TrainingConfig | Updater) -> None:
         """Set a `TrainingConfig`, or only its updater.
@@ -102,7 +122,7 @@ class Training(NamedGraph):
         that was stopped goes on where it was, unless `resume` is false or the data's length is
         another. Evaluations are as for `evaluate_multiple`, and each epoch gets its own. By default
         the progress bar shows in a terminal or a notebook. A loss or a variable that is not finite
-        raises `FloatingPointError`, and its step is not taken.
+        raises `FloatingPointError`, and leaves the last variables of this call whose loss was finite.
 
         >>> sd = nd.SameDiff()
         >>> x, y = (sd.placeholder(name, nd.float32, (None,)) for name in "xy")

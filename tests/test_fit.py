@@ -1,6 +1,7 @@
 """`fit`, `evaluate`, listeners and files of weights."""
 
 import io
+import pickle
 import sys
 
 import numpy as np
@@ -121,8 +122,71 @@ def test_a_step_that_is_not_finite_is_not_taken(value, fault):
     spoiled[3]["x"][0, 0] = value
     with pytest.raises(FloatingPointError, match=f"fit: {fault} at step 4, in epoch 1"):
         sd.fit(spoiled)
-    twin.fit(batches(), listeners=StopAt(3))
+    twin.fit(batches(), listeners=StopAt(2 if np.isnan(value) else 3))
     assert everything(sd) == everything(twin)
+
+
+@pytest.mark.parametrize("updater", [train.Sgd(2.0), train.Adam(0.4)], ids=str)
+def test_the_last_weights_with_a_finite_loss_are_kept(updater):
+    def logarithm():
+        sd = nd.SameDiff(seed=0)
+        nd.log(sd.var("w", nd.ones(2))).sum().mark_as_loss().rename("loss")
+        return sd
+
+    sd, twin = logarithm(), logarithm()
+    own = weights(sd)
+    with pytest.raises(FloatingPointError, match="the last whose loss was finite"):
+        sd.fit({}, 9, updater=updater)
+    assert nd.isfinite(sd.output_single({}, "loss"))
+    assert sd.iteration_count == sd.epoch_count == (0 if isinstance(updater, train.Sgd) else 2)
+    twin.fit({}, sd.epoch_count, updater=updater)
+    assert_same(own, weights(twin))
+    for graph in (sd, twin):
+        graph.fit({})
+    assert_same(own, weights(twin))
+
+
+def test_the_config_keeps_its_penalties_under_another_updater():
+    sd, twin = linear(), linear()
+    penalties = {"l1": 0.1, "l2": 0.5, "weight_decay": 0.2}
+    sd.set_training_config(train.TrainingConfig(train.Adam(0.01), **penalties))
+    sd = pickle.loads(pickle.dumps(sd))
+    sd.fit(DATA, 2, updater=SGD, shuffle=False)
+    twin.fit(DATA, 2, updater=train.Sgd(0.1, **penalties), shuffle=False)
+    assert_same(weights(sd), weights(twin))
+    assert sd.get_training_config().l2 == 0.5
+
+
+@pytest.mark.parametrize(
+    ("hook", "answer", "message"),
+    [
+        ("on_epoch_end", None, "no hook 'on_epoch_end', .* did you mean 'epoch_end'"),
+        ("iterationDone", None, "did you mean 'iteration_done'"),
+        ("epoch_done", None, "no hook 'epoch_done'"),
+        ("epoch_end", True, "epoch_end: .*ListenerResponse or None, got True"),
+        ("epoch_start", train.ListenerResponse.STOP, "epoch_start: a listener must return None"),
+    ],
+)
+def test_a_listener_that_would_be_ignored_is_refused(hook, answer, message):
+    listener = type("Mine", (train.Listener,), {hook: lambda *_: answer})()
+    with pytest.raises(TypeError, match=message):
+        linear().fit(DATA, updater=SGD, listeners=listener)
+
+
+def test_a_variable_of_integers_is_not_passed_over_in_silence():
+    sd = nd.SameDiff()
+    counts = sd.var("w", (3, 2)) + sd.var("meant", [1, 1], trainable=False)
+    (counts * sd.var("b", 1.0)).sum().mark_as_loss()
+    with pytest.warns(UserWarning, match=r"fit: trains only floats, .*\['w'\]") as caught:
+        sd.fit({}, updater=SGD)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("family", ["he", "lecun", "xavier"])
+@pytest.mark.parametrize("kind", ["normal", "uniform"])
+def test_fans_of_filters_with_channels_last(family, kind):
+    init = getattr(train.init, f"{family}_{kind}")
+    assert_same(init((3, 3, 4, 8), rng=0, axes=(-2, -1)).ravel(), init((8, 4, 3, 3), rng=0).ravel())
 
 
 def test_a_state_that_overflows_is_found():

@@ -174,13 +174,61 @@ def test_dropout_in_attention():
     assert nd.unique(weights).tolist() == [0, 0.25]
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [
+        nn.dropout,
+        nd.vmap(nn.dropout),
+        nd.grad(lambda x: nn.dropout(x).sum()),
+        lambda x: nd.scan(lambda c, row: (c, nn.dropout(row)), 0, x)[1],
+        lambda x: nd.scan(lambda c, i: (c, nn.dropout(x[i])), 0, nd.arange(8))[1],
+        lambda x: nd.cond(x.sum() > 0, nn.dropout, nd.negative, x),
+        lambda x: nn.dot_product_attention(x, x, x, dropout=0.5),
+    ],
+)
+def test_dropout_follows_the_graph_by_default(layer):
+    sd, ones = nd.SameDiff(seed=0), nd.ones((8, 8))
+    layer(sd.placeholder("x", nd.float64, (8, 8))).rename("y")
+    assert_same(sd.output({"x": ones}, "y")["y"], ones)
+    for y in (sd.output({"x": ones}, "y", training=True)["y"], layer(ones), nd.jit(layer)(ones)):
+        assert (y != 1).any()
+
+
+def test_dropout_that_cannot_see_its_graph_is_refused():
+    x = nd.SameDiff().var("x", 1.0)
+    with pytest.raises(nd.GraphError, match=r"dropout: needs training=sd\.training"):
+        nd.scan(lambda c, _: (nn.dropout(c) + x, None), nd.ones(2), length=2)
+
+
+def test_a_traced_rate_of_dropout():
+    x, compiled = nd.ones(4000, nd.float32), nd.jit(nn.dropout)
+    assert_same(nd.unique(compiled(x, 0.75)), np.float32([0, 4]))
+    assert 0.7 < (compiled(x, 0.75) == 0).mean() < 0.8
+    assert not compiled(x, 1.0).any()
+    assert_same(nn.dropout(x, 0.5, False), x)
+    with pytest.raises(ValueError, match=r"rate of dropout must be from 0 to 1, got 1\.5"):
+        compiled(x, 1.5)
+
+
+def test_batch_norm_gives_statistics_only_if_it_may_change_them(rng):
+    x = rng.normal(size=(3, 4, 2))
+    assert_same(nn.batch_norm(x, V, V, training=False), nn.batch_norm(x, V, V))
+    assert_same(
+        nn.batch_norm(x, None, None, training=True), nn.batch_norm(x, V, V, training=True)[0]
+    )
+    with pytest.raises(ValueError, match="batch_norm: needs running_mean and running_var"):
+        nn.batch_norm(x, None, None)
+
+
 @pytest.mark.parametrize("training", [False, True])
 def test_batch_norm_takes_a_traced_switch(training, rng):
     def layer(x, training):
         return nn.batch_norm(x, V, V * 2, training=training)
 
     x = rng.normal(size=(3, 4, 2))
-    for got, want in zip(nd.jit(layer)(x, nd.asarray(training)), layer(x, training), strict=True):
+    for got, want in zip(
+        nd.jit(layer)(x, nd.asarray(training)), layer(x, nd.asarray(training)), strict=True
+    ):
         assert_close(got, want)
 
 

@@ -88,7 +88,7 @@ def test_batch_norm(training):
     running, seen = [torch.tensor(mean), torch.tensor(var)], []
 
     def ours(x, w, b):
-        y, *moments = nn.batch_norm(x, mean, var, w, b, training, 0.3)
+        y, *moments = nn.batch_norm(x, mean, var, w, b, nd.asarray(training), 0.3)
         seen.append(moments)
         return y
 

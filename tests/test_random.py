@@ -327,14 +327,16 @@ def test_location_and_scale_are_differentiable(name):
 
 def test_a_graph_cannot_freeze_a_draw(ours):
     for function in (
-        lambda x: x + ours.random(),
-        nd.grad(lambda x: x * ours.normal()),
-        ours.normal,
+        lambda x: x + ours.beta(1, 2),
+        nd.grad(lambda x: x * ours.choice(5)),
+        lambda x: nd.vmap(lambda y: ours.permutation(3) + y)(x[None]),
     ):
         with pytest.raises(nd.GraphError, match="same numbers on every run"):
             nd.jit(function)(1.0)
     with pytest.raises(nd.GraphError, match="same numbers on every run"):
-        ours.normal(nd.SameDiff().placeholder("x", nd.float32, (2,)))
+        ours.multivariate_normal(nd.SameDiff().placeholder("x", nd.float32, (2,)), nd.eye(2))
+    with pytest.raises(nd.GraphError, match="same numbers on every run"):
+        nd.vmap(lambda x: x + ours.choice(5))(nd.ones(2))
     with pytest.raises(nd.GraphError, match="gamma: has no gradient by shape"):
         nd.grad(ours.gamma)(1.0)
     assert ours.random() != ours.random()

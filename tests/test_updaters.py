@@ -107,7 +107,7 @@ def test_nested_params_give_the_same_bits_under_jit(updater, rng):
         None,
         nd.bfloat16,
     )
-    assert {x.dtype for x in state["variables"]["['b'][0]"].values()} == {nd.float32}
+    assert {x.dtype for x in state["variables"]["b"][0].values()} == {nd.float32}
     assert state["iteration"] == 2
     assert pickle.loads(pickle.dumps(updater)) == updater
 

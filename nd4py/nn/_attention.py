@@ -8,7 +8,8 @@ from typing import Any
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py.nn._arguments import floats, shaped
-from nd4py.nn._layers import dropped, projected
+from nd4py.nn._dropout import dropped
+from nd4py.nn._layers import projected
 from nd4py.ops import _reductions
 from nd4py.ops._activations import greatest_of, softmax_grad, working_floats
 from nd4py.ops._arguments import integer, known_size, operand
@@ -85,8 +86,8 @@ def dot_product_attention(
     *,
     causal: bool = False,
     scale: float | None = None,
-    dropout: float = 0.0,
-    training: ArrayLike = True,
+    dropout: ArrayLike = 0.0,
+    training: ArrayLike | None = None,
     rng: Generator | None = None,
 ) -> Array:
     """Return `softmax(query @ key.mT * scale) @ value`; `scale` is by default `1 / sqrt(features)`.
@@ -94,7 +95,7 @@ def dot_product_attention(
     The inputs are `(..., length, features)`, and their first axes broadcast. `mask` broadcasts to the
     scores, `(..., queries, keys)`: bools are true where a query may look, and floats are added.
     `causal` hides from query i the keys after i. A query that sees no key gives zeros. `dropout` is a
-    rate that applies to the softmax.
+    rate that applies to the softmax, with `training` and `rng` as for `nd.nn.dropout`.
 
     >>> x = nd.zeros((2, 1))
     >>> nd.nn.dot_product_attention(x, x, [[2.0], [4.0]], causal=True).tolist()
@@ -136,8 +137,8 @@ def multi_head_attention(
     mask: ArrayLike | None = None,
     causal: bool = False,
     scale: float | None = None,
-    dropout: float = 0.0,
-    training: ArrayLike = True,
+    dropout: ArrayLike = 0.0,
+    training: ArrayLike | None = None,
     rng: Generator | None = None,
 ) -> Array:
     """Return `dot_product_attention` of `num_heads` projections of the inputs, joined and projected.

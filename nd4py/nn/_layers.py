@@ -1,15 +1,18 @@
-"""Dense layers, embeddings, dropout, and the activations that need an axis."""
+"""Dense layers, embeddings, their similarity, and the activations that are no single op."""
 
 from __future__ import annotations
 
 from nd4py._core.errors import ShapeError
-from nd4py.nn._arguments import floats, shaped, switch
+from nd4py.nn._arguments import floats, shaped
 from nd4py.ops._activations import relu, sigmoid, working_floats
 from nd4py.ops._arguments import integer, known_size, operand
+from nd4py.ops._arithmetic import maximum, sqrt
+from nd4py.ops._axes import broadcast_arrays
+from nd4py.ops._clipping import clip
 from nd4py.ops._dimensions import along, lined_up, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._picking import take
-from nd4py.ops._record import Array, ArrayLike, op
+from nd4py.ops._record import Array, ArrayLike
 from nd4py.ops._shapes import (
     cast,
     check_axis,
@@ -19,12 +22,9 @@ from nd4py.ops._shapes import (
     squeeze,
     stop_gradient,
 )
-from nd4py.ops._types import float32
-from nd4py.random._draws import random_uniform
-from nd4py.random._generator import Generator
-from nd4py.random._keys import draw_key
+from nd4py.ops._types import float64, promote_types
 
-__all__ = ["crelu", "dropout", "embedding", "glu", "linear", "prelu"]
+__all__ = ["cosine_similarity", "crelu", "embedding", "glu", "linear", "prelu", "rational_tanh"]
 
 
 def projected(
@@ -63,43 +63,6 @@ def embedding(indices: ArrayLike, weight: ArrayLike, /, padding_idx: int | None 
     if not -count <= row < count:
         raise IndexError(f"{name}: padding_idx must be in [{-count}, {count}), got {row}")
     return where(expand_dims(indices == row % count, -1), stop_gradient(rows), rows)
-
-
-@op(internal=True)
-def drop(x: ArrayLike, noise: ArrayLike, /, rate: float) -> Array:
-    """Return 0 where `noise` is below `rate`, and elsewhere `x / (1 - rate)`."""
-    factor = 1 / (1 - rate) if rate < 1 else 0
-    return cast(where(noise < rate, 0, working_floats("drop", "x", x) * factor), x.dtype)
-
-
-def dropped(name: str, x: Array, rate: float, training: ArrayLike, rng: Generator | None) -> Array:
-    """Return `dropout`, for the function `name`."""
-    if not hasattr(rate, "__float__") or not 0 <= rate <= 1:
-        raise ValueError(f"{name}: the rate of dropout must be from 0 to 1, got {rate!r}")
-    active = switch(name, training)
-    if active is False or rate == 0:
-        return x
-    thinned = drop(x, random_uniform(draw_key(name, rng, x), x, float32), rate)
-    return thinned if active is True else where(active, thinned, x)
-
-
-def dropout(
-    x: ArrayLike,
-    /,
-    rate: float = 0.5,
-    *,
-    training: ArrayLike = True,
-    rng: Generator | None = None,
-) -> Array:
-    """Return `x` with each element zeroed with the chance `rate`, and the rest divided by `1 - rate`.
-
-    Unless `training`, a bool or a traced one, is true, the result is `x`. Each run of a compiled
-    function or a graph draws anew.
-
-    >>> sorted(set(nd.nn.dropout(nd.ones(100), 0.5, rng=nd.random.default_rng(0)).tolist()))
-    [0.0, 2.0]
-    """
-    return dropped("dropout", floats("dropout", "x", x), rate, training, rng)
 
 
 def prelu(x: ArrayLike, weight: ArrayLike, /, *, axis: int = 1) -> Array:
@@ -141,3 +104,34 @@ def glu(x: ArrayLike, /, axis: int = -1) -> Array:
     wide = working_floats("glu", "x", x)
     values, gates = wide[along(axis, slice(half))], wide[along(axis, slice(half, None))]
     return cast(values * sigmoid(gates), x.dtype)
+
+
+def rational_tanh(x: ArrayLike, /) -> Array:
+    """Return ND4J's rational approximation of `1.7159 * tanh(2 * x / 3)`.
+
+    >>> nd.nn.rational_tanh([-1.5, 0.0]).round(3).tolist()
+    [-1.327, 0.0]
+    """
+    x = floats("rational_tanh", "x", x)
+    # Beyond the bound the result no longer changes, and the powers would overflow.
+    y = clip(working_floats("rational_tanh", "x", x) * (2 / 3), -3e4, 3e4)
+    length = abs(y)
+    ratio = 1 + length * (1 + 1.41645 * length * length)  # so that the slope at 0 is right
+    return cast(1.7159 * y * ratio / (1 + length * ratio), x.dtype)
+
+
+def cosine_similarity(x1: ArrayLike, x2: ArrayLike, /, axis: int = -1, eps: float = 1e-8) -> Array:
+    """Return the cosine of the angle between vectors along `axis`. A norm counts as at least `eps`.
+
+    >>> nd.nn.cosine_similarity([[3.0, 4.0], [0.0, 0.0]], [2.0, 0.0]).round(3).tolist()
+    [0.6, 0.0]
+    """
+    name = "cosine_similarity"
+    if not hasattr(eps, "__float__") or not eps >= 0:
+        raise ValueError(f"{name}: eps must be a number of at least 0, got {eps!r}")
+    pair = floats(name, "x1", x1), floats(name, "x2", x2)
+    # The squares of float32 numbers may need float64.
+    a, b = broadcast_arrays(*(cast(x, float64) for x in pair))
+    axis = check_axis(name, axis, a.ndim)
+    first, second = (sqrt(maximum((x * x).sum(axis), eps * eps)) for x in (a, b))
+    return cast((a * b).sum(axis) / first / second, promote_types(pair[0].dtype, pair[1].dtype))

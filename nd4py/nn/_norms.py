@@ -171,11 +171,11 @@ def group_norm(
 def batch_norm(
     x: ArrayLike,
     /,
-    running_mean: ArrayLike,
-    running_var: ArrayLike,
+    running_mean: ArrayLike | None,
+    running_var: ArrayLike | None,
     weight: ArrayLike | None = None,
     bias: ArrayLike | None = None,
-    training: ArrayLike | None = None,
+    training: ArrayLike = False,
     momentum: float = 0.1,
     eps: float = 1e-5,
     *,
@@ -183,9 +183,10 @@ def batch_norm(
 ) -> Any:
     """Return `(x - running_mean) / sqrt(running_var + eps) * weight + bias`, by channel along `axis`.
 
-    If `training` is given, as a bool or a traced one, the results are `(y, running_mean, running_var)`.
+    If `training` is True, or an array or a variable of one bool, the results are `(y, running_mean, running_var)`.
     Where it is true, `y` uses the batch's own moments, and the running ones have moved by `momentum`
     towards its mean and its unbiased variance. No gradient passes from them to `x`.
+    With `training=True` both may be None, and the result is then `y` alone.
 
     >>> nd.nn.batch_norm([[1.0], [5.0]], [1.0], [4.0], eps=0).tolist()
     [[0.0], [2.0]]
@@ -199,14 +200,20 @@ def batch_norm(
     if not hasattr(momentum, "__float__") or not 0 <= momentum <= 1:
         raise ValueError(f"{name}: momentum must be a number from 0 to 1, got {momentum!r}")
     channels = sizes_of(x, [axis])
-    mean = old_mean = shaped(name, "running_mean", running_mean, channels)
-    var = old_var = shaped(name, "running_var", running_var, channels)
     weight = parameter(name, "weight", weight, channels, 1)
     bias = parameter(name, "bias", bias, channels, 0)
-    learns = training is not None and switch(name, training)
+    learns = switch(name, training)
+    if running_mean is None or running_var is None:
+        if learns is not True or running_mean is not running_var:
+            raise ValueError(
+                f"{name}: needs running_mean and running_var, or neither and training=True, got None"
+            )
+        return normalize_channels(x, *channel_moments(x, axis), weight, bias, axis, eps)
+    mean = old_mean = shaped(name, "running_mean", running_mean, channels)
+    var = old_var = shaped(name, "running_var", running_var, channels)
     if learns is False:
         y = normalize_channels(x, mean, var, weight, bias, axis, eps)
-        return y if training is None else (y, mean, var)
+        return y if training is False else (y, mean, var)
     mean, var = channel_moments(x, axis)
     count = size_of(x, [other for other in range(x.ndim) if other != axis], var.dtype)
     new_mean, new_var = (

@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from nd4py._core.errors import DataTypeError
 from nd4py.nn._arguments import floats, shaped
+from nd4py.nn._sequences import checked_lengths
 from nd4py.ops import _reductions
 from nd4py.ops._activations import sigmoid
-from nd4py.ops._arguments import known_size, operand
+from nd4py.ops._arguments import known_size
 from nd4py.ops._axes import swapaxes
 from nd4py.ops._creation import positions
-from nd4py.ops._dimensions import copied, filled, sized, sizes_of
+from nd4py.ops._dimensions import copied, filled, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike
-from nd4py.ops._scans import cumulative_sum
-from nd4py.ops._shapes import cast, expand_dims, require, require_shape, size
+from nd4py.ops._shapes import cast, expand_dims
 from nd4py.ops._trigonometry import tanh
-from nd4py.ops._types import int64, promote_types
+from nd4py.ops._types import promote_types
 from nd4py.samediff import scan
 
 __all__ = ["gru", "gru_cell", "lstm", "lstm_cell"]
@@ -47,11 +46,12 @@ def _gru_step(from_input: Array, from_hidden: Array, state: State) -> State:
 class _Kind(NamedTuple):
     gates: int
     parts: tuple[str, ...]  # of the state
-    step: Callable[[Array, Array, State], State]
+    step: Callable[[Array, Array, State], State] | None  # None if it needs a second product
 
 
 _LSTM = _Kind(4, ("h", "c"), _lstm_step)
 _GRU = _Kind(3, ("h",), _gru_step)
+_GRU_RESET_FIRST = _Kind(3, ("h",), None)
 
 
 class _Layer:
@@ -77,7 +77,7 @@ class _Layer:
         self.from_input = projection if b_ih is None else projection + b_ih
         if state is None:
             state = [filled(shape, 0, wide)] * len(kind.parts)
-        elif kind is _GRU:
+        elif len(kind.parts) == 1:
             state = [state]
         elif not isinstance(state, tuple | list) or len(state) != 2:
             raise TypeError(f"{name}: state must be (h, c) or None, got {type(state).__name__}")
@@ -85,10 +85,19 @@ class _Layer:
         self.state = tuple(cast(shaped(name, what, s, shape), wide) for what, s in parts)
 
     def step(self, from_input: Array, state: State) -> State:
+        if self.kind.step is None:
+            return (self.reset_first(from_input, state[0]),)
         product = state[0] @ self.w_hh
         return self.kind.step(
             from_input, product if self.b_hh is None else product + self.b_hh, state
         )
+
+    def reset_first(self, from_input: Array, h: Array) -> Array:
+        given = _gates(from_input if self.b_hh is None else from_input + self.b_hh, 3)
+        weights = _gates(self.w_hh, 3)
+        reset, update = (sigmoid(given[gate] + h @ weights[gate]) for gate in (0, 1))
+        candidate = tanh(given[2] + (reset * h) @ weights[2])
+        return candidate + update * (h - candidate)
 
     def shown(self, state: State) -> Any:
         parts = tuple(cast(part, self.dtype) for part in state)
@@ -96,16 +105,8 @@ class _Layer:
 
     def within(self, lengths: ArrayLike) -> Array:
         """Return whether each step of each sequence counts."""
-        name, steps = self.name, self.from_input
-        lengths = operand(name, "lengths", lengths)
-        if not lengths.dtype.is_int_type:
-            raise DataTypeError(f"{name}: lengths must be integers, got {lengths.dtype}")
-        like = sized(sizes_of(steps, [1]))
-        lengths = require_shape(cast(lengths, int64), like, name, "lengths must have shape")
-        wrong = (lengths < 0) | (lengths > size(steps, 0, int64))
-        first = _reductions.sum(where(wrong & (cumulative_sum(wrong) == 1), lengths, 0))
-        need = "lengths must be from 0 to the number of steps"
-        lengths = require(lengths, ~_reductions.any(wrong), first, name, need)
+        steps = self.from_input
+        lengths = checked_lengths(self.name, lengths, steps, 0, 1)
         return expand_dims(expand_dims(positions(steps, 0), 1) < lengths, 2)
 
 
@@ -169,16 +170,20 @@ def gru_cell(
     w_hh: ArrayLike,
     b_ih: ArrayLike | None = None,
     b_hh: ArrayLike | None = None,
+    *,
+    reset_after: bool = True,
 ) -> Array:
     """Return the state after one step of a GRU; None stands for a state of zeros.
 
     `w_ih` is `(3 * hidden, inputs)` and `w_hh` is `(3 * hidden, hidden)`. Their rows, and the biases,
-    are those of the reset gate, the update gate and the candidate. The reset follows the product.
+    are those of the reset gate, the update gate and the candidate. The reset follows the product
+    with `w_hh`, as in PyTorch; unless `reset_after` is false, and it acts on the state, as in ND4J.
 
     >>> nd.nn.gru_cell([1.0], [2.0], nd.zeros((3, 1)), nd.zeros((3, 1))).tolist()
     [1.0]
     """
-    return _cell("gru_cell", _GRU, x, state, w_ih, w_hh, b_ih, b_hh)  # type: ignore[no-any-return]
+    kind = _GRU if reset_after else _GRU_RESET_FIRST
+    return _cell("gru_cell", kind, x, state, w_ih, w_hh, b_ih, b_hh)  # type: ignore[no-any-return]
 
 
 def lstm(
@@ -216,6 +221,7 @@ def gru(
     lengths: ArrayLike | None = None,
     reverse: bool = False,
     batch_first: bool = False,
+    reset_after: bool = True,
 ) -> tuple[Array, Array]:
     """Return the state after every step of `gru_cell` along sequences, and the last one; see `lstm`.
 
@@ -223,4 +229,5 @@ def gru(
     >>> nd.nn.gru(nd.ones((3, 1, 1)), [[8.0]], w, w, lengths=[2])[0].ravel().tolist()
     [4.0, 2.0, 0.0]
     """
-    return _sequence("gru", _GRU, x, lengths, reverse, batch_first, state, w_ih, w_hh, b_ih, b_hh)
+    kind = _GRU if reset_after else _GRU_RESET_FIRST
+    return _sequence("gru", kind, x, lengths, reverse, batch_first, state, w_ih, w_hh, b_ih, b_hh)

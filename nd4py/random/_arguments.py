@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import Any
@@ -9,10 +10,14 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
-from nd4py.ops._logic import isfinite
+from nd4py.ops import _shapes
+from nd4py.ops._dimensions import as_sizes, is_traced, sized
+from nd4py.ops._logic import isfinite, where
 from nd4py.ops._record import Array, ArrayLike, DType, Ints
+from nd4py.ops._reductions import extreme_or
 from nd4py.ops._rounding import floor
-from nd4py.ops._shapes import broadcast_to, cast, stop_gradient
+from nd4py.ops._segments import identity_of
+from nd4py.ops._shapes import broadcast_like, broadcast_to, cast, filled_like, stop_gradient
 from nd4py.ops._types import finfo, iinfo
 
 _NOTHING = asarray(False)
@@ -29,58 +34,77 @@ def refuse_graph(name: str, where: str) -> GraphError:
     )
 
 
+def detached(x: Array) -> Array:
+    """Return `x` without a gradient."""
+    return x if isinstance(x, NDArray) else stop_gradient(x)
+
+
 def values(name: str, x: Array) -> NDArray:
     """Return the values of an array, or of a variable that `grad` traces."""
-    known = x if isinstance(x, NDArray) else stop_gradient(x)
+    known = detached(x)
     if not isinstance(known, NDArray):
         raise refuse_graph(name, "from a graph's variables")
     return known
 
 
-def real(name: str, what: str, x: ArrayLike) -> Array:
-    """Return a real parameter as an operand."""
+def parameter(name: str, what: str, x: ArrayLike) -> Array:
+    """Return a real parameter as an operand, which may be traced."""
     result = as_operand(x, f"{name}: {what}", DataType.DOUBLE)
     if result.dtype.is_complex:
         raise DataTypeError(f"{name}: {what} must be real, got {result.dtype}")
+    return result
+
+
+def real(name: str, what: str, x: ArrayLike) -> Array:
+    """As `parameter`, for a draw that cannot be traced."""
+    result = parameter(name, what, x)
     values(name, result)
     return result
 
 
 def constant(name: str, what: str, x: ArrayLike) -> Array:
     """Return a real parameter that the result depends on smoothly, but with no gradient rule."""
-    result = real(name, what, x)
+    result = parameter(name, what, x)
     if not isinstance(result, NDArray):
         raise GraphError(
-            f"{name}: has no gradient by {what}, got a traced one; see nd.stop_gradient"
+            f"{name}: has no gradient by {what}, and needs its values, got a traced one; "
+            "see nd.stop_gradient and static_argnums"
         )
     return result
 
 
 def whole(name: str, what: str, x: ArrayLike) -> Array:
     """Return an integer parameter as an array. Floats pass if they are whole, as 1e6 is."""
-    result = values(name, as_operand(x, f"{name}: {what}"))
+    result = detached(as_operand(x, f"{name}: {what}"))
     if result.dtype.is_fp_type:
         wide = cast(result, DataType.DOUBLE)
         fits = (floor(wide) == wide) & (abs(wide) < 2.0**63)
-        require(name, f"{what} must be integers below 2**63 in size", wide, fits)
+        wide = require(name, f"{what} must be integers below 2**63 in size", wide, fits)
         return cast(wide, DataType.INT64)
-    if result.dtype.kind not in "biu" and result.size:
+    if result.dtype.kind not in "biu" and 0 not in result._dims:
         raise DataTypeError(f"{name}: {what} must be integers, got {result.dtype}")
     return result
 
 
-def require(name: str, need: str, x: Array, holds: Array) -> None:
-    """Raise, with the first value of `x` at fault, unless `holds` is true everywhere."""
+def require(name: str, need: str, x: Array, holds: Array) -> Array:
+    """Return `x`, or raise with a value at fault unless `holds` is true everywhere.
+
+    A graph checks as it runs, and only if it uses the result.
+    """
+    if not isinstance(holds, NDArray):
+        fault = extreme_or(where(holds, identity_of("max", x.dtype), x), "max", 0)
+        return _shapes.require(x, holds.all(), fault, name, need)
     if not holds.all():
         found = broadcast_to(values(name, x), holds.shape).reshape(-1)[holds.argmin().item()]
         raise ValueError(f"{name}: {need}, got {found.item()}")
+    return x
 
 
 def spread(name: str, what: str, x: ArrayLike) -> Array:
     """Return a scale parameter as an operand."""
-    result = real(name, what, x)
+    result = parameter(name, what, x)
     if not (type(x) in (int, float) and 0 <= x < math.inf):
-        require(
+        result = require(
             name,
             f"{what} must be finite and not negative",
             result,
@@ -116,7 +140,7 @@ def trials(name: str, n: ArrayLike) -> Array:
     """Return numbers of trials as int64."""
     n = whole(name, "n", n)
     if n.dtype is DataType.UINT64:
-        require(name, "n must be from 0 to 2**63 - 1", n, n < 2**63)
+        n = require(name, "n must be from 0 to 2**63 - 1", n, n < 2**63)
     return cast(n, DataType.INT64)
 
 
@@ -162,6 +186,16 @@ def template(name: str, size: Ints | None, *parameters: Array) -> Array:
         ) from None
 
 
+def stand_in(name: str, size: Any, *parameters: Array) -> Array:
+    """As `template`, for a draw whose sizes may be known only when a graph runs."""
+    sizes = size if isinstance(size, tuple | list) else [size]
+    if not any(map(is_traced, sizes)) and all(n >= 0 for x in parameters for n in x._dims):
+        return template(name, size, *parameters)
+    shapes = (filled_like(x, False, DataType.BOOL) for x in parameters)
+    together = functools.reduce(operator.or_, shapes, _NOTHING)
+    return together if size is None else broadcast_like(together, sized(as_sizes(name, size)))
+
+
 def _bound(what: str, x: ArrayLike, shift: int, dtype: DataType) -> Array:
     """Return the integers `x - shift`, which must fit `dtype`, in the 64-bit type of its sign."""
     least, most = _LIMITS[dtype]
@@ -172,7 +206,7 @@ def _bound(what: str, x: ArrayLike, shift: int, dtype: DataType) -> Array:
             raise ValueError(f"integers: {need}, got {x}")
         return asarray(x - shift, wide)
     bound = whole("integers", what, x)
-    require("integers", need, bound, (bound >= least + shift) & (bound <= most + shift))
+    bound = require("integers", need, bound, (bound >= least + shift) & (bound <= most + shift))
     return cast(bound, wide) - shift
 
 
@@ -183,9 +217,9 @@ def integer_range(
     if dtype not in _LIMITS:
         raise DataTypeError(f"integers: dtype must be an integer type or bool, got {dtype}")
     least, most = _bound("low", low, 0, dtype), _bound("high", high, int(not endpoint), dtype)
-    like = template("integers", size, least, most)
-    if like.size:
-        require(
+    like = stand_in("integers", size, least, most)
+    if 0 not in like._dims:
+        least = require(
             "integers",
             f"low must be {'at most' if endpoint else 'below'} high",
             least,

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import struct
 from _thread import allocate_lock
+from collections.abc import Sequence
 from typing import Any, Self
 
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
-from nd4py.ops._record import Record
+from nd4py.ops._record import Array, Record
 from nd4py.random._arguments import count, refuse_graph, template
 from nd4py.random._draws import random_bits
 
@@ -37,9 +38,14 @@ class Stream:
         self._name, self._draws, self._children = _words(seed), 0, 0
 
     def _key(self, name: str) -> NDArray:
-        if Record.compiler.is_tracing():
-            raise refuse_graph(name, "inside nd.jit or a loop")
-        return self._next_key()
+        """Return a key for a draw that cannot be traced."""
+        key = self._traced_key(name, ())
+        if not isinstance(key, NDArray):
+            raise refuse_graph(name, "inside nd.jit, nd.vmap or a loop")
+        return key
+
+    def _traced_key(self, name: str, beside: Sequence[Any]) -> Array:
+        return Record.compiler.draw_key(name, self._next_key, beside)
 
     def _next_key(self) -> NDArray:
         with self._lock:

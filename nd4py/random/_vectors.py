@@ -116,7 +116,10 @@ class Vectors(Stream):
         [[0, 3, 0], [0, 5, 0]]
         """
         name = "multinomial"
-        n, p = trials(name, n), operand(name, "pvals", values(name, real(name, "pvals", pvals)), 1)
+        n, p = (
+            values(name, trials(name, n)),
+            operand(name, "pvals", values(name, real(name, "pvals", pvals)), 1),
+        )
         require(name, "n must not be negative", n, n >= 0)
         require(name, "pvals must not be negative", p, p >= 0)
         total = p.sum(-1, _DOUBLE)

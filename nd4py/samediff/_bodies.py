@@ -102,8 +102,9 @@ class Body(Graph):
 
     _takes_outer_ops = _runs_later = True
 
-    def __init__(self) -> None:
+    def __init__(self, beside: Sequence[Any] = ()) -> None:
         super().__init__()
+        self.beside = beside  # the outer values that its inputs stand for
         self.captured: dict[int, tuple[Any, SDVariable]] = {}
         self.outer: dict[SDVariable, Any] = {}  # the same the other way
         self.draws: dict[SDVariable, tuple[str, Supplier | None]] = {}

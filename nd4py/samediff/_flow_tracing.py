@@ -54,7 +54,7 @@ def branch(
     """Return the results of `functions[pred](operands)`. Both may give Python numbers."""
     if isinstance(pred, NDArray):
         return _chosen(name, functions[bool(pred)], functions[not pred], list(operands))
-    bodies, parameters, results = [Body(), Body()], [], []
+    bodies, parameters, results = [Body([pred, *operands]) for _ in range(2)], [], []
     for body, function in zip(bodies, functions, strict=True):
         with tracing(body):
             parameters.append([body.parameter(x.dtype, x._dims, is_weak(x)) for x in operands])
@@ -107,7 +107,7 @@ def loop(
     values = [as_operand(x, name) for x in carried]
     start = specs = [(x.dtype, x._dims) for x in values]
     while True:
-        body = Body()
+        body = Body([*values, *scanned, *fixed])
         with tracing(body):
             own = [body.parameter(*spec, flag) for spec, flag in zip(specs, weak, strict=True)]
             rows = [body.parameter(x.dtype, x._dims[1:]) for x in scanned]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, InitVar, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from nd4py.samediff import SDVariable
@@ -23,10 +23,10 @@ class TrainingConfig(Settings):
 
     The mappings name the placeholders of batches that are tuples: (features, labels, feature masks,
     label masks), as far as they go. `loss_variables` serve if the graph marks none. `l1`, `l2` and
-    `weight_decay` replace the updater's.
+    `weight_decay` replace the updater's, and stay when `fit` gets another updater.
 
     >>> nd.train.TrainingConfig(nd.train.Sgd(0.1), l2=0.5, data_set_feature_mapping="x")
-    TrainingConfig(updater=Sgd(learning_rate=0.1, l2=0.5), data_set_feature_mapping=('x',))
+    TrainingConfig(updater=Sgd(learning_rate=0.1), data_set_feature_mapping=('x',), l2=0.5)
     """
 
     updater: Updater
@@ -37,11 +37,11 @@ class TrainingConfig(Settings):
     data_set_label_mask_mapping: Names = ()
     loss_variables: Names = ()
     minimize: bool = True
-    l1: InitVar[float | None] = None
-    l2: InitVar[float | None] = None
-    weight_decay: InitVar[float | None] = None
+    l1: float | None = None
+    l2: float | None = None
+    weight_decay: float | None = None
 
-    def __post_init__(self, l1: float | None, l2: float | None, weight_decay: float | None) -> None:
+    def __post_init__(self) -> None:
         if not isinstance(self.updater, Updater):
             raise TypeError(
                 f"TrainingConfig: updater must be one such as nd.train.Adam(), got {self.updater!r}"
@@ -51,15 +51,21 @@ class TrainingConfig(Settings):
                 "TrainingConfig: the learning rate must be a number or a schedule, got a variable"
             )
         choice("TrainingConfig", "minimize", self.minimize, True, False)
-        for name, value in (("l1", l1), ("l2", l2), ("weight_decay", weight_decay)):
-            if value is not None:
-                self._set("updater", replace(self.updater, **{name: value}))  # type: ignore[arg-type]
+        self._numbers("at least 0", *self._penalties())
         for field in _NAME_LISTS:
             given = getattr(self, field)
             items = given if isinstance(given, list | tuple) else [given]
             if not all(isinstance(x, str | SDVariable) for x in items):
                 raise TypeError(f"TrainingConfig: {field} must be names, got {given!r}")
             self._set(field, tuple(map(name_of, items)))
+
+    def _penalties(self) -> dict[str, Any]:
+        given = {"l1": self.l1, "l2": self.l2, "weight_decay": self.weight_decay}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def _regularised_updater(self) -> Updater:
+        penalties = self._penalties()
+        return replace(self.updater, **penalties) if penalties else self.updater
 
     def _renamed(self, old: str, new: str) -> TrainingConfig:
         lists = {field: getattr(self, field) for field in _NAME_LISTS}

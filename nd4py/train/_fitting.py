@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import sys
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nd4py._core.errors import GraphError
 from nd4py.samediff._feeds import fed_arrays
@@ -15,9 +17,9 @@ from nd4py.train._batches import Arrays, Batch, Batches
 from nd4py.train._config import TrainingConfig
 from nd4py.train._evaluating import Evaluations, evaluate, replay
 from nd4py.train._history import History
-from nd4py.train._listeners import Audience, Listener, Phase
-from nd4py.train._state import Position
-from nd4py.train._step import Step, losses_of
+from nd4py.train._listeners import At, Audience, Listener, Phase
+from nd4py.train._state import Position, State
+from nd4py.train._step import Outcome, Step, losses_of
 
 if TYPE_CHECKING:
     from nd4py._model import SameDiff
@@ -47,6 +49,27 @@ def _progress_bar(wanted: bool | None, total: int | None, done: int) -> Any:
     return tqdm(total=total, initial=done, unit="step", dynamic_ncols=True)
 
 
+class _Moment(NamedTuple):
+    """A graph before a step. Steps change no array and no state, so this copies nothing."""
+
+    state: State
+    drawn: dict[str, Any]
+    arrays: list[tuple[Any, str, Any]]  # each variable with its name and its value
+
+    def restore(self, sd: SameDiff) -> bool:
+        """Go back, unless a listener has since edited the variables or changed the updater's class."""
+        now = sd._training_state
+        if now["rule"] != self.state["rule"] or not all(
+            x.name == name and x._value is not None and x.dtype is value.dtype
+            for x, name, value in self.arrays
+        ):
+            return False
+        sd._training_state, sd.rng.state = self.state | {"config": now["config"]}, self.drawn
+        for x, _, value in self.arrays:
+            x._value = value
+        return True
+
+
 @dataclass
 class Fitting:
     """One call of `fit`. All that a later call needs is in the graph, whenever a listener looks."""
@@ -60,6 +83,7 @@ class Fitting:
     train_evaluations: Evaluations
     validation_evaluations: Evaluations
     history: History = field(default_factory=History)
+    last_good: _Moment | None = None
 
     def run(self, epochs: int, resume: bool, progress: bool | None) -> History:
         """Train until `epochs` have ended, or a listener says to stop."""
@@ -68,6 +92,12 @@ class Fitting:
         self._check_validation()
         self.audience = Audience(sd, self.listeners, Phase.TRAINING)
         self.shown = list(dict.fromkeys([*self.train_evaluations.outputs, *self.audience.required]))
+        if names := self._step().untrainable:
+            warnings.warn(
+                f"fit: trains only floats, got other variables in the loss: {names}. Make them with "
+                "var(name, dtype, shape) or from floats, or else pass trainable=False",
+                stacklevel=3,
+            )
         history._validates = self.validation is not None
         position = sd._training_state["position"]
         if position and not (resume and position["source"] == self.data.source):
@@ -104,6 +134,19 @@ class Fitting:
         if config is None:
             raise GraphError("fit: needs an updater, as in updater=nd.train.Adam(), got none")
         return config
+
+    def _step(self) -> Step:
+        return Step.of(self.sd, self._config(), self.shown, bool(self.audience.hooks["pre_update"]))
+
+    def _failure(self, at: At, outcome: Outcome) -> FloatingPointError:
+        """A loss that is not finite may be the fault of the step before, so that is undone too."""
+        kept = "that step"
+        if not math.isfinite(outcome.loss) and self.last_good and self.last_good.restore(self.sd):
+            kept = f"step {self.sd.iteration_count + 1}, the last whose loss was finite"
+        return FloatingPointError(
+            f"fit: {outcome.fault()} at step {at.iteration + 1}, in epoch {at.epoch + 1}; "
+            f"the variables and the updater's state are those from before {kept}"
+        )
 
     def _begin_epoch(self) -> None:
         sd, drawn = self.sd, self.sd.rng.state
@@ -158,7 +201,7 @@ class Fitting:
         sd, audience = self.sd, self.audience
         at = audience.at()
         audience.tell("iteration_start", at, batch)
-        step = Step.of(sd, self._config(), self.shown, bool(audience.hooks["pre_update"]))
+        step = self._step()
         state, drawn, new = sd._training_state, sd.rng.state, None
         try:
             feeds = fed_arrays("fit", batch, step.fed)
@@ -166,10 +209,10 @@ class Fitting:
                 replay(audience, at, step, feeds)
             outcome = step.take(feeds, state)
             if not outcome.is_finite:
-                raise FloatingPointError(
-                    f"fit: {outcome.fault()} at step {at.iteration + 1}, in epoch {at.epoch + 1}; "
-                    "the variables and the updater's state are those from before that step"
-                )
+                sd.rng.state = drawn
+                raise self._failure(at, outcome)
+            arrays = [(x, x._name, x._value) for x, _ in outcome.assignments]
+            self.last_good = _Moment(state, drawn, arrays)
             if self.shown:
                 audience.show(at, outcome.outputs)
                 self.train_evaluations.add(batch, outcome.outputs)
@@ -194,7 +237,7 @@ class Fitting:
             if sd._training_state is new:
                 for variable, value in outcome.assignments:
                     variable._value = value
-            else:
+            elif sd._training_state is state:
                 sd.rng.state = drawn
             raise
         if self.bar is not None:

@@ -37,6 +37,7 @@ __all__ = [
 ]
 
 Initializer = Callable[..., NDArray]
+Axes = tuple[int, int] | None  # of the inputs and the outputs
 _TRUNCATED_STD = 0.8796256610342398  # of a standard normal within two deviations
 
 
@@ -106,12 +107,13 @@ def variance_scaling(
     mode: Literal["fan_in", "fan_out", "fan_avg"] = "fan_in",
     distribution: Literal["normal", "truncated_normal", "uniform"] = "truncated_normal",
     *,
-    axes: tuple[int, int] | None = None,
+    axes: Axes = None,
 ) -> Initializer:
     """Return an initialiser whose numbers have mean 0 and variance `scale / fan`.
 
     `axes` are those of the inputs and the outputs. By default a matrix is (inputs, outputs), as in
-    `x @ w`, and more axes are a convolution's (outputs, inputs, *window).
+    `x @ w`, and more axes are a convolution's (outputs, inputs, *window). Filters for the layout "NHWC"
+    need `axes=(-2, -1)`. `he_normal` and its kin take `axes` too.
 
     >>> init = nd.train.init.variance_scaling(100, "fan_out")
     >>> round(init((400, 25), nd.float32, 0).var().item())
@@ -138,58 +140,66 @@ def variance_scaling(
     return initializer
 
 
-def xavier_normal(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
+def xavier_normal(
+    shape: Ints, dtype: DType = None, rng: Any = None, *, axes: Axes = None
+) -> NDArray:
     """Return normal numbers of variance `2 / (fan_in + fan_out)`, after Glorot.
 
     >>> round(nd.train.init.xavier_normal((50, 150), nd.float32, 0).var().item(), 2)
     0.01
     """
-    return variance_scaling(1, "fan_avg", "normal")(shape, dtype, rng)
+    return variance_scaling(1, "fan_avg", "normal", axes=axes)(shape, dtype, rng)
 
 
-def xavier_uniform(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
+def xavier_uniform(
+    shape: Ints, dtype: DType = None, rng: Any = None, *, axes: Axes = None
+) -> NDArray:
     """Return uniform numbers of variance `2 / (fan_in + fan_out)`, after Glorot.
 
     >>> round(nd.train.init.xavier_uniform((50, 150), nd.float32, 0).var().item(), 2)
     0.01
     """
-    return variance_scaling(1, "fan_avg", "uniform")(shape, dtype, rng)
+    return variance_scaling(1, "fan_avg", "uniform", axes=axes)(shape, dtype, rng)
 
 
-def he_normal(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
+def he_normal(shape: Ints, dtype: DType = None, rng: Any = None, *, axes: Axes = None) -> NDArray:
     """Return normal numbers of variance `2 / fan_in`, which suits `relu`.
 
     >>> round(nd.train.init.he_normal((50, 150), nd.float32, 0).var().item(), 2)
     0.04
     """
-    return variance_scaling(2, "fan_in", "normal")(shape, dtype, rng)
+    return variance_scaling(2, "fan_in", "normal", axes=axes)(shape, dtype, rng)
 
 
-def he_uniform(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
+def he_uniform(shape: Ints, dtype: DType = None, rng: Any = None, *, axes: Axes = None) -> NDArray:
     """Return uniform numbers of variance `2 / fan_in`, which suits `relu`.
 
     >>> round(nd.train.init.he_uniform((50, 150), nd.float32, 0).var().item(), 2)
     0.04
     """
-    return variance_scaling(2, "fan_in", "uniform")(shape, dtype, rng)
+    return variance_scaling(2, "fan_in", "uniform", axes=axes)(shape, dtype, rng)
 
 
-def lecun_normal(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
+def lecun_normal(
+    shape: Ints, dtype: DType = None, rng: Any = None, *, axes: Axes = None
+) -> NDArray:
     """Return normal numbers of variance `1 / fan_in`.
 
     >>> round(nd.train.init.lecun_normal((50, 150), nd.float32, 0).var().item(), 2)
     0.02
     """
-    return variance_scaling(1, "fan_in", "normal")(shape, dtype, rng)
+    return variance_scaling(1, "fan_in", "normal", axes=axes)(shape, dtype, rng)
 
 
-def lecun_uniform(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
+def lecun_uniform(
+    shape: Ints, dtype: DType = None, rng: Any = None, *, axes: Axes = None
+) -> NDArray:
     """Return uniform numbers of variance `1 / fan_in`.
 
     >>> round(nd.train.init.lecun_uniform((50, 150), nd.float32, 0).var().item(), 2)
     0.02
     """
-    return variance_scaling(1, "fan_in", "uniform")(shape, dtype, rng)
+    return variance_scaling(1, "fan_in", "uniform", axes=axes)(shape, dtype, rng)
 
 
 def identity(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:

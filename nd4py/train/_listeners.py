@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
 import enum
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -40,7 +42,10 @@ class At(NamedTuple):
 
 
 class Listener:
-    """Override the hooks that you need; the others cost nothing."""
+    """Override the hooks that you need; the others cost nothing.
+
+    A method whose name is nearly a hook's is refused, and so is an answer that would have no effect.
+    """
 
     def is_active(self, phase: Phase) -> bool:
         """Return whether the other hooks are to be called in this phase."""
@@ -91,6 +96,25 @@ class Listener:
 
 _HOOKS = [name for name in vars(Listener) if name[0] != "_"]
 
+_ANSWERING = ("iteration_done", "validation_done", "epoch_end")
+_EVENT = re.compile(
+    "on_.*|(operation|epoch|iteration|validation|batch|step|train(ing)?)_?(start|begin|end|done)",
+    re.IGNORECASE,
+)
+
+
+def _refuse_misnamed_hooks(caller: str, listener: Listener) -> None:
+    for name in dir(listener):
+        if name[0] == "_" or name in _HOOKS:
+            continue
+        is_near = _EVENT.fullmatch(name) or difflib.get_close_matches(name.lower(), _HOOKS, 1, 0.85)
+        if is_near and callable(getattr(type(listener), name, None) or getattr(listener, name)):
+            (meant,) = difflib.get_close_matches(name, _HOOKS, 1, 0)
+            raise TypeError(
+                f"{caller}: a listener has no hook {name!r}, got one in {type(listener).__name__}; "
+                f"did you mean {meant!r}? Begin the name of a helper with an underscore"
+            )
+
 
 def checked_listeners(caller: str, listeners: Any) -> tuple[Listener, ...]:
     """Return a listener, or several, as a tuple."""
@@ -98,6 +122,7 @@ def checked_listeners(caller: str, listeners: Any) -> tuple[Listener, ...]:
     for listener in found:
         if not isinstance(listener, Listener):
             raise TypeError(f"{caller}: a listener must be an nd.train.Listener, got {listener!r}")
+        _refuse_misnamed_hooks(caller, listener)
     return found
 
 
@@ -129,7 +154,12 @@ class Audience:
         """Call a hook of all listeners, and return whether one of them answered STOP."""
         stop = False
         for hook in self.hooks[name]:
-            stop |= hook(self.sd, *arguments) is ListenerResponse.STOP
+            answer = hook(self.sd, *arguments)
+            if answer is ListenerResponse.STOP and name in _ANSWERING:
+                stop = True
+            elif answer is not None and answer is not ListenerResponse.CONTINUE:
+                need = "an nd.train.ListenerResponse or None" if name in _ANSWERING else "None"
+                raise TypeError(f"{name}: a listener must return {need}, got {answer!r:.80}")
         return stop
 
     def show(self, at: At, values: Mapping[str, NDArray]) -> None:

@@ -77,6 +77,12 @@ class Step(Query):
         super().__init__(outputs, sd._trainable(), losses, training=True)
         self.config, self.shown, self.shows_updates = config, shown, shows_updates
         self.steps: PlanCache[tuple[Plan, list[tuple[SDVariable, tuple[str, ...]]]]] = PlanCache()
+        self.untrainable = [
+            x.name
+            for x in Query(losses, (), ()).fed
+            if x._value is not None
+            and not (x.dtype.is_fp_type or x._role == "frozen" or x in self.assigned)
+        ]
         self.fitting_slots: Any = None  # those that the last run made need no check
 
     @classmethod
@@ -112,7 +118,7 @@ class Step(Query):
     def _compiled(
         self, arrays: list[NDArray]
     ) -> tuple[Plan, list[tuple[SDVariable, tuple[str, ...]]]]:
-        graph, updater = Lowering(), self.config.updater
+        graph, updater = Lowering(), self.config._regularised_updater()
         weights = {x: graph.feed(a.dtype, a.shape) for x, a in zip(self.fed, arrays, strict=True)}
         try:
             values, grads = self.trace(graph, list(weights.values()))

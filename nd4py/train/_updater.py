@@ -79,9 +79,10 @@ class Updater(Settings):
         """Return the state for `params`, which are nested tuples, lists and dicts of float arrays.
 
         Its "iteration" counts the updates. Its "epoch" is yours to raise, for a schedule per epoch.
+        Its "variables" are nested as `params` are, with a dict of arrays in place of each array.
         """
         weights = _weights(f"{type(self).__name__}.init", params)
-        slots = {path: self._new_slots(w) for path, w in weights.items()}
+        slots = unflatten(flatten(params)[1], list(map(self._new_slots, weights.values())))
         return {"iteration": asarray(0), "epoch": asarray(0), "variables": slots}
 
     def update(self, params: Any, grads: Any, state: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -164,6 +165,16 @@ def _paths(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield path, tree
 
 
+def _entries(params: Any, tree: Any) -> Iterator[Any]:
+    """Yield what `tree` has at the place of each leaf of `params`, or None."""
+    if isinstance(params, dict | tuple | list):
+        own = dict(enumerate(tree)) if isinstance(tree, tuple | list) else tree
+        for key, child in params.items() if isinstance(params, dict) else enumerate(params):
+            yield from _entries(child, own.get(key) if isinstance(own, dict) else None)
+    elif params is not None:
+        yield tree
+
+
 def _weights(name: str, params: Any) -> dict[str, Any]:
     flatten(params)  # refuses a cycle
     weights = {path: as_operand(x, f"{name}: params{path}") for path, x in _paths(params)}
@@ -183,12 +194,13 @@ def _update(updater: Updater, params: Any, grads: Any, state: Any) -> tuple[Any,
         raise ValueError(f"{name}: grads must be nested as params are, got only {side}{odd}")
     if not (isinstance(state, Mapping) and {"iteration", "epoch", "variables"} <= state.keys()):
         raise TypeError(f"{name}: state must be what init gave, got {type(state).__name__}")
-    for path, w in weights.items():
+    old = list(_entries(params, state["variables"]))
+    for (path, w), slots in zip(weights.items(), old, strict=True):
         if found[path].shape != w.shape:
             raise ShapeError(
                 f"{name}: grads{path} must have shape {shown_shape(w)}, got {shown_shape(found[path])}"
             )
-        if not updater._fits(w, state["variables"].get(path)):
+        if not updater._fits(w, slots):
             raise ValueError(
                 f"{name}: state must be from this updater's init, got one that does not fit params{path}"
             )
@@ -196,15 +208,16 @@ def _update(updater: Updater, params: Any, grads: Any, state: Any) -> tuple[Any,
         updater._step(
             list(weights.values()),
             [found[path] for path in weights],
-            [state["variables"][path] for path in weights],
+            old,
             state["iteration"],
             state["epoch"],
         )
     )
-    slots = {path: new for path, (_, new, _) in zip(weights, results, strict=True)}
+    structure = flatten(params)[1]
+    new = unflatten(structure, [own for _, own, _ in results])
     return (
-        unflatten(flatten(params)[1], [w for w, _, _ in results]),
-        {"iteration": state["iteration"] + 1, "epoch": state["epoch"], "variables": slots},
+        unflatten(structure, [w for w, _, _ in results]),
+        {"iteration": state["iteration"] + 1, "epoch": state["epoch"], "variables": new},
     )
 
 
