@@ -213,8 +213,8 @@ def test_threads_share_a_plan_with_a_loop():
 @pytest.mark.parametrize(
     ("function", "error", "message"),
     [
-        (lambda x: nd.cond(x > 0, nd.sin, nd.cos, x), nd.ShapeError, r"cond: pred must be one truth value, got shape \(3,\)"),
-        (lambda x: nd.cond(x[0] > 0, nd.sum, nd.cos, x), nd.ShapeError, "cond: both branches must give result 0 the same"),
+        (lambda x: nd.cond(x > 0, nd.sin, nd.cos, x), nd.ShapeError, r"pred must be one truth .*\(3,\)"),
+        (lambda x: nd.cond(x[0] > 0, nd.sum, nd.cos, x), nd.ShapeError, "cond: both branches must give"),
         (lambda x: nd.cond(x[0] > 0, nd.isnan, nd.cos, x), nd.DataTypeError, "got bool of shape .* float64"),
         (lambda x: nd.cond(x[0] > 0, lambda: (x, x), lambda: x), TypeError, r"nested like .*\*, got \(\*, \*\)"),
         (lambda x: nd.cond(x[0] > 0, x, x), TypeError, "cond: needs a function as true_fun"),
@@ -224,7 +224,7 @@ def test_threads_share_a_plan_with_a_loop():
         (lambda x: nd.scan(lambda c, v: (c, v), 0, (x, x[1:])), nd.ShapeError, r"a row per step.*\(3,\), got \(2,\)"),
         (lambda x: nd.scan(lambda c, v: (c, v), 0), ValueError, "scan: needs xs or length"),
         (lambda x: nd.scan(lambda c, v: (c, x[x > v]), 0, x), nd.ShapeError, "each step must give rows of one shape"),
-        (lambda x: nd.scan(lambda i, v: (i + 2, x[i]), 0, x), IndexError, r"got 4 \(in the op made at .*test_control_flow"),
+        (lambda x: nd.scan(lambda i, v: (i + 2, x[i]), 0, x), IndexError, r"got 4 \(in the op made at .*test_con"),
         (lambda x: nd.scan(lambda c, v: (c, nd.random.default_rng().random()), 0, x), nd.GraphError, "same numbers"),
     ],
 )  # fmt: skip
@@ -258,3 +258,29 @@ def test_ctrl_c_stops_an_endless_loop():
             assert child.communicate(timeout=30)[0] == "stopped -2.0\n"
         finally:
             child.kill()
+
+
+def repeated(function, count):
+    return nd.scan(lambda carry, _: (carry, function()), 0, length=count)[1]
+
+
+def test_nested_loops_never_repeat_a_draw():
+    masks = repeated(lambda: repeated(lambda: nd.nn.dropout(nd.ones(60), 0.5), 6), 6)
+    assert len({tuple(row) for row in masks.reshape(36, 60).tolist()}) == 36
+
+
+def test_a_graph_that_a_trace_calls_with_arrays_draws_anew():
+    sd = nd.SameDiff(seed=0)
+    y = nd.nn.dropout(sd.var("x", nd.ones(60)), 0.5, training=True)
+    first, second = repeated(y.eval, 2)
+    assert (first != second).any()
+
+
+def test_numbers_stay_weak_through_branches_and_loops():
+    def scaled(x):
+        factor = nd.cond(x[0] > 0, lambda: 1.0, lambda: 0.5)
+        return x * factor * nd.while_loop(lambda n: n < x.sum(), lambda n: n + 1, 0)
+
+    x = nd.ones(3, nd.float32)
+    assert nd.jit(scaled)(x).dtype is nd.float32
+    assert nd.jit(nd.grad(lambda x: nd.fori_loop(1, 4, lambda i, y: y * x * i, x)))(2.0) == 192

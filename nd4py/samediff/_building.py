@@ -103,7 +103,10 @@ class Building(Graph):
 
         The sizes come as one sequence, or one by one as in ND4J. The rank is always fixed.
         """
-        given = unpacked((shape, *more))
+        kind, given = (
+            as_data_type(dtype, f"placeholder: the dtype of {name!r}"),
+            unpacked((shape, *more)),
+        )
         sizes = [-1 if size is None else size for size in given]
         if len(sizes) > RANK_LIMIT or not all(
             hasattr(size, "__index__") and -1 <= size < 1 << 63 for size in sizes
@@ -114,7 +117,7 @@ class Building(Graph):
             )
         dims = tuple(new_symbol() if size < 0 else int(size) for size in sizes)
         return self._register(
-            SDVariable._make(self, as_data_type(dtype, "placeholder: dtype"), dims),
+            SDVariable._make(self, kind, dims),
             self._scoped(name),
         )
 
@@ -160,8 +163,10 @@ class Building(Graph):
         return self.constant(name, ones(unpacked(shape), dtype))
 
     def get_variable(self, name: Name) -> SDVariable:
-        """Return the variable of that name."""
+        """Return the variable of that name. As in TensorFlow, "node:0" stands for "node"."""
         found = self._variables.get(name.name if isinstance(name, SDVariable) else name)
+        if found is None and isinstance(name, str):
+            found = self._variables.get(name.removesuffix(":0"))
         if found is None or (isinstance(name, SDVariable) and found is not name):
             raise GraphError(f"the graph has no variable {name!r}{self._suggestion(name)}")
         return found

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import DataTypeError, GraphError
@@ -11,7 +11,7 @@ from nd4py.ops._shapes import filled_like
 from nd4py.samediff import _control_flow
 from nd4py.samediff._building import Name, unpacked
 from nd4py.samediff._editing import Editing
-from nd4py.samediff._graph import SDVariable, VariableType, ancestors, is_continuous
+from nd4py.samediff._graph import SDVariable, VariableType, ancestors, is_continuous, no_attribute
 from nd4py.samediff._inspection import ExecutionPlan
 from nd4py.samediff._listing import GraphOp, summary
 from nd4py.samediff._queries import Query
@@ -67,8 +67,9 @@ class NamedGraph(Editing):
         for loss in losses:
             if not loss.dtype.is_fp_type:
                 raise DataTypeError(f"set_loss_variables: a loss must be floats, got {loss!r}")
-        self._losses = losses
-        self._queries.clear()
+        if list(map(id, losses)) != list(map(id, self._losses)):
+            self._losses = losses
+            self._changed()
 
     def add_loss_variable(self, name: Name) -> None:
         """Add one variable to the losses."""
@@ -85,14 +86,13 @@ class NamedGraph(Editing):
 
         Only the placeholders that they depend on need a value. A value may be traced, as under `nd.grad`.
         """
-        query, given = self._query(
-            "output", placeholders, unpacked(names) or self._outputs, (), training
-        )
-        return query.run("output", given)[0]
+        wanted = unpacked(names)
+        query, given = self._query("output", placeholders, wanted or self._outputs, (), training)
+        return self._as_asked(query.run("output", given)[0], wanted)
 
     def output_single(self, placeholders: Feeds, name: Name) -> NDArray:
         """Compute one variable."""
-        return self.output(placeholders, name)[self.get_variable(name).name]
+        return next(iter(self.output(placeholders, name).values()))
 
     def output_all(self, placeholders: Feeds) -> dict[str, NDArray]:
         """Compute every variable."""
@@ -118,20 +118,19 @@ class NamedGraph(Editing):
 
         With no loss chosen, the graph's one final float variable serves.
         """
-        query, given = self._query(
-            "calculate_gradients", placeholders, (), unpacked(names), training
-        )
-        return query.run("calculate_gradients", given)[1]
+        wanted = unpacked(names)
+        query, given = self._query("calculate_gradients", placeholders, (), wanted, training)
+        return self._as_asked(query.run("calculate_gradients", given)[1], wanted)
 
     def calculate_gradients_and_outputs(
         self, placeholders: Feeds, outputs: Any, gradients: Any, *, training: bool = False
     ) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
         """Compute the gradients by the variables `gradients`, and the variables `outputs`, in one plan."""
         name = "calculate_gradients_and_outputs"
-        query, given = self._query(
-            name, placeholders, unpacked((outputs,)), unpacked((gradients,)), training
-        )
-        return query.run(name, given)[::-1]
+        outputs, gradients = unpacked((outputs,)), unpacked((gradients,))
+        query, given = self._query(name, placeholders, outputs, gradients, training)
+        values, slopes = query.run(name, given)
+        return self._as_asked(slopes, gradients), self._as_asked(values, outputs)
 
     def create_grad_function(self, *names: Any) -> None:
         """Add the losses' gradients to the graph as `<name>-grad`, by default for all trainable variables."""
@@ -152,9 +151,7 @@ class NamedGraph(Editing):
                     if grad is not None:
                         totals[x] = totals[x] + grad if x in totals else grad
         for x in filter(totals.__contains__, dict.fromkeys(sources)):
-            earlier = self._gradients.pop(x, None)
-            if earlier is not None:
-                earlier.rename(self._free_name(earlier.name))
+            self._forget_gradient(x)
             total = self._adopt(totals[x], "create_grad_function")
             self._name_constants([total])
             self._accumulate_gradient(x, total)
@@ -165,6 +162,13 @@ class NamedGraph(Editing):
         if variable not in self._gradients:
             self.create_grad_function(variable)
         return self._gradients.get(variable)
+
+    def _as_asked(self, found: dict[str, NDArray], names: list[Name]) -> dict[str, NDArray]:
+        """Return results under the names that asked for them, which may end in ":0"."""
+        if all(map(found.__contains__, names)):
+            return found
+        pairs = ((name, self.get_variable(name).name) for name in names)
+        return {n if isinstance(n, str) else own: found[own] for n, own in pairs if own in found}
 
     def _final(self) -> list[SDVariable]:
         used = {*self._updates.values(), *(x for node in self._nodes for x in node.inputs)}
@@ -211,11 +215,18 @@ class NamedGraph(Editing):
 
     def _placeholder_name(self, caller: str, key: Name) -> str:
         found = self._variables.get(key) if isinstance(key, str) else self.get_variable(key)
+        if found is None and isinstance(key, str):
+            found = self._variables.get(key.removesuffix(":0"))
         if found is None or found.variable_type is not VariableType.PLACEHOLDER:
             raise GraphError(
                 f"{caller}: can feed only the placeholders {self.inputs()}, got {key!r}"
             )
         return found.name
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise no_attribute(type(self).__name__, name)
 
     def __repr__(self) -> str:
         return f"<SameDiff of {len(self._variables)} variables and {len(self._nodes)} ops>"

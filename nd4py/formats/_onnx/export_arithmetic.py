@@ -12,9 +12,10 @@ from nd4py._core.errors import UnsupportedOpError
 from nd4py._core.kernels.lib import Elementwise, Reduction
 from nd4py.formats._onnx.export_shapes import sizes
 from nd4py.formats._onnx.exporter import Use, exports
+from nd4py.formats._onnx.table import either
 from nd4py.ops import _reductions
 from nd4py.ops._arithmetic import maximum, minimum, sign, sqrt
-from nd4py.ops._dimensions import as_rows, sized, sizes_of
+from nd4py.ops._dimensions import as_rows, copied, sized, sizes_of
 from nd4py.ops._exponentials import exp, log, log1p
 from nd4py.ops._logic import isnan, where
 from nd4py.ops._record import Array
@@ -121,6 +122,12 @@ _FORMULAS: dict[str, Any] = {
     # The parts of losses and activations.
     "gate": lambda _, x, share: where(share == 0, 0, x * share),
     "decay": lambda _, x: exp(-abs(x)),
+    "logistic_loss": lambda _, x, y, decay: maximum(x, 0) - x * y + log1p(decay),
+    "weigh_surprise": lambda _, y, surprise: where(
+        (y == 0) & (surprise == math.inf), 0, y * surprise
+    ),
+    "reciprocal": lambda use, x: use("Div", asarray(1, x.dtype), x, dtype=x.dtype),
+    "relu": lambda use, x: use("Relu", x, dtype=x.dtype) if x.dtype.is_fp_type else maximum(x, 0),
     "sigmoid_from_decay": lambda _, x, decay: where(x >= 0, 1, decay) / (1 + decay),
 }
 
@@ -180,15 +187,15 @@ def _reduction(use: Use, x: Array, *, axis: Any, keepdims: bool, **_: Any) -> An
         return hits > 0 if name == "any" else hits == 0
     if name.startswith("arg"):
         rows = _signed(as_rows(x, axes))
-        found = use.step(
-            use.record.onnx.names[0], [rows], use.dtype, rows.ndim - 1, axis=-1, keepdims=0
-        )  # type: ignore[union-attr]
+        found = use.step(use.op_type, [rows], use.dtype, rows.ndim - 1, axis=-1, keepdims=0)
         kept = [1 if a in axes else n for a, n in enumerate(sizes_of(x))]
         return reshape_like(found, sized(kept)) if keepdims else found
     x = _signed(
-        cast(x, use.dtype) if not (x.dtype.is_fp_type and use.dtype.width <= x.dtype.width) else x
+        x
+        if x.dtype.is_fp_type and use.dtype.is_fp_type and use.dtype.width <= x.dtype.width
+        else cast(x, use.dtype)
     )
-    op_type = use.record.onnx.names[0]  # type: ignore[union-attr]
+    op_type = use.op_type
     return use(op_type, x, asarray(axes), keepdims=int(keepdims), dtype=x.dtype) if axes else x
 
 
@@ -200,14 +207,17 @@ def _sum_like(use: Use, x: Array, like: Array) -> Any:
     x = _reductions.sum(x, ones, x.dtype, keepdims=True)
     for axis, n in enumerate(sizes(use, like)):
         if like._dims[axis] < 0 and like._dims[axis] != x._dims[axis]:  # it may yet be 1
-            first = (slice(None),) * axis + (slice(n),)
-            x = where(n == 1, _reductions.sum(x, axis, x.dtype, keepdims=True), x[first])
+            x = either(
+                n == 1,
+                functools.partial(_reductions.sum, x, axis, x.dtype, keepdims=True),
+                functools.partial(copied, x),
+            )
     return x
 
 
 @exports("softmax", "log_softmax")
 def _softmax(use: Use, x: Array, *, axis: int) -> Any:
-    return use(use.record.onnx.names[0], cast(x, use.dtype), axis=axis)  # type: ignore[union-attr]
+    return use(use.op_type, cast(x, use.dtype), axis=axis)
 
 
 @exports("matmul")
@@ -227,6 +237,8 @@ def _running_sum(use: Use, x: Array, *, axis: int, **_: Any) -> Any:
 @exports("sort", "argsort")
 def _sorted(use: Use, x: Array, *, descending: bool, head: int | None = None, **_: Any) -> Any:
     count, x = sizes(use, x)[-1] if head is None else head, _signed(x)
+    if head == 0:  # which TopK refuses
+        return filled_like(x[..., :0], 0, use.dtype)
     specs = [(x.dtype, use.dims), (DataType.LONG, use.dims)]
     found = use.graph.node(
         "TopK", [x, asarray(count, DataType.LONG)[None]], specs, largest=int(descending)

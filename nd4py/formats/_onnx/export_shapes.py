@@ -9,6 +9,7 @@ from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py.formats._foreign.values import vector
 from nd4py.formats._onnx.exporter import Use, exports
+from nd4py.formats._onnx.table import choose
 from nd4py.ops._arithmetic import minimum
 from nd4py.ops._axes import flip
 from nd4py.ops._creation import arange, positions
@@ -108,7 +109,17 @@ def _expand_dims(use: Use, x: Array, *, axis: tuple[int, ...]) -> Any:
 
 @exports("squeeze")
 def _squeeze(use: Use, x: Array, *, axis: Any) -> Any:
-    return x if x.ndim == len(use.dims) else use("Squeeze", x, axis)
+    return (
+        x
+        if x.ndim == len(use.dims)
+        else use(
+            "Squeeze",
+            x,
+            [a for a in range(x.ndim) if x._dims[a] == 1]
+            if axis is None
+            else sorted(a % x.ndim for a in axis),
+        )
+    )
 
 
 @exports("transpose")
@@ -129,6 +140,7 @@ def _broadcast(use: Use, x: Array, like: Any = None, *, shape: Any = None) -> An
 @exports("index")
 def _index(use: Use, x: Array, *, key: tuple[int, ...]) -> Any:
     entries = [key[start : start + 4] for start in range(0, len(key), 4)]
+    added: list[int]
     skipped, axis, rank, added = (
         x.ndim - sum(entry[0] <= _SLICE for entry in entries),
         0,
@@ -167,8 +179,12 @@ def _split(use: Use, x: Array, likes: list[Array], *, axis: int) -> Any:
 
 @exports("fit_like")
 def _fit(use: Use, x: Array, like: Array) -> Any:
-    more = [new - old for new, old in zip(sizes(use, like), sizes(use, x), strict=True)]
-    return use("Pad", x, vector([0] * x.ndim + more))
+    if not x.ndim:
+        return x
+    wanted = sizes(use, like)
+    more = [choose(new > old, new - old, 0) for new, old in zip(wanted, sizes(use, x), strict=True)]
+    padded = use.step("Pad", [x, vector([0] * x.ndim + more)], x.dtype, x.ndim)
+    return use("Slice", padded, [0] * x.ndim, vector(wanted))
 
 
 @exports("range")
@@ -288,7 +304,7 @@ def _branch(use: Use, pred: Any, *operands: Any) -> Any:
 def _loop(use: Use, *inputs: Any) -> Any:
     loop: Any = use.record
     carried, scanned, fixed = loop.parts(inputs)
-    count = asarray(sizes(use, scanned[0])[0], LONG) if scanned else None
+    count: Any = asarray(sizes(use, scanned[0])[0], LONG) if scanned else None
 
     def step(number: Any, holds: Any, *values: Any) -> list[Any]:
         row = count - 1 - number if loop.reverse else number

@@ -17,6 +17,7 @@ from nd4py.ops._axes import flip
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import along, filled, is_traced, lined_up, moved, sizes_of
 from nd4py.ops._exponentials import exp
+from nd4py.ops._gathering import first_places, unique_with_counts
 from nd4py.ops._logic import where
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, may_be_empty
@@ -42,7 +43,7 @@ Reduce = Callable[[Array, tuple[int, ...]], Array]  # keeps the axes
 
 def _extreme(which: Any, x: Array, axes: tuple[int, ...]) -> Array:
     def found() -> Array:
-        return getattr(_reductions, which)(x, axes, keepdims=True)  # type: ignore[no-any-return]
+        return getattr(_reductions, which)(x, axes, keepdims=True)
 
     def nothing() -> Array:
         sizes = [1 if axis in axes else n for axis, n in enumerate(sizes_of(x))]
@@ -51,7 +52,7 @@ def _extreme(which: Any, x: Array, axes: tuple[int, ...]) -> Array:
     dims = [x._dims[axis] for axis in axes]
     if 0 in dims or not any(map(may_be_empty, dims)):
         return nothing() if 0 in dims else found()
-    return either(size(x, axes, DataType.LONG) > 0, found, nothing)  # type: ignore[no-any-return]
+    return either(size(x, axes, DataType.LONG) > 0, found, nothing)
 
 
 _REDUCERS: dict[str, Reduce] = {
@@ -75,7 +76,7 @@ def _reduce(node: ForeignNode) -> Array:
     x, reduce, keeps = node.inputs[0], _REDUCERS[node.op_type], node.attribute("keepdims")
     axes = integers(node, 1, "axes")
     if node.attribute("noop_with_empty_axes", 0) and not axes:
-        return x  # type: ignore[no-any-return]
+        return x
     axes = axes or list(range(x.ndim))
     if not any(map(is_traced, axes)):
         fixed = tuple({check_axis(node.op_type, axis, x.ndim) for axis in axes})
@@ -91,10 +92,10 @@ def _reduce(node: ForeignNode) -> Array:
 @converts("ArgMax", "ArgMin")
 def _place(node: ForeignNode) -> Array:
     if not node.attribute("select_last_index", 0):
-        return TABLE.by_record(node)  # type: ignore[no-any-return]
+        return TABLE.by_record(node)
     x, axis = node.inputs[0], node.attribute("axis")
     node.inputs = [flip(x, axis)]
-    return length_of(x, axis) - 1 - TABLE.by_record(node)  # type: ignore[no-any-return]
+    return length_of(x, axis) - 1 - TABLE.by_record(node)
 
 
 @converts("CumSum", "CumProd")
@@ -109,7 +110,7 @@ def _running(node: ForeignNode) -> Array:
         y = reshape_like(y[along(axis, slice(-1))], x) if exclusive else y
         return flip(y, axis) if backward else y
 
-    return along_axis(node.op_type, number(node, 1), x.ndim, on)  # type: ignore[no-any-return]
+    return along_axis(node.op_type, number(node, 1), x.ndim, on)
 
 
 def _stepwise_softmax(x: Array, axis: int) -> Array:
@@ -134,7 +135,7 @@ def _softmax(node: ForeignNode) -> Array:
     ):  # ONNX defines it step by step, in this type
         function = _stepwise_softmax
     if node.version >= 13 or axis == x.ndim - 1:
-        return function(x, axis)  # type: ignore[no-any-return]
+        return function(x, axis)
     return reshape_like(function(merge_axes(x, (axis, x.ndim - axis)), 1), x)
 
 
@@ -166,14 +167,9 @@ def _top(node: ForeignNode) -> Any:
 @converts("Unique")
 def _unique(node: ForeignNode) -> Any:
     axis = node.attribute("axis", None)
-    values, first, inverse, counts = unique(node.inputs[0], True, True, True, axis=axis)
-    inverse = merge_axes(inverse, inverse.ndim)
+    x = node.inputs[0]
     if node.attribute("sorted"):
-        return values, first, inverse, counts
-    order = argsort(first)
-    return (
-        take(values, order, axis or 0),
-        take(first, order),
-        take(argsort(order), inverse),
-        take(counts, order),
-    )
+        values, first, inverse, counts = unique(x, True, True, True, axis=axis, equal_nan=False)
+        return values, first, merge_axes(inverse, inverse.ndim), counts
+    values, inverse, counts = unique_with_counts(x, axis, DataType.LONG)
+    return values, first_places(inverse), inverse, counts
