@@ -112,7 +112,9 @@ BLOCKS = (
     Call(X(3, 3, 6), block_size=3),
 )
 FUNCTIONS = {
-    "bitwise_count": Row(np.bitwise_count, Call(X(3, 5), smooth=False), Call(extremes, smooth=False), takes=BITS),
+    "bitwise_count": Row(
+        np.bitwise_count, Call(X(3, 5), smooth=False), Call(extremes, smooth=False), takes=BITS
+    ),
     "bitwise_rotate": Row(
         rotate, Call(extremes, np.array([[0], [1], [-3], [64], [69]]), smooth=False), takes=INTEGERS
     ),
