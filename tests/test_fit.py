@@ -317,6 +317,13 @@ def test_early_stopping_restores_the_best():
     assert_same(weights(sd), weights(twin))
 
 
+def test_early_stopping_starts_anew_in_each_fit():
+    sd, stopper = linear(), train.EarlyStopping(2, monitor=lambda _: 1.0)
+    sd.fit(DATA, 2, updater=SGD, listeners=stopper)
+    sd.fit(DATA, 99, listeners=stopper)
+    assert (stopper.best_epoch, sd.epoch_count) == (3, 5)
+
+
 def test_checkpoints_keep_the_last_and_no_other_file_goes(tmp_path):
     (tmp_path / "checkpoint-best.ndg").touch()
     saver = train.CheckpointListener(tmp_path, keep_last=2)

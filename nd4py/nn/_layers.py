@@ -12,7 +12,7 @@ from nd4py.ops._clipping import clip
 from nd4py.ops._dimensions import along, lined_up, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._picking import take
-from nd4py.ops._record import Array, ArrayLike
+from nd4py.ops._record import Array, ArrayLike, shown_shape
 from nd4py.ops._shapes import (
     cast,
     check_axis,
@@ -131,7 +131,11 @@ def cosine_similarity(x1: ArrayLike, x2: ArrayLike, /, axis: int = -1, eps: floa
         raise ValueError(f"{name}: eps must be a number of at least 0, got {eps!r}")
     pair = floats(name, "x1", x1), floats(name, "x2", x2)
     # The squares of float32 numbers may need float64.
-    a, b = broadcast_arrays(*(cast(x, float64) for x in pair))
+    try:
+        a, b = broadcast_arrays(*(cast(x, float64) for x in pair))
+    except ShapeError:
+        shown = " and ".join(map(shown_shape, pair))
+        raise ShapeError(f"{name}: x1 and x2 must broadcast together, got {shown}") from None
     axis = check_axis(name, axis, a.ndim)
     first, second = (sqrt(maximum((x * x).sum(axis), eps * eps)) for x in (a, b))
     return cast((a * b).sum(axis) / first / second, promote_types(pair[0].dtype, pair[1].dtype))

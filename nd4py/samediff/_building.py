@@ -288,7 +288,8 @@ class Building(Graph):
     def _draw_key(self, name: str, supplier: Supplier | None) -> SDVariable:
         if supplier is not None and supplier != self.rng._next_key:
             raise GraphError(
-                f"{name}: rng must be None in a graph, which draws from its own rng, got another"
+                f"{name}: rng must be None in a graph, which draws from its own rng, got another; "
+                "for other draws use sd.random"
             )
         return self._special("key", DataType.UINT64, (4,))
 

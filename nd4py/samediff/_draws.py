@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from nd4py._core.errors import GraphError
 from nd4py.ops._record import Array
@@ -14,7 +15,8 @@ from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._traces import traces
 
 
-class _Keys(NamedTuple):
+@dataclass(frozen=True)
+class _Keys:
     """Supplies nodes, so that a loop or a `vmap` that has nothing else of the graph still joins it."""
 
     graph: Building
