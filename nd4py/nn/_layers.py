@@ -134,7 +134,7 @@ def cosine_similarity(x1: ArrayLike, x2: ArrayLike, /, axis: int = -1, eps: floa
     try:
         a, b = broadcast_arrays(*(cast(x, float64) for x in pair))
     except ShapeError:
-        shown = " and ".join(map(shown_shape, pair))
+        shown = " and ".join(str(shown_shape(x)) for x in pair)
         raise ShapeError(f"{name}: x1 and x2 must broadcast together, got {shown}") from None
     axis = check_axis(name, axis, a.ndim)
     first, second = (sqrt(maximum((x * x).sum(axis), eps * eps)) for x in (a, b))
