@@ -3,6 +3,7 @@
 import re
 import runpy
 
+import pytest
 from support import ROOT
 
 
@@ -17,3 +18,8 @@ def test_digits_cnn(capsys):
 
 def test_char_transformer(capsys):
     assert "right lines: 55 of 55" in printed("char_transformer", capsys)
+
+
+def test_fit_ode(capsys):
+    true, fitted = re.findall(r"[(\[](.*?)[)\]]", printed("fit_ode", capsys))
+    assert eval(fitted) == pytest.approx(eval(true), rel=0.03)
