@@ -67,16 +67,21 @@ cdef {type} {loop}_run(const {type}* x, Size n) noexcept nogil:
     cdef {type} lanes[{lanes}]
     cdef {type} result = x[0]
     cdef Size i, j, done = 1
-    if n > 16 * {lanes}:
+    if n > 64 * {lanes}:
         done = (n // 2 + {lanes} - 1) // {lanes} * {lanes}
         return {call}({loop}_run(x, done), {loop}_run(x + done, n - done))
     if n >= {lanes}:
-        done = n // {lanes} * {lanes}
         for j in range({lanes}):
             lanes[j] = x[j]
-        for i in range(1, n // {lanes}):
+        done = {lanes}
+        while done + 4 * {lanes} <= n:
             for j in range({lanes}):
-                lanes[j] = {call}(lanes[j], x[i * {lanes} + j])
+                lanes[j] = {call}(lanes[j], {call}({call}({runs[0]}, {runs[1]}), {call}({runs[2]}, {runs[3]})))
+            done += 4 * {lanes}
+        while done + {lanes} <= n:
+            for j in range({lanes}):
+                lanes[j] = {call}(lanes[j], x[done + j])
+            done += {lanes}
 {merge_lanes}
         result = lanes[0]
     for i in range(done, n):
@@ -85,18 +90,19 @@ cdef {type} {loop}_run(const {type}* x, Size n) noexcept nogil:
 
 
 cdef void {loop}_rows(char* out, const char* x, Size rows, Size columns, Size stride) noexcept nogil:
-    cdef Size row, column
-    cdef {type} result
-    cdef const {type}* items
-    for row in range(rows):
-        items = <const {type}*>(x + row * stride)
-        if columns >= {lanes}:
-            result = {loop}_run(items, columns)
-        else:
-            result = items[0]
-            for column in range(1, columns):
-                result = {call}(result, items[column])
-        (<{type}*>out)[row] = result
+    cdef Size row = 0, i = 0
+    cdef {type} a, b, c, d
+    cdef {type}* results = <{type}*>out
+    while columns < {lanes} and row + 4 <= rows:  # short rows go abreast, so that no sum waits for itself
+        i = 0
+        a, b, c, d = {rows[0]}, {rows[1]}, {rows[2]}, {rows[3]}
+        for i in range(1, columns):
+            a, b = {call}(a, {rows[0]}), {call}(b, {rows[1]})
+            c, d = {call}(c, {rows[2]}), {call}(d, {rows[3]})
+        results[row], results[row + 1], results[row + 2], results[row + 3] = a, b, c, d
+        row += 4
+    for row in range(row, rows):
+        results[row] = {loop}_run(<const {type}*>(x + row * stride), columns)
 
 
 cdef void {loop}_columns(char* out, const char* x, Size rows, Size columns, Size stride) noexcept nogil:
@@ -114,6 +120,12 @@ cdef void {loop}_columns(char* out, const char* x, Size rows, Size columns, Size
 MERGE_LANES = """\
         for j in range({half}):
             lanes[j] = {call}(lanes[j], lanes[j + {half}])"""
+
+TAKE_LANES = """
+        if done + {half} <= n:
+            for j in range({half}):
+                lanes[j] = {call}(lanes[j], x[done + j])
+            done += {half}"""
 
 SEARCH = """
 cdef Size search_{type}(const char* x, Size n, const char* value) noexcept nogil:
@@ -142,12 +154,14 @@ def folds(loop: str, call: str, c_type: str) -> str:
     """Return the reductions along rows and columns by one binary function."""
     lanes = 1024 // int(re.sub(r"\D", "", c_type))
     halves = [lanes >> level for level in range(1, lanes.bit_length())]
+    steps = [(MERGE_LANES + TAKE_LANES * (half >= 8), half) for half in halves]
     return FOLDS.format(
         loop=loop,
         call=call,
         type=c_type,
         lanes=lanes,
-        merge_lanes="\n".join(MERGE_LANES.format(half=half, call=call) for half in halves),
+        merge_lanes="\n".join(step.format(half=half, call=call) for step, half in steps),
+        runs=[f"x[done + {k * lanes} + j]" for k in range(4)],
         rows=[element(c_type, f"(x + (row + {k}) * stride)") for k in range(4)],
     )
 

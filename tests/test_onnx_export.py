@@ -54,7 +54,8 @@ def check(function, inputs, known_sizes=False, roundings=64, runtime=True):
 LACKING = """bitcast bitwise_left_shift bitwise_right_shift cholesky cofactors conv_filters convolve
     cumulative_prod dynamic_partition_bp eigh eigvalsh first_places fourier imag inv lgamma nextafter qr qr_r
     polygamma recur resize_axis same_values searchsorted slogdet solve solve_triangular svd svdvals
-    window_argmax window_spread betainc digamma igamma igammac lu suppress_boxes zeta"""
+    window_argmax window_spread betainc digamma igamma igammac lu suppress_boxes zeta
+    random_integers"""
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

@@ -9,9 +9,30 @@ cdef inline floating ln2_low(floating _like) noexcept nogil:
     return <floating>(-2.1219444005469057e-4 if floating is float32 else 1.9082149292705877e-10)
 
 
+cdef inline floating replaced(floating x, bint condition, double value) noexcept nogil:
+    """`value if condition else x`. On a branch to a constant, GCC would work out all that follows twice."""
+    cdef uint32 narrow = -<uint32>condition
+    cdef uint64 wide = -<uint64>condition
+    if floating is float32:
+        return real32(bits32(<float32>value) & narrow | bits32(x) & ~narrow)
+    else:
+        return real64(bits64(value) & wide | bits64(x) & ~wide)
+
+
+cdef inline floating at_most(floating x, double limit) noexcept nogil:
+    return replaced(x, x > <floating>limit, limit)
+
+
 cdef inline floating clamped(floating x, double low, double high) noexcept nogil:
-    x = <floating>high if x > <floating>high else x
-    return <floating>low if x < <floating>low else x
+    return replaced(at_most(x, high), x < <floating>low, low)
+
+
+cdef inline floating capped(floating x, double limit) noexcept nogil:
+    """A cheaper `at_most` for x >= 0, which need not keep a NaN."""
+    if floating is float32:
+        return real32(min(bits32(x), bits32(<float32>limit)))
+    else:
+        return at_most(x, limit)
 
 
 cdef inline floating exponent_shifter(floating _like) noexcept nogil:
@@ -32,14 +53,15 @@ cdef inline floating times_power_of_2(floating p, floating shifted, int more) no
 
 
 cdef inline floating exp_rest(floating r) noexcept nogil:
-    """(exp(r) - 1 - r) / r^2 by Taylor's series, for |r| <= ln(2) / 2."""
+    """Fitted to (exp(r) - 1 - r) / r^2, for |r| <= ln(2) / 2."""
     cdef floating p
     if floating is float32:
-        p = <floating>(1.0 / 5040.0)
+        return quadratic(r, quadratic(r, 0.0013862157, 0.008366693, 0.04166753), 0.16666542, 0.49999997)
     else:
-        p = cubic(r, 1.0 / 6227020800.0, 1.0 / 479001600.0, 1.0 / 39916800.0, 1.0 / 3628800.0)
-        p = cubic(r, p, 1.0 / 362880.0, 1.0 / 40320.0, 1.0 / 5040.0)
-    return quadratic(r, cubic(r, p, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0), 1.0 / 6.0, 0.5)
+        p = quadratic(r, 2.0886684693563505e-09, 2.5109185938735996e-08, 2.755736178023577e-07)
+        p = cubic(r, p, 2.7557243776384498e-06, 2.4801587227621047e-05, 0.00019841269886570426)
+        p = cubic(r, p, 0.0013888888888928337, 0.008333333333321443, 0.0416666666666666)
+        return quadratic(r, p, 0.16666666666666677, 0.5)
 
 
 cdef inline floating reduce_exponent(floating x, floating* shifted) noexcept nogil:
@@ -71,6 +93,20 @@ cdef inline floating op_exp2(floating x) noexcept nogil:  # cost 6
     cdef floating shifted = x + exponent_shifter(x)
     cdef floating r = (x - (shifted - exponent_shifter(x))) * <floating>0.6931471805599453
     return times_power_of_2(quadratic(r, exp_rest(r), 1.0, 1.0), shifted, 0)
+
+
+cdef inline floating half_expm1(floating x) noexcept nogil:
+    """(exp(x) - 1) / 2 for x > -50. Far from 0 it is only as good as tanh and erf need; past 40, merely huge."""
+    cdef floating shifter = <floating>(12583038.0 if floating is float32 else 6755399441056766.0)  # the bias, less 1
+    cdef floating shifted = capped(madd(x, 1.4426950408889634, shifter), shifter + 60.0), k = shifted - shifter
+    cdef floating r = madd(k, -0.6931471805599453, x), scale, lost
+    if floating is float32:
+        scale, lost = real32(bits32(shifted) << 23), k * <floating>1.9046542e-09
+    else:
+        scale, lost = real64(bits64(shifted) << 52), k * -2.3190468138462996e-17
+    if floating is float32 and HAS_FMA:
+        return madd(scale, madd(exp_rest(r), r * r, r), scale - <floating>0.5)
+    return madd(scale, madd(exp_rest(r), r * r, lost), madd(scale, r, scale - <floating>0.5))
 
 
 cdef inline floating op_expm1(floating x) noexcept nogil:  # cost 8

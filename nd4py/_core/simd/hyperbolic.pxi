@@ -20,19 +20,10 @@ cdef inline floating op_sinh(floating x) noexcept nogil:  # cost 10
     return with_sign(<floating>(near if size < <floating>1 else far), x)
 
 
-cdef inline floating op_tanh(floating x) noexcept nogil:  # cost 8
-    cdef floating size = magnitude(x), z = x * x, top, bottom
-    # Near zero, a convergent of Lambert's continued fraction gives x - tanh(x).
-    if floating is float32:
-        top, bottom = madd(z, 14.0, 315.0), madd(madd(z, 15.0, 420.0), z, 945.0)
-    else:
-        top = madd(madd(z + 594.0, z, 45045.0), z, 675675.0)
-        bottom = madd(madd(madd(z + 630.0, z, 51975.0), z, 945945.0), z, 2027025.0)
-    cdef floating far = op_exp(size + size) + <floating>1
-    cdef floating near = size * z * top
-    cdef bint small = size < <floating>0.625
-    top, bottom = near if small else <floating>2, bottom if small else far
-    return with_sign(<floating>((size if small else <floating>1) - top / bottom), x)
+cdef inline floating op_tanh(floating x) noexcept nogil:  # cost 6
+    cdef floating half = half_expm1(<floating>(magnitude(x) * 2)), lead = capped(half, 1.0)
+    # This is half / (half + 1), with the quotient's rounding kept in the smaller of two terms.
+    return with_sign(madd(lead / (half + <floating>1), -lead, lead), x)
 
 
 cdef inline floating op_asinh(floating x) noexcept nogil:  # cost 14

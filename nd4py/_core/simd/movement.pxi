@@ -83,18 +83,18 @@ cdef inline bint matches(real x, real value) noexcept nogil:
 
 cdef inline Size search(const real* x, Size n, real value) noexcept nogil:
     """The first place of an extreme `value`, which is NaN if x has any; the last place if none."""
-    cdef Size start = 0, i
-    cdef int32 found
-    while start + 64 <= n:
-        found = 0
-        for i in range(64):
-            found |= matches(<real>x[start + i], value)
-        if found:
-            break
-        start += 64
-    while start < n - 1 and not matches(<real>x[start], value):
-        start += 1
-    return min(start, n - 1)
+    cdef Size start = 0
+    cdef Size i, count
+    cdef uint32 found, place
+    while start < n:
+        count, found, place = min(n - start, 128), 128, 0
+        for i in range(count):
+            found = min(found, place | <uint32>(matches(<real>x[start + i], value) - 1))
+            place += 1
+        if found < count:
+            return start + found
+        start += count
+    return n - 1
 
 
 cdef void ramp(double* out, Size first, Size n, double start, double step) noexcept nogil:

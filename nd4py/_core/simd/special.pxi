@@ -13,10 +13,10 @@ cdef inline floating near_erf(floating x) noexcept nogil:
     return madd(p, x, x)
 
 
-cdef inline floating op_erf(floating x) noexcept nogil:  # cost 14
+cdef inline floating op_erf(floating x) noexcept nogil:  # cost 10
     cdef floating size = magnitude(x), one = 1
-    cdef floating limit = <floating>(4.0 if floating is float32 else 6.0)  # from which the result is 1
-    cdef floating u = (limit if size > limit else size) - one, p  # fitted to log(erfc(1 + u))
+    cdef double limit = 4.0 if floating is float32 else 6.0  # from which the result is 1
+    cdef floating u = at_most(size, limit) - one, p  # fitted to log(erfc(1 + u))
     if floating is float32:
         p = cubic(u, 0.00016385497, -0.0017459433, 0.009784384, -0.041437797)
         p = cubic(u, p, -0.8431349, -2.6389651, -1.8496056)
@@ -27,13 +27,12 @@ cdef inline floating op_erf(floating x) noexcept nogil:  # cost 14
         p = cubic(u, p, -2.7180689874887103e-05, 2.628785191545967e-05, 0.00023731923611838488)
         p = cubic(u, p, -0.0019779018543252297, 0.010033825274668118, -0.041561098033795055)
         p = cubic(u, p, -0.8431072563589825, -2.638967514234785, -1.8496055099332482)
-    cdef floating near = near_erf(size), far = one - op_exp(p)
+    cdef floating near = near_erf(size), far = half_expm1(p) * <floating>-2
     return with_sign(<floating>(near if size < one else far), x)
 
 
 cdef inline floating op_erfc(floating x) noexcept nogil:  # cost 20
-    cdef floating size = magnitude(x), half = 0.5, three = 3, limit = 28, lost
-    size = limit if size > limit else size
+    cdef floating size = at_most(magnitude(x), 28.0), half = 0.5, three = 3, lost
     cdef floating square = size * size
     cdef floating t = (size - three) / (size + three), p  # fitted to (x + 1/2) exp(x^2) erfc(x) - 1/2
     if floating is float32:
