@@ -135,6 +135,26 @@ loops.searches[{code}] = search_{type}
 """
 
 
+# Two steps of arithmetic in one pass over a tile. "subtract_from" is c - x.
+STEPS = {
+    "add": "{} + {}",
+    "subtract": "{} - {}",
+    "multiply": "{} * {}",
+    "subtract_from": "{1} - {0}",
+}
+PAIR = """
+cdef inline floating op_{first}_then_{second}(floating a, floating b, floating c) noexcept nogil:
+    return {expression}
+"""
+
+
+def pairs() -> Iterator[str]:
+    """Yield the scalar functions that fused kernels use for two steps at once."""
+    for first, second in itertools.product(list(STEPS)[:3], STEPS):
+        expression = STEPS[second].format(f"({STEPS[first].format('a', 'b')})", "c")
+        yield PAIR.format(first=first, second=second, expression=expression)
+
+
 def fused_types(declarations: Path) -> dict[str, list[str]]:
     """Return the members of each fused type."""
     return {name: body.split() for name, body in FUSED.findall(declarations.read_text())}
@@ -252,6 +272,8 @@ def simd_extras(fused: dict[str, list[str]]) -> Iterator[str]:
         yield LOOP.format(loop=loop, result=target, expression=cast_expression(source, target))
         yield f"loops.casts[{code_of(source)}][{code_of(target)}] = {loop}\n"
     yield from searches("search", fused["real"])
+    yield (source := "".join(pairs()))
+    yield from function_loops(source, fused)
 
 
 def generate(core: Path, destination: Path) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections import Counter
 from typing import Any
 
 from nd4py._core.arrays.lib import Op
@@ -10,6 +12,20 @@ from nd4py._core.kernels.lib import Elementwise, Fused, cast_loop
 from nd4py.samediff._fusion import Group, trimmed
 from nd4py.samediff._graph import Node, SDVariable
 from nd4py.samediff._simplify import CAST
+
+
+@functools.cache
+def _float_loop(name: str, dtype: DataType, arity: int) -> int:
+    found = Elementwise(name).loop_for([dtype] * arity)
+    assert found
+    return found[0]
+
+
+_ARITHMETIC = {
+    _float_loop(name, dtype, 2): name
+    for name in ("add", "subtract", "multiply")
+    for dtype in (DataType.FLOAT32, DataType.FLOAT64)
+}
 
 
 class Instruction:
@@ -56,6 +72,7 @@ class TileProgram:
             self.values[node.outputs[0]] = self._write(node, roles[node])
         for variable in outputs:
             self._store(variable)
+        self._pair_arithmetic()
         self.op = FusedOp(name, Fused(self._encoded(), self.ports, max(self.cost, 1)))
         self.op.parts = [node.record.name for node in group.nodes if roles[node] != "alias"]
 
@@ -132,6 +149,22 @@ class TileProgram:
         extent = "overall" if value.code == "fold_all" else "row" if value.per_row else "element"
         value.port = len(self.ports)
         self.ports.append((extent, variable.ndim, variable.dtype, 0))
+
+    def _pair_arithmetic(self) -> None:
+        """Let a sum, difference or product take in another that only it reads. Both still round."""
+        uses = Counter(x for step in self.code for x in step.arguments)
+        taken = set()
+        for step in self.code:
+            for place, x in enumerate(step.arguments if step.function in _ARITHMETIC else ()):
+                if x.function in _ARITHMETIC and uses[x] == 1 and x.port < 0:
+                    second = _ARITHMETIC[step.function]
+                    second += "_from" * (second == "subtract" and place == 1)
+                    name = f"{_ARITHMETIC[x.function]}_then_{second}"
+                    step.function = _float_loop(name, step.dtype, 3)
+                    step.arguments = (*x.arguments, step.arguments[1 - place])
+                    taken.add(x)
+                    break
+        self.code = [step for step in self.code if step not in taken]
 
     def _encoded(self) -> list[tuple[Any, ...]]:
         """Give each result a buffer, reusing those of dead results so that all stay in the cache."""

@@ -17,7 +17,7 @@ cdef struct Tiling:
     Size pieces  # tiles per row
     Size buffer_size
     int stream_count
-    const Walk* streams[MAX_STREAMS]  # contiguous operands that are fetched a tile ahead
+    const Walk* streams[MAX_STREAMS]  # operands with contiguous tiles, which are fetched a tile ahead
     Size stream_step  # elements of each that are fetched before each instruction
 
 cdef struct Value:
@@ -68,6 +68,16 @@ cdef inline char* load(
     return buffer
 
 
+cdef inline bint is_new_stream(const Tiling* tiling, const Walk* walk) noexcept nogil:
+    cdef int index, last = walk.rank - 1
+    for index in range(tiling.stream_count):
+        if absolute(walk.data - tiling.streams[index].data) < 64:
+            return False
+    if last and (walk.strides[last - 1] == 0 or tiling.tile_rows > 1):
+        return False
+    return walk.strides[last] == walk.itemsize
+
+
 cdef void choose_streams(Tiling* tiling) noexcept nogil:
     """A long program touches memory in bursts; fetching between its steps keeps the bus busy."""
     cdef const Instruction* step
@@ -78,23 +88,22 @@ cdef void choose_streams(Tiling* tiling) noexcept nogil:
         steps += step.code != LOAD
         if step.operand >= 0 and not step.per_row and step.code != FOLD_ALL:
             walk = &tiling.operands[step.operand]
-            if walk.rank == 1 and walk.strides[0] == walk.itemsize and tiling.stream_count < MAX_STREAMS:
+            if tiling.stream_count < MAX_STREAMS and is_new_stream(tiling, walk):
                 tiling.streams[tiling.stream_count] = walk
                 tiling.stream_count += 1
     tiling.stream_step = ceil_divide(min(tiling.tile_rows * tiling.tile_columns, TILE), 16 * steps) * 16
-    if steps < 3:
+    if steps < 2:
         tiling.stream_count = 0
 
 
-cdef inline void fetch_ahead(const Tiling* tiling, Size first, Size last) noexcept nogil:
-    cdef const Walk* walk
-    cdef Size offset
+cdef inline void fetch_ahead(const Tiling* tiling, char** coming, Size first, Size last) noexcept nogil:
+    cdef Size offset, size
     cdef int index
     for index in range(tiling.stream_count):
-        walk = tiling.streams[index]
-        offset = first * walk.itemsize
-        while offset < last * walk.itemsize:
-            prefetch(walk.data + offset)
+        size = tiling.streams[index].itemsize
+        offset = first * size
+        while offset < last * size:
+            prefetch(coming[index] + offset)
             offset += 64
 
 
@@ -103,14 +112,16 @@ cdef inline void run_tile(const Tiling* tiling, Size tile, Value* values, char* 
     cdef Size column = tile % tiling.pieces * tiling.tile_columns
     cdef Size rows = min(tiling.tile_rows, tiling.rows - row)
     cdef Size columns = min(tiling.tile_columns, tiling.columns - column)
-    cdef Size start, count, size, ahead = row * tiling.columns + column + rows * columns
-    cdef Size horizon = ahead + rows * columns
+    cdef Size start = row * tiling.columns + column + rows * columns, count, size, ahead = 0
+    cdef char* coming[MAX_STREAMS]
     cdef const Instruction* step
     cdef const Walk* walk
     cdef char* result
     cdef char* in_place
     cdef char* first
     cdef int index
+    for index in range(tiling.stream_count):
+        coming[index] = tiling.streams[index].data + walk_offset(tiling.streams[index], start)
     for index in range(tiling.program.length):
         step = &tiling.program.code[index]
         walk = &tiling.operands[max(step.operand, 0)]
@@ -120,7 +131,7 @@ cdef inline void run_tile(const Tiling* tiling, Size tile, Value* values, char* 
         if step.code == LOAD:
             values[index].data = load(walk, &values[index], start, count, result)
             continue
-        fetch_ahead(tiling, ahead, min(ahead + tiling.stream_step, horizon))
+        fetch_ahead(tiling, coming, ahead, min(ahead + tiling.stream_step, rows * columns))
         ahead += tiling.stream_step
         first = values[step.a].data
         if step.code == FOLD_ALL:  # the operand collects a partial result per tile

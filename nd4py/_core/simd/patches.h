@@ -8,13 +8,6 @@
 enum { PATCH_MIXED, PATCH_APART, PATCH_MAXIMUM, PATCH_PLACE };
 #define PATCH_PITCH 576
 
-/* Keeps GCC from reordering the unrolled terms, for which 16 registers are too few. */
-#if defined(__x86_64__) && !defined(__clang__)
-#define IN_REGISTER(x) __asm__("" : "+v"(x))
-#else
-#define IN_REGISTER(x) ((void)0)
-#endif
-
 #define ITEM float
 #define WORD int32_t
 #define NAMED(name) name##_float32

@@ -33,6 +33,13 @@
 /* A loop over a tile. Unless it is unrolled early, GCC keeps the tile's sums in memory. */
 #define EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); i++)
 
+/* Keeps GCC from reordering the unrolled terms, for which 16 registers are too few. */
+#if defined(__x86_64__) && !defined(__clang__)
+#define IN_REGISTER(x) __asm__("" : "+v"(x))
+#else
+#define IN_REGISTER(x) ((void)0)
+#endif
+
 typedef struct { char *data; ptrdiff_t row_stride, column_stride; } Strided;
 
 /* If B is `packed`, its data are what `pack_all` wrote, and its row stride that of a padded row; the product is

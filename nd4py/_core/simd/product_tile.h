@@ -15,7 +15,10 @@ INLINE CONTRACTED void NAMED(term)(
     CONTRACT
     const VECTOR *terms = (const VECTOR *)AT(b, p, 0);
     EACH(i, rows)
-        EACH(j, vectors) sums[i][j] += *AT(a, i, p) * terms[j];
+        EACH(j, vectors) {
+            sums[i][j] += *AT(a, i, p) * terms[j];
+            IN_REGISTER(sums[i][j]);
+        }
 }
 
 /* `rows` and `vectors` are constants after inlining, which puts `sums` in registers. */
