@@ -36,6 +36,12 @@
 #define nd_prefer_huge_pages(p, n) ((void)0)
 #endif
 
+#ifdef __x86_64__
+#define nd_store_fence() __builtin_ia32_sfence()
+#else
+#define nd_store_fence() ((void)0)
+#endif
+
 /* The build turns contraction off, so that a loop's vector body and its tail round alike. */
 #if defined(__FMA__) || defined(__aarch64__)
 #define ND_HAS_FMA 1

@@ -2,6 +2,9 @@
 
 from nd4py._core.dtypes import BY_CODE, CODES
 
+cdef enum:
+    BYPASS_BYTES = 512
+
 cdef struct Signatures:
     int arity
     int cost
@@ -104,6 +107,21 @@ cdef void run_contiguous(void* job, Size first, Size last, char* _scratch) noexc
     )
 
 
+cdef void run_bypassing(void* job, Size first, Size last, char* scratch) noexcept nogil:
+    """In pieces so short that the reads of one overlap the writes of the last."""
+    cdef Contiguous* c = <Contiguous*>job
+    cdef Size count, size = c.sizes[0]
+    while first < last:
+        count = min(last - first, (BYPASS_BYTES - <Size>(<size_t>(c.data[0] + first * size) % 64)) // size)
+        c.loop(
+            count, scratch, c.data[1] + first * c.sizes[1], c.data[2] + first * c.sizes[2],
+            c.data[3] + first * c.sizes[3]
+        )
+        loops.bypass(c.data[0] + first * size, scratch, count * size)
+        first += count
+    finish_bypass()
+
+
 cdef inline int emit(
     Instruction* code, Program* program, int first, Loop loop, int dtype, int operand
 ) noexcept nogil:
@@ -180,6 +198,9 @@ cdef inline int apply_variant(
     if size * cost < 2 * TASK_WORK:
         variant.loop(size, out.data, job.data[1], job.data[2], job.data[3])
         return 0
+    width = job.sizes[0] + job.sizes[1] + job.sizes[2] + job.sizes[3]
+    if cost <= 2 and width * size >= PAST_CACHES and out.data not in (job.data[1], job.data[2], job.data[3]):
+        return parallel_for(call, run_bypassing, &job, size, cost, BYPASS_BYTES)
     return parallel_for(call, run_contiguous, &job, size, cost, 0)
 
 

@@ -63,7 +63,7 @@ cdef int execute_fused(Call* call) noexcept nogil:
     cdef Size columns = (
         domain.shape[domain.rank - 1] if fusion.program.whole_rows else shortest_run(operands, count, size)
     )
-    cdef Size tiles = tile_count(&fusion.program, size // columns, columns)
+    cdef Size tiles = tile_count(&fusion.program, operands, size // columns, columns)
     for index in range(fusion.input_ports, count):
         if ports[index].extent == OVERALL and tiles > 1:
             operands[index].data = borrow(call, tiles, operands[index].itemsize)

@@ -9,6 +9,7 @@ cdef extern from "platform.h" nogil:
     void* exchange "nd_exchange"(void** cell, void* value)
     Size atomic_add "nd_fetch_add"(Size* cell, Size amount)
     bint multiply_overflows "__builtin_mul_overflow"(Size a, Size b, Size* product)
+    void finish_bypass "nd_store_fence"()  # before another thread may read what `loops.bypass` wrote
     const Size LARGEST "PY_SSIZE_T_MAX"
     Size absolute "__builtin_labs"(Size x)
     bint add_overflows "__builtin_add_overflow"(Size a, Size b, Size* total)
@@ -23,6 +24,9 @@ cdef enum:
     UNKNOWN = -1
     SMALL_SIZE = 256  # elements up to which a scalar operand is spread out on the stack
     TILE = 1024  # elements that an element-wise loop takes at a time: a few tiles fit the L1 cache
+    # A pass over this many bytes evicts its own results, which had best go straight to memory. It is a
+    # constant because systems report the cache of the whole chip, of which a core reaches only a part.
+    PAST_CACHES = 48 << 20
     TASK_WORK = 16384  # cheap element operations that repay handing them to another thread
 
 cdef enum:
@@ -169,6 +173,7 @@ cdef struct Loops:
     Loop casts[DTYPES][DTYPES]  # [from][to]
     Copy copies[MAX_ITEM + 1]  # by item size
     Product products[DTYPES]
+    void (*bypass)(char* to, const char* x, Size size) noexcept nogil  # a copy past the caches
     Packer packers[2]  # of float32 and of float64
     Size panel_bytes
     Search searches[DTYPES]
@@ -368,7 +373,7 @@ cdef void walk_copy(
     const Walk* walk, char* data, Size start, Size count, char* flat, bint gather
 ) noexcept nogil
 # tiles.pxi
-cdef Size tile_count(const Program* program, Size rows, Size columns) noexcept nogil
+cdef Size tile_count(const Program* program, const Walk* operands, Size rows, Size columns) noexcept nogil
 cdef Size shortest_run(const Walk* operands, Size count, Size size) noexcept nogil
 cdef int run_program(
     Call* call, const Program* program, const Walk* operands, Size rows, Size columns

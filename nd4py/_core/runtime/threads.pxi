@@ -1,6 +1,5 @@
 # The thread pool. Each thread starts on a share of its own, which stays in its cache from one op
-# to the next, and then helps with the others. Every other job takes its chunks from the end, and so
-# starts on what the last job left in the caches. Workers spin briefly, then sleep.
+# to the next, and then helps with the others. Workers spin briefly, then sleep.
 
 from posix.signal cimport sigfillset, sigset_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
@@ -42,10 +41,9 @@ cdef enum:
     CHUNKS_PER_THREAD = 8
 
 cdef struct Share:
-    Size taken
-    Size start
-    Size count
-    char apart[104]  # keeps each share on cache lines of its own
+    Size next
+    Size end
+    char apart[112]  # keeps each share on cache lines of its own
 
 cdef struct Pool:
     Size wanted
@@ -56,7 +54,6 @@ cdef struct Pool:
     pthread_cond_t wake
     char apart[128]
     Size epoch  # odd while a job is open
-    bint backward
     Size helping
     Task task
     void* job
@@ -88,14 +85,12 @@ cdef void work(Size thread) noexcept nogil:
     cdef char* scratch = pool.scratch + thread * pool.scratch_size
     for turn in range(pool.threads):
         share = &pool.shares[(thread + turn) % pool.threads]
-        while atomic_load(&share.taken) < share.count:
+        while atomic_load(&share.next) < share.end:
             # The last chunks are smaller, so that all threads end together.
-            size = max(pool.grain, min(pool.chunk, (share.count - atomic_load(&share.taken)) // 3))
-            first = atomic_add(&share.taken, size)
-            size = min(size, share.count - first)
-            if size > 0:
-                first = share.start + (share.count - first - size if pool.backward else first)
-                pool.task(pool.job, first, first + size, scratch)
+            size = max(pool.grain, min(pool.chunk, (share.end - atomic_load(&share.next)) // 3))
+            first = atomic_add(&share.next, size)
+            if first < share.end:
+                pool.task(pool.job, first, min(first + size, share.end), scratch)
 
 
 cdef int64 nanoseconds() noexcept nogil:
@@ -153,11 +148,10 @@ cdef void run_on_pool(Size count, Size threads) noexcept nogil:
     cdef Size thread, spins = 0
     if pool.started < threads - 1:
         start_workers(threads - 1)
-    pool.threads, pool.backward = threads, not pool.backward
+    pool.threads = threads
     for thread in range(threads):
-        pool.shares[thread].taken = 0
-        pool.shares[thread].start = count // threads * thread + min(thread, count % threads)
-        pool.shares[thread].count = count // threads + (thread < count % threads)
+        pool.shares[thread].next = count // threads * thread + min(thread, count % threads)
+        pool.shares[thread].end = pool.shares[thread].next + count // threads + (thread < count % threads)
     atomic_add(&pool.epoch, 1)
     if atomic_load(&pool.sleepers):
         pthread_mutex_lock(&pool.mutex)

@@ -5,6 +5,7 @@ from nd4py._core.scalars cimport prefetch
 
 cdef enum:
     MAX_STREAMS = 8
+    NEARBY = 1 << 16  # bytes
     UNCACHED = 1 << 18  # elements from which operands are unlikely to be in the core's caches
 
 cdef struct Tiling:
@@ -16,6 +17,7 @@ cdef struct Tiling:
     Size tile_columns
     Size pieces  # tiles per row
     Size buffer_size
+    bint bypasses  # results go straight to memory
     int stream_count
     const Walk* streams[MAX_STREAMS]  # operands with contiguous tiles, which are fetched a tile ahead
     Size stream_step  # elements of each that are fetched before each instruction
@@ -26,9 +28,25 @@ cdef struct Value:
     Size held_count
 
 
-cdef inline void cut_tiles(Tiling* tiling, const Program* program, Size rows, Size columns) noexcept nogil:
+cdef inline bint is_stream(const Instruction* step, const Walk* operands) noexcept nogil:
+    """Whether a step reads or writes whole tiles of an operand that lie in one piece."""
+    if step.operand < 0 or step.per_row or step.code == FOLD_ALL:
+        return False
+    cdef const Walk* walk = &operands[step.operand]
+    cdef int last = walk.rank - 1
+    return walk.strides[last] == walk.itemsize and (last == 0 or walk.strides[last - 1] != 0)
+
+
+cdef inline void cut_tiles(
+    Tiling* tiling, const Program* program, const Walk* operands, Size rows, Size columns
+) noexcept nogil:
     cdef Size tile = TILE if program.widest <= 4 else TILE // 2
-    tiling.program, tiling.rows, tiling.columns = program, rows, columns
+    cdef int index, flat = 0
+    for index in range(program.length if rows * columns >= UNCACHED else 0):
+        flat += is_stream(&program.code[index], operands) and operands[program.code[index].operand].rank == 1
+    if flat >= 4:  # their tiles, and those that are fetched ahead, must all fit the L1 cache
+        tile //= 2
+    tiling.program, tiling.operands, tiling.rows, tiling.columns = program, operands, rows, columns
     tiling.tile_rows, tiling.tile_columns, tiling.pieces = 1, columns, 1
     if columns <= tile:
         tiling.tile_rows = rows if rows * columns <= tile else tile // columns
@@ -36,9 +54,9 @@ cdef inline void cut_tiles(Tiling* tiling, const Program* program, Size rows, Si
         tiling.tile_columns, tiling.pieces = tile, ceil_divide(columns, tile)
 
 
-cdef Size tile_count(const Program* program, Size rows, Size columns) noexcept nogil:
+cdef Size tile_count(const Program* program, const Walk* operands, Size rows, Size columns) noexcept nogil:
     cdef Tiling tiling
-    cut_tiles(&tiling, program, rows, columns)
+    cut_tiles(&tiling, program, operands, rows, columns)
     return ceil_divide(rows, tiling.tile_rows) * tiling.pieces
 
 
@@ -68,32 +86,37 @@ cdef inline char* load(
     return buffer
 
 
-cdef inline bint is_new_stream(const Tiling* tiling, const Walk* walk) noexcept nogil:
-    cdef int index, last = walk.rank - 1
+cdef inline void add_stream(Tiling* tiling, const Walk* walk) noexcept nogil:
+    """Of shifted views of one array, only the foremost meets new memory."""
+    cdef int index
     for index in range(tiling.stream_count):
-        if absolute(walk.data - tiling.streams[index].data) < 64:
-            return False
-    if last and (walk.strides[last - 1] == 0 or tiling.tile_rows > 1):
-        return False
-    return walk.strides[last] == walk.itemsize
+        if absolute(walk.data - tiling.streams[index].data) < NEARBY:
+            if walk.data > tiling.streams[index].data:
+                tiling.streams[index] = walk
+            return
+    if tiling.stream_count < MAX_STREAMS and (walk.rank == 1 or tiling.tile_rows == 1):
+        tiling.streams[tiling.stream_count] = walk
+        tiling.stream_count += 1
 
 
 cdef void choose_streams(Tiling* tiling) noexcept nogil:
     """A long program touches memory in bursts; fetching between its steps keeps the bus busy."""
-    cdef const Instruction* step
-    cdef const Walk* walk
-    cdef int index, steps = 0
+    cdef const Instruction* code = tiling.program.code
+    cdef int index, other, steps = 0
+    cdef Size width = 0
+    cdef bint in_place = False
     for index in range(tiling.program.length):
-        step = &tiling.program.code[index]
-        steps += step.code != LOAD
-        if step.operand >= 0 and not step.per_row and step.code != FOLD_ALL:
-            walk = &tiling.operands[step.operand]
-            if tiling.stream_count < MAX_STREAMS and is_new_stream(tiling, walk):
-                tiling.streams[tiling.stream_count] = walk
-                tiling.stream_count += 1
+        steps += code[index].code != LOAD
+        if is_stream(&code[index], tiling.operands):
+            width += code[index].itemsize
+            for other in range(index if code[index].code != LOAD else 0):
+                if code[other].code == LOAD:
+                    in_place |= tiling.operands[code[other].operand].data == tiling.operands[code[index].operand].data
+    tiling.bypasses = not in_place and <double>width * tiling.rows * tiling.columns >= PAST_CACHES
+    for index in range(tiling.program.length if steps > 1 else 0):
+        if is_stream(&code[index], tiling.operands) and (code[index].code == LOAD or not tiling.bypasses):
+            add_stream(tiling, &tiling.operands[code[index].operand])
     tiling.stream_step = ceil_divide(min(tiling.tile_rows * tiling.tile_columns, TILE), 16 * steps) * 16
-    if steps < 2:
-        tiling.stream_count = 0
 
 
 cdef inline void fetch_ahead(const Tiling* tiling, char** coming, Size first, Size last) noexcept nogil:
@@ -138,7 +161,7 @@ cdef inline void run_tile(const Tiling* tiling, Size tile, Value* values, char* 
             (<Fold>step.function)(walk.data + tile * size, first, 1, count, 0)
             continue
         in_place = walk_find(walk, walk.data, start, count) if step.operand >= 0 else NULL
-        if in_place:
+        if in_place != NULL and (step.per_row or not tiling.bypasses):
             result = in_place
         if step.code == APPLY:
             (<Loop>step.function)(count, result, first, values[step.b].data, values[step.c].data)
@@ -150,7 +173,9 @@ cdef inline void run_tile(const Tiling* tiling, Size tile, Value* values, char* 
             loops.copies[size](
                 Matrix(result, columns * size, size), Matrix(first, size, 0), rows, columns
             )
-        if step.operand >= 0 and not in_place:
+        if in_place != NULL and in_place != result:
+            loops.bypass(in_place, result, count * size)
+        elif step.operand >= 0 and not in_place:
             walk_copy(walk, walk.data, start, count, result, False)
         values[index].data = result
 
@@ -163,6 +188,8 @@ cdef void run_tiles(void* job, Size first, Size last, char* scratch) noexcept no
         values[index].held_start = -1
     for index in range(first, last):
         run_tile(tiling, index, values, scratch)
+    if tiling.bypasses:
+        finish_bypass()
 
 
 cdef int run_program(
@@ -170,9 +197,9 @@ cdef int run_program(
 ) noexcept nogil:
     """Run `program` over `rows` x `columns` elements, both at least 1."""
     cdef Tiling tiling
-    cut_tiles(&tiling, program, rows, columns)
+    cut_tiles(&tiling, program, operands, rows, columns)
     cdef Size elements = tiling.tile_rows * tiling.tile_columns
-    tiling.operands, tiling.stream_count, tiling.stream_step = operands, 0, 0
+    tiling.bypasses, tiling.stream_count, tiling.stream_step = False, 0, 0
     if rows * columns >= UNCACHED:
         choose_streams(&tiling)
     tiling.buffer_size = (elements * program.widest + 63) & ~63

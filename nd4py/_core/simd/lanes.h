@@ -34,6 +34,22 @@ INLINE void transpose_vectors(__m256i *x, int levels, int size)
 }
 #endif
 
+/* A copy whose whole cache lines are written without being read first, and without evicting others. */
+static void bypass(char *to, const char *from, ptrdiff_t size)
+{
+    ptrdiff_t done = 0;
+#ifdef __AVX2__
+    done = -(uintptr_t)to % 64;
+    if (done > size) done = size;
+    if (done) memcpy(to, from, done);
+    for (; done + 64 <= size; done += 64) {
+        _mm256_stream_si256((__m256i *)(to + done), LOAD_LANES(from + done));
+        _mm256_stream_si256((__m256i *)(to + done + 32), LOAD_LANES(from + done + 32));
+    }
+#endif
+    if (done < size) memcpy(to + done, from + done, size - done);
+}
+
 /* Transposes the largest block of whole squares, and gives their side; 0 if it does nothing.
  * Row i of `to` gets item i of each of the lines of `from`. */
 INLINE ptrdiff_t transpose_squares(

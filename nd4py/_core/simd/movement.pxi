@@ -4,6 +4,7 @@ from libc.string cimport memcpy
 
 cdef extern from "simd/lanes.h" nogil:
     Size transpose_squares(char* to, Size row_stride, const char* x, Size line_stride, Size rows, Size lines, int size)
+    void bypass(char* to, const char* x, Size size) noexcept
 
 cdef enum:
     SHORT_ROW = 8  # below this a vector loop costs more to start than it saves
@@ -106,4 +107,4 @@ cdef void ramp(double* out, Size first, Size n, double start, double step) noexc
 
 loops.copies[1], loops.copies[2], loops.copies[4] = copy_8, copy_16, copy_32
 loops.copies[8], loops.copies[16] = copy_64, copy_128
-loops.ramp = ramp
+loops.ramp, loops.bypass = ramp, bypass
