@@ -49,6 +49,24 @@ cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c)
         start += count
 """
 
+# A unary function with a quick form, which gives the same bits for a block without rare arguments.
+QUICK_LOOP = """
+cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
+    cdef {flags} rare
+    cdef Size i, end, start = 0
+    while start < n:
+        end, rare = min(n, start + 256), 0
+        for i in range(start, end):
+            rare |= <{flags}>rarity_for_{name}[{type}]((<const {type}*>a)[i])
+        if rare < 0:
+            for i in range(start, end):
+                (<{type}*>out)[i] = {call}((<const {type}*>a)[i])
+        else:
+            for i in range(start, end):
+                (<{type}*>out)[i] = quick_{name}[{type}]((<const {type}*>a)[i])
+        start = end
+"""
+
 # A binary function with one operand, `value`, that is the same along each row.
 ROW_LOOP = """
 cdef void {loop}(Size rows, Size columns, char* out, const char* a, const char* values) noexcept nogil:
@@ -198,13 +216,12 @@ def function_loops(source: str, fused: dict[str, list[str]]) -> Iterator[str]:
             loop = f"loop_{match['name']}_{member}"
             call = f"{match['symbol']}[{member}]" if family in fused else match["symbol"]
             arguments = ", ".join(map(element, inputs, "abc"))
-            if limit:
-                flags = member.replace("float", "int")
-                yield TWO_PASS_LOOP.format(
+            if limit or "quick" in match["notes"]:
+                yield (TWO_PASS_LOOP if limit else QUICK_LOOP).format(
                     loop=loop,
                     type=member,
-                    flags=flags,
-                    limit=limit[1],
+                    flags=member.replace("float", "int"),
+                    limit=limit and limit[1],
                     call=call,
                     name=match["name"],
                 )

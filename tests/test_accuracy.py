@@ -5,7 +5,7 @@ import itertools
 import mpmath
 import numpy as np
 import pytest
-from accuracy import FUNCTIONS, error_by_mpmath, sample
+from accuracy import FUNCTIONS, anywhere, error_by_mpmath, sample
 from support import HALVES, assert_close, assert_identical, run_python
 
 import nd4py as nd
@@ -215,3 +215,15 @@ def test_tiny_complex_arguments_keep_their_digits(name):
             want = complex(getattr(mpmath, name)(z))
         got = getattr(nd, name)(z).item()
         np.testing.assert_allclose([got.real, got.imag], [want.real, want.imag], rtol=1e-15)
+
+
+@both_floats
+@pytest.mark.parametrize("name", ["exp", "log"])
+def test_a_rare_neighbour_changes_no_bits(name, dtype, rng):
+    """Blocks without one take a quicker path."""
+    (x,) = anywhere(dtype, rng, 300)
+    x = np.concatenate([x, np.array([0, -0.0, np.inf, -np.inf, np.nan, -86, 86, -700, 700], dtype)])
+    function = getattr(nd, name)
+    alone = function(np.repeat(x, 256))[::256]
+    beside_nan = function(np.stack([x, np.full_like(x, np.nan)], 1))[:, 0]
+    np.testing.assert_array_equal(alone, beside_nan)

@@ -94,8 +94,11 @@ cdef inline Size cut_blocks(Multiplying* p, Size results) noexcept nogil:
     """Halve the longer side until each thread has a few blocks; give their number."""
     cdef Size blocks = results, threads = thread_count()
     p.block_rows, p.block_columns = p.m, p.n
-    while threads > 1 and blocks < 4 * threads and <double>p.block_rows * p.block_columns * p.piece > 32 * TASK_WORK:
-        if p.block_columns >= 2 * MIN_BLOCK_COLUMNS and (p.block_columns > 256 or p.block_columns >= p.block_rows):
+    cdef Size wanted = threads * (12 if p.weights.packed else 4)  # otherwise each block packs anew
+    while threads > 1 and blocks < wanted and <double>p.block_rows * p.block_columns * p.piece > 32 * TASK_WORK:
+        if p.block_columns >= 2 * MIN_BLOCK_COLUMNS and (
+            p.block_columns > 256 or p.block_columns >= p.block_rows * (4 if p.weights.packed else 1)
+        ):
             p.block_columns = ceil_divide(p.block_columns, 2 * MIN_BLOCK_COLUMNS) * MIN_BLOCK_COLUMNS
         elif p.block_rows >= 2 * MIN_BLOCK_ROWS:
             p.block_rows = ceil_divide(p.block_rows, 12) * 6

@@ -7,6 +7,8 @@ cdef enum:
     PATCH_DEPTH = 256
     PANEL_BYTES = 256  # the widest panel of any instruction set
     PATCH_PIECE = 1024  # terms from which a sum may be cut into pieces, which are added pairwise
+    SHARED_ROWS = 96  # of a block that need not pack B
+    SHARED_PANELS = 1 << 20  # bytes up to which B is packed once for all blocks
     PIECES_ROOM = 1 << 20  # elements that the results of all pieces may take
 
 cdef struct Spread:  # an axis of the work, and its strides
@@ -36,6 +38,8 @@ cdef struct Patching:
     Size depth
     Size block_rows
     Size block_columns
+    char* panels  # all of B, or NULL if each block packs its part
+    Size panels_stride  # from one part to the next
 
 
 cdef void begin_patches(Patching* p) noexcept nogil:
@@ -95,12 +99,32 @@ cdef void store_block(const Patching* p, char* c, char* sums, Size first, Size m
         row += run
 
 
+cdef inline void pack_part(const Patching* p, char* to, Size layer, Size column, Size term, Size depth) noexcept nogil:
+    cdef Size terms[PATCH_DEPTH]
+    list_offsets(&p.b_terms, term, depth, terms)
+    loops.patches[p.dtype - FLOAT32].pack(
+        to, p.b + layer * p.stack.b + column * p.columns.b, terms, depth,
+        min(p.block_columns, p.columns.count - column), p.columns.b
+    )
+
+
+cdef void pack_parts(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    cdef const Patching* p = <const Patching*>job
+    cdef Size deep = ceil_divide(p.k, p.depth), across = ceil_divide(p.columns.count, p.block_columns), part, term
+    for part in range(first, last):
+        term = part % deep * p.depth
+        pack_part(
+            p, p.panels + part * p.panels_stride, part // deep // across, part // deep % across * p.block_columns, term,
+            min(p.depth, p.k - term)
+        )
+
+
 cdef void run_patch_blocks(void* job, Size first, Size last, char* scratch) noexcept nogil:
     cdef const Patching* p = <const Patching*>job
     cdef const PatchLoops* run = &loops.patches[p.dtype - FLOAT32]
     cdef Size down = ceil_divide(p.m, p.block_rows), across = ceil_divide(p.columns.count, p.block_columns)
     cdef Size size = itemsize(p.dtype), length = ceil_divide(p.k, p.pieces)
-    cdef Size task, layer, piece, row, column, term, end, m, n, depth, start_pitch
+    cdef Size task, layer, piece, row, column, term, end, m, n, depth, start_pitch, part
     cdef char* bias = scratch
     cdef char* sums = bias + PATCH_PITCH
     cdef char* panels = sums + p.block_rows * PATCH_PITCH
@@ -130,8 +154,11 @@ cdef void run_patch_blocks(void* job, Size first, Size last, char* scratch) noex
             term = end
         while term < end:
             depth = min(p.depth, end - term)
-            list_offsets(&p.b_terms, term, depth, terms)
-            run.pack(panels, p.b + layer * p.stack.b + column * p.columns.b, terms, depth, n, p.columns.b)
+            if p.panels:
+                part = (layer * across + task % across) * ceil_divide(p.k, p.depth) + term // p.depth
+                panels = p.panels + part * p.panels_stride
+            else:
+                pack_part(p, panels, layer, column, term, depth)
             list_offsets(&p.a_terms, term, depth, terms)
             out = NULL
             if direct and term + depth == end:
@@ -156,9 +183,15 @@ cdef int run_patches(Call* call, Patching* p) noexcept nogil:
     cdef Size threads = thread_count()
     p.depth = p.k if p.mode >= PATCH_MAXIMUM else even_block(ceil_divide(p.k, p.pieces), PATCH_DEPTH, 8)
     p.block_rows, p.block_columns = even_block(p.m, PATCH_ROWS, 24), PATCH_BYTES // size
+    cdef Size parts = p.stack.count * ceil_divide(n, p.block_columns) * ceil_divide(p.k, p.depth)
+    p.panels, p.panels_stride = NULL, p.depth * ceil_divide(min(n, p.block_columns), panel) * PANEL_BYTES
+    if p.mode < PATCH_MAXIMUM and p.pieces == 1 and p.m > 2 * PATCH_ROWS and parts * p.panels_stride <= SHARED_PANELS:
+        p.panels, p.block_rows = borrow(call, parts, p.panels_stride), SHARED_ROWS
+        if not p.panels or parallel_for(call, pack_parts, p, parts, p.panels_stride // size, 0) < 0:
+            return -1
     while True:
         blocks = p.pieces * p.stack.count * ceil_divide(p.m, p.block_rows) * ceil_divide(n, p.block_columns)
-        if threads == 1 or blocks >= 4 * threads:
+        if threads == 1 or blocks >= 4 * threads or p.panels != NULL:
             break
         if min(n, p.block_columns) > panel:
             p.block_columns = panel

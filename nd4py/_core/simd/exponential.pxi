@@ -83,7 +83,20 @@ cdef inline floating exp_of_sum(floating x, floating tail) noexcept nogil:
     return scaled_exp(x, tail, 0)
 
 
-cdef inline floating op_exp(floating x) noexcept nogil:  # cost 6
+cdef inline int64 rarity_for_exp(floating x) noexcept nogil:
+    return headroom(x, <floating>(86.0 if floating is float32 else 700.0))
+
+
+cdef inline floating quick_exp(floating x) noexcept nogil:
+    cdef floating shifted
+    cdef floating r = reduce_exponent(x, &shifted), p = quadratic(r, exp_rest(r), 1.0, 1.0)
+    if floating is float32:
+        return real32(bits32(p) + (bits32(shifted) - 254 << 23))
+    else:
+        return real64(bits64(p) + (bits64(shifted) - 2046 << 52))
+
+
+cdef inline floating op_exp(floating x) noexcept nogil:  # cost 6, quick
     return exp_of_sum(x, <floating>-0.0)  # the compiler drops an addition of -0, but not of +0
 
 
@@ -117,21 +130,26 @@ cdef inline floating op_expm1(floating x) noexcept nogil:  # cost 8
     return x if magnitude(x) < <floating>1e-30 else half + half
 
 
-cdef inline floating split_exponent(floating x, floating* k) noexcept nogil:
-    """Give m in [sqrt(1/2), sqrt(2)) and set k, such that a positive x is m * 2^k."""
+cdef inline floating split_normal(floating x, floating* k) noexcept nogil:
+    """Give m in [sqrt(1/2), sqrt(2)) and set k, such that a positive x that is not subnormal is m * 2^k."""
     cdef uint32 narrow
     cdef uint64 wide
-    cdef floating tiny = <floating>(1e-30 if floating is float32 else 1e-300)
-    cdef floating lift = <floating>(64.0 if x < tiny else 0.0)
-    x = x * <floating>18446744073709551616.0 if x < tiny else x
     if floating is float32:
         narrow = bits32(x) + (0x3F800000U - 0x3F3504F3U)
-        k[0] = <float32>(<int32>(narrow >> 23) - 127) - lift
+        k[0] = <float32>(<int32>(narrow >> 23) - 127)
         return real32((narrow & 0x007FFFFFU) + 0x3F3504F3U)
     else:
         wide = bits64(x) + (0x3FF0000000000000ULL - 0x3FE6A09E667F3BCDULL)
-        k[0] = real64(wide >> 52 | 0x4330000000000000ULL) - (4503599627370496.0 + 1023.0) - lift
+        k[0] = real64(wide >> 52 | 0x4330000000000000ULL) - (4503599627370496.0 + 1023.0)
         return real64((wide & 0x000FFFFFFFFFFFFFULL) + 0x3FE6A09E667F3BCDULL)
+
+
+cdef inline floating split_exponent(floating x, floating* k) noexcept nogil:
+    cdef floating least = <floating>(1e-30 if floating is float32 else 1e-300)
+    cdef bint tiny = x < least
+    x = split_normal(<floating>(x * <floating>18446744073709551616.0 if tiny else x), k)
+    k[0] -= <floating>(64.0 if tiny else 0.0)
+    return x
 
 
 cdef inline floating atanh_rest(floating z) noexcept nogil:
@@ -160,13 +178,32 @@ cdef inline floating with_log_limits(floating result, floating x) noexcept nogil
     return <floating>-math.INFINITY if x == 0 else result
 
 
+cdef inline floating log_of_parts(floating m, floating k, floating correction) noexcept nogil:
+    cdef floating f = m - <floating>1
+    return madd(k, ln2_high(m), f + madd(k, ln2_low(m), log_rest(f, correction)))
+
+
 cdef inline floating log_plus(floating x, floating correction) noexcept nogil:
     cdef floating k
-    cdef floating f = split_exponent(x, &k) - <floating>1
-    return with_log_limits(madd(k, ln2_high(x), f + madd(k, ln2_low(x), log_rest(f, correction))), x)
+    cdef floating m = split_exponent(x, &k)
+    return with_log_limits(log_of_parts(m, k, correction), x)
 
 
-cdef inline floating op_log(floating x) noexcept nogil:  # cost 6
+cdef inline int64 rarity_for_log(floating x) noexcept nogil:
+    """Negative unless x is positive, finite and not subnormal."""
+    if floating is float32:
+        return <int32>((bits32(x) - 0x00800000U) | (bits32(x) + 0x00800000U))
+    else:
+        return <int64>((bits64(x) - 0x0010000000000000ULL) | (bits64(x) + 0x0010000000000000ULL))
+
+
+cdef inline floating quick_log(floating x) noexcept nogil:
+    cdef floating k
+    cdef floating m = split_normal(x, &k)
+    return log_of_parts(m, k, <floating>0)
+
+
+cdef inline floating op_log(floating x) noexcept nogil:  # cost 6, quick
     return log_plus(x, <floating>0)
 
 

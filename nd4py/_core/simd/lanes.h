@@ -32,6 +32,22 @@ INLINE void transpose_vectors(__m256i *x, int levels, int size)
         for (int i = 0; i < count; i++) x[i] = zipped[i];
     }
 }
+
+/* Transposes 16 bytes of each line of a square. The loads cross the lanes, which is cheaper than a shuffle. */
+INLINE void transpose_half(char *to, ptrdiff_t row_stride, const char *from, ptrdiff_t line_stride, int size)
+{
+#define PAIR(i) _mm256_loadu2_m128i((const __m128i *)(from + ((i) + 16 / size) * line_stride), (const __m128i *)(from + (i) * line_stride))
+    __m256i a = PAIR(0), b = PAIR(1);
+    if (size == 4) {
+        __m256i c = PAIR(2), d = PAIR(3), high = _mm256_unpackhi_epi32(a, b), other = _mm256_unpackhi_epi32(c, d);
+        STORE_LANES(to + 2 * row_stride, _mm256_unpacklo_epi64(high, other));
+        STORE_LANES(to + 3 * row_stride, _mm256_unpackhi_epi64(high, other));
+        a = _mm256_unpacklo_epi32(a, b), b = _mm256_unpacklo_epi32(c, d);
+    }
+    STORE_LANES(to, _mm256_unpacklo_epi64(a, b));
+    STORE_LANES(to + row_stride, _mm256_unpackhi_epi64(a, b));
+#undef PAIR
+}
 #endif
 
 /* A copy whose whole cache lines are written without being read first, and without evicting others. */
@@ -60,12 +76,9 @@ INLINE ptrdiff_t transpose_squares(
     if (size < 4) return 0;
     for (ptrdiff_t row = 0; row + side <= rows; row += side)
         for (ptrdiff_t line = 0; line + side <= lines; line += side) {
-            __m256i x[8];
-#pragma GCC unroll 8
-            for (int i = 0; i < side; i++) x[i] = LOAD_LANES(from + (line + i) * line_stride + row * size);
-            transpose_vectors(x, size == 4 ? 3 : 2, size);
-#pragma GCC unroll 8
-            for (int i = 0; i < side; i++) STORE_LANES(to + (row + i) * row_stride + line * size, x[i]);
+            const char *corner = from + line * line_stride + row * size;
+            transpose_half(to + row * row_stride + line * size, row_stride, corner, line_stride, size);
+            transpose_half(to + (row + side / 2) * row_stride + line * size, row_stride, corner + 16, line_stride, size);
         }
     return side;
 #else

@@ -3,8 +3,9 @@
 # A function named op_NAME, or op_NAME__ANYTHING, is the scalar maths of the element-wise function
 # NAME. The build writes a loop for each type that its signature allows (buildtools/loopgen.py).
 # A comment after the signature may say "reduces", for folds along axes; "by rows", for float loops
-# that take one operand per row; "cost N", in cheap operations per element; and "libm beyond F",
-# which leaves arguments larger than the function F gives to the C library's NAME.
+# that take one operand per row; "cost N", in cheap operations per element; "libm beyond F",
+# which leaves arguments larger than the function F gives to the C library's NAME; and "quick", which
+# uses quick_NAME on blocks where rarity_for_NAME is nowhere negative.
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
