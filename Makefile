@@ -4,13 +4,27 @@ PYTHON ?= python3
 BIN := .venv/bin
 cython_files = $(shell find $(1) -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 
-.PHONY: example test build lint generate clean
+.PHONY: example test sanitize bench build lint generate clean
 
 example: build .venv/group-example
 	$(BIN)/python examples/mixture_of_experts.py
 
 test: build .venv/group-test
 	$(BIN)/python -m pytest $(ARGS)
+
+# The tests under AddressSanitizer and UndefinedBehaviorSanitizer, on a copy with its own build. Needs GCC.
+sanitize: .venv/group-build .venv/group-test
+	mkdir -p build/sanitize
+	tar -c --exclude='*.so' nd4py buildtools docs examples tests setup.py pyproject.toml README.md LICENSE | tar -x -C build/sanitize
+	cd build/sanitize && ND4PY_SANITIZE=1 ../../$(BIN)/python setup.py --quiet build_ext --inplace
+	cd build/sanitize && ND4PY_SANITIZE=1 PYTHONPATH="$$PWD" PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=1000 \
+		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		../../$(BIN)/python -m pytest --capture=sys $(ARGS)
+
+# Install more peers into .venv to compare with them: see docs/performance.md.
+bench: build .venv/group-models
+	$(BIN)/python -m benchmarks.compare $(ARGS)
 
 build: .venv/built
 

@@ -26,10 +26,14 @@ FLAGS = [
         "-Wno-tautological-compare",
     ),  # fused types make `x != x` for integers
 ]
+LINK_FLAGS = ["-pthread"]
 INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
 if sysconfig.get_platform().endswith("x86_64"):
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
     INSTRUCTION_SETS["avx512"] = ["-mfma", *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl"))]
+if os.environ.get("ND4PY_SANITIZE"):  # see `make sanitize`
+    LINK_FLAGS.append("-fsanitize=address,undefined")
+    FLAGS += [*LINK_FLAGS, "-O1", "-g1", "-fno-sanitize-recover=all", "-DND_CACHES_BUFFERS=0"]
 
 DIRECTIVES = {
     "language_level": 3,
@@ -51,7 +55,7 @@ def extension(module: str, flags: list[str]) -> Extension:
         include_dirs=[str(CORE)],
         depends=[str(path) for path in (*CORE.glob("*.h"), *source.parent.glob("*.h"))],
         extra_compile_args=FLAGS + flags,
-        extra_link_args=["-pthread"],
+        extra_link_args=LINK_FLAGS,
         libraries=["m"],
     )
 

@@ -1,4 +1,4 @@
-"""Which instruction set and how many threads the engine uses."""
+"""What the engine takes of the machine: an instruction set, threads and memory."""
 
 from __future__ import annotations
 
@@ -84,6 +84,17 @@ def get_num_threads() -> int:
     True
     """
     return runtime.get_thread_count()
+
+
+def release_memory() -> int:
+    """Give the system back the freed buffers that wait for reuse, and return their bytes.
+
+    They never take more than 512 MB, and only make later ops faster.
+
+    >>> nd.ones(1_000_000).nbytes <= nd.release_memory()
+    True
+    """
+    return runtime.release_cached()
 
 
 def show_config() -> None:

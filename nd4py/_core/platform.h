@@ -42,6 +42,18 @@
 #define nd_store_fence() ((void)0)
 #endif
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#define nd_trim_heap() ((void)malloc_trim(0))
+#else
+#define nd_trim_heap() ((void)0)
+#endif
+
+/* A sanitizer sees a stray access only if each buffer comes from malloc, at its exact size. */
+#ifndef ND_CACHES_BUFFERS
+#define ND_CACHES_BUFFERS 1
+#endif
+
 /* The build turns contraction off, so that a loop's vector body and its tail round alike. */
 #if defined(__FMA__) || defined(__aarch64__)
 #define ND_HAS_FMA 1

@@ -10,6 +10,8 @@ cdef extern from "platform.h" nogil:
     bint try_lock "nd_try_lock"(Size* lock)
     void unlock "nd_unlock"(Size* lock)
     void prefer_huge_pages "nd_prefer_huge_pages"(void* start, size_t size)
+    void trim_heap "nd_trim_heap"()
+    const bint CACHES_BUFFERS "ND_CACHES_BUFFERS"
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
@@ -66,18 +68,22 @@ cdef inline Block* take_from_shelf(int index) noexcept nogil:
     return block
 
 
+cdef void clear_shelf(Shelf* shelf) noexcept nogil:
+    cdef Block* block
+    cdef int index
+    for index in range(SHELF_CLASSES):
+        while shelf.blocks[index]:
+            block, shelf.blocks[index] = shelf.blocks[index], shelf.blocks[index].next
+            put_in_cache(block, index)
+    shelf.held = 0
+
+
 cdef inline bint put_on_shelf(Block* block, int index) noexcept nogil:
     cdef Shelf* shelf = &shelves[own_shelf()]
-    cdef Block* stale
-    cdef int other
     if not try_lock(&shelf.lock):
         return False
     if shelf.held + block.capacity > SHELF_LIMIT:  # start afresh, or sizes long unused would fill it
-        for other in range(SHELF_CLASSES):
-            while shelf.blocks[other]:
-                stale, shelf.blocks[other] = shelf.blocks[other], shelf.blocks[other].next
-                put_in_cache(stale, other)
-        shelf.held = 0
+        clear_shelf(shelf)
     block.next, shelf.blocks[index] = shelf.blocks[index], block
     shelf.held += block.capacity
     unlock(&shelf.lock)
@@ -102,7 +108,7 @@ cdef inline int size_class(Size size, Size* capacity) noexcept nogil:
 
 cdef Block* new_block(Size capacity) noexcept nogil:
     cdef void* memory = NULL
-    if capacity < HUGE_PAGE:
+    if capacity < HUGE_PAGE or not CACHES_BUFFERS:
         return <Block*>memory if posix_memalign(&memory, HEADER, capacity + HEADER) == 0 else NULL
     # The data starts on a huge page; the header ends the page before it.
     memory = mmap(NULL, capacity + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
@@ -115,7 +121,7 @@ cdef Block* new_block(Size capacity) noexcept nogil:
 
 
 cdef void free_block(Block* block) noexcept nogil:
-    if block.capacity < HUGE_PAGE:
+    if block.capacity < HUGE_PAGE or not CACHES_BUFFERS:
         free(block)
     else:
         munmap(block.mapping, block.capacity + HUGE_PAGE)
@@ -146,6 +152,7 @@ cdef char* allocate(Size size) noexcept nogil:
     if size > (<Size>1) << 60:
         return NULL
     cdef int index = size_class(max(size + HEADER - 1, HEADER) // HEADER * HEADER, &capacity)
+    capacity = capacity if CACHES_BUFFERS else size
     block = take_from_shelf(index) if index < SHELF_CLASSES else NULL
     if not block and capacity > SMALL:
         lock_cache()
@@ -174,7 +181,7 @@ cdef void release(char* memory) noexcept nogil:
     if block.references:
         return
     cdef Size capacity = block.capacity
-    if capacity > CACHE_LIMIT:
+    if capacity > CACHE_LIMIT or not CACHES_BUFFERS:
         free_block(block)
         return
     cdef int index = size_class(capacity, &capacity)
@@ -196,3 +203,18 @@ cdef void put_in_cache(Block* block, int index) noexcept nogil:
     unlock_cache()
     if full:
         trim_cache(CACHE_LIMIT)
+
+
+def release_cached() -> int:
+    """Free the buffers that wait for reuse, and give their bytes."""
+    cdef Size held
+    cdef int index
+    with nogil:
+        for index in range(SHELVES):
+            if try_lock(&shelves[index].lock):
+                clear_shelf(&shelves[index])
+                unlock(&shelves[index].lock)
+        held = atomic_load(&cache.held)
+        trim_cache(0)
+        trim_heap()
+    return held
