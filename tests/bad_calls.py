@@ -17,7 +17,7 @@ from buildtools import namespaces  # noqa: F401 (registers every op)
 from nd4py.ops._record import as_tuple, function_of
 
 OURS = (nd.AxisError, nd.DataTypeError, nd.GraphError, nd.ShapeError, nd.UnsupportedOpError)
-PLAIN = (ValueError, TypeError, IndexError, OverflowError, MemoryError, np.linalg.LinAlgError)
+PLAIN = (ValueError, TypeError, IndexError, OverflowError, MemoryError, nd.linalg.LinAlgError)
 INTEGERS = [0, 1, -1, 2, -2, 3, 5, 32, 33, 64, 2**31 - 1, 2**31, -(2**31), 2**32 + 1, 2**40, 2**62]
 INTEGERS += [2**63 - 1, -(2**63), -(2**63) + 1]
 FLOATS = [0.0, -0.0, 0.5, -1.5, 1e-320, 1e19, 1e300, -1e300, np.inf, -np.inf, np.nan]
@@ -37,7 +37,7 @@ def spoiled_array(x, rng):
         return x[(slice(None),) * axis + (rng.choice([slice(0), slice(1), slice(1, None)]),)]
     if how == 3 and x.ndim:
         return np.concatenate([x, x], axis) if x.size and rng.random() < 0.5 else x.T
-    if how == 4:
+    if how == 4 and x.ndim < 32:
         return x[None] if rng.random() < 0.5 or not x.size else x[(0,) * min(x.ndim, 1)]
     for _ in range(rng.choice([1, 1, x.size]) if x.size else 0):
         value = rng.choice(INTEGERS if x.dtype.kind in "iub" or how == 5 else FLOATS)
@@ -75,9 +75,10 @@ class Trial:
                 place = rng.randrange(len(values))
                 with np.errstate(all="ignore"):
                     values[place] = spoiled_array(values[place], rng)
-        self.inputs = [laid_out(x, rng.choice(LAYOUTS) if np.size(x) else "c") for x in values]
-        ways = ["plain", "jit", "graph", "grad"] + ["out", "out", "builder", "builder"] * self.is_op
-        self.way = rng.choice(ways + ["plain"] * len(ways))
+        self.inputs = [laid_out(x, rng.choice(LAYOUTS) if x.size and x.ndim < 9 else "c") for x in values]
+        ways = ["plain", "jit", "graph", "grad"] + ["out", "out"] * self.is_op
+        ways += ["builder", "builder"] * (self.is_op and not case.record.internal)
+        self.way = rng.choice(ways + ["plain"] * 8)
 
     def __str__(self):
         return f"{self.case.name}/{self.way} {self.inputs} {self.settings}"

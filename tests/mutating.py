@@ -13,7 +13,7 @@ import warnings
 import nd4py as nd
 
 SANITIZED = bool(os.environ.get("ND4PY_SANITIZE"))
-SECONDS = 120 if SANITIZED else 30  # for one trial
+SECONDS = 120 if SANITIZED else int(os.environ.get("TRIAL_SECONDS", 20))  # for one trial
 
 
 def cap_memory(more=1 << 30):
@@ -77,6 +77,6 @@ def main(trial, describe):
         return
     outcomes, faults = run(trial, range(options.first, options.last))
     for seed, fault in faults.items():
-        print(seed, describe(seed).split()[0], " ".join(fault.split()))
+        print(seed, describe(seed).split()[0], " ".join(fault.split()), flush=True)
     print(dict(outcomes))
     raise SystemExit(bool(faults))

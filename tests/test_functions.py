@@ -22,7 +22,7 @@ WITHOUT_OPERANDS = {
     "tells of sizes": "broadcast_shapes ndim shape size",
     "makes indices from sizes": "tril_indices triu_indices",
     "writes in place": "fill_diagonal put_along_axis",
-    "is a setting": "get_num_threads set_num_threads show_config get_printoptions set_printoptions printoptions",
+    "is a setting": "get_num_threads set_num_threads release_memory show_config get_printoptions set_printoptions printoptions",
     "takes a function or an op": "execute grad jit register_op value_and_grad hessian jacobian jvp vjp vmap tree_map",
     "is control flow": "cond fori_loop scan while_loop",
     "reads a model": "import_onnx import_tensorflow",
