@@ -24,8 +24,8 @@ def import_onnx(
 ) -> SameDiff:
     """Return the graph of an ONNX model, from a path, bytes, a binary file or a `ModelProto`.
 
-    Its variables have the model's tensor names. `input_shapes` replaces the shapes that the model
-    declares. With `trainable`, the arrays of floats are variables rather than constants. `ops` has a
+    Its variables have the model's tensor names. `input_shapes` fixes sizes that the model leaves open,
+    or opens fixed ones. With `trainable`, the arrays of floats are variables rather than constants. `ops` has a
     function of a `ForeignNode` for each op type, or `domain::type`, that you convert yourself.
 
     >>> import onnx.parser

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from typing import Any, Self
 
+from nd4py._core.extras import import_extra
 from nd4py._model_training import Training
 from nd4py.formats._files import File
 from nd4py.samediff._building import unpacked
@@ -64,9 +65,7 @@ class SameDiff(Training):
 
         Stored variables become initializers, and `training` is false. It needs the extra `onnx`.
         """
-        from nd4py.formats._foreign.importing import needed
-
-        needed("onnx", "onnx", "to_onnx")
+        import_extra("to_onnx", "onnx", "onnx")
         from nd4py.formats._onnx.export import export_model
 
         export_model(self, file, unpacked(outputs))

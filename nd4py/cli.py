@@ -18,6 +18,9 @@ from nd4py._importing import import_onnx, import_tensorflow
 from nd4py._model import SameDiff
 from nd4py.formats import load
 from nd4py.formats._files import replacing
+from nd4py.formats._foreign.importing import agreed_shape
+from nd4py.formats._foreign.sources import UNEXPORTED
+from nd4py.formats._npy import write_array
 from nd4py.formats._npz import write_archive
 from nd4py.ops._creation import ones
 from nd4py.ops._record import shown_shape
@@ -27,7 +30,7 @@ from nd4py.samediff._listing import table
 __all__ = ["main"]
 
 _READERS: dict[str, Any] = {
-    ".onnx": import_onnx,
+    **dict.fromkeys((".onnx", *UNEXPORTED), import_onnx),
     ".pb": import_tensorflow,
     ".pbtxt": import_tensorflow,
 }
@@ -47,7 +50,7 @@ def _named_shape(text: str) -> tuple[str, tuple[int | None, ...]]:
         raise argparse.ArgumentTypeError(
             f"must be like x=1,3,224,224, with ? for any size, got {text!r}"
         )
-    return name, tuple(int(size) if size.isdecimal() else None for size in sizes)
+    return name.removesuffix(":0"), tuple(int(size) if size.isdecimal() else None for size in sizes)
 
 
 def _count(text: str) -> int:
@@ -56,8 +59,20 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _read_model(path: str, shapes: dict[str, Any]) -> SameDiff:
-    """A file's ending says its format; without a known one, its first bytes do."""
+def _import(reader: Any, options: Any, shapes: dict[str, Any]) -> SameDiff:
+    """What is unsupported does not matter if the chosen outputs can do without it."""
+    try:
+        graph: SameDiff = reader(options.model, input_shapes=shapes)
+    except UnsupportedOpError as error:
+        graph = vars(error).get("_graph", SameDiff())
+        names = [name.removesuffix(":0") for name in options.outputs or ()]
+        if not names or not all(map(graph.has_variable, names)):
+            raise
+    return graph
+
+
+def _reader_of(path: str) -> Any:
+    """Return an importer, or None for an .ndg file. Without a known ending, the first bytes decide."""
     reader = (
         import_tensorflow
         if os.path.isdir(path)
@@ -67,9 +82,9 @@ def _read_model(path: str, shapes: dict[str, Any]) -> SameDiff:
         with open(path, "rb") as stream:
             head = stream.read(2)
         if head == b"PK" or path.lower().endswith(".ndg"):
-            return SameDiff.load(path)
+            return None
         reader = import_onnx if head.startswith(b"\x08") else import_tensorflow
-    return reader(path, input_shapes=shapes)
+    return reader
 
 
 def _read_feeds(pairs: Sequence[tuple[str, str]]) -> dict[str, NDArray]:
@@ -89,32 +104,49 @@ def _read_feeds(pairs: Sequence[tuple[str, str]]) -> dict[str, NDArray]:
 
 def _model_for(options: Any, feeds: dict[str, NDArray]) -> SameDiff:
     """The feeds' shapes serve only where the model's own do not, so that a wrong feed is named as such."""
+    reader, shapes = _reader_of(options.model), dict(options.shape)
+    if reader is None:
+        if shapes and options.action is not _bench:
+            raise GraphError(
+                "--shape cannot change the inputs of an .ndg file; only bench takes it"
+            )
+        return SameDiff.load(options.model)
     try:
-        return _read_model(options.model, dict(options.shape))
+        return _import(reader, options, shapes)
     except (GraphError, UnsupportedOpError):
         if not feeds:
             raise
-    return _read_model(
-        options.model, dict(options.shape) | {name: x.shape for name, x in feeds.items()}
-    )
+    return _import(reader, options, {name: x.shape for name, x in feeds.items()} | shapes)
 
 
 def _print_table(title: str, rows: Sequence[Sequence[Any]]) -> None:
     print(title, *(f"  {line}" for line in table(rows)), sep="\n")
 
 
+def _counted(things: Sequence[Any], noun: str) -> str:
+    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
+
+
 def _inspect(options: Any) -> int:
     reasons: dict[str, list[str]] = {}
     try:
         graph = _model_for(options, {})
+        outputs = graph.outputs()
     except UnsupportedOpError as error:
         if not hasattr(error, "_graph"):
             raise
-        graph, reasons = vars(error)["_graph"], vars(error)["ops"]
-    for title, names in (("Inputs", graph.inputs()), ("Outputs", graph.outputs())):
-        _print_table(
-            title, [(x.name, x.dtype, shown_shape(x)) for x in map(graph.get_variable, names)]
+        graph, outputs, reasons = (vars(error)[name] for name in ("_graph", "_outputs", "ops"))
+
+    def row(name: str) -> tuple[Any, ...]:
+        x = graph.get_variable(name) if graph.has_variable(name) else None
+        return (
+            (name, "needs what is unsupported", "")
+            if x is None
+            else (name, x.dtype, shown_shape(x))
         )
+
+    for title, names in (("Inputs", graph.inputs()), ("Outputs", outputs)):
+        _print_table(title, list(map(row, names)))
     stored = [
         x._value if x._constant is None else x._constant
         for x in graph.variables()
@@ -124,11 +156,12 @@ def _inspect(options: Any) -> int:
         x for x in stored if x is not None and x.ndim and x.dtype.is_fp_type and all(x.strides)
     ]
     count, size = sum(x.size for x in weights), sum(x.nbytes for x in weights)
-    print(f"Parameters\n  {count:,} in {len(weights)} arrays, {size / 1e6:.1f} MB")
+    print(f"Parameters\n  {count:,} in {_counted(weights, 'array')}, {size / 1e6:.1f} MB")
     counts = graph._foreign_ops or collections.Counter(op.op_name() for op in graph.ops())
     _print_table("Ops", counts.most_common())
     rows = [
-        (reason, f"{len(nodes)} nodes, such as {nodes[0]!r}") for reason, nodes in reasons.items()
+        (reason, f"{_counted(nodes, 'node')}, such as {nodes[0]!r}")
+        for reason, nodes in reasons.items()
     ]
     _print_table("Unsupported", rows or [("none", "")])
     return 1 if reasons else 0
@@ -142,8 +175,16 @@ def _run(options: Any) -> int:
         for name, array in results.items():
             print(f"{name!r}: {array.dtype} {array.shape}\n{array}")
         return 0
+    is_single = options.out.lower().endswith(".npy")
+    if is_single and len(results) != 1:
+        raise FormatError(
+            f"an .npy file holds one output, got {list(results)}; choose one with --output, or write an .npz file"
+        )
     with replacing(options.out) as stream:
-        write_archive(stream, results, compress=False)
+        if is_single:
+            write_array(stream, *results.values())
+        else:
+            write_archive(stream, results, compress=False)
     _print_table(f"Wrote {options.out}", [(name, x.dtype, x.shape) for name, x in results.items()])
     return 0
 
@@ -165,7 +206,8 @@ def _bench(options: Any) -> int:
     if unknown := shapes.keys() - set(graph.inputs()):
         raise GraphError(f"--shape may name the inputs {graph.inputs()}, got {sorted(unknown)}")
     for x in map(graph.get_variable, graph.inputs()):
-        shape = [1 if size is None else size for size in shapes.get(x.name, shown_shape(x))]
+        sizes = agreed_shape(x.name, shapes.get(x.name, shown_shape(x)), shown_shape(x))
+        shape = [1 if size is None else size for size in sizes]
         made = (
             asarray(rng.normal(size=shape), x.dtype) if x.dtype.is_fp_type else ones(shape, x.dtype)
         )
@@ -199,7 +241,7 @@ def _parser() -> argparse.ArgumentParser:
         name: str, action: Any, summary: str, model: str = "MODEL"
     ) -> argparse.ArgumentParser:
         own = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        own.set_defaults(action=action, threads=None)
+        own.set_defaults(action=action, threads=None, outputs=None)
         own.add_argument("model", metavar=model, help="an .onnx, .pb, .pbtxt or .ndg file")
         own.add_argument(
             "--shape",
@@ -226,7 +268,10 @@ def _parser() -> argparse.ArgumentParser:
 
     command("inspect", _inspect, "show inputs, outputs, parameters, ops and what is unsupported")
     command("run", _run, "compute the outputs").add_argument(
-        "-o", "--out", metavar="OUT.npz", help="where to write them; else they are printed"
+        "-o",
+        "--out",
+        metavar="OUT.npz",
+        help="an .npz file, or .npy for one output; else they are printed",
     )
     command("convert", _convert, "write a model in another format", "IN").add_argument(
         "out", metavar="OUT", help="an .ndg or .onnx file"

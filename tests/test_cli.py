@@ -33,11 +33,11 @@ def words(capsys):
 
 def test_inspect(capsys):
     assert main(["inspect", "m é.onnx"]) == 0
-    shown = "Inputs x float32 (None, 2) Outputs y float32 (None, 2) Parameters 2 in 1 arrays, 0.0 MB Ops Mul 1 Neg 1"
+    shown = "Inputs x float32 (None, 2) Outputs y float32 (None, 2) Parameters 2 in 1 array, 0.0 MB Ops Mul 1 Neg 1"
     assert words(capsys) == f"{shown} Unsupported none"
     assert main(["inspect", "odd.onnx"]) == 1
     assert words(capsys).endswith(
-        "Ops Mul 1 local::Odd 1 Unsupported local::Odd 1 nodes, such as 'y'"
+        "Ops Mul 1 local::Odd 1 Unsupported local::Odd 1 node, such as 'y'"
     )
     assert main(["inspect", "g.pbtxt", "--shape", "x=?,5"]) == 0
     assert "y float32 (None, 5)" in words(capsys)
@@ -96,3 +96,41 @@ def test_as_a_program():
         check=False,
     )
     assert (done.returncode, done.stderr.split()[:3]) == (2, ["usage:", "nd4py", "run"])
+
+
+def test_inspect_names_a_graph_def_s_ops_and_an_output_that_is_out_of_reach(capsys):
+    assert main(["inspect", "g.pbtxt", "--shape", "x:0=4,2"]) == 0
+    assert "Ops Placeholder 1 Neg 1" in words(capsys)
+    main(["inspect", "odd.onnx"])
+    assert "Outputs y needs what is unsupported" in words(capsys)
+
+
+def test_a_shape_is_honoured_or_refused(capsys, tmp_path):
+    main(["convert", "m é.onnx", "m.ndg"])
+    (tmp_path / "two.pbtxt").write_text(
+        GRAPH_DEF.replace("unknown_rank: true", "dim { size: -1 } dim { size: 2 }")
+    )
+    for command in (["inspect", "m.ndg"], ["convert", "m.ndg", "n.onnx"]):
+        assert main([*command, "--shape", "x=4,2"]) == 1
+        assert "--shape cannot change" in capsys.readouterr().err
+    for model in ("m é.onnx", "two.pbtxt", "m.ndg"):
+        assert main(["bench", model, "--shape", "x:0=4,2", "--repeat", "1"]) == 0
+        assert "x float32 (4, 2)" in words(capsys)
+        for shape in ("x=1", "x=1,5"):
+            assert main(["bench", model, "--shape", shape]) == 1
+            assert "contradicts the model, which declares (None, 2)" in capsys.readouterr().err
+
+
+def test_one_output_needs_only_its_own_ops_and_fits_an_npy_file(capsys):
+    assert main(["run", "odd.onnx", "x=x.npy", "--output", "h", "-o", "h.npy"]) == 0
+    assert np.load("h.npy").tolist() == [[2, 3]] * 3
+    assert main(["run", "odd.onnx", "x=x.npy", "--output", "y"]) == 1
+    assert main(["run", "m é.onnx", "x=x.npy", "--output=h", "--output=y", "-o", "h.npy"]) == 1
+    assert "holds one output" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("name", "hint"), [("m.pt", "torch.onnx.export"), ("m.keras", "freeze")])
+def test_a_framework_s_own_file_gets_a_hint(name, hint, tmp_path, capsys):
+    (tmp_path / name).write_bytes(b"PK\x03\x04" + bytes(40))
+    assert main(["inspect", name]) == 1
+    assert hint in capsys.readouterr().err

@@ -284,3 +284,13 @@ def test_numbers_stay_weak_through_branches_and_loops():
     x = nd.ones(3, nd.float32)
     assert nd.jit(scaled)(x).dtype is nd.float32
     assert nd.jit(nd.grad(lambda x: nd.fori_loop(1, 4, lambda i, y: y * x * i, x)))(2.0) == 192
+
+
+def test_the_gradient_of_branches_whose_sizes_differ_when_later_ops_tell_the_size():
+    def total(x, flag):
+        y = nd.cond(flag, lambda: nd.concat([x, x]), lambda: x * 5)
+        return nd.reshape(y, (4,)) @ nd.arange(4.0)
+
+    gradient = nd.jit(nd.grad(total))
+    assert gradient(nd.ones(2), nd.asarray(True)).tolist() == [2, 4]
+    assert gradient(nd.ones(4), nd.asarray(False)).tolist() == [0, 5, 10, 15]

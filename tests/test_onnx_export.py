@@ -1,6 +1,8 @@
 """Every op that can be exported gives its own values in onnxruntime, and after an import."""
 
 import io
+import itertools
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from cases import CASES
 from support import assert_close
 
 import nd4py as nd
+from nd4py.nn._resizing import Coordinates, Rounding, resize_axis
 
 onnx = pytest.importorskip("onnx")
 ort = pytest.importorskip("onnxruntime")
@@ -122,3 +125,25 @@ def test_all_that_is_lacking_is_named_at_once_and_nothing_is_written(tmp_path):
     with pytest.raises(nd.UnsupportedOpError, match=r"(?s)inv \(in .*'inverse'.*cholesky"):
         sd.to_onnx(tmp_path / "m.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("coordinates", get_args(Coordinates))
+@pytest.mark.parametrize("known_sizes", [False, True])
+def test_every_setting_of_a_resize(coordinates, known_sizes):
+    flags = list(itertools.product([False, True], repeat=2))
+    filters = [
+        *(("nearest", rounding, -0.75, True, True) for rounding in get_args(Rounding)),
+        *(("linear", "floor", -0.75, *pair) for pair in flags),
+        *(("cubic", "floor", a, *pair) for a in (-0.75, -0.5) for pair in flags),
+    ]
+    targets = [(n, None) for n in (1, 3, 4, 6, 12, 14)]
+    targets += [(int(6 * scale), scale) for scale in (0.25, 0.5, 0.7, 1.1, 2.0, 3.0)]
+
+    def resized(x):
+        return [
+            resize_axis(x, nd.zeros(count), "resize", 1, mode, coordinates, scale, *rest)
+            for (mode, *rest), (count, scale) in itertools.product(filters, targets)
+        ]
+
+    x = np.random.default_rng(0).uniform(1, 2, (2, 6, 2)).astype(np.float32)
+    check(resized, [nd.asarray(x)], known_sizes)

@@ -307,3 +307,40 @@ def test_a_missing_extra_names_its_install_command():
     code = "import sys; sys.modules['onnx'] = None; import nd4py as nd\n"
     code += "for call in (nd.import_onnx, nd.SameDiff().to_onnx):\n try: call(b'')\n except ImportError as e: print(e)"
     assert run_python(code).stdout.count("pip install 'nd4py[onnx]'") == 2
+
+
+def test_a_resize_to_open_sizes_has_a_gradient_and_its_scales_do_not_train():
+    model = model_of("""g (float[N, 1, H, W] x) => (float[N, 1, H, W] y)
+        <float[4] scales = {1, 1, 0.5, 0.5}, float[1] w = {3}> {
+        small = Resize(x, , scales)  scaled = Mul(small, w)  sizes = Shape(x)
+        y = Resize<mode = "linear">(scaled, , , sizes) }""")
+    sd = nd.import_onnx(model, trainable=True)
+    sd.set_loss_variables(sd.get_variable("y").sum())
+    x = np.ones((1, 1, 4, 4), np.float32)
+    assert [v.name for v in sd.variables() if v.variable_type is nd.VariableType.VARIABLE] == ["w"]
+    assert sd.calculate_gradients({"x": x}, "w")["w"].tolist() == [16]
+    assert sd.calculate_gradients({"x": x}, "x")["x"].sum() == 48
+
+
+SCALED = "g (float[N] x) => (float[N] y) { y = local.Scale(x) }"
+
+
+@pytest.mark.parametrize(
+    ("converter", "kind", "message"),
+    [
+        (lambda node: node.atribute("factor"), AttributeError, "in your converter of local::Scale"),
+        (lambda node: None, TypeError, "converter of local::Scale must return .* got NoneType"),
+        (lambda node: np.ones(2), TypeError, "got ndarray"),
+        (lambda node: node.inputs * 2, ValueError, "1 in all, got 2"),
+    ],
+)
+def test_a_converter_s_mistake_is_not_blamed_on_the_model(converter, kind, message):
+    with pytest.raises(kind, match=message) as caught:
+        nd.import_onnx(model_of(SCALED), ops={"local::Scale": converter})
+    assert caught.type is kind
+
+
+@pytest.mark.parametrize("key", ["Scale", "local.Scale"])
+def test_a_misspelt_key_gets_a_hint(key):
+    with pytest.raises(nd.UnsupportedOpError, match=f"must be 'local::Scale', got '{key}'"):
+        nd.import_onnx(model_of(SCALED), ops={key: lambda node: node.inputs[0]})

@@ -11,7 +11,8 @@ def import_extra(what: str, module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        package = module.removeprefix("google.").partition(".")[0]
         raise ModuleNotFoundError(
-            f"{what}: needs {module.partition('.')[0]}; run: pip install 'nd4py[{extra}]'",
+            f"{what}: needs {package}; run: pip install 'nd4py[{extra}]'",
             name=error.name,
         ) from error

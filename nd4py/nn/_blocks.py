@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.errors import ShapeError
@@ -28,43 +29,43 @@ def _divided(name: str, what: str, x: Array, axis: int, parts: int) -> Size:
     return length // parts
 
 
-def _images(name: str, x: ArrayLike, block: Ints, layout: Layout) -> tuple[Array, tuple[int, ...]]:
-    """Return the images with their channels last, and the block's sizes."""
+def from_space(name: str, x: Array, block: Sequence[int], to_batch: bool) -> Array:
+    """Move blocks of the axes after the first. With `to_batch`, any number of axes may follow those."""
+    rank, split = len(block), []
+    for axis, count in enumerate(block, 1):
+        split += [_divided(name, "the size of each spatial axis", x, axis, count), count]
+    x = reshaped(x, [*sizes_of(x, [0]), *split, *sizes_of(x)[rank + 1 :]])
+    places, within = range(1, 2 * rank, 2), range(2, 2 * rank + 1, 2)
+    rest = range(2 * rank + 1, x.ndim)
+    ones = [1] * (rank + len(rest))
+    if to_batch:
+        return merge_axes(transpose(x, [*within, 0, *places, *rest]), [rank + 1, *ones])
+    return merge_axes(transpose(x, [0, *places, *within, *rest]), [*ones, rank + 1])
+
+
+def to_space(name: str, x: Array, block: Sequence[int], from_batch: bool) -> Array:
+    """Undo `from_space`."""
+    rank, (batch, *others) = len(block), sizes_of(x)
+    if from_batch:
+        batch = _divided(name, "the size of the batch", x, 0, math.prod(block))
+        x = reshaped(x, [*block, batch, *others])
+        order = [rank, *(n for axis in range(rank) for n in (rank + 1 + axis, axis))]
+    else:
+        channels = _divided(name, "the number of channels", x, -1, math.prod(block))
+        x = reshaped(x, [batch, *others[:-1], *block, channels])
+        order = [0, *(n for axis in range(1, rank + 1) for n in (axis, rank + axis))]
+    rest = range(2 * rank + 1, x.ndim)
+    return merge_axes(transpose(x, [*order, *rest]), [1, *[2] * rank, *[1] * len(rest)])
+
+
+def _in_layout(
+    move: Callable[..., Array], name: str, x: ArrayLike, block: Ints, layout: Layout, batch: bool
+) -> Array:
     x = operand(name, "x", x, 3, 5)
     sizes = per_axis(name, "block_size", block, x.ndim - 2)
-    return x if has_channels_last(name, layout) else moved(x, 1, -1), sizes
-
-
-def _in_layout(x: Array, layout: Layout) -> Array:
-    return copied(x if layout.endswith("C") else moved(x, -1, 1))
-
-
-def _from_space(name: str, given: ArrayLike, block: Ints, layout: Layout, to_batch: bool) -> Array:
-    x, sizes = _images(name, given, block, layout)
-    rank, split = len(sizes), []
-    for axis, count in enumerate(sizes, 1):
-        split += [_divided(name, "the size of each spatial axis", x, axis, count), count]
-    x = reshaped(x, [*sizes_of(x, [0]), *split, *sizes_of(x, [-1])])
-    places, within, ones = range(1, 2 * rank, 2), range(2, 2 * rank + 1, 2), [1] * (rank + 1)
-    if to_batch:
-        x = merge_axes(transpose(x, [*within, 0, *places, -1]), [rank + 1, *ones])
-    else:
-        x = merge_axes(transpose(x, [0, *places, *within, -1]), [*ones, rank + 1])
-    return _in_layout(x, layout)
-
-
-def _to_space(name: str, given: ArrayLike, block: Ints, layout: Layout, from_batch: bool) -> Array:
-    x, sizes = _images(name, given, block, layout)
-    rank, (batch, *places, channels) = len(sizes), sizes_of(x)
-    if from_batch:
-        batch = _divided(name, "the size of the batch", x, 0, math.prod(sizes))
-        x = reshaped(x, [*sizes, batch, *places, channels])
-        order = [rank, *(n for axis in range(rank) for n in (rank + 1 + axis, axis)), -1]
-    else:
-        channels = _divided(name, "the number of channels", x, -1, math.prod(sizes))
-        x = reshaped(x, [batch, *places, *sizes, channels])
-        order = [0, *(n for axis in range(1, rank + 1) for n in (axis, rank + axis)), -1]
-    return _in_layout(merge_axes(transpose(x, order), [1, *[2] * rank, 1]), layout)
+    if has_channels_last(name, layout):
+        return copied(move(name, x, sizes, batch))
+    return copied(moved(move(name, moved(x, 1, -1), sizes, batch), -1, 1))
 
 
 def space_to_depth(x: ArrayLike, /, block_size: Ints, *, layout: Layout = "NCHW") -> Array:
@@ -75,7 +76,7 @@ def space_to_depth(x: ArrayLike, /, block_size: Ints, *, layout: Layout = "NCHW"
     >>> nd.nn.space_to_depth([[[0, 1, 2, 3]]], 2).tolist()
     [[[0, 2], [1, 3]]]
     """
-    return _from_space("space_to_depth", x, block_size, layout, False)
+    return _in_layout(from_space, "space_to_depth", x, block_size, layout, False)
 
 
 def depth_to_space(x: ArrayLike, /, block_size: Ints, *, layout: Layout = "NCHW") -> Array:
@@ -84,7 +85,7 @@ def depth_to_space(x: ArrayLike, /, block_size: Ints, *, layout: Layout = "NCHW"
     >>> nd.nn.depth_to_space([[[0, 2], [1, 3]]], 2).tolist()
     [[[0, 1, 2, 3]]]
     """
-    return _to_space("depth_to_space", x, block_size, layout, False)
+    return _in_layout(to_space, "depth_to_space", x, block_size, layout, False)
 
 
 def space_to_batch(x: ArrayLike, /, block_size: Ints, *, layout: Layout = "NCHW") -> Array:
@@ -93,7 +94,7 @@ def space_to_batch(x: ArrayLike, /, block_size: Ints, *, layout: Layout = "NCHW"
     >>> nd.nn.space_to_batch([[[0, 1, 2, 3]]], 2).tolist()
     [[[0, 2]], [[1, 3]]]
     """
-    return _from_space("space_to_batch", x, block_size, layout, True)
+    return _in_layout(from_space, "space_to_batch", x, block_size, layout, True)
 
 
 def batch_to_space(x: ArrayLike, /, block_size: Ints, *, layout: Layout = "NCHW") -> Array:
@@ -102,4 +103,4 @@ def batch_to_space(x: ArrayLike, /, block_size: Ints, *, layout: Layout = "NCHW"
     >>> nd.nn.batch_to_space([[[0, 2]], [[1, 3]]], 2).tolist()
     [[[0, 1, 2, 3]]]
     """
-    return _to_space("batch_to_space", x, block_size, layout, True)
+    return _in_layout(to_space, "batch_to_space", x, block_size, layout, True)

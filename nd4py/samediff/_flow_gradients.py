@@ -15,6 +15,7 @@ from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py.ops._arithmetic import maximum
 from nd4py.ops._dimensions import as_size, filled, reshaped, sizes_of
+from nd4py.ops._fitting import fitted
 from nd4py.ops._record import Array
 from nd4py.ops._shapes import concat, merge_axes, reshape_like, size
 from nd4py.samediff._constructs import Gradients, Pullback
@@ -59,7 +60,10 @@ def _linearise_branch(op: Branch, inputs: Values, needs: list[bool]) -> tuple[Va
         def backward(body: Any, values: Values) -> Values:
             own = values[: len(operands)]
             outputs, back = linearised(body, own, wanted)
-            found = back(_fitted(_placed(values[len(operands) :], given), outputs))
+            # The gradients have the sizes of the branch that ran, and a plan may know those to be
+            # unlike the other's. That one never runs, but must compile.
+            seeds = zip(_placed(values[len(operands) :], given), outputs, strict=True)
+            found = back([None if grad is None else fitted(grad, x) for grad, x in seeds])
             return [or_zeros(*pair) for pair in _chosen(list(zip(found, own, strict=True)), wanted)]
 
         functions = [lambda values, body=body: backward(body, values) for body in op.bodies]

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from types import ModuleType
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, Operand
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
-from nd4py.formats._files import describe, name_of, opened
 from nd4py.formats._foreign import values
 from nd4py.formats._foreign.nodes import ForeignNode
-from nd4py.formats._foreign.tables import Converter
+from nd4py.formats._foreign.tables import Converter, UsersConverter, is_users_mistake
 from nd4py.ops._shapes import astype
 from nd4py.samediff._graph import SDVariable, ancestors
 from nd4py.samediff._named import NamedGraph
@@ -24,39 +22,6 @@ class Refused(Exception):
     """A node was noted as unsupported, or needs the result of one that was."""
 
 
-def needed(module: str, extra: str, caller: str) -> ModuleType:
-    """Import a package of one of our extras."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ImportError(
-            f"{caller}: needs {module}; install it with: pip install 'nd4py[{extra}]'"
-        ) from error
-
-
-def read_source(source: Any, caller: str) -> tuple[bytes, str]:
-    """Return the content of a path, a binary file, bytes or a protobuf message, and how errors begin."""
-    if isinstance(source, bytes | bytearray | memoryview):
-        return bytes(source), f"{caller}: the data"
-    if hasattr(source, "SerializeToString"):
-        return source.SerializeToString(), f"{caller}: the {type(source).__name__}"
-    with opened(source, caller) as stream:
-        return stream.read(), f"{caller}: {name_of(stream)}"
-
-
-def wrong_format(what: str, wanted: str, data: bytes) -> FormatError:
-    """Return the error for data that does not parse."""
-    head = data[:64]
-    found = (
-        "a zip archive; nd.SameDiff.load reads .ndg files"
-        if head.startswith(b"PK")
-        else describe(head)
-    )
-    if found.startswith("data"):
-        found += ", which is cut off, damaged or of another format"
-    return FormatError(f"{what} must be {wanted}, got {found}")
-
-
 def given_shapes(caller: str, shapes: Any, inputs: Iterable[str]) -> dict[str, Any]:
     """Return the argument `input_shapes`, which may name only the model's inputs."""
     if not isinstance(shapes, Mapping | None):
@@ -66,6 +31,21 @@ def given_shapes(caller: str, shapes: Any, inputs: Iterable[str]) -> dict[str, A
             f"{caller}: input_shapes may name the inputs {inputs}, got {sorted(unknown)}"
         )
     return dict(shapes or {})
+
+
+def agreed_shape(name: str, given: Any, declared: Sequence[int | None] | None) -> Any:
+    """Return the shape that a user gave an input. It may fix the model's open sizes, or open its fixed ones."""
+    if declared is None or not isinstance(given, Sequence):
+        return given
+    known = [[None if n is None or n == -1 else n for n in shape] for shape in (given, declared)]
+    if len(given) != len(declared) or any(
+        None not in pair and pair[0] != pair[1] for pair in zip(*known, strict=True)
+    ):
+        raise GraphError(
+            f"the shape {tuple(given)} for the input {name!r} contradicts the model, which declares "
+            f"{tuple(known[1])}; a size must be the model's, or open"
+        )
+    return given
 
 
 def in_order(needs: Mapping[Any, Iterable[Any]], what: str) -> list[Any]:
@@ -128,6 +108,8 @@ class Import:
         except UnsupportedOpError as error:
             raise self.refuse(node.op_type, node.name, error) from None
         except _MISTAKES as error:
+            if is_users_mistake(error):
+                raise
             cause = str(error).removeprefix(f"{self.what} is not valid: ")
             raise FormatError(
                 f"{self.what} is not valid: {node.op_type} node {node.name!r}: {cause}"
@@ -165,17 +147,11 @@ class Import:
         self.graph.rename_variable(variable, name)
         return variable
 
-    def finish(self, outputs: Sequence[str], trainable: bool) -> None:
-        """Report all that is unsupported; or drop the helper nodes that came to nothing."""
+    def finish(self, outputs: Sequence[str]) -> None:
+        """Drop the helper nodes that came to nothing, and report all that is unsupported."""
         values.forget()
         graph = self.graph
         graph.set_outputs([name for name in outputs if graph.has_variable(name)])
-        if self.unsupported:
-            error = unsupported_error(
-                f"{self.what} has ops that nd4py cannot import", self.unsupported
-            )
-            vars(error)["_graph"] = graph  # as far as it got, for `nd4py inspect`
-            raise error
         named = [x for x in graph.variables() if x.name in self.names]
         graph._nodes = ancestors(named)
         kept = {
@@ -185,7 +161,32 @@ class Import:
         }
         graph._variables = {name: x for name, x in graph._variables.items() if x in kept}
         graph._op_names = set()
-        if trainable:
-            graph.convert_to_variable(
-                [x for x in named if x._constant is not None and x.ndim and x.dtype.is_fp_type]
+        if self.unsupported:
+            error = unsupported_error(
+                f"{self.what} has ops that nd4py cannot import", self.unsupported
             )
+            error.args = ("\n".join([*error.args, *self._misspelt_keys()]),)
+            vars(error).update(_graph=graph, _outputs=outputs)  # as far as it got, for the command
+            raise error
+
+    def make_trainable(self, stored: Iterable[SDVariable]) -> None:
+        """Make variables of the float arrays among `stored` that the outputs read when they run.
+
+        Others, such as the scales of a resize, were read at import, so changing them would do nothing.
+        """
+        outputs = list(map(self.graph.get_variable, self.graph.outputs()))
+        read = {*outputs, *(x for node in ancestors(outputs) for x in node.inputs)}
+        self.graph.convert_to_variable(
+            [x for x in stored if x in read and x.ndim and x.dtype.is_fp_type]
+        )
+
+    def _misspelt_keys(self) -> list[str]:
+        def bare(op_type: str) -> str:
+            return re.split("[:.]", op_type)[-1].lower()
+
+        return [
+            f"The key in ops must be {op_type!r}, got {key!r}."
+            for key, converter in self.converters.items()
+            for op_type in self.unsupported
+            if isinstance(converter, UsersConverter) and bare(key) == bare(op_type)
+        ]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from nd4py._core.errors import UnsupportedOpError
+from nd4py._core.arrays.lib import Operand
+from nd4py._core.errors import FormatError, UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.ops._builder import CLASSES
 from nd4py.ops._mappings import (
@@ -28,6 +29,49 @@ def _applied(record: Record, node: ForeignNode, mappings: Any, settings: Mapping
     inputs = data_inputs(node, mappings)
     record.check_count(len(inputs))
     return record.apply(inputs, tuple(settings.get(p.name, p.default) for p in record.settings))
+
+
+def is_users_mistake(error: Exception) -> bool:
+    """Return whether an error is that of a user's converter, and so says nothing of the model."""
+    return "_of_converter" in vars(error)
+
+
+@contextlib.contextmanager
+def _users_code(what: str, node: ForeignNode) -> Iterator[None]:
+    try:
+        yield
+    except (FormatError, UnsupportedOpError):  # with these a converter speaks of the model
+        raise
+    except Exception as error:
+        if not is_users_mistake(error):
+            vars(error)["_of_converter"] = True
+            error.add_note(f"raised in your {what}, for the node {node.name!r}")
+        raise
+
+
+class UsersConverter:
+    """A function from `ops`, whose results are checked."""
+
+    def __init__(self, function: Converter, system: System) -> None:
+        self.function, self.system = function, system
+
+    def __call__(self, node: ForeignNode) -> list[Any]:
+        what = f"converter of {node.op_type}"
+        with _users_code(what, node):
+            found = self.function(node)
+            results = list(found) if isinstance(found, list | tuple) else [found]
+            start = f"import_{self.system}: the {what} must return"
+            for x in results:
+                is_input = x is not None and any(x is y for y in node.inputs)
+                if not isinstance(x, Operand) and not is_input:
+                    raise TypeError(f"{start} variables or NDArrays, got {type(x).__name__}")
+            # A GraphDef shows only those outputs that other nodes use.
+            is_more = len(results) > node.output_count and self.system == "onnx"
+            if is_more or 0 < len(results) < node.output_count:
+                raise ValueError(
+                    f"{start} one result for each output, {node.output_count} in all, got {len(results)}"
+                )
+            return results
 
 
 class Table:
@@ -82,7 +126,7 @@ class Table:
         for kind in [kind for name, kind in CLASSES.items() if name and is_users_op(name)]:
             convert = functools.partial(self._by_class, kind, graph, source)
             found.update(dict.fromkeys(self._names_of(kind), convert))
-        return found | dict(ops or {})
+        return found | {key: UsersConverter(f, self.system) for key, f in (ops or {}).items()}
 
     def _names_of(self, kind: Any) -> list[str]:
         """A class may give its name as ND4J's do, by either method."""
@@ -95,7 +139,10 @@ class Table:
 
     def _by_class(self, kind: Any, graph: Any, source: Any, node: ForeignNode) -> Any:
         op = _blank(kind)
-        getattr(op, f"init_from_{self.system}")(node, graph, _Reading(node), source)
+        method = f"init_from_{self.system}"
+        is_own = getattr(kind, method) is not getattr(CLASSES[None], method)
+        with _users_code(f"{kind.__name__}.{method}", node) if is_own else contextlib.nullcontext():
+            getattr(op, method)(node, graph, _Reading(node), source)
         mappings = op.mappings_for_function().get(node.op_type, {})
         return _applied(op._record(), node, mappings, op.properties_for_function())
 

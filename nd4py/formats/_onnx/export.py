@@ -12,7 +12,11 @@ from nd4py._core.arrays.lib import asarray
 from nd4py._core.errors import GraphError, UnsupportedOpError
 from nd4py.formats._files import File, path_of, replacing, write_all
 from nd4py.formats._foreign.importing import unsupported_error
-from nd4py.formats._onnx import export_arithmetic, export_layers  # noqa: F401 (they fill the rules)
+from nd4py.formats._onnx import (  # noqa: F401 (they fill the rules)
+    export_arithmetic,
+    export_control,
+    export_layers,
+)
 from nd4py.formats._onnx.exporter import IR_VERSION, OPSET, Exporter, needed_nodes, tensor_of
 from nd4py.samediff._bodies import replay
 from nd4py.samediff._graph import SDVariable, ancestors

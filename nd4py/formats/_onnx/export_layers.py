@@ -11,6 +11,7 @@ from nd4py._core.errors import UnsupportedOpError
 from nd4py.formats._foreign.values import vector
 from nd4py.formats._onnx.export_shapes import sizes
 from nd4py.formats._onnx.exporter import Use, exports
+from nd4py.formats._onnx.resizing import Resizer
 from nd4py.formats._onnx.table import choose
 from nd4py.nn._arguments import Sliding
 from nd4py.ops._dimensions import as_size, is_traced, moved, resized, sized, sizes_of
@@ -148,6 +149,22 @@ def _window_sum(use: Use, x: Array, *, window: tuple[int, ...], **given: Any) ->
     return means * math.prod(window)
 
 
+def _suits_runtimes(resizer: Resizer, length: int, count: Any, scale: float | None) -> bool:
+    """Return whether a Resize node gives our numbers.
+
+    Runtimes place pixels in float32, which breaks ties otherwise, and copy an axis that keeps its size.
+    """
+    if scale is None and resizer.mode != "nearest":
+        return True
+    if scale is None and (length < 0 or is_traced(count)):
+        return False
+    scale = count / length if scale is None else scale
+    is_exact = math.log2(scale).is_integer()
+    if resizer.mode == "nearest":
+        return is_exact and resizer.coordinates != "align_corners"
+    return is_exact or float(scale).is_integer()
+
+
 @exports("resize_axis")
 def _resize(use: Use, x: Array, like: Array, **settings: Any) -> Any:
     axis, (count,), scale = settings["axis"] % x.ndim, sizes(use, like), settings["scale"]
@@ -161,11 +178,15 @@ def _resize(use: Use, x: Array, like: Array, **settings: Any) -> Any:
             -1,
             axis,
         )
+    names = "mode", "coordinates", "rounding", "cubic_coefficient", "antialias", "exclude_outside"
+    resizer = Resizer(*(settings[name] for name in names))
+    if resizer.coordinates == "tf_half_pixel_for_nn" or not _suits_runtimes(
+        resizer, x._dims[axis], count, scale
+    ):  # this op set lacks those coordinates
+        return resizer.composed(x, axis, count, scale)
+    antialias = resizer.antialias and resizer.mode != "nearest"
     # Runtimes resize the last axes of images, so the others become the batch.
     rows = merge_axes(x, (axis, 0, 1, x.ndim - axis - 1))
-    coordinates, rounding = settings["coordinates"], settings["rounding"]
-    if coordinates == "tf_half_pixel_for_nn":  # this op set lacks it
-        coordinates, rounding = "half_pixel", "round_prefer_ceil"
     target = [None, vector([count])] if scale is None else [asarray([scale], DataType.FLOAT)]
     y = use.step(
         "Resize",
@@ -173,11 +194,12 @@ def _resize(use: Use, x: Array, like: Array, **settings: Any) -> Any:
         x.dtype,
         4,
         axes=[2],
-        mode=settings["mode"],
-        coordinate_transformation_mode=coordinates,
-        nearest_mode=rounding,
-        cubic_coeff_a=settings["cubic_coefficient"],
-        antialias=int(settings["antialias"]),
-        exclude_outside=int(settings["exclude_outside"] and settings["mode"] == "cubic"),
+        mode=resizer.mode,
+        coordinate_transformation_mode=resizer.coordinates,
+        nearest_mode=resizer.rounding,
+        cubic_coeff_a=resizer.a,
+        antialias=int(antialias),
+        # Between two pixels it changes nothing, and runtimes refuse it there.
+        exclude_outside=int(resizer.excludes and (antialias or resizer.mode == "cubic")),
     )
     return reshape_like(y, sized(resized(x, axis, as_size("resize", count))))

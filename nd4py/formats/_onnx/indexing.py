@@ -8,6 +8,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError, UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._onnx.table import converts, number
+from nd4py.nn._sequences import reverse_sequence
 from nd4py.ops._creation import arange, positions
 from nd4py.ops._dimensions import lined_up, moved
 from nd4py.ops._joining import stack
@@ -17,7 +18,7 @@ from nd4py.ops._record import Array
 from nd4py.ops._reductions import working_dtype
 from nd4py.ops._scattering import indices_along
 from nd4py.ops._searching import nonzero
-from nd4py.ops._shapes import cast, check_axis, expand_dims, filled_like, reshape_like
+from nd4py.ops._shapes import cast, check_axis, expand_dims, filled_like
 from nd4py.ops._sizes import size
 
 _MODES = {
@@ -119,13 +120,4 @@ def _one_hot(node: ForeignNode) -> Array:
 @converts("ReverseSequence")
 def _reverse(node: ForeignNode) -> Array:
     x, lengths = node.inputs
-    batch_first = node._choice("batch_axis", (0, 1)) == 0
-    node._choice("time_axis", (int(batch_first),))
-    rows = x if batch_first else moved(x, 1, 0)
-    steps, lengths = positions(rows, 1), expand_dims(lengths, 1)
-    indices = [
-        expand_dims(positions(rows, 0), 1),
-        where(steps < lengths, lengths - 1 - steps, steps),
-    ]
-    found = reshape_like(pick(rows, indices, "ReverseSequence", 0), rows)
-    return found if batch_first else moved(found, 0, 1)
+    return reverse_sequence(x, lengths, node.attribute("time_axis"), node.attribute("batch_axis"))

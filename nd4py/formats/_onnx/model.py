@@ -6,8 +6,10 @@ import os
 from typing import Any
 
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
-from nd4py.formats._foreign.importing import Import, given_shapes, needed, read_source, wrong_format
+from nd4py._core.extras import import_extra
+from nd4py.formats._foreign.importing import Import, agreed_shape, given_shapes
 from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._foreign.sources import read_source, wrong_format
 from nd4py.formats._onnx import (  # noqa: F401 (importing fills the table)
     control,
     elementwise,
@@ -30,7 +32,7 @@ _CALLER = "import_onnx"
 
 def parse_model(source: Any) -> tuple[Any, str]:
     """Return the `ModelProto`, and how errors about it begin."""
-    onnx = needed("onnx", "onnx", _CALLER)
+    onnx = import_extra(_CALLER, "onnx", "onnx")
     from google.protobuf.message import DecodeError
 
     if isinstance(source, onnx.ModelProto):
@@ -54,21 +56,25 @@ def parse_model(source: Any) -> tuple[Any, str]:
     return model, what
 
 
-def _declared_shape(value: Any, what: str) -> list[int | None]:
+def _input_shape(value: Any, given: dict[str, Any], what: str) -> Any:
     tensor = value.type.tensor_type
-    if not tensor.HasField("shape"):
+    sizes = [
+        x.dim_value if x.HasField("dim_value") and x.dim_value >= 0 else None
+        for x in tensor.shape.dim
+    ]
+    declared = sizes if tensor.HasField("shape") else None
+    if value.name in given:
+        return agreed_shape(value.name, given[value.name], declared)
+    if declared is None:
         raise GraphError(
             f"{what} does not say how many axes its input {value.name!r} has; pass "
             f"input_shapes={{{value.name!r}: (None, ...)}}"
         )
-    return [
-        x.dim_value if x.HasField("dim_value") and x.dim_value >= 0 else None
-        for x in tensor.shape.dim
-    ]
+    return declared
 
 
 def _weights(source: Any, graph: NamedGraph) -> list[Any]:
-    """Return the stored arrays of floats, but for the statistics of batch norms."""
+    """Return the stored arrays, but for the statistics of batch norms."""
     fixed = {
         name
         for node in source.node
@@ -80,8 +86,7 @@ def _weights(source: Any, graph: NamedGraph) -> list[Any]:
         for node in source.node
         if node.op_type == "Identity" and node.output[0] in fixed
     )
-    stored = (graph.get_variable(x.name) for x in source.initializer if x.name not in fixed)
-    return [x for x in stored if x.ndim and x.dtype.is_fp_type]
+    return [graph.get_variable(x.name) for x in source.initializer if x.name not in fixed]
 
 
 def import_model(
@@ -134,9 +139,7 @@ def import_model(
         except UnsupportedOpError as error:
             scope.refuse("input", name, error)
             continue
-        scope.values[name] = graph.placeholder(
-            name, dtype, given[name] if name in given else _declared_shape(value, what)
-        )
+        scope.values[name] = graph.placeholder(name, dtype, _input_shape(value, given, what))
     graph._foreign_ops.update(map(op_type_of, proto.node))
     scope.add_initializers(proto)
     scope.run(proto.node)
@@ -145,9 +148,9 @@ def import_model(
             raise FormatError(f"{what} is not valid: nothing gives the output {output.name!r}")
         if not job.unsupported and not graph.has_variable(output.name):
             job.refuse("output", output.name, "must be a tensor, got a sequence or an optional")
-    job.finish([output.name for output in proto.output], trainable=False)
+    job.finish([output.name for output in proto.output])
     if trainable:
-        graph.convert_to_variable(_weights(proto, graph))
+        job.make_trainable(_weights(proto, graph))
 
 
 def _is_unchanged(node: Any, version: int) -> bool:

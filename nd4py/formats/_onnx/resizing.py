@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
@@ -38,36 +38,48 @@ def _double(value: Any) -> Any:
     return cast(value, DataType.DOUBLE) if is_traced(value) else float(value)
 
 
-class _Resizer:
-    """Resizes one axis at a time. Before op set 11, a node has only the attribute `mode`."""
+class Resizer(NamedTuple):
+    """Resizes one axis at a time."""
 
-    def __init__(self, node: ForeignNode) -> None:
-        self.mode = node._choice("mode", ("nearest", "linear", "cubic", "bilinear")).removeprefix(
-            "bi"
-        )
-        self.coordinates = node._choice(
-            "coordinate_transformation_mode", (*get_args(Coordinates), _CROP), "asymmetric"
-        )
-        self.rounding = node._choice("nearest_mode", get_args(Rounding), "floor")
-        self.a, self.outside = (
+    mode: Any
+    coordinates: Any
+    rounding: Any
+    a: float
+    antialias: bool
+    excludes: bool
+    outside: float = 0.0
+
+    @classmethod
+    def of(cls, node: ForeignNode) -> Resizer:
+        """Before op set 11, a node has only the attribute `mode`."""
+        kinds = (*get_args(Coordinates), _CROP)
+        return cls(
+            node._choice("mode", ("nearest", "linear", "cubic", "bilinear")).removeprefix("bi"),
+            node._choice("coordinate_transformation_mode", kinds, "asymmetric"),
+            node._choice("nearest_mode", get_args(Rounding), "floor"),
             node.attribute("cubic_coeff_a", -0.75),
-            node.attribute("extrapolation_value", 0.0),
-        )
-        self.antialias, self.excludes = (
             bool(node.attribute("antialias", 0)),
             bool(node.attribute("exclude_outside", 0)),
+            node.attribute("extrapolation_value", 0.0),
         )
 
-    def __call__(self, x: Array, axis: int, count: Any, scale: Any, crop: tuple[Any, Any]) -> Array:
+    def resized(self, x: Array, axis: int, count: Any, scale: Any, crop: tuple[Any, Any]) -> Array:
         """A `scale` of None is the ratio of the sizes."""
         if x.dtype.is_fp_type and self.coordinates != _CROP and not is_traced(scale):
             settings = self.coordinates, scale, self.rounding, self.a, self.antialias, self.excludes
             return resize_axis(
                 x, sized([as_size("Resize", count)]), "Resize", axis, self.mode, *settings
             )
+        return self.composed(x, axis, count, scale, crop)
+
+    def composed(
+        self, x: Array, axis: int, count: Any, scale: Any, crop: tuple[Any, Any] = (0, 1)
+    ) -> Array:
+        """Resize with general ops, where the kernel does not serve."""
         length = _double(size(x, axis))
-        scale = as_operand(count / length if scale is None else scale, "Resize")
-        places = self.places(cast(arange(count), DataType.DOUBLE), length, count, scale, crop)
+        ratio = (length, _double(count)) if scale is None else (1, scale)
+        scale = as_operand(ratio[1] / ratio[0], "Resize")
+        places = self.places(cast(arange(count), DataType.DOUBLE), length, count, ratio, crop)
         y = (
             self.nearest(x, axis, places)
             if self.mode == "nearest"
@@ -79,10 +91,11 @@ class _Resizer:
         return where(inside, y, cast(as_operand(self.outside, "Resize"), y.dtype))
 
     def places(
-        self, steps: Array, length: Any, count: Any, scale: Array, crop: tuple[Any, Any]
+        self, steps: Array, length: Any, count: Any, ratio: tuple[Any, Any], crop: tuple[Any, Any]
     ) -> Array:
-        """Return where in the input each result lies."""
-        width, centred = scale * length, (steps + 0.5) / scale - 0.5
+        """Return where in the input each result lies. The division comes last, so that ties stay exact."""
+        old, new = ratio
+        width, centred = length * new / old, (steps + 0.5) * old / new - 0.5
         formulas: dict[str, Callable[[], Array]] = {
             _CROP: lambda: (
                 where(
@@ -94,8 +107,8 @@ class _Resizer:
             "half_pixel": lambda: centred,
             "pytorch_half_pixel": lambda: where(count == 1, 0, centred),
             "half_pixel_symmetric": lambda: centred + length / 2 * (1 - count / width),
-            "asymmetric": lambda: steps / scale,
-            "tf_half_pixel_for_nn": lambda: centred + 0.5,
+            "asymmetric": lambda: steps * old / new,
+            "tf_half_pixel_for_nn": lambda: (steps + 0.5) * old / new,
         }
         return formulas[self.coordinates]()
 
@@ -151,7 +164,7 @@ def _targets(node: ForeignNode, x: Array, axes: list[int]) -> list[tuple[Any, An
 
 @converts("Resize", "Upsample")
 def _resize(node: ForeignNode) -> Array:
-    given, resizer = node.inputs[0], _Resizer(node)
+    given, resizer = node.inputs[0], Resizer.of(node)
     axes = [axis % given.ndim for axis in node.attribute("axes", range(given.ndim))]
     box = _given(node, 1) if resizer.coordinates == _CROP else None
     box = [0.0] * len(axes) + [1.0] * len(axes) if box is None else list(map(_double, box))
@@ -166,5 +179,7 @@ def _resize(node: ForeignNode) -> Array:
             & (crop[0] == 0)
             & (crop[1] == 1)
         )
-        x = either(stays, lambda x=x: x, functools.partial(resizer, x, axis, count, scale, crop))  # type: ignore[misc]
+        x = either(
+            stays, lambda x=x: x, functools.partial(resizer.resized, x, axis, count, scale, crop)
+        )  # type: ignore[misc]
     return cast(clip(rint(x), iinfo(given).min, iinfo(given).max) if mixes else x, given.dtype)

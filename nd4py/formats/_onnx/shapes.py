@@ -10,17 +10,17 @@ from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
 from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._foreign.padding import padded
 from nd4py.formats._foreign.values import elements, shape_of, vector
 from nd4py.formats._onnx.reductions import without_axes
 from nd4py.formats._onnx.table import by_axis, choose, converts, integers, number
+from nd4py.nn._blocks import depth_to_space, space_to_depth
 from nd4py.ops._creation import arange, positions
 from nd4py.ops._dimensions import (
     along,
-    as_size,
     as_sizes,
     is_traced,
     reshaped,
-    resized,
     sized,
     sizes_of,
 )
@@ -188,7 +188,7 @@ def _split(node: ForeignNode) -> Any:
     return cut(x, axis, lengths)
 
 
-def padded(x: Array, axis: int, before: Any, after: Any, mode: Any, value: Array) -> Array:
+def pad_or_cut(x: Array, axis: int, before: Any, after: Any, mode: Any, value: Array) -> Array:
     """Return `x` with a margin on one axis. A negative width cuts; a width may be traced."""
     if not is_traced(before) and not is_traced(after) and before == after == 0:
         return x
@@ -198,10 +198,7 @@ def padded(x: Array, axis: int, before: Any, after: Any, mode: Any, value: Array
         x = x[along(axis, cuts)]
         length = size(x, axis)
         return take(x, margin_sources(arange(-before, length + after), length, mode), axis)
-    first, last = (
-        broadcast_like(value, sized(resized(x, axis, as_size("Pad", n)))) for n in (before, after)
-    )
-    return concat([first, x, last], axis)[along(axis, cuts)]
+    return padded(x, [(before, after)], value, axis)[along(axis, cuts)]
 
 
 @converts("Pad")
@@ -216,26 +213,26 @@ def _pad(node: ForeignNode) -> Array:
         raise ShapeError(f"pads must have two numbers for each axis, got {len(widths)}")
     sides = (by_axis("Pad", axes, part, [0] * x.ndim) for part in (widths[:half], widths[half:]))
     for axis, (before, after) in enumerate(zip(*sides, strict=True)):
-        x = padded(x, axis, before, after, mode, value)
+        x = pad_or_cut(x, axis, before, after, mode, value)
     return x
+
+
+def _swapped_channels(x: Array, outer: Any, inner: Any) -> Array:
+    """Take the channels as a matrix of these sizes, and transpose it."""
+    sizes = [*sizes_of(x, [0]), *as_sizes("blocksize", [outer, inner]), *sizes_of(x, (2, 3))]
+    return merge_axes(transpose(reshaped(x, sizes), (0, 2, 1, 3, 4)), (1, 2, 1, 1))
 
 
 @converts("DepthToSpace")
 def _depth_to_space(node: ForeignNode) -> Array:
     x, block = node.inputs[0], node.attribute("blocksize")
-    batch, _, height, width = sizes_of(x)
-    depth = as_size("DepthToSpace", size(x, 1) // block**2)
-    if node._choice("mode", ("DCR", "CRD"), "DCR") == "DCR":
-        x = transpose(reshaped(x, [batch, block, block, depth, height, width]), (0, 3, 4, 1, 5, 2))
-    else:
-        x = transpose(reshaped(x, [batch, depth, block, block, height, width]), (0, 1, 4, 2, 5, 3))
-    return merge_axes(x, (1, 1, 2, 2))
+    if node._choice("mode", ("DCR", "CRD"), "DCR") == "CRD":
+        x = _swapped_channels(x, size(x, 1) // block**2, block**2)
+    return depth_to_space(x, block)
 
 
 @converts("SpaceToDepth")
 def _space_to_depth(node: ForeignNode) -> Array:
     x, block = node.inputs[0], node.attribute("blocksize")
-    height, width = (as_size("SpaceToDepth", size(x, axis) // block) for axis in (2, 3))
-    order = node._choice("mode", {"DCR": (0, 3, 5, 1, 2, 4), "CRD": (0, 1, 3, 5, 2, 4)}, "DCR")
-    x = reshaped(x, [*sizes_of(x, (0, 1)), height, block, width, block])
-    return merge_axes(transpose(x, order), (1, 3, 1, 1))
+    y, mode = space_to_depth(x, block), node._choice("mode", ("DCR", "CRD"), "DCR")
+    return y if mode == "DCR" else _swapped_channels(y, block**2, size(x, 1))

@@ -10,7 +10,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._onnx.layers import wide
-from nd4py.formats._onnx.shapes import padded
+from nd4py.formats._onnx.shapes import pad_or_cut
 from nd4py.formats._onnx.table import along_axis, converts, number
 from nd4py.ops._axes import flip
 from nd4py.ops._complex import conj, from_parts
@@ -35,7 +35,7 @@ def _numbers(x: Array) -> Array:
 
 
 def _fitted(x: Array, axis: int, length: Any) -> Array:
-    return padded(x, axis, 0, length - size(x, axis), "constant", asarray(0, x.dtype))
+    return pad_or_cut(x, axis, 0, length - size(x, axis), "constant", asarray(0, x.dtype))
 
 
 def _half(x: Array, axis: int) -> Array:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._tensorflow.operands import (
@@ -18,14 +17,15 @@ from nd4py.formats._tensorflow.operands import (
 from nd4py.formats._tensorflow.table import converts
 from nd4py.image._crops import windows_of
 from nd4py.nn._arguments import Sliding, spatial_axes
+from nd4py.nn._patches import dilation2d
 from nd4py.nn._pooling import window_means
 from nd4py.nn._windows import conv_transpose, unbiased_conv, window_argmax, window_max
+from nd4py.ops._arithmetic import maximum
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import lined_up, sized, sizes_of
-from nd4py.ops._logic import where
 from nd4py.ops._record import Array
 from nd4py.ops._reductions import extreme_or
-from nd4py.ops._shapes import cast, filled_like, merge_axes, require
+from nd4py.ops._shapes import cast, merge_axes, require
 from nd4py.ops._sizes import size
 from nd4py.ops._types import finfo, float64, iinfo, int64
 
@@ -133,20 +133,26 @@ def _pool_with_places(node: ForeignNode) -> Any:
     return _through_floats(lambda x: window_max(x, *settings, window), x), places
 
 
-@converts("ExtractImagePatches", "ExtractVolumePatches", "Dilation2D")
+def _sliding_at_rates(node: ForeignNode) -> Sliding:
+    rates = node.attribute("rates", [1] * node.inputs[0].ndim)
+    return _sliding(node)._replace(dilation=_spatial(node, "rates", rates))
+
+
+@converts("ExtractImagePatches", "ExtractVolumePatches")
 def _patches(node: ForeignNode) -> Any:
-    x, settings = node.inputs[0], _sliding(node)
-    settings = settings._replace(
-        dilation=_spatial(node, "rates", node.attribute("rates", [1] * x.ndim))
-    )
-    if node.op_type != "Dilation2D":
-        found = windows_of(x, settings, _spatial(node, "ksizes", node.attribute("ksizes")))
-        return merge_axes(found, [*[1] * (x.ndim - 1), x.ndim - 1])
-    w = node.inputs[1]
-    if min(w._dims[:2]) < 0:
-        raise UnsupportedOpError(
-            "the filter's size must be known, got one that is computed at run time"
-        )
-    inside = windows_of(filled_like(x, True, DataType.BOOL), settings, w._dims[:2])
+    x, window = node.inputs[0], _spatial(node, "ksizes", node.attribute("ksizes"))
+    found = windows_of(x, _sliding_at_rates(node), window)
+    return merge_axes(found, [*[1] * (x.ndim - 1), x.ndim - 1])
+
+
+@converts("Dilation2D")
+def _dilation(node: ForeignNode) -> Any:
+    (x, w), settings = node.inputs, _sliding_at_rates(node)
+    padding: Any = "valid" if settings.pad_rule == "given" else "same"
     lowest = iinfo(x.dtype).min if x.dtype.is_int_type else finfo(x.dtype).min
-    return where(inside, windows_of(x, settings, w._dims[:2]) + w, lowest).max((3, 4))
+
+    def dilated(x: Array, w: Array) -> Array:
+        y = dilation2d(x, w, settings.stride, padding, settings.dilation, layout="NHWC")
+        return maximum(y, lowest)  # for a window that has only padding
+
+    return _through_floats(dilated, x, w)

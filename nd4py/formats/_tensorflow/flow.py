@@ -37,7 +37,7 @@ def _blank(rows: Rows, dims: list[int] | None) -> Array:
     return hinted.stacked()
 
 
-def choose(pred: Array, functions: Sequence[Callable[[], list[Any]]]) -> list[Any]:
+def branch_by_truth(pred: Array, functions: Sequence[Callable[[], list[Any]]]) -> list[Any]:
     """Return the results of `functions[pred]()`."""
     decided = known(pred, weights=False)
     if decided is not None:
@@ -73,14 +73,14 @@ def choose(pred: Array, functions: Sequence[Callable[[], list[Any]]]) -> list[An
     return results
 
 
-def choose_among(
+def branch_by_index(
     place: Array, functions: Sequence[Callable[[], list[Any]]], first: int = 0
 ) -> list[Any]:
     """Return the results of `functions[place]()`, or of the last function if there is no such one."""
     if first == len(functions) - 1:
         return functions[first]()
-    return choose(
-        place == first, [lambda: choose_among(place, functions, first + 1), functions[first]]
+    return branch_by_truth(
+        place == first, [lambda: branch_by_index(place, functions, first + 1), functions[first]]
     )
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from nd4py._core.arrays.lib import asarray
 from nd4py.formats._foreign.nodes import ForeignNode
-from nd4py.formats._tensorflow.operands import numbers_of, padded, scalar_of, sizes_in, sliced
+from nd4py.formats._foreign.padding import padded
+from nd4py.formats._tensorflow.operands import numbers_of, scalar_of, sizes_in, sliced
 from nd4py.formats._tensorflow.table import converts, formulas
 from nd4py.image._boxes import suppress_boxes
 from nd4py.image._colours import (
@@ -209,6 +210,6 @@ def _draw_boxes(node: ForeignNode) -> Any:
         on_edge.append((low == places) | (places == high))
     drawn = inside[0] & inside[1] & (on_edge[0] | on_edge[1])
     numbered = where(drawn, lined_up(positions(boxes, 1), 1, 4), -1)
-    topmost = padded(numbered, [(0, 0), (1, 0), (0, 0), (0, 0)], -1).max(1)
+    topmost = padded(numbered, [(1, 0)], -1, first=1).max(1)
     paint = take(sliced(node.op_type, colours, 1, 0, size(x, 3)), topmost % size(colours, 0), 0)
     return where(topmost[..., None] >= 0, cast(paint, x.dtype), x)

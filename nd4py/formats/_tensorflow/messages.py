@@ -8,7 +8,8 @@ import re
 from typing import Any
 
 from nd4py._core.errors import FormatError
-from nd4py.formats._foreign.importing import needed, read_source, wrong_format
+from nd4py._core.extras import import_extra
+from nd4py.formats._foreign.sources import read_source, wrong_format
 
 # TensorFlow's types, in the order of their numbers.
 TYPE_NAMES = """INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8
@@ -47,7 +48,7 @@ FREEZING = """; freeze it first:
 
 
 def _protobuf(module: str) -> Any:
-    return needed(f"google.protobuf.{module}", "tensorflow", "import_tensorflow")
+    return import_extra("import_tensorflow", f"google.protobuf.{module}", "tensorflow")
 
 
 @functools.cache

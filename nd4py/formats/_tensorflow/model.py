@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
-from nd4py.formats._foreign.importing import Import, Refused, given_shapes
+from nd4py.formats._foreign.importing import Import, Refused, agreed_shape, given_shapes
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.tables import Converter
 from nd4py.formats._tensorflow import (  # noqa: F401 (they fill the table)
@@ -29,7 +30,7 @@ from nd4py.formats._tensorflow import (  # noqa: F401 (they fill the table)
 from nd4py.formats._tensorflow.attributes import Opaque, foreign_node
 from nd4py.formats._tensorflow.blocks import Block
 from nd4py.formats._tensorflow.definitions import Definition, Definitions
-from nd4py.formats._tensorflow.flow import choose, choose_among, repeat_while, truth
+from nd4py.formats._tensorflow.flow import branch_by_index, branch_by_truth, repeat_while, truth
 from nd4py.formats._tensorflow.messages import FREEZING, read_graph
 from nd4py.formats._tensorflow.operands import type_of
 from nd4py.formats._tensorflow.roles import outputs_of, statistics_of
@@ -106,6 +107,8 @@ class Model(Import):
             input_shapes = {str(k).removesuffix(":0"): v for k, v in input_shapes.items()}
         inputs = [name for name, x in self.nodes.items() if x.op_type.startswith("Placeholder")]
         self.shapes = given_shapes("import_tensorflow", input_shapes, inputs)
+        for name, shape in self.shapes.items():
+            agreed_shape(name, shape, self._declared_shape(self.nodes[name]))
         self.used = {name for node in self.nodes.values() for name, _ in node.inputs}
         self.check_count = 0
         self.statistics: dict[int, Any] = {}
@@ -177,6 +180,10 @@ class Model(Import):
         self.names.update(names)
         return self.structure(node.op_type, node.name, lambda: list(map(self.bind, names, outputs)))
 
+    def _declared_shape(self, node: Definition) -> Any:
+        with contextlib.suppress(Refused):
+            return self.structure(node.op_type, node.name, lambda: node.attributes)[0].get("shape")
+
     def _is_input(self, node: Definition) -> bool:
         """Freezing leaves placeholders behind that nothing uses."""
         (attributes,) = self.structure(node.op_type, node.name, lambda: node.attributes)
@@ -240,10 +247,10 @@ class Model(Import):
 
     def _if(self, node: ForeignNode) -> Any:
         names = map(node.attribute, ("else_branch", "then_branch"))
-        return choose(truth(node.inputs[0]), self._branches(node, names))
+        return branch_by_truth(truth(node.inputs[0]), self._branches(node, names))
 
     def _case(self, node: ForeignNode) -> Any:
-        return choose_among(node.inputs[0], self._branches(node, node.attribute("branches")))
+        return branch_by_index(node.inputs[0], self._branches(node, node.attribute("branches")))
 
     def _while(self, node: ForeignNode) -> Any:
         node._ignore("output_shapes", "parallel_iterations")
@@ -272,9 +279,11 @@ def import_model(
         model.survey(model.nodes.values())
     if model.seeds:
         graph.rng = default_rng(model.seeds)
-    model.finish(outputs_of(model.nodes), False)
+    graph._foreign_ops.update(node.op_type for node in model.nodes.values())
+    graph._foreign_ops.update(
+        x.op for function in model.library.values() for x in function.node_def
+    )
+    model.finish(outputs_of(model.nodes))
     if trainable:
         stored = (x for x in graph.variables() if x._constant is not None and x.name in model.names)
-        graph.convert_to_variable(
-            [x for x in stored if x.ndim and x.dtype.is_fp_type and id(x) not in model.statistics]
-        )
+        model.make_trainable(x for x in stored if id(x) not in model.statistics)

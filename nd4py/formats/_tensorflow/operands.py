@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nd4py._core.arrays.lib import REQUIRED, as_operand, asarray
+from nd4py._core.arrays.lib import REQUIRED, asarray
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import FormatError, ShapeError, UnsupportedOpError
+from nd4py._core.errors import FormatError, UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.values import elements, known
 from nd4py.ops._arithmetic import maximum
@@ -28,10 +28,8 @@ from nd4py.ops._picking import take
 from nd4py.ops._record import Array, shown_shape
 from nd4py.ops._shapes import (
     astype,
-    broadcast_like,
     cast,
     check_axis,
-    concat,
     require_index,
     require_shape,
 )
@@ -133,20 +131,6 @@ def sliced(name: str, x: Array, axis: int, start: Any, length: Any) -> Array:
             part, sized(resized(part, axis, length)), name, "the slice must have shape"
         )
     return gathered(name, x, start + positions(sized([as_size(name, length)]), 0), axis)
-
-
-def padded(x: Array, pairs: Sequence[tuple[Any, Any]], value: Any = 0) -> Array:
-    """Return `x` with a margin of `value`, whose widths may be traced."""
-    if len(pairs) != x.ndim:
-        raise ShapeError(f"paddings must have a pair for each of {x.ndim} axes, got {len(pairs)}")
-    value = as_operand(value, "Pad", x.dtype)
-    for axis, pair in enumerate(pairs):
-        if any(is_traced(n) or n for n in pair):
-            ends = [
-                broadcast_like(value, sized(resized(x, axis, n))) for n in as_sizes("Pad", pair)
-            ]
-            x = concat([ends[0], x, ends[1]], axis)
-    return x
 
 
 def channels_last(node: ForeignNode, function: Callable[[Array], Array], x: Array) -> Array:

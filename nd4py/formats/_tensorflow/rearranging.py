@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
+from nd4py._core.errors import ShapeError
 from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._foreign.padding import padded
 from nd4py.formats._tensorflow.operands import (
-    channels_last,
     fixed_numbers,
     gathered,
-    in_shape,
+    is_last,
     larger,
-    lengths_of,
     numbers_of,
-    padded,
     pairs_of,
     sizes_in,
 )
 from nd4py.formats._tensorflow.shapes import cut
 from nd4py.formats._tensorflow.table import converts
+from nd4py.nn._blocks import depth_to_space, from_space, space_to_depth, to_space
+from nd4py.nn._sequences import reverse_sequence
 from nd4py.ops._axes import flip
 from nd4py.ops._creation import arange, positions
-from nd4py.ops._dimensions import at_least, is_traced, lined_up, sized, sizes_of
+from nd4py.ops._dimensions import is_traced, sized, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._picking import flatnonzero, take
-from nd4py.ops._record import Array
 from nd4py.ops._repeating import roll
-from nd4py.ops._scattering import take_along_axis
-from nd4py.ops._shapes import broadcast_like, check_axis, expand_dims, merge_axes, transpose
+from nd4py.ops._shapes import broadcast_like, expand_dims, merge_axes
 from nd4py.ops._sizes import size
 
 
@@ -44,7 +42,10 @@ def _tile(node: ForeignNode) -> Any:
 
 @converts("Pad", "PadV2")
 def _pad(node: ForeignNode) -> Any:
-    return padded(node.inputs[0], pairs_of(node.inputs[1]), *node.inputs[2:])
+    x, pairs = node.inputs[0], pairs_of(node.inputs[1])
+    if len(pairs) != x.ndim:
+        raise ShapeError(f"paddings must have a pair for each of {x.ndim} axes, got {len(pairs)}")
+    return padded(x, pairs, *node.inputs[2:])
 
 
 @converts("MirrorPad")
@@ -69,12 +70,7 @@ def _reverse(node: ForeignNode) -> Any:
 @converts("ReverseSequence")
 def _reverse_sequence(node: ForeignNode) -> Any:
     x, lengths = node.inputs
-    axis = check_axis(node.op_type, node.attribute("seq_dim"), x.ndim)
-    ends = lined_up(
-        lengths, check_axis(node.op_type, node.attribute("batch_dim", 0), x.ndim), x.ndim
-    )
-    steps = lined_up(positions(x, axis), axis, x.ndim)
-    return take_along_axis(x, at_least(where(steps < ends, ends - 1 - steps, steps), x.ndim), axis)
+    return reverse_sequence(x, lengths, node.attribute("seq_dim"), node.attribute("batch_dim", 0))
 
 
 @converts("Roll")
@@ -98,25 +94,13 @@ def _blocks(node: ForeignNode) -> tuple[list[int], list[tuple[Any, Any]]]:
 @converts("SpaceToBatch", "SpaceToBatchND")
 def _space_to_batch(node: ForeignNode) -> Any:
     x, (blocks, pairs) = node.inputs[0], _blocks(node)
-    count = len(blocks)
-    x = padded(x, [(0, 0), *pairs, *[(0, 0)] * (x.ndim - count - 1)])
-    batch, *lengths = lengths_of(x)
-    split = [
-        n for length, block in zip(lengths, blocks, strict=False) for n in (length // block, block)
-    ]
-    y = in_shape(x, [batch, *split, *lengths[count:]])
-    order = [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, y.ndim)]
-    return merge_axes(transpose(y, order), [count + 1, *[1] * (x.ndim - 1)])
+    return from_space(node.op_type, padded(x, pairs, first=1), blocks, to_batch=True)
 
 
 @converts("BatchToSpace", "BatchToSpaceND")
 def _batch_to_space(node: ForeignNode) -> Any:
-    x, (blocks, crops) = node.inputs[0], _blocks(node)
-    count, (batch, *lengths) = len(blocks), lengths_of(x)
-    y = in_shape(x, [*blocks, batch // math.prod(blocks), *lengths])
-    paired = [n for axis in range(count) for n in (count + 1 + axis, axis)]
-    y = transpose(y, [count, *paired, *range(2 * count + 1, y.ndim)])
-    y = merge_axes(y, [1, *[2] * count, *[1] * (x.ndim - count - 1)])
+    blocks, crops = _blocks(node)
+    y = to_space(node.op_type, node.inputs[0], blocks, from_batch=True)
     for axis, (before, beyond) in enumerate(crops, 1):
         y = cut(node.op_type, y, axis, [before, size(y, axis) - before - beyond, beyond])[1]
     return y
@@ -124,17 +108,6 @@ def _batch_to_space(node: ForeignNode) -> Any:
 
 @converts("SpaceToDepth", "DepthToSpace")
 def _depth(node: ForeignNode) -> Any:
-    block = node.attribute("block_size")
-
-    def rearranged(x: Array) -> Array:
-        batch, height, width, depth = lengths_of(x)
-        if node.op_type == "SpaceToDepth":
-            shape, counts = (
-                [batch, height // block, block, width // block, block, depth],
-                [1, 1, 1, 3],
-            )
-        else:
-            shape, counts = [batch, height, width, block, block, depth // block**2], [1, 2, 2, 1]
-        return merge_axes(transpose(in_shape(x, shape), (0, 1, 3, 2, 4, 5)), counts)
-
-    return channels_last(node, rearranged, node.inputs[0])
+    function = space_to_depth if node.op_type == "SpaceToDepth" else depth_to_space
+    layout: Any = "NHWC" if is_last(node) else "NCHW"
+    return function(node.inputs[0], node.attribute("block_size"), layout=layout)

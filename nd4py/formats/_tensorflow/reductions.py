@@ -13,7 +13,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.values import vector
-from nd4py.formats._tensorflow.flow import choose, choose_among
+from nd4py.formats._tensorflow.flow import branch_by_index, branch_by_truth
 from nd4py.formats._tensorflow.operands import (
     fixed_axis,
     fixed_numbers,
@@ -71,7 +71,7 @@ def _on_axes(node: ForeignNode, function: Callable[[tuple[int, ...]], Array]) ->
     given = sort(take(arange(ndim), vector(axes)))
     matches = (asarray(choices, int64) == given).all(1)
     place = require(matches.argmax(), matches.any(), given[0], node.op_type, "the axes must differ")
-    return choose_among(place, [lambda axes=axes: [function(axes)] for axes in choices])
+    return branch_by_index(place, [lambda axes=axes: [function(axes)] for axes in choices])
 
 
 def limit_of(dtype: DataType, greatest: bool, finite: bool = False) -> Any:
@@ -95,7 +95,9 @@ def _extreme(x: Array, axes: tuple[int, ...], keep: bool, which: str) -> Any:
     count: Any = math.prod(size(x, axis) for axis in axes if may_be_empty(x._dims[axis]))
     if 0 in (x._dims[axis] for axis in axes):
         return of_nothing()[0]
-    return choose(count == 0, [of_some, of_nothing])[0] if is_traced(count) else of_some()[0]
+    return (
+        branch_by_truth(count == 0, [of_some, of_nothing])[0] if is_traced(count) else of_some()[0]
+    )
 
 
 def _mean(x: Array, axes: tuple[int, ...], keep: bool) -> Array:

@@ -13,7 +13,7 @@ from nd4py.formats._foreign.importing import Refused
 from nd4py.formats._foreign.values import known
 from nd4py.formats._tensorflow.blocks import Block, Choice, Conditions, Step
 from nd4py.formats._tensorflow.definitions import SWITCHES, Definition, Tensor
-from nd4py.formats._tensorflow.flow import choose, choose_among, repeat_while
+from nd4py.formats._tensorflow.flow import branch_by_index, branch_by_truth, repeat_while
 from nd4py.ops._dimensions import is_traced
 from nd4py.ops._record import Array
 from nd4py.ops._shapes import after
@@ -169,7 +169,9 @@ class Scope:
                     functools.partial(self._branch, merges, pred, way) for way in range(pred[1])
                 ]
                 (value,) = self.values([pred[0]])
-                return (choose_among if value.dtype.is_int_type else choose)(value, functions)
+                return (branch_by_index if value.dtype.is_int_type else branch_by_truth)(
+                    value, functions
+                )
             chosen.append(live[0][0])
         tensors = [node.inputs[at] for node, at in zip(merges, chosen, strict=True)]
         found = self.values(tensors, [name for node in merges for name in node.controls])
