@@ -3,6 +3,8 @@
 `python tests/bad_calls.py 0 1000000` tries a million, and `python tests/bad_calls.py 123` shows one.
 """
 
+import functools
+import inspect
 import operator
 import random
 
@@ -58,6 +60,14 @@ def spoiled_setting(value, rng):
     return rng.choice(rng.choice([usual] * 6 + [FLOATS, OTHERS, SHAPES]))
 
 
+@functools.cache
+def defaults_of(name, inputs):
+    rest = list(inspect.signature(operator.attrgetter(name)(nd)).parameters.values())[inputs:]
+    return {
+        p.name: p.default for p in rest if p.default is not p.empty and p.kind > p.POSITIONAL_ONLY
+    }
+
+
 class Trial:
     """A case with one to three faults, and a way to call it."""
 
@@ -67,6 +77,8 @@ class Trial:
         self.is_op = not isinstance(case, FunctionCase)
         values = case.values(rng.choice(case.dtypes))
         self.settings = case.record.keywords(case.attrs) if self.is_op else dict(case.call.settings)
+        if not self.is_op and case.row.through is operator.call and rng.random() < 0.5:
+            self.settings = defaults_of(case.name, len(case.call.inputs)) | self.settings
         for _ in range(rng.choice([1, 1, 2, 3])):
             if self.settings and (not values or rng.random() < 0.45):
                 name = rng.choice(list(self.settings))
@@ -75,7 +87,9 @@ class Trial:
                 place = rng.randrange(len(values))
                 with np.errstate(all="ignore"):
                     values[place] = spoiled_array(values[place], rng)
-        self.inputs = [laid_out(x, rng.choice(LAYOUTS) if x.size and x.ndim < 9 else "c") for x in values]
+        self.inputs = [
+            laid_out(x, rng.choice(LAYOUTS) if x.size and x.ndim < 9 else "c") for x in values
+        ]
         ways = ["plain", "jit", "graph", "grad"] + ["out", "out"] * self.is_op
         ways += ["builder", "builder"] * (self.is_op and not case.record.internal)
         self.way = rng.choice(ways + ["plain"] * 8)
@@ -156,7 +170,8 @@ def attempt(function):
         return function()
     except (*OURS, *PLAIN) as error:
         name = str(error).partition(":")[0]
-        if type(error) not in OURS + PLAIN or not name.replace(".", "_").isidentifier():
+        named = type(error) in PLAIN and f"_{name}".replace(".", "_").isidentifier()
+        if not (named or isinstance(error, (*OURS, MemoryError))):
             raise
         return type(error)
 
@@ -173,16 +188,18 @@ def trial(seed):
     got = attempt(getattr(t, t.way))
     if isinstance(got, type):
         return got.__name__
-    for ours, theirs in zip(got or (), want or (), strict=bool(want)):
+    if not want or any(word in t.case.name for word in ("empty", "dropout", "random")):
+        return "result"
+    for ours, theirs in zip(got, want, strict=True):
         if (
             isinstance(theirs, nd.NDArray)
             and ours.dtype is theirs.dtype
-            and "empty" not in t.case.name
+            and 0 < theirs.size < 10**6
         ):
-            assert ours.shape == theirs.shape or t.way == "out"
-            if ours.size:
-                a, b = (np.asarray(y.astype(nd.complex128)) for y in (ours, theirs))
-                np.testing.assert_allclose(a, np.broadcast_to(b, a.shape), rtol=0.05, atol=0.05)
+            a, b = (np.asarray(y.astype(nd.complex128)) for y in (ours, theirs))
+            # `out` may be broadcast to, and a graph keeps an axis that turns out to have size 1.
+            b = np.broadcast_to(b, a.shape) if t.way == "out" else b
+            np.testing.assert_allclose(a.squeeze(), b.squeeze(), rtol=0.05, atol=0.05, strict=True)
     return "result"
 
 

@@ -78,7 +78,7 @@ def partitioned(function, x, kth, axis=-1):
     result = function(x, kth, axis)
     if function.__name__ == "argpartition":
         result = x.__array_namespace__().take_along_axis(x, result, axis)
-    return result.take(kth, axis), result.take(range(min(kth)), axis).sum(axis)
+    return result.take(kth, axis), result.take(range(min(np.ravel(kth), default=0)), axis).sum(axis)
 
 
 def partition_row(function, takes):

@@ -76,6 +76,7 @@ def main(trial, describe):
         print(trial(options.first))
         return
     outcomes, faults = run(trial, range(options.first, options.last))
+    warnings.simplefilter("ignore")
     for seed, fault in faults.items():
         print(seed, describe(seed).split()[0], " ".join(fault.split()), flush=True)
     print(dict(outcomes))

@@ -129,8 +129,8 @@ def test_inputs_without_a_rank_or_with_a_default():
     assert load(*nodes, input_shapes={"x": (), "k": ()}).output({"x": 3, "k": 5})["y"] == 15
 
 
-def test_only_the_live_side_of_a_switch_runs_and_is_checked():
-    sd = load(
+def switch():
+    return (
         fed("x"),
         fed("p", dtype="type: DT_BOOL"),
         node("s", "Switch", "x", "p"),
@@ -140,6 +140,10 @@ def test_only_the_live_side_of_a_switch_runs_and_is_checked():
         const("seven", 7.0, "^pivot"),
         node("m", "Merge", "checked", "seven"),
     )
+
+
+def test_only_the_live_side_of_a_switch_runs_and_is_checked():
+    sd = load(*switch())
     assert [x.item() for x in sd.output({"x": -1, "p": False}, "m", "m:1").values()] == [7, 1]
     assert sd.calculate_gradients({"x": 4, "p": True}, "x")["x"] == 0.25
     with pytest.raises(ValueError, match="the log"):
@@ -160,7 +164,7 @@ def test_an_assertion_guards_what_depends_on_it():
         sd.output({"p": False})
 
 
-def test_a_frame_fills_a_growing_tensor_array():
+def frame():
     inside = {"frame_name": 's: "powers"'}
     nodes = [fed("x"), fed("n", dtype=INT), const("zero", 0)]
     nodes += node("array", "TensorArrayV3", "zero", dtype=FLOAT, dynamic_size="b: true")
@@ -181,7 +185,7 @@ def test_a_frame_fills_a_growing_tensor_array():
             node(f"{name}s", "Switch", f"{name}m", "go"),
         )
         nodes += node(name, "Identity", f"{name}s:1"), node(f"{name}_out", "Exit", f"{name}s")
-    sd = load(
+    return (
         *nodes,
         node("less", "Less", "im", "n_in"),
         node("go", "LoopCond", "less"),
@@ -194,12 +198,16 @@ def test_a_frame_fills_a_growing_tensor_array():
         node("places", "Range", "zero", "size", "step"),
         node("y", "TensorArrayGatherV3", "array", "places", "f_out"),
     )
+
+
+def test_a_frame_fills_a_growing_tensor_array():
+    sd = load(*frame())
     assert [sd.output({"x": 2, "n": n})["y"].tolist() for n in (0, 3)] == [[], [2, 4, 8]]
     sd.set_loss_variables("y")
     assert sd.calculate_gradients({"x": 2, "n": 3}, "x")["x"] == 1 + 4 + 12
 
 
-def test_functions_in_loops_and_branches():
+def functions():
     library = [
         function("small", "vk", ["less:z:0"], node("less", "Less", "v", "k")),
         function(
@@ -208,7 +216,7 @@ def test_functions_in_loops_and_branches():
         function("best", "v", ["top:indices:0"], node("top", "TopK", "v", k="i: 1")),
         function("none", "v", ["c:output:0"], const("c", [-1, -1])),
     ]
-    sd = load(
+    return (
         *(fed(name) for name in "xk"),
         fed("v", -1),
         node("loop", "While", "x", "k", **calls(cond="small", body="step")),
@@ -216,6 +224,10 @@ def test_functions_in_loops_and_branches():
         node("direct", "best", "v"),
         f"library {{ {' '.join(library)} }}",
     )
+
+
+def test_functions_in_loops_and_branches():
+    sd = load(*functions())
     found = sd.output({"x": 1, "k": 10, "v": [1, 5, 2]})
     assert {name: x.tolist() for name, x in found.items()} == {"loop": 27, "y": [1], "direct": [1]}
     assert sd.output_single({"x": 0, "v": [1]}, "y").tolist() == [-1, -1]

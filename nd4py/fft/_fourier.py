@@ -32,6 +32,10 @@ def _infer(x: Spec, *, name: str, axes: Sequence[int], real: Real, n: int | None
     if dtype.kind not in ("f" if real == "input" else "fc") or dtype.width == 2:
         wanted = "real numbers" if dtype.is_complex else "floats of at least 32 bits"
         raise DataTypeError(f"{name}: needs {wanted}, got {dtype}")
+    if not check_axes(name, axes, len(dims)) or (n is not None and (n < 1 or real != "output")):
+        raise ValueError(
+            f"{name}: needs axes, and a positive n only for a real result, got {axes} and {n}"
+        )
     last = dims[axes[-1]]
     if real == "output":
         dims[axes[-1]] = n or (max(2 * (last - 1), 0) if last >= 0 else _UNKNOWN)

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import FormatError, UnsupportedOpError
+from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py.formats._files import File, describe, name_of, opened, path_of, replacing
 from nd4py.formats._ndg_nodes import Json, Reader, Writer, checked, number_out
 from nd4py.formats._npy import write_array
@@ -20,6 +20,7 @@ from nd4py.samediff._traces import Origin
 
 FORMAT, VERSION = "nd4py graph", 1
 _INDEX = "graph.json"
+_LONGEST_INDEX = 1 << 29  # bytes, for about five million nodes
 _SPECIAL = {"training": (DataType.BOOL, ()), "key": (DataType.UINT64, (4,))}
 
 
@@ -91,6 +92,10 @@ def save_graph(graph: NamedGraph, file: File, with_state: bool) -> None:
     """Write the graph. A file at the path is replaced only by a whole new one."""
     path, arrays = path_of(file, "save", "write"), _Arrays()
     text = json.dumps(_describe(graph, arrays, with_state), allow_nan=False)
+    if len(text) > _LONGEST_INDEX:
+        raise GraphError(
+            f"save: the graph's description must take at most {_LONGEST_INDEX} bytes, got {len(text)}"
+        )
     if path is None:
         _write(file, text, arrays)  # type: ignore[arg-type]
         return
@@ -108,6 +113,10 @@ class _Loader:
         if _INDEX not in names:
             raise FormatError(
                 f"{self.what} must be a saved graph, with {_INDEX}, got a zip archive of {names[:3]}"
+            )
+        if (size := self.archive.getinfo(_INDEX).file_size) > _LONGEST_INDEX:
+            raise FormatError(
+                f"{self.what} must have a {_INDEX} of at most {_LONGEST_INDEX} bytes, got {size}"
             )
         with damage_reported(self.what):
             index = json.loads(self.archive.read(_INDEX))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping
 from typing import IO, Any, Self
 
@@ -53,6 +54,10 @@ def read_member(archive: Any, name: str, what: str) -> NDArray:
     with damage_reported(what), archive.open(info) as member:
         header = read_header(member, what)
         header.check_length(info.file_size - member.tell(), what)
+        if header.nbytes > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+            raise FormatError(
+                f"{what} must fit this machine's {memory} bytes when unpacked, got {header.nbytes}"
+            )
         array = read_data(member, header, what)
         if member.read(1):  # only a member that is read to its end has its checksum checked
             raise FormatError(f"{what} is damaged: it has more data than shape {header.shape}")

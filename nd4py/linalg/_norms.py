@@ -82,7 +82,11 @@ def _fractional_norm(sizes: Array, scale: Array, axes: Axes, p: float) -> Array:
 @op(internal=True, grad=(_p_norm_grad,))
 def _p_norm(x: ArrayLike, /, axis: Ints, p: float) -> Array:
     """Return `sum(abs(x) ** p) ** (1 / p)` with the axes kept, scaled so that no power overflows."""
-    axes: Any = axis
+    axes = check_axes("norm", axis, x.ndim)
+    if not p or real_dtype(x.dtype) not in _SCALING:
+        raise ValueError(
+            f"norm: needs floats of at least 32 bits and a power other than 0, got {x.dtype} and {p}"
+        )
     if p == 2:
         return _scaled_length(x, axes)
     sizes = abs(x)

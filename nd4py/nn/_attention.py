@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from nd4py._core.arrays.lib import asarray
+from nd4py._core.arrays.lib import Operand, asarray
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py.nn._arguments import floats, shaped
 from nd4py.nn._dropout import dropped
 from nd4py.nn._layers import projected
 from nd4py.ops import _reductions
 from nd4py.ops._activations import greatest_of, softmax_grad, working_floats
-from nd4py.ops._arguments import integer, known_size, operand
+from nd4py.ops._arguments import integer, known_size, operand, real_number
 from nd4py.ops._arithmetic import maximum, sqrt
 from nd4py.ops._axes import swapaxes
 from nd4py.ops._creation import positions
@@ -67,6 +67,7 @@ def _attend(
     rows = [*sizes_of(value)[:-2], *sizes_of(key, [-2]), *sizes_of(value, [-1])]
     value = shaped(name, "value", value, rows)
     factor = 1 / sqrt(maximum(size(query, -1, query.dtype), 1)) if scale is None else scale
+    factor = factor if isinstance(factor, Operand) else real_number(name, "scale", factor)
     scores = (query * factor) @ swapaxes(key, -1, -2)
     weights = masked_softmax(scores, _mask_for(name, scores, mask, causal))
     return cast(dropped(name, weights, *dropout) @ value, dtype)

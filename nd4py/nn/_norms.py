@@ -9,7 +9,7 @@ from nd4py.nn._arguments import Sliding, floats, parameter, shaped, switch
 from nd4py.nn._windows import window_sum
 from nd4py.ops import _reductions
 from nd4py.ops._activations import working_floats
-from nd4py.ops._arguments import check_axes, integer, integers, known_size
+from nd4py.ops._arguments import check_axes, integer, integers, known_size, real_number
 from nd4py.ops._arithmetic import maximum, sqrt, square
 from nd4py.ops._dimensions import lined_up, reshaped, sizes_of
 from nd4py.ops._logic import where
@@ -243,6 +243,7 @@ def local_response_norm(
     """
     name = "local_response_norm"
     x, size = floats(name, "x", x, 2), integer(name, "size", size, 1)
+    alpha, beta, k = map(real_number, [name] * 3, ("alpha", "beta", "k"), (alpha, beta, k))
     wide, axis = working_floats(name, "x", x), check_axis(name, axis, x.ndim)
     lines = merge_axes(square(wide), (axis, 1, x.ndim - axis - 1))
     settings = Sliding(name, (1,), (1,), (size // 2, (size - 1) // 2), "given", True)

@@ -13,8 +13,12 @@ from nd4py.ops._shapes import (
     merge_axes,
 )
 
+MOST_PARTS = 1 << 20  # arrays that one call may return, as `dynamic_partition` does
 
-def integer(name: str, what: str, value: Any, least: int | None = None) -> int:
+
+def integer(
+    name: str, what: str, value: Any, least: int | None = None, most: int | None = None
+) -> int:
     """Return the argument `what` of the function `name` as a Python integer."""
     try:
         number = operator.index(value)
@@ -22,7 +26,16 @@ def integer(name: str, what: str, value: Any, least: int | None = None) -> int:
         raise TypeError(f"{name}: {what} must be an integer, got {value!r}") from None
     if least is not None and number < least:
         raise ValueError(f"{name}: {what} must be at least {least}, got {number}")
+    if most is not None and number > most:
+        raise ValueError(f"{name}: {what} must be at most {most}, got {number}")
     return number
+
+
+def real_number(name: str, what: str, value: Any) -> float:
+    """Return the argument as a Python float."""
+    if not hasattr(value, "__float__") or getattr(value, "ndim", 0):
+        raise TypeError(f"{name}: {what} must be a real number, got {value!r}")
+    return float(value)
 
 
 def is_sequence(value: Any) -> bool:

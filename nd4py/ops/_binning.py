@@ -7,7 +7,7 @@ from typing import Any
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, UnsupportedOpError
-from nd4py.ops._arguments import integer, is_sequence, operand
+from nd4py.ops._arguments import integer, is_sequence, operand, real_number
 from nd4py.ops._arithmetic import maximum, minimum
 from nd4py.ops._dimensions import filled, sizes_of
 from nd4py.ops._logic import isfinite, isnan, where
@@ -117,9 +117,9 @@ def histogram(
 
 
 def _made_periodic(x: Array, xp: Array, fp: Array, period: float) -> tuple[Array, Array, Array]:
+    period = abs(real_number("interp", "period", period))
     if not period:
         raise ValueError("interp: period must not be zero, got 0")
-    period = abs(period)
     order = argsort(xp % period)
     xp, fp = take(xp % period, order), take(fp, order)
     return (

@@ -8,6 +8,7 @@ from typing import Any
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
+from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py.ops._arguments import check_axes, integer, is_sequence, operand
 from nd4py.ops._complex import conjugated
 from nd4py.ops._dimensions import at_least, moved, reshaped, resized, sized, sizes_of
@@ -61,7 +62,7 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:
     name = "tensordot"
     a, b = as_operand(x1, name), as_operand(x2, name)
     if not is_sequence(axes):
-        count = integer(name, "axes", axes, 0)
+        count = integer(name, "axes", axes, 0, RANK_LIMIT)
         axes = range(-count, 0), range(count)
     if len(axes) != 2:
         raise ValueError(f"{name}: axes must be a number or a pair, got {axes!r}")

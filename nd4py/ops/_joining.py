@@ -8,7 +8,15 @@ from typing import Any
 
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py.ops._arguments import integer, integers, is_sequence, known_size, operand, operands
+from nd4py.ops._arguments import (
+    MOST_PARTS,
+    integer,
+    integers,
+    is_sequence,
+    known_size,
+    operand,
+    operands,
+)
 from nd4py.ops._axes import atleast_3d
 from nd4py.ops._dimensions import along, at_least
 from nd4py.ops._record import Array, ArrayLike, DType, Ints
@@ -120,7 +128,8 @@ def _parts(name: str, x: Any, cuts: Ints, axis: int, equal: bool) -> list[Array]
     if is_sequence(cuts):
         places = integers(name, "each index", cuts)
     else:
-        count, length = integer(name, "the number of sections", cuts, 1), known_size(name, x, axis)
+        count = integer(name, "the number of sections", cuts, 1, MOST_PARTS)
+        length = known_size(name, x, axis)
         size, longer = divmod(length, count)
         if equal and longer:
             raise ShapeError(

@@ -109,7 +109,7 @@ def _quantiles(
     x, given = as_operand(x, name), as_operand(q, name)
     if x.dtype.is_complex or given.dtype.is_complex:
         raise DataTypeError(f"{name}: needs real numbers, got {x.dtype} and q of {given.dtype}")
-    if method not in _PLACES:
+    if method not in get_args(Method):
         raise ValueError(
             f"{name}: method must be one of {', '.join(get_args(Method))}, got {method!r}"
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType, as_data_type
-from nd4py.ops._arguments import integer
+from nd4py.ops._arguments import integer, real_number
 from nd4py.ops._creation import arange
 from nd4py.ops._dimensions import lined_up, moved
 from nd4py.ops._logic import isfinite, where
@@ -67,5 +67,5 @@ def logspace(
     >>> nd.logspace(0, 2, 3).tolist()
     [1.0, 10.0, 100.0]
     """
-    values: Array = float(base) ** linspace(start, stop, num, endpoint)
+    values: Array = real_number("logspace", "base", base) ** linspace(start, stop, num, endpoint)
     return values if dtype is None else cast(values, as_data_type(dtype, "logspace: dtype"))

@@ -7,7 +7,7 @@ from typing import Any
 from nd4py._core.arrays.lib import as_operand, asarray
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py.ops._arguments import check_axes, operand
+from nd4py.ops._arguments import check_axes, operand, real_number
 from nd4py.ops._arithmetic import maximum, minimum, sqrt, square
 from nd4py.ops._complex import conjugated, from_parts
 from nd4py.ops._dimensions import at_least, copied, sized, sizes_of
@@ -49,7 +49,7 @@ def lost_freedom(name: str, ddof: float, correction: float | None) -> float:
     """Return the one number that NumPy calls `ddof` and the standard `correction`."""
     if correction is not None and ddof:
         raise ValueError(f"{name}: takes ddof or correction, got both")
-    return ddof if correction is None else correction
+    return real_number(name, "ddof", ddof if correction is None else correction)
 
 
 @op(internal=True)
@@ -231,7 +231,9 @@ def cov(
     """
     rows = _variables("cov", m, y, rowvar, dtype)
     return _scalar_if_single(
-        _covariance(rows, int(not bias) if ddof is None else ddof, fweights, aweights)
+        _covariance(
+            rows, real_number("cov", "ddof", not bias if ddof is None else ddof), fweights, aweights
+        )
     )
 
 

@@ -91,13 +91,31 @@ cdef inline int kind_of(int dtype) noexcept:
     return (dtype > BOOL) + (dtype > UINT64) + (dtype > FLOAT64)
 
 
+cdef int check_apart(str name, tuple outputs) except -1:
+    """Outputs with gaps may interleave, so of those only the lowest element counts. They get a copy."""
+    cdef const Tensor* x
+    cdef size_t low, high, reached = 0
+    cdef list spans = []
+    for index, array in enumerate(outputs):
+        x = &(<NDArray>array).tensor
+        low, high = <size_t>extent(x, False), <size_t>extent(x, True)
+        if high - low != <size_t>(size_of(x) * itemsize(x.dtype)):
+            high = low + 1
+        if size_of(x):
+            spans.append((low, index, high))
+    for low, index, high in sorted(spans):
+        if low < reached:
+            raise ValueError(f"{name}: output {index} must have memory of its own, got that of another output")
+        reached = high
+    return 0
+
+
 cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, int style, bint broadcasts):
     """The caller's outputs as a tuple. The casts allowed are NumPy's "same_kind"."""
     cdef bint in_place = style == IN_PLACE
     cdef tuple given = tuple(out) if isinstance(out, (list, tuple)) else (out,)
     cdef const Tensor* x
     cdef Size index
-    cdef set starts = set()
     cdef int dtype
     if len(given) != count:
         raise ValueError(f"{name}: needs {count} output arrays, got {len(given)}")
@@ -116,10 +134,8 @@ cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, int 
             raise DataTypeError(f"{name}: {what} must be {DATA_TYPES[dtype]}, got {DATA_TYPES[x.dtype]}{hint}")
         if (<NDArray>given[index]).read_only:
             raise ValueError(f"{name}: {what} must be writable, got a read-only array")
-        if count > 1 and size_of(x):
-            if <size_t>x.data in starts:
-                raise ValueError(f"{name}: {what} must have memory of its own, got that of another output")
-            starts.add(<size_t>x.data)
+    if count > 1:
+        check_apart(name, given)
     return given
 
 

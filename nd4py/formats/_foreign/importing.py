@@ -15,6 +15,8 @@ from nd4py.ops._shapes import astype
 from nd4py.samediff._graph import SDVariable, ancestors
 from nd4py.samediff._named import NamedGraph
 
+NESTING_LIMIT = 32  # of subgraphs and functions
+NODE_LIMIT = 5_000_000
 _MISTAKES = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -63,6 +65,23 @@ def in_order(needs: Mapping[Any, Iterable[Any]], what: str) -> list[Any]:
             started.add(key)
             stack += [(key, True), *((other, False) for other in reversed(list(needs[key])))]
     return list(order)
+
+
+def check_expansion(what: str, uses: Sequence[str], functions: Mapping[str, Sequence[str]]) -> None:
+    """Refuse a model that is too large once its functions are expanded, as a few lines can be.
+
+    `uses` has the op type of each node, and `functions` the same for each function's body.
+    """
+    sizes = dict.fromkeys(functions, 1)
+    for _ in range(NESTING_LIMIT if functions else 0):  # deeper calls are refused when they are met
+        before = sizes
+        sizes = {name: sum(before.get(x, 1) for x in body) for name, body in functions.items()}
+        if sizes == before:
+            break
+    if (total := sum(sizes.get(x, 1) for x in uses)) > NODE_LIMIT:
+        raise FormatError(
+            f"{what} must have at most {NODE_LIMIT} nodes with its functions expanded, got {total} or a cycle"
+        )
 
 
 def unsupported_error(heading: str, nodes: Mapping[str, Iterable[str]]) -> UnsupportedOpError:

@@ -7,7 +7,7 @@ from typing import Any
 
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py._core.extras import import_extra
-from nd4py.formats._foreign.importing import Import, agreed_shape, given_shapes
+from nd4py.formats._foreign.importing import Import, agreed_shape, check_expansion, given_shapes
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.sources import read_source, wrong_format
 from nd4py.formats._onnx import (  # noqa: F401 (importing fills the table)
@@ -100,6 +100,7 @@ def import_model(
         default_version,
         newest_version,
         op_type_of,
+        op_types_in,
     )
 
     newest, proto = newest_version(), model.graph
@@ -123,6 +124,8 @@ def import_model(
     names = {*stored, *inputs, *(name for node in proto.node for name in node.output)}
     job = Import(graph, what, TABLE.with_users(ops, graph, model), names)
     functions = {op_type_of(f): f for f in model.functions if op_type_of(f) not in (ops or ())}
+    bodies = {name: op_types_in(function.node) for name, function in functions.items()}
+    check_expansion(what, op_types_in(proto.node), bodies)
     scope = Scope(
         job,
         os.fsdecode(source) if isinstance(source, str | os.PathLike) else None,

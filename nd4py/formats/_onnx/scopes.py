@@ -12,7 +12,7 @@ import onnx
 
 from nd4py._core.arrays.lib import Operand
 from nd4py._core.errors import FormatError, UnsupportedOpError
-from nd4py.formats._foreign.importing import Import, Refused, in_order
+from nd4py.formats._foreign.importing import NESTING_LIMIT, Import, Refused, in_order
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.tables import Converter
 from nd4py.formats._foreign.values import known
@@ -21,13 +21,16 @@ from nd4py.ops._onnx_types import ONNX_CODES
 from nd4py.ops._record import shown_shape
 
 OLDEST = 7
-NESTING_LIMIT = 32
 _REFUSED = object()
 
 
 def op_type_of(node: Any) -> str:
     """Return a node's type, or a function's name, with its domain unless that is the default one."""
     name = getattr(node, "op_type", None) or node.name
+    if not isinstance(name, str):  # protobuf gives bytes for what is not UTF-8
+        raise FormatError(
+            f"import_onnx: the model is damaged: an op's type must be text, got {name!r}"
+        )
     name += f":{node.overload}" if getattr(node, "overload", "") else ""
     return name if node.domain in ("", "ai.onnx") else f"{node.domain}::{name}"
 
@@ -36,6 +39,12 @@ def subgraphs(node: Any) -> Iterator[Any]:
     """Yield the graphs among a node's attributes."""
     for attribute in node.attribute:
         yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+
+
+def op_types_in(nodes: Any) -> list[str]:
+    """Return the type of each node, and of those in their subgraphs."""
+    inner = (op_types_in(graph.node) for node in nodes for graph in subgraphs(node))
+    return [*map(op_type_of, nodes), *(name for names in inner for name in names)]
 
 
 def _reads(node: Any) -> Iterator[str]:

@@ -10,7 +10,14 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
-from nd4py.formats._foreign.importing import Import, Refused, agreed_shape, given_shapes
+from nd4py.formats._foreign.importing import (
+    NESTING_LIMIT,
+    Import,
+    Refused,
+    agreed_shape,
+    check_expansion,
+    given_shapes,
+)
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.tables import Converter
 from nd4py.formats._tensorflow import (  # noqa: F401 (they fill the table)
@@ -140,7 +147,11 @@ class Model(Import):
     def constant_of(self, node: Definition, block: Block) -> list[Any]:
         """Return a Const node's value: a variable of the outermost graph, so that it can be trained."""
         if node not in self._constants:
-            (value,) = self.structure("Const", node.name, lambda: node.attributes["value"])
+            (value,) = self.structure("Const", node.name, lambda: [node.attributes["value"]])
+            if not isinstance(value, NDArray | Opaque):
+                raise FormatError(
+                    f"{self.what}: the Const {node.name!r} must be a tensor, got {value!r}"
+                )
             if isinstance(value, NDArray):
                 name = node.name
                 if block.nodes is not self.nodes:
@@ -224,6 +235,8 @@ class Model(Import):
         function = self._function(name)
         if name in self._calling:
             raise UnsupportedOpError(f"a function must not call itself, got {name!r}")
+        if len(self._calling) >= NESTING_LIMIT:
+            raise FormatError(f"functions may nest {NESTING_LIMIT} deep, got more")
         if len(inputs) != len(function.arguments):
             raise FormatError(f"{name!r} needs {len(function.arguments)} inputs, got {len(inputs)}")
         scope = Scope(self, function.block)
@@ -264,6 +277,10 @@ class Model(Import):
         )
 
 
+def _calls(nodes: Iterable[Definition]) -> list[str]:
+    return [name for node in nodes for name in (node.op_type, *filter(None, node.functions))]
+
+
 def import_model(
     graph: NamedGraph,
     source: Any,
@@ -273,6 +290,11 @@ def import_model(
 ) -> None:
     """Fill `graph` with the model in `source`."""
     model = Model(graph, source, input_shapes, ops)
+    bodies = {
+        name: _calls(Definition(x.name, x.op, x.attr) for x in function.node_def)
+        for name, function in model.library.items()
+    }
+    check_expansion(model.what, _calls(model.nodes.values()), bodies)
     block = Block(model.nodes)
     Scope(model, block, names=True).run(block.steps)
     if model.unsupported:
