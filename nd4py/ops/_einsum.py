@@ -47,7 +47,7 @@ def _letters(term: str, subscripts: str) -> Labels:
 
 
 def _numbers(term: Any) -> Labels:
-    if not is_sequence(term) or sum(label is ... for label in term) > 1:
+    if not is_sequence(term) or len(term) > 64 or sum(label is ... for label in term) > 1:
         raise ValueError(f"einsum: subscripts must be a string, or lists of integers, got {term!r}")
     return [label if label is ... else integer("einsum", "a label", label, 0) for label in term]
 

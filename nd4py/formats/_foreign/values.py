@@ -18,6 +18,7 @@ from nd4py.samediff._graph import SDVariable
 from nd4py.samediff._traces import untraced
 
 _LARGEST = 1 << 20  # elements of a value that is worth computing to be known
+_MOST_ELEMENTS = 1 << 16
 _FEW = 64
 _SAME_ELEMENTS = frozenset(
     map(record_of, (_shapes.reshape, _shapes.reshape_like, _shapes.expand_dims, _shapes.squeeze))
@@ -108,6 +109,10 @@ def elements(x: Any) -> list[Any]:
     found = _traced_back(x, 16)
     if found is None:
         flat = _shapes.reshape(x, -1)
+        if len(flat) > _MOST_ELEMENTS:
+            raise ValueError(
+                f"a list of sizes or axes must have at most {_MOST_ELEMENTS}, got {len(flat)}"
+            )
         found = [flat[place] for place in range(len(flat))]
     return found
 

@@ -6,9 +6,11 @@ from typing import Any
 
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError, UnsupportedOpError
+from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._onnx.table import converts, number
 from nd4py.nn._sequences import reverse_sequence
+from nd4py.ops._arguments import integer
 from nd4py.ops._creation import arange, positions
 from nd4py.ops._dimensions import lined_up, moved
 from nd4py.ops._joining import stack
@@ -41,7 +43,8 @@ def _element_indices(node: ForeignNode) -> list[Array]:
 def _tuples(indices: Array) -> list[Array]:
     if indices._dims[-1] < 0:
         raise UnsupportedOpError("the last size of indices must be known before run time")
-    return [indices[..., place] for place in range(indices._dims[-1])]
+    count = integer("indices", "the last size", indices._dims[-1], most=RANK_LIMIT)
+    return [indices[..., place] for place in range(count)]
 
 
 def _scattered(node: ForeignNode, x: Array, indices: list[Array]) -> Array:

@@ -74,7 +74,8 @@ def newest_version() -> int:
 @functools.cache
 def schema_of(op_type: str, version: int) -> Any:
     """Return ONNX's definition of an op, or None."""
-    return onnx.defs.get_schema(op_type, version) if onnx.defs.has(op_type, version) else None
+    exists = isinstance(op_type, str) and 0 < version < 2**31 and onnx.defs.has(op_type, version)
+    return onnx.defs.get_schema(op_type, version) if exists else None
 
 
 def is_function(schema: Any) -> bool:
