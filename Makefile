@@ -17,7 +17,7 @@ sanitize: .venv/group-build .venv/group-test
 	mkdir -p build/sanitize
 	tar -c --exclude='*.so' nd4py buildtools docs examples tests setup.py pyproject.toml README.md LICENSE | tar -x -C build/sanitize
 	cd build/sanitize && ND4PY_SANITIZE=1 ../../$(BIN)/python setup.py --quiet build_ext --inplace
-	cd build/sanitize && ND4PY_SANITIZE=1 PYTHONPATH="$$PWD" PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 \
+	cd build/sanitize && ND4PY_SANITIZE=1 ND4PY_ISA=avx2 PYTHONPATH="$$PWD" PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=1000 \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 		../../$(BIN)/python -m pytest --capture=sys $(ARGS)

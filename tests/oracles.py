@@ -23,12 +23,6 @@ def sum_like(x, like):
     return x.sum(axes, dtype=x.dtype).reshape(like.shape)
 
 
-def placed(values, like, key):
-    result = np.zeros(like.shape, values.dtype)
-    result[key] = values
-    return result
-
-
 def untake(values, indices, like, axis):
     result = np.zeros(like.size if axis is None else like.shape)
     np.add.at(result, (*[slice(None)] * ((axis or 0) % result.ndim), indices), values)

@@ -21,7 +21,7 @@ from nd4py.ops._shapes import (
     merge_axes,
     transpose,
 )
-from nd4py.ops._wrapping import method
+from nd4py.ops._wrapping import method, renamed
 
 __all__ = [
     "atleast_1d",
@@ -218,7 +218,7 @@ def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]:
     try:
         shape = broadcast_shapes(*map(shown_shape, given))
     except ShapeError as error:
-        raise ShapeError(str(error).replace("shapes:", "arrays:", 1)) from None
+        raise renamed(error, "broadcast_arrays") from None
     sizes: list[Size] = list(shape)
     for axis in (axis for axis in range(-len(shape), 0) if shape[axis] is None):
         line = filled_like(

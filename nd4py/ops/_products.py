@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from nd4py.ops._record import Array, ArrayLike, Foreign, op
 from nd4py.ops._reductions import unbroadcast
-from nd4py.ops._shapes import expand_dims, require_shape, reshape, reshape_like, template, transpose
+from nd4py.ops._shapes import expand_dims, require_shape, reshape, reshape_like, template
 
 __all__ = ["matmul"]
-
-
-def _swapped(x: Array) -> Array:
-    return transpose(x, (*range(x.ndim - 2), -1, -2))
 
 
 def _with_size_of(x: Array, axis: int, other: Array, other_axis: int) -> Array:
@@ -34,7 +30,7 @@ def _as_matrices(grad: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
 
 def _matmul_by_left(grad: Array, _out: Array, a: Array, b: Array) -> Array:
     grad, _, right = _as_matrices(grad, a, b)
-    return grad @ _swapped(right)
+    return grad @ right.mT
 
 
 def _matmul_by_right(grad: Array, _out: Array, a: Array, b: Array) -> Array:
@@ -42,7 +38,7 @@ def _matmul_by_right(grad: Array, _out: Array, a: Array, b: Array) -> Array:
     if right.ndim == 2 < left.ndim and min(right._dims) > 0:
         # One deep product sums over the batch without a result for each of its matrices.
         left, grad = reshape(left, (-1, right._dims[0])), reshape(grad, (-1, right._dims[1]))
-    result = _swapped(left) @ grad
+    result = left.mT @ grad
     return reshape_like(unbroadcast(result, right), b) if b.ndim == 1 else result
 
 

@@ -15,7 +15,7 @@ from nd4py.ops._record import Attrs, Record, Spec, as_tuple
 from nd4py.samediff._graph import draw_key, new_symbol
 from nd4py.samediff._lowering import LONG_ROW, Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
-from nd4py.samediff._traces import is_compiling, untraced
+from nd4py.samediff._traces import untraced
 
 
 class ComposedOps:
@@ -39,10 +39,6 @@ class ComposedOps:
 
     untraced = staticmethod(untraced)
     draw_key = staticmethod(draw_key)
-
-    def is_tracing(self) -> bool:
-        """Return whether the caller is traced, and so will not run again."""
-        return is_compiling()
 
     def _compile(self, record: Record, inputs: list[NDArray], attrs: Attrs) -> Plan:
         graph = Lowering()

@@ -80,8 +80,3 @@ def untraced() -> Iterator[None]:
         yield
     finally:
         traces.open, traces.body = before
-
-
-def is_compiling() -> bool:
-    """Return whether code on this thread is traced once, to run many times."""
-    return any(graph._runs_later for graph in traces.open)

@@ -6,22 +6,18 @@ cdef enum:
 cdef enum:  # how an op was called; all but op objects may cast a result to the type of `out`
     AS_OBJECT, AS_FUNCTION, AS_OPERATOR, IN_PLACE
 
-cdef struct Result:
-    Tensor tensor
-    Size dims[2 * MAX_RANK]
-
 cdef struct Execution:
     Call call
     Tensor* few_inputs[FEW]
     Tensor* one_output
-    Result one_result
+    Owned one_result
 
 
 cdef inline int begin_execution(Execution* e, Op op, Size count, const Attr* attrs) except -1:
     """Make room for the tensors of a call, which the caller must end."""
     cdef Call* call = &e.call
     cdef const Primitive* primitive = &op.kernel.primitive
-    cdef Result* results = &e.one_result
+    cdef Owned* results = &e.one_result
     cdef Size index
     begin_call(call, primitive, op.c_name)
     call.attrs, call.input_count, call.inputs, call.outputs = attrs, count, e.few_inputs, &e.one_output
@@ -29,12 +25,12 @@ cdef inline int begin_execution(Execution* e, Op op, Size count, const Attr* att
     if count > FEW:
         call.inputs = <Tensor**>borrow(call, count, sizeof(Tensor*))
     if call.output_count > 1:
-        results = <Result*>borrow(call, call.output_count, sizeof(Result) + sizeof(Tensor*))
+        results = <Owned*>borrow(call, call.output_count, sizeof(Owned) + sizeof(Tensor*))
         call.outputs = <Tensor**>(results + call.output_count)
     if call.error:
         raise_error(call)
     for index in range(call.output_count):
-        results[index].tensor = Tensor(NULL, &results[index].dims[0], &results[index].dims[<int>MAX_RANK], 0, BOOL)
+        results[index].tensor = Tensor(NULL, &results[index].shape[0], &results[index].strides[0], 0, BOOL)
         call.outputs[index] = &results[index].tensor
     return 0
 
@@ -202,12 +198,12 @@ cdef list infer(Op op, list inputs, const Attr* attrs):
     """(dtype, shape) of each output. An input is an NDArray, or a (dtype, shape) without values."""
     cdef Execution e
     cdef Call* call = &e.call
-    cdef Result* specs
+    cdef Owned* specs
     cdef Size index
     cdef int axis
     try:
         begin_execution(&e, op, len(inputs), attrs)
-        specs = <Result*>borrow(call, len(inputs), sizeof(Result))
+        specs = <Owned*>borrow(call, len(inputs), sizeof(Owned))
         if not specs:
             raise_error(call)
         for index in range(len(inputs)):
@@ -217,9 +213,9 @@ cdef list infer(Op op, list inputs, const Attr* attrs):
             dtype, shape = inputs[index]
             if len(shape) > MAX_RANK:
                 raise ShapeError(f"{op.name}: an array has at most {MAX_RANK} dimensions, got {len(shape)}")
-            specs[index].tensor = Tensor(NULL, &specs[index].dims[0], NULL, len(shape), dtype_code(dtype, op.name))
+            specs[index].tensor = Tensor(NULL, &specs[index].shape[0], NULL, len(shape), dtype_code(dtype, op.name))
             for axis in range(len(shape)):
-                specs[index].dims[axis] = shape[axis]
+                specs[index].shape[axis] = shape[axis]
             call.inputs[index] = &specs[index].tensor
         run_stage(call.primitive.infer, call, False)
         return [

@@ -250,7 +250,7 @@ cdef int use(
     Handle* handle, const Tensor** inputs, int input_count, Tensor** outputs, Spec* specs, int count
 ) noexcept nogil:
     """Infer into `specs`, or else run into `outputs`."""
-    cdef Draft drafts[FEW_OUTPUTS]
+    cdef Owned drafts[FEW_OUTPUTS]
     cdef Tensor* places[FEW_OUTPUTS]
     cdef Call call
     cdef int status = 0

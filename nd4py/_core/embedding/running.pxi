@@ -3,10 +3,6 @@
 cdef enum:
     FEW_OUTPUTS = 4
 
-cdef struct Draft:  # an output as inference leaves it
-    Tensor tensor
-    Size dims[2 * MAX_RANK]
-
 
 cdef inline bint run_directly(
     const Variant* variant, const Tensor* a, const Tensor* b, const Tensor* out
@@ -86,19 +82,19 @@ cdef int deliver(Call* call, Tensor** results, Tensor** outputs, Size count) noe
     return call.error
 
 
-cdef int infer_primitive(Call* call, Draft* few, Tensor** places, Size count) noexcept nogil:
+cdef int infer_primitive(Call* call, Owned* few, Tensor** places, Size count) noexcept nogil:
     cdef const Primitive* primitive = call.primitive
     cdef Size index, wanted = primitive.count_outputs(call) if primitive.count_outputs else primitive.outputs
     if call.error or check_count(call, "outputs", wanted, count) < 0:
         return -1
     if count > FEW_OUTPUTS:
-        few = <Draft*>borrow(call, count, sizeof(Draft) + sizeof(Tensor*))
+        few = <Owned*>borrow(call, count, sizeof(Owned) + sizeof(Tensor*))
         if not few:
             return -1
         places = <Tensor**>(few + count)
     call.outputs, call.output_count = places, count
     for index in range(count):
-        few[index].tensor = Tensor(NULL, &few[index].dims[0], &few[index].dims[<int>MAX_RANK], 0, BOOL)
+        few[index].tensor = Tensor(NULL, &few[index].shape[0], &few[index].strides[0], 0, BOOL)
         places[index] = &few[index].tensor
     return primitive.infer(call)
 

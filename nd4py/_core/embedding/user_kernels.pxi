@@ -3,10 +3,6 @@
 ctypedef int (*UserRule)(Call* call, Tensor** inputs) noexcept nogil
 ctypedef int (*UserKernel)(Call* call, Tensor** inputs, Tensor** outputs) noexcept nogil
 
-cdef struct Shown:  # an input as the user's function sees it
-    Tensor tensor
-    Size dims[2 * MAX_RANK]
-
 cdef struct Outside:
     UserRule rule
     UserKernel kernel
@@ -18,7 +14,7 @@ cdef struct Outside:
     int parameters
 
 
-cdef int show_inputs(Call* call, Shown* shown, Tensor** pointers, bint values) noexcept nogil:
+cdef int show_inputs(Call* call, Owned* shown, Tensor** pointers, bint values) noexcept nogil:
     """Give contiguous values or none, and -1 for every size that is not known."""
     cdef const Tensor* x
     cdef Tensor* to
@@ -26,7 +22,7 @@ cdef int show_inputs(Call* call, Shown* shown, Tensor** pointers, bint values) n
     cdef int axis
     for index in range(call.input_count):
         x, to = call.inputs[index], &shown[index].tensor
-        to[0] = Tensor(NULL, &shown[index].dims[0], &shown[index].dims[<int>MAX_RANK], x.rank, x.dtype)
+        to[0] = Tensor(NULL, &shown[index].shape[0], &shown[index].strides[0], x.rank, x.dtype)
         pointers[index] = to
         for axis in range(x.rank):
             to.shape[axis], to.strides[axis] = max(x.shape[axis], UNKNOWN), 0
@@ -39,7 +35,7 @@ cdef int show_inputs(Call* call, Shown* shown, Tensor** pointers, bint values) n
 
 cdef int infer_outside(Call* call) noexcept nogil:
     cdef const Outside* outside = <const Outside*>call.primitive.data
-    cdef Shown shown[MAX_PARAMETERS]
+    cdef Owned shown[MAX_PARAMETERS]
     cdef Tensor* inputs[MAX_PARAMETERS]
     cdef Size index
     if show_inputs(call, shown, inputs, outside.reads_values) < 0:
@@ -58,7 +54,7 @@ cdef int infer_outside(Call* call) noexcept nogil:
 
 cdef int execute_outside(Call* call) noexcept nogil:
     cdef const Outside* outside = <const Outside*>call.primitive.data
-    cdef Shown shown[MAX_PARAMETERS]
+    cdef Owned shown[MAX_PARAMETERS]
     cdef Tensor* inputs[MAX_PARAMETERS]
     if show_inputs(call, shown, inputs, True) < 0:
         return -1

@@ -86,12 +86,6 @@ cdef int fill_zeros(Call* call, const Tensor* out) noexcept nogil:
     return copy_tensor(call, out, &source)
 
 
-cdef struct Owned:  # a tensor with room for its own shape and strides
-    Tensor tensor
-    Size shape[MAX_RANK]
-    Size strides[MAX_RANK]
-
-
 cdef inline Tensor* alias(Owned* room, const Tensor* x) noexcept nogil:
     room.tensor = Tensor(x.data, &room.shape[0], &room.strides[0], x.rank, x.dtype)
     memcpy(room.shape, x.shape, x.rank * sizeof(Size))

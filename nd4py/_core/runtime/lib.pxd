@@ -50,6 +50,11 @@ cdef struct Tensor:
     int rank
     int dtype
 
+cdef struct Owned:  # a tensor with room for its own shape and strides
+    Tensor tensor
+    Size shape[MAX_RANK]
+    Size strides[MAX_RANK]
+
 cdef struct Block:  # stands before the memory that `allocate` returns
     Size references
     Size capacity

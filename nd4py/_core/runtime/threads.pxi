@@ -184,7 +184,7 @@ cdef int parallel_for(
     """
     cdef char nearby[STACK_SCRATCH + 64]
     cdef char* memory = NULL
-    cdef Size grain, threads = 1
+    cdef Size grain = 1, threads = 1
     if count <= 0:
         return 0
     if <double>count * work >= 2 * TASK_WORK:
