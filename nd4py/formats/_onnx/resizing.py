@@ -179,7 +179,6 @@ def _resize(node: ForeignNode) -> Array:
             & (crop[0] == 0)
             & (crop[1] == 1)
         )
-        x = either(
-            stays, lambda x=x: x, functools.partial(resizer.resized, x, axis, count, scale, crop)
-        )  # type: ignore[misc]
+        resized = functools.partial(resizer.resized, x, axis, count, scale, crop)
+        x = either(stays, lambda x=x: x, resized)  # type: ignore[misc]
     return cast(clip(rint(x), iinfo(given).min, iinfo(given).max) if mixes else x, given.dtype)
