@@ -1,6 +1,6 @@
 """Arrays, gradients and compiled graphs for the CPU, after ND4J and SameDiff."""
 
-from nd4py import _numpy_protocols, ops
+from nd4py import _dask_protocols, _numpy_protocols, ops
 from nd4py._core.arrays.lib import NDArray, _array_from_pickle, asarray, from_dlpack
 from nd4py._core.constructors import *
 from nd4py._core.cpu import get_num_threads, set_num_threads, show_config
@@ -65,6 +65,7 @@ from nd4py.ops._spacing import *
 from nd4py.ops._special import *
 from nd4py.ops._standard import *
 from nd4py.ops._statistics import *
+from nd4py.ops._travelling import _op_from_pickle
 from nd4py.ops._trigonometry import *
 from nd4py.ops._types import *
 from nd4py.ops._user_ops import *
@@ -72,5 +73,15 @@ from nd4py.samediff import *
 
 __version__ = "0.1.0"
 __all__ = _publish(
-    globals(), "fft", "image", "linalg", "loss", "nn", "ops", "random", "testing", "train"
+    globals(),
+    "distributed",
+    "fft",
+    "image",
+    "linalg",
+    "loss",
+    "nn",
+    "ops",
+    "random",
+    "testing",
+    "train",
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from nd4py._core.arrays.lib import NDArray
@@ -18,6 +18,7 @@ from nd4py.samediff._named import Feeds, NamedGraph
 if TYPE_CHECKING:
     from nd4py.random._distributions import Distributions
     from nd4py.train import History, Listener, TrainingConfig, Updater
+    from nd4py.train._step import Step
 
 Wanted = TypeVar("Wanted", bound=Mapping[Any, Any])
 
@@ -28,6 +29,7 @@ class Training(NamedGraph):
     _config: TrainingConfig | None = None  # what `_training_state` describes, and users' code
     _listeners: tuple[Listener, ...] = ()
     _unfinished: Any = None  # the iterator of batches in which an epoch has stopped
+    _step_of: Callable[..., Step] | None = None  # while a cluster takes the steps of `fit`
 
     @property
     def iteration_count(self) -> int:

@@ -129,6 +129,9 @@ def __array_function__(
     """Answer for any other function of NumPy."""
     if not _knows_all(kinds, "__array_function__"):
         return NotImplemented
+    if function.__name__ == "empty_like" and isinstance(keywords.get("dtype"), list):
+        # So Dask's argmax learns to keep its values and their places apart, and as NDArrays.
+        raise DataTypeError(f"empty_like: an NDArray has no fields, got {keywords['dtype']}")
     translate = _translator(function) if _is_plain(kinds) else None
     if translate is not None:
         with contextlib.suppress(*_REFUSALS):
@@ -139,3 +142,4 @@ def __array_function__(
 
 bind_method("__array_ufunc__", __array_ufunc__, True)
 bind_method("__array_function__", __array_function__, True)
+bind_method("__array_priority__", 0.0, True)  # as for NumPy's own arrays; Dask reads it

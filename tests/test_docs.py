@@ -9,6 +9,7 @@ import pytest
 import nd4py as nd
 from buildtools.generate import generated
 from buildtools.namespaces import NAMESPACES
+from nd4py.distributed._cluster import _started
 
 ROOT = Path(__file__).parent.parent
 PUBLIC = {
@@ -17,6 +18,13 @@ PUBLIC = {
     for name in module.__all__
     if callable(getattr(module, name))
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _close_the_default_cluster():
+    yield
+    while _started:
+        _started.pop().close()
 
 
 def run_examples(text, name):

@@ -2,11 +2,13 @@
 
 import gc
 import hashlib
+import pickle
 import re
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -381,6 +383,23 @@ def test_tasks_run_after_a_subinterpreter_has_existed(probe):
 def test_a_registered_op_comes_before_a_function_of_its_name(probe):
     nd.register_op("cov", probe.positives_kernel(), ["x"], {"factor": 1.0, "mode": 0, "shifts": ()})
     assert probe.Op("cov").run([M[0]], [None, None])[1].tolist() == [1, 2]
+
+
+def test_an_outside_op_pickles_as_the_module_that_holds_it(probe, positives, tmp_path, monkeypatch):
+    def loaded_elsewhere():
+        return run_python(
+            f"import pickle, sys; sys.path += {[str(tmp_path), str(Path(probe.__file__).parent)]}\n"
+            f"print(pickle.loads({pickle.dumps(positives)})([-1.0, 2.0])[0].tolist())"
+        )
+
+    assert "import the module that registers it" in loaded_elsewhere().stderr
+    (tmp_path / "holder.py").write_text(
+        "import nd4py, probe\n"
+        "settings = {'factor': 1.0, 'mode': 0, 'shifts': (), 'label': '\\xe9'}\n"
+        "op = nd4py.register_op('positives', probe.positives_kernel(), ['x'], settings)"
+    )
+    monkeypatch.setitem(sys.modules, "holder", SimpleNamespace(op=positives))
+    assert loaded_elsewhere().stdout == "[2.0]\n"
 
 
 def test_an_outside_op_is_like_ours(probe, positives):

@@ -25,6 +25,7 @@ WITHOUT_OPERANDS = {
     "is a setting": "get_num_threads set_num_threads show_config get_printoptions set_printoptions printoptions",
     "takes a function or an op": "execute grad jit register_op value_and_grad hessian jacobian jvp vjp vmap tree_map",
     "is control flow": "cond fori_loop scan while_loop",
+    "runs on a cluster": " ".join(f"distributed.{name}" for name in nd.distributed.__all__),
     "reads a model": "import_onnx import_tensorflow",
     "checks or builds": "get_include testing.assert_allclose testing.check_gradients testing.check_op",
 }

@@ -152,6 +152,7 @@ class Record(Op):
     compiler: ClassVar[Compiler]
     gives_tuple = False  # even for one output
     is_built_in = True
+    recipe: Any = None  # by which another process gets a user's op
     bodies: tuple[Any, ...] = ()  # the subgraphs of a branch or a loop
 
     def __init__(

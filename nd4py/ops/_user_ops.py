@@ -5,7 +5,7 @@ from __future__ import annotations
 import keyword
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import REQUIRED, NDArray, PythonKernel, as_operand
 from nd4py._core.dtypes import DataType, as_data_type
@@ -20,6 +20,13 @@ from nd4py.ops._record import RECORDS, Array, Parameter, Record, as_tuple, funct
 __all__ = ["OpInput", "get_include", "register_op"]
 
 _KINDS = {bool: "bool", int: "int", float: "float", str: "str", tuple: "ints", DataType: "dtype"}
+
+
+class Recipe(NamedTuple):
+    """Tells one registration from another, and for an op in Python has the arguments of `python_op`."""
+
+    token: bytes
+    arguments: tuple[Any, ...] = ()
 
 
 def get_include() -> str:
@@ -153,7 +160,7 @@ def register_op(
     except BaseException:
         RECORDS.update({name: before} if before else {})
         raise
-    record.is_built_in = False
+    record.is_built_in, record.recipe = False, Recipe(os.urandom(16))
     CLASSES.pop(name, None)
     return function_of(record)  # type: ignore[no-any-return]
 
@@ -202,6 +209,32 @@ def _python_rule(name: str, rule: Callable[..., Any], outputs: int) -> Callable[
     return infer
 
 
+def python_op(
+    name: str,
+    rules: tuple[Any, Any, Any],
+    inputs: Sequence[str],
+    settings: Mapping[str, Any],
+    outputs: int,
+    reads_values: bool,
+    doc: str | None,
+    replace: bool,
+) -> Callable[..., Any]:
+    """Register the op whose `rules` are the functions infer, compute and gradient."""
+    infer, body, gradient = rules
+
+    def compute(*arrays: NDArray, **given: Any) -> Any:
+        with Record.compiler.untraced():
+            return body(*arrays, **given)
+
+    kernel = PythonKernel(_python_rule(name, infer, outputs), compute, outputs, reads_values)
+    function = register_op(
+        name, kernel, inputs, settings, gradient=gradient, doc=doc, replace=replace
+    )
+    arguments = rules, inputs, settings, outputs, reads_values, doc
+    RECORDS[name].recipe = RECORDS[name].recipe._replace(arguments=arguments)
+    return function
+
+
 def _register_class(
     kind: Any, name: str, outputs: int = 1, reads_values: bool = False, replace: bool = False
 ) -> None:
@@ -231,14 +264,9 @@ def _register_class(
             f"{kind.__name__}: a setting must not have a method's name, got {min(taken)}"
         )
 
-    def compute(*arrays: NDArray, **given: Any) -> Any:
-        with Record.compiler.untraced():
-            return kind.compute(*arrays, **given)
-
-    kernel = PythonKernel(_python_rule(name, kind.infer, outputs), compute, outputs, reads_values)
-    gradient = getattr(kind, "gradient", None)
-    function = register_op(
-        name, kernel, inputs, settings, gradient=gradient, doc=kind.__doc__, replace=replace
+    rules = kind.infer, kind.compute, getattr(kind, "gradient", None)
+    function = python_op(
+        name, rules, inputs, settings, outputs, reads_values, kind.__doc__, replace
     )
     kind._op_name, kind.function, CLASSES[name] = name, staticmethod(function), kind
     if "__init__" not in vars(kind):

@@ -168,6 +168,6 @@ def jit(
         return call(args, kwargs, False)
 
     vars(compiled).update(
-        plan=lambda *args, **kwargs: call(args, kwargs, True), clear_cache=plans.clear
+        plan=lambda *args, **kwargs: call(args, kwargs, True), clear_cache=lambda: plans.clear()
     )
     return cast("Compiled", compiled)

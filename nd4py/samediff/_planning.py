@@ -31,6 +31,14 @@ class PlanCache(Generic[Entry]):
         self._entries[key] = entry
         return entry
 
+    def drop(self, key: Hashable) -> None:
+        """Forget an entry, if it is there."""
+        self._entries.pop(key, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A compiled function that is sent to another process compiles again there."""
+        return type(self), (self._limit,)
+
 
 def _prune_bodies(results: list[SDVariable]) -> None:
     """Compile each branch and loop, for those of its outputs that the results depend on."""

@@ -88,7 +88,7 @@ class Query:
 
         values = dict(zip(self.fed, feeds, strict=True))
         for x in self.leaves:
-            if x._role == "key":
+            if x._role == "key" and x not in values:
                 values[x] = (
                     draw_key(x.name, _supplier(x), feeds)
                     if graph is None

@@ -41,6 +41,9 @@ class _Traces(threading.local):
         self.body: Any = None  # the innermost branch or loop body among them
         self.origin: Origin | None = None  # of the node that is replayed or differentiated
 
+    def __reduce__(self) -> str:
+        return "traces"
+
 
 traces = _Traces()
 

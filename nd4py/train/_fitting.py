@@ -136,7 +136,8 @@ class Fitting:
         return config
 
     def _step(self) -> Step:
-        return Step.of(self.sd, self._config(), self.shown, bool(self.audience.hooks["pre_update"]))
+        wanted = self._config(), self.shown, bool(self.audience.hooks["pre_update"])
+        return self.sd._step_of(*wanted) if self.sd._step_of else Step.of(self.sd, *wanted)
 
     def _failure(self, at: At, outcome: Outcome) -> FloatingPointError:
         """A loss that is not finite may be the fault of the step before, so that is undone too."""

@@ -16,7 +16,7 @@ from nd4py.ops._shapes import cast
 from nd4py.samediff import SDVariable
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
-from nd4py.samediff._queries import Query
+from nd4py.samediff._queries import Found, Query
 from nd4py.train._config import TrainingConfig
 from nd4py.train._state import State, slots_for
 
@@ -115,13 +115,18 @@ class Step(Query):
         is_finite = math.isfinite(loss + alarm)
         return Outcome(loss, is_finite, assignments, self.fitting_slots, outputs, updates)
 
+    def _found(self, graph: Lowering, feeds: Sequence[Any]) -> tuple[Found, Found]:
+        """Return the outputs and the gradients."""
+        return self.trace(graph, feeds)
+
     def _compiled(
         self, arrays: list[NDArray]
     ) -> tuple[Plan, list[tuple[SDVariable, tuple[str, ...]]]]:
         graph, updater = Lowering(), self.config._regularised_updater()
-        weights = {x: graph.feed(a.dtype, a.shape) for x, a in zip(self.fed, arrays, strict=True)}
+        feeds = [graph.feed(a.dtype, a.shape) for a in arrays]
+        weights = dict(zip(self.fed, feeds, strict=False))
         try:
-            values, grads = self.trace(graph, list(weights.values()))
+            values, grads = self._found(graph, feeds)
         except ShapeError as error:
             shapes = {x.name: feed.shape for x, feed in weights.items() if x._value is None}
             raise ShapeError(

@@ -214,6 +214,7 @@ class NDArray(Operand):
         dl_device: tuple[int, int] | None = ...,
         copy: bool | None = ...,
     ) -> Any: ...
+    __array_priority__: float
     def __array_ufunc__(self, ufunc: Any, method: str, /, *inputs: Any, **keywords: Any) -> Any: ...
     def __array_function__(
         self, function: Any, kinds: Any, arguments: Any, keywords: Any, /

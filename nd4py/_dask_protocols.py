@@ -1,0 +1,87 @@
+"""Makes `NDArray` known to Dask, whichever of the two is imported first. It never imports Dask itself.
+
+Dask's own hooks for plug-ins run before `dask.array` exists, and would load us into every program that uses Dask.
+Sending arrays needs no hook: workers use pickle 5, whose buffers are the arrays' memory.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, asarray, bytes_of
+
+
+def _memory(x: NDArray) -> int:
+    """A broadcast axis takes none."""
+    return x[(..., *(slice(None) if step else slice(1) for step in x.strides))].nbytes
+
+
+def _register_core() -> None:
+    from dask.hashing import hash_buffer_hex
+    from dask.sizeof import sizeof
+    from dask.tokenize import normalize_token
+
+    def token(x: NDArray) -> tuple[Any, ...]:
+        data = memoryview(bytes_of(asarray(x, order="C")))
+        return "nd4py", str(x.dtype), x.shape, hash_buffer_hex(data)
+
+    sizeof.register(NDArray, _memory)
+    normalize_token.register(NDArray, token)
+
+
+def _register_chunks() -> None:
+    from dask.array import register_chunk_type
+    from dask.array.dispatch import percentile_lookup
+
+    def percentile(x: Any, *arguments: Any, **keywords: Any) -> Any:
+        return percentile_lookup(x.__array__(), *arguments, **keywords)
+
+    register_chunk_type(NDArray)
+    percentile_lookup.register(NDArray, percentile)
+
+
+_HOOKS: dict[str, Callable[[], None]] = {"dask": _register_core, "dask.array": _register_chunks}
+
+
+class _Loader:
+    """Loads a module as its own loader would, and then runs its hook."""
+
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        _run_hook(module.__name__)
+
+
+class _Finder:
+    """Finds nothing itself."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        if name not in _HOOKS:
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (x.find_spec(name, path, target) for x in later if hasattr(x, "find_spec"))
+        spec: Any = next(filter(None, specs), None)
+        if spec is not None and spec.loader is not None:
+            spec.loader = _Loader(spec.loader)
+        return spec
+
+
+def _run_hook(name: str) -> None:
+    try:
+        _HOOKS[name]()
+    except ImportError:  # a Dask that is too old for us must still work by itself
+        return
+
+
+for _name in _HOOKS:
+    if sys.modules.get(_name) is not None:
+        _run_hook(_name)
+sys.meta_path.insert(0, _Finder())

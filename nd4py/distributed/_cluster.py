@@ -1,0 +1,42 @@
+"""Finding or starting a cluster."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nd4py._core.cpu import get_num_threads
+from nd4py._core.extras import import_extra
+
+_MOST_WORKERS = 4
+_started: list[Any] = []  # Dask holds its default client only weakly
+
+
+def local_client(workers: int, **options: Any) -> Any:
+    """Start processes that share this one's cores. Each runs one task at a time, on a pool of its own."""
+    from distributed import Client
+
+    return Client(
+        n_workers=workers,
+        threads_per_worker=1,
+        env={"ND4PY_NUM_THREADS": str(max(1, get_num_threads() // workers))},
+        host="127.0.0.1",
+        # Dask serves health checks even without a dashboard, by default on every interface.
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        **options,
+    )
+
+
+def client_for(caller: str, client: Any) -> Any:
+    """Return the given client, or else Dask's default one, or else that of a new local cluster."""
+    import_extra(caller, "dask.array", "distributed")
+    distributed = import_extra(caller, "distributed", "distributed")
+    if client is None:
+        try:
+            return distributed.get_client()
+        except ValueError:
+            _started[:] = [local_client(min(get_num_threads(), _MOST_WORKERS))]
+            return _started[0]
+    if not isinstance(client, distributed.Client):
+        raise TypeError(f"{caller}: client must be a distributed.Client or None, got {client!r}")
+    return client
