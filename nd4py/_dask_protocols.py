@@ -6,15 +6,38 @@ Sending arrays needs no hook: workers use pickle 5, whose buffers are the arrays
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray, bytes_of
+from nd4py._core.runtime.lib import release_cached
+
+_RELIEF = "nd4py-memory"
+
+
+def _relieve(worker: Any) -> None:
+    limit = worker.memory_manager.memory_limit
+    if limit and worker.monitor.get_process_memory() > limit / 2:
+        release_cached()
+
+
+def _watch_workers() -> None:
+    """To Dask our cache of freed buffers is memory that it cannot spill, for which it would pause a worker for good."""
+    kind = getattr(sys.modules.get("distributed.worker"), "Worker", None)
+    for worker in list(getattr(kind, "_instances", ())):
+        if _RELIEF not in worker.periodic_callbacks and worker.status.name in ("running", "paused"):
+            from tornado.ioloop import PeriodicCallback
+
+            callback = PeriodicCallback(functools.partial(_relieve, worker), 100)
+            if worker.periodic_callbacks.setdefault(_RELIEF, callback) is callback:
+                worker.loop.add_callback(callback.start)
 
 
 def _memory(x: NDArray) -> int:
-    """A broadcast axis takes none."""
+    """A broadcast axis takes none. A worker asks this of each result, and so shows that it has our arrays."""
+    _watch_workers()
     return x[(..., *(slice(None) if step else slice(1) for step in x.strides))].nbytes
 
 

@@ -298,6 +298,6 @@ def test_an_input_larger_than_a_worker_s_memory(client):
         return sd
 
     assert_trains_alike(
-        regression, {"x": whole}, {"x": x}, epochs=1, batch_size=500_000, shuffle=False
+        regression, {"x": whole}, {"x": x}, epochs=1, batch_size=250_000, shuffle=False
     )
     assert sorted(worker_ids(client)) == sorted(before)
