@@ -26,7 +26,10 @@ def client(tmp_path_factory):
         patch.setenv("PYTHONPATH", str(ROOT))
         folder = tmp_path_factory.mktemp("workers")
         with local_client(2, memory_limit=LIMIT, local_directory=str(folder)) as client:
+            guard = threading.Timer(300, client.close)  # a stalled cluster must fail, not hang
+            guard.start()
             yield client
+            guard.cancel()
 
 
 def worker_ids(client):
@@ -298,6 +301,6 @@ def test_an_input_larger_than_a_worker_s_memory(client):
         return sd
 
     assert_trains_alike(
-        regression, {"x": whole}, {"x": x}, epochs=1, batch_size=250_000, shuffle=False
+        regression, {"x": whole}, {"x": x}, epochs=1, batch_size=500_000, shuffle=False
     )
     assert sorted(worker_ids(client)) == sorted(before)
