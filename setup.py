@@ -29,8 +29,12 @@ FLAGS = [
 LINK_FLAGS = ["-pthread"]
 INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
 if sysconfig.get_platform().endswith("x86_64"):
-    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
-    INSTRUCTION_SETS["avx512"] = ["-mfma", *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl"))]
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma", "-mf16c"]
+    INSTRUCTION_SETS["avx512"] = [
+        "-mfma",
+        "-mf16c",
+        *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl")),
+    ]
 if os.environ.get("ND4PY_SANITIZE"):  # see `make sanitize`
     LINK_FLAGS.append("-fsanitize=address,undefined")
     FLAGS += [*LINK_FLAGS, "-O1", "-g1", "-fno-sanitize-recover=all", "-DND_CACHES_BUFFERS=0"]

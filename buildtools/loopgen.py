@@ -67,6 +67,18 @@ cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c)
         start = end
 """
 
+# A function with a shortcut, which does a block with the same bits, or else writes nothing and says so.
+SHORTCUT_LOOP = """
+cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
+    cdef Size i, end, start = 0
+    while start < n:
+        end = min(n, start + BLOCK)
+        if not shortcut_{symbol}[{type}](end - start, <{type}*>out + start, <{type}*>a + start, <{type}*>b + start):
+            for i in range(start, end):
+                (<{type}*>out)[i] = {expression}
+        start = end
+"""
+
 # A binary function with one operand, `value`, that is the same along each row.
 ROW_LOOP = """
 cdef void {loop}(Size rows, Size columns, char* out, const char* a, const char* values) noexcept nogil:
@@ -225,6 +237,11 @@ def function_loops(source: str, fused: dict[str, list[str]]) -> Iterator[str]:
                     call=call,
                     name=match["name"],
                 )
+            elif "shortcut" in match["notes"]:
+                symbol, expression = match["symbol"][3:], f"{call}({arguments})"
+                yield SHORTCUT_LOOP.format(
+                    loop=loop, type=member, symbol=symbol, expression=expression
+                )
             else:
                 yield LOOP.format(loop=loop, result=result, expression=f"{call}({arguments})")
             reductions = "NULL, NULL"
@@ -288,6 +305,7 @@ def simd_extras(fused: dict[str, list[str]]) -> Iterator[str]:
         loop = f"cast_{source}_{target}"
         yield LOOP.format(loop=loop, result=target, expression=cast_expression(source, target))
         yield f"loops.casts[{code_of(source)}][{code_of(target)}] = {loop}\n"
+    yield "use_half_instructions()\n"
     yield from searches("search", fused["real"])
     yield (source := "".join(pairs()))
     yield from function_loops(source, fused)

@@ -16,7 +16,13 @@
 
 #if defined(__x86_64__)
 #define nd_pause() __builtin_ia32_pause()
-#define nd_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+#include <cpuid.h>
+static inline int nd_has_f16c(void) /* older compilers' __builtin_cpu_supports does not know it */
+{
+    unsigned a, b, c, d;
+    return __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
+}
+#define nd_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && nd_has_f16c())
 #define nd_has_avx512()                                                                        \
     (nd_has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") \
      && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))

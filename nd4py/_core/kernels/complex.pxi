@@ -3,6 +3,9 @@
 
 from libc cimport math
 
+cdef extern from "<float.h>":
+    const bint HAS_EXTENDED "(LDBL_MANT_DIG == 64)"  # in hardware, with room for any double's square
+
 cdef extern from "<complex.h>" nogil:
     double cabs(complex128 z)
     complex128 cpow(complex128 z, complex128 power)
@@ -27,7 +30,29 @@ cdef inline complexes op_subtract(complexes a, complexes b) noexcept nogil:
     return a - b
 
 
-cdef inline complexes op_multiply(complexes a, complexes b) noexcept nogil:  # reduces
+cdef inline bint multiply_parts(Size n, floating* out, const floating* a, const floating* b) noexcept nogil:
+    """C looks for lost infinities after each product, which keeps it from using vectors."""
+    cdef floating parts[2 * BLOCK]
+    cdef int32 lost = 0
+    cdef Size i
+    for i in range(n):
+        parts[2 * i] = a[2 * i] * b[2 * i] - a[2 * i + 1] * b[2 * i + 1]
+        parts[2 * i + 1] = a[2 * i] * b[2 * i + 1] + a[2 * i + 1] * b[2 * i]
+    for i in range(2 * n):
+        lost |= parts[i] != parts[i]
+    if not lost:
+        memcpy(out, parts, 2 * n * sizeof(floating))
+    return not lost
+
+
+cdef inline bint shortcut_multiply(Size n, complexes* out, complexes* a, complexes* b) noexcept nogil:
+    if complexes is complex64:
+        return multiply_parts[float32](n, <float32*>out, <float32*>a, <float32*>b)
+    else:
+        return multiply_parts[float64](n, <float64*>out, <float64*>a, <float64*>b)
+
+
+cdef inline complexes op_multiply(complexes a, complexes b) noexcept nogil:  # reduces, shortcut
     return a * b
 
 
@@ -69,11 +94,16 @@ cdef inline complexes op_square(complexes z) noexcept nogil:
 
 
 cdef inline float32 op_abs__single(complex64 z) noexcept nogil:
-    return <float32>cabs(widened(z))
+    cdef double x = z.real, y = z.imag  # in which the squares are exact
+    cdef float32 size = <float32>math.sqrt(x * x + y * y), endless = math.INFINITY
+    return endless if (math.fabsf(z.real) == endless) | (math.fabsf(z.imag) == endless) else size
 
 
 cdef inline float64 op_abs__double(complex128 z) noexcept nogil:
-    return cabs(z)
+    cdef long double x = z.real, y = z.imag
+    if not HAS_EXTENDED or z != z:  # beside an infinity, NaN does not count
+        return cabs(z)
+    return <float64>math.sqrtl(x * x + y * y)
 
 
 cdef inline complexes op_pow(complexes z, complexes power) noexcept nogil:

@@ -34,14 +34,33 @@ cdef inline char* fetch(const Folding* f, Size start, Size count, char* to, char
     return to if cast else found
 
 
+cdef int64 count_true(const uint8* x, Size n) noexcept nogil:
+    """In bytes while they cannot overflow, rather than after a cast to 64 bits."""
+    cdef int64 total = 0
+    cdef uint8 part
+    cdef Size i, count
+    while n:
+        part, count = 0, min(n, 240)
+        for i in range(count):
+            part += x[i] != 0
+        total, x, n = total + part, x + count, n - count
+    return total
+
+
 cdef void fold_rows(void* job, Size first, Size last, char* scratch) noexcept nogil:
     cdef const Folding* f = <const Folding*>job
     cdef Size size = itemsize(f.variant.output), task, row, start, rows, count, slot, index
+    cdef bint counts = f.dtype == BOOL and f.variant == &ADD.variants[INT64] and f.length >= 16
     cdef char* x
     for task in range(first, last):
         row, start = task // f.pieces * f.width, task % f.pieces * f.piece
         rows, count = min(f.width, f.outer - row), min(f.piece, f.length - start)
         slot = row * f.pieces + task % f.pieces
+        x = walk_find(f.walk, f.walk.data, row * f.length + start, rows * count) if counts else NULL
+        if x:
+            for index in range(rows):
+                (<int64*>f.out)[slot + index] = count_true(<uint8*>x + index * count, count)
+            continue
         x = fetch(f, row * f.length + start, rows * count, scratch, scratch + f.room * size)
         f.variant.fold_rows(f.out + slot * size, x, rows, count, count * size)
         for index in range(rows if f.places else 0):

@@ -10,26 +10,28 @@ cdef struct Gathering:
     char* out
 
 
-cdef Size wrap_indices(const int64[::1] indices, Size lowest, Size size, int64[::1] out) noexcept nogil:
-    """Count negative indices from the end. Give the place of the first out of range, or -1."""
+cdef Size wrap_indices(const int64[::1] indices, Size lowest, Size size, Size scale, int64[::1] out) noexcept nogil:
+    """Count negative indices from the end, and scale them. Give the place of the first out of range, or -1."""
     cdef Size i
     cdef int64 index
     for i in range(indices.shape[0]):
         index = indices[i]
-        if index < lowest or index >= size:
+        index -= lowest & index >> 63
+        if <uint64>index >= <uint64>size:
             return i
-        out[i] = index + size if index < 0 else index
+        out[i] = index * scale
     return -1
 
 
-cdef int64* checked_indices(Call* call, const Tensor* indices, Size size) noexcept nogil:
+cdef int64* checked_indices(Call* call, const Tensor* indices, Size size, Size scale=1) noexcept nogil:
     """A private copy, so that no other thread can change an index once it is checked."""
     cdef Size count = size_of(indices)
     cdef int64* given = <int64*>dense(call, indices, INT64)
     cdef int64* rows = <int64*>borrow(call, count, 8)
     if call.error:
         return NULL
-    cdef Size bad = wrap_indices(lend(given, count), 0 if indices.dtype == UINT64 else -size, size, lend(rows, count))
+    cdef Size lowest = 0 if indices.dtype == UINT64 else -size
+    cdef Size bad = wrap_indices(lend(given, count), lowest, size, scale, lend(rows, count))
     if bad >= 0 and indices.dtype == UINT64:
         fail(call, INDEX_ERROR, "indices must be in [%d, %d), got %u", -size, size, given[bad])
     elif bad >= 0:
@@ -176,12 +178,6 @@ cdef int picked_shape(Call* call, Size first, Tensor* out) noexcept nogil:
     return axis
 
 
-cdef void scale_indices(int64[::1] indices, int64 scale) noexcept nogil:
-    cdef Size i
-    for i in range(indices.shape[0]):
-        indices[i] *= scale
-
-
 cdef int64* index_offsets(Call* call, Size first, const Tensor* block, const Size* scales) noexcept nogil:
     """The sum of the checked indices, each times its scale, in the shape of `block`; NULL after `fail`."""
     cdef Owned rooms[2]
@@ -191,11 +187,9 @@ cdef int64* index_offsets(Call* call, Size first, const Tensor* block, const Siz
     cdef Size index, axis = check_axis(call, call.attrs[1].value, x.rank)
     for index in range(call.input_count - first):
         term = pair[1] = alias(&rooms[1], call.inputs[first + index])
-        term.data, term.dtype = <char*>checked_indices(call, term, x.shape[axis + index]), INT64
+        term.data, term.dtype = <char*>checked_indices(call, term, x.shape[axis + index], scales[index]), INT64
         if not term.data or plan_output(call, term, NULL) < 0:
             return NULL
-        if scales[index] != 1:
-            scale_indices(lend(<int64*>term.data, size_of(term)), scales[index])
         if index:
             apply_variant(call, &ADD.variants[INT64], 2, 1, pair, pair[0])
         elif same_shape(term, block):

@@ -179,7 +179,16 @@ cdef int multiply_complex(Call* call, const Tensor* out, int batch_rank) noexcep
 
 
 cdef inline int product_dtype(int dtype) noexcept nogil:
-    return INT64 if dtype == BOOL else max(working_dtype(dtype), INT32)
+    """Bools count in floats, whose sum of ones never returns to 0."""
+    return FLOAT32 if dtype == BOOL else max(working_dtype(dtype), INT32)
+
+
+cdef inline bint is_spaced_column(const Tensor* b, const Tensor* a) noexcept nogil:
+    """Whether b is a vector with gaps, whose copy would let each of several rows of a take a dot product."""
+    return (
+        (b.rank == 1 or b.shape[b.rank - 1] == 1) and b.strides[max(b.rank - 2, 0)] != itemsize(b.dtype)
+        and a.rank > 1 and min(a.shape[a.rank - 2], a.shape[a.rank - 1]) >= 8
+    )
 
 
 cdef int execute_matmul(Call* call) noexcept nogil:
@@ -194,7 +203,8 @@ cdef int execute_matmul(Call* call) noexcept nogil:
     if dtype >= COMPLEX64:
         return multiply_complex(call, out, batch_rank)
     a = a if a.dtype == dtype else packed(call, &rooms[0], a, dtype)
-    b = b if b.dtype == dtype else packed(call, &rooms[1], b, dtype)
+    if b.dtype != dtype or (a != NULL and is_spaced_column(b, a)):
+        b = packed(call, &rooms[1], b, dtype)
     cdef Tensor* c = out if out.dtype == dtype else temporary(call, &rooms[2], out, dtype)
     if call.error or multiply(call, a, b, c, batch_rank) < 0:
         return -1

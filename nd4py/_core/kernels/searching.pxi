@@ -1,5 +1,8 @@
 # searchsorted(table, values, side): binary search, in which NaN is greater than any number.
 
+cdef enum:
+    ABREAST = 8  # searches, whose places fit the registers
+
 ctypedef fused searchable:
     int32
     int64
@@ -14,34 +17,44 @@ cdef struct Searching:
     bint right
 
 
-cdef inline void search_batch(const Searching* s, const searchable* values, int64* out, Size n) noexcept nogil:
-    """Several searches go in step, so that their cache misses overlap."""
-    cdef Size found[BATCH]
-    cdef Size remaining = s.table.shape[0], step, i
-    cdef searchable entry, value
-    cdef bint before
+cdef inline void search_batch(
+    const Tensor* table, const searchable* values, int64* out, Size n, bint right
+) noexcept nogil:
+    """Several searches for numbers go in step, so that their cache misses overlap."""
+    cdef Size found[ABREAST]
+    cdef Size remaining = table.shape[0], stride = table.strides[0], step, i
+    cdef const char* entries
+    cdef searchable entry
     for i in range(n):
         found[i] = 0
     while remaining:
         step = (remaining + 1) // 2
         remaining -= step
+        entries = table.data + (step - 1) * stride
         for i in range(n):
-            entry = (<const searchable*>(s.table.data + (found[i] + step - 1) * s.table.strides[0]))[0]
-            value = values[i]
-            if s.right:
-                before = (entry <= value) | (value != value)
-            else:
-                before = (entry < value) | ((value != value) & (entry == entry))
-            found[i] += step & -<Size>before
+            entry = (<const searchable*>(entries + found[i] * stride))[0]
+            found[i] += step & -<Size>(entry <= values[i] if right else entry < values[i])
     for i in range(n):
         out[i] = found[i]
 
 
 cdef inline void search_range(const Searching* s, const searchable* values, Size first, Size last) noexcept nogil:
-    while first + BATCH <= last:
-        search_batch(s, values + first, s.out + first, BATCH)
-        first += BATCH
-    search_batch(s, values + first, s.out + first, last - first)
+    cdef Size i = first
+    cdef searchable greatest
+    while i + ABREAST <= last:
+        if s.right:
+            search_batch(s.table, values + i, s.out + i, ABREAST, True)
+        else:
+            search_batch(s.table, values + i, s.out + i, ABREAST, False)
+        i += ABREAST
+    search_batch(s.table, values + i, s.out + i, last - i, s.right)
+    if searchable is float32 or searchable is float64:
+        greatest = math.INFINITY
+        for i in range(first, last):
+            if values[i] != values[i] and s.right:
+                s.out[i] = s.table.shape[0]
+            elif values[i] != values[i]:
+                search_batch[searchable](s.table, &greatest, s.out + i, 1, True)
 
 
 cdef void search_values(void* job, Size first, Size last, char* _scratch) noexcept nogil:

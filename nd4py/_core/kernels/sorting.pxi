@@ -5,6 +5,8 @@ cdef enum:
     LONG_SORT = 1 << 15  # keys that repay sharing one row among threads
     MAX_PIECES = 256
     KEYS_AT_ONCE = 4096
+    FEW_KEYS = 8  # up to which comparing every pair is the quickest
+    FEW_VALUES = 2048  # in the span of keys that are sorted by counting
 
 cdef struct Sorting:
     Call* call
@@ -158,6 +160,39 @@ cdef inline void keep_low_bits(int64* places, Size n, int64 mask) noexcept nogil
         places[i] &= mask
 
 
+cdef bint place_plain_keys(const int64* keys, int64* places, Size n) noexcept nogil:
+    """The stable order of keys that are few, in order already, or of a narrow span; false for others."""
+    cdef Size starts[FEW_VALUES + 1]
+    cdef Size i = 1, j, rank
+    cdef int64 least = keys[0], most = keys[0]
+    if n <= FEW_KEYS:
+        for i in range(n):
+            rank = 0
+            for j in range(n):
+                rank += (keys[j] < keys[i]) | ((keys[j] == keys[i]) & (j < i))
+            places[rank] = i
+        return True
+    while i < n and keys[i - 1] <= keys[i]:
+        i += 1
+    if i == n:
+        count_up(0, 1, lend(<uint64*>places, n))
+        return True
+    for i in range(n):
+        least, most = min(least, keys[i]), max(most, keys[i])
+        if <uint64>(most - least) >= <uint64>min(n, FEW_VALUES):
+            return False
+    memset(starts, 0, (most - least + 2) * sizeof(Size))
+    for i in range(n):
+        starts[keys[i] - least + 1] += 1
+    for i in range(most - least):
+        starts[i + 1] += starts[i]
+    for i in range(n):
+        j = keys[i] - least
+        places[starts[j]] = i
+        starts[j] += 1
+    return True
+
+
 cdef void argsort_rows(void* job, Size first, Size last, char* scratch) noexcept nogil:
     cdef const Sorting* s = <const Sorting*>job
     cdef Sorting one = s[0]
@@ -168,12 +203,13 @@ cdef void argsort_rows(void* job, Size first, Size last, char* scratch) noexcept
         one.x, one.keys, done = s.x + row * s.length * itemsize(s.dtype), scratch, 0
         parallel_for(s.call, encode_keys, &one, s.length, 1, 0)
         places = s.places + row * s.length if s.head == s.length else <int64*>scratch + s.length
-        count_up(0, 1, lend(<uint64*>places, s.length))
-        for index in range(s.kth_count):
-            order_places(s, keys, places + done, s.length - done, s.kth[index] - done, s.kth[index] - done + 1)
-            done = s.kth[index] + 1
-        if not s.kth:
-            order_places(s, keys, places, s.length, 0, s.head)
+        if not place_plain_keys(keys, places, s.length):
+            count_up(0, 1, lend(<uint64*>places, s.length))
+            for index in range(s.kth_count):
+                order_places(s, keys, places + done, s.length - done, s.kth[index] - done, s.kth[index] - done + 1)
+                done = s.kth[index] + 1
+            if not s.kth:
+                order_places(s, keys, places, s.length, 0, s.head)
         if s.head < s.length:
             memcpy(s.places + row * s.head, places, s.head * 8)
 

@@ -8,7 +8,9 @@ from libc.string cimport memcpy
 
 from nd4py._core.arrays.lib cimport *
 from nd4py._core.runtime.lib cimport *
-from nd4py._core.scalars cimport Size, int64
+from nd4py._core.scalars cimport Size, bits64, int64
+
+from nd4py._core.dtypes import DataType
 
 include "watch.pxi"
 include "runner.pxi"

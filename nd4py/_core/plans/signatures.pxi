@@ -38,3 +38,51 @@ def pattern_signature(list arrays, Size long) -> tuple:
                 sizes.append(size)
             key.append(2 * sizes.index(size) + 2 + (size > long) if size > 1 else size)
     return tuple(key)
+
+
+cdef enum:
+    MAX_KEY = 96  # entries
+
+
+cdef Size describe_values(values, list key, list arrays) except -2:
+    cdef Size total = 0, size
+    cdef const Tensor* x
+    cdef int axis
+    for value in values:
+        kind = type(value)
+        key.append(kind)
+        if len(key) > MAX_KEY:
+            return -1
+        if kind is NDArray:
+            x = &(<NDArray>value).tensor
+            if not is_contiguous(x):
+                return -1
+            key.append(x.dtype)
+            for axis in range(x.rank):
+                key.append(x.shape[axis])
+            arrays.append(value)
+            total += size_of(x)
+        elif kind is tuple or kind is list or kind is slice:
+            items = (value.start, value.stop, value.step) if kind is slice else value
+            key.append(len(items))
+            size = describe_values(items, key, arrays)
+            if size < 0:
+                return -1
+            total += size
+        elif kind is float:
+            key.append(<int64>bits64(value))
+        elif value is None or kind is int or kind is str or kind is bool or kind is DataType or value is Ellipsis:
+            key.append(value)
+        else:
+            return -1
+    return total
+
+
+def call_signature(tuple args, dict kwargs) -> tuple:
+    """Give a key, the arrays among the arguments, and their total size.
+
+    The key is None unless the arguments are row-major arrays and a few plain values.
+    """
+    cdef list key = list(kwargs), arrays = []
+    cdef Size size = describe_values((*args, *kwargs.values()) if kwargs else args, key, arrays)
+    return tuple(key) if size >= 0 else None, arrays, size

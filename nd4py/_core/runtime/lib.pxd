@@ -23,6 +23,7 @@ cdef enum:
     # sizes, so a shape rule that copies a size also passes on what the graph knows about it.
     UNKNOWN = -1
     SMALL_SIZE = 256  # elements up to which a scalar operand is spread out on the stack
+    BLOCK = 512  # elements that a loop offers to its shortcut at a time
     TILE = 1024  # elements that an element-wise loop takes at a time: a few tiles fit the L1 cache
     # A pass over this many bytes evicts its own results, which had best go straight to memory. It is a
     # constant because systems report the cache of the whole chip, of which a core reaches only a part.

@@ -80,6 +80,9 @@ cdef inline char* load(
         for axis in range(1, walk.rank):
             period *= walk.shape[axis]
         start = start % period if period > 1 else 0
+    period = walk.shape[walk.rank - 1]
+    if walk.rank > 1 and walk.strides[walk.rank - 1] == 0 and start % period + count <= period:
+        start -= start % period  # all tiles within a row of one value are alike
     if value.held_start != start or value.held_count < count:
         walk_copy(walk, walk.data, start, count, buffer, True)
         value.held_start, value.held_count = start, count

@@ -1,6 +1,7 @@
 # Arithmetic on real numbers. Integers wrap, and dividing one by zero gives zero, as in NumPy.
 
 from libc cimport math
+from libc.string cimport memcmp
 
 cdef inline floating magnitude(floating x) noexcept nogil:
     if floating is float32:
@@ -74,7 +75,7 @@ cdef inline real op_abs(real x) noexcept nogil:
     if real in floating:
         return magnitude(x)
     else:
-        return -x if x < 0 else x
+        return x if <real>-1 > 0 else op_maximum[real](x, <real>-x)
 
 
 cdef inline real op_sign(real x) noexcept nogil:
@@ -91,45 +92,20 @@ cdef inline real op_minimum(real a, real b) noexcept nogil:  # reduces
     return a if a != a else smaller
 
 
-cdef inline floating op_fmax(floating a, floating b) noexcept nogil:
-    return a if (a > b) | (b != b) else b
+cdef inline floating op_fmax(floating a, floating b) noexcept nogil:  # reduces
+    cdef floating larger = a if a > b else b
+    return a if b != b else larger
 
 
-cdef inline floating op_fmin(floating a, floating b) noexcept nogil:
-    return a if (a < b) | (b != b) else b
+cdef inline floating op_fmin(floating a, floating b) noexcept nogil:  # reduces
+    cdef floating smaller = a if a < b else b
+    return a if b != b else smaller
 
 
 cdef inline real op_clip(real x, real low, real high) noexcept nogil:
     return op_minimum(op_maximum(x, low), high)
 
 
-cdef inline integer op_remainder__integer(integer a, integer b) noexcept nogil:  # cost 8
-    if b == 0 or (b < 0 and b == <integer>-1):  # the smallest integer over -1 would trap
-        return 0
-    cdef integer rest = a % b
-    return rest + b if rest and (rest < 0) != (b < 0) else rest
-
-
-cdef inline integer op_floor_divide__integer(integer a, integer b) noexcept nogil:  # cost 8
-    if b == 0 or (b < 0 and b == <integer>-1):
-        return a * b
-    return a // b - (a % b != 0 and (a < 0) != (b < 0))
-
-
-cdef inline floating op_remainder(floating a, floating b) noexcept nogil:  # cost 32
-    cdef floating rest = <floating>math.fmod(a, b)
-    if rest == 0:
-        return with_sign(rest, b)
-    return rest + b if (rest < 0) != (b < 0) else rest
-
-
-cdef inline floating op_floor_divide(floating a, floating b) noexcept nogil:  # cost 32
-    if b == 0 or math.isinf(a) or math.isinf(b):  # the standard's results, where Python's differ
-        return a / b
-    # Dividing what the remainder leaves keeps a == b * (a // b) + a % b, which floor(a / b) breaks.
-    cdef floating rest = <floating>math.fmod(a, b)
-    cdef floating near = (a - rest) / b - <floating>(rest != 0 and (rest < 0) != (b < 0))
-    cdef floating whole = <floating>math.floor(near)
-    if near == 0:
-        return with_sign(near, a / b)
-    return whole + <floating>(near - whole > 0.5)
+cdef inline bint is_uniform(const real* x, Size n) noexcept nogil:
+    """Whether a block has one value, as it does when the operand is a scalar."""
+    return x[0] == x[n - 1] and memcmp(x, x + 1, (n - 1) * sizeof(real)) == 0

@@ -1,5 +1,16 @@
 # The conversions that a C cast does not give, or leaves undefined.
 
+cdef extern from "simd/halves.h" nogil:
+    const Loop widen_halves
+    const Loop narrow_to_halves
+
+
+cdef void use_half_instructions() noexcept:
+    cdef Loop widen = widen_halves
+    if widen != NULL:
+        loops.casts[FLOAT16][FLOAT32], loops.casts[FLOAT32][FLOAT16] = widen, narrow_to_halves
+
+
 cdef inline float32 from_float16(float16 x) noexcept nogil:
     cdef uint32 size = <uint32>(x & 0x7FFF) << 13
     # Subtracting 2^-14 scales subnormals without ever holding one, which is slow on some CPUs.

@@ -4,8 +4,9 @@
 # NAME. The build writes a loop for each type that its signature allows (buildtools/loopgen.py).
 # A comment after the signature may say "reduces", for folds along axes; "by rows", for float loops
 # that take one operand per row; "cost N", in cheap operations per element; "libm beyond F",
-# which leaves arguments larger than the function F gives to the C library's NAME; and "quick", which
-# uses quick_NAME on blocks where rarity_for_NAME is nowhere negative.
+# which leaves arguments larger than the function F gives to the C library's NAME; "quick", which
+# uses quick_NAME on blocks where rarity_for_NAME is nowhere negative; and "shortcut", which first offers
+# each block of a binary function to the function that has "shortcut" for "op" in its name.
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
@@ -14,6 +15,7 @@ include "arithmetic.pxi"
 include "logic.pxi"
 include "rounding.pxi"
 include "polynomials.pxi"
+include "division.pxi"
 include "exponential.pxi"
 include "power.pxi"
 include "trigonometry.pxi"

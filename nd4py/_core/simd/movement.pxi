@@ -29,8 +29,18 @@ cdef inline void copy_lines(
             value = (<const word*>x)[0]
             for column in range(columns):
                 (<word*>out)[column] = value
-        else:
+        elif to.column_stride == size and source.column_stride == 2 * size:  # constant steps vectorise
             for column in range(columns):
+                (<word*>out)[column] = (<const word*>x)[2 * column]
+        elif to.column_stride == size and source.column_stride == -size:
+            for column in range(columns):
+                (<word*>out)[column] = (<const word*>x)[-column]
+        else:
+            for _ in range(columns // 4):
+                for column in range(4):
+                    memcpy(out + column * to.column_stride, x + column * source.column_stride, size)
+                out, x = out + 4 * to.column_stride, x + 4 * source.column_stride
+            for column in range(columns % 4):
                 memcpy(out + column * to.column_stride, x + column * source.column_stride, size)
 
 

@@ -44,12 +44,14 @@ cdef inline bint is_whole(floating size) noexcept nogil:
     return op_rint(size) == size
 
 
-cdef inline floating op_pow(floating x, floating y) noexcept nogil:  # cost 32
+cdef inline floating op_pow(floating x, floating y) noexcept nogil:  # cost 32, shortcut
     cdef floating size = magnitude(x), result
     if floating is float32:
         result = <float32>op_exp(<float64>(y * op_log(<float64>size)))
     else:
         result = positive_power(size, y)
+    result = op_sqrt(size) if y == <floating>0.5 else result
+    result = <floating>1 / size if y == -1 else result
     result = <floating>1 if size == 1 else result
     result = <floating>math.NAN if (y != y) & (x != 1) else result
     cdef bint whole = is_whole(magnitude(y))
@@ -62,7 +64,44 @@ cdef inline floating op_pow(floating x, floating y) noexcept nogil:  # cost 32
     return <floating>1 if y == 0 else result
 
 
-cdef inline integer op_pow__integer(integer x, integer y) noexcept nogil:  # cost 8
+cdef inline bint shortcut_pow(Size n, floating* out, floating* x, floating* y) noexcept nogil:
+    cdef floating power = y[0], root
+    cdef Size i
+    if (power != 2 and power != 0.5 and power != -1) or not is_uniform[floating](y, n):
+        return False
+    if power == 2:
+        for i in range(n):
+            out[i] = x[i] * x[i]
+    elif power == -1:
+        for i in range(n):
+            out[i] = <floating>1 / x[i]
+    else:
+        for i in range(n):
+            root = op_sqrt(magnitude(x[i]))
+            out[i] = <floating>math.NAN if (x[i] < 0) & (root < <floating>math.INFINITY) else root
+    return True
+
+
+cdef inline bint shortcut_pow__integer(Size n, integer* out, integer* x, integer* y) noexcept nogil:
+    """With one exponent, a whole block takes each step together."""
+    cdef integer powers[BLOCK]
+    cdef integer exponent = y[0]
+    cdef Size i
+    if exponent < 2 or not is_uniform[integer](y, n):
+        return False
+    cdef int bit = 63 - leading_zeros(exponent)
+    cdef integer* source = x
+    cdef integer* target
+    while bit:
+        bit -= 1
+        target = &powers[0] if bit else out
+        for i in range(n):
+            target[i] = source[i] * source[i] * (x[i] if exponent >> bit & 1 else <integer>1)
+        source = target
+    return True
+
+
+cdef inline integer op_pow__integer(integer x, integer y) noexcept nogil:  # cost 8, shortcut
     cdef integer result = 1
     while y > 0:
         if y & 1:

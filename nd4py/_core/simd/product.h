@@ -26,6 +26,7 @@
 #define DEPTH 256         /* terms per pass: six rows of A stay in the L1 cache */
 #define PANELS_BYTES 1024 /* packed columns of B per term: all of them stay in the L2 cache */
 #define STRIP_BYTES 64    /* packed rows of A per term */
+#define ROW_BYTES 8192    /* of the sums of a single row, which stay in the L1 cache */
 #define FEW_ROWS 36       /* up to which reading a packed B takes longer than the arithmetic */
 #define PANEL_BYTES (TILE_VECTORS * VECTOR_BYTES)
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))

@@ -71,6 +71,7 @@ static CONTRACTED void NAMED(any_tile)(
         for (ptrdiff_t j = 0; j < columns; j++) {
             ITEM *out = AT(c, i, 0) + j, sum = accumulate ? *out + edge[i][j] : edge[i][j];
             *out = bias ? sum + bias[j] : sum;
+            __asm__("" : "+r"(j)); /* so few columns do not repay a vector loop or a call of memcpy */
         }
 }
 
@@ -147,6 +148,26 @@ static CONTRACTED void NAMED(dots)(Strided c, Strided a, const ITEM *x, ptrdiff_
     }
 }
 
+/* C = x B for `n` columns, a multiple of 4 vectors. B is read along its rows, a few at a time. */
+static CONTRACTED void NAMED(one_row)(ITEM *c, Strided x, Strided b, ptrdiff_t n, ptrdiff_t k)
+{
+    CONTRACT
+    VECTOR partial[ROW_BYTES / VECTOR_BYTES];
+    for (ptrdiff_t p = 0; p < k; p += 8) {
+        ptrdiff_t end = SMALLER(p + 8, k);
+        int begins = p % DEPTH == 0, ends = end == k || end % DEPTH == 0;
+        VECTOR *to = ends ? (VECTOR *)c : partial;
+        for (ptrdiff_t j = 0; j < n / LANES; j += 4) {
+            VECTOR sums[4];
+            EACH(v, 4) sums[v] = begins ? (VECTOR){0} : partial[j + v];
+            for (ptrdiff_t q = p; q < end; q++)
+                EACH(v, 4) sums[v] += *AT(x, 0, q) * ((const VECTOR *)AT(b, q, 0))[j + v];
+            if (ends && p >= DEPTH) EACH(v, 4) sums[v] += to[j + v];
+            EACH(v, 4) to[j + v] = sums[v];
+        }
+    }
+}
+
 /* Packs all of B, as `product` reads it: DEPTH terms of every panel, and then the next. */
 static void NAMED(pack_all)(char *panels, Strided b, ptrdiff_t n, ptrdiff_t k)
 {
@@ -185,6 +206,11 @@ static void NAMED(product)(
     const Weights w = given ? *given : (Weights){0};
     if (c.column_stride == 0) return NAMED(dots)(c, a, (const ITEM *)b.data, m, k);
     if (w.packed && m <= FEW_ROWS) return NAMED(few_rows)(c, a, b, m, n, k, w);
+    while (m == 1 && !w.packed && !w.bias && b.column_stride == sizeof(ITEM) && n >= 4 * LANES) {
+        ptrdiff_t columns = SMALLER(n / (4 * LANES) * 4 * LANES, ROW_BYTES / (ptrdiff_t)sizeof(ITEM));
+        NAMED(one_row)((ITEM *)c.data, a, b, columns, k);
+        c.data += columns * sizeof(ITEM), b.data += columns * sizeof(ITEM), n -= columns;
+    }
     const ptrdiff_t span = PANELS_BYTES / sizeof(ITEM);
     ITEM *strip = (ITEM *)scratch, *panels = (ITEM *)(scratch + SMALLER(k, DEPTH) * STRIP_BYTES);
     /* Packing does not pay for a B that is read once. */
