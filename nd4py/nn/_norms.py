@@ -33,9 +33,13 @@ def normalize(
 ) -> Array:
     """Return `x`, less its mean if `center`, over its root mean square, times `weight` plus `bias`."""
     wide = working_floats("normalize", "x", x)
+    axes = check_axes("normalize", axis, x.ndim)
+    if len(axes) > 1 and min(axes) == x.ndim - len(axes):  # as one row, they fuse
+        wide, axes = merge_axes(wide, [*[1] * min(axes), len(axes)]), (-1,)
     if center:
-        wide = wide - _reductions.mean(wide, axis, keepdims=True)
-    wide = wide * (1 / sqrt(_reductions.mean(square(wide), axis, keepdims=True) + eps))
+        wide = wide - _reductions.mean(wide, axes, keepdims=True)
+    wide = wide * (1 / sqrt(_reductions.mean(square(wide), axes, keepdims=True) + eps))
+    wide = reshape_like(wide, x)
     return cast(wide * cast(weight, wide.dtype) + cast(bias, wide.dtype), x.dtype)
 
 

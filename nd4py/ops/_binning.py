@@ -14,6 +14,7 @@ from nd4py.ops._logic import isfinite, isnan, where
 from nd4py.ops._picking import scatter, take
 from nd4py.ops._record import Array, ArrayLike
 from nd4py.ops._reductions import extreme_or
+from nd4py.ops._replaying import fused
 from nd4py.ops._scans import diff
 from nd4py.ops._searching import Side, search
 from nd4py.ops._shapes import cast, concat, require, require_shape
@@ -37,6 +38,7 @@ def _falls(x: Array) -> Array:
     return (x[1:] < x[:-1]).sum()
 
 
+@fused
 def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> Array:
     """Return the number of the bin that holds each value: i for `bins[i - 1] <= x < bins[i]`.
 
@@ -75,6 +77,7 @@ def _even_edges(x: Array, count: int, limits: Any) -> Array:
     return require(edges, (edges[1:] > edges[:-1]).all(), high - low, "histogram", need)
 
 
+@fused
 def histogram(
     x: ArrayLike,
     /,
@@ -129,6 +132,7 @@ def _made_periodic(x: Array, xp: Array, fp: Array, period: float) -> tuple[Array
     )
 
 
+@fused
 def interp(
     x: ArrayLike,
     /,

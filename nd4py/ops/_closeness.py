@@ -15,6 +15,7 @@ from nd4py.ops._record import (
     ArrayLike,
     op,
 )
+from nd4py.ops._replaying import fused
 from nd4py.ops._shapes import cast
 from nd4py.ops._types import inexact_dtype, promoted
 from nd4py.ops._wrapping import renamed, takes_out
@@ -22,6 +23,7 @@ from nd4py.ops._wrapping import renamed, takes_out
 __all__ = ["allclose", "array_equal", "isclose"]
 
 
+@fused
 def _close(
     name: str, a: ArrayLike, b: ArrayLike, rtol: ArrayLike, atol: ArrayLike, equal_nan: bool
 ) -> Array:

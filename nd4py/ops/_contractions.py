@@ -14,6 +14,7 @@ from nd4py.ops._dimensions import at_least, moved, reshaped, resized, sized, siz
 from nd4py.ops._joining import stack
 from nd4py.ops._record import Array, ArrayLike, op, shown_shape
 from nd4py.ops._reductions import working_dtype
+from nd4py.ops._replaying import replayed
 from nd4py.ops._shapes import cast, check_axis, expand_dims, merge_axes, require_shape, transpose
 from nd4py.ops._types import promoted
 from nd4py.ops._wrapping import method, takes_out
@@ -50,6 +51,7 @@ def _summed(name: str, a: Array, b: Array, a_axes: Sequence[int], b_axes: Sequen
     return contracted(name, a, b, 0, len(a_axes))
 
 
+@replayed
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:
     """Return the sum of products over the last `axes` axes of `x1` and the first of `x2`.
 
@@ -153,6 +155,7 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     return cast((conjugated(cast(a, working)) * cast(b, working)).sum(-1, working), a.dtype)
 
 
+@replayed
 def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     """Return the cross products of vectors of three elements, which lie along `axis`.
 

@@ -12,6 +12,7 @@ from nd4py.ops._creation import arange
 from nd4py.ops._dimensions import at_least
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, ArrayLike, op
+from nd4py.ops._replaying import replayed
 from nd4py.ops._shapes import reshape_like
 from nd4py.ops._sizes import size
 from nd4py.ops._types import promoted
@@ -43,6 +44,7 @@ def _filtered(x: Array, taps: Array, full: bool) -> Array:
     return from_parts(ac - bd, ad + bc)
 
 
+@replayed
 def _convolved(name: str, x: Any, taps: Any, mode: Mode, correlates: bool) -> Array:
     if mode not in get_args(Mode):
         raise ValueError(f"{name}: mode must be one of {get_args(Mode)}, got {mode!r}")

@@ -18,6 +18,7 @@ from nd4py.ops._dimensions import resized, sized, sizes_of
 from nd4py.ops._matrices import diagonal
 from nd4py.ops._record import Array, DType, shown_shape
 from nd4py.ops._reductions import working_dtype
+from nd4py.ops._replaying import replayed
 from nd4py.ops._shapes import cast, require_shape, squeeze, transpose
 from nd4py.ops._types import result_type
 from nd4py.ops._wrapping import takes_out
@@ -167,6 +168,7 @@ def _cheapest_pair(
 
 
 @takes_out
+@replayed
 def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> Array:
     """Return the sum of products that subscripts such as `"ij,jk->ik"` describe, as NumPy reads them.
 

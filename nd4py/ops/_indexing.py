@@ -14,6 +14,7 @@ from nd4py.ops._dimensions import is_traced, sized, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._picking import Mode, masked, pick, scatter, take
 from nd4py.ops._record import Array, ArrayLike, shown_shape
+from nd4py.ops._replaying import replayed
 from nd4py.ops._searching import nonzero
 from nd4py.ops._shapes import (
     astype,
@@ -192,6 +193,7 @@ def _without_traced_slices(x: Array, key: Any) -> tuple[list[tuple[int, Array]],
     return found, tuple(entries)
 
 
+@replayed
 def _get_by_arrays(x: Array, key: Any) -> Array:
     traced, rest = _without_traced_slices(x, key)
     for axis, places in traced:

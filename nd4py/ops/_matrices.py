@@ -11,6 +11,7 @@ from nd4py.ops._dimensions import filled, sized, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._picking import add_back, scatter
 from nd4py.ops._record import Array, ArrayLike, DType, op
+from nd4py.ops._replaying import replayed
 from nd4py.ops._shapes import Order, broadcast_like, check_axis, expand_dims, transpose
 from nd4py.ops._sizes import size
 from nd4py.ops._wrapping import method, takes_out
@@ -24,6 +25,7 @@ def _offset(name: str, what: str, k: int) -> int:
     return max(-_FAR, min(integer(name, what, k), _FAR))
 
 
+@replayed
 def eye(
     N: int,
     M: int | None = None,
@@ -91,6 +93,7 @@ def diagonal(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -
 
 @method
 @takes_out
+@replayed
 def trace(
     x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DType | None = None
 ) -> Array:
@@ -102,6 +105,7 @@ def trace(
     return _diagonal_of("trace", x, offset, axis1, axis2).sum(-1, dtype)
 
 
+@replayed
 def diag(x: ArrayLike, /, k: int = 0) -> Array:
     """Return a matrix's diagonal `k`, or the matrix that has a vector as that diagonal.
 
@@ -115,6 +119,7 @@ def diag(x: ArrayLike, /, k: int = 0) -> Array:
     return scatter(filled(side * 2, 0, x.dtype), x, _places(x, k), "diag", 0, "set")
 
 
+@replayed
 def _triangle(name: str, x: ArrayLike, k: int, lower: bool) -> Array:
     x = operand(name, "x", x, 1)
     if x.ndim == 1:

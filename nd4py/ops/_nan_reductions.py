@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
-from nd4py._core.arrays.lib import as_operand
+from nd4py._core.arrays.lib import NDArray, as_operand
+from nd4py._core.kernels.lib import Reduction
 from nd4py.ops._arguments import check_axes
 from nd4py.ops._arithmetic import sqrt
 from nd4py.ops._logic import isnan, where
-from nd4py.ops._record import Array, ArrayLike, DType, Ints
+from nd4py.ops._record import Array, ArrayLike, DType, Ints, Record, function_of
 from nd4py.ops._reductions import working_dtype
 from nd4py.ops._scans import cumprod, cumsum, prod
 from nd4py.ops._shapes import cast, require
@@ -34,6 +36,17 @@ Extreme = Literal["min", "max"]
 _NAN = float("nan")
 
 
+def _fold(x: ArrayLike, /, axis: Ints | None, keepdims: bool) -> Array:
+    """The signature of the kernels below."""
+
+
+# One pass, for arrays. Graphs keep to listed ops, which have gradients and can be saved and exported.
+_SKIPPING: dict[str, Callable[..., Array]] = {
+    which: function_of(Record(_fold, Reduction(f"f{which}", "extreme"), listed=False))
+    for which in ("min", "max")
+}
+
+
 def _replaced(name: str, x: Any, value: float) -> Array:
     given = as_operand(x, name)
     return where(isnan(given), value, given) if given.dtype.kind in "fc" else given
@@ -42,6 +55,8 @@ def _replaced(name: str, x: Any, value: float) -> Array:
 def _extreme(name: str, which: Extreme, x: Any, axis: Ints | None, keepdims: bool) -> Array:
     given = as_operand(x, name)
     axes = check_axes(name, axis, given.ndim)
+    if isinstance(given, NDArray) and given.dtype.is_fp_type and given.size:
+        return _SKIPPING[which](given, axes, keepdims)
     worst = float("inf" if which == "min" else "-inf")
     found: Array = getattr(_replaced(name, given, worst), which)(axes, keepdims=keepdims)
     if given.dtype.kind not in "fc":

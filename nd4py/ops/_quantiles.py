@@ -14,6 +14,7 @@ from nd4py.ops._dimensions import as_rows, at_least, filled, reshaped, resized, 
 from nd4py.ops._logic import isfinite, isnan, where
 from nd4py.ops._record import Array, ArrayLike, Ints, may_be_empty
 from nd4py.ops._reductions import extreme_or, working_dtype
+from nd4py.ops._replaying import replayed
 from nd4py.ops._scattering import take_along_axis
 from nd4py.ops._shapes import cast, concat, merge_axes, require, size, transpose
 from nd4py.ops._sorting import sort
@@ -103,6 +104,7 @@ def _read(rows: Array, fractions: Array, method: str, dtype: DataType, skips_nan
     return where(isnan(at(last)), float("nan"), result) if floats else result
 
 
+@replayed
 def _quantiles(
     name: str, x: Any, q: Any, axis: Ints | None, method: str, keepdims: bool, whole: int = 1
 ) -> Array:

@@ -15,6 +15,7 @@ from nd4py.ops._logic import where
 from nd4py.ops._picking import pick, scatter
 from nd4py.ops._record import Array, ArrayLike, Ints, shown_shape
 from nd4py.ops._reductions import extreme_or
+from nd4py.ops._replaying import replayed
 from nd4py.ops._scans import cumulative_sum
 from nd4py.ops._shapes import (
     astype,
@@ -43,6 +44,7 @@ def _spread(x: Array, axis: int, count: int, each: bool) -> Array:
     return merge_axes(repeated, [2 if place == axis else 1 for place in range(x.ndim)])
 
 
+@replayed
 def tile(x: ArrayLike, /, reps: Ints) -> Array:
     """Return `x` repeated as a whole, `reps` times along each axis. Missing axes come first.
 
@@ -57,6 +59,7 @@ def tile(x: ArrayLike, /, reps: Ints) -> Array:
 
 
 @method
+@replayed
 def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Array:
     """Return each slice along `axis` so many times, by one count or one each; None flattens `x`.
 
@@ -86,6 +89,7 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Arra
     )
 
 
+@replayed
 def roll(x: ArrayLike, /, shift: Ints, axis: Ints | None = None) -> Array:
     """Return `x` with its elements moved on by `shift`, and those that fall off at the front.
 
@@ -141,6 +145,7 @@ def margin_sources(places: Array, length: Array | int, mode: PadMode) -> Array:
     return where(phase < length, phase, period - phase - (mode == "symmetric"))
 
 
+@replayed
 def pad(
     x: ArrayLike, /, pad_width: Any, mode: PadMode = "constant", *, constant_values: ArrayLike = 0
 ) -> Array:

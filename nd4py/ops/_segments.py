@@ -14,6 +14,7 @@ from nd4py.ops._dimensions import Size, filled, lined_up, sized, sizes_of
 from nd4py.ops._picking import Mode, scatter
 from nd4py.ops._record import Array, ArrayLike, DType, shown_shape
 from nd4py.ops._reductions import extreme_or, working_dtype
+from nd4py.ops._replaying import replayed
 from nd4py.ops._shapes import (
     cast,
     check_axis,
@@ -128,6 +129,7 @@ def segment_mean(data: ArrayLike, segment_ids: ArrayLike, num_segments: int | No
     return cast(totals / cast(lined_up(maximum(counts, 1), 0, totals.ndim), totals.dtype), dtype)
 
 
+@replayed
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
     """Return how often each integer from 0 occurs in the vector `x`, or the sum of its weights.
 

@@ -5,19 +5,22 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple
 
-from nd4py._core.arrays.lib import as_operand
+from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.dtypes import DataType
 from nd4py.ops._arguments import flat_unless, known_size
-from nd4py.ops._creation import positions
+from nd4py.ops._arithmetic import minimum
+from nd4py.ops._clipping import clip
+from nd4py.ops._creation import positions, zeros
 from nd4py.ops._dimensions import as_rows
 from nd4py.ops._indexing import IndexedAt
 from nd4py.ops._logic import isnan
 from nd4py.ops._picking import flatnonzero, masked, scatter, take
-from nd4py.ops._record import Array, ArrayLike
+from nd4py.ops._record import Array, ArrayLike, may_be_empty
 from nd4py.ops._repeating import roll
+from nd4py.ops._replaying import replayed
 from nd4py.ops._scans import cumulative_sum, diff
 from nd4py.ops._searching import search
-from nd4py.ops._shapes import concat, filled_like, merge_axes, reshape_like, split_like
+from nd4py.ops._shapes import cast, concat, filled_like, merge_axes, reshape_like, split_like
 from nd4py.ops._sizes import size
 from nd4py.ops._sorting import argsort, lexsort, sort
 from nd4py.ops._types import promoted
@@ -87,6 +90,7 @@ class _Runs:
         return diff(flatnonzero(self.begins), append=size(self.begins))
 
 
+@replayed
 def unique(
     x: ArrayLike,
     /,
@@ -196,6 +200,26 @@ def _as_ordered(x1: Any, x2: Any) -> tuple[Array, Array]:
     return a, b
 
 
+def _looked_up(values: Array, members: Array) -> Array | None:
+    """Find integers in a table of flags, if their members are known to span few enough."""
+    if not (isinstance(values, NDArray) and isinstance(members, NDArray)):
+        return None
+    if not (values.dtype.is_int_type and members.size and values.size > 256):
+        return None
+    low, high = members.min().item(), members.max().item()
+    if high - low > 8 * values.size or max(-low, high) > 2**62:
+        return None
+    flags = zeros(
+        high - low + 3, DataType.BOOL
+    )  # with a place at each end for all that lies beyond
+    flags[cast(members, DataType.LONG) - (low - 1)] = True
+    if values.dtype is DataType.UINT64:
+        values = minimum(values, high + 1)
+    places = clip(cast(values, DataType.LONG), low - 1, high + 1)
+    places -= low - 1
+    return take(flags, places)
+
+
 def isin(
     x1: ArrayLike, x2: ArrayLike, /, assume_unique: bool = False, invert: bool = False
 ) -> Array:
@@ -205,6 +229,11 @@ def isin(
     [True, False, True]
     """
     values, members = _as_ordered(x1, x2)
-    table = sort(members, None)
-    found = (search(table, values, "left") != search(table, values, "right")) & (values == values)
+    found = _looked_up(values, members)
+    if found is None:
+        table = sort(members, None)
+        if may_be_empty(table._dims[0]):
+            found = (search(table, values) != search(table, values, "right")) & (values == values)
+        else:
+            found = take(table, search(table[:-1], values)) == values
     return ~found if invert else found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from nd4py._core.arrays.lib import NDArray
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py.ops._arguments import integer
@@ -11,12 +12,14 @@ from nd4py.ops._creation import arange
 from nd4py.ops._dimensions import lined_up, moved
 from nd4py.ops._logic import isfinite, where
 from nd4py.ops._record import Array, ArrayLike, DType
-from nd4py.ops._shapes import broadcast_like, cast, check_axis, concat, expand_dims
+from nd4py.ops._replaying import replayed
+from nd4py.ops._shapes import cast, check_axis
 from nd4py.ops._types import inexact_dtype, promote_types, promoted
 
 __all__ = ["linspace", "logspace"]
 
 
+@replayed
 def linspace(
     start: ArrayLike,
     stop: ArrayLike,
@@ -44,11 +47,15 @@ def linspace(
     scale = where(isfinite(last - first), 1.0, 2.0)  # the distance alone may overflow
     steps = max(num - bool(endpoint), 0)
     step = (last / scale - first / scale) / max(steps, 1)
-    inner = (
-        lined_up(arange(1, steps, dtype=DataType.DOUBLE), 0, step.ndim + 1) * step + first / scale
-    )
-    ends = [expand_dims(broadcast_like(x, step), 0) for x in (first, last)]
-    values = concat([ends[0], inner * scale, ends[1]])[:num]
+    values = lined_up(arange(num, dtype=DataType.DOUBLE), 0, step.ndim + 1) * step
+    values += first / scale
+    if not isinstance(scale, NDArray) or (scale != 1).any():
+        values *= scale
+    for place, end in ((steps, last), (0, first)):
+        if place < num and isinstance(values, NDArray):
+            values[place] = end
+        elif place < num:
+            values = values.at[place].set(end)
     values = cast(values // 1 if dtype.is_int_type else values, dtype)
     values = moved(values, 0, check_axis("linspace", axis, values.ndim))
     return (values, cast(step * (scale if steps else float("nan")), own)) if retstep else values

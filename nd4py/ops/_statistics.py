@@ -15,6 +15,7 @@ from nd4py.ops._logic import where
 from nd4py.ops._matrices import diagonal
 from nd4py.ops._record import Array, ArrayLike, DType, Ints, op, shown_shape
 from nd4py.ops._reductions import extreme_or, working_dtype
+from nd4py.ops._replaying import replayed
 from nd4py.ops._shapes import (
     broadcast_like,
     cast,
@@ -135,6 +136,7 @@ def _spread_weights(x: Array, weights: Array, axis: Ints | None) -> Array:
     return broadcast_like(expand_dims(weights, [a for a in range(x.ndim) if a not in axes]), x)
 
 
+@replayed
 def average(
     x: ArrayLike,
     /,

@@ -12,6 +12,7 @@ from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import ShapeError
 from nd4py._core.plans.lib import Plan, pattern_signature
 from nd4py.ops._record import Attrs, Record, Spec, as_tuple
+from nd4py.samediff._faithful import faithful_plan
 from nd4py.samediff._graph import draw_key, new_symbol
 from nd4py.samediff._lowering import LONG_ROW, Lowering
 from nd4py.samediff._planning import PlanCache, make_plan
@@ -37,6 +38,7 @@ class ComposedOps:
         results = plan.run(inputs)
         return results[0] if len(results) == 1 else tuple(results)
 
+    faithful_plan = staticmethod(faithful_plan)
     untraced = staticmethod(untraced)
     draw_key = staticmethod(draw_key)
 
