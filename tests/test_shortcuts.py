@@ -36,6 +36,24 @@ def test_integer_division_by_one_number_and_by_many(dtype):
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
+def test_shifts_by_one_count(dtype):
+    a = integers(dtype, 5000)
+    for count in (0, 1, 7, 8, 15, 16, 63, 64, 100):
+        assert_same(nd.asarray(a) >> count, a >> count)
+        assert_same(nd.asarray(a) << count, a << count)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+def test_shifted_strided_and_reversed_copies(dtype):
+    a = RNG.integers(0, 99, 300_003).astype(dtype)
+    x = nd.asarray(a, copy=True)
+    assert_same(nd.roll(x, 3), np.roll(a, 3))
+    for step in (2, 3, -1, -2):
+        assert_same(x[1::step].copy(), a[1::step])
+    assert_same(x.reshape(3, -1) + x[:3, None], a.reshape(3, -1) + a[:3, None])
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
 def test_integer_powers(dtype):
     a = integers(dtype, 1200)
     for exponent in (0, 1, 2, 3, 6, 11, 127):

@@ -14,7 +14,15 @@ from nd4py.ops._arithmetic import maximum, sqrt, square
 from nd4py.ops._dimensions import lined_up, reshaped, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, Ints, op
-from nd4py.ops._shapes import cast, check_axis, merge_axes, reshape_like, squeeze, stop_gradient
+from nd4py.ops._shapes import (
+    cast,
+    check_axis,
+    expand_dims,
+    merge_axes,
+    reshape_like,
+    squeeze,
+    stop_gradient,
+)
 from nd4py.ops._shapes import size as size_of
 from nd4py.ops._types import finfo
 
@@ -34,12 +42,21 @@ def normalize(
     """Return `x`, less its mean if `center`, over its root mean square, times `weight` plus `bias`."""
     wide = working_floats("normalize", "x", x)
     axes = check_axes("normalize", axis, x.ndim)
-    if len(axes) > 1 and min(axes) == x.ndim - len(axes):  # as one row, they fuse
-        wide, axes = merge_axes(wide, [*[1] * min(axes), len(axes)]), (-1,)
-    if center:
-        wide = wide - _reductions.mean(wide, axes, keepdims=True)
-    wide = wide * (1 / sqrt(_reductions.mean(square(wide), axes, keepdims=True) + eps))
-    wide = reshape_like(wide, x)
+    trailing = len(axes) > 1 and min(axes) == x.ndim - len(axes)
+
+    def mean(values: Array) -> Array:
+        return _reductions.mean(values, axes[:1] if trailing else axes, keepdims=True)
+
+    if trailing:  # as one row, both moments come from one pass
+        axes = tuple(sorted(axes))
+        rows = merge_axes(wide, [*[1] * axes[0], len(axes)])
+        middle = mean(rows) if center else None
+        spread = expand_dims(mean(square(rows - middle if center else rows)), axes[1:])
+        wide = wide - expand_dims(middle, axes[1:]) if center else wide
+    else:
+        wide = wide - mean(wide) if center else wide
+        spread = mean(square(wide))
+    wide = wide * (1 / sqrt(spread + eps))
     return cast(wide * cast(weight, wide.dtype) + cast(bias, wide.dtype), x.dtype)
 
 

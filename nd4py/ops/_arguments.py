@@ -13,6 +13,8 @@ from nd4py.ops._shapes import (
     merge_axes,
 )
 
+_SEQUENCES = (list, tuple, range)
+
 
 def integer(name: str, what: str, value: Any, least: int | None = None) -> int:
     """Return the argument `what` of the function `name` as a Python integer."""
@@ -27,19 +29,23 @@ def integer(name: str, what: str, value: Any, least: int | None = None) -> int:
 
 def is_sequence(value: Any) -> bool:
     """Return whether an argument holds several values along a first axis."""
-    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+    return isinstance(value, _SEQUENCES) or getattr(value, "ndim", 0) > 0
 
 
 def integers(name: str, what: str, value: Any, least: int | None = None) -> tuple[int, ...]:
     """Return an integer, or a sequence of them, as a tuple."""
-    return tuple(integer(name, what, n, least) for n in (value if is_sequence(value) else (value,)))
+    if type(value) is int or not is_sequence(value):
+        return (integer(name, what, value, least),)
+    return tuple([integer(name, what, n, least) for n in value])
 
 
 def check_axes(name: str, axes: Ints | None, ndim: int) -> tuple[int, ...]:
     """Return distinct axes, counted from the front; None stands for all."""
     if axes is None:
         return tuple(range(ndim))
-    found = tuple(check_axis(name, axis, ndim) for axis in integers(name, "axis", axes))
+    if type(axes) is int:
+        return (check_axis(name, axes, ndim),)
+    found = tuple([check_axis(name, axis, ndim) for axis in integers(name, "axis", axes)])
     if len(set(found)) < len(found):
         raise ShapeError(f"{name}: axis must not repeat an axis, got {axes}")
     return found

@@ -107,7 +107,7 @@ def flip(x: ArrayLike, /, axis: Ints | None = None) -> Array:
 
 def _flat(name: str, x: ArrayLike, order: LikeOrder) -> Array:
     x = as_operand(x, name)
-    if order not in get_args(LikeOrder):
+    if order != "C" and order not in get_args(LikeOrder):
         raise ValueError(f"{name}: order must be one of {get_args(LikeOrder)}, got {order!r}")
     if order in ("K", "A") and not isinstance(x, NDArray):
         raise GraphError(

@@ -109,9 +109,12 @@ def at_least(x: Array, ndim: int) -> Array:
 
 def moved(x: Array, source: int, target: int) -> Array:
     """Return `x` with one valid axis in another place."""
-    order = list(range(x.ndim))
-    order.insert(target % x.ndim, order.pop(source))
-    return x if source % x.ndim == target % x.ndim else transpose(x, order)
+    ndim = x.ndim
+    if (source - target) % ndim == 0:
+        return x
+    order = list(range(ndim))
+    order.insert(target % ndim, order.pop(source))
+    return transpose(x, order)
 
 
 def as_rows(x: Array, axes: Sequence[int]) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, get_args
 
-from nd4py._core.arrays.lib import NDArray, as_operand
+from nd4py._core.arrays.lib import NDArray, as_operand, new_filled
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError, UnsupportedOpError
 from nd4py.ops._arguments import flat_unless, integer, integers, is_sequence, operand
@@ -145,6 +145,37 @@ def margin_sources(places: Array, length: Array | int, mode: PadMode) -> Array:
     return where(phase < length, phase, period - phase - (mode == "symmetric"))
 
 
+def _margins(
+    x: Array, axis: int, widths: tuple[int, ...], mode: PadMode, values: Array
+) -> list[Array]:
+    if mode == "constant":
+        blocks = (sized(resized(x, axis, width)) for width in widths)
+        return [broadcast_like(values[axis, side], like) for side, like in enumerate(blocks)]
+    length = size(x, axis)
+    places = arange(-widths[0], 0), arange(widths[1]) + length
+    return [pick(x, [margin_sources(p, length, mode)], "pad", axis) for p in places]
+
+
+def _padded_in_place(
+    x: NDArray, margins: list[tuple[int, ...]], mode: PadMode, values: Array
+) -> Array:
+    """Copy `x` once, where joining its margins on would copy it for each axis."""
+    pairs = list(zip(x.shape, margins, strict=True))
+    whole = new_filled("pad", [n + sum(widths) for n, widths in pairs], None, x.dtype, "C")
+    done = [slice(widths[0], widths[0] + n) for n, widths in pairs]
+    whole[*done, ...] = x
+    for axis, widths in enumerate(margins):
+        if any(widths):
+            ends = _margins(whole[*done], axis, widths, mode, values)
+            for end, part in zip(
+                ends, (slice(widths[0]), slice(done[axis].stop, None)), strict=True
+            ):
+                done[axis] = part
+                whole[*done] = end
+            done[axis] = slice(None)
+    return whole
+
+
 @replayed
 def pad(
     x: ArrayLike, /, pad_width: Any, mode: PadMode = "constant", *, constant_values: ArrayLike = 0
@@ -167,20 +198,16 @@ def pad(
     values = astype(
         _pairs("constant_values", constant_values, given.ndim, given.dtype), given.dtype
     )
-    for axis, pair in enumerate(_pairs("pad_width", pad_width, given.ndim).tolist()):
-        before, after = integers("pad", "pad_width", pair, 0)
-        if not before + after:
-            continue
-        if mode == "constant":
-            blocks = (sized(resized(result, axis, width)) for width in pair)
-            ends = [broadcast_like(values[axis, side], like) for side, like in enumerate(blocks)]
-        elif given._dims[axis] == 0:
+    pairs = _pairs("pad_width", pad_width, given.ndim).tolist()
+    margins = [integers("pad", "pad_width", pair, 0) for pair in pairs]
+    if isinstance(given, NDArray) and isinstance(values, NDArray) and given.size:
+        return _padded_in_place(given, margins, mode, values)
+    for axis, widths in enumerate(margins):
+        if mode != "constant" and any(widths) and given._dims[axis] == 0:
             raise ShapeError(
                 f"pad: mode {mode!r} needs axis {axis} not empty, got shape {shown_shape(given)}"
             )
-        else:
-            length = size(given, axis)
-            places = arange(-before, 0), arange(after) + length
-            ends = [pick(result, [margin_sources(p, length, mode)], "pad", axis) for p in places]
-        result = concat([ends[0], result, ends[1]], axis)
+        if any(widths):
+            first, last = _margins(result, axis, widths, mode, values)
+            result = concat([first, result, last], axis)
     return copied(given) if result is given else result

@@ -213,6 +213,8 @@ def split_like(x: ArrayLike, likes: Sequence[ArrayLike], /, axis: int) -> tuple[
 
 def check_axis(name: str, axis: int, ndim: int) -> int:
     """Return the axis counted from the front, for a composed op."""
+    if type(axis) is int and -ndim <= axis < ndim:
+        return axis % ndim
     if not hasattr(axis, "__index__"):
         raise TypeError(f"{name}: axis must be an integer, got {axis!r}")
     if not -ndim <= axis < ndim:

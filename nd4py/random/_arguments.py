@@ -186,9 +186,19 @@ def template(name: str, size: Ints | None, *parameters: Array) -> Array:
         ) from None
 
 
+@functools.lru_cache(64)
+def _blank(name: str, *sizes: int) -> Array:
+    return template(name, sizes)
+
+
 def stand_in(name: str, size: Any, *parameters: Array) -> Array:
     """As `template`, for a draw whose sizes may be known only when a graph runs."""
     sizes = size if isinstance(size, tuple | list) else [size]
+    if not (parameters and any(x.ndim for x in parameters)):
+        if size is None:
+            return _NOTHING
+        if all(type(n) is int for n in sizes):
+            return _blank(name, *sizes)
     if not any(map(is_traced, sizes)) and all(n >= 0 for x in parameters for n in x._dims):
         return template(name, size, *parameters)
     shapes = (filled_like(x, False, DataType.BOOL) for x in parameters)

@@ -30,26 +30,12 @@ cdef inline complexes op_subtract(complexes a, complexes b) noexcept nogil:
     return a - b
 
 
-cdef inline bint multiply_parts(Size n, floating* out, const floating* a, const floating* b) noexcept nogil:
-    """C looks for lost infinities after each product, which keeps it from using vectors."""
-    cdef floating parts[2 * BLOCK]
-    cdef int32 lost = 0
-    cdef Size i
-    for i in range(n):
-        parts[2 * i] = a[2 * i] * b[2 * i] - a[2 * i + 1] * b[2 * i + 1]
-        parts[2 * i + 1] = a[2 * i] * b[2 * i + 1] + a[2 * i + 1] * b[2 * i]
-    for i in range(2 * n):
-        lost |= parts[i] != parts[i]
-    if not lost:
-        memcpy(out, parts, 2 * n * sizeof(floating))
-    return not lost
-
-
 cdef inline bint shortcut_multiply(Size n, complexes* out, complexes* a, complexes* b) noexcept nogil:
-    if complexes is complex64:
-        return multiply_parts[float32](n, <float32*>out, <float32*>a, <float32*>b)
-    else:
-        return multiply_parts[float64](n, <float64*>out, <float64*>a, <float64*>b)
+    cdef complexes products[BLOCK]
+    if not loops.multiply_pairs(<char*>products, <char*>a, <char*>b, n * sizeof(complexes), sizeof(complexes)):
+        return False
+    memcpy(out, products, n * sizeof(complexes))
+    return True
 
 
 cdef inline complexes op_multiply(complexes a, complexes b) noexcept nogil:  # reduces, shortcut

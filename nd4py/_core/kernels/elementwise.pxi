@@ -4,6 +4,7 @@ from nd4py._core.dtypes import BY_CODE, CODES
 
 cdef enum:
     BYPASS_BYTES = 512
+    SPREAD_BYTES = 4096  # of the copies of a scalar operand
 
 cdef struct Signatures:
     int arity
@@ -17,7 +18,8 @@ cdef struct Signatures:
 cdef struct Contiguous:
     Loop loop
     char* data[4]  # the output, then the inputs
-    Size sizes[4]
+    Size sizes[4]  # 0 for a scalar, whose data are `run` copies of it
+    Size run
 
 
 # No type holds both int64 and uint64, so comparisons between them go through their order.
@@ -101,10 +103,14 @@ cdef int infer_elementwise(Call* call) noexcept nogil:
 
 cdef void run_contiguous(void* job, Size first, Size last, char* _scratch) noexcept nogil:
     cdef Contiguous* c = <Contiguous*>job
-    c.loop(
-        last - first, c.data[0] + first * c.sizes[0], c.data[1] + first * c.sizes[1],
-        c.data[2] + first * c.sizes[2], c.data[3] + first * c.sizes[3]
-    )
+    cdef Size count
+    while first < last:
+        count = min(last - first, c.run)
+        c.loop(
+            count, c.data[0] + first * c.sizes[0], c.data[1] + first * c.sizes[1],
+            c.data[2] + first * c.sizes[2], c.data[3] + first * c.sizes[3]
+        )
+        first += count
 
 
 cdef void run_bypassing(void* job, Size first, Size last, char* scratch) noexcept nogil:
@@ -112,7 +118,7 @@ cdef void run_bypassing(void* job, Size first, Size last, char* scratch) noexcep
     cdef Contiguous* c = <Contiguous*>job
     cdef Size count, size = c.sizes[0]
     while first < last:
-        count = min(last - first, (BYPASS_BYTES - <Size>(<size_t>(c.data[0] + first * size) % 64)) // size)
+        count = min(last - first, c.run, (BYPASS_BYTES - <Size>(<size_t>(c.data[0] + first * size) % 64)) // size)
         c.loop(
             count, scratch, c.data[1] + first * c.sizes[1], c.data[2] + first * c.sizes[2],
             c.data[3] + first * c.sizes[3]
@@ -169,8 +175,9 @@ cdef int apply_tiled(
 cdef inline int apply_variant(
     Call* call, const Variant* variant, int arity, int cost, Tensor** inputs, const Tensor* out
 ) noexcept nogil:
-    """Call the loop directly if the operands are contiguous and of its types, else tile."""
-    cdef complex128 spread[3][SMALL_SIZE]
+    """Call the loop directly if the operands are contiguous or scalars, and of its types, else tile."""
+    cdef char room[3 * SPREAD_BYTES + 64]
+    cdef char* spread = &room[-<size_t>room % 64]
     cdef Contiguous job
     cdef Size size = size_of(out), width
     cdef bint direct = out.dtype == variant.output and is_contiguous(out)
@@ -179,7 +186,7 @@ cdef inline int apply_variant(
     if size == 0:
         return 0
     memset(&job, 0, sizeof(job))
-    job.loop, job.data[0], job.sizes[0] = variant.loop, out.data, itemsize(out.dtype)
+    job.loop, job.run, job.data[0], job.sizes[0] = variant.loop, size, out.data, itemsize(out.dtype)
     for index in range(arity):
         x = inputs[index]
         width = itemsize(x.dtype)
@@ -188,15 +195,16 @@ cdef inline int apply_variant(
             direct = False
         elif size_of(x) == size:
             direct = is_contiguous(x)
-        elif size_of(x) == 1 and size <= SMALL_SIZE:
-            job.data[index + 1] = <char*>spread[index]
-            loops.copies[width](Matrix(<char*>spread[index], 0, width), Matrix(x.data, 0, 0), 1, size)
+        elif size_of(x) == 1:
+            job.data[index + 1], job.sizes[index + 1] = spread + index * SPREAD_BYTES, 0
+            job.run = min(job.run, SPREAD_BYTES // width)
+            loops.copies[width](Matrix(job.data[index + 1], 0, width), Matrix(x.data, 0, 0), 1, job.run)
         else:
             direct = False
     if not direct:
         return apply_tiled(call, variant, arity, cost, inputs, out)
     if size * cost < 2 * TASK_WORK:
-        variant.loop(size, out.data, job.data[1], job.data[2], job.data[3])
+        run_contiguous(&job, 0, size, NULL)
         return 0
     width = job.sizes[0] + job.sizes[1] + job.sizes[2] + job.sizes[3]
     if cost <= 2 and width * size >= PAST_CACHES and out.data not in (job.data[1], job.data[2], job.data[3]):
@@ -316,7 +324,13 @@ cdef int view_cast(Call* call) noexcept nogil:
 
 
 cdef int execute_cast(Call* call) noexcept nogil:
-    return copy_tensor(call, call.outputs[0], call.inputs[0])
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* out = call.outputs[0]
+    cdef Variant cast
+    if x.dtype == out.dtype or size_of(x) < TASK_WORK:
+        return copy_tensor(call, out, x)
+    cast.loop, cast.inputs[0], cast.output = loops.casts[x.dtype][out.dtype], x.dtype, out.dtype
+    return apply_variant(call, &cast, 1, 1, call.inputs, out)
 
 
 cdef int infer_copy(Call* call) noexcept nogil:

@@ -180,26 +180,26 @@ cdef int picked_shape(Call* call, Size first, Tensor* out) noexcept nogil:
 
 cdef int64* index_offsets(Call* call, Size first, const Tensor* block, const Size* scales) noexcept nogil:
     """The sum of the checked indices, each times its scale, in the shape of `block`; NULL after `fail`."""
-    cdef Owned rooms[2]
+    cdef Owned rooms[3]
     cdef Tensor* x = call.inputs[0]
     cdef Tensor* pair[2]
     cdef Tensor* term
+    cdef Tensor* total
     cdef Size index, axis = check_axis(call, call.attrs[1].value, x.rank)
     for index in range(call.input_count - first):
         term = pair[1] = alias(&rooms[1], call.inputs[first + index])
         term.data, term.dtype = <char*>checked_indices(call, term, x.shape[axis + index], scales[index]), INT64
         if not term.data or plan_output(call, term, NULL) < 0:
             return NULL
-        if index:
-            apply_variant(call, &ADD.variants[INT64], 2, 1, pair, pair[0])
-        elif same_shape(term, block):
+        if index == 0:
             pair[0] = alias(&rooms[0], term)
-        else:
-            pair[0] = temporary(call, &rooms[0], block, INT64)
-            if pair[0]:
-                copy_tensor(call, pair[0], term)
-        if call.error:
+            continue
+        total = pair[0]
+        if not same_shape(total, block):
+            total = alias(&rooms[2], term) if same_shape(term, block) else temporary(call, &rooms[2], block, INT64)
+        if not total or apply_variant(call, &ADD.variants[INT64], 2, 1, pair, total) < 0:
             return NULL
+        pair[0] = total
     return <int64*>pair[0].data
 
 

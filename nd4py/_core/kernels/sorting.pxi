@@ -160,8 +160,11 @@ cdef inline void keep_low_bits(int64* places, Size n, int64 mask) noexcept nogil
         places[i] &= mask
 
 
-cdef bint place_plain_keys(const int64* keys, int64* places, Size n) noexcept nogil:
-    """The stable order of keys that are few, in order already, or of a narrow span; false for others."""
+cdef bint place_plain_keys(const int64* keys, int64* places, Size n, bint whole) noexcept nogil:
+    """The stable order of keys that are few, in order already, or of a narrow span; false for others.
+
+    Counting pays only if the `whole` order is wanted.
+    """
     cdef Size starts[FEW_VALUES + 1]
     cdef Size i = 1, j, rank
     cdef int64 least = keys[0], most = keys[0]
@@ -179,7 +182,7 @@ cdef bint place_plain_keys(const int64* keys, int64* places, Size n) noexcept no
         return True
     for i in range(n):
         least, most = min(least, keys[i]), max(most, keys[i])
-        if <uint64>(most - least) >= <uint64>min(n, FEW_VALUES):
+        if <uint64>(most - least) >= <uint64>min(n, FEW_VALUES) or not whole:
             return False
     memset(starts, 0, (most - least + 2) * sizeof(Size))
     for i in range(n):
@@ -203,7 +206,7 @@ cdef void argsort_rows(void* job, Size first, Size last, char* scratch) noexcept
         one.x, one.keys, done = s.x + row * s.length * itemsize(s.dtype), scratch, 0
         parallel_for(s.call, encode_keys, &one, s.length, 1, 0)
         places = s.places + row * s.length if s.head == s.length else <int64*>scratch + s.length
-        if not place_plain_keys(keys, places, s.length):
+        if not place_plain_keys(keys, places, s.length, s.kth == NULL and s.head == s.length):
             count_up(0, 1, lend(<uint64*>places, s.length))
             for index in range(s.kth_count):
                 order_places(s, keys, places + done, s.length - done, s.kth[index] - done, s.kth[index] - done + 1)

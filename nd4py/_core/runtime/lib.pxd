@@ -175,6 +175,7 @@ cdef struct Loops:
     Copy copies[MAX_ITEM + 1]  # by item size
     Product products[DTYPES]
     void (*bypass)(char* to, const char* x, Size size) noexcept nogil  # a copy past the caches
+    bint (*multiply_pairs)(char* out, const char* a, const char* b, Size size, int item) noexcept nogil
     Packer packers[2]  # of float32 and of float64
     Size panel_bytes
     Search searches[DTYPES]

@@ -22,22 +22,26 @@ cdef inline integer op_remainder__integer(integer a, integer b) noexcept nogil: 
 cdef inline bint divide_by_one_number(
     Size n, integer* out, const integer* a, const integer* b, bint remainder
 ) noexcept nogil:
-    """Multiply by the scaled reciprocal, rounded up, which is exact for numbers without their top bit."""
-    cdef integer divisor = b[0], sign, whole
-    if <integer>-1 > 0 or divisor < 2 or n < 16 or not is_uniform[integer](b, n):
+    """Multiply by the scaled reciprocal, whose top bit is left out and added back (Granlund and Montgomery)."""
+    cdef integer divisor = b[0], sign, size, high, whole
+    if divisor < 2 or n < 16 or not is_uniform[integer](b, n):
         return False
-    cdef int bits = 8 * sizeof(integer), shift = 63 - leading_zeros(divisor - 1)
-    cdef uint64 factor = <uint64>(((<uint128>1) << (bits + shift)) // <uint64>divisor) + 1
+    cdef int bits = 8 * sizeof(integer), shift = (63 - leading_zeros(divisor - 1)) & (bits - 1)
+    cdef uint64 factor = <uint64>(((((<uint128>2) << shift) - <uint64>divisor) << bits) // <uint64>divisor) + 1
     cdef Size i
     for i in range(n):
-        sign = a[i] >> (bits - 1)  # floor(a / d) is ~(~a / d) for a negative a
-        if sizeof(integer) <= 2:
-            whole = <integer>(<uint32><uint16>(a[i] ^ sign) * <uint16>factor >> (bits + shift))
+        sign = -<integer>(a[i] < 0)  # floor(a / d) is ~(~a / d) for a negative a
+        size = a[i] ^ sign
+        if sizeof(integer) == 1:
+            high = <integer>(<uint16>(<uint8>size * <uint8>factor) >> 8)
+        elif sizeof(integer) == 2:
+            high = <integer>(<uint32><uint16>size * <uint16>factor >> 16)
         elif sizeof(integer) == 4:
-            whole = <integer>(<uint64><uint32>(a[i] ^ sign) * <uint32>factor >> (bits + shift))
+            high = <integer>(<uint64><uint32>size * <uint32>factor >> 32)
         else:
-            whole = <integer>(<uint64>(<uint128><uint64>(a[i] ^ sign) * factor >> 64) >> shift)
-        out[i] = a[i] - (whole ^ sign) * divisor if remainder else whole ^ sign
+            high = <integer>(<uint128><uint64>size * factor >> 64)
+        whole = <integer>(<integer>(high + (<integer>(size - high) >> 1)) >> shift) ^ sign
+        out[i] = a[i] - whole * divisor if remainder else whole
     return True
 
 

@@ -50,6 +50,48 @@ INLINE void transpose_half(char *to, ptrdiff_t row_stride, const char *from, ptr
 }
 #endif
 
+/* Multiplies `size` bytes of complex numbers. False if it cannot, or if a product is NaN, for which C has
+ * further rules that keep compilers from using vectors. */
+static int multiply_pairs(char *out, const char *a, const char *b, ptrdiff_t size, int item)
+{
+#ifdef __AVX2__
+    __m256 lost = _mm256_setzero_ps();
+    if (size % 32) return 0;
+    for (ptrdiff_t i = 0; item == 8 && i < size; i += 32) {
+        __m256 x = (__m256)LOAD_LANES(a + i), y = (__m256)LOAD_LANES(b + i);
+        x = _mm256_addsub_ps(x * _mm256_moveldup_ps(y), _mm256_permute_ps(x, 0xB1) * _mm256_movehdup_ps(y));
+        lost = _mm256_or_ps(lost, (__m256)(x != x));
+        STORE_LANES(out + i, (__m256i)x);
+    }
+    for (ptrdiff_t i = 0; item == 16 && i < size; i += 32) {
+        __m256d x = (__m256d)LOAD_LANES(a + i), y = (__m256d)LOAD_LANES(b + i);
+        x = _mm256_addsub_pd(x * _mm256_movedup_pd(y), _mm256_permute_pd(x, 5) * _mm256_permute_pd(y, 15));
+        lost = _mm256_or_ps(lost, (__m256)(x != x));
+        STORE_LANES(out + i, (__m256i)x);
+    }
+    return !_mm256_movemask_ps(lost);
+#else
+    return 0;
+#endif
+}
+
+/* memcpy, except for a target that lies just after its source within their pages, as a shifted copy's does.
+ * There the string instruction that libraries use runs ten times slower on AMD's CPUs. */
+INLINE void copy_bytes(char *to, const char *from, ptrdiff_t size)
+{
+#ifdef __AVX2__
+    if (size >= 1024 && ((uintptr_t)to - (uintptr_t)from - 1) % 4096 < 63) {
+        for (ptrdiff_t done = 0; done < size - 32; done += 32) {
+            STORE_LANES(to + done, LOAD_LANES(from + done));
+            __asm__("" : "+r"(done)); /* or the compiler would call memcpy after all */
+        }
+        STORE_LANES(to + size - 32, LOAD_LANES(from + size - 32));
+        return;
+    }
+#endif
+    memcpy(to, from, size);
+}
+
 /* A copy whose whole cache lines are written without being read first, and without evicting others. */
 static void bypass(char *to, const char *from, ptrdiff_t size)
 {

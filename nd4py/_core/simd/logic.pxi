@@ -81,9 +81,28 @@ cdef inline integer op_bitwise_invert(integer x) noexcept nogil:
 
 # A count that is negative or at least the width shifts every bit out, as in NumPy.
 
-cdef inline integer op_bitwise_left_shift(integer a, integer b) noexcept nogil:
+cdef inline integer op_bitwise_left_shift(integer a, integer b) noexcept nogil:  # shortcut
     return a << b if 0 <= b < <integer>(8 * sizeof(integer)) else 0
 
 
-cdef inline integer op_bitwise_right_shift(integer a, integer b) noexcept nogil:
+cdef inline integer op_bitwise_right_shift(integer a, integer b) noexcept nogil:  # shortcut
     return a >> b if 0 <= b < <integer>(8 * sizeof(integer)) else <integer>-1 if a < 0 else 0
+
+
+cdef inline bint shift_all(Size n, integer* out, const integer* a, const integer* b, bint left) noexcept nogil:
+    """Vectors of narrow integers can shift only by one count."""
+    cdef int count = b[0] & (8 * sizeof(integer) - 1)
+    cdef Size i
+    if sizeof(integer) == 4 or <integer>count != b[0] or not is_uniform[integer](b, n):
+        return False
+    for i in range(n):
+        out[i] = a[i] << count if left else a[i] >> count
+    return True
+
+
+cdef inline bint shortcut_bitwise_left_shift(Size n, integer* out, integer* a, integer* b) noexcept nogil:
+    return shift_all(n, out, a, b, True)
+
+
+cdef inline bint shortcut_bitwise_right_shift(Size n, integer* out, integer* a, integer* b) noexcept nogil:
+    return shift_all(n, out, a, b, False)

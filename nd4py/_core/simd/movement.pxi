@@ -4,6 +4,8 @@ from libc.string cimport memcpy
 
 cdef extern from "simd/lanes.h" nogil:
     Size transpose_squares(char* to, Size row_stride, const char* x, Size line_stride, Size rows, Size lines, int size)
+    void copy_bytes(char* to, const char* x, Size size)
+    bint multiply_pairs(char* out, const char* a, const char* b, Size size, int item) noexcept
     void bypass(char* to, const char* x, Size size) noexcept
 
 cdef enum:
@@ -24,7 +26,7 @@ cdef inline void copy_lines(
     for row in range(rows):
         out, x = to.data + row * to.row_stride, source.data + row * source.row_stride
         if to.column_stride == size and source.column_stride == size:
-            memcpy(out, x, columns * size)
+            copy_bytes(out, x, columns * size)
         elif to.column_stride == size and source.column_stride == 0:
             value = (<const word*>x)[0]
             for column in range(columns):
@@ -117,4 +119,4 @@ cdef void ramp(double* out, Size first, Size n, double start, double step) noexc
 
 loops.copies[1], loops.copies[2], loops.copies[4] = copy_8, copy_16, copy_32
 loops.copies[8], loops.copies[16] = copy_64, copy_128
-loops.ramp, loops.bypass = ramp, bypass
+loops.ramp, loops.bypass, loops.multiply_pairs = ramp, bypass, multiply_pairs

@@ -36,7 +36,7 @@ cdef inline floating op_erfc(floating x) noexcept nogil:  # cost 20
     cdef floating square = size * size
     cdef floating t = (size - three) / (size + three), p  # fitted to (x + 1/2) exp(x^2) erfc(x) - 1/2
     if floating is float32:
-        lost = <float32>(<float64>size * size - square)
+        lost = fma32(size, size, -square) if HAS_FMA else <float32>(<float64>size * size - square)
         p = cubic(t, -0.0003185395, 0.00087497267, 0.0012332285, -0.0118517)
         p = cubic(t, p, 0.03416002, -0.05964375, 0.06482212)
         p = cubic(t, p, -0.023780601, -0.06781054, 0.12650402)
