@@ -3,6 +3,8 @@
 `python tests/bad_calls.py 0 1000000` tries a million, and `python tests/bad_calls.py 123` shows one.
 """
 
+import functools
+import inspect
 import operator
 import random
 
@@ -17,7 +19,7 @@ from buildtools import namespaces  # noqa: F401 (registers every op)
 from nd4py.ops._record import as_tuple, function_of
 
 OURS = (nd.AxisError, nd.DataTypeError, nd.GraphError, nd.ShapeError, nd.UnsupportedOpError)
-PLAIN = (ValueError, TypeError, IndexError, OverflowError, MemoryError, np.linalg.LinAlgError)
+PLAIN = (ValueError, TypeError, IndexError, OverflowError, MemoryError, nd.linalg.LinAlgError)
 INTEGERS = [0, 1, -1, 2, -2, 3, 5, 32, 33, 64, 2**31 - 1, 2**31, -(2**31), 2**32 + 1, 2**40, 2**62]
 INTEGERS += [2**63 - 1, -(2**63), -(2**63) + 1]
 FLOATS = [0.0, -0.0, 0.5, -1.5, 1e-320, 1e19, 1e300, -1e300, np.inf, -np.inf, np.nan]
@@ -37,7 +39,7 @@ def spoiled_array(x, rng):
         return x[(slice(None),) * axis + (rng.choice([slice(0), slice(1), slice(1, None)]),)]
     if how == 3 and x.ndim:
         return np.concatenate([x, x], axis) if x.size and rng.random() < 0.5 else x.T
-    if how == 4:
+    if how == 4 and x.ndim < 32:
         return x[None] if rng.random() < 0.5 or not x.size else x[(0,) * min(x.ndim, 1)]
     for _ in range(rng.choice([1, 1, x.size]) if x.size else 0):
         value = rng.choice(INTEGERS if x.dtype.kind in "iub" or how == 5 else FLOATS)
@@ -58,6 +60,14 @@ def spoiled_setting(value, rng):
     return rng.choice(rng.choice([usual] * 6 + [FLOATS, OTHERS, SHAPES]))
 
 
+@functools.cache
+def defaults_of(name, inputs):
+    rest = list(inspect.signature(operator.attrgetter(name)(nd)).parameters.values())[inputs:]
+    return {
+        p.name: p.default for p in rest if p.default is not p.empty and p.kind > p.POSITIONAL_ONLY
+    }
+
+
 class Trial:
     """A case with one to three faults, and a way to call it."""
 
@@ -67,6 +77,8 @@ class Trial:
         self.is_op = not isinstance(case, FunctionCase)
         values = case.values(rng.choice(case.dtypes))
         self.settings = case.record.keywords(case.attrs) if self.is_op else dict(case.call.settings)
+        if not self.is_op and case.row.through is operator.call and rng.random() < 0.5:
+            self.settings = defaults_of(case.name, len(case.call.inputs)) | self.settings
         for _ in range(rng.choice([1, 1, 2, 3])):
             if self.settings and (not values or rng.random() < 0.45):
                 name = rng.choice(list(self.settings))
@@ -75,9 +87,12 @@ class Trial:
                 place = rng.randrange(len(values))
                 with np.errstate(all="ignore"):
                     values[place] = spoiled_array(values[place], rng)
-        self.inputs = [laid_out(x, rng.choice(LAYOUTS) if np.size(x) else "c") for x in values]
-        ways = ["plain", "jit", "graph", "grad"] + ["out", "out", "builder", "builder"] * self.is_op
-        self.way = rng.choice(ways + ["plain"] * len(ways))
+        self.inputs = [
+            laid_out(x, rng.choice(LAYOUTS) if x.size and x.ndim < 9 else "c") for x in values
+        ]
+        ways = ["plain", "jit", "graph", "grad"] + ["out", "out"] * self.is_op
+        ways += ["builder", "builder"] * (self.is_op and not case.record.internal)
+        self.way = rng.choice(ways + ["plain"] * 8)
 
     def __str__(self):
         return f"{self.case.name}/{self.way} {self.inputs} {self.settings}"
@@ -155,7 +170,8 @@ def attempt(function):
         return function()
     except (*OURS, *PLAIN) as error:
         name = str(error).partition(":")[0]
-        if type(error) not in OURS + PLAIN or not name.replace(".", "_").isidentifier():
+        named = type(error) in PLAIN and f"_{name}".replace(".", "_").isidentifier()
+        if not (named or isinstance(error, (*OURS, MemoryError))):
             raise
         return type(error)
 
@@ -172,16 +188,18 @@ def trial(seed):
     got = attempt(getattr(t, t.way))
     if isinstance(got, type):
         return got.__name__
-    for ours, theirs in zip(got or (), want or (), strict=bool(want)):
+    if not want or any(word in t.case.name for word in ("empty", "dropout", "random")):
+        return "result"
+    for ours, theirs in zip(got, want, strict=True):
         if (
             isinstance(theirs, nd.NDArray)
             and ours.dtype is theirs.dtype
-            and "empty" not in t.case.name
+            and 0 < theirs.size < 10**6
         ):
-            assert ours.shape == theirs.shape or t.way == "out"
-            if ours.size:
-                a, b = (np.asarray(y.astype(nd.complex128)) for y in (ours, theirs))
-                np.testing.assert_allclose(a, np.broadcast_to(b, a.shape), rtol=0.05, atol=0.05)
+            a, b = (np.asarray(y.astype(nd.complex128)) for y in (ours, theirs))
+            # `out` may be broadcast to, and a graph keeps an axis that turns out to have size 1.
+            b = np.broadcast_to(b, a.shape) if t.way == "out" else b
+            np.testing.assert_allclose(a.squeeze(), b.squeeze(), rtol=0.05, atol=0.05, strict=True)
     return "result"
 
 

@@ -13,7 +13,7 @@ import warnings
 import nd4py as nd
 
 SANITIZED = bool(os.environ.get("ND4PY_SANITIZE"))
-SECONDS = 120 if SANITIZED else 30  # for one trial
+SECONDS = 120 if SANITIZED else int(os.environ.get("TRIAL_SECONDS", 20))  # for one trial
 
 
 def cap_memory(more=1 << 30):
@@ -76,7 +76,8 @@ def main(trial, describe):
         print(trial(options.first))
         return
     outcomes, faults = run(trial, range(options.first, options.last))
+    warnings.simplefilter("ignore")
     for seed, fault in faults.items():
-        print(seed, describe(seed).split()[0], " ".join(fault.split()))
+        print(seed, describe(seed).split()[0], " ".join(fault.split()), flush=True)
     print(dict(outcomes))
     raise SystemExit(bool(faults))
