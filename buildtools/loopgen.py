@@ -67,7 +67,7 @@ cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c)
         start = end
 """
 
-# A function with a shortcut, which does a block with the same bits, or else writes nothing and says so.
+# A function with a shortcut, which does a block with the same bits, or else says so and keeps its inputs.
 SHORTCUT_LOOP = """
 cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
     cdef Size i, end, start = 0
@@ -100,7 +100,7 @@ cdef {type} {loop}_run(const {type}* x, Size n) noexcept nogil:
     if n > 64 * {lanes}:
         done = (n // 2 + {lanes} - 1) // {lanes} * {lanes}
         return {call}({loop}_run(x, done), {loop}_run(x + done, n - done))
-    if n >= {lanes}:
+{screen}    if n >= {lanes}:
         for j in range({lanes}):
             lanes[j] = x[j]
         done = {lanes}
@@ -145,6 +145,11 @@ cdef void {loop}_columns(char* out, const char* x, Size rows, Size columns, Size
         row += 4
     for row in range(row, rows):
         {loop}(columns, out, out, x + row * stride, NULL)
+"""
+
+SCREEN = """\
+    if n >= 4 * {lanes} and screened_{name}[{type}](x, n, &result):
+        return result
 """
 
 MERGE_LANES = """\
@@ -200,7 +205,7 @@ def element(c_type: str, pointer: str) -> str:
     return f"(<const {c_type}*>{pointer})[i]"
 
 
-def folds(loop: str, call: str, c_type: str) -> str:
+def folds(loop: str, call: str, c_type: str, screened: str) -> str:
     """Return the reductions along rows and columns by one binary function."""
     lanes = 1024 // int(re.sub(r"\D", "", c_type))
     halves = [lanes >> level for level in range(1, lanes.bit_length())]
@@ -210,6 +215,7 @@ def folds(loop: str, call: str, c_type: str) -> str:
         call=call,
         type=c_type,
         lanes=lanes,
+        screen=SCREEN.format(lanes=lanes, name=screened, type=c_type) if screened else "",
         merge_lanes="\n".join(step.format(half=half, call=call) for step, half in steps),
         runs=[f"x[done + {k * lanes} + j]" for k in range(4)],
         rows=[element(c_type, f"(x + (row + {k}) * stride)") for k in range(4)],
@@ -246,7 +252,8 @@ def function_loops(source: str, fused: dict[str, list[str]]) -> Iterator[str]:
                 yield LOOP.format(loop=loop, result=result, expression=f"{call}({arguments})")
             reductions = "NULL, NULL"
             if "reduces" in match["notes"]:
-                yield folds(loop, call, member)
+                screened = "screened" in match["notes"] and member in fused["floating"]
+                yield folds(loop, call, member, match["name"] * screened)
                 reductions = f"{loop}_rows, {loop}_columns"
             row_loops = "NULL, NULL"
             if "by rows" in match["notes"] and member in fused["floating"]:

@@ -146,3 +146,16 @@ def test_nan_extremes_in_one_pass(dtype):
         for axis in (None, 0, 1):
             got = getattr(nd, name)(x, axis).astype(nd.float64)
             assert_same(got, getattr(np, name)(x.astype("float64"), axis))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("n", [64, 129, 1000, 9001])
+def test_extremes_wherever_they_and_nans_lie(dtype, n):
+    places = np.unique(np.concatenate([[0, n - 1], RNG.integers(0, n, 40)]))
+    for value in (np.nan, np.inf, -np.inf, 9, -9):
+        x = RNG.normal(size=(len(places), n)).astype(dtype)
+        x[::3, n // 2] = -value
+        x[range(len(places)), places] = value
+        for name in ("max", "min", "argmax", "argmin"):
+            for view in (x, x[:, ::-1]):
+                assert_same(getattr(nd, name)(view, 1), getattr(np, name)(view, 1))

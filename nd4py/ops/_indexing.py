@@ -193,8 +193,12 @@ def _without_traced_slices(x: Array, key: Any) -> tuple[list[tuple[int, Array]],
     return found, tuple(entries)
 
 
-@replayed
 def _get_by_arrays(x: Array, key: Any) -> Array:
+    return x[_read_entry(key)] if type(key) is list else _get_by_entries(x, key)
+
+
+@replayed
+def _get_by_entries(x: Array, key: Any) -> Array:
     traced, rest = _without_traced_slices(x, key)
     for axis, places in traced:
         x = take(x, places, axis)

@@ -193,8 +193,8 @@ def pad(
         raise UnsupportedOpError(f"pad: mode must be one of {get_args(PadMode)}, got {mode!r}")
     if isinstance(pad_width, dict):
         by_axis = {check_axis("pad", axis, given.ndim): w for axis, w in pad_width.items()}
-        widths = (by_axis.get(axis, 0) for axis in range(given.ndim))
-        pad_width = [w if is_sequence(w) else (w, w) for w in widths]
+        chosen = (by_axis.get(axis, 0) for axis in range(given.ndim))
+        pad_width = [w if is_sequence(w) else (w, w) for w in chosen]
     values = astype(
         _pairs("constant_values", constant_values, given.ndim, given.dtype), given.dtype
     )

@@ -87,7 +87,8 @@ def _round_floats(x: Array, decimals: int) -> Array:
     digits = min(max(decimals, -decimals), 400)
     first, second = 10.0 ** min(digits, 308), 10.0 ** max(digits - 308, 0)
     scaled = wide * first * second if decimals > 0 else wide / first
-    result = rint(scaled) / first / second if decimals > 0 else rint(scaled) * first
+    result = rint(scaled) / first if decimals > 0 else rint(scaled) * first
+    result = result if second == 1 else result / second
     # A number that has no digits to lose must not change by the scaling, or overflow.
     return cast(where(abs(scaled) < 2 / finfo(wide.dtype).eps, result, wide), x.dtype)
 

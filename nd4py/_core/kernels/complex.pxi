@@ -31,10 +31,12 @@ cdef inline complexes op_subtract(complexes a, complexes b) noexcept nogil:
 
 
 cdef inline bint shortcut_multiply(Size n, complexes* out, complexes* a, complexes* b) noexcept nogil:
-    cdef complexes products[BLOCK]
+    cdef complexes spare[BLOCK]
+    cdef complexes* products = &spare[0] if out == a or out == b else out
     if not loops.multiply_pairs(<char*>products, <char*>a, <char*>b, n * sizeof(complexes), sizeof(complexes)):
         return False
-    memcpy(out, products, n * sizeof(complexes))
+    if products != out:
+        memcpy(out, products, n * sizeof(complexes))
     return True
 
 

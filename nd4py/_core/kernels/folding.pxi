@@ -69,6 +69,18 @@ cdef void fold_rows(void* job, Size first, Size last, char* scratch) noexcept no
             )
 
 
+cdef void place_in_pieces(void* job, Size first, Size last, char* scratch) noexcept nogil:
+    """Turn the number of the piece that holds each row's extreme into the place of that extreme."""
+    cdef const Folding* f = <const Folding*>job
+    cdef Size size = itemsize(f.variant.output), row, start, count
+    cdef char* x
+    for row in range(first, last):
+        start = f.places[row] * f.piece
+        count = min(f.piece, f.length - start)
+        x = fetch(f, row * f.length + start, count, scratch, scratch + f.room * size)
+        f.places[row] = start + loops.searches[f.variant.output](x, count, f.out + row * size)
+
+
 cdef void fold_narrow(const Folding* f, char* out, char* x, Size rows, char* spare) noexcept nogil:
     cdef Size size = f.inner * itemsize(f.variant.output), abreast = NARROW // f.inner
     cdef Size left = rows % abreast
@@ -123,26 +135,20 @@ cdef Size cut_pieces(Folding* f) noexcept nogil:
 
 cdef int fold(Call* call, Folding f) noexcept nogil:
     """Fold into f.out, and f.places if set. No axis is empty."""
-    cdef Size size = itemsize(f.variant.output), tasks = cut_pieces(&f), row
-    cdef char* out = f.out
-    cdef int64* places = f.places
+    cdef Size size = itemsize(f.variant.output), tasks = cut_pieces(&f)
+    cdef Size scratch = f.room * (size + max(size, f.walk.itemsize))
+    cdef Folding parts = f
     if f.pieces > 1:
-        f.out = borrow(call, f.outer * f.pieces * f.inner, size)
-        f.places = <int64*>borrow(call, f.outer * f.pieces, 8) if places else NULL
+        parts.out, parts.places = borrow(call, f.outer * f.pieces * f.inner, size), NULL
         if call.error:
             return -1
-    if parallel_for(
-        call, fold_rows if f.inner == 1 else fold_columns, &f, tasks, f.piece * f.width,
-        f.room * (size + max(size, f.walk.itemsize))
-    ) < 0:
+    if parallel_for(call, fold_rows if f.inner == 1 else fold_columns, &parts, tasks, f.piece * f.width, scratch) < 0:
         return -1
     if f.pieces == 1:
         return 0
-    if fold_packed(call, f.variant, f.out, f.outer, f.pieces, f.inner, out, places) < 0:
+    if fold_packed(call, f.variant, parts.out, f.outer, f.pieces, f.inner, f.out, f.places) < 0:
         return -1
-    for row in range(f.outer if places else 0):
-        places[row] = f.places[row * f.pieces + places[row]]
-    return 0
+    return parallel_for(call, place_in_pieces, &f, f.outer, f.piece, scratch) if f.places else 0
 
 
 cdef int fold_packed(

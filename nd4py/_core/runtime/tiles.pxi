@@ -37,15 +37,30 @@ cdef inline bint is_stream(const Instruction* step, const Walk* operands) noexce
     return walk.strides[last] == walk.itemsize and (last == 0 or walk.strides[last - 1] != 0)
 
 
+cdef inline bint is_direct(const Program* program, const Walk* operands) noexcept nogil:
+    """Whether one loop runs on the operands where they lie, so that no buffer has to fit a cache."""
+    cdef const Instruction* step
+    cdef int index
+    for index in range(program.length):
+        step = &program.code[index]
+        if step.code != (APPLY if index == program.length - 1 else LOAD) or step.operand < 0 or step.per_row:
+            return False
+        if operands[step.operand].strides[operands[step.operand].rank - 1] != step.itemsize:
+            return False
+    return True
+
+
 cdef inline void cut_tiles(
     Tiling* tiling, const Program* program, const Walk* operands, Size rows, Size columns
 ) noexcept nogil:
-    cdef Size tile = TILE if program.widest <= 4 else TILE // 2
+    cdef Size tile = 4 * TILE // min(max(program.widest, 1), 8)
     cdef int index, flat = 0
     for index in range(program.length if rows * columns >= UNCACHED else 0):
         flat += is_stream(&program.code[index], operands) and operands[program.code[index].operand].rank == 1
     if flat >= 4:  # their tiles, and those that are fetched ahead, must all fit the L1 cache
         tile //= 2
+    elif columns > tile and <double>rows * columns * program.widest < PAST_CACHES // 4 and is_direct(program, operands):
+        tile = TASK_WORK
     tiling.program, tiling.operands, tiling.rows, tiling.columns = program, operands, rows, columns
     tiling.tile_rows, tiling.tile_columns, tiling.pieces = 1, columns, 1
     if columns <= tile:

@@ -82,14 +82,49 @@ cdef inline real op_sign(real x) noexcept nogil:
     return <real>1 if x > 0 else <real>-1 if x < 0 else <real>0 if x == 0 else x
 
 
-cdef inline real op_maximum(real a, real b) noexcept nogil:  # reduces
+cdef inline real op_maximum(real a, real b) noexcept nogil:  # reduces, screened
     cdef real larger = a if a > b else b
     return a if a != a else larger
 
 
-cdef inline real op_minimum(real a, real b) noexcept nogil:  # reduces
+cdef inline real op_minimum(real a, real b) noexcept nogil:  # reduces, screened
     cdef real smaller = a if a < b else b
     return a if a != a else smaller
+
+
+cdef inline floating further(floating a, floating b, bint upward) noexcept nogil:
+    return (a if a > b else b) if upward else (a if a < b else b)
+
+
+cdef inline bint screened_extreme(const floating* x, Size n, floating* result, bint upward) noexcept nogil:
+    """Compare without a thought for NaN, which a sum on the side reveals more cheaply; false if it does."""
+    cdef floating best[32]
+    cdef floating sums[32]
+    cdef Size lanes = 128 // sizeof(floating), done = 0, j
+    cdef const floating* part
+    for j in range(lanes):
+        best[j], sums[j] = x[j], 0
+    while done < n:
+        part = x + min(done, n - 2 * lanes)  # the last step may overlap the one before
+        for j in range(lanes):
+            best[j] = further[floating](best[j], further[floating](part[j], part[lanes + j], upward), upward)
+            sums[j] += part[j] + part[lanes + j]
+        done += 2 * lanes
+    for _ in range(5 if floating is float32 else 4):
+        lanes //= 2
+        for j in range(lanes):
+            best[j], sums[j] = further(best[j], best[lanes + j], upward), sums[j] + sums[lanes + j]
+    if sums[0] == sums[0]:
+        result[0] = best[0]
+    return sums[0] == sums[0]
+
+
+cdef inline bint screened_maximum(const floating* x, Size n, floating* result) noexcept nogil:
+    return screened_extreme(x, n, result, True)
+
+
+cdef inline bint screened_minimum(const floating* x, Size n, floating* result) noexcept nogil:
+    return screened_extreme(x, n, result, False)
 
 
 cdef inline floating op_fmax(floating a, floating b) noexcept nogil:  # reduces

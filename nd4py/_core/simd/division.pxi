@@ -27,7 +27,8 @@ cdef inline bint divide_by_one_number(
     if divisor < 2 or n < 16 or not is_uniform[integer](b, n):
         return False
     cdef int bits = 8 * sizeof(integer), shift = (63 - leading_zeros(divisor - 1)) & (bits - 1)
-    cdef uint64 factor = <uint64>(((((<uint128>2) << shift) - <uint64>divisor) << bits) // <uint64>divisor) + 1
+    cdef integer factor = <integer>(((((<uint128>2) << shift) - <uint64>divisor) << bits) // <uint64>divisor)
+    factor += 1
     cdef Size i
     for i in range(n):
         sign = -<integer>(a[i] < 0)  # floor(a / d) is ~(~a / d) for a negative a
@@ -39,7 +40,7 @@ cdef inline bint divide_by_one_number(
         elif sizeof(integer) == 4:
             high = <integer>(<uint64><uint32>size * <uint32>factor >> 32)
         else:
-            high = <integer>(<uint128><uint64>size * factor >> 64)
+            high = <integer>(<uint128><uint64>size * <uint64>factor >> 64)
         whole = <integer>(<integer>(high + (<integer>(size - high) >> 1)) >> shift) ^ sign
         out[i] = a[i] - whole * divisor if remainder else whole
     return True

@@ -2,7 +2,8 @@
 #
 # A function named op_NAME, or op_NAME__ANYTHING, is the scalar maths of the element-wise function
 # NAME. The build writes a loop for each type that its signature allows (buildtools/loopgen.py).
-# A comment after the signature may say "reduces", for folds along axes; "by rows", for float loops
+# A comment after the signature may say "reduces", for folds along axes; "screened", which first offers
+# a row of floats to screened_NAME; "by rows", for float loops
 # that take one operand per row; "cost N", in cheap operations per element; "libm beyond F",
 # which leaves arguments larger than the function F gives to the C library's NAME; "quick", which
 # uses quick_NAME on blocks where rarity_for_NAME is nowhere negative; and "shortcut", which first offers
