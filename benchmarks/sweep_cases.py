@@ -77,11 +77,11 @@ def dtypes() -> Iterator[Case]:
         a[::2].copy()"""
     exact = "xp.sum(a); xp.mean(a); xp.cumsum(a)"  # NumPy's sums of 16-bit floats stall or overflow
     ordered = "xp.maximum(a, b); xp.max(a); xp.argmax(a); a < b"
-    whole = "a // b; a % b; a // 7; a % 7; a ** 2; a ** 3; a / b; xp.clip(a, 5, 50); xp.sort(a)"
+    whole = "a // b; a % b; a // 7; a % 7; a ** 2; a ** 3; a / b; xp.clip(a, 5, 50)"
     for dtype in DTYPES:
         codes = [every, *[exact] * (dtype not in FLOATS[:2]), *[ordered] * (dtype not in COMPLEX)]
-        codes += [whole.replace("; xp.sort(a)", "")] * (dtype in FLOATS and dtype != "bfloat16")
-        codes += [whole, "a & b; a >> 2"] * (dtype in INTEGERS)
+        codes += [whole] * (dtype in FLOATS and dtype != "bfloat16")
+        codes += [whole, "a & b; a >> 2; xp.sort(a)"] * (dtype in INTEGERS)
         codes += ["xp.sqrt(a); xp.log(a); xp.exp(-a); xp.sin(a)"] * (dtype in FLOATS + COMPLEX)
         codes += ["xp.floor(a); xp.isnan(a); a ** 1.5"] * (dtype in FLOATS)
         codes += ["a / b; xp.conj(a)"] * (dtype in COMPLEX)
@@ -240,16 +240,15 @@ def layers() -> Iterator[Case]:
         b=(32,),
     )
     for rows, width in ((1024, 384), (16_384, 16)):
-        x, w = (rows, width), (width,)
-        yield from layer(f"nn.layer_norm(x, {w}, w, b)", x=x, w=w, b=w)
-        yield from layer(f"nn.rms_norm(x, {w}, w)", x=x, w=w)
+        table, row = (rows, width), (width,)
+        yield from layer(f"nn.layer_norm(x, {row}, w, b)", x=table, w=row, b=row)
+        yield from layer(f"nn.rms_norm(x, {row}, w)", x=table, w=row)
         for code in ("softmax(x, -1)", "softmax(x, 0)", "gelu(x)"):
-            yield from layer(f"nn.{code}", x=x)
-        indices = Data((4096,), "int64", "uniform", rows)
-        yield from layer("nn.embedding(i, x)", x=x, i=indices)
-        yield from layer("x[:, i]", x=x, i=Data((64,), "int64", "uniform", width))
+            yield from layer(f"nn.{code}", x=table)
+        yield from layer("nn.embedding(i, x)", x=table, i=Data((4096,), "int64", "uniform", rows))
+        yield from layer("x[:, i]", x=table, i=Data((64,), "int64", "uniform", width))
         indices = Data((rows, 8), "int64", "uniform", width)
-        yield from layer("xp.take_along_axis(x, i, 1)", "xp.gather(x, 1, i)", x=x, i=indices)
+        yield from layer("xp.take_along_axis(x, i, 1)", "xp.gather(x, 1, i)", x=table, i=indices)
     for shape in ((8, 8, 128, 32), (1, 4, 1024, 64), (64, 4, 16, 16)):
         for causal in (False, True):
             ours = f"nn.dot_product_attention(q, k, v, causal={causal})"

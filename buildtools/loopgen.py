@@ -148,7 +148,7 @@ cdef void {loop}_columns(char* out, const char* x, Size rows, Size columns, Size
 """
 
 SCREEN = """\
-    if n >= 4 * {lanes} and screened_{name}[{type}](x, n, &result):
+    if screened_{name}[{type}](x, n, &result):
         return result
 """
 
@@ -215,7 +215,7 @@ def folds(loop: str, call: str, c_type: str, screened: str) -> str:
         call=call,
         type=c_type,
         lanes=lanes,
-        screen=SCREEN.format(lanes=lanes, name=screened, type=c_type) if screened else "",
+        screen=SCREEN.format(name=screened, type=c_type) if screened else "",
         merge_lanes="\n".join(step.format(half=half, call=call) for step, half in steps),
         runs=[f"x[done + {k * lanes} + j]" for k in range(4)],
         rows=[element(c_type, f"(x + (row + {k}) * stride)") for k in range(4)],

@@ -100,17 +100,21 @@ cdef inline bint screened_extreme(const floating* x, Size n, floating* result, b
     """Compare without a thought for NaN, which a sum on the side reveals more cheaply; false if it does."""
     cdef floating best[32]
     cdef floating sums[32]
-    cdef Size lanes = 128 // sizeof(floating), done = 0, j
+    cdef Size lanes = 32, done = 0, j  # GCC would unroll fewer before it tries vectors
     cdef const floating* part
+    cdef floating a, b, c, d
+    if n < 4 * lanes:
+        return False
     for j in range(lanes):
         best[j], sums[j] = x[j], 0
     while done < n:
-        part = x + min(done, n - 2 * lanes)  # the last step may overlap the one before
+        part = x + min(done, n - 4 * lanes)  # the last step may overlap the one before
         for j in range(lanes):
-            best[j] = further[floating](best[j], further[floating](part[j], part[lanes + j], upward), upward)
-            sums[j] += part[j] + part[lanes + j]
-        done += 2 * lanes
-    for _ in range(5 if floating is float32 else 4):
+            a, b, c, d = part[j], part[lanes + j], part[2 * lanes + j], part[3 * lanes + j]
+            best[j] = further[floating](best[j], further(further(a, b, upward), further(c, d, upward), upward), upward)
+            sums[j] += (a + b) + (c + d)
+        done += 4 * lanes
+    for _ in range(5):
         lanes //= 2
         for j in range(lanes):
             best[j], sums[j] = further(best[j], best[lanes + j], upward), sums[j] + sums[lanes + j]
