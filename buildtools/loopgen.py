@@ -67,6 +67,18 @@ cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c)
         start = end
 """
 
+# A function with a shortcut, which does a block with the same bits, or else says so and keeps its inputs.
+SHORTCUT_LOOP = """
+cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
+    cdef Size i, end, start = 0
+    while start < n:
+        end = min(n, start + BLOCK)
+        if not shortcut_{symbol}[{type}](end - start, <{type}*>out + start, <{type}*>a + start, <{type}*>b + start):
+            for i in range(start, end):
+                (<{type}*>out)[i] = {expression}
+        start = end
+"""
+
 # A binary function with one operand, `value`, that is the same along each row.
 ROW_LOOP = """
 cdef void {loop}(Size rows, Size columns, char* out, const char* a, const char* values) noexcept nogil:
@@ -88,7 +100,7 @@ cdef {type} {loop}_run(const {type}* x, Size n) noexcept nogil:
     if n > 64 * {lanes}:
         done = (n // 2 + {lanes} - 1) // {lanes} * {lanes}
         return {call}({loop}_run(x, done), {loop}_run(x + done, n - done))
-    if n >= {lanes}:
+{screen}    if n >= {lanes}:
         for j in range({lanes}):
             lanes[j] = x[j]
         done = {lanes}
@@ -133,6 +145,11 @@ cdef void {loop}_columns(char* out, const char* x, Size rows, Size columns, Size
         row += 4
     for row in range(row, rows):
         {loop}(columns, out, out, x + row * stride, NULL)
+"""
+
+SCREEN = """\
+    if screened_{name}[{type}](x, n, &result):
+        return result
 """
 
 MERGE_LANES = """\
@@ -188,7 +205,7 @@ def element(c_type: str, pointer: str) -> str:
     return f"(<const {c_type}*>{pointer})[i]"
 
 
-def folds(loop: str, call: str, c_type: str) -> str:
+def folds(loop: str, call: str, c_type: str, screened: str) -> str:
     """Return the reductions along rows and columns by one binary function."""
     lanes = 1024 // int(re.sub(r"\D", "", c_type))
     halves = [lanes >> level for level in range(1, lanes.bit_length())]
@@ -198,6 +215,7 @@ def folds(loop: str, call: str, c_type: str) -> str:
         call=call,
         type=c_type,
         lanes=lanes,
+        screen=SCREEN.format(name=screened, type=c_type) if screened else "",
         merge_lanes="\n".join(step.format(half=half, call=call) for step, half in steps),
         runs=[f"x[done + {k * lanes} + j]" for k in range(4)],
         rows=[element(c_type, f"(x + (row + {k}) * stride)") for k in range(4)],
@@ -225,11 +243,17 @@ def function_loops(source: str, fused: dict[str, list[str]]) -> Iterator[str]:
                     call=call,
                     name=match["name"],
                 )
+            elif "shortcut" in match["notes"]:
+                symbol, expression = match["symbol"][3:], f"{call}({arguments})"
+                yield SHORTCUT_LOOP.format(
+                    loop=loop, type=member, symbol=symbol, expression=expression
+                )
             else:
                 yield LOOP.format(loop=loop, result=result, expression=f"{call}({arguments})")
             reductions = "NULL, NULL"
             if "reduces" in match["notes"]:
-                yield folds(loop, call, member)
+                screened = "screened" in match["notes"] and member in fused["floating"]
+                yield folds(loop, call, member, match["name"] * screened)
                 reductions = f"{loop}_rows, {loop}_columns"
             row_loops = "NULL, NULL"
             if "by rows" in match["notes"] and member in fused["floating"]:
@@ -288,6 +312,7 @@ def simd_extras(fused: dict[str, list[str]]) -> Iterator[str]:
         loop = f"cast_{source}_{target}"
         yield LOOP.format(loop=loop, result=target, expression=cast_expression(source, target))
         yield f"loops.casts[{code_of(source)}][{code_of(target)}] = {loop}\n"
+    yield "use_half_instructions()\n"
     yield from searches("search", fused["real"])
     yield (source := "".join(pairs()))
     yield from function_loops(source, fused)

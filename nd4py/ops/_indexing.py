@@ -14,6 +14,7 @@ from nd4py.ops._dimensions import is_traced, sized, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._picking import Mode, masked, pick, scatter, take
 from nd4py.ops._record import Array, ArrayLike, shown_shape
+from nd4py.ops._replaying import replayed
 from nd4py.ops._searching import nonzero
 from nd4py.ops._shapes import (
     astype,
@@ -193,6 +194,11 @@ def _without_traced_slices(x: Array, key: Any) -> tuple[list[tuple[int, Array]],
 
 
 def _get_by_arrays(x: Array, key: Any) -> Array:
+    return x[_read_entry(key)] if type(key) is list else _get_by_entries(x, key)
+
+
+@replayed
+def _get_by_entries(x: Array, key: Any) -> Array:
     traced, rest = _without_traced_slices(x, key)
     for axis, places in traced:
         x = take(x, places, axis)
@@ -200,6 +206,10 @@ def _get_by_arrays(x: Array, key: Any) -> Array:
 
 
 def _set_by_arrays(x: NDArray, key: Any, values: NDArray) -> None:
+    is_mask = type(key) is NDArray and key.dtype is DataType.BOOL and key.shape == x.shape
+    if is_mask and key.size and not values.ndim:  # the commonest, as in `x[x < 0] = 0`
+        where(key, astype(values, x.dtype), x, out=x)  # type: ignore[call-arg]
+        return
     if _without_traced_slices(x, key)[0]:
         raise GraphError("assignment: an array cannot take a traced index; use x.at[i].set(v)")
     parsed = _Key(x, key)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, get_args
 
-from nd4py._core.arrays.lib import NDArray, as_operand
+from nd4py._core.arrays.lib import NDArray, as_operand, new_filled
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError, UnsupportedOpError
 from nd4py.ops._arguments import flat_unless, integer, integers, is_sequence, operand
@@ -15,6 +15,7 @@ from nd4py.ops._logic import where
 from nd4py.ops._picking import pick, scatter
 from nd4py.ops._record import Array, ArrayLike, Ints, shown_shape
 from nd4py.ops._reductions import extreme_or
+from nd4py.ops._replaying import replayed
 from nd4py.ops._scans import cumulative_sum
 from nd4py.ops._shapes import (
     astype,
@@ -43,6 +44,7 @@ def _spread(x: Array, axis: int, count: int, each: bool) -> Array:
     return merge_axes(repeated, [2 if place == axis else 1 for place in range(x.ndim)])
 
 
+@replayed
 def tile(x: ArrayLike, /, reps: Ints) -> Array:
     """Return `x` repeated as a whole, `reps` times along each axis. Missing axes come first.
 
@@ -57,6 +59,7 @@ def tile(x: ArrayLike, /, reps: Ints) -> Array:
 
 
 @method
+@replayed
 def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Array:
     """Return each slice along `axis` so many times, by one count or one each; None flattens `x`.
 
@@ -86,6 +89,7 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Arra
     )
 
 
+@replayed
 def roll(x: ArrayLike, /, shift: Ints, axis: Ints | None = None) -> Array:
     """Return `x` with its elements moved on by `shift`, and those that fall off at the front.
 
@@ -141,6 +145,38 @@ def margin_sources(places: Array, length: Array | int, mode: PadMode) -> Array:
     return where(phase < length, phase, period - phase - (mode == "symmetric"))
 
 
+def _margins(
+    x: Array, axis: int, widths: tuple[int, ...], mode: PadMode, values: Array
+) -> list[Array]:
+    if mode == "constant":
+        blocks = (sized(resized(x, axis, width)) for width in widths)
+        return [broadcast_like(values[axis, side], like) for side, like in enumerate(blocks)]
+    length = size(x, axis)
+    places = arange(-widths[0], 0), arange(widths[1]) + length
+    return [pick(x, [margin_sources(p, length, mode)], "pad", axis) for p in places]
+
+
+def _padded_in_place(
+    x: NDArray, margins: list[tuple[int, ...]], mode: PadMode, values: Array
+) -> Array:
+    """Copy `x` once, where joining its margins on would copy it for each axis."""
+    pairs = list(zip(x.shape, margins, strict=True))
+    whole = new_filled("pad", [n + sum(widths) for n, widths in pairs], None, x.dtype, "C")
+    done = [slice(widths[0], widths[0] + n) for n, widths in pairs]
+    whole[*done, ...] = x
+    for axis, widths in enumerate(margins):
+        if any(widths):
+            ends = _margins(whole[*done], axis, widths, mode, values)
+            for end, part in zip(
+                ends, (slice(widths[0]), slice(done[axis].stop, None)), strict=True
+            ):
+                done[axis] = part
+                whole[*done] = end
+            done[axis] = slice(None)
+    return whole
+
+
+@replayed
 def pad(
     x: ArrayLike, /, pad_width: Any, mode: PadMode = "constant", *, constant_values: ArrayLike = 0
 ) -> Array:
@@ -157,25 +193,21 @@ def pad(
         raise UnsupportedOpError(f"pad: mode must be one of {get_args(PadMode)}, got {mode!r}")
     if isinstance(pad_width, dict):
         by_axis = {check_axis("pad", axis, given.ndim): w for axis, w in pad_width.items()}
-        widths = (by_axis.get(axis, 0) for axis in range(given.ndim))
-        pad_width = [w if is_sequence(w) else (w, w) for w in widths]
+        chosen = (by_axis.get(axis, 0) for axis in range(given.ndim))
+        pad_width = [w if is_sequence(w) else (w, w) for w in chosen]
     values = astype(
         _pairs("constant_values", constant_values, given.ndim, given.dtype), given.dtype
     )
-    for axis, pair in enumerate(_pairs("pad_width", pad_width, given.ndim).tolist()):
-        before, after = integers("pad", "pad_width", pair, 0)
-        if not before + after:
-            continue
-        if mode == "constant":
-            blocks = (sized(resized(result, axis, width)) for width in pair)
-            ends = [broadcast_like(values[axis, side], like) for side, like in enumerate(blocks)]
-        elif given._dims[axis] == 0:
+    pairs = _pairs("pad_width", pad_width, given.ndim).tolist()
+    margins = [integers("pad", "pad_width", pair, 0) for pair in pairs]
+    if isinstance(given, NDArray) and isinstance(values, NDArray) and given.size:
+        return _padded_in_place(given, margins, mode, values)
+    for axis, widths in enumerate(margins):
+        if mode != "constant" and any(widths) and given._dims[axis] == 0:
             raise ShapeError(
                 f"pad: mode {mode!r} needs axis {axis} not empty, got shape {shown_shape(given)}"
             )
-        else:
-            length = size(given, axis)
-            places = arange(-before, 0), arange(after) + length
-            ends = [pick(result, [margin_sources(p, length, mode)], "pad", axis) for p in places]
-        result = concat([ends[0], result, ends[1]], axis)
+        if any(widths):
+            first, last = _margins(result, axis, widths, mode, values)
+            result = concat([first, result, last], axis)
     return copied(given) if result is given else result

@@ -3,6 +3,9 @@
 
 from libc cimport math
 
+cdef extern from "<float.h>":
+    const bint HAS_EXTENDED "(LDBL_MANT_DIG == 64)"  # in hardware, with room for any double's square
+
 cdef extern from "<complex.h>" nogil:
     double cabs(complex128 z)
     complex128 cpow(complex128 z, complex128 power)
@@ -27,7 +30,17 @@ cdef inline complexes op_subtract(complexes a, complexes b) noexcept nogil:
     return a - b
 
 
-cdef inline complexes op_multiply(complexes a, complexes b) noexcept nogil:  # reduces
+cdef inline bint shortcut_multiply(Size n, complexes* out, complexes* a, complexes* b) noexcept nogil:
+    cdef complexes spare[BLOCK]
+    cdef complexes* products = &spare[0] if out == a or out == b else out
+    if not loops.multiply_pairs(<char*>products, <char*>a, <char*>b, n * sizeof(complexes), sizeof(complexes)):
+        return False
+    if products != out:
+        memcpy(out, products, n * sizeof(complexes))
+    return True
+
+
+cdef inline complexes op_multiply(complexes a, complexes b) noexcept nogil:  # reduces, shortcut
     return a * b
 
 
@@ -69,11 +82,16 @@ cdef inline complexes op_square(complexes z) noexcept nogil:
 
 
 cdef inline float32 op_abs__single(complex64 z) noexcept nogil:
-    return <float32>cabs(widened(z))
+    cdef double x = z.real, y = z.imag  # in which the squares are exact
+    cdef float32 size = <float32>math.sqrt(x * x + y * y), endless = math.INFINITY
+    return endless if (math.fabsf(z.real) == endless) | (math.fabsf(z.imag) == endless) else size
 
 
 cdef inline float64 op_abs__double(complex128 z) noexcept nogil:
-    return cabs(z)
+    cdef long double x = z.real, y = z.imag
+    if not HAS_EXTENDED or z != z:  # beside an infinity, NaN does not count
+        return cabs(z)
+    return <float64>math.sqrtl(x * x + y * y)
 
 
 cdef inline complexes op_pow(complexes z, complexes power) noexcept nogil:

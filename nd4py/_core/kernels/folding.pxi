@@ -34,20 +34,51 @@ cdef inline char* fetch(const Folding* f, Size start, Size count, char* to, char
     return to if cast else found
 
 
+cdef int64 count_true(const uint8* x, Size n) noexcept nogil:
+    """In bytes while they cannot overflow, rather than after a cast to 64 bits."""
+    cdef int64 total = 0
+    cdef uint8 part
+    cdef Size i, count
+    while n:
+        part, count = 0, min(n, 240)
+        for i in range(count):
+            part += x[i] != 0
+        total, x, n = total + part, x + count, n - count
+    return total
+
+
 cdef void fold_rows(void* job, Size first, Size last, char* scratch) noexcept nogil:
     cdef const Folding* f = <const Folding*>job
     cdef Size size = itemsize(f.variant.output), task, row, start, rows, count, slot, index
+    cdef bint counts = f.dtype == BOOL and f.variant == &ADD.variants[INT64] and f.length >= 16
     cdef char* x
     for task in range(first, last):
         row, start = task // f.pieces * f.width, task % f.pieces * f.piece
         rows, count = min(f.width, f.outer - row), min(f.piece, f.length - start)
         slot = row * f.pieces + task % f.pieces
+        x = walk_find(f.walk, f.walk.data, row * f.length + start, rows * count) if counts else NULL
+        if x:
+            for index in range(rows):
+                (<int64*>f.out)[slot + index] = count_true(<uint8*>x + index * count, count)
+            continue
         x = fetch(f, row * f.length + start, rows * count, scratch, scratch + f.room * size)
         f.variant.fold_rows(f.out + slot * size, x, rows, count, count * size)
         for index in range(rows if f.places else 0):
             f.places[slot + index] = start + loops.searches[f.variant.output](
                 x + index * count * size, count, f.out + (slot + index) * size
             )
+
+
+cdef void place_in_pieces(void* job, Size first, Size last, char* scratch) noexcept nogil:
+    """Turn the number of the piece that holds each row's extreme into the place of that extreme."""
+    cdef const Folding* f = <const Folding*>job
+    cdef Size size = itemsize(f.variant.output), row, start, count
+    cdef char* x
+    for row in range(first, last):
+        start = f.places[row] * f.piece
+        count = min(f.piece, f.length - start)
+        x = fetch(f, row * f.length + start, count, scratch, scratch + f.room * size)
+        f.places[row] = start + loops.searches[f.variant.output](x, count, f.out + row * size)
 
 
 cdef void fold_narrow(const Folding* f, char* out, char* x, Size rows, char* spare) noexcept nogil:
@@ -104,26 +135,20 @@ cdef Size cut_pieces(Folding* f) noexcept nogil:
 
 cdef int fold(Call* call, Folding f) noexcept nogil:
     """Fold into f.out, and f.places if set. No axis is empty."""
-    cdef Size size = itemsize(f.variant.output), tasks = cut_pieces(&f), row
-    cdef char* out = f.out
-    cdef int64* places = f.places
+    cdef Size size = itemsize(f.variant.output), tasks = cut_pieces(&f)
+    cdef Size scratch = f.room * (size + max(size, f.walk.itemsize))
+    cdef Folding parts = f
     if f.pieces > 1:
-        f.out = borrow(call, f.outer * f.pieces * f.inner, size)
-        f.places = <int64*>borrow(call, f.outer * f.pieces, 8) if places else NULL
+        parts.out, parts.places = borrow(call, f.outer * f.pieces * f.inner, size), NULL
         if call.error:
             return -1
-    if parallel_for(
-        call, fold_rows if f.inner == 1 else fold_columns, &f, tasks, f.piece * f.width,
-        f.room * (size + max(size, f.walk.itemsize))
-    ) < 0:
+    if parallel_for(call, fold_rows if f.inner == 1 else fold_columns, &parts, tasks, f.piece * f.width, scratch) < 0:
         return -1
     if f.pieces == 1:
         return 0
-    if fold_packed(call, f.variant, f.out, f.outer, f.pieces, f.inner, out, places) < 0:
+    if fold_packed(call, f.variant, parts.out, f.outer, f.pieces, f.inner, f.out, f.places) < 0:
         return -1
-    for row in range(f.outer if places else 0):
-        places[row] = f.places[row * f.pieces + places[row]]
-    return 0
+    return parallel_for(call, place_in_pieces, &f, f.outer, f.piece, scratch) if f.places else 0
 
 
 cdef int fold_packed(
