@@ -22,6 +22,11 @@ cdef struct Folding:
     Size room  # elements that a task fetches at a time
 
 
+cdef inline char* spare_of(const Folding* f, char* scratch) noexcept nogil:
+    """The second half of a task's scratch, aligned for both types."""
+    return scratch + f.room * max(itemsize(f.variant.output), f.walk.itemsize)
+
+
 cdef inline char* fetch(const Folding* f, Size start, Size count, char* to, char* spare) noexcept nogil:
     """Contiguous elements in the working type: where they lie, or else in `to`."""
     cdef char* found = walk_find(f.walk, f.walk.data, start, count)
@@ -61,7 +66,7 @@ cdef void fold_rows(void* job, Size first, Size last, char* scratch) noexcept no
             for index in range(rows):
                 (<int64*>f.out)[slot + index] = count_true(<uint8*>x + index * count, count)
             continue
-        x = fetch(f, row * f.length + start, rows * count, scratch, scratch + f.room * size)
+        x = fetch(f, row * f.length + start, rows * count, scratch, spare_of(f, scratch))
         f.variant.fold_rows(f.out + slot * size, x, rows, count, count * size)
         for index in range(rows if f.places else 0):
             f.places[slot + index] = start + loops.searches[f.variant.output](
@@ -77,7 +82,7 @@ cdef void place_in_pieces(void* job, Size first, Size last, char* scratch) noexc
     for row in range(first, last):
         start = f.places[row] * f.piece
         count = min(f.piece, f.length - start)
-        x = fetch(f, row * f.length + start, count, scratch, scratch + f.room * size)
+        x = fetch(f, row * f.length + start, count, scratch, spare_of(f, scratch))
         f.places[row] = start + loops.searches[f.variant.output](x, count, f.out + row * size)
 
 
@@ -95,7 +100,7 @@ cdef void fold_columns(void* job, Size first, Size last, char* scratch) noexcept
     cdef const Folding* f = <const Folding*>job
     cdef Size size = itemsize(f.variant.output), across = ceil_divide(f.inner, f.width)
     cdef Size task, slot, row, column, rows, columns, start, index
-    cdef char* spare = scratch + f.room * size
+    cdef char* spare = spare_of(f, scratch)
     cdef char* out
     cdef char* x
     for task in range(first, last):
@@ -136,7 +141,7 @@ cdef Size cut_pieces(Folding* f) noexcept nogil:
 cdef int fold(Call* call, Folding f) noexcept nogil:
     """Fold into f.out, and f.places if set. No axis is empty."""
     cdef Size size = itemsize(f.variant.output), tasks = cut_pieces(&f)
-    cdef Size scratch = f.room * (size + max(size, f.walk.itemsize))
+    cdef Size scratch = 2 * f.room * max(size, f.walk.itemsize)
     cdef Folding parts = f
     if f.pieces > 1:
         parts.out, parts.places = borrow(call, f.outer * f.pieces * f.inner, size), NULL
