@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray, bytes_of
+from nd4py._core.import_hooks import after_import
 from nd4py._core.runtime.lib import release_cached
 
 _RELIEF = "nd4py-memory"
@@ -65,46 +65,5 @@ def _register_chunks() -> None:
     percentile_lookup.register(NDArray, percentile)
 
 
-_HOOKS: dict[str, Callable[[], None]] = {"dask": _register_core, "dask.array": _register_chunks}
-
-
-class _Loader:
-    """Loads a module as its own loader would, and then runs its hook."""
-
-    def __init__(self, loader: Any) -> None:
-        self._loader = loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        _run_hook(module.__name__)
-
-
-class _Finder:
-    """Finds nothing itself."""
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        if name not in _HOOKS:
-            return None
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        specs = (x.find_spec(name, path, target) for x in later if hasattr(x, "find_spec"))
-        spec: Any = next(filter(None, specs), None)
-        if spec is not None and spec.loader is not None:
-            spec.loader = _Loader(spec.loader)
-        return spec
-
-
-def _run_hook(name: str) -> None:
-    try:
-        _HOOKS[name]()
-    except ImportError:  # a Dask that is too old for us must still work by itself
-        return
-
-
-for _name in _HOOKS:
-    if sys.modules.get(_name) is not None:
-        _run_hook(_name)
-sys.meta_path.insert(0, _Finder())
+after_import("dask", _register_core)
+after_import("dask.array", _register_chunks)

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Iterator
 
+from nd4py._core.import_hooks import after_import
 from nd4py._core.runtime import lib as runtime
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
@@ -111,5 +112,21 @@ def show_config() -> None:
     print(f"threads: {get_num_threads()}")
 
 
+def _join_threadpoolctl() -> None:
+    threadpoolctl = sys.modules["threadpoolctl"]
+
+    class Controller(threadpoolctl.LibController):  # type: ignore[name-defined, misc]
+        user_api = internal_api = "nd4py"
+        filename_prefixes, check_symbols = ("lib.",), ("nd4py_thread_pool",)
+        get_num_threads = staticmethod(get_num_threads)
+        set_num_threads = staticmethod(set_num_threads)
+
+        def get_version(self) -> str | None:
+            return getattr(sys.modules["nd4py"], "__version__", None)
+
+    threadpoolctl.register(Controller)
+
+
+after_import("threadpoolctl", _join_threadpoolctl)
 INSTRUCTION_SET = _load_loops()
 runtime.set_thread_count(_default_threads())

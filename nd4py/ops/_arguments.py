@@ -35,9 +35,9 @@ def integer(
 
 def real_number(name: str, what: str, value: Any) -> float:
     """Return the argument as a Python float."""
-    if not hasattr(value, "__float__") or getattr(value, "ndim", 0):
-        raise TypeError(f"{name}: {what} must be a real number, got {value!r}")
-    return float(value)
+    if hasattr(type(value), "__float__") and not getattr(value, "ndim", 0):
+        return float(value)
+    raise TypeError(f"{name}: {what} must be a real number, got {value!r}")
 
 
 def is_sequence(value: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from nd4py._core.arrays.lib import NDArray, as_operand, bind_method
 from nd4py._core.errors import GraphError, ShapeError
-from nd4py.ops._arguments import check_axes, integers, known_size, operand
+from nd4py.ops._arguments import MOST_PARTS, check_axes, integer, integers, known_size, operand
 from nd4py.ops._creation import LikeOrder
 from nd4py.ops._dimensions import Size, along, at_least, copied, sized, sizes_of
 from nd4py.ops._logic import logical_or
@@ -147,7 +147,10 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     """
     x = as_operand(x, "unstack")
     axis = check_axis("unstack", axis, x.ndim)
-    return tuple(x[(*along(axis, place), ...)] for place in range(known_size("unstack", x, axis)))
+    count = integer(
+        "unstack", "the size of the axis", known_size("unstack", x, axis), most=MOST_PARTS
+    )
+    return tuple(x[(*along(axis, place), ...)] for place in range(count))
 
 
 def _each(name: str, raise_rank: Callable[[Array], Array], arrays: tuple[Any, ...]) -> Any:

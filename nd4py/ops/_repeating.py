@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal, get_args
 
 from nd4py._core.arrays.lib import NDArray, as_operand, new_filled
@@ -200,6 +201,10 @@ def pad(
     )
     pairs = _pairs("pad_width", pad_width, given.ndim).tolist()
     margins = [integers("pad", "pad_width", pair, 0) for pair in pairs]
+    padded = [size + sum(widths) for size, widths in zip(given._dims, margins, strict=True)]
+    # Axis after axis would fill the memory before it overflowed.
+    if min(given._dims, default=0) > 0 and math.prod(padded) >= 2**63:
+        raise ShapeError(f"pad: shape {tuple(padded)} is too large: its size overflows 64 bits")
     if isinstance(given, NDArray) and isinstance(values, NDArray) and given.size:
         return _padded_in_place(given, margins, mode, values)
     for axis, widths in enumerate(margins):

@@ -32,6 +32,7 @@ cdef extern from "<pthread.h>" nogil:
 cdef extern from * nogil:
     """
     static _Thread_local int nd_serves;
+    __attribute__((visibility("default"))) const int nd4py_thread_pool = 1;  /* threadpoolctl looks for it */
     """
     bint serves "nd_serves"
 
