@@ -123,9 +123,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("jobs", nargs="*", metavar="GLOB")
-    parser.add_argument("--scale", type=float, default=1.0)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "jobs", nargs="*", metavar="GLOB", help="of names in jobs.py; by default all"
+    )
+    parser.add_argument(
+        "--scale", type=float, default=1.0, help="multiplies the first size of most jobs"
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="turns that each engine gets; the best counts"
+    )
     parser.add_argument("--chart", metavar="FILE", help="needs matplotlib")
     options, ratios = parser.parse_args(), {}
     if not any(map(peers_of, chosen(options))):

@@ -259,3 +259,15 @@ def test_concat(axis, rng):
     for chosen in (parts, parts[:5], [parts[2]] * 11):
         arrays = [laid_out(x, layout) for x, layout in zip(chosen, itertools.cycle(LAYOUTS))]
         assert_same(nd.concat(arrays, axis), np.concatenate(chosen, axis))
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_pass_that_outgrows_the_caches(compiled):
+    """Its results go straight to memory, in whole cache lines but for the ends."""
+    x = np.arange(2**21 + 3, dtype=float)
+    a, b, out = nd.asarray(x), nd.asarray(x + 1), nd.full(x.size + 2, -1.0)
+    if compiled:
+        out[1:-1] = nd.jit(lambda a, b: abs(a) * b)(a, b)
+    else:
+        nd.multiply(a, b, out=out[1:-1])
+    assert_same(out, np.concatenate([[-1], x * (x + 1), [-1]]))

@@ -88,3 +88,11 @@ def test_warming_up_inside_a_trace():
         return sum(x * nd.roll(table, 5)[0] for _ in range(WARM_UP + 2))
 
     assert nd.jit(nd.grad(total))(1.0).item() == 6 * (WARM_UP + 2)
+
+
+@pytest.mark.parametrize("key", ["c, i : i + 2", "i : i + 2, c", "c, :i", "[1, 2], :: i + 1"])
+def test_a_bound_that_is_an_array_is_read_on_every_call(key):
+    x, c = np.arange(100).reshape(10, 10), np.array([1, 2])
+    for turn in range(WARM_UP + 8):
+        got = eval(f"x[{key}]", {"x": nd.asarray(x), "c": nd.asarray(c), "i": nd.asarray(turn % 7)})
+        assert got.tolist() == eval(f"x[{key}]", {"x": x, "c": c, "i": turn % 7}).tolist()

@@ -49,7 +49,10 @@ def _compiled(
         return None
 
     def traced(feeds: list[Any]) -> list[Any]:
-        args, values = _substituted((call[0], list(call[1].values())), iter(feeds))
+        rest = iter(feeds)
+        args, values = _substituted((call[0], list(call[1].values())), rest)
+        if list(rest):  # such as a slice's bound, whose value would stay in the plan
+            raise TypeError("an array cannot be traced")
         return flatten(function(*args, **dict(zip(call[1], values, strict=True))))[0]
 
     plan = Record.compiler.faithful_plan(traced, arrays)

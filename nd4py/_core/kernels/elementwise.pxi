@@ -207,7 +207,7 @@ cdef inline int apply_variant(
         run_contiguous(&job, 0, size, NULL)
         return 0
     width = job.sizes[0] + job.sizes[1] + job.sizes[2] + job.sizes[3]
-    if cost <= 2 and width * size >= PAST_CACHES and out.data not in (job.data[1], job.data[2], job.data[3]):
+    if cost <= 2 and pays_to_bypass(width * size) and out.data not in (job.data[1], job.data[2], job.data[3]):
         return parallel_for(call, run_bypassing, &job, size, cost, BYPASS_BYTES)
     return parallel_for(call, run_contiguous, &job, size, cost, 0)
 

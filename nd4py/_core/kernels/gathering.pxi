@@ -186,6 +186,7 @@ cdef int64* index_offsets(Call* call, Size first, const Tensor* block, const Siz
     cdef Tensor* term
     cdef Tensor* total
     cdef Size index, axis = check_axis(call, call.attrs[1].value, x.rank)
+    pair[0] = x  # the first term takes its place
     for index in range(call.input_count - first):
         term = pair[1] = alias(&rooms[1], call.inputs[first + index])
         term.data, term.dtype = <char*>checked_indices(call, term, x.shape[axis + index], scales[index]), INT64

@@ -179,7 +179,7 @@ cdef struct Loops:
     Loop casts[DTYPES][DTYPES]  # [from][to]
     Copy copies[MAX_ITEM + 1]  # by item size
     Product products[DTYPES]
-    void (*bypass)(char* to, const char* x, Size size) noexcept nogil  # a copy past the caches
+    void (*bypass)(char* to, const char* x, Size size) noexcept nogil  # a copy past the caches, or NULL
     bint (*multiply_pairs)(char* out, const char* a, const char* b, Size size, int item) noexcept nogil
     Packer packers[2]  # of float32 and of float64
     Size panel_bytes
@@ -192,6 +192,9 @@ cdef struct Loops:
     void (*ramp)(double* out, Size first, Size n, double start, double step) noexcept nogil
 
 cdef Loops loops
+
+cdef inline bint pays_to_bypass(double pass_bytes) noexcept nogil:
+    return pass_bytes >= PAST_CACHES and loops.bypass != NULL
 
 
 # The tile machine

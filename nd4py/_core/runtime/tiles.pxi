@@ -130,7 +130,7 @@ cdef void choose_streams(Tiling* tiling) noexcept nogil:
             for other in range(index if code[index].code != LOAD else 0):
                 if code[other].code == LOAD:
                     in_place |= tiling.operands[code[other].operand].data == tiling.operands[code[index].operand].data
-    tiling.bypasses = not in_place and <double>width * tiling.rows * tiling.columns >= PAST_CACHES
+    tiling.bypasses = not in_place and pays_to_bypass(<double>width * tiling.rows * tiling.columns)
     for index in range(tiling.program.length if steps > 1 else 0):
         if is_stream(&code[index], tiling.operands) and (code[index].code == LOAD or not tiling.bypasses):
             add_stream(tiling, &tiling.operands[code[index].operand])

@@ -92,6 +92,12 @@ INLINE void copy_bytes(char *to, const char *from, ptrdiff_t size)
     memcpy(to, from, size);
 }
 
+#ifdef __AVX2__
+#define CAN_BYPASS 1
+#else
+#define CAN_BYPASS 0
+#endif
+
 /* A copy whose whole cache lines are written without being read first, and without evicting others. */
 static void bypass(char *to, const char *from, ptrdiff_t size)
 {

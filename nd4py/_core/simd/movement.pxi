@@ -6,6 +6,7 @@ cdef extern from "simd/lanes.h" nogil:
     Size transpose_squares(char* to, Size row_stride, const char* x, Size line_stride, Size rows, Size lines, int size)
     void copy_bytes(char* to, const char* x, Size size)
     bint multiply_pairs(char* out, const char* a, const char* b, Size size, int item) noexcept
+    const bint CAN_BYPASS
     void bypass(char* to, const char* x, Size size) noexcept
 
 cdef enum:
@@ -119,4 +120,6 @@ cdef void ramp(double* out, Size first, Size n, double start, double step) noexc
 
 loops.copies[1], loops.copies[2], loops.copies[4] = copy_8, copy_16, copy_32
 loops.copies[8], loops.copies[16] = copy_64, copy_128
-loops.ramp, loops.bypass, loops.multiply_pairs = ramp, bypass, multiply_pairs
+loops.ramp, loops.multiply_pairs = ramp, multiply_pairs
+if CAN_BYPASS:
+    loops.bypass = bypass
