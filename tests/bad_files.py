@@ -29,7 +29,6 @@ from nd4py.ops._record import RECORDS
 
 REFUSALS = (nd.FormatError, nd.UnsupportedOpError, nd.GraphError, MemoryError)
 ODD_JSON = [None, True, "", "x", [], {}, [[]], [0] * 40, 0.5, "nan", *INTEGERS]
-define_double()
 
 
 def written(write, *arguments, **keywords):
@@ -241,6 +240,7 @@ READERS = {
 
 
 def trial(seed):
+    define_double()  # not on import, where other tests would see the op
     kind, data = damaged(seed)
     try:
         content = READERS[kind](io.BytesIO(data))
