@@ -156,7 +156,7 @@ def jobs(scale: float) -> Iterator[Job]:
         return Job(name, lambda: normal(*shapes, dtype=dtype), ways)
 
     yield job("ops/arange 8M", [], ways(f": xp.arange({n(8 * M)}, dtype=xp.float32)", "numpy torch"))
-    yield job("ops/meshgrid 2048 x 2048", [n(2048)] * 2, ways(
+    yield job("ops/meshgrid 2048 x 2048", [2048, n(2048)], ways(
         "x, y: xp.meshgrid(x, y)", torch="x, y: [g.contiguous() for g in xp.meshgrid(x, y, indexing='xy')]"))
     counting = ways("x: lib.unique_with_counts(x)", "tensorflow") | {"pandas": pandas_counts}
     for label, distinct, dtype in (("1k int64", 1000, "i8"), ("1M int64", M, "i8"), ("50k float32", 50_000, "f4")):

@@ -156,7 +156,7 @@ def test_the_mean_of_nothing_is_nan():
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8"])
 def test_matmul_edges(dtype, rng):
     for m, k, n in itertools.product(
-        [1, 2, 5, 6, 7, 13], [1, 3, 17, 64], [1, 3, 8, 15, 16, 17, 33, 65]
+        [1, 2, 5, 6, 7, 13, 32], [1, 3, 17, 64, 67], [1, 2, 3, 4, 8, 15, 16, 17, 24, 32, 33, 48, 65]
     ):
         x, y = whole(rng, (m, k), dtype), whole(rng, (k, n), dtype)
         for one, other in itertools.product("CF", repeat=2):
@@ -174,6 +174,12 @@ def test_matmul_edges(dtype, rng):
         ((517, 263), (263,)),
         ((263,), (263, 517)),
         ((3, 9001), (9001,)),
+        ((3, 9001), (9001, 3)),
+        ((529, 300), (300, 2)),
+        ((40, 9001), (9001, 4)),
+        ((3, 70, 65), (3, 65, 3)),
+        ((2, 300), (300, 529)),
+        ((5, 2, 70), (5, 70, 33)),
         ((9001,), (2, 9001, 3)),
         ((67, 5, 9), (9, 11)),
         ((67, 1, 9), (9,)),

@@ -28,11 +28,11 @@ cdef void sum_overlaps(void* job, Size first, Size last, char* _scratch) noexcep
     cdef const Overlapping* o = <const Overlapping*>job
     cdef Size size = itemsize(o.x.dtype), length
     for length in range(first + 1, last + 1):
-        loops.products[o.x.dtype](
+        loops.dots[o.x.dtype](
             Matrix(o.out.data + (length - 1) * size, size, 0), Matrix(o.x.data, 0, size),
             Matrix(o.backward + (o.taps - length) * size, size, size), 1, 1, length, NULL, NULL
         )
-        loops.products[o.x.dtype](
+        loops.dots[o.x.dtype](
             Matrix(o.out.data + (o.out.shape[0] - length) * size, size, 0),
             Matrix(o.x.data + (o.x.shape[0] - length) * size, 0, size),
             Matrix(o.backward, size, size), 1, 1, length, NULL, NULL

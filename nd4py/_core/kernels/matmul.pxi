@@ -5,6 +5,8 @@ cdef enum:
     SMALL_RESULT = 16384
     MIN_BLOCK_ROWS = 48
     MIN_BLOCK_COLUMNS = 64
+    THIN = 4  # rows or columns that would leave most of a register tile idle
+    LONG_SUM = 64  # terms that repay adding up a vector's lanes
 
 cdef struct Multiplying:
     Product product
@@ -17,6 +19,7 @@ cdef struct Multiplying:
     Size m
     Size n
     Size k
+    Size result_bytes
     Size piece
     Size pieces
     Size block_rows
@@ -60,7 +63,7 @@ cdef void multiply_blocks(void* job, Size first, Size last, char* scratch) noexc
         term = result % p.pieces * p.piece
         a.data = p.a.data + walk_offset(&p.a_batch, result // p.pieces) + row * a.row_stride + term * a.column_stride
         b.data = p.b.data + walk_offset(&p.b_batch, result // p.pieces) + term * b.row_stride + column * b.column_stride
-        c.data = p.c.data + (result * p.m + row) * c.row_stride + column * c.column_stride
+        c.data = p.c.data + result * p.result_bytes + row * c.row_stride + column * c.column_stride
         if weights.packed:
             b.data, weights.first_column = p.b.data, column
             if weights.bias:
@@ -71,23 +74,23 @@ cdef void multiply_blocks(void* job, Size first, Size last, char* scratch) noexc
         )
 
 
-cdef inline void orient(Multiplying* p, Size size) noexcept nogil:
-    """With a vector operand, transpose the product if that reads the matrix along its memory."""
-    cdef bint flip = False
-    if p.weights.packed:
-        pass
-    elif p.n == 1:
-        flip = p.m > 1 and p.a.column_stride != size and p.a.row_stride == size
-    elif p.m == 1:
-        flip = p.b.row_stride == size and p.a.column_stride == size
-    if flip:
+cdef inline Matrix transposed(Matrix x) noexcept nogil:
+    return Matrix(x.data, x.column_stride, x.row_stride)
+
+
+cdef inline void orient(Multiplying* p, int dtype) noexcept nogil:
+    """Choose the loop. A thin product reads its large operand along its memory, transposed if need be."""
+    cdef Size size = itemsize(dtype), side = min(p.m, p.n)
+    p.product, p.c, p.result_bytes = loops.products[dtype], Matrix(NULL, p.n * size, size), p.m * p.n * size
+    if p.weights.packed or side > THIN:
+        return
+    if p.a.column_stride == size:
+        if p.b.row_stride == size and (side == 1 or p.k >= LONG_SUM):
+            p.product = loops.dots[dtype]
+    elif p.a.row_stride == size and p.m > (1 if p.n == 1 else 4 * THIN):
         p.m, p.n = p.n, p.m
         p.a_batch, p.b_batch = p.b_batch, p.a_batch
-        p.a, p.b = (
-            Matrix(p.b.data, p.b.column_stride, p.b.row_stride), Matrix(p.a.data, p.a.column_stride, p.a.row_stride)
-        )
-    cdef bint dots = p.n == 1 and p.a.column_stride == size and p.b.row_stride == size
-    p.c.row_stride, p.c.column_stride = p.n * size, 0 if dots else size
+        p.a, p.b, p.c = transposed(p.b), transposed(p.a), transposed(p.c)
 
 
 cdef inline Size cut_blocks(Multiplying* p, Size results) noexcept nogil:
@@ -129,8 +132,7 @@ cdef int multiply(
         and p.a_batch.strides[0] == p.m * p.a.row_stride
     ):  # one tall product packs the shared matrix once
         p.m, batch = p.m * batch, 1
-    orient(&p, size)
-    p.product = loops.products[a.dtype]
+    orient(&p, a.dtype)
     p.piece = DEEP_PIECE if p.k > 2 * DEEP_PIECE and p.m * p.n <= SMALL_RESULT and not weights else p.k
     p.pieces = ceil_divide(p.k, p.piece)
     p.c.data = borrow(call, batch * p.pieces * p.m * p.n, size) if p.pieces > 1 else out.data
@@ -153,21 +155,51 @@ cdef void rotate_rows(const floating[::1] b, Size width, floating[::1] out) noex
             out[(2 * row + 1) * width + j] = b[row * width + j - 1] if j % 2 else -b[row * width + j + 1]
 
 
+cdef void add_rotated(const floating[::1] x, floating[::1] out) noexcept nogil:
+    """Add i times each complex number of x."""
+    cdef Size j
+    for j in range(x.shape[0] // 2):
+        out[2 * j] -= x[2 * j + 1]
+        out[2 * j + 1] += x[2 * j]
+
+
+cdef int multiply_by_parts(Call* call, Tensor* a, Tensor* b, const Tensor* out, int batch_rank) noexcept nogil:
+    """Re(a) b + i Im(a) b, which needs no copy of b."""
+    cdef Owned room
+    cdef Size parts = 2 * size_of(out)
+    cdef Tensor* second = temporary(call, &room, out, out.dtype)
+    if second == NULL or multiply(call, a, b, out, batch_rank) < 0:
+        return -1
+    a.data += itemsize(a.dtype)
+    if multiply(call, a, b, second, batch_rank) < 0:
+        return -1
+    if a.dtype == FLOAT32:
+        add_rotated[float32](lend(<float32*>second.data, parts), lend(<float32*>out.data, parts))
+    else:
+        add_rotated[float64](lend(<float64*>second.data, parts), lend(<float64*>out.data, parts))
+    return 0
+
+
 cdef int multiply_complex(Call* call, const Tensor* out, int batch_rank) noexcept nogil:
-    """As one real product, in which the two parts of each number are neighbouring columns."""
+    """By real products, in which the two parts of each number of b are neighbouring columns."""
     cdef Owned a_room, b_room
     cdef Tensor* a = packed(call, &a_room, call.inputs[0], out.dtype)
     cdef Tensor* b = packed(call, &b_room, call.inputs[1], out.dtype)
     cdef Size parts = 2 * size_of(call.inputs[1])
-    cdef char* rotated = borrow(call, parts, itemsize(out.dtype))
     if call.error:
         return -1
     if b.rank == 1:
         b.rank, b.shape[1] = 2, 1
     a.dtype = b.dtype = out.dtype - 2
+    b.shape[b.rank - 1] *= 2
+    if 8 * size_of(out) < parts and b.shape[b.rank - 1] > THIN:
+        plan_output(call, b, NULL)
+        return multiply_by_parts(call, a, b, out, batch_rank)
+    cdef char* rotated = borrow(call, parts, itemsize(out.dtype))
+    if call.error:
+        return -1
     a.shape[a.rank - 1] *= 2
     b.shape[b.rank - 2] *= 2
-    b.shape[b.rank - 1] *= 2
     if a.dtype == FLOAT32:
         rotate_rows[float32](lend(<float32*>b.data, parts), b.shape[b.rank - 1], lend(<float32*>rotated, 2 * parts))
     else:
@@ -183,12 +215,24 @@ cdef inline int product_dtype(int dtype) noexcept nogil:
     return FLOAT32 if dtype == BOOL else max(working_dtype(dtype), INT32)
 
 
-cdef inline bint is_spaced_column(const Tensor* b, const Tensor* a) noexcept nogil:
-    """Whether b is a vector with gaps, whose copy would let each of several rows of a take a dot product."""
-    return (
-        (b.rank == 1 or b.shape[b.rank - 1] == 1) and b.strides[max(b.rank - 2, 0)] != itemsize(b.dtype)
-        and a.rank > 1 and min(a.shape[a.rank - 2], a.shape[a.rank - 1]) >= 8
-    )
+cdef inline bint has_spaced_columns(const Tensor* b, const Tensor* a) noexcept nogil:
+    """Whether b has few columns, with gaps, whose copy would let the rows of a take dot products."""
+    cdef Size n = b.shape[b.rank - 1] if b.rank > 1 else 1, k = a.shape[a.rank - 1]
+    if a.rank == 1 or b.strides[max(b.rank - 2, 0)] == itemsize(b.dtype):
+        return False
+    if n == 1:
+        return min(a.shape[a.rank - 2], k) >= 8
+    return n <= THIN and k >= LONG_SUM and a.shape[a.rank - 2] >= n and a.strides[a.rank - 1] == itemsize(a.dtype)
+
+
+cdef Tensor* packed_by_columns(Call* call, Owned* room, const Tensor* x, int dtype) noexcept nogil:
+    """A copy whose columns are contiguous, or NULL after `fail`."""
+    cdef Tensor* result = temporary(call, room, x, dtype)
+    if result == NULL:
+        return NULL
+    if x.rank > 1:
+        room.strides[x.rank - 2], room.strides[x.rank - 1] = itemsize(dtype), x.shape[x.rank - 2] * itemsize(dtype)
+    return result if copy_tensor(call, result, x) == 0 else NULL
 
 
 cdef int execute_matmul(Call* call) noexcept nogil:
@@ -203,7 +247,9 @@ cdef int execute_matmul(Call* call) noexcept nogil:
     if dtype >= COMPLEX64:
         return multiply_complex(call, out, batch_rank)
     a = a if a.dtype == dtype else packed(call, &rooms[0], a, dtype)
-    if b.dtype != dtype or (a != NULL and is_spaced_column(b, a)):
+    if a != NULL and has_spaced_columns(b, a):
+        b = packed_by_columns(call, &rooms[1], b, dtype)
+    elif b.dtype != dtype:
         b = packed(call, &rooms[1], b, dtype)
     cdef Tensor* c = out if out.dtype == dtype else temporary(call, &rooms[2], out, dtype)
     if call.error or multiply(call, a, b, c, batch_rank) < 0:

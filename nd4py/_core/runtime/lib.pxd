@@ -179,6 +179,7 @@ cdef struct Loops:
     Loop casts[DTYPES][DTYPES]  # [from][to]
     Copy copies[MAX_ITEM + 1]  # by item size
     Product products[DTYPES]
+    Product dots[DTYPES]  # for contiguous rows of A and columns of B
     void (*bypass)(char* to, const char* x, Size size) noexcept nogil  # a copy past the caches, or NULL
     bint (*multiply_pairs)(char* out, const char* a, const char* b, Size size, int item) noexcept nogil
     Packer packers[2]  # of float32 and of float64

@@ -65,6 +65,8 @@ cdef inline void cut_tiles(
     tiling.tile_rows, tiling.tile_columns, tiling.pieces = 1, columns, 1
     if columns <= tile:
         tiling.tile_rows = rows if rows * columns <= tile else tile // columns
+        if 32 <= tiling.tile_rows < rows:
+            tiling.tile_rows &= ~15  # so that each tile starts on a cache line
     elif not program.whole_rows:
         tiling.tile_columns, tiling.pieces = tile, ceil_divide(columns, tile)
 

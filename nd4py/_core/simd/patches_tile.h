@@ -58,11 +58,12 @@ INLINE CONTRACTED void NAMED(sum_tile)(
     {                                                                                                  \
         NAMED(sum_tile)(count, vectors, apart, c, pitch, start, start_pitch, a, rows, terms, depth, b); \
     }
-#define TILES(count)                                                  \
-    TILE(count, TILE_VECTORS, 0, wide) TILE(count, 1, 0, narrow)      \
-    TILE(count, TILE_VECTORS, 1, wide_apart) TILE(count, 1, 1, narrow_apart)
+#define WIDTHS(count, apart, name) \
+    TILE(count, 1, apart, name##_one) TILE(count, 2, apart, name##_two) TILE(count, TILE_VECTORS, apart, name##_wide)
+#define TILES(count) WIDTHS(count, 0, mixed) WIDTHS(count, 1, apart)
 TILES(1) TILES(2) TILES(3) TILES(4) TILES(5) TILES(6)
 #undef TILES
+#undef WIDTHS
 #undef TILE
 
 /* C = start + A B, for a packed B. Rows of C are PATCH_PITCH apart, and are written in whole vectors.
@@ -71,17 +72,19 @@ static void NAMED(sum_patches)(
     int mode, char *c, const char *start, ptrdiff_t start_pitch, const char *a, const ptrdiff_t *rows, ptrdiff_t m,
     const ptrdiff_t *terms, ptrdiff_t depth, const char *panels, ptrdiff_t n, char *out, ptrdiff_t out_pitch)
 {
-#define TILES(count) {{NAMED(wide##count), NAMED(narrow##count)}, {NAMED(wide_apart##count), NAMED(narrow_apart##count)}}
-    static __typeof__(NAMED(wide1)) *const tiles[][2][2] = {TILES(1), TILES(2), TILES(3), TILES(4), TILES(5), TILES(6)};
+#define WIDTHS(count, name) {NAMED(name##_one##count), NAMED(name##_two##count), NAMED(name##_wide##count)}
+#define TILES(count) {WIDTHS(count, mixed), WIDTHS(count, apart)}
+    static __typeof__(NAMED(mixed_one1)) *const tiles[][2][3] = {TILES(1), TILES(2), TILES(3), TILES(4), TILES(5), TILES(6)};
 #undef TILES
+#undef WIDTHS
     const int apart = mode == PATCH_APART;
     for (ptrdiff_t i = 0, count; i < m; i += count) {
         /* Two last tiles of middling height beat a full one and a very low one. */
         count = m - i <= TILE_ROWS ? m - i : m - i < TILE_ROWS + 4 ? (m - i + 1) / 2 : TILE_ROWS;
         for (ptrdiff_t j = 0, at = 0; j < n; j += WIDTH, at += WIDTH * sizeof(ITEM)) {
-            int direct = out && (n - j >= WIDTH || n - j == LANES);
+            int direct = out && (n - j >= WIDTH || n - j == LANES || n - j == 2 * LANES);
             ptrdiff_t pitch = direct ? out_pitch : PATCH_PITCH;
-            tiles[count - 1][apart][n - j <= LANES](
+            tiles[count - 1][apart][(n - j > LANES) + (n - j > 2 * LANES)](
                 (direct ? out : c) + i * pitch + at, pitch, start + i * start_pitch + at, start_pitch, a + apart * at,
                 rows + i, terms, depth, (const VECTOR *)(panels + at * depth));
             for (ptrdiff_t row = i; out && !direct && row < i + count; row++)

@@ -43,6 +43,8 @@
 
 typedef struct { char *data; ptrdiff_t row_stride, column_stride; } Strided;
 
+static inline Strided transposed(Strided x) { return (Strided){x.data, x.column_stride, x.row_stride}; }
+
 /* If B is `packed`, its data are what `pack_all` wrote, and its row stride that of a padded row; the product is
  * with the columns from `first_column` on, a whole number of panels. `bias` is a row to add, or NULL. */
 typedef struct { int packed; ptrdiff_t first_column; const char *bias; } Weights;

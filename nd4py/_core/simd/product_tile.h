@@ -58,18 +58,24 @@ static CONTRACTED void NAMED(any_tile)(
     const ITEM *bias, const char *ahead, ptrdiff_t step)
 {
     ITEM edge[TILE_ROWS][WIDTH];
-    int narrow = columns <= LANES, whole = columns == (narrow ? LANES : WIDTH);
+    int vectors = (columns + LANES - 1) / LANES, whole = columns % LANES == 0 && c.column_stride == sizeof(ITEM);
     Strided to = whole ? c : (Strided){(char *)edge, sizeof edge[0], sizeof(ITEM)};
-#define ROWS(count)                                                                                             \
-    case count:                                                                                                 \
-        if (narrow) NAMED(tile)(count, 1, to, a, b, depth, accumulate && whole, whole ? bias : NULL, NULL, 0);  \
-        else NAMED(tile)(count, TILE_VECTORS, to, a, b, depth, accumulate && whole, whole ? bias : NULL, ahead, step); \
+    const ITEM *tile_bias = whole ? bias : NULL;
+#define ROWS(count)                                                                                           \
+    case count:                                                                                               \
+        if (vectors == TILE_VECTORS)                                                                          \
+            NAMED(tile)(count, TILE_VECTORS, to, a, b, depth, accumulate && whole, tile_bias, ahead, step);   \
+        NARROW(count, 1) NARROW(count, 2) NARROW(count, 3)                                                    \
         break;
+#define NARROW(count, width)                                                                                  \
+    else if (width < TILE_VECTORS && vectors == width)                                                        \
+        NAMED(tile)(count, SMALLER(width, TILE_VECTORS), to, a, b, depth, accumulate && whole, tile_bias, NULL, 0);
     switch (rows) { ROWS(1) ROWS(2) ROWS(3) ROWS(4) ROWS(5) ROWS(6) }
+#undef NARROW
 #undef ROWS
     for (ptrdiff_t i = 0; !whole && i < rows; i++)
         for (ptrdiff_t j = 0; j < columns; j++) {
-            ITEM *out = AT(c, i, 0) + j, sum = accumulate ? *out + edge[i][j] : edge[i][j];
+            ITEM *out = AT(c, i, j), sum = accumulate ? *out + edge[i][j] : edge[i][j];
             *out = bias ? sum + bias[j] : sum;
             __asm__("" : "+r"(j)); /* so few columns do not repay a vector loop or a call of memcpy */
         }
@@ -119,33 +125,47 @@ static void NAMED(pack)(ITEM *panels, Strided b, ptrdiff_t depth, ptrdiff_t n)
         ptrdiff_t columns = SMALLER(WIDTH, n - j);
         if (columns < WIDTH) memset(panel, 0, depth * WIDTH * sizeof(ITEM));
         if (b.row_stride == sizeof(ITEM)) NAMED(pack_lines)(panel, (char *)AT(b, 0, j), b.column_stride, depth, columns);
-        else
-            for (ptrdiff_t q = 0; q < columns; q++)
+        else {
+            ptrdiff_t q = 0;
+            for (; b.column_stride == sizeof(ITEM) && q + LANES <= columns; q += LANES)
+                for (ptrdiff_t p = 0; p < depth; p++) *(VECTOR *)(panel + p * WIDTH + q) = *(VECTOR *)AT(b, p, j + q);
+            for (; q < columns; q++)
                 for (ptrdiff_t p = 0; p < depth; p++) panel[p * WIDTH + q] = *AT(b, p, j + q);
+        }
     }
 }
 
-/* C = A x, where x and the rows of A are contiguous. */
-static CONTRACTED void NAMED(dots)(Strided c, Strided a, const ITEM *x, ptrdiff_t m, ptrdiff_t k)
+INLINE CONTRACTED ITEM NAMED(dot)(const ITEM *x, const ITEM *y, ptrdiff_t k)
 {
     CONTRACT
-    for (ptrdiff_t i = 0; i < m; i++) {
-        const ITEM *row = AT(a, i, 0);
-        VECTOR total = {0};
-        ptrdiff_t p = 0;
-        while (p + 4 * LANES <= k) {
-            VECTOR sums[4] = {{0}};
-            for (int turn = 0; turn < DEPTH / 4 && p + 4 * LANES <= k; turn++, p += 4 * LANES)
-                for (int j = 0; j < 4; j++)
-                    sums[j] += ((const VECTOR *)(row + p))[j] * ((const VECTOR *)(x + p))[j];
-            total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
-        }
-        for (; p + LANES <= k; p += LANES) total += *(const VECTOR *)(row + p) * *(const VECTOR *)(x + p);
-        ITEM sum = 0;
-        for (int lane = 0; k >= LANES && lane < LANES; lane++) sum += total[lane];
-        for (; p < k; p++) sum += row[p] * x[p];
-        *AT(c, i, 0) = sum;
+    VECTOR total = {0};
+    ptrdiff_t p = 0;
+    while (p + 4 * LANES <= k) {
+        VECTOR sums[4] = {{0}};
+        for (int turn = 0; turn < DEPTH / 4 && p + 4 * LANES <= k; turn++, p += 4 * LANES)
+            EACH(j, 4) sums[j] += ((const VECTOR *)(x + p))[j] * ((const VECTOR *)(y + p))[j];
+        total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }
+    for (; p + LANES <= k; p += LANES) total += *(const VECTOR *)(x + p) * *(const VECTOR *)(y + p);
+    ITEM sum = 0;
+    if (k >= LANES) {
+        typedef ITEM Quarter __attribute__((vector_size(16)));
+        union { VECTOR whole; Quarter parts[VECTOR_BYTES / 16]; } lanes = {total};
+        Quarter few = lanes.parts[0];
+        EACH(part, VECTOR_BYTES / 16 - 1) few += lanes.parts[part + 1];
+        EACH(lane, (int)(16 / sizeof(ITEM))) sum += few[lane];
+    }
+    for (; p < k; p++) sum += x[p] * y[p];
+    return sum;
+}
+
+/* A product whose rows of A and columns of B are contiguous, and of which one side has few. */
+static CONTRACTED void NAMED(dots)(
+    Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, const Weights *unused, char *scratch)
+{
+    if (n > m) return NAMED(dots)(transposed(c), transposed(b), transposed(a), n, m, k, unused, scratch);
+    for (ptrdiff_t i = 0; i < m; i++)
+        for (ptrdiff_t j = 0; j < n; j++) *AT(c, i, j) = NAMED(dot)(AT(a, i, 0), AT(b, 0, j), k);
 }
 
 /* C = x B for `n` columns, a multiple of 4 vectors. B is read along its rows, a few at a time. */
@@ -199,12 +219,11 @@ static void NAMED(few_rows)(Strided c, Strided a, Strided b, ptrdiff_t m, ptrdif
     }
 }
 
-/* The rows of C are contiguous; a column stride of 0 asks for `dots`. k is at least 1. */
+/* The rows of C are contiguous, unless it has from 2 to TILE_ROWS - 1 of them. k is at least 1. */
 static void NAMED(product)(
     Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, const Weights *given, char *scratch)
 {
     const Weights w = given ? *given : (Weights){0};
-    if (c.column_stride == 0) return NAMED(dots)(c, a, (const ITEM *)b.data, m, k);
     if (w.packed && m <= FEW_ROWS) return NAMED(few_rows)(c, a, b, m, n, k, w);
     while (m == 1 && !w.packed && !w.bias && b.column_stride == sizeof(ITEM) && n >= 4 * LANES) {
         ptrdiff_t columns = SMALLER(n / (4 * LANES) * 4 * LANES, ROW_BYTES / (ptrdiff_t)sizeof(ITEM));
@@ -241,7 +260,7 @@ static void NAMED(product)(
                     j = columns / WIDTH * WIDTH;
                 }
                 for (; j < columns; j += WIDTH) {
-                    Strided out = {(char *)AT(c, i, first + j), c.row_stride, sizeof(ITEM)};
+                    Strided out = {(char *)AT(c, i, first + j), c.row_stride, c.column_stride};
                     Strided right = {(char *)AT(b, p, first + j), b.row_stride, sizeof(ITEM)};
                     if (j >= direct) {
                         right.data = (char *)(panels + (j - direct) * depth);
