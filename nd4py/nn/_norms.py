@@ -56,8 +56,10 @@ def normalize(
     else:
         wide = wide - mean(wide) if center else wide
         spread = mean(square(wide))
-    wide = wide * (1 / sqrt(spread + eps))
-    return cast(wide * cast(weight, wide.dtype) + cast(bias, wide.dtype), x.dtype)
+    scale, weight = 1 / sqrt(spread + eps), cast(weight, wide.dtype)
+    # With a weight for each channel of a group, the product of the two is much smaller than x.
+    wide = wide * (scale * weight) if len(axes) > 1 else wide * scale * weight
+    return cast(wide + cast(bias, wide.dtype), x.dtype)
 
 
 @op(internal=True)

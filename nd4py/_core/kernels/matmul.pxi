@@ -54,15 +54,18 @@ cdef int infer_matmul(Call* call) noexcept nogil:
 cdef void multiply_blocks(void* job, Size first, Size last, char* scratch) noexcept nogil:
     cdef const Multiplying* p = <const Multiplying*>job
     cdef Size down = ceil_divide(p.m, p.block_rows), across = ceil_divide(p.n, p.block_columns)
-    cdef Size task, result, row, column, term
+    cdef Size task, result, matrix, row = 0, column = 0, term = 0
+    cdef bint is_cut = down * across * p.pieces > 1
     cdef Matrix a = p.a, b = p.b, c = p.c
     cdef Weights weights = p.weights
     for task in range(first, last):
-        result = task // (down * across)
-        row, column = task // across % down * p.block_rows, task % across * p.block_columns
-        term = result % p.pieces * p.piece
-        a.data = p.a.data + walk_offset(&p.a_batch, result // p.pieces) + row * a.row_stride + term * a.column_stride
-        b.data = p.b.data + walk_offset(&p.b_batch, result // p.pieces) + term * b.row_stride + column * b.column_stride
+        result = matrix = task
+        if is_cut:  # divisions would take longer than a tiny product
+            result = task // (down * across)
+            row, column = task // across % down * p.block_rows, task % across * p.block_columns
+            matrix, term = result // p.pieces, result % p.pieces * p.piece
+        a.data = p.a.data + walk_offset(&p.a_batch, matrix) + row * a.row_stride + term * a.column_stride
+        b.data = p.b.data + walk_offset(&p.b_batch, matrix) + term * b.row_stride + column * b.column_stride
         c.data = p.c.data + result * p.result_bytes + row * c.row_stride + column * c.column_stride
         if weights.packed:
             b.data, weights.first_column = p.b.data, column

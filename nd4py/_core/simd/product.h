@@ -28,6 +28,7 @@
 #define STRIP_BYTES 64    /* packed rows of A per term */
 #define ROW_BYTES 8192    /* of the sums of a single row, which stay in the L1 cache */
 #define FEW_ROWS 36       /* up to which reading a packed B takes longer than the arithmetic */
+#define FEW_TERMS 8       /* of a slim product, whose B stays in registers */
 #define PANEL_BYTES (TILE_VECTORS * VECTOR_BYTES)
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 

@@ -168,6 +168,21 @@ static CONTRACTED void NAMED(dots)(
         for (ptrdiff_t j = 0; j < n; j++) *AT(c, i, j) = NAMED(dot)(AT(a, i, 0), AT(b, 0, j), k);
 }
 
+/* A product with at most four columns and FEW_TERMS terms, for which even one vector of a tile is too wide. */
+static CONTRACTED void NAMED(slim)(Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k)
+{
+    CONTRACT
+    typedef ITEM Row __attribute__((vector_size(4 * sizeof(ITEM))));
+    Row rows[FEW_TERMS];
+    for (ptrdiff_t p = 0; p < k; p++)
+        rows[p] = (Row){*AT(b, p, 0), n > 1 ? *AT(b, p, 1) : 0, n > 2 ? *AT(b, p, 2) : 0, n > 3 ? *AT(b, p, 3) : 0};
+    for (ptrdiff_t i = 0; i < m; i++) {
+        Row sums = {0};
+        EACH(p, FEW_TERMS) if (p < k) sums += *AT(a, i, p) * rows[p];
+        EACH(j, 4) if (j < n) *AT(c, i, j) = sums[j];
+    }
+}
+
 /* C = x B for `n` columns, a multiple of 4 vectors. B is read along its rows, a few at a time. */
 static CONTRACTED void NAMED(one_row)(ITEM *c, Strided x, Strided b, ptrdiff_t n, ptrdiff_t k)
 {
@@ -224,6 +239,8 @@ static void NAMED(product)(
     Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, const Weights *given, char *scratch)
 {
     const Weights w = given ? *given : (Weights){0};
+    int has_all_columns = c.row_stride == n * c.column_stride;
+    if (n <= 4 && k <= FEW_TERMS && has_all_columns && !w.packed) return NAMED(slim)(c, a, b, m, n, k);
     if (w.packed && m <= FEW_ROWS) return NAMED(few_rows)(c, a, b, m, n, k, w);
     while (m == 1 && !w.packed && !w.bias && b.column_stride == sizeof(ITEM) && n >= 4 * LANES) {
         ptrdiff_t columns = SMALLER(n / (4 * LANES) * 4 * LANES, ROW_BYTES / (ptrdiff_t)sizeof(ITEM));
