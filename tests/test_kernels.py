@@ -156,7 +156,9 @@ def test_the_mean_of_nothing_is_nan():
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8"])
 def test_matmul_edges(dtype, rng):
     for m, k, n in itertools.product(
-        [1, 2, 5, 6, 7, 13, 32], [1, 3, 8, 17, 64, 67], [1, 2, 3, 4, 8, 15, 16, 17, 24, 32, 33, 48, 65]
+        [1, 2, 5, 6, 7, 13, 32],
+        [1, 3, 8, 17, 64, 67],
+        [1, 2, 3, 4, 8, 15, 16, 17, 24, 32, 33, 48, 65],
     ):
         x, y = whole(rng, (m, k), dtype), whole(rng, (k, n), dtype)
         for one, other in itertools.product("CF", repeat=2):
