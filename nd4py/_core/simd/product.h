@@ -24,11 +24,12 @@
 #endif
 
 #define DEPTH 256         /* terms per pass: six rows of A stay in the L1 cache */
-#define PANELS_BYTES 1024 /* packed columns of B per term: all of them stay in the L2 cache */
 #define STRIP_BYTES 64    /* packed rows of A per term */
 #define ROW_BYTES 8192    /* of the sums of a single row, which stay in the L1 cache */
 #define FEW_ROWS 36       /* up to which reading a packed B takes longer than the arithmetic */
 #define FEW_TERMS 8       /* of a slim product, whose B stays in registers */
+/* Packed columns of B per term: all of them stay in the L2 cache, which is larger on CPUs with AVX-512. */
+#define PANELS_BYTES (VECTOR_BYTES == 64 ? 2048 : 1024)
 #define PANEL_BYTES (TILE_VECTORS * VECTOR_BYTES)
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 
