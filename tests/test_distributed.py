@@ -146,6 +146,7 @@ MIXING = {
     "rolled": lambda h: nd.roll(h, 1, 0),
     "seldom": lambda h: nd.where((h > 1e9).any(), h, -h),
     "numbered": lambda h: h + nd.arange(nd.size(h, 0))[:, None],
+    "filled": lambda h: nd.where(h > 1e9, nd.roll(h, 1, 0), h),
 }
 
 

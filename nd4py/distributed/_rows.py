@@ -1,30 +1,24 @@
 """Finds the variables of a graph that can be computed for a few examples at a time.
 
-Such a variable has a row for each example, which depends on no other example and not on their number. Ops do not
-declare that, so the graph is run on a few examples: together, in two parts, and beside others.
+Such a variable has a row for each example, which depends on no other example and not on their number. `_mixing`
+judges each op. The whole graph is then run on a few examples, for what draws and the training mode add.
 """
 
 from __future__ import annotations
 
-import itertools
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import nd4py as nd
 from nd4py._core.errors import GraphError
-from nd4py.ops._record import record_of
-from nd4py.ops._shapes import after, require
+from nd4py.distributed._mixing import COUNT, PARTS, SPLIT, Mixing, Values, agree
 from nd4py.samediff._bodies import replay
 from nd4py.samediff._feeds import fed_arrays
-from nd4py.samediff._graph import Node, SDVariable
+from nd4py.samediff._graph import SDVariable
 from nd4py.samediff._queries import Query
 
 SEARCHED = 256  # examples among which the trial looks for distinct ones
 SAMPLE = 10  # and how many it can use
-_COUNT, _SPLIT = 5, 2
-_CHECKS = record_of(require), record_of(after)  # their results are their first inputs
-Values = dict[SDVariable, Any]
 
 
 def has_examples(x: SDVariable) -> bool:
@@ -49,22 +43,6 @@ def _varied(x: Any, rng: Any) -> Any:
     return rng.uniform(0.01, 0.1, x.shape).astype(x.dtype)
 
 
-def _agree(a: Any, b: Any) -> bool:
-    """Kernels may round otherwise for another number of rows."""
-    if a.shape != b.shape or a.dtype.kind not in "fc":
-        return bool(nd.array_equal(a, b))
-    largest = nd.where(nd.isfinite(a), abs(a), 0).max().item() if a.size else 0
-    room = math.sqrt(nd.finfo(a.dtype).eps) * largest
-    return bool(nd.allclose(a, b, rtol=0, atol=room, equal_nan=True))
-
-
-def _reached(node: Node, sources: set[SDVariable]) -> list[SDVariable]:
-    """Return the outputs whose values depend on those of `sources`."""
-    flags = [x in sources for x in node.inputs]
-    found = flags[:1] if node.record in _CHECKS else node.record.reached(flags, len(node.outputs))
-    return list(itertools.compress(node.outputs, found))
-
-
 class Trial:
     """Runs `query` on examples from `sample`. `row_wise` has the variables that pass, with a value of each."""
 
@@ -77,22 +55,22 @@ class Trial:
         chosen = nd.asarray(places * SAMPLE)[:SAMPLE]
         for x, a in self.given.items():
             self.given[x] = _varied(nd.take(a, chosen, 0) if has_examples(x) else a, rng)
-        rows = list(range(_COUNT))
+        rows = list(range(COUNT))
         # Draws differ between the parts, so those run without dropout.
-        whole, first, rest = (self._run(x, False) for x in (rows, rows[:_SPLIT], rows[_SPLIT:]))
+        whole, first, rest = runs = [self._run(rows[part], False) for part in PARTS]
         own = self._run(rows, True) if query.training else whole
-        other_rest = self._run([*rows[:_SPLIT], *range(_COUNT + _SPLIT, SAMPLE)], query.training)
-        other_first = self._run([*range(_COUNT, _COUNT + _SPLIT), *rows[_SPLIT:]], query.training)
-        pooled = self._pooled(whole, first)
+        other_rest = self._run([*rows[:SPLIT], *range(COUNT + SPLIT, SAMPLE)], query.training)
+        other_first = self._run([*range(COUNT, COUNT + SPLIT), *rows[SPLIT:]], query.training)
+        apart = Mixing(query.nodes, runs, filter(has_examples, query.fed), query.training).apart
         self.row_wise = {
             x: value
             for x, value in whole.items()
-            if x not in pooled
-            and value.shape[:1] == (_COUNT,)
-            and _agree(value[:_SPLIT], first[x])
-            and _agree(value[_SPLIT:], rest[x])
-            and nd.array_equal(own[x][:_SPLIT], other_rest[x][:_SPLIT], equal_nan=True)
-            and nd.array_equal(own[x][_SPLIT:], other_first[x][_SPLIT:], equal_nan=True)
+            if x in apart
+            and value.shape[:1] == (COUNT,)
+            and agree(value[:SPLIT], first[x])
+            and agree(value[SPLIT:], rest[x])
+            and nd.array_equal(own[x][:SPLIT], other_rest[x][:SPLIT], equal_nan=True)
+            and nd.array_equal(own[x][SPLIT:], other_first[x][SPLIT:], equal_nan=True)
         }
 
     def _run(self, rows: list[int], training: bool) -> Values:
@@ -110,17 +88,3 @@ class Trial:
                 f"{self.caller}: the graph must take any number of examples, but with {len(rows)}: {error}"
             ) from error
         return values
-
-    def _pooled(self, more: Values, fewer: Values) -> set[SDVariable]:
-        """Return what depends on a summary of the examples, or on one draw for all of them.
-
-        A trial would miss a summary that seldom matters, such as whether any value is too large.
-        """
-        varying = {x for x in self.query.leaves if has_examples(x) or x._role == "key"}
-        pooled: set[SDVariable] = set()
-        for node in self.query.nodes:
-            found = _reached(node, varying)
-            varying.update(found)
-            pooled.update(_reached(node, pooled))
-            pooled.update(x for x in found if more[x].shape == fewer[x].shape)
-        return pooled
