@@ -99,7 +99,9 @@ class _Annotations:
 
 
 def _gives_operands(value: Any) -> bool:
-    annotations = {} if isinstance(value, type) else getattr(value, "__annotations__", {})
+    annotations = (
+        {} if isinstance(value, type) else getattr(inspect.unwrap(value), "__annotations__", {})
+    )
     return bool(re.search(r"\bArray\b", annotations.get("return", ""))) or type(value) is OpFunction
 
 

@@ -8,7 +8,7 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray
@@ -59,6 +59,15 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _ending_in(*endings: str) -> Callable[[str], str]:
+    def path(text: str) -> str:
+        if not text.lower().endswith(endings):
+            raise argparse.ArgumentTypeError(f"must end in {' or '.join(endings)}, got {text!r}")
+        return text
+
+    return path
+
+
 def _import(reader: Any, options: Any, shapes: dict[str, Any]) -> SameDiff:
     """What is unsupported does not matter if the chosen outputs can do without it."""
     try:
@@ -83,6 +92,10 @@ def _reader_of(path: str) -> Any:
             head = stream.read(2)
         if head == b"PK" or path.lower().endswith(".ndg"):
             return None
+        if head == b"\x93N":
+            raise FormatError(
+                f"{path!r} must be an .onnx, .pb, .pbtxt or .ndg model, got an .npy array"
+            )
         reader = import_onnx if head.startswith(b"\x08") else import_tensorflow
     return reader
 
@@ -96,8 +109,6 @@ def _read_feeds(pairs: Sequence[tuple[str, str]]) -> dict[str, NDArray]:
                 if name not in archive:
                     raise FormatError(f"{path!r} must have the array {name!r}, got {archive.files}")
                 array = archive[name]
-        if name in feeds:
-            raise GraphError(f"each input needs one file, got {name!r} twice")
         feeds[name] = array
     return feeds
 
@@ -190,12 +201,9 @@ def _run(options: Any) -> int:
 
 
 def _convert(options: Any) -> int:
-    ending = os.path.splitext(options.out)[1].lower()
-    if ending not in (".ndg", ".onnx"):
-        raise FormatError(f"OUT must end in .ndg or .onnx, got {options.out!r}")
     graph = _model_for(options, {})
     graph.set_outputs(options.outputs or graph.outputs())
-    (graph.save if ending == ".ndg" else graph.to_onnx)(options.out)
+    (graph.save if options.out.lower().endswith(".ndg") else graph.to_onnx)(options.out)
     print(f"Wrote {options.out}")
     return 0
 
@@ -270,11 +278,12 @@ def _parser() -> argparse.ArgumentParser:
     command("run", _run, "compute the outputs").add_argument(
         "-o",
         "--out",
+        type=_ending_in(".npz", ".npy"),
         metavar="OUT.npz",
         help="an .npz file, or .npy for one output; else they are printed",
     )
     command("convert", _convert, "write a model in another format", "IN").add_argument(
-        "out", metavar="OUT", help="an .ndg or .onnx file"
+        "out", type=_ending_in(".ndg", ".onnx"), metavar="OUT", help="an .ndg or .onnx file"
     )
     bench = command(
         "bench", _bench, "time a model; other inputs are noise or ones, and open sizes are 1"
@@ -295,6 +304,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:  # argparse leaves those that follow an option
         options.feeds += map(_named, rest)
+    names = [name for name, _ in getattr(options, "feeds", ())]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        parser.error(f"each input needs one file, got {repeated[0]!r} twice")
     try:
         if options.threads:
             set_num_threads(options.threads)

@@ -72,11 +72,10 @@ def test_bench(capsys):
     ("arguments", "message"),
     [
         (["inspect", "gone.onnx"], "No such file"),
-        (["inspect", "x.npy"], "x.npy"),
+        (["inspect", "x.npy"], "'x.npy' must be an .onnx, .pb, .pbtxt or .ndg model"),
         (["run", "m é.onnx", "-o", "out.npz"], "needs a value for the placeholders ['x']"),
         (["run", "m é.onnx", "z=x.npy"], "['x'], got"),
         (["run", "m é.onnx", "x=three.npy"], "placeholder 'x' must have shape (None, 2), got (3,)"),
-        (["convert", "m é.onnx", "out.pb"], "must end in .ndg or .onnx"),
         (["convert", "odd.onnx", "out.ndg"], "local::Odd"),
     ],
 )
@@ -85,6 +84,20 @@ def test_failures_are_one_message(arguments, message, capsys, tmp_path):
     assert main(arguments) == 1
     assert message in capsys.readouterr().err
     assert not list(tmp_path.glob("out*"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["convert", "m é.onnx", "out.pb"], "must end in .ndg or .onnx"),
+        (["run", "m é.onnx", "x=x.npy", "-o", "out.csv"], "must end in .npz or .npy"),
+        (["run", "m é.onnx", "x=x.npy", "x=x.npy"], "got 'x' twice"),
+    ],
+)
+def test_wrong_usage(arguments, message, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments)
+    assert message in capsys.readouterr().err
 
 
 def test_as_a_program():

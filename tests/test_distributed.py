@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from support import ROOT, assert_same
+from support import ROOT, assert_same, run_python
 
 import nd4py as nd
 from nd4py.distributed._cluster import local_client
@@ -89,10 +89,32 @@ def test_bad_arguments(client):
         nd.distributed.dynamic_partition(x, [0, 1], 2)
     with pytest.raises(nd.ShapeError, match="compute_chunk_sizes"):
         nd.distributed.dynamic_partition(x[x > 1], x, 2)
-    with pytest.raises(IndexError, match="dynamic_partition"):
+    with pytest.raises(IndexError, match=r"dynamic_partition.* the chunk that starts at row [24]"):
         nd.distributed.dynamic_partition(x, x, 2)[0].compute()
     with pytest.raises(TypeError, match="client must be"):
         nd.distributed.unique_with_counts(x, client="cluster")
+    with pytest.raises(nd.DataTypeError, match="x must hold numbers, got <U1"):
+        nd.distributed.unique_with_counts(da.from_array(np.array(["a"])))
+    for options, message in [
+        ({}, "need a batch_size"),
+        ({"batch_size": 2, "shuffle": True}, "shuffle must be False"),
+        ({"batchsize": 2}, r"the options are .* got \['batchsize'\]"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            nd.distributed.fit(network(), {"x": x}, **options)
+
+
+def test_workers_share_the_cores_although_they_import_the_script(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import nd4py as nd, distributed\n"
+        "if __name__ == '__main__':\n"
+        "    nd.set_num_threads(2)\n"
+        "    nd.distributed.unique_with_counts([1])[0].compute()\n"
+        "    print(*distributed.get_client().run(nd.get_num_threads).values())\n"
+    )
+    code = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
+    assert run_python(code, ND4PY_NUM_THREADS="3").stdout.split() == ["1", "1"]
 
 
 def network(loss=None, middle=nd.tanh):

@@ -57,7 +57,29 @@ def public():
                 found |= {
                     f"{path}.{m}": signature_of(getattr(thing, m)) for m in members if m[0] != "_"
                 }
+    for path, thing in instances().items():
+        for name in {*dir(thing)}.difference(dir(nd.train.Listener)):
+            member = getattr(thing, name, None)
+            if name[0] != "_":
+                shown = "" if isinstance(member, type) else signature_of(member)
+                found.setdefault(f"{path}.{name}", shown)
     return found
+
+
+def instances():
+    """Objects with attributes that their classes do not show, or whose classes have no public name."""
+    x, sd, compiled = nd.zeros(1), nd.SameDiff(), nd.jit(nd.exp)
+    nd.exp(sd.placeholder("x", nd.float32, ()))
+    listeners = nd.train.History(), nd.train.EarlyStopping(), nd.train.ProfilingListener()
+    return {f"nd.train.{type(thing).__name__}": thing for thing in listeners} | {
+        "nd.DataType": nd.float32,
+        "nd.ExecutionPlan": compiled.plan(x),
+        "nd.NDArray.at": x.at[0],
+        "nd.NDArray.flags": x.flags,
+        "nd.SameDiff.ops": sd.ops()[0],
+        "nd.SameDiff.random": sd.random,
+        "nd.jit": compiled,
+    }
 
 
 def ops():

@@ -10,7 +10,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import ShapeError
+from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py.ops._creation import zeros
 from nd4py.samediff._feeds import concrete
 
@@ -41,6 +41,14 @@ def in_rows(what: str, x: Any, lengths: Sequence[int] | None = None) -> Any:
         raise ShapeError(f"{what} must have {sum(lengths)} rows, got {x.shape[0]}")
     first = {0: tuple(lengths)} if lengths else {}
     return x.rechunk(first | dict.fromkeys(range(1, x.ndim), -1))
+
+
+def no_rows(what: str, x: Any) -> Any:
+    """Return an empty array with the type and the rows' shape of a Dask array."""
+    try:
+        return zeros((0, *x.shape[1:]), x.dtype)
+    except DataTypeError:
+        raise DataTypeError(f"{what} must hold numbers, got {x.dtype}") from None
 
 
 def _key(name: str, place: int, rank: int) -> tuple[Any, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from nd4py._core.cpu import get_num_threads
 from nd4py._core.extras import import_extra
+from nd4py._model import SameDiff
 
 _MOST_WORKERS = 4
 _started: list[Any] = []  # Dask holds its default client only weakly
@@ -15,10 +16,12 @@ def local_client(workers: int, **options: Any) -> Any:
     """Start processes that share this one's cores. Each runs one task at a time, on a pool of its own."""
     from distributed import Client
 
+    # Not by the environment: a worker imports the user's script, and so nd4py, before Dask sets that.
+    share = f"import nd4py\nnd4py.set_num_threads({max(1, get_num_threads() // workers)})"
     return Client(
         n_workers=workers,
         threads_per_worker=1,
-        env={"ND4PY_NUM_THREADS": str(max(1, get_num_threads() // workers))},
+        preload=[share],
         host="127.0.0.1",
         # Dask serves health checks even without a dashboard, by default on every interface.
         dashboard_address="127.0.0.1:0",
@@ -40,3 +43,10 @@ def client_for(caller: str, client: Any) -> Any:
     if not isinstance(client, distributed.Client):
         raise TypeError(f"{caller}: client must be a distributed.Client or None, got {client!r}")
     return client
+
+
+def client_for_graph(caller: str, sd: Any, client: Any) -> Any:
+    """As `client_for`, but no cluster starts for what is no graph."""
+    if not isinstance(sd, SameDiff):
+        raise TypeError(f"{caller}: sd must be a SameDiff graph, got {type(sd).__name__}")
+    return client_for(caller, client)

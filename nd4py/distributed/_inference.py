@@ -8,7 +8,7 @@ from typing import Any
 import nd4py as nd
 from nd4py._core.errors import GraphError, ShapeError
 from nd4py.distributed._chunks import Tasks, in_rows, is_chunked
-from nd4py.distributed._cluster import client_for
+from nd4py.distributed._cluster import client_for_graph
 from nd4py.distributed._parts import Arrays, Parcel, unchanged
 from nd4py.distributed._rows import SEARCHED, Trial, has_examples
 from nd4py.samediff._building import unpacked
@@ -53,9 +53,7 @@ def output(
     >>> nd.distributed.output(sd, {"x": x}, "y")["y"].compute()
     NDArray([1, 5, 9])
     """
-    client = client_for("output", client)
-    if not isinstance(sd, nd.SameDiff):
-        raise TypeError(f"output: sd must be a SameDiff graph, got {type(sd).__name__}")
+    client = client_for_graph("output", sd, client)
     asked: list[Any] = [*(unpacked(names) or sd.outputs())]
     query, given = sd._query("output", placeholders, asked, (), False)
     cut = [x.name for x in query.fed if has_examples(x) and x.name in given]

@@ -9,7 +9,7 @@ from typing import Any
 
 import nd4py as nd
 from nd4py._core.errors import ShapeError
-from nd4py.distributed._chunks import UNKNOWN, Tasks, in_rows, is_chunked
+from nd4py.distributed._chunks import UNKNOWN, Tasks, in_rows, is_chunked, no_rows
 from nd4py.distributed._cluster import client_for
 from nd4py.ops._shapes import check_axis
 from nd4py.samediff._feeds import concrete
@@ -70,10 +70,10 @@ def unique_with_counts(
     name = "unique_with_counts"
     client, flat = client_for(name, client), axis is None
     x = x if is_chunked(x) else concrete(x, f"{name}: x")
-    dtype = nd.unique_with_counts(nd.zeros(0, x.dtype), None, index_dtype)[1].dtype
     first = 0 if axis is None else check_axis(name, axis, x.ndim)
     x = x.transpose(first, *(n for n in range(x.ndim) if n != first)) if x.ndim else x[None]
     x = in_rows(f"{name}: x", x)
+    dtype = nd.unique_with_counts(no_rows(f"{name}: x", x), None, index_dtype)[1].dtype
     tasks, row = Tasks(name, [x]), x.shape[1:]
     found = [tasks.add(_distinct, flat, chunk) for chunk in tasks.chunks_of(x)]
     so_far: list[Any] = []
@@ -94,6 +94,13 @@ def unique_with_counts(
     return values, places, counts
 
 
+def _partition(start: int, data: Any, ids: Any, count: int) -> Any:
+    try:
+        return nd.dynamic_partition(data, ids, count)
+    except IndexError as error:
+        raise IndexError(f"{error} of the chunk that starts at row {start}") from None
+
+
 def dynamic_partition(
     data: Any, partitions: Any, num_partitions: int, *, client: Any = None
 ) -> tuple[Any, ...]:
@@ -111,11 +118,15 @@ def dynamic_partition(
         raise ShapeError(
             f"{name}: the shape of partitions must begin that of data, got {ids.shape} and {data.shape}"
         )
-    empty = (nd.zeros((0, *x.shape[1:]), x.dtype) for x in (data, ids))
-    samples = nd.dynamic_partition(next(empty), next(empty), num_partitions)
+    empty = no_rows(f"{name}: data", data), no_rows(f"{name}: partitions", ids)
+    samples = nd.dynamic_partition(*empty, num_partitions)
     tasks = Tasks(name, [data, ids])
     pairs = zip(tasks.chunks_of(data), tasks.chunks_of(ids), strict=True)
-    found = [tasks.add(nd.dynamic_partition, *pair, num_partitions) for pair in pairs]
+    starts = [0, *itertools.accumulate(data.chunks[0])]
+    found = [
+        tasks.add(_partition, start, *pair, num_partitions)
+        for start, pair in zip(starts, pairs, strict=False)
+    ]
     for part, sample in enumerate(samples):
         calls = [(getitem, one, part) for one in found]
         tasks.add_array(calls, [UNKNOWN] * len(found), sample.shape[1:], sample.dtype)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import nd4py as nd
 from nd4py.distributed._chunks import in_rows, is_chunked
-from nd4py.distributed._cluster import client_for
+from nd4py.distributed._cluster import client_for_graph
 from nd4py.distributed._rows import has_examples
 from nd4py.ops._arguments import integer
 
@@ -45,13 +45,31 @@ class _Chunks:
             yield self.data | dict(zip(self.cut, parts, strict=True))
 
 
+def _has_chunks(data: Any) -> bool:
+    return isinstance(data, Mapping) and any(map(is_chunked, data.values()))
+
+
+def _check_options(data: Any, options: Mapping[str, Any]) -> None:
+    known = list(nd.SameDiff.fit.__kwdefaults__ or ())
+    if unknown := [name for name in options if name not in known]:
+        raise TypeError(f"fit: the options are {known}, got {unknown}")
+    if _has_chunks(data) and options.get("batch_size") is None:
+        raise ValueError(
+            "fit: Dask arrays need a batch_size, since this process holds a batch, got None"
+        )
+    if _has_chunks(data) and options.get("shuffle"):
+        raise ValueError(
+            "fit: shuffle must be False for Dask arrays, which are read in order, got True"
+        )
+
+
 def fit(
     sd: nd.SameDiff, data: Any, epochs: int = 1, *, client: Any = None, **options: Any
 ) -> History:
     """Train as `sd.fit(data, epochs, **options)` does, with each batch shared out among the workers.
 
     The steps are those of `sd.fit` to rounding, but for dropout, which draws other numbers. A dict of Dask
-    arrays is read in order, a batch at a time: a chunk, or `batch_size` rows.
+    arrays needs a `batch_size`, and is read in order, as with `shuffle=False`.
 
     >>> sd = nd.SameDiff()
     >>> x, y = (sd.placeholder(name, nd.float32, (None,)) for name in "xy")
@@ -61,12 +79,11 @@ def fit(
     """
     from nd4py.distributed._step import SharedStep
 
-    client = client_for("fit", client)
-    if not isinstance(sd, nd.SameDiff):
-        raise TypeError(f"fit: sd must be a SameDiff graph, got {type(sd).__name__}")
+    _check_options(data, options)
+    client = client_for_graph("fit", sd, client)
     sets = [data, options.pop("validation", None)]
     for place, arrays in enumerate(sets):
-        if isinstance(arrays, Mapping) and any(map(is_chunked, arrays.values())):
+        if _has_chunks(arrays):
             sets[place] = _Chunks(sd, arrays, options.get("batch_size"), client)
     if _Chunks in map(type, sets) and not any(isinstance(x, Mapping | tuple) for x in sets):
         options.pop("batch_size", None)  # it has served

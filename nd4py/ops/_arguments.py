@@ -25,7 +25,7 @@ def integer(
     try:
         number = operator.index(value)
     except TypeError:
-        raise TypeError(f"{name}: {what} must be an integer, got {value!r}") from None
+        raise TypeError(f"{name}: {what} must be an integer, got {value!r:.80}") from None
     if least is not None and number < least:
         raise ValueError(f"{name}: {what} must be at least {least}, got {number}")
     if most is not None and number > most:

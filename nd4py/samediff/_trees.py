@@ -76,7 +76,7 @@ def leaves_like(name: str, what: str, tree: Any, structure: Structure, other: st
     return leaves
 
 
-def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+def tree_map(function: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
     """Return `tree`, of nested tuples, lists and dicts, with `function` applied to each leaf.
 
     With `others`, which must be nested alike, the function gets a leaf of each.
