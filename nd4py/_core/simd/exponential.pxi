@@ -75,7 +75,9 @@ cdef inline floating scaled_exp(floating x, floating tail, int doublings) noexce
     cdef double limit = 105.0 if floating is float32 else 750.0
     cdef floating shifted
     cdef floating r = reduce_exponent(clamped(x, -limit, limit), &shifted) + tail
-    return times_power_of_2(quadratic(r, exp_rest(r), 1.0, 1.0), shifted, doublings)
+    # Intel's CPUs take a hundred cycles to underflow, as they would for each masked score of a softmax.
+    cdef floating p = replaced(quadratic(r, exp_rest(r), 1.0, 1.0), x < <floating>-limit, 0.0)
+    return times_power_of_2(p, shifted, doublings)
 
 
 cdef inline floating exp_of_sum(floating x, floating tail) noexcept nogil:

@@ -43,6 +43,9 @@
 #define IN_REGISTER(x) ((void)0)
 #endif
 
+/* For the counter of a loop that is too short to repay vectorising, or a call of memcpy. */
+#define AS_WRITTEN(i) __asm__("" : "+r"(i))
+
 typedef struct { char *data; ptrdiff_t row_stride, column_stride; } Strided;
 
 static inline Strided transposed(Strided x) { return (Strided){x.data, x.column_stride, x.row_stride}; }

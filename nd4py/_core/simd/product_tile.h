@@ -77,7 +77,7 @@ static CONTRACTED void NAMED(any_tile)(
         for (ptrdiff_t j = 0; j < columns; j++) {
             ITEM *out = AT(c, i, j), sum = accumulate ? *out + edge[i][j] : edge[i][j];
             *out = bias ? sum + bias[j] : sum;
-            __asm__("" : "+r"(j)); /* so few columns do not repay a vector loop or a call of memcpy */
+            AS_WRITTEN(j);
         }
 }
 
@@ -110,7 +110,7 @@ INLINE void NAMED(pack_lines)(ITEM *panel, const char *b, ptrdiff_t line_stride,
             panel[p * WIDTH + q] = ((const ITEM *)(b + q * line_stride))[p];
 }
 
-/* Copies B into panels that are WIDTH wide and padded with zeros. */
+/* Copies B into panels that are WIDTH wide. The last has zeros up to a whole vector, which is all that a tile reads. */
 static void NAMED(pack)(ITEM *panels, Strided b, ptrdiff_t depth, ptrdiff_t n)
 {
     ptrdiff_t whole = b.column_stride == sizeof(ITEM) ? n / WIDTH * WIDTH : 0;
@@ -123,15 +123,22 @@ static void NAMED(pack)(ITEM *panels, Strided b, ptrdiff_t depth, ptrdiff_t n)
     for (ptrdiff_t j = whole; j < n; j += WIDTH) {
         ITEM *panel = panels + j * depth;
         ptrdiff_t columns = SMALLER(WIDTH, n - j);
-        if (columns < WIDTH) memset(panel, 0, depth * WIDTH * sizeof(ITEM));
-        if (b.row_stride == sizeof(ITEM)) NAMED(pack_lines)(panel, (char *)AT(b, 0, j), b.column_stride, depth, columns);
-        else {
+        int by_lines = b.row_stride == sizeof(ITEM);
+        for (ptrdiff_t p = 0; p < depth; p++) {
+            ITEM *row = panel + p * WIDTH;
             ptrdiff_t q = 0;
-            for (; b.column_stride == sizeof(ITEM) && q + LANES <= columns; q += LANES)
-                for (ptrdiff_t p = 0; p < depth; p++) *(VECTOR *)(panel + p * WIDTH + q) = *(VECTOR *)AT(b, p, j + q);
-            for (; q < columns; q++)
-                for (ptrdiff_t p = 0; p < depth; p++) panel[p * WIDTH + q] = *AT(b, p, j + q);
+            if (columns % LANES) ((VECTOR *)row)[columns / LANES] = (VECTOR){0};
+            if (by_lines) continue;
+            for (; b.column_stride == sizeof(ITEM) && q + LANES <= columns; q += LANES) {
+                *(VECTOR *)(row + q) = *(VECTOR *)AT(b, p, j + q);
+                AS_WRITTEN(q);
+            }
+            for (; q < columns; q++) {
+                row[q] = *AT(b, p, j + q);
+                AS_WRITTEN(q);
+            }
         }
+        if (by_lines) NAMED(pack_lines)(panel, (char *)AT(b, 0, j), b.column_stride, depth, columns);
     }
 }
 
