@@ -181,7 +181,7 @@ def trial(seed):
     t = Trial(seed)
     want = attempt(t.plain) if t.way in ("jit", "graph", "out") else None
     want = (
-        [y.copy() if isinstance(y, nd.NDArray) else y for y in want]
+        [y.copy() if isinstance(y, nd.NDArray) and 0 < y.size < 10**6 else None for y in want]
         if isinstance(want, tuple)
         else None
     )
@@ -191,11 +191,7 @@ def trial(seed):
     if not want or any(word in t.case.name for word in ("empty", "dropout", "random")):
         return "result"
     for ours, theirs in zip(got, want, strict=True):
-        if (
-            isinstance(theirs, nd.NDArray)
-            and ours.dtype is theirs.dtype
-            and 0 < theirs.size < 10**6
-        ):
+        if theirs is not None and ours.dtype is theirs.dtype:
             a, b = (np.asarray(y.astype(nd.complex128)) for y in (ours, theirs))
             # `out` may be broadcast to, and a graph keeps an axis that turns out to have size 1.
             b = np.broadcast_to(b, a.shape) if t.way == "out" else b
