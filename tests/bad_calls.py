@@ -19,7 +19,8 @@ from buildtools import namespaces  # noqa: F401 (registers every op)
 from nd4py.ops._record import as_tuple, function_of
 
 OURS = (nd.AxisError, nd.DataTypeError, nd.GraphError, nd.ShapeError, nd.UnsupportedOpError)
-PLAIN = (ValueError, TypeError, IndexError, OverflowError, MemoryError, nd.linalg.LinAlgError)
+OURS += (nd.linalg.LinAlgError,)
+PLAIN = (ValueError, TypeError, IndexError, OverflowError, MemoryError)
 INTEGERS = [0, 1, -1, 2, -2, 3, 5, 32, 33, 64, 2**31 - 1, 2**31, -(2**31), 2**32 + 1, 2**40, 2**62]
 INTEGERS += [2**63 - 1, -(2**63), -(2**63) + 1]
 FLOATS = [0.0, -0.0, 0.5, -1.5, 1e-320, 1e19, 1e300, -1e300, np.inf, -np.inf, np.nan]
@@ -133,7 +134,9 @@ class Trial:
         for y in self.plain():
             alike = [x for x in self.inputs if x.size == y.size] or [nd.empty_like(y)]
             x = rng.choice(alike)
-            wrong = nd.asarray(spoiled_array(np.zeros(y.shape, y.dtype.dtype), rng))
+            wrong = nd.asarray(
+                spoiled_array(np.zeros(y.shape if y.size < 10**6 else (), y.dtype.dtype), rng)
+            )
             targets.append(rng.choice([x, x, nd.flip(x), x.T, nd.broadcast_to(y, y.shape), wrong]))
         return targets
 
@@ -188,8 +191,11 @@ def trial(seed):
     got = attempt(getattr(t, t.way))
     if isinstance(got, type):
         return got.__name__
-    if not want or any(word in t.case.name for word in ("empty", "dropout", "random")):
+    unset = ("empty", "template", "extent", "dropout", "random")  # their values may be any
+    if not want or t.settings.get("dropout") or any(word in t.case.name for word in unset):
         return "result"
+    if "adaptive" in t.case.name and (abs(t.inputs[0]) > 1e9).any():
+        return "result"  # the order of the axes depends on which sizes are known, and huge terms cancel
     for ours, theirs in zip(got, want, strict=True):
         if theirs is not None and ours.dtype is theirs.dtype:
             a, b = (np.asarray(y.astype(nd.complex128)) for y in (ours, theirs))

@@ -261,3 +261,8 @@ def test_odd_arguments_give_a_result_or_an_error_that_names_an_op(name, rng):
 def test_reducing_the_longest_possible_view(reduce):
     with pytest.raises(MemoryError, match="cannot allocate"):
         reduce(nd.broadcast_to(nd.asarray(1, dtype=nd.int8), (2**63 - 1,)))
+
+
+def test_a_data_type_is_no_triangle_although_it_equals_its_letter():
+    with pytest.raises(ValueError, match="UPLO must be 'L' or 'U'"):
+        nd.linalg.eigh(nd.eye(2), nd.int64)

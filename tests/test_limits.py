@@ -159,3 +159,9 @@ def test_more_than_two_to_the_31_elements():
     assert x.reshape(2**16, -1).T.copy()[-3, -1] == 7
     assert nd.cumulative_sum(x, dtype=nd.int8)[-4:].tolist() == [1, 8, 8, 8]
     assert nd.dynamic_partition(x, x, 8)[0].size == count - 2
+
+
+@capped
+def test_differences_of_nothing_take_no_time():
+    assert nd.diff(nd.zeros((0, 2**40)), 2**39).shape == (0, 2**39)
+    assert nd.diff(nd.zeros((2, 10**6), nd.bool), 2**62).shape == (2, 0)

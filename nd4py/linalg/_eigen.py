@@ -82,7 +82,7 @@ def _eigvalsh(x: ArrayLike, /, name: str) -> Array:
 
 
 def _hermitian(x: ArrayLike, triangle: str, name: str) -> tuple[Array, DataType]:
-    if triangle not in ("L", "U", "l", "u"):
+    if not isinstance(triangle, str) or triangle not in ("L", "U", "l", "u"):
         raise ValueError(f"{name}: UPLO must be 'L' or 'U', got {triangle!r}")
     x, dtype = working(matrices(x, name), name)
     return adjoint(x) if triangle in "Uu" else x, dtype

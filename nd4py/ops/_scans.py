@@ -225,8 +225,9 @@ def diff(
     if len(parts) > 1:
         edge = sized(resized(x, axis, 1))
         x = concat([part if part.ndim else broadcast_like(part, edge) for part in parts], axis)
-    known = x._dims[axis] >= 0  # then all differences beyond the length are empty
-    for _ in range(min(n, x._dims[axis] + 1) if known else integer("diff", "n", n, most=1000)):
+    if 0 <= x._dims[axis] <= n or 0 in x._dims:  # nothing is left to subtract
+        return copied(x[along(axis, slice(n, None))])
+    for _ in range(n if x._dims[axis] >= 0 else integer("diff", "n", n, most=1000)):
         later, earlier = x[along(axis, slice(1, None))], x[along(axis, slice(-1))]
         x = later != earlier if x.dtype is DataType.BOOL else later - earlier
     return x  # type: ignore[no-any-return]
