@@ -135,7 +135,7 @@ class Trial:
             alike = [x for x in self.inputs if x.size == y.size] or [nd.empty_like(y)]
             x = rng.choice(alike)
             wrong = nd.asarray(
-                spoiled_array(np.zeros(y.shape if y.size < 10**6 else (), y.dtype.dtype), rng)
+                spoiled_array(np.zeros(y.shape if 0 < y.size < 10**6 else (0,), y.dtype.dtype), rng)
             )
             targets.append(rng.choice([x, x, nd.flip(x), x.T, nd.broadcast_to(y, y.shape), wrong]))
         return targets

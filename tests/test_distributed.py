@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pytest
+from mutating import SANITIZED
 from support import ROOT, assert_same, run_python
 
 import nd4py as nd
@@ -25,7 +26,7 @@ def client(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(ROOT))
         folder = tmp_path_factory.mktemp("workers")
-        with local_client(2, memory_limit=LIMIT, local_directory=str(folder)) as client:
+        with local_client(2, memory_limit=0 if SANITIZED else LIMIT, local_directory=str(folder)) as client:
             guard = threading.Timer(300, client.close)  # a stalled cluster must fail, not hang
             guard.start()
             yield client

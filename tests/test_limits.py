@@ -139,7 +139,7 @@ def test_cached_memory_is_bounded_and_can_be_released():
     nd.release_memory()
     for size in range(10, 40):
         nd.empty(size << 20)
-    assert nd.release_memory() <= 512 << 20
+    assert (0 if mutating.SANITIZED else 1) <= nd.release_memory() <= 512 << 20
     assert nd.release_memory() == 0
 
 

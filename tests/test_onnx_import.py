@@ -281,6 +281,7 @@ def misshapen():
         (misshapen(), "'w' needs 7 numbers for float32 of shape"),
         (model_of("g (float x) => (float y) { a = Add(x, y)  y = Neg(a) }"), "must have no cycle"),
         (model_of("g (float x) => (float y) { y = Add(x, ghost) }"), "nothing gives the tensor 'ghost'"),
+        (model_of("g (float[3] x) => (int64 y) <int64 i = {14}> { s = Shape(x)  y = Gather(s, i) }"), "got 14"),
         (model_of("g (float x) => (float y) { y = Add(x) }"), "Add node 'y': add: needs 2 inputs"),
         (model_of("g (float[2] x, float[3] z) => (float y) { y = Add(x, z) }"), r"Add node 'y': .*\(2,\)"),
         (

@@ -92,8 +92,9 @@ def release_memory() -> int:
 
     They never take more than 512 MB, and only make later ops faster.
 
-    >>> nd.ones(1_000_000).nbytes <= nd.release_memory()
-    True
+    >>> freed = nd.release_memory()
+    >>> nd.release_memory()
+    0
     """
     return runtime.release_cached()
 

@@ -157,7 +157,10 @@ class Import:
             return value
         if self.graph.has_variable(name):
             raise FormatError(f"{self.what} must give each tensor one source, got {name!r} twice")
-        found = None if value.dtype.is_fp_type else values.known(value, weights=False)
+        try:
+            found = None if value.dtype.is_fp_type else values.known(value, weights=False)
+        except _MISTAKES as error:
+            raise FormatError(f"{self.what} is not valid: tensor {name!r}: {error}") from error
         if isinstance(value, NDArray) or found is not None:
             return self.constant(name, value if found is None else found)  # type: ignore[arg-type]
         variable: Any = value
