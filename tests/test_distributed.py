@@ -26,7 +26,9 @@ def client(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(ROOT))
         folder = tmp_path_factory.mktemp("workers")
-        with local_client(2, memory_limit=0 if SANITIZED else LIMIT, local_directory=str(folder)) as client:
+        with local_client(
+            2, memory_limit=0 if SANITIZED else LIMIT, local_directory=str(folder)
+        ) as client:
             guard = threading.Timer(300, client.close)  # a stalled cluster must fail, not hang
             guard.start()
             yield client
