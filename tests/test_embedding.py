@@ -1,5 +1,6 @@
 """The C interface, through the extensions in `extensions/`."""
 
+import ctypes
 import gc
 import hashlib
 import pickle
@@ -12,6 +13,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from mutating import SANITIZED
 from support import ALL, ROOT, assert_close, assert_same, run_python
 
 import nd4py as nd
@@ -452,6 +454,10 @@ def test_a_rule_that_contradicts_itself_is_caught(positives):
 
 def resident_bytes():
     gc.collect()
+    if SANITIZED:  # which holds freed memory back, but counts what is in use
+        count = ctypes.CDLL(None)["__sanitizer_get_current_allocated_bytes"]
+        count.restype = ctypes.c_size_t
+        return count()
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
 
 
