@@ -122,9 +122,10 @@ class Training(NamedGraph):
         `data` and `validation` are dicts of arrays by placeholder, which are cut into batches of
         `batch_size`; or iterables of batches; or functions that return one for each epoch. An epoch
         that was stopped goes on where it was, unless `resume` is false or the data's length is
-        another. Evaluations are as for `evaluate_multiple`, and each epoch gets its own. By default
-        the progress bar shows in a terminal or a notebook. A loss or a variable that is not finite
-        raises `FloatingPointError`, and leaves the last variables of this call whose loss was finite.
+        another. Evaluations are as for `evaluate_multiple`, but the `History` gets a filled copy for
+        each epoch. By default the progress bar shows in a terminal or a notebook. A loss or a variable
+        that is not finite raises `FloatingPointError`, and leaves the last variables of this call whose
+        loss was finite. A call that fails with no step taken changes nothing, not even the updater.
 
         >>> sd = nd.SameDiff()
         >>> x, y = (sd.placeholder(name, nd.float32, (None,)) for name in "xy")
@@ -135,33 +136,30 @@ class Training(NamedGraph):
         """
         from nd4py.train._batches import Arrays, batches_of
         from nd4py.train._evaluating import Evaluations
-        from nd4py.train._fitting import Fitting
+        from nd4py.train._fitting import Fitting, updater_on_trial
         from nd4py.train._listeners import checked_listeners
-        from nd4py.train._state import checked
 
         epochs = integer("fit", "epochs", epochs, 0)
         frequency = integer("fit", "validation_frequency", validation_frequency, 1)
         listeners = (*self._listeners, *checked_listeners("fit", listeners))
         if validation_evaluation and validation is None:
             raise ValueError("fit: validation_evaluation needs validation data, got none")
-        if updater is not None:
-            self.set_training_config(updater)
-        self._training_state = checked(self._training_state)
-        on_data = Evaluations(self, "fit", train_evaluation)
-        on_validation = Evaluations(self, "fit: validation", validation_evaluation)
-        batches = batches_of(self, "fit", data, batch_size, on_data.unfed)
-        if validation is not None:
-            validation = batches_of(
-                self, "fit: validation", validation, batch_size, on_validation.unfed
+        with updater_on_trial(self, updater):
+            on_data = Evaluations(self, "fit", train_evaluation)
+            on_validation = Evaluations(self, "fit: validation", validation_evaluation)
+            batches = batches_of(self, "fit", data, batch_size, on_data.unfed)
+            if validation is not None:
+                validation = batches_of(
+                    self, "fit: validation", validation, batch_size, on_validation.unfed
+                )
+            if batch_size is not None and Arrays not in (type(batches), type(validation)):
+                raise ValueError(
+                    f"fit: batch_size needs a dict of arrays to cut, got a {type(data).__name__} of batches"
+                )
+            fitting = Fitting(
+                self, batches, validation, frequency, shuffle, listeners, on_data, on_validation
             )
-        if batch_size is not None and Arrays not in (type(batches), type(validation)):
-            raise ValueError(
-                f"fit: batch_size needs a dict of arrays to cut, got a {type(data).__name__} of batches"
-            )
-        fitting = Fitting(
-            self, batches, validation, frequency, shuffle, listeners, on_data, on_validation
-        )
-        return fitting.run(epochs, resume, progress)
+            return fitting.run(epochs, resume, progress)
 
     def evaluate(
         self,

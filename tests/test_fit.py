@@ -235,7 +235,7 @@ def test_a_fixed_batch_length():
     sd = linear(3)
     with pytest.raises(nd.ShapeError, match="'x' needs every batch to have 3 examples, got 7"):
         sd.fit(DATA, updater=SGD, batch_size=3)
-    sd.fit({name: x[:6] for name, x in DATA.items()}, batch_size=3)
+    sd.fit({name: x[:6] for name, x in DATA.items()}, updater=SGD, batch_size=3)
     assert sd.iteration_count == 2
 
 
@@ -389,3 +389,62 @@ def test_fit_trains_through_a_loop():
     nd.sum((end - 8 * start) ** 2).mark_as_loss()
     sd.fit({"steps": [0.5] * 3, "start": [1, -1]}, 400, updater=train.Adam(0.1))
     assert rate.get_arr().item() == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        ({"x": DATA["x"]}, {}),
+        ([{"x": DATA["x"]}], {"batch_size": None}),
+        (DATA, {"batch_size": 0}),
+        (DATA, {"validation": {"x": DATA["x"]}}),
+        (DATA | {"y": DATA["y"] * np.nan}, {}),
+    ],
+)
+def test_a_refused_fit_changes_nothing(data, options):
+    sd = linear()
+    sd.fit(DATA, 2, updater=train.Adam(0.1), batch_size=3)
+    twin = sd.dup()
+    with pytest.raises((nd.GraphError, ValueError, FloatingPointError)):
+        sd.fit(data, **{"updater": SGD, "batch_size": 2} | options)
+    for graph in sd, twin:
+        graph.fit(DATA, batch_size=3)
+    assert sd.iteration_count == 9
+    assert_same(weights(sd), weights(twin))
+
+
+def test_an_epoch_that_had_no_batch_takes_the_new_order():
+    class Interrupt(train.Listener):
+        def iteration_start(self, sd, at, batch):
+            raise KeyboardInterrupt
+
+    sd, seen = linear(), Recorder()
+    with pytest.raises(KeyboardInterrupt):
+        sd.fit(DATA, updater=SGD, batch_size=1, listeners=Interrupt())
+    sd.fit(DATA, batch_size=1, shuffle=False, listeners=seen)
+    assert seen.batches == DATA["y"][:, None].tolist()
+
+
+def test_a_fit_that_only_ends_an_epoch_says_so():
+    sd = linear()
+    sd.fit(DATA, updater=SGD, batch_size=4, listeners=StopAt(2))
+    with pytest.warns(UserWarning, match="took no step"):
+        sd.fit(DATA, batch_size=4)
+    assert (sd.iteration_count, sd.epoch_count) == (2, 1)
+
+
+@pytest.mark.parametrize("dtype", [nd.float16, nd.bfloat16])
+def test_assigned_weights_are_not_moved_by_what_earlier_ones_lost(dtype):
+    sd = nd.SameDiff()
+    nd.sum((sd.var("w", dtype, (2,)) - sd.placeholder("y", dtype, (2,))) ** 2).mark_as_loss()
+    sd.fit({"y": [3.3, 7.7]}, 9, updater=train.Sgd(0.07))
+    sd.load_weights({"w": [0, 0]})
+    sd.fit({"y": [3.3, 7.7]}, updater=train.Sgd(0.0))
+    assert weights(sd).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("kind", [train.Evaluation, train.EvaluationBinary])
+def test_logits_in_place_of_probabilities_get_a_warning(kind):
+    with pytest.warns(UserWarning, match="should be probabilities"):
+        kind().eval([0, 1, 1], [-1, 0.2, 3])
+    assert train.EvaluationBinary(0).eval([0, 1, 1], [-1, 0.2, 3]).accuracy() == 1

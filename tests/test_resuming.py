@@ -60,6 +60,7 @@ def test_other_data_begin_a_new_epoch(count, resume, steps):
     assert (sd.iteration_count, sd.epoch_count) == (steps, 1)
 
 
+@pytest.mark.filterwarnings("ignore:fit. took no step")
 def test_ctrl_c_at_any_line_of_the_loop():
     def interrupt(frame, event, argument):
         nonlocal left

@@ -63,8 +63,8 @@ class _Layer:
         w_ih, w_hh, b_ih, b_hh = weights
         hidden = known_size(name, floats(name, "w_hh", w_hh, 2, 2), 1)
         rows, shape = kind.gates * hidden, [*sizes_of(x, batch_axes), hidden]
+        w_hh = shaped(name, "w_hh", w_hh, [rows, hidden])  # first, since it sets the sizes
         w_ih = shaped(name, "w_ih", w_ih, [rows, *sizes_of(x, [-1])])
-        w_hh = shaped(name, "w_hh", w_hh, [rows, hidden])
         self.name, self.kind = name, kind
         self.dtype = promote_types(x.dtype, promote_types(w_ih.dtype, w_hh.dtype))
         wide = _reductions.working_dtype(self.dtype)

@@ -139,7 +139,8 @@ class Building(Graph):
                 value, SDVariable._make(self, dtype, like.shape), f"var: the start of {name!r}"
             )
         elif sizes or isinstance(value, DataType):
-            value = zeros(unpacked(tuple(sizes)), value)
+            dtype = as_data_type(value, f"var: the dtype of {name!r}, before its shape,")
+            value = zeros(unpacked(tuple(sizes)), dtype)
         array = concrete(value, f"var: {name!r}").copy()
         variable = SDVariable._make(self, array.dtype, array.shape)
         variable._value, variable._role = array, "" if trainable else "frozen"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any, Literal
 
 from nd4py._core.arrays.lib import NDArray, asarray
@@ -25,6 +26,14 @@ class _Decisions(Evaluator):
     def _counts(self) -> tuple[Any, Any, Any]:
         """Return for each class how often it was rightly predicted, predicted, and labelled."""
         raise NotImplementedError
+
+    def _expect_probabilities(self, p: Any) -> None:
+        if ((p < 0) | (p > 1)).any():
+            warnings.warn(
+                f"{type(self).__name__}: decides at 0.5, so predictions should be probabilities, got "
+                "some outside [0, 1]; for logits, use EvaluationBinary(threshold=0) or take their sigmoid",
+                stacklevel=4,
+            )
 
     def _score(self, part: Any, whole: Any, index: int | None, average: Average) -> float:
         choice(type(self).__name__, "average", average, "macro", "micro", "weighted")
@@ -83,7 +92,9 @@ class Evaluation(_Decisions):
 
     def _measure(self, y: Any, p: Any) -> Any:
         classes = self._classes(y, p.shape[1])
-        p = concat([1 - p, p], axis=1) if p.shape[1] == 1 else p
+        if p.shape[1] == 1:
+            self._expect_probabilities(p)
+            p = concat([1 - p, p], axis=1)
         count = p.shape[1]
         pairs = bincount(classes * count + p.argmax(axis=1), minlength=count * count)
         own = take_along_axis(p, classes[:, None], axis=1)
@@ -133,6 +144,8 @@ class EvaluationBinary(_Decisions):
         self._threshold = number("EvaluationBinary", "threshold", threshold)
 
     def _measure(self, y: Any, p: Any) -> Any:
+        if self._threshold == 0.5:
+            self._expect_probabilities(p)
         cells = 4 * arange(p.shape[1]) + 2 * self._truths(y) + (p > self._threshold)
         return (bincount(cells.ravel(), minlength=4 * p.shape[1]).reshape(-1, 2, 2),)
 

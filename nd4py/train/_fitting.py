@@ -18,11 +18,28 @@ from nd4py.train._config import TrainingConfig
 from nd4py.train._evaluating import Evaluations, evaluate, replay
 from nd4py.train._history import History
 from nd4py.train._listeners import At, Audience, Listener, Phase
-from nd4py.train._state import Position, State
+from nd4py.train._state import Position, State, checked
 from nd4py.train._step import Outcome, Step, losses_of
+from nd4py.train._updater import Updater
 
 if TYPE_CHECKING:
     from nd4py._model import SameDiff
+
+
+@contextlib.contextmanager
+def updater_on_trial(sd: SameDiff, updater: Updater | None) -> Iterator[None]:
+    """Set the updater, if any. An error before any progress brings back the earlier training state."""
+    before = sd._training_state, sd._config, sd.rng.state
+    if updater is not None:
+        sd.set_training_config(updater)
+    began = sd._training_state = checked(sd._training_state)
+    try:
+        yield
+    except Exception:
+        now = sd._training_state  # taking a step or undoing one binds new "variables"
+        if now.get("variables") is began["variables"] and now["epoch"] == began["epoch"]:
+            sd._training_state, sd._config, sd.rng.state = before
+        raise
 
 
 @contextlib.contextmanager
@@ -64,7 +81,8 @@ class _Moment(NamedTuple):
             for x, name, value in self.arrays
         ):
             return False
-        sd._training_state, sd.rng.state = self.state | {"config": now["config"]}, self.drawn
+        state = self.state | {"config": now["config"], "variables": dict(self.state["variables"])}
+        sd._training_state, sd.rng.state = state, self.drawn
         for x, _, value in self.arrays:
             x._value = value
         return True
@@ -100,7 +118,7 @@ class Fitting:
             )
         history._validates = self.validation is not None
         position = sd._training_state["position"]
-        if position and not (resume and position["source"] == self.data.source):
+        if position and not (resume and self._can_resume(position)):
             position = None
             sd._training_state = sd._training_state | {"position": None}
         total = self.data.count and self.data.count * epochs
@@ -109,7 +127,22 @@ class Fitting:
             self.audience.tell("operation_start", Phase.TRAINING)
             history.stopped = any(self._epoch() for _ in range(epochs))
             self.audience.tell("operation_end", Phase.TRAINING)
+        if history.epochs and self.last_good is None:
+            warnings.warn(
+                "fit: took no step, since the unfinished epoch had had all its batches; it has now "
+                "ended, so another call begins a new one",
+                stacklevel=3,
+            )
         return history
+
+    @property
+    def _shuffles(self) -> bool:
+        return self.shuffle and self.data.can_shuffle
+
+    def _can_resume(self, position: Position) -> bool:
+        """An epoch keeps its order once it has had a batch, so that it has each example once."""
+        is_ordered = position["batches"] > 0 or self._shuffles == (position["seed"] is not None)
+        return is_ordered and position["source"] == self.data.source
 
     def _refuse_one_shots(self, epochs: int) -> None:
         first, frequency = self.sd.epoch_count, self.validation_frequency
@@ -132,7 +165,9 @@ class Fitting:
     def _config(self) -> TrainingConfig:
         config = self.sd.get_training_config()
         if config is None:
-            raise GraphError("fit: needs an updater, as in updater=nd.train.Adam(), got none")
+            lost = self.sd._training_state["rule"]
+            why = f"; a file could not hold the code in its {lost}" if lost else ""
+            raise GraphError(f"fit: needs an updater, as in updater=nd.train.Adam(), got none{why}")
         return config
 
     def _step(self) -> Step:
@@ -152,8 +187,8 @@ class Fitting:
     def _begin_epoch(self) -> None:
         sd, drawn = self.sd, self.sd.rng.state
         try:
-            shuffles = self.shuffle and self.data.can_shuffle
-            seed = sd.rng.integers(1 << 53).item() if shuffles else None  # any JSON reader holds it
+            # Any JSON reader holds 53 bits.
+            seed = sd.rng.integers(1 << 53).item() if self._shuffles else None
             position = Position(
                 source=self.data.source, seed=seed, batches=0, examples=0, loss_sum=0.0
             )

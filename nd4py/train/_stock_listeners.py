@@ -134,6 +134,7 @@ class EarlyStopping(_InTraining):
 
     The score is the validation loss, or without validation the training loss, or `monitor(history)`.
     With `restore_best`, `fit` ends with the variables of `best_epoch`, whose score was `best_score`.
+    The training loss is the mean over the epoch's steps, not the loss of the variables at its end.
     Each `fit` starts it anew, also one that resumes from a checkpoint.
     """
 

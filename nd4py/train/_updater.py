@@ -13,6 +13,7 @@ from nd4py._core.plans.lib import flatten, unflatten
 from nd4py.ops._arithmetic import maximum, sign, sqrt, square
 from nd4py.ops._clipping import clip
 from nd4py.ops._creation import zeros
+from nd4py.ops._logic import where
 from nd4py.ops._record import shown_shape
 from nd4py.ops._reductions import working_dtype
 from nd4py.ops._shapes import cast
@@ -127,7 +128,9 @@ class Updater(Settings):
         for stored, g, old in zip(weights, self._clipped(grads), slots, strict=True):
             w: Any = cast(stored, g.dtype)
             if "remainder" in old:
-                w = w + old["remainder"]
+                # A weight that was assigned since must not be moved by its predecessor's remainder.
+                exact = w + old["remainder"]
+                w = where(cast(exact, stored.dtype) == stored, exact, w)
             if self.l1:
                 g = g + self.l1 * sign(w)
             if self.l2:
