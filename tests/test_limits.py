@@ -123,10 +123,12 @@ def test_the_engine_works_after_memory_runs_out():
     want, hoard, failures = [job().item() for job in jobs], [], 0
     with pytest.raises(MemoryError, match="empty: cannot allocate"):
         hoard.extend(nd.empty(2**20) for _ in range(1000))
-    for _ in range(30):  # each job fails at one allocation after another, until all have room
-        for job, result in zip(jobs, want, strict=True):
+    waiting = dict(zip(jobs, want, strict=True))
+    for _ in range(30):  # each job fails at one allocation after another, until it has room
+        for job in list(waiting):
             try:
-                assert job().item() == result
+                assert job().item() == waiting[job]
+                del waiting[job]
             except MemoryError:
                 failures += 1
         hoard.pop()
