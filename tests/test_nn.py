@@ -273,7 +273,8 @@ def test_batch_norm_takes_a_traced_switch(training, rng):
         (lambda: nn.dot_product_attention(X, W, W), nd.ShapeError, "tion: key must have shape"),
         (lambda: nn.dot_product_attention(X, X, X, V), nd.ShapeError, "tion: mask must broadcast"),
         (lambda: nn.dot_product_attention(X, X, X, 1), nd.DataTypeError, "mask must be bools or"),
-        (lambda: nn.lstm(STEPS, None, W_GRU, W_GRU), nd.ShapeError, "lstm: w_ih must have shape"),
+        (lambda: nn.lstm(STEPS, None, W_GRU, W_GRU), nd.ShapeError, r"w_hh must .* \(8, 2\)"),
+        (lambda: nn.gru(STEPS, None, W_GRU.T, W_GRU), nd.ShapeError, r"w_ih must .* \(6, 2\)"),
         (lambda: nn.gru(STEPS, None, W_GRU, W_GRU, lengths=[1, 4]), ValueError, "steps, got 4"),
     ],
 )
