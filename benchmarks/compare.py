@@ -39,7 +39,11 @@ class Timing(NamedTuple):
 def chosen(options: argparse.Namespace) -> list[Job]:
     """Return the jobs that the command line names."""
     globs = options.jobs or ["*"]
-    return [job for job in jobs(options.scale) if any(fnmatch.fnmatch(job.name, g) for g in globs)]
+    return [
+        job
+        for job in jobs(options.scale)
+        if job.name in globs or any(fnmatch.fnmatch(job.name, g) for g in globs)
+    ]
 
 
 def native(engine: Any, array: Any) -> Any:
@@ -55,8 +59,7 @@ def native(engine: Any, array: Any) -> Any:
 def timed(engine: Any, job: Job) -> Timing:
     """Return the best of nine batches of about 10 ms."""
     function, arrays = job.ways[engine.__name__](engine), [native(engine, x) for x in job.arrays()]
-    results = function(*arrays)
-    flat = [np.ravel(x) for x in (results if isinstance(results, list | tuple) else [results])]
+    function(*arrays)
     call = f"function({', '.join(f'x{place}' for place in range(len(arrays)))})"
     names = {f"x{place}": x for place, x in enumerate(arrays)} | {
         "function": function,
@@ -65,9 +68,10 @@ def timed(engine: Any, job: Job) -> Timing:
     call = f"lib.block_until_ready({call})" if engine.__name__ == "jax" else call
     timer = timeit.Timer(call, globals=names)
     calls = max(1, int(0.03 / timer.timeit(3)))
-    return Timing(
-        min(timer.repeat(9, calls)) / calls, [x[:: x.size // 499 + 1].copy() for x in flat]
-    )
+    seconds = min(timer.repeat(9, calls)) / calls
+    results = function(*arrays)  # by the path that was timed, which the first call may not take
+    flat = [np.ravel(x) for x in (results if isinstance(results, list | tuple) else [results])]
+    return Timing(seconds, [x[:: x.size // 499 + 1].copy() for x in flat])
 
 
 def run_engine(name: str, options: argparse.Namespace) -> dict[str, Timing]:
@@ -134,8 +138,17 @@ def main() -> None:
     )
     parser.add_argument("--chart", metavar="FILE", help="needs matplotlib")
     options, ratios = parser.parse_args(), {}
-    if not any(map(peers_of, chosen(options))):
-        parser.error(f"no job with an installed peer matches {' '.join(options.jobs)}")
+    if options.rounds < 1 or not options.scale > 0:
+        parser.error("--rounds and --scale must be positive")
+    if not (wanted := chosen(options)):
+        parser.error(f"no job matches {' '.join(options.jobs)}")
+    absent = {name for job in wanted for name in job.ways if not importlib.util.find_spec(name)}
+    if not any(map(peers_of, wanted)):
+        parser.error(f"these jobs need a peer: install one of {', '.join(sorted(absent))}")
+    if absent:
+        print(f"Not installed, so not compared: {', '.join(sorted(absent))}.\n")
+    if options.scale != 1:
+        print(f"Most sizes are {options.scale:g} times those in the jobs' names.\n")
     print("| Job | nd4py | Fastest peer | Speed-up |\n| --- | --- | --- | --- |")
     for job, timings in measure(options).items():
         ours = timings.pop("nd4py")

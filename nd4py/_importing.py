@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from nd4py._model import SameDiff
@@ -13,6 +13,16 @@ __all__ = ["ForeignNode", "import_onnx", "import_tensorflow"]
 
 Shapes = Mapping[str, Sequence[int | None]]
 Converters = Mapping[str, Callable[[ForeignNode], Any]]
+
+
+def _flag(caller: str, trainable: Any) -> bool:
+    """A list of names would be true, and train every weight."""
+    if isinstance(trainable, Iterable) or callable(trainable):
+        raise TypeError(
+            f"{caller}: trainable must be True or False, got {trainable!r:.60}; "
+            "sd.convert_to_variable chooses weights by name"
+        )
+    return bool(trainable)
 
 
 def import_onnx(
@@ -37,7 +47,7 @@ def import_onnx(
     from nd4py.formats._onnx.model import import_model
 
     graph = SameDiff()
-    import_model(graph, source, input_shapes, trainable, ops)
+    import_model(graph, source, input_shapes, _flag("import_onnx", trainable), ops)
     return graph
 
 
@@ -61,7 +71,7 @@ def import_tensorflow(
     from nd4py.formats._tensorflow.model import import_model
 
     graph = SameDiff()
-    import_model(graph, source, input_shapes, trainable, ops)
+    import_model(graph, source, input_shapes, _flag("import_tensorflow", trainable), ops)
     return graph
 
 

@@ -25,6 +25,7 @@ from nd4py.formats._npz import write_archive
 from nd4py.ops._creation import ones
 from nd4py.ops._record import shown_shape
 from nd4py.random import default_rng
+from nd4py.samediff._building import own_name
 from nd4py.samediff._listing import table
 
 __all__ = ["main"]
@@ -50,7 +51,7 @@ def _named_shape(text: str) -> tuple[str, tuple[int | None, ...]]:
         raise argparse.ArgumentTypeError(
             f"must be like x=1,3,224,224, with ? for any size, got {text!r}"
         )
-    return name.removesuffix(":0"), tuple(int(size) if size.isdecimal() else None for size in sizes)
+    return name, tuple(int(size) if size.isdecimal() else None for size in sizes)
 
 
 def _count(text: str) -> int:
@@ -74,7 +75,7 @@ def _import(reader: Any, options: Any, shapes: dict[str, Any]) -> SameDiff:
         graph: SameDiff = reader(options.model, input_shapes=shapes)
     except UnsupportedOpError as error:
         graph = vars(error).get("_graph", SameDiff())
-        names = [name.removesuffix(":0") for name in options.outputs or ()]
+        names = [own_name(name, graph._variables) for name in options.outputs or ()]
         if not names or not all(map(graph.has_variable, names)):
             raise
     return graph
@@ -211,6 +212,8 @@ def _convert(options: Any) -> int:
 def _bench(options: Any) -> int:
     feeds, shapes, rng = _read_feeds(options.feeds), dict(options.shape), default_rng(0)
     graph = _model_for(options, feeds)
+    shapes = {own_name(name, graph.inputs()): shape for name, shape in shapes.items()}
+    fed = {own_name(name, graph.inputs()) for name in feeds}
     if unknown := shapes.keys() - set(graph.inputs()):
         raise GraphError(f"--shape may name the inputs {graph.inputs()}, got {sorted(unknown)}")
     for x in map(graph.get_variable, graph.inputs()):
@@ -219,7 +222,8 @@ def _bench(options: Any) -> int:
         made = (
             asarray(rng.normal(size=shape), x.dtype) if x.dtype.is_fp_type else ones(shape, x.dtype)
         )
-        feeds.setdefault(x.name, made)
+        if x.name not in fed:
+            feeds[x.name] = made
     _print_table("Inputs", [(name, x.dtype, x.shape) for name, x in feeds.items()])
     names, times = options.outputs or graph.outputs(), []
     for _ in range(options.repeat + 1):

@@ -134,6 +134,17 @@ def test_a_shape_is_honoured_or_refused(capsys, tmp_path):
             assert "contradicts the model, which declares (None, 2)" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("own", "typed"), [("x", "x:0"), ("x:0", "x:0")])
+def test_a_name_may_end_in_zero(own, typed, capsys, tmp_path):
+    model = model_of(MODEL.replace("Neg", "local.Odd"))
+    model.graph.input[0].name = model.graph.node[0].input[0] = own
+    model.graph.node[0].output[0] = model.graph.node[1].input[0] = own.replace("x", "h")
+    (tmp_path / "z.onnx").write_bytes(model.SerializeToString())
+    for given in ([f"{typed}=x.npy"], ["--shape", f"{typed}=3,2"]):
+        assert main(["bench", "z.onnx", *given, "--output", "h:0", "--repeat", "1"]) == 0
+        assert "(3, 2) First run" in words(capsys)
+
+
 def test_one_output_needs_only_its_own_ops_and_fits_an_npy_file(capsys):
     assert main(["run", "odd.onnx", "x=x.npy", "--output", "h", "-o", "h.npy"]) == 0
     assert np.load("h.npy").tolist() == [[2, 3]] * 3

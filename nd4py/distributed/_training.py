@@ -10,6 +10,7 @@ from nd4py.distributed._chunks import in_rows, is_chunked
 from nd4py.distributed._cluster import client_for_graph
 from nd4py.distributed._rows import has_examples
 from nd4py.ops._arguments import integer
+from nd4py.samediff._building import own_name
 
 if TYPE_CHECKING:
     from nd4py.train import History
@@ -27,7 +28,7 @@ class _Chunks:
 
         def is_cut(key: Any) -> bool:
             """A name that the graph lacks is that of labels."""
-            is_labels = isinstance(key, str) and not sd.has_variable(key.removesuffix(":0"))
+            is_labels = isinstance(key, str) and not sd.has_variable(own_name(key, sd._variables))
             return is_labels or is_chunked(data[key]) or has_examples(sd.get_variable(key))
 
         self.cut = {

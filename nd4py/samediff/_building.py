@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from nd4py._core.arrays.lib import NDArray, asarray
@@ -39,6 +39,11 @@ def unpacked(items: tuple[Any, ...]) -> list[Any]:
     only = items[0] if len(items) == 1 else None
     packed = isinstance(only, Iterable) and not isinstance(only, str | SDVariable)
     return list(items[0] if packed else items)
+
+
+def own_name(name: Any, names: Container[str]) -> Any:
+    """Return "node" for "node:0", as TensorFlow does, unless `names` has the latter."""
+    return name.removesuffix(":0") if isinstance(name, str) and name not in names else name
 
 
 def output_names(base: str, count: int) -> list[str]:
@@ -165,9 +170,8 @@ class Building(Graph):
 
     def get_variable(self, name: Name) -> SDVariable:
         """Return the variable of that name. As in TensorFlow, "node:0" stands for "node"."""
-        found = self._variables.get(name.name if isinstance(name, SDVariable) else name)
-        if found is None and isinstance(name, str):
-            found = self._variables.get(name.removesuffix(":0"))
+        key = name.name if isinstance(name, SDVariable) else own_name(name, self._variables)
+        found = self._variables.get(key)
         if found is None or (isinstance(name, SDVariable) and found is not name):
             raise GraphError(f"the graph has no variable {name!r}{self._suggestion(name)}")
         return found

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import DataTypeError, GraphError
 from nd4py.ops._shapes import filled_like
 from nd4py.samediff import _control_flow
-from nd4py.samediff._building import Name, unpacked
+from nd4py.samediff._building import Name, own_name, unpacked
 from nd4py.samediff._editing import Editing
 from nd4py.samediff._graph import SDVariable, VariableType, ancestors, is_continuous, no_attribute
 from nd4py.samediff._inspection import ExecutionPlan
@@ -199,10 +199,9 @@ class NamedGraph(Editing):
             )
         if not outputs and not sources:
             raise GraphError(f"{caller}: needs the name of at least one variable, got none")
-        given = {
-            self._placeholder_name(caller, key): value
-            for key, value in (placeholders or {}).items()
-        }
+        given: dict[str, Any] = {}
+        for fed, value in (placeholders or {}).items():
+            given[self._placeholder_name(caller, fed, given)] = value
         parts = (
             tuple(map(self.get_variable, outputs)),
             tuple(map(self.get_variable, sources)),
@@ -213,14 +212,15 @@ class NamedGraph(Editing):
             key, Query(*parts, bool(training))
         ), given
 
-    def _placeholder_name(self, caller: str, key: Name) -> str:
-        found = self._variables.get(key) if isinstance(key, str) else self.get_variable(key)
-        if found is None and isinstance(key, str):
-            found = self._variables.get(key.removesuffix(":0"))
+    def _placeholder_name(self, caller: str, key: Name, fed: Container[str] = ()) -> str:
+        known = self._variables
+        found = known.get(own_name(key, known)) if isinstance(key, str) else self.get_variable(key)
         if found is None or found.variable_type is not VariableType.PLACEHOLDER:
             raise GraphError(
                 f"{caller}: can feed only the placeholders {self.inputs()}, got {key!r}"
             )
+        if found.name in fed:
+            raise GraphError(f"{caller}: placeholder {found.name!r} needs one value, got two")
         return found.name
 
     if not TYPE_CHECKING:

@@ -42,10 +42,10 @@ class Batches:
             raise TypeError(
                 f"{self.caller}: a batch must be a dict of arrays by placeholder, got {type(batch).__name__}"
             )
-        named = {}
+        named: Batch = {}
         for key, value in batch.items():
             is_extra = isinstance(key, str) and key in self.extra
-            name = key if is_extra else self.sd._placeholder_name(self.caller, key)
+            name = key if is_extra else self.sd._placeholder_name(self.caller, key, named)
             named[name] = concrete(value, f"{self.caller}: placeholder {name!r}")
         return named
 

@@ -12,6 +12,7 @@ from nd4py.formats._foreign import values
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.tables import Converter, UsersConverter, is_users_mistake
 from nd4py.ops._shapes import astype
+from nd4py.samediff._building import own_name
 from nd4py.samediff._graph import SDVariable, ancestors
 from nd4py.samediff._named import NamedGraph
 
@@ -28,11 +29,13 @@ def given_shapes(caller: str, shapes: Any, inputs: Iterable[str]) -> dict[str, A
     """Return the argument `input_shapes`, which may name only the model's inputs."""
     if not isinstance(shapes, Mapping | None):
         raise TypeError(f"{caller}: input_shapes must be a dict, got {type(shapes).__name__}")
-    if unknown := set(shapes or ()).difference(inputs := list(inputs)):
+    inputs = list(inputs)
+    given = {own_name(name, inputs): shape for name, shape in (shapes or {}).items()}
+    if unknown := set(given).difference(inputs):
         raise GraphError(
             f"{caller}: input_shapes may name the inputs {inputs}, got {sorted(unknown)}"
         )
-    return dict(shapes or {})
+    return given
 
 
 def agreed_shape(name: str, given: Any, declared: Sequence[int | None] | None) -> Any:

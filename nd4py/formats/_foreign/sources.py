@@ -26,6 +26,11 @@ def read_source(source: Any, caller: str) -> tuple[bytes, str]:
         return bytes(source), f"{caller}: the data"
     if hasattr(source, "SerializeToString"):
         return source.SerializeToString(), f"{caller}: the {type(source).__name__}"
+    if isinstance(source, str) and "{" in source and not os.path.exists(source):
+        raise FileNotFoundError(
+            f"{caller}: a str must be the path of a file that exists, got {source!r:.200}; "
+            "pass a model's own content as bytes"
+        )
     with opened(source, caller) as stream:
         return stream.read(), f"{caller}: {name_of(stream)}"
 

@@ -39,6 +39,23 @@ _MESSAGES = {
     "int64_val:10:int64* bool_val:11:bool* dcomplex_val:12:double* half_val:13:int32* "
     "uint32_val:16:uint32* uint64_val:17:uint64*",
 }
+# TensorFlow's other fields of these messages, which an import does not need.
+_SKIPPED = {
+    "Graph": "versions version debug_info",
+    "Library": "gradient registered_gradients",
+    "Function": "attr arg_attr resource_arg_unique_id",
+    "Signature": "control_output attr deprecation summary description is_commutative is_aggregate "
+    "is_stateful allows_uninitialized_input is_distributed_communication",
+    "Argument": "description type type_attr number_attr type_list_attr handle_data is_ref "
+    "experimental_full_type",
+    "Node": "device experimental_debug_info experimental_type",
+    "Size": "name",
+    "Tensor": "version_number resource_handle_val variant_val float8_val",
+}
+# Strings and comments, a field's name, another word, and the braces of a message.
+_TOKEN = re.compile(
+    r"""(["'])(?:\\.|(?!\1).)*+\1|#.*|(?P<field>\w++)(?=(?:\s|#.*)*+[:{<\[])|\w+|(?P<brace>[{<>}])"""
+)
 FREEZING = """; freeze it first:
     import tensorflow as tf
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
@@ -97,6 +114,27 @@ def _as_text(data: bytes) -> str | None:
     return data.decode("utf-8-sig", "replace")
 
 
+def _check_fields(text: str, graph: Any, what: str) -> None:
+    """The parser skips every field that it does not know, so misspelt weights would be zeros."""
+    kinds, inner = [graph.DESCRIPTOR], None  # None is a message that is skipped
+    for token in _TOKEN.finditer(text):
+        name, kind = token["field"], kinds[-1]
+        if token["brace"] in ("{", "<"):
+            kinds.append(inner)
+            inner = None
+        elif token["brace"]:
+            inner = kinds.pop()  # the next of a list is of the same kind
+        elif name and kind is not None:
+            field = kind.fields_by_name.get(name)
+            inner = field and field.message_type
+            if field is None and name not in _SKIPPED.get(kind.name, "").split():
+                line = text.count("\n", 0, token.start()) + 1
+                raise FormatError(
+                    f"{what} is not valid: line {line} must have a field such as "
+                    f"{', '.join(x.name for x in kind.fields)}, got {name!r:.60}"
+                )
+
+
 def read_graph(source: Any) -> tuple[Any, str]:
     """Return the GraphDef in a source, and how errors about it begin."""
     wanted = "a frozen GraphDef"
@@ -125,10 +163,14 @@ def read_graph(source: Any) -> tuple[Any, str]:
         RecursionError,
     ) as error:
         if text is not None and graph.node:
+            # The reason follows a copy of the whole line.
+            cause = re.sub(r"(?s)\A(.{60}).{4,}(.{140})\Z", r"\1 ... \2", str(error))
             raise FormatError(
-                f"{what} must be {wanted}, got text that is cut off or damaged: {error!s:.200}"
+                f"{what} must be {wanted}, got text that is cut off or damaged: {cause}"
             ) from None
         raise wrong_format(what, wanted, data) from None
     if not graph.node or not all(node.name and node.op for node in graph.node):
         raise wrong_format(what, wanted, data)
+    if text is not None:
+        _check_fields(text, graph, what)
     return graph, what

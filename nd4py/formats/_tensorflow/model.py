@@ -110,8 +110,6 @@ class Model(Import):
         }
         super().__init__(graph, what, own | TABLE.with_users(ops, graph, message), self.nodes)
         self._built_in = TABLE.built_in()
-        if isinstance(input_shapes, Mapping):
-            input_shapes = {str(k).removesuffix(":0"): v for k, v in input_shapes.items()}
         inputs = [name for name, x in self.nodes.items() if x.op_type.startswith("Placeholder")]
         self.shapes = given_shapes("import_tensorflow", input_shapes, inputs)
         for name, shape in self.shapes.items():
