@@ -70,7 +70,7 @@ BINARY = text_format.Parse(DENSE, new_message("Graph")).SerializeToString()
     [
         BINARY,
         DENSE.encode("utf-16"),
-        (DENSE + "versions { producer: 9 } later { kind: NEW }")
+        (DENSE + "versions { producer: 9 } debug_info { later: NEW }")
         .replace("\n", "\r\n")
         .encode("utf-8-sig"),
     ],

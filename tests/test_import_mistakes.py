@@ -23,11 +23,16 @@ def test_text_may_have_comments_lists_and_fields_that_do_not_matter():
 
 @pytest.mark.parametrize(
     ("right", "wrong", "line"),
-    [("float_val:", "float_vals:", 5), ("dim {", "dims {", 5), ("attr {", "attrs {", 2)],
+    [
+        ("float_val:", "float_vals:", 5),
+        ("dim {", "dims {", 5),
+        ("attr {", "attrs {", 2),
+        ("node <", "nodes <", 4),
+    ],
 )
 def test_a_misspelt_field(right, wrong, line):
     with pytest.raises(
-        nd.FormatError, match=f"line {line} must have .* got '{wrong.strip(' :{')}'"
+        nd.FormatError, match=f"line {line} must have .* got '{wrong.strip(' :{<')}'"
     ):
         imported(GRAPH.replace(right, wrong))
 
