@@ -218,12 +218,12 @@ def _bench(options: Any) -> int:
         raise GraphError(f"--shape may name the inputs {graph.inputs()}, got {sorted(unknown)}")
     for x in map(graph.get_variable, graph.inputs()):
         sizes = agreed_shape(x.name, shapes.get(x.name, shown_shape(x)), shown_shape(x))
+        if x.name in fed:
+            continue
         shape = [1 if size is None else size for size in sizes]
-        made = (
+        feeds[x.name] = (
             asarray(rng.normal(size=shape), x.dtype) if x.dtype.is_fp_type else ones(shape, x.dtype)
         )
-        if x.name not in fed:
-            feeds[x.name] = made
     _print_table("Inputs", [(name, x.dtype, x.shape) for name, x in feeds.items()])
     names, times = options.outputs or graph.outputs(), []
     for _ in range(options.repeat + 1):
