@@ -3,7 +3,7 @@
 from nd4py import _dask_protocols, _numpy_protocols, ops
 from nd4py._core.arrays.lib import NDArray, _array_from_pickle, asarray, from_dlpack
 from nd4py._core.constructors import *
-from nd4py._core.cpu import get_num_threads, release_memory, set_num_threads, show_config
+from nd4py._core.cpu import get_num_threads, set_num_threads, show_config
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import (

@@ -12,8 +12,9 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, asarray, bind_method
-from nd4py._core.errors import DataTypeError, UnsupportedOpError
+from nd4py._core.arrays.lib import NDArray, Operand, asarray, bind_method
+from nd4py._core.errors import DataTypeError, GraphError, UnsupportedOpError
+from nd4py.samediff._tracers import Tracer
 
 # Besides the ufuncs, these answer as NumPy's do. Sharing a name is not enough: `isin` rounds a Python
 # number as the standard says, and `result_type` gives our types.
@@ -22,6 +23,8 @@ _ALIKE = frozenset(
     flatnonzero hstack max mean min nonzero outer prod repeat sort stack std sum take take_along_axis
     tensordot tile var vstack where""".split()  # noqa: SIM905
 )
+# Libraries call these as they call `asarray`, to have a NumPy array from there on: SciPy's optimisers do.
+_CONVERSIONS = frozenset(("atleast_1d", "atleast_2d", "atleast_3d"))
 # For any of these, NumPy either knows the argument or the type, or raises its own error.
 _REFUSALS = (TypeError, ValueError, IndexError, OverflowError, UnsupportedOpError)
 
@@ -39,7 +42,9 @@ def _left_to_numpy(function: Any, arguments: tuple[Any, ...], keywords: dict[str
     given: dict[int, tuple[Any, Any]] = {}  # by the id of what NumPy gets: that, and the original
 
     def lend(value: Any) -> Any:
-        lent = value.__array__() if type(value) is NDArray else value
+        lent = (
+            value.__array__() if isinstance(value, Operand) else value
+        )  # a traced value may refuse
         given[id(lent)] = lent, value
         return lent
 
@@ -54,7 +59,8 @@ def _left_to_numpy(function: Any, arguments: tuple[Any, ...], keywords: dict[str
         return value
 
     named = {name: _mapped(lend, value) for name, value in keywords.items()}
-    return _mapped(adopt, function(*_mapped(lend, arguments), **named))
+    result = function(*_mapped(lend, arguments), **named)
+    return result if function.__name__ in _CONVERSIONS else _mapped(adopt, result)
 
 
 def _ours(function: Any) -> Any:
@@ -75,7 +81,21 @@ def _is_plain(kinds: Iterable[type]) -> bool:
 
 def _knows_all(kinds: Iterable[type], protocol: str) -> bool:
     ndarray = sys.modules["numpy"].ndarray
-    return all(issubclass(k, NDArray | ndarray) or not hasattr(k, protocol) for k in kinds)
+    return all(issubclass(k, Operand | ndarray) or not hasattr(k, protocol) for k in kinds)
+
+
+def _list_refusals(kinds: Iterable[type]) -> tuple[type[Exception], ...]:
+    """Return the errors after which NumPy may try. It could not compute with a traced value."""
+    return () if Tracer in kinds else _REFUSALS
+
+
+def _write_traced(name: str, ours: Any, inputs: tuple[Any, ...], out: tuple[Any, ...]) -> Any:
+    if not all(isinstance(x, Operand) for x in out):
+        raise GraphError(
+            f"{name}: cannot write a traced value into a NumPy array, got one as out or on the left of an "
+            "in-place operator; make the array with nd4py, or convert it with nd.asarray"
+        )
+    return ours(*inputs, out=out)
 
 
 def __array_ufunc__(_x: NDArray, ufunc: Any, method: str, /, *inputs: Any, **keywords: Any) -> Any:
@@ -85,8 +105,15 @@ def __array_ufunc__(_x: NDArray, ufunc: Any, method: str, /, *inputs: Any, **key
         return NotImplemented
     ours = _ours(ufunc) if method == "__call__" and not keywords and _is_plain(kinds) else None
     if ours is not None:
-        with contextlib.suppress(*_REFUSALS):
+        with contextlib.suppress(*_list_refusals(kinds)):
             return ours(*inputs)
+    if (
+        Tracer in kinds
+        and method == "__call__"
+        and keywords.keys() == {"out"}
+        and (ours := _ours(ufunc))
+    ):
+        return _write_traced(ufunc.__name__, ours, inputs, keywords["out"])
     return _left_to_numpy(getattr(ufunc, method), inputs, keywords)
 
 
@@ -134,7 +161,7 @@ def __array_function__(
         raise DataTypeError(f"empty_like: an NDArray has no fields, got {keywords['dtype']}")
     translate = _translator(function) if _is_plain(kinds) else None
     if translate is not None:
-        with contextlib.suppress(*_REFUSALS):
+        with contextlib.suppress(*_list_refusals(kinds)):
             return translate(*arguments, **keywords)
     # Going round the dispatch also serves arrays that lie deeper than `_mapped` looks.
     return _left_to_numpy(getattr(function, "_implementation", function), arguments, keywords)
@@ -142,4 +169,6 @@ def __array_function__(
 
 bind_method("__array_ufunc__", __array_ufunc__, True)
 bind_method("__array_function__", __array_function__, True)
+for _protocol in (__array_ufunc__, __array_function__):
+    setattr(Tracer, _protocol.__name__, _protocol)
 bind_method("__array_priority__", 0.0, True)  # as for NumPy's own arrays; Dask reads it

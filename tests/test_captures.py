@@ -19,7 +19,7 @@ def copies():
 
 
 def test_uses_and_plans_share_one_copy(copies):
-    w = np.eye(40)
+    w = nd.eye(40)
     recur = nd.jit(lambda h: h @ w @ w @ w)
     assert [recur(nd.ones((rows, 40))).sum().item() for rows in (1, 2)] == [40, 80]
     assert copies() == 1

@@ -225,7 +225,6 @@ def test_threads_share_a_plan_with_a_loop():
         (lambda x: nd.scan(lambda c, v: (c, v), 0), ValueError, "scan: needs xs or length"),
         (lambda x: nd.scan(lambda c, v: (c, x[x > v]), 0, x), nd.ShapeError, "each step must give rows of one shape"),
         (lambda x: nd.scan(lambda i, v: (i + 2, x[i]), 0, x), IndexError, r"got 4 \(in the op made at .*test_con"),
-        (lambda x: nd.scan(lambda c, v: (c, nd.random.default_rng().choice(2)), 0, x), nd.GraphError, "same numbers"),
     ],
 )  # fmt: skip
 def test_mistakes(function, error, message):

@@ -29,10 +29,16 @@ def test_put_along_axis():
         assert_same(ours, theirs)
 
 
-def test_variables_are_not_written():
-    for write in (lambda x: nd.fill_diagonal(x, 0), lambda x: nd.put_along_axis(x, [[0]], 0, 1)):
+def test_traced_arrays_are_written_and_named_variables_are_not():
+    for write in (
+        lambda x: nd.fill_diagonal(x, 0),
+        lambda x: nd.put_along_axis(x, [[0], [1]], 0, 1),
+    ):
+        x = nd.ones((2, 2))
+        nd.jit(write)(x)
+        assert x.tolist() == [[0, 1], [1, 0]]
         with pytest.raises(nd.GraphError, match=r"x\.at"):
-            nd.jit(write)(nd.eye(2))
+            write(nd.SameDiff().var("x", x))
 
 
 @pytest.mark.parametrize("name", ["tril_indices", "triu_indices"])

@@ -328,15 +328,14 @@ def test_location_and_scale_are_differentiable(name):
 def test_a_graph_cannot_freeze_a_draw(ours):
     for function in (
         lambda x: x + ours.beta(1, 2),
-        nd.grad(lambda x: x * ours.choice(5)),
-        lambda x: nd.vmap(lambda y: ours.permutation(3) + y)(x[None]),
+        nd.grad(lambda x: x * ours.choice(5000)),
+        lambda x: nd.vmap(lambda y: ours.permutation(30) + y)(x[None]),
     ):
-        with pytest.raises(nd.GraphError, match="same numbers on every run"):
-            nd.jit(function)(1.0)
+        compiled = nd.jit(function)
+        assert compiled(1.0).tolist() != compiled(1.0).tolist()
     with pytest.raises(nd.GraphError, match="same numbers on every run"):
         ours.multivariate_normal(nd.SameDiff().placeholder("x", nd.float32, (2,)), nd.eye(2))
-    with pytest.raises(nd.GraphError, match="same numbers on every run"):
-        nd.vmap(lambda x: x + ours.choice(5))(nd.ones(2))
+    assert len(set(nd.vmap(lambda x: x + ours.choice(5000))(nd.ones(2)).tolist())) == 2
     with pytest.raises(nd.GraphError, match="gamma: has no gradient by shape"):
         nd.grad(ours.gamma)(1.0)
     assert ours.random() != ours.random()

@@ -79,7 +79,7 @@ def test_containers_argnums_and_aux(wrap):
         (lambda: nd.jit(nd.exp)("text"), TypeError, "jit: an argument that is not static"),
         (lambda: nd.jit(nd.exp, static_argnums=0)([1]), TypeError, "must be hashable"),
         (
-            lambda: nd.jit(lambda x: x.__setitem__(0, 1))(nd.ones(1)),
+            lambda: nd.SameDiff().var("x", nd.ones(1)).__setitem__(0, 1),
             nd.GraphError,
             r"x.at\[i\].set",
         ),
@@ -151,12 +151,12 @@ def test_a_python_float_stays_weak_under_grad():
     assert (value.dtype, value.item(), grad.dtype, grad.item()) == (nd.float32, 6, nd.float64, 4)
 
 
-def test_captured_arrays_are_copied():
+def test_captured_arrays_are_read_when_they_are_used():
     captured = nd.ones(2)
     compiled = nd.jit(lambda x: x * captured)
     compiled(1.0)
     captured[:] = 5
-    assert compiled(1.0).tolist() == [1, 1]
+    assert compiled(1.0).tolist() == [5, 5]
 
     def function(x):
         total = 0

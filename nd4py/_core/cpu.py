@@ -1,4 +1,4 @@
-"""What the engine takes of the machine: an instruction set, threads and memory."""
+"""What the engine takes of the machine: an instruction set and threads."""
 
 from __future__ import annotations
 
@@ -85,18 +85,6 @@ def get_num_threads() -> int:
     True
     """
     return runtime.get_thread_count()
-
-
-def release_memory() -> int:
-    """Give the system back the freed buffers that wait for reuse, and return their bytes.
-
-    They never take more than 512 MB, and only make later ops faster.
-
-    >>> freed = nd.release_memory()
-    >>> nd.release_memory()
-    0
-    """
-    return runtime.release_cached()
 
 
 def show_config() -> None:

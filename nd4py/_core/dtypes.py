@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import enum
+import sys
 from typing import Any
 
 from nd4py._core.errors import DataTypeError
@@ -45,6 +46,16 @@ class DataType(enum.Enum):
             return self is as_data_type(other, "")
         except DataTypeError:
             return False
+
+    def __call__(self, value: Any = 0, /) -> Any:
+        """Return a number as a scalar of this type, and anything else as a new array.
+
+        >>> nd.float32(2), nd.int16([1.5, 2.5])
+        (NDArray(2., dtype=float32), NDArray([1, 2], dtype=int16))
+        """
+        return sys.modules["nd4py._core.arrays.lib"].convert(
+            value, self
+        )  # which imports this module
 
     def __str__(self) -> builtins.str:
         return self._value_

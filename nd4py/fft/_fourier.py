@@ -9,6 +9,8 @@ from nd4py._core.arrays.lib import NDArray, PythonKernel, as_operand, promoted_t
 from nd4py._core.cpu import get_num_threads
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._core.extras import import_lock
+from nd4py._core.shutdown import delay_exit
 from nd4py.ops._arguments import check_axes, integer, integers
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import lined_up
@@ -58,16 +60,18 @@ def _execute(
     norm: Norm,
     n: int | None,
 ) -> Any:
-    import numpy
-    import scipy.fft
+    with delay_exit, import_lock:
+        import numpy
+        import scipy.fft
 
     function = _SCIPY_NAMES[real][inverse]
     extent: Any = n, axes[0]
     if len(axes) > 1:
         function, extent = f"{function}n", (n and [*(x.shape[a] for a in axes[:-1]), n], axes)
-    return getattr(scipy.fft, function)(
-        numpy.asarray(x), *extent, norm, overwrite_x=True, workers=get_num_threads()
-    )
+    with delay_exit:
+        return getattr(scipy.fft, function)(
+            numpy.asarray(x), *extent, norm, overwrite_x=True, workers=get_num_threads()
+        )
 
 
 def _fourier_grad(

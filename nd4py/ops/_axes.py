@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any, get_args
 
-from nd4py._core.arrays.lib import NDArray, as_operand, bind_method
+from nd4py._core.arrays.lib import as_operand, bind_method
 from nd4py._core.errors import GraphError, ShapeError
 from nd4py.ops._arguments import MOST_PARTS, check_axes, integer, integers, known_size, operand
 from nd4py.ops._creation import LikeOrder
@@ -109,9 +109,9 @@ def _flat(name: str, x: ArrayLike, order: LikeOrder) -> Array:
     x = as_operand(x, name)
     if order != "C" and order not in get_args(LikeOrder):
         raise ValueError(f"{name}: order must be one of {get_args(LikeOrder)}, got {order!r}")
-    if order in ("K", "A") and not isinstance(x, NDArray):
+    if order in ("K", "A") and not hasattr(x, "strides"):
         raise GraphError(
-            f"{name}: order must be 'C' or 'F' for a variable, which has no layout, got {order!r}"
+            f"{name}: order must be 'C' or 'F' for a SameDiff variable, which has no layout, got {order!r}"
         )
     if order == "K":
         x = transpose(x, sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]) or -math.inf))
@@ -130,7 +130,7 @@ def ravel(x: ArrayLike, /, order: LikeOrder = "C") -> Array:
     [1, 3, 2, 4]
     """
     flat = _flat("ravel", x, order)
-    return flat.copy() if isinstance(flat, NDArray) and not flat.flags.c_contiguous else flat
+    return flat.copy() if hasattr(flat, "flags") and not flat.flags.c_contiguous else flat
 
 
 @method

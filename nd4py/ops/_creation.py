@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from nd4py._core.arrays.lib import NDArray, Operand, as_operand, asarray, new_filled
+from nd4py._core.arrays.lib import NDArray, as_operand, asarray, new_filled
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, GraphError
@@ -40,10 +40,11 @@ LikeOrder = Literal["K", "A", "C", "F"]
 Indexing = Literal["ij", "xy"]  # in the order of ND4J's `cartesian` flag
 
 
-def _traced(name: str, shape: Any, value: Any, dtype: DType | None) -> NDArray:
+def _traced(name: str, shape: Any, value: Any, dtype: DType | None, order: str) -> NDArray:
     """Return a variable, which stands in for the array, because the value or a size is one."""
     x = as_operand(value, name, dtype)
-    return broadcast_to(astype(x, x.dtype if dtype is None else dtype), shape)  # type: ignore[return-value]
+    wide = broadcast_to(astype(x, x.dtype if dtype is None else dtype), shape)
+    return asarray(wide, order=order, copy=True)
 
 
 def empty(
@@ -56,7 +57,10 @@ def empty(
     """
     if device is not None:
         check_device("empty", device)
-    return new_filled("empty", shape, None, DataType.DOUBLE if dtype is None else dtype, order)
+    try:
+        return new_filled("empty", shape, None, DataType.DOUBLE if dtype is None else dtype, order)
+    except GraphError:
+        return _traced("empty", shape, 0.0, dtype, order)
 
 
 def zeros(
@@ -72,7 +76,7 @@ def zeros(
     try:
         return new_filled("zeros", shape, 0.0, dtype, order)
     except GraphError:
-        return _traced("zeros", shape, 0.0, dtype)
+        return _traced("zeros", shape, 0.0, dtype, order)
 
 
 def ones(
@@ -88,7 +92,7 @@ def ones(
     try:
         return new_filled("ones", shape, 1.0, dtype, order)
     except GraphError:
-        return _traced("ones", shape, 1.0, dtype)
+        return _traced("ones", shape, 1.0, dtype, order)
 
 
 def full(
@@ -109,7 +113,7 @@ def full(
     if isinstance(value, NDArray):
         with contextlib.suppress(GraphError):
             return new_filled("full", shape, value, dtype, order)
-    return _traced("full", shape, value, dtype)
+    return _traced("full", shape, value, dtype, order)
 
 
 def _like(
@@ -120,11 +124,13 @@ def _like(
     dtype = x.dtype if dtype is None else dtype
     if shape is None and isinstance(x, NDArray):
         shape = x.shape
-    if shape is None or (isinstance(value, Operand) and not isinstance(value, NDArray)):
-        like = x if shape is None else broadcast_to(False, shape)
-        return astype(filled_like(like, 0 if value is None else value, dtype), dtype)
     if order in ("K", "A"):
-        order = "F" if isinstance(x, NDArray) and x.flags.fnc else "C"
+        order = "F" if x.ndim > 1 and hasattr(x, "flags") and x.flags.fnc else "C"
+    value = value if value is None else as_operand(value, name, dtype)
+    if shape is None or not isinstance(value, NDArray | None):
+        like = x if shape is None else broadcast_to(False, shape)
+        wide = astype(filled_like(like, 0 if value is None else value, dtype), dtype)
+        return asarray(wide, order=order)
     return new_filled(name, shape, value, dtype, order)
 
 

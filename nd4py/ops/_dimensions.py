@@ -12,6 +12,7 @@ from nd4py._core.errors import ShapeError
 from nd4py.ops._arguments import integer, is_sequence
 from nd4py.ops._record import Array, DType, record_of
 from nd4py.ops._shapes import (
+    Order,
     astype,
     broadcast_like,
     broadcast_to,
@@ -38,15 +39,15 @@ def sizes_of(x: Array, axes: Iterable[int] | None = None) -> list[Size]:
 
 
 def is_traced(value: Any) -> bool:
-    """Return whether a value is a graph's variable."""
-    return isinstance(value, Operand) and not isinstance(value, NDArray)
+    """Return whether a value is a graph's variable, or an array that stands for one."""
+    return isinstance(value, Operand) and not isinstance(as_operand(value, "a value"), NDArray)
 
 
 def as_size(name: str, value: Any) -> Size:
     """Return an integer as a size. If it is traced, only the running graph may know it."""
     if not is_traced(value):
         return integer(name, "a size", value, 0)
-    node = value._node
+    node = as_operand(value, name)._node  # type: ignore[attr-defined]
     if node and node.record is record_of(size) and len(node.attrs[0] or ()) == 1:
         return sizes_of(node.inputs[0], node.attrs[0])[0]  # keeps what is known about it
     return sizes_of(extent(value, name))[0]
@@ -123,14 +124,19 @@ def as_rows(x: Array, axes: Sequence[int]) -> Array:
     return merge_axes(transpose(x, [*others, *axes]), [*[1] * len(others), len(axes)])
 
 
-def _reshape_traced(x: Any, shape: Any, _copy: Any, order: str) -> Array:
+def _reshape_traced(x: Any, shape: Any, copy: bool | None, order: Order) -> Array:
     x = as_operand(x, "reshape")
     given = list(shape) if is_sequence(shape) else [shape]
+    if any(n is None for n in given):
+        if sum(n is None or is_traced(n) or n == -1 for n in given) == 1:
+            return reshape(x, [-1 if n is None else n for n in given], order=order)
+        given = [x._graph._find_open_size("reshape") if n is None else n for n in given]
     others = [n for n in given if is_traced(n) or n != -1]
     if len(others) < len(given) - 1:
         raise ShapeError(f"reshape: shape may have one -1, got {len(given) - len(others)}")
     rest = size(x, None, DataType.LONG) // math.prod(others) if len(others) < len(given) else 0
     sizes = as_sizes("reshape", [n if is_traced(n) or n != -1 else rest for n in given])
+    x = copied(x) if copy else x
     return reshaped(x, sizes) if order == "C" else reshaped(x.T, sizes[::-1]).T
 
 

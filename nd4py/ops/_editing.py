@@ -6,7 +6,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, Operand, as_operand
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import GraphError, ShapeError
+from nd4py._core.errors import ShapeError
 from nd4py.ops._arguments import flat_unless, known_size, operand
 from nd4py.ops._creation import arange, positions
 from nd4py.ops._dimensions import at_least, filled, moved, resized, sized, sizes_of
@@ -78,13 +78,9 @@ def insert(arr: ArrayLike, /, obj: Any, values: ArrayLike, axis: int | None = No
     return take(concat([new, x], axis), argsort(concat([places, positions(x, axis)])), axis)
 
 
-def _written(name: str, what: str, target: Any, *others: Any) -> NDArray:
+def _written(name: str, what: str, target: Any) -> Any:
     """Return the array that a function changes in place."""
-    if any(isinstance(x, Operand) and not isinstance(x, NDArray) for x in (target, *others)):
-        raise GraphError(
-            f"{name}: writes in place, so needs arrays, got a graph variable; use x.at[key].set(values)"
-        )
-    if not isinstance(target, NDArray):
+    if not isinstance(target, Operand):
         raise TypeError(f"{name}: {what} must be an NDArray, got {type(target).__name__}")
     return target
 
@@ -107,7 +103,7 @@ def fill_diagonal(a: NDArray, /, val: ArrayLike, wrap: bool = False) -> None:
     [[1, 0, 0], [0, 2, 0]]
     """
     name = "fill_diagonal"
-    a = _written(name, "a", a, val)
+    a = _written(name, "a", a)
     if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
         raise ShapeError(
             f"{name}: a must be a matrix, or have more axes of one size, got {a.shape}"
@@ -133,7 +129,7 @@ def put_along_axis(
     [[0, 7], [7, 0]]
     """
     name = "put_along_axis"
-    arr = _written(name, "arr", arr, indices, values)
+    arr = _written(name, "arr", arr)
     x, along = flat_unless(name, arr, axis)
     key = [operand(name, "indices", as_indices(name, "indices", indices), x.ndim, x.ndim)]
     if axis is None:  # flattening may have copied, so the elements go back as a whole

@@ -7,7 +7,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, as_operand, bind_method, encoded_key
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import DataTypeError, GraphError, ShapeError
+from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py.ops._arithmetic import add, divide, maximum, minimum, multiply
 from nd4py.ops._creation import arange
 from nd4py.ops._dimensions import is_traced, sized, sizes_of
@@ -144,7 +144,9 @@ class _Key:
             return where(mask, astype(values, view.dtype), view, **out)
         indices = self.indices()
         ndim = view.ndim - len(indices) + max(x.ndim for x in indices)
-        return scatter(view, _trimmed(values, ndim), indices, "index", self.axis, mode, **out)
+        return scatter(
+            view, trim_leading_axes(values, ndim), indices, "index", self.axis, mode, **out
+        )
 
     def changed(self, values: Array, mode: Mode) -> Array:
         """Return all of `x` with the values combined into it."""
@@ -154,7 +156,7 @@ class _Key:
         return update_slice(self.x, view, self.plain) if self.slices else reshape_like(view, self.x)
 
 
-def _trimmed(values: Array, ndim: int) -> Array:
+def trim_leading_axes(values: Array, ndim: int) -> Array:
     """Drop leading axes of size 1 that the place lacks, as NumPy's assignment does."""
     extra = values._dims[: max(values.ndim - ndim, 0)]
     return squeeze(values, range(len(extra))) if {*extra} == {1} else values
@@ -211,7 +213,8 @@ def _set_by_arrays(x: NDArray, key: Any, values: NDArray) -> None:
         where(key, astype(values, x.dtype), x, out=x)  # type: ignore[call-arg]
         return
     if _without_traced_slices(x, key)[0]:
-        raise GraphError("assignment: an array cannot take a traced index; use x.at[i].set(v)")
+        x[...] = x.at[key].set(values)
+        return
     parsed = _Key(x, key)
     parsed.changed_view(values, "set", out=parsed.view)
 
@@ -280,7 +283,7 @@ def _changed(x: Array, key: Any, values: Array, mode: Mode) -> Array:
             changed = scatter(parts.pop(), changed, [places], "index", axis, "set")
         return changed
     view = index(x, plain)
-    values = _trimmed(values, view.ndim)
+    values = trim_leading_axes(values, view.ndim)
     return update_slice(x, values if mode == "set" else _COMBINE[mode](view, values), plain)
 
 

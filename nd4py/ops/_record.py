@@ -134,6 +134,8 @@ class Compiler(Protocol):
 
     def draw_key(self, name: str, supplier: Any, beside: Sequence[Any]) -> Array: ...
 
+    def call_rule(self, name: str, rule: Rule, *args: Any, **settings: Any) -> Any: ...
+
     def untraced(self) -> AbstractContextManager[None]: ...
 
 
@@ -146,6 +148,7 @@ class Record(Op):
     gradient. The inputs in `shape_only`, a slice, give nothing but their shape. An `internal` op
     serves other ops, and users cannot reach it. Python scalars are weak where it `promotes`.
     With `sees_unused`, a rule gets None instead of zeros for an output that the loss does not use.
+    A setting `axis` or `axes` names axes of the first input, or with `axes_of_result` new ones.
     An op that is made for one use is not `listed` in the table.
     """
 
@@ -164,6 +167,7 @@ class Record(Op):
         grad: Rule | tuple[Rule | None, ...] | None = None,
         no_grad: str = "",
         sees_unused: bool = False,
+        axes_of_result: bool = False,
         shape_only: slice = slice(0),
         internal: bool = False,
         listed: bool = True,
@@ -183,9 +187,12 @@ class Record(Op):
         self.body = function
         self.public = function  # what the reference page shows
         self.settings = [p for p in self.parameters if not p.is_input]
+        self.axis_settings = [
+            place for place, p in enumerate(self.settings) if kernel and p.name in ("axis", "axes")
+        ]
         self._has_floats = any(p.kind == "float" for p in self.settings)
         self.grad, self.no_grad, self.shape_only = grad, no_grad, shape_only
-        self.sees_unused = sees_unused
+        self.sees_unused, self.axes_of_result = sees_unused, axes_of_result
         self.tf, self.onnx, self.nd4j = tf, onnx, nd4j
         self.internal, self.promotes = internal, first_promoted >= 0
         self.op_name = nd4j.name or name
@@ -235,6 +242,24 @@ class Record(Op):
         return (
             tuple(repr(a) if type(a) is float else a for a in attrs) if self._has_floats else attrs
         )
+
+    def normalise_axes(self, attrs: Attrs, ndim: int) -> Attrs:
+        """Return a primitive's settings with its axes counted from the front, for a first input of `ndim` axes.
+
+        An axis out of range stays as it is, for the shape rule to report.
+        """
+        for place in self.axis_settings if self.is_built_in else ():
+            given = attrs[place]
+            axes = (given,) if type(given) is int else given or ()
+            if min(axes, default=0) < 0:
+                rank = ndim + len(axes) * self.axes_of_result
+                axes = tuple(axis + rank if -rank <= axis < 0 else axis for axis in axes)
+                attrs = (
+                    *attrs[:place],
+                    axes[0] if type(given) is int else axes,
+                    *attrs[place + 1 :],
+                )
+        return attrs
 
     def keywords(self, attrs: Attrs) -> dict[str, Any]:
         """Name the settings."""

@@ -88,6 +88,7 @@ def merge_axes(x: ArrayLike, /, counts: Ints) -> Array:
 
 @op(
     "expand_dims",
+    axes_of_result=True,
     grad=(_reshaped_back,),
     tf=Foreign("ExpandDims", axis=1),
     onnx=Foreign("Unsqueeze"),

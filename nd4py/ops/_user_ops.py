@@ -73,7 +73,7 @@ def _checked_rule(name: str, rule: Callable[..., Any] | None) -> Callable[..., A
             raise UnsupportedOpError(
                 f"{name}: has no gradient; register one, or use nd.stop_gradient"
             )
-        found = rule(grad, out, *inputs, **settings)
+        found = Record.compiler.call_rule(name, rule, grad, out, *inputs, **settings)
         found = found if isinstance(found, list | tuple) else [found]
         if len(found) != len(inputs):
             raise ValueError(

@@ -36,7 +36,7 @@ def _placed(noise: Array, scale: Array, loc: Array | None = None) -> Array:
     steps: list[tuple[Any, Array | None, int]] = [(multiply, scale, 1), (add, loc, 0)]
     for step, x, neutral in steps:
         if x is not None and not (isinstance(x, NDArray) and x.size == 1 and x.item() == neutral):
-            in_place = isinstance(x, NDArray) and isinstance(noise, NDArray)
+            in_place = isinstance(x, NDArray) and isinstance(noise, NDArray) and noise.ndim
             noise = step(noise, cast(x, noise.dtype), out=noise if in_place else None)
     return noise
 

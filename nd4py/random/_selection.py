@@ -5,15 +5,25 @@ from __future__ import annotations
 from collections.abc import MutableSequence
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, as_operand, asarray
+from nd4py._core.arrays.lib import NDArray, Operand, as_operand, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
+from nd4py.ops._arguments import known_size
+from nd4py.ops._dimensions import is_traced
 from nd4py.ops._gathering import unique_with_index
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, ArrayLike, Ints
-from nd4py.ops._shapes import check_axis
+from nd4py.ops._shapes import after, check_axis
 from nd4py.random import _draws
-from nd4py.random._arguments import count, finished, real, template, tolerance, values
+from nd4py.random._arguments import (
+    count,
+    detached,
+    finished,
+    parameter,
+    require,
+    template,
+    tolerance,
+)
 from nd4py.random._stream import Stream
 
 _INDEX = DataType.INT64
@@ -23,7 +33,7 @@ def _population(name: str, what: str, x: ArrayLike, axis: int) -> tuple[Array | 
     """Return the array to pick from, or None for a range, and its length."""
     array = as_operand(x, f"{name}: {what}")
     if array.ndim:
-        return array, values(name, array).shape[check_axis(name, axis, array.ndim)]
+        return array, known_size(name, array, check_axis(name, axis, array.ndim))
     length = count(name, f"{what}, if it has no axes,", x)
     if length >= 2**63:
         raise ValueError(f"{name}: {what} must be below 2**63, got {length}")
@@ -31,18 +41,18 @@ def _population(name: str, what: str, x: ArrayLike, axis: int) -> tuple[Array | 
 
 
 def _weights(p: ArrayLike, length: int) -> Array:
-    weights = values("choice", real("choice", "p", p))
+    weights = detached(parameter("choice", "p", p))
     if weights.shape != (length,):
         raise ShapeError(f"choice: p must have shape ({length},), got {weights.shape}")
-    total = weights.sum(dtype=DataType.DOUBLE).item()
-    if not abs(total - 1) <= tolerance(weights):
-        raise ValueError(f"choice: p must sum to 1, got {total}")
-    return weights
+    total = weights.sum(dtype=DataType.DOUBLE)
+    return after(
+        weights, require("choice", "p must sum to 1", total, abs(total - 1) <= tolerance(weights))
+    )
 
 
 def _distinct(key: Array, length: int, wanted: int) -> Array:
     """Return different places in random order, in time that does not grow with `length`."""
-    if 8 * wanted > length:
+    if 8 * wanted > length or is_traced(key):
         return _draws.random_permutation(key, template("choice", length))[:wanted]
     tries = wanted + wanted // 8 + 8
     while True:  # a longer draw begins with the shorter one, so trying again adds no bias
@@ -82,7 +92,7 @@ class Selection(Stream):
         needed = min(like.size, 1) if replace else like.size
         if length < needed:
             raise ValueError(f"choice: a must have at least {needed} to choose from, got {length}")
-        key = self._key("choice")
+        key = self._traced_key("choice", [array, p])
         if p is not None:
             places = _draws.random_choice(key, like, _weights(p, length), bool(replace))
         elif replace:
@@ -114,8 +124,8 @@ class Selection(Stream):
             items = list(x)
             for place, source in enumerate(self._order("shuffle", len(x)).tolist()):
                 x[place] = items[source]
-        elif isinstance(x, NDArray):
-            x[...] = take(
+        elif isinstance(x, Operand):
+            x[...] = take(  # type: ignore[index]
                 x, self._order("shuffle", x.shape[check_axis("shuffle", axis, x.ndim)]), axis
             )
         elif hasattr(x, "__array_interface__") and hasattr(
@@ -129,4 +139,4 @@ class Selection(Stream):
             )
 
     def _order(self, name: str, length: int) -> Array:
-        return _draws.random_permutation(self._key(name), template(name, length))
+        return _draws.random_permutation(self._traced_key(name, ()), template(name, length))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import struct
 from _thread import allocate_lock
 from collections.abc import Sequence
 from typing import Any, Self
 
-from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.arrays.lib import NDArray, asarray, next_level
 from nd4py._core.dtypes import DataType
+from nd4py._core.extras import import_lock
 from nd4py.ops._record import Array, Record
-from nd4py.random._arguments import count, refuse_graph, template
+from nd4py.random._arguments import count, template
 from nd4py.random._draws import random_bits
 
 _LAST = 2**64 - 1
@@ -20,7 +22,8 @@ _ALGORITHM = "threefry4x64-20"
 
 def _words(seed: Any) -> list[int]:
     """Return three words that depend on every digit of the seed."""
-    from hashlib import blake2b  # slow to import
+    with import_lock:
+        from hashlib import blake2b  # slow to import
 
     if seed is None:
         return list(struct.unpack("<3Q", os.urandom(24)))
@@ -36,13 +39,15 @@ class Stream:
     def __init__(self, seed: Any = None) -> None:
         self._lock = allocate_lock()
         self._name, self._draws, self._children = _words(seed), 0, 0
+        self._level = (
+            0 if seed is None else next_level()
+        )  # tells which traces seed it anew on each run
 
-    def _key(self, name: str) -> NDArray:
-        """Return a key for a draw that cannot be traced."""
-        key = self._traced_key(name, ())
-        if not isinstance(key, NDArray):
-            raise refuse_graph(name, "inside nd.jit, nd.vmap or a loop")
-        return key
+    def _make_stand_in(self) -> Self:
+        """Return a generator in this state for a trace, whose plan then takes its keys from any other."""
+        stand_in = copy.copy(self)
+        stand_in._level = 0
+        return stand_in
 
     def _traced_key(self, name: str, beside: Sequence[Any]) -> Array:
         return Record.compiler.draw_key(name, self._next_key, beside)
@@ -70,6 +75,7 @@ class Stream:
                 [*name, _LAST - number], DataType.UINT64
             )  # draws count from the other end
             child._name = random_bits(key, template("spawn", 3)).tolist()
+            child._level = self._level
         return children
 
     @property
@@ -107,6 +113,7 @@ class Stream:
             )
         with self._lock:
             self._name, self._draws, self._children = [a, b, c], draws, children
+            self._level = next_level()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (0,), self.state

@@ -87,7 +87,7 @@ class Vectors(Stream):
         for what, x in (("a", a), ("b", b)):
             require(name, f"{what} must be finite and positive", x, (x > 0) & isfinite(x))
         shape = template(name, size, a, b).shape
-        shares = _shares(name, self._key(name), stack(broadcast_arrays(a, b), -1), shape)
+        shares = _shares(name, self._traced_key(name, ()), stack(broadcast_arrays(a, b), -1), shape)
         return finished(shares[..., 0].astype(dtype), dtype)
 
     def dirichlet(
@@ -105,7 +105,9 @@ class Vectors(Stream):
         )
         if not alpha.any():
             raise ValueError(f"{name}: alpha must have a positive element, got none")
-        return finished(_shares(name, self._key(name), alpha, template(name, size).shape), dtype)
+        return finished(
+            _shares(name, self._traced_key(name, ()), alpha, template(name, size).shape), dtype
+        )
 
     def multinomial(self, n: ArrayLike, pvals: ArrayLike, size: Ints | None = None) -> NDArray:
         """Return how many of `n` trials have each outcome, as int64 along a last axis.
@@ -132,7 +134,7 @@ class Vectors(Stream):
         for _ in range(depth):
             sums.append(sums[-1][..., ::2] + sums[-1][..., 1::2])
         counts = broadcast_to(n[..., None], (*shape, 1))
-        for key in _subkeys(self._key(name), depth):
+        for key in _subkeys(self._traced_key(name, ()), depth):
             both = sums.pop()
             share = where(both > 0, sums[-1][..., ::2] / both, 0)
             left = _draws.random_binomial(key, counts, counts, share, DataType.INT64)
@@ -161,4 +163,6 @@ class Vectors(Stream):
             _covariance_root(name, cov),
             template(name, (*template(name, size).shape, length)),
         )
-        return finished(_draws.random_normal(self._key(name), like, _DOUBLE) @ root + mean, dtype)
+        return finished(
+            _draws.random_normal(self._traced_key(name, ()), like, _DOUBLE) @ root + mean, dtype
+        )

@@ -9,6 +9,7 @@ from nd4py.samediff._derivatives import grad, hessian, jacobian, jvp, value_and_
 from nd4py.samediff._graph import SDVariable, VariableType
 from nd4py.samediff._inspection import ExecutionPlan
 from nd4py.samediff._jit import jit
+from nd4py.samediff._plan_cache import release_memory
 from nd4py.samediff._trees import tree_map
 from nd4py.samediff._vmap import vmap
 
@@ -25,6 +26,7 @@ __all__ = [
     "jacobian",
     "jit",
     "jvp",
+    "release_memory",
     "scan",
     "tree_map",
     "value_and_grad",

@@ -42,6 +42,10 @@ class Batch(Wrapping):
         super().__init__()
         self.size, self.beside = size, beside
 
+    def _close(self) -> None:
+        super()._close()
+        self.beside = ()
+
     def example(self, value: Array) -> SDVariable:
         """Return the variable for one row of `value`."""
         variable = SDVariable._make(self, value.dtype, value._dims[1:])

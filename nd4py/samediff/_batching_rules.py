@@ -57,7 +57,7 @@ class Operands:
     def shifted(self, axes: Any) -> Any:
         """Return an axis or axes of the first input's example as those of its batch."""
         if isinstance(axes, int):
-            return axes + (axes >= 0)
+            return axes % self.ranks[0] + 1
         return tuple(map(self.shifted, range(self.ranks[0]) if axes is None else axes))
 
 
@@ -200,7 +200,7 @@ def _take(op: Operands) -> Any:
     x, axis = op.values[0], op.settings["axis"]
     if axis is None:
         x = merge_axes(x, (1, x.ndim - 1) if op.flags[0] else x.ndim)
-    attrs = "take", 0 if axis is None else axis % op.ranks[0]
+    attrs = "take", 0 if axis is None else axis
     return _pick(Operands(record_of(pick), [x, op.values[1]], op.flags, attrs, op.size))
 
 

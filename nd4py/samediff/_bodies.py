@@ -131,6 +131,13 @@ class Body(Graph):
             self.captured[id(x)], self.outer[variable] = (x, variable), x
         return self.captured[id(x)][1]
 
+    def _close(self) -> None:
+        """The nodes live on in a subgraph, which must not keep the arrays of one call alive."""
+        super()._close()
+        for variable in self.outer:
+            variable._constant = None
+        self.beside, self.captured, self.outer = (), {}, {}
+
     def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         inputs = list(map(self.adopt, inputs))
         node = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs))

@@ -13,6 +13,7 @@ from nd4py._core.errors import GraphError, ShapeError
 from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py.ops._creation import ones, zeros
 from nd4py.ops._record import Attrs, DType, Record
+from nd4py.samediff._collection import collect_dropped_graphs
 from nd4py.samediff._feeds import concrete, fitted
 from nd4py.samediff._graph import (
     Graph,
@@ -24,7 +25,7 @@ from nd4py.samediff._graph import (
     new_symbol,
     outputs_as_returned,
 )
-from nd4py.samediff._planning import PlanCache
+from nd4py.samediff._plan_cache import PlanCache
 from nd4py.samediff._snapshots import snapshot
 from nd4py.samediff._traces import Origin
 
@@ -58,6 +59,7 @@ class Building(Graph):
 
     def __init__(self, seed: Any = None) -> None:
         self._level, self._closed = 0, False  # the outermost graph of any trace
+        collect_dropped_graphs(self)
         self._variables: dict[str, SDVariable] = {}
         self._nodes: list[Node] = []
         self._suffixes: dict[str, int] = {}
@@ -136,7 +138,7 @@ class Building(Graph):
         """
         self._check_free(self._scoped(name))
         sizes = [*more, *[shape] * (shape is not None)]
-        if callable(value) and not isinstance(value, type):
+        if callable(value) and not isinstance(value, type | DataType):
             dtype = as_data_type(sizes[0] if sizes else None, f"var: the dtype of {name!r}")
             like = zeros(unpacked(tuple(sizes[1:])), dtype)
             value = concrete(value(like.shape, dtype, self.rng), f"var: {name!r}")
@@ -146,7 +148,7 @@ class Building(Graph):
         elif sizes or isinstance(value, DataType):
             dtype = as_data_type(value, f"var: the dtype of {name!r}, before its shape,")
             value = zeros(unpacked(tuple(sizes)), dtype)
-        array = concrete(value, f"var: {name!r}").copy()
+        array = asarray(concrete(value, f"var: {name!r}"), order="C", copy=True)
         variable = SDVariable._make(self, array.dtype, array.shape)
         variable._value, variable._role = array, "" if trainable else "frozen"
         return self._register(variable, self._scoped(name))

@@ -15,7 +15,9 @@ from nd4py.ops._record import Attrs, Record, Spec, as_tuple
 from nd4py.samediff._faithful import faithful_plan
 from nd4py.samediff._graph import draw_key, new_symbol
 from nd4py.samediff._lowering import LONG_ROW, Lowering
-from nd4py.samediff._planning import PlanCache, make_plan
+from nd4py.samediff._plan_cache import PlanCache
+from nd4py.samediff._planning import make_plan
+from nd4py.samediff._scopes import call_rule
 from nd4py.samediff._traces import untraced
 
 
@@ -28,7 +30,9 @@ class ComposedOps:
     def infer(self, record: Record, specs: list[Spec], attrs: Attrs) -> list[Spec]:
         """Return the outputs' dtypes and dims, by tracing the op's body."""
         graph = Lowering()
-        results = record.apply([graph.feed(dtype, dims) for dtype, dims in specs], attrs)
+        with untraced():
+            results = record.apply([graph.feed(dtype, dims) for dtype, dims in specs], attrs)
+        graph._close()
         return [(x.dtype, x._dims) for x in as_tuple(results)]
 
     def compute(self, record: Record, inputs: list[NDArray], attrs: Attrs) -> Any:
@@ -39,6 +43,7 @@ class ComposedOps:
         return results[0] if len(results) == 1 else tuple(results)
 
     faithful_plan = staticmethod(faithful_plan)
+    call_rule = staticmethod(call_rule)
     untraced = staticmethod(untraced)
     draw_key = staticmethod(draw_key)
 
@@ -50,7 +55,8 @@ class ComposedOps:
             graph.feed(x.dtype, tuple(symbols.get(size, size) for size in x.shape)) for x in inputs
         ]
         try:
-            return make_plan(graph, as_tuple(record.apply(feeds, attrs)), record.name)
+            with untraced():
+                return make_plan(graph, as_tuple(record.apply(feeds, attrs)), record.name)
         except ShapeError as error:
             vague = error
         self.infer(record, [(x.dtype, x.shape) for x in inputs], attrs)  # fails with the real sizes

@@ -14,7 +14,9 @@ from nd4py.samediff._bodies import Subgraph
 from nd4py.samediff._constructs import Construct
 from nd4py.samediff._graph import UNKNOWN, Node, ancestors, known_of, new_symbol
 from nd4py.samediff._lowering import Lowering
-from nd4py.samediff._planning import PlanCache, make_plan
+from nd4py.samediff._plan_cache import PlanCache
+from nd4py.samediff._planning import make_plan
+from nd4py.samediff._traces import untraced
 
 _eager_plans: PlanCache[Plan] = PlanCache()
 
@@ -72,10 +74,19 @@ class Step(Construct):
     """A branch or a loop in a lowered graph. `prune(node, used)` gives the node its final form."""
 
     def __init__(
-        self, name: str, specs: list[Spec], prune: Callable[[Node, set[int]], None]
+        self,
+        name: str,
+        specs: list[Spec],
+        insides: list[Inside],
+        prune: Callable[[Node, set[int]], None],
     ) -> None:
         super().__init__(name)
-        self.specs, self.prune = specs, prune
+        self.specs, self.insides, self.prune = specs, insides, prune
+
+    def close(self) -> None:
+        """Let go of the bodies' constants."""
+        for inside in self.insides:
+            inside.graph._close()
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[Spec]:
         return self.specs
@@ -110,7 +121,9 @@ class Flow(Construct):
         return self.name, *self.settings_by_name().values(), *(body.key() for body in self.bodies)
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[Spec]:
-        return self.lowered(list(inputs)).specs
+        step = self.lowered(list(inputs))
+        step.close()
+        return step.specs
 
     def expand(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
         """Only a lowered graph expands a branch or a loop."""
@@ -122,8 +135,9 @@ class Flow(Construct):
         plan = _eager_plans.get(key)
         if plan is None:
             graph = Lowering()
-            results = self([graph.feed(x.dtype, x.shape) for x in inputs])
-            plan = _eager_plans.put(key, make_plan(graph, results))
+            with untraced():
+                results = self([graph.feed(x.dtype, x.shape) for x in inputs])
+                plan = _eager_plans.put(key, make_plan(graph, results))
         return tuple(plan.run(inputs))
 
     def linearise(self, inputs: list[Any], needs: list[bool]) -> Any:
@@ -165,7 +179,7 @@ class Branch(Flow):
             step = Control(self.name, tuple(inside.plan(feeds, results) for inside in insides))
             _rewrite(node, step, [0, *(place + 1 for place in feeds)], results)
 
-        return Step(self.name, specs, prune)
+        return Step(self.name, specs, insides, prune)
 
 
 class Loop(Flow):
@@ -225,6 +239,7 @@ class Loop(Flow):
             before, specs = specs, widened(self.name, start, specs, inside.specs[: self.carried])
             if specs == before:
                 break
+            inside.graph._close()
         length = spec_of(scanned[0])[1][0] if scanned else UNKNOWN
         stacks = [(dtype, (length, *dims)) for dtype, dims in inside.specs[self.carried :]]
         if any(len(dims) > RANK_LIMIT for _, dims in stacks):
@@ -232,7 +247,7 @@ class Loop(Flow):
                 f"{self.name}: an array has at most {RANK_LIMIT} dimensions, got one more"
             )
         specs = [(dtype, _outside(dims, known)) for dtype, dims in (*specs, *stacks)]
-        return Step(self.name, specs, lambda node, used: self._prune(inside, node, used))
+        return Step(self.name, specs, [inside], lambda node, used: self._prune(inside, node, used))
 
     def _prune(self, inside: Inside, node: Node, used: set[int]) -> None:
         carried, driver = set(range(self.carried)), self.carried if self.scanned else 0

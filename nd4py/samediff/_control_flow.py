@@ -13,7 +13,8 @@ from nd4py.ops._arguments import operand
 from nd4py.ops._dimensions import as_size, resized, sized, sizes_of
 from nd4py.ops._record import Array, ArrayLike, shown_shape
 from nd4py.ops._shapes import cast, require_shape
-from nd4py.samediff._flow_tracing import Values, branch, loop
+from nd4py.samediff._flow_scopes import run_branch, run_loop
+from nd4py.samediff._flow_tracing import Values
 from nd4py.samediff._traces import traces
 from nd4py.samediff._trees import check_function, leaves_like, with_values
 
@@ -48,14 +49,14 @@ def cond(
     leaves, structure = flatten(operands)
     arguments = with_values("cond", leaves)
 
-    def flat(function: Callable[..., Any], _: Values) -> Values:
+    def flat(function: Callable[..., Any]) -> Values:
         result = function(*unflatten(structure, arguments))
         if not structures:
             structures.append(flatten(result)[1])
-        return leaves_like("cond", "true_fun's result", result, structures[0], "false_fun's")
+        found = leaves_like("cond", "true_fun's result", result, structures[0], "false_fun's")
+        return with_values("cond: a branch's result", found)
 
-    functions = [lambda values, f=f: flat(f, values) for f in (false_fun, true_fun)]
-    results = branch("cond", choice, functions, [])
+    results = run_branch("cond", choice, [lambda: flat(false_fun), lambda: flat(true_fun)])
     if isinstance(choice, NDArray) and not traces.open:
         results = [as_operand(x, "cond: a branch's result") for x in results]
     return unflatten(structures[0], results)
@@ -86,7 +87,7 @@ def while_loop(
                 raise DataTypeError(f"{name}: cond_fun's result must be bool, got {dtype}")
         return _truth(name, "cond_fun's result", found)
 
-    def step(carried: Values, _rows: Values, _fixed: Values) -> tuple[Values, Values]:
+    def step(carried: Values, _rows: Values) -> tuple[Values, Values]:
         result = body_fun(unflatten(structure, carried[1:]))
         after = with_values(
             name, leaves_like(name, "body_fun's result", result, structure, "init_val")
@@ -94,7 +95,7 @@ def while_loop(
         return [holds(after), *after], []
 
     start = with_values(name, leaves)
-    return unflatten(structure, loop(name, step, [holds(start), *start])[0][1:])
+    return unflatten(structure, run_loop(name, step, [holds(start), *start])[0][1:])
 
 
 def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_val: Any) -> Any:
@@ -140,15 +141,14 @@ def scan(
     arrays = [require_shape(x, sized(resized(x, 0, count)), "scan", need) for x in arrays]
     stack_structure: list[Any] = []
 
-    def step(carried: Values, rows: Values, _fixed: Values) -> tuple[Values, Values]:
+    def step(carried: Values, rows: Values) -> tuple[Values, Values]:
         result = f(unflatten(structure, carried), unflatten(row_structure, rows[1:]))
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError(f"scan: f must return a pair, the carry and y, got {result!r}")
         stacked, stack_structure[:] = flatten(result[1])
-        return leaves_like(
-            "scan", "the carry that f returns", result[0], structure, "init"
-        ), stacked
+        after = leaves_like("scan", "the carry that f returns", result[0], structure, "init")
+        return with_values("scan", after), with_values("scan", stacked)
 
     start = with_values("scan", leaves)
-    last, stacks = loop("scan", step, start, [sized([count]), *arrays], (), bool(reverse))
+    last, stacks = run_loop("scan", step, start, [sized([count]), *arrays], bool(reverse))
     return unflatten(structure, last), unflatten(tuple(stack_structure), stacks)

@@ -10,11 +10,13 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, Operand, as_operand
 from nd4py._core.errors import GraphError
 from nd4py._core.plans.lib import flatten, unflatten
+from nd4py.ops._dimensions import is_traced
 from nd4py.ops._record import Array, Attrs, Spec, spec_of
 from nd4py.ops._shapes import require_shape
 from nd4py.samediff._bodies import Body
 from nd4py.samediff._constructs import Construct, Gradients, Pullback
-from nd4py.samediff._graph import SDVariable, is_continuous, is_weak
+from nd4py.samediff._graph import is_continuous, is_weak
+from nd4py.samediff._scopes import PureScope, Scope, call_rule, get_values, transformation
 from nd4py.samediff._tape import linearised, or_zeros
 from nd4py.samediff._traces import tracing
 from nd4py.samediff._trees import Argnums, as_numbers, as_places, check_function, leaves_like
@@ -30,7 +32,8 @@ class _Call(Construct):
         self.owner, self.args = owner, args
         self.static = sorted(as_places(self.name, owner._nondiff, len(args)))
         others = tuple(x for place, x in enumerate(args) if place not in self.static)
-        self.leaves, self.structure = flatten(others)
+        leaves, self.structure = flatten(others)
+        self.leaves = get_values(leaves)
         self.places = [place for place, x in enumerate(self.leaves) if isinstance(x, Operand)]
         self.weak = [is_weak(self.leaves[place]) for place in self.places]
         self.result_structure: Any = None
@@ -53,7 +56,15 @@ class _Call(Construct):
         leaves = leaves_like(
             self.name, what, result, self.result_structure, "the function's result"
         )
-        return [as_operand(x, f"{self.name}: {what}") for x in leaves]
+        return get_values([as_operand(x, f"{self.name}: {what}") for x in leaves])
+
+    def run(self, function: Function, inputs: Sequence[Any]) -> Any:
+        """Return what the user's function gives for these inputs, as graphs' values. It must not write to them."""
+        with Scope(self.name) as outer:
+            arguments = self.arguments(list(map(outer.mode.wrap, inputs)))
+            with PureScope(self.name):
+                leaves, structure = flatten(function(*arguments))
+                return unflatten(structure, get_values(leaves))
 
     def pair(self, what: str, result: Any) -> Any:
         """Return a rule's result, which must be a pair."""
@@ -62,7 +73,7 @@ class _Call(Construct):
         return result
 
     def expand(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
-        return tuple(self.flat("the result", self.owner.__wrapped__(*self.arguments(inputs))))
+        return tuple(self.flat("the result", self.run(self.owner.__wrapped__, inputs)))
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[Spec]:
         body = Body()
@@ -101,8 +112,12 @@ class _Custom:
         return self if instance is None else MethodType(self, instance)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not any(isinstance(x, SDVariable) for x in flatten((args, kwargs))[0]):
+        if not any(map(is_traced, flatten((args, kwargs))[0])):
             return self.__wrapped__(*args, **kwargs)
+        return self._apply(args, kwargs)
+
+    @transformation
+    def _apply(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = _Call(self, self._by_position(args, kwargs))
         results = call([call.leaves[place] for place in call.places])
         return unflatten(call.result_structure, results)
@@ -150,12 +165,13 @@ class custom_vjp(_Custom):
         self, call: _Call, inputs: list[Any], needs: list[bool]
     ) -> tuple[list[Any], Pullback]:
         forward, backward = self._rules
-        result, residuals = call.pair("fwd", forward(*call.arguments(inputs)))
+        result, residuals = call.pair("fwd", call.run(forward, inputs))
         outputs = call.flat("fwd's result", result)
 
         def pullback(grads: Sequence[Array | None]) -> Gradients:
             given = unflatten(call.result_structure, map(or_zeros, grads, outputs))
-            found = backward(*(call.args[place] for place in call.static), residuals, given)
+            rule = functools.partial(backward, *(call.args[place] for place in call.static))
+            found = call_rule(call.name, rule, residuals, given)
             arguments = call.with_inputs(inputs)
             if not isinstance(found, tuple | list) or len(found) != len(arguments):
                 raise TypeError(
@@ -210,10 +226,10 @@ class custom_jvp(_Custom):
         outputs: list[Any] = []
 
         def pushed(tangents: list[Any]) -> list[Any]:
-            static = (call.args[place] for place in call.static)
+            rule = functools.partial(self._rules[0], *(call.args[place] for place in call.static))
             zeros = [0.0] * len(call.leaves)
-            found = self._rules[0](
-                *static, call.with_inputs(inputs), call.with_inputs(tangents, zeros)
+            found = call_rule(
+                call.name, rule, call.with_inputs(inputs), call.with_inputs(tangents, zeros)
             )
             result, tangent = call.pair("the jvp rule", found)
             outputs.extend(call.flat("the jvp rule's result", result))

@@ -9,23 +9,24 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._core.plans.lib import flatten, unflatten
-from nd4py.ops._creation import positions, zeros_like
-from nd4py.ops._dimensions import copied, moved, reshaped, sizes_of
+from nd4py.ops._creation import positions
+from nd4py.ops._dimensions import moved, reshaped, sizes_of
 from nd4py.ops._record import Array, shown_shape
 from nd4py.ops._shapes import cast, expand_dims, merge_axes, require_shape
 from nd4py.ops._types import can_cast
 from nd4py.samediff._batching import mapped, with_batch
 from nd4py.samediff._constructs import Gradients, Pullback
 from nd4py.samediff._graph import SDVariable, is_continuous, is_weak
+from nd4py.samediff._scopes import TapeScope, get_values, transformation
 from nd4py.samediff._tape import Tape, linearised, or_zeros
-from nd4py.samediff._traces import tracing
+from nd4py.samediff._traces import outside_mode, tracing
 from nd4py.samediff._trees import Argnums, as_numbers, as_places, check_function, leaves_like
 
 Function = Callable[..., Any]
 
 
 def _watch(name: str, tape: Tape, place: int, leaf: Any) -> SDVariable:
-    value = as_operand(leaf, name)
+    (value,) = get_values([as_operand(leaf, name)])
     if not is_continuous(value):
         raise DataTypeError(
             f"{name}: the arguments to differentiate by must be floats, got {value.dtype} "
@@ -37,11 +38,13 @@ def _watch(name: str, tape: Tape, place: int, leaf: Any) -> SDVariable:
 
 def _own(x: Any) -> Any:
     """A result may be a read-only view, or an array that the tape needs; the caller gets its own."""
-    return x.copy() if isinstance(x, NDArray) else x
+    if not isinstance(x, NDArray):
+        return x
+    return x.copy() if x.ndim else x[()]
 
 
 def _owned(grad: Array | None, like: Array) -> Array:
-    return zeros_like(like) if grad is None else _own(grad)
+    return _own(or_zeros(grad, like))
 
 
 class _Taped:
@@ -51,19 +54,32 @@ class _Taped:
         self.name, self.tape, self.aux = name, Tape(), None
         leaves, self.input_structure = flatten(tuple(primals))
         self.watched = [_watch(name, self.tape, place, x) for place, x in enumerate(leaves)]
-        with tracing(self.tape):
-            result = fun(*unflatten(self.input_structure, self.watched))
+        with tracing(self.tape), TapeScope(name, self.tape) as scope:
+            likes = (as_operand(x, name) for x in leaves)
+            result = fun(
+                *unflatten(self.input_structure, map(scope.mode.wrap, self.watched, likes))
+            )
             if has_aux:
                 if not (isinstance(result, tuple | list) and len(result) == 2):
                     raise TypeError(
                         f"{name}: with has_aux the function must return a pair, got {result!r}"
                     )
                 leaves, structure = flatten(result[1])
-                result, self.aux = result[0], unflatten(structure, map(self.tape.unwrap, leaves))
+                result, self.aux = result[0], unflatten(structure, map(self._take_aux, leaves))
             leaves, self.output_structure = flatten(result)
-            self.results = [as_operand(x, f"{name}: the function's result") for x in leaves]
+            self.results = get_values(
+                [as_operand(x, f"{name}: the function's result") for x in leaves]
+            )
         self.inputs = list(map(self.tape.unwrap, self.watched))
         self.outputs = list(map(self.tape.unwrap, self.results))
+
+    @outside_mode
+    def _take_aux(self, leaf: Any) -> Any:
+        """Return a leaf of `aux` without this tape's gradient. What is not the tape's stays what it is."""
+        value = leaf._read() if isinstance(leaf, SDVariable) else leaf
+        if self.tape.owns(value) or (value is not leaf and isinstance(value, NDArray)):
+            return _own(self.tape.unwrap(value))
+        return leaf
 
     def pull(self, grads: Sequence[Array | None], again: bool = True) -> Gradients:
         """Return the inputs' gradients for those of the outputs."""
@@ -92,7 +108,7 @@ class _Taped:
             if not is_continuous(x):
                 found.append(None)
                 continue
-            seed = as_operand(leaf, f"{self.name}: {what}", x.dtype)
+            (seed,) = get_values([as_operand(leaf, f"{self.name}: {what}", x.dtype)])
             if not can_cast(seed.dtype, x.dtype, "same_kind"):
                 raise DataTypeError(f"{self.name}: {what} must be {x.dtype}, got {seed.dtype}")
             found.append(
@@ -155,10 +171,11 @@ def value_and_grad(
     record = _by_arguments("value_and_grad", fun, argnums, has_aux)
 
     @functools.wraps(fun, updated=())
+    @transformation
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         taped = record(*args, **kwargs)
         grads = _gradient(taped, argnums)
-        return (taped.outputs[0], taped.aux) if has_aux else taped.outputs[0], grads
+        return (taped.value(), taped.aux) if has_aux else taped.value(), grads
 
     return value_and_gradient
 
@@ -167,7 +184,7 @@ def grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function
     """Return a function that gives the gradient of `fun`, whose result must be a float scalar.
 
     The gradient is by the argument `argnums`, or a tuple for a sequence of them. An argument may
-    be nested tuples, lists and dicts of float arrays; its gradient is nested alike. With `has_aux`,
+    be nested tuples, lists, dicts and dataclasses of float arrays; its gradient is nested alike. With `has_aux`,
     `fun` returns `(value, aux)` and the result is `(gradient, aux)`. Outside `jit`, Python's `if`
     and `while` work on the traced values.
 
@@ -177,6 +194,7 @@ def grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function
     record = _by_arguments("grad", fun, argnums, has_aux)
 
     @functools.wraps(fun, updated=())
+    @transformation
     def gradient(*args: Any, **kwargs: Any) -> Any:
         taped = record(*args, **kwargs)
         grads = _gradient(taped, argnums)
@@ -185,6 +203,7 @@ def grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function
     return gradient
 
 
+@transformation
 def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """Return `fun(*primals)`, and a function from a gradient of that result to one for each primal.
 
@@ -198,6 +217,7 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     check_function("vjp", "fun", fun)
     taped = _Taped("vjp", fun, primals, has_aux)
 
+    @transformation
     def pullback(cotangent: Any) -> Any:
         found = taped.pull(taped.seeds("the cotangent", cotangent, backward=True))
         return unflatten(taped.input_structure, map(_owned, found, taped.inputs))
@@ -205,6 +225,7 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     return (taped.value(), pullback, taped.aux)[: 2 + bool(has_aux)]
 
 
+@transformation
 def jvp(
     fun: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
 ) -> tuple[Any, ...]:
@@ -250,6 +271,7 @@ def _jacobian(name: str, fun: Function, argnums: Argnums, has_aux: bool) -> Func
     record = _by_arguments(name, fun, argnums, has_aux)
 
     @functools.wraps(fun, updated=())
+    @transformation
     def matrix(*args: Any, **kwargs: Any) -> Any:
         taped = record(*args, **kwargs)
         inputs, outputs = taped.inputs, taped.outputs
@@ -269,7 +291,7 @@ def _jacobian(name: str, fun: Function, argnums: Argnums, has_aux: bool) -> Func
                 taped,
                 argnums,
                 [
-                    copied(cast(reshaped(block, [*sizes_of(out), *sizes_of(x)]), x.dtype))
+                    _own(cast(reshaped(block, [*sizes_of(out), *sizes_of(x)]), x.dtype))
                     for block, x in zip(row, inputs, strict=True)
                 ],
             )

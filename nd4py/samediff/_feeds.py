@@ -8,7 +8,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
-from nd4py.ops._dimensions import sized, sizes_of
+from nd4py.ops._dimensions import is_traced, sized, sizes_of
 from nd4py.ops._record import shown_shape
 from nd4py.ops._shapes import cast, require_shape
 from nd4py.samediff._graph import SDVariable
@@ -64,7 +64,7 @@ def fed_arrays(name: str, given: Mapping[str, Any], sources: list[SDVariable]) -
             f"{name}: needs a value for the placeholders {missing}, got only {list(given)}"
         )
     return [
-        (_traced_feed if type(given[x.name]) is SDVariable else fitted)(
+        (_traced_feed if is_traced(given[x.name]) else fitted)(
             given[x.name], x, f"{name}: placeholder {x.name!r}"
         )
         if x._value is None

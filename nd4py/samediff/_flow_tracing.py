@@ -42,12 +42,11 @@ def _typed(name: str, number: Any, other: Any) -> Any:
     return array.item() if is_weak(other) else array
 
 
-def _chosen(name: str, function: Any, other: Any, operands: Values) -> Values:
-    """Run one branch. A Python number takes the type that the other branch gives, as in a graph."""
-    results: Values = function(operands)
+def type_numbers(name: str, results: Values, other: Callable[[], Values]) -> Values:
+    """Return the results of the branch that ran. As in a graph, a Python number takes the other's type."""
     if any(type(x) in PYTHON_SCALARS for x in results):
         with contextlib.suppress(Exception), tracing(Body()):  # it need not work for these values
-            pairs = zip(results, other(operands), strict=True)
+            pairs = zip(results, other(), strict=True)
             results = [_typed(name, x, y) if type(x) in PYTHON_SCALARS else x for x, y in pairs]
     return results
 
@@ -57,7 +56,8 @@ def branch(
 ) -> Values:
     """Return the results of `functions[pred](operands)`. Both may give Python numbers."""
     if isinstance(pred, NDArray):
-        return _chosen(name, functions[bool(pred)], functions[not pred], list(operands))
+        chosen, other = functions[bool(pred)], functions[not pred]
+        return type_numbers(name, chosen(list(operands)), lambda: other(list(operands)))
     bodies, parameters, results = [Body([pred, *operands]) for _ in range(2)], [], []
     for body, function in zip(bodies, functions, strict=True):
         with tracing(body):
@@ -133,6 +133,7 @@ def loop(
                     values[place] = as_type(name, carried[place], now)
             if retyped:
                 start = specs = [(x.dtype, x._dims) for x in values]
+                body._close()
                 continue
             pairs = zip(after, specs, strict=True)
             after = [body.adopt(as_type(name, x, dtype)) for x, (dtype, _) in pairs]
@@ -142,10 +143,11 @@ def loop(
             if specs == before:
                 after += [body.adopt(_derived(key, 2)) for key in body.draws]
                 break
+        body._close()
+    outer, inner = ([pair[side] for pair in body.captured.values()] for side in (0, 1))
     body._close()
     if not after and not stacked:
         return [], []
-    outer, inner = ([pair[side] for pair in body.captured.values()] for side in (0, 1))
     inputs = [*scanned, *fixed, *outer]
     subgraph = Subgraph([*own, *body.draws, *rows, *others, *inner], [*after, *stacked])
     op = Loop(name, [subgraph], len(after), len(scanned), reverse)

@@ -7,15 +7,15 @@ import itertools
 import math
 import os
 import struct
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from nd4py._core.arrays.lib import NDArray, Operand, asarray
+from nd4py._core.arrays.lib import NDArray, Operand, asarray, next_level
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
 from nd4py.ops import _shapes
 from nd4py.ops._record import Array, Attrs, Dims, Record, Spec, record_of, shown_shape
-from nd4py.samediff._traces import Origin, current_origin, traces
+from nd4py.samediff._traces import Origin, current_origin, outside_mode, traces
 
 if TYPE_CHECKING:
     from nd4py._model import SameDiff
@@ -24,7 +24,6 @@ Supplier = Callable[[], NDArray]  # gives a fresh key for a random draw
 PYTHON_SCALARS = (bool, int, float, complex)
 UNKNOWN = -1
 _symbols = itertools.count(UNKNOWN - 2, -2)
-_levels = itertools.count(1)
 
 
 def new_symbol(positive: bool = False) -> int:
@@ -86,9 +85,12 @@ class Graph:
     _takes_outer_ops = False  # while it is the innermost such graph that is open
     _runs_later = False
     _takes_draws = False  # though it runs at once
+    _open_sizes: Mapping[
+        int, tuple[SDVariable, int]
+    ] = {}  # those that were taken from a shape as None
 
     def __init__(self) -> None:
-        self._level = next(_levels)
+        self._level = next_level()
         self._closed = False
 
     def _stand_in(self, variable: SDVariable) -> Any:
@@ -102,6 +104,16 @@ class Graph:
     def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         """Return the outputs as the op's function does: one, or a tuple."""
         raise NotImplementedError
+
+    def _find_open_size(self, name: str) -> Any:
+        """Return the size that None means in a shape, if the graph's shapes have given out only one such."""
+        if len(self._open_sizes) != 1:
+            raise GraphError(
+                f"{name}: None in a shape must stand for one open size, got {len(self._open_sizes)} that it "
+                "could mean; use nd.size(x, axis) in place of x.shape[axis]"
+            )
+        ((x, axis),) = self._open_sizes.values()
+        return x._run_time_size((axis,))
 
     def _close(self) -> None:
         """End a trace. Graphs are cyclic, so it lets go of arrays now, not at a later collection."""
@@ -172,6 +184,42 @@ def ancestors(variables: Iterable[SDVariable]) -> list[Node]:
     return order
 
 
+class _OpenShape(tuple[Any, ...]):
+    """The shape of a variable of a `SameDiff` graph. It tells the graph which size each None that is taken from it means."""
+
+    _variable: SDVariable
+
+    def __new__(cls, sizes: Iterable[Any], variable: SDVariable) -> _OpenShape:
+        self = super().__new__(cls, sizes)
+        self._variable = variable
+        return self
+
+    def _note(self, axes: Iterable[int]) -> None:
+        x = self._variable
+        x._graph._open_sizes = {
+            **{x._dims[a]: (x, a) for a in axes if x._dims[a] < 0},
+            **x._graph._open_sizes,
+        }
+
+    def __getitem__(self, key: Any) -> Any:
+        found, axes = super().__getitem__(key), range(len(self))[key]
+        self._note(axes if isinstance(axes, range) else [axes])
+        return found
+
+    def __iter__(self) -> Iterator[Any]:
+        self._note(range(len(self)))
+        return super().__iter__()
+
+    def __add__(self, other: Any) -> Any:
+        return tuple(self) + other
+
+    def __radd__(self, other: Any) -> Any:
+        return other + tuple(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (list(self),)
+
+
 class SDVariable(Operand):
     """A value in a graph. Every op takes one in place of an array, and then adds a node.
 
@@ -197,7 +245,8 @@ class SDVariable(Operand):
         "_weak",
     )
     __hash__ = object.__hash__
-    __array_ufunc__ = None  # so that NumPy leaves `array + variable` to us
+    __array_ufunc__: Any = None  # so that NumPy leaves `array + variable` to us
+    _scalar = False  # only a tracer stands for a scalar
 
     _graph: Graph
     _dtype: DataType
@@ -235,7 +284,31 @@ class SDVariable(Operand):
         counts = weak and record.promotes and not record.name.startswith("bitwise")
         if counts and all(x.dtype is DataType.BOOL for x in inputs):
             inputs = [_shapes.astype(x, DataType.LONG) for x in inputs]
+        if graph._level and record.axis_settings:  # a SameDiff graph keeps what the user wrote
+            attrs = record.normalise_axes(attrs, inputs[0].ndim)
         return graph._add(record, inputs, attrs, weak)
+
+    def _read(self) -> Any:
+        """Return the value in a graph that this stands for: itself, unless it is a tracer."""
+        return self
+
+    def _updates_in_place(self) -> bool:
+        """Return whether `+=` changes this, rather than rebind its name. The engine calls this."""
+        return False
+
+    def _as_array(self, dtype: DataType, order: str | None, copy: bool) -> Any:
+        """Return what `asarray` gives. The engine calls this."""
+        return _shapes.astype(self, dtype, copy=False)
+
+    def _get_values(self, what: str, drops_gradient: bool) -> NDArray:
+        """Return the values behind the variable for `what`, if it has any and may drop their gradient."""
+        values: NDArray = self._graph._value_of(self, what)
+        if not drops_gradient:
+            raise GraphError(
+                f"{what}: would silently drop the gradient of a traced value. "
+                "Use nd4py's functions on it, or pass it through nd.stop_gradient first"
+            )
+        return values
 
     def _take_dtype(self, dtype: DataType, op_name: str) -> Array:
         """Convert a weak variable as the Python scalar that it stands for would be."""
@@ -258,10 +331,10 @@ class SDVariable(Operand):
         One that only the running graph knows is None in a `SameDiff` graph. Under `nd.jit` it is
         a traced integer, since code written for arrays would take None for "to the end".
         """
-        return tuple(
-            size if size >= 0 else self._unknown_size((axis,))
-            for axis, size in enumerate(self._dims)
-        )
+        if min(self._dims, default=0) >= 0:
+            return self._dims
+        sizes = [n if n >= 0 else self._unknown_size((axis,)) for axis, n in enumerate(self._dims)]
+        return _OpenShape(sizes, self._untaped()) if any(n is None for n in sizes) else tuple(sizes)
 
     @property
     def ndim(self) -> int:
@@ -341,48 +414,41 @@ class SDVariable(Operand):
         """Copy `value`, of the same shape, into a VARIABLE."""
         self.same_diff._store_array(self, value)
 
-    def item(self) -> Any:
-        """Return the value as a Python number, which carries no gradient. Only under `nd.grad`."""
-        return self._graph._value_of(self, "item").item()
+    def item(self, *index: Any) -> Any:
+        """Return an element as a Python number, which carries no gradient. Only under `nd.grad`."""
+        return self._get_values("item", True).item(*index)
 
     def tolist(self) -> Any:
         """Return the value as nested lists, which carry no gradient. Only under `nd.grad`."""
-        return self._graph._value_of(self, "tolist").tolist()
+        return self._get_values("tolist", True).tolist()
 
     def copy(self, order: str = "C") -> SDVariable:
         """Return the variable itself: it never changes."""
         return self
 
     def __bool__(self) -> bool:
-        return bool(self._graph._value_of(self, "if, while or bool"))
+        return bool(self._get_values("if, while or bool", True))
 
     def __int__(self) -> int:
-        return int(self._graph._value_of(self, "int"))
+        return int(self._get_values("int", True))
 
     def __index__(self) -> int:
-        return self._graph._value_of(self, "a slice's bound or a size").__index__()  # type: ignore[no-any-return]
+        return self._get_values("a slice's bound or a size", True).__index__()
 
-    def __float__(self) -> NoReturn:
-        self._refuse_conversion("float")
+    def __float__(self) -> float:
+        return float(self._get_values("float", False))
 
     if not TYPE_CHECKING:  # to which a variable must not look like an array
 
-        def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-            self._refuse_conversion("numpy.asarray")
-
-    def _refuse_conversion(self, what: str) -> NoReturn:
-        self._graph._value_of(self, what)
-        raise GraphError(
-            f"{what}: would silently drop the gradient of a traced value. "
-            "Use nd4py's functions on it, or pass it through nd.stop_gradient first"
-        )
+        def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+            return self._get_values("numpy.asarray", False).__array__(dtype, copy)
 
     def __format__(self, spec: str) -> str:
-        return format(self._graph._value_of(self, "format"), spec) if spec else repr(self)
+        return format(self._get_values("format", True), spec) if spec else repr(self)
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+    def __setitem__(self, key: Any, value: Any) -> None:
         raise GraphError(
-            "assignment: a variable cannot be changed in place; use x = x.at[i].set(v)"
+            "assignment: a variable of a SameDiff graph never changes; use x = x.at[i].set(v)"
         )
 
     def __repr__(self) -> str:
@@ -405,15 +471,22 @@ def outputs_as_returned(record: Record, outputs: tuple[Any, ...]) -> Any:
 def draw_key(
     name: str, supplier: Supplier | None, beside: Sequence[Any], below: float = math.inf
 ) -> Array:
-    """Return a key for a draw beside some values, from the innermost graph that must vary it."""
+    """Return a key for a draw beside some values, from the innermost graph that must vary it.
+
+    A graph need not if the generator was seeded inside it, since that happens again on each run.
+    """
     graphs = list(traces.open)
     for x in beside:
+        x = x._read() if isinstance(x, SDVariable) else x
         while type(x) is SDVariable:
             graphs.append(x._graph)
             x = x._value
-    takers = [g for g in graphs if g._level < below and (g._runs_later or g._takes_draws)]
-    if takers:
-        return max(takers, key=lambda graph: graph._level)._draw_key(name, supplier)  # type: ignore[no-any-return]
+    if graphs:
+        seeded = getattr(getattr(supplier, "__self__", None), "_level", 0)
+        varying = (g for g in graphs if g._level < below and (g._runs_later or g._takes_draws))
+        if takers := [g for g in varying if not 0 < g._level < seeded]:
+            taker = max(takers, key=lambda graph: graph._level)
+            return outside_mode(taker._draw_key)(name, supplier)  # type: ignore[no-any-return]
     return (supplier or unseeded_key)()
 
 

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, cast
 
-from nd4py._core.arrays.lib import as_operand
-from nd4py._core.dtypes import DataType
-from nd4py._core.errors import GraphError
-from nd4py._core.plans.lib import Plan, exact_signature, flatten, unflatten
-from nd4py.ops._record import Dims
+from nd4py._core.arrays.lib import NDArray, as_operand, is_scalar
+from nd4py._core.errors import DataTypeError, GraphError
+from nd4py._core.plans.lib import exact_signature, flatten, unflatten
 from nd4py.ops._shapes import astype
-from nd4py.samediff._graph import PYTHON_SCALARS, SDVariable
+from nd4py.samediff._compiled_calls import RESULT, CompiledCall, apply_changes, watch_containers
+from nd4py.samediff._graph import PYTHON_SCALARS, SDVariable, is_weak
 from nd4py.samediff._inspection import ExecutionPlan
-from nd4py.samediff._lowering import Lowering
-from nd4py.samediff._planning import PlanCache, make_plan
-from nd4py.samediff._traces import traces, tracing
+from nd4py.samediff._plan_cache import PlanCache
+from nd4py.samediff._snapshots import scalar_key
+from nd4py.samediff._traces import traces
 from nd4py.samediff._trees import Argnums, as_numbers, check_function
+
+_ARGUMENT = "jit: an argument that is not static"
+_LAYOUTS = 15  # further plans that a function which writes keeps for arguments of other strides
 
 
 class Compiled(Protocol):
@@ -30,34 +32,58 @@ class Compiled(Protocol):
     def clear_cache(self) -> None: ...
 
 
-def compile_call(
-    fun: Callable[..., Any],
-    structure: tuple[Any, ...],
-    leaves: Iterable[tuple[DataType, Dims, bool]],
-) -> tuple[Plan, tuple[Any, ...]]:
-    """Return a plan and its results' structure. A leaf is a type, a shape, and whether it is weak."""
-    graph = Lowering()
-    feeds = [graph.feed(*leaf) for leaf in leaves]
-    args, kwargs = unflatten(structure, feeds)
-    with tracing(graph):
-        results, result_structure = flatten(fun(*args, **kwargs))
-    return make_plan(
-        graph, [as_operand(x, "jit: the function's result") for x in results]
-    ), result_structure
+def _is_generator(leaf: Any) -> bool:
+    return hasattr(type(leaf), "_next_key")
 
 
-def _inlined(
-    fun: Callable[..., Any], structure: tuple[Any, ...], leaves: list[Any], arrays: list[Any]
-) -> Any:
+def _inline(fun: Callable[..., Any], arguments: Any) -> Any:
     """Give the ops of `fun` to the outer trace, and results of the kind that a plan would."""
-    pairs = zip(leaves, arrays, strict=True)
-    args, kwargs = unflatten(structure, [x if type(x) in PYTHON_SCALARS else a for x, a in pairs])
-    results, result_structure = flatten(fun(*args, **kwargs))
-    operands = [as_operand(x, "jit: the function's result") for x in results]
-    return unflatten(
-        result_structure,
-        [x if isinstance(x, SDVariable) and not x._weak else astype(x, x.dtype) for x in operands],
+    leaves, structure = flatten(arguments)
+    own = unflatten(
+        structure,
+        [
+            x if type(x) in PYTHON_SCALARS or _is_generator(x) else as_operand(x, _ARGUMENT)
+            for x in leaves
+        ],
     )
+    find_changes = watch_containers(own)
+    results, result_structure = flatten(fun(*own[0], **own[1]))
+    apply_changes(arguments, find_changes())
+    return unflatten(result_structure, [_copy_result(as_operand(x, RESULT)) for x in results])
+
+
+def _copy_result(x: Any) -> Any:
+    if type(x) is SDVariable and not x._weak:
+        return x
+    copy: Any = astype(x, x.dtype) if is_weak(x) else x
+    return copy if type(copy) is SDVariable else copy.copy() if copy.ndim else copy[()]
+
+
+def _compile(
+    fun: Callable[..., Any],
+    roots: list[Any],
+    structure: tuple[Any, ...],
+    leaves: list[Any],
+    arrays: list[NDArray],
+    stale: CompiledCall | None,
+) -> CompiledCall:
+    """Trace a function for the first time, or in place of the trace `stale`."""
+    rest = iter(arrays)
+    own = [None if _is_generator(leaf) else next(rest) for leaf in leaves]
+    roots = [*roots, *(kind for kind in structure if isinstance(kind, type))]
+    may_trace = stale is None or stale.may_trace_captures
+    if stale is not None and (volatile := stale.list_volatile()):
+        try:
+            return CompiledCall(fun, roots, structure, leaves, own, volatile)
+        except (
+            GraphError,
+            TypeError,
+            AttributeError,
+        ):  # it needs their values; a fault comes again below
+            may_trace = False
+    compiled = CompiledCall(fun, roots, structure, leaves, own, [])
+    compiled.may_trace_captures = may_trace
+    return compiled
 
 
 def _exact_key(value: Any) -> Any:
@@ -65,10 +91,21 @@ def _exact_key(value: Any) -> Any:
     if isinstance(value, tuple | frozenset):
         kind = tuple if isinstance(value, tuple) else frozenset
         return type(value), kind(map(_exact_key, value))
+    if type(value) is NDArray and is_scalar(value):
+        return scalar_key(value)
     if fields := getattr(type(value), "__dataclass_fields__", None):
         compared = (getattr(value, name) for name, field in fields.items() if field.compare)
         return value, _exact_key(tuple(compared))
     return type(value), repr(value) if isinstance(value, float | complex) else value
+
+
+def _list_static(
+    numbers: tuple[int, ...], names: Sequence[str], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[int | str, Any]:
+    """Return the static arguments by place or name."""
+    places = {number % len(args) for number in numbers if -len(args) <= number < len(args)}
+    named = {name: kwargs[name] for name in names if name in kwargs}
+    return {**{place: args[place] for place in sorted(places)}, **named}
 
 
 def _split_static(
@@ -79,23 +116,24 @@ def _split_static(
     kwargs: dict[str, Any],
 ) -> tuple[Callable[..., Any], tuple[Any, ...], tuple[Any, ...], dict[str, Any]]:
     """Return `fun` with its static arguments bound, their key, and the other arguments."""
-    places = {number % len(args) for number in numbers if -len(args) <= number < len(args)}
-    named = {name: kwargs[name] for name in names if name in kwargs}
-    static = [*((place, args[place]) for place in sorted(places)), *named.items()]
-    key = tuple((where, _exact_key(value)) for where, value in static)
+    static = _list_static(numbers, names, args, kwargs)
+    named = {name: x for name, x in static.items() if isinstance(name, str)}
+    key = tuple((where, _exact_key(value)) for where, value in static.items())
     try:
         hash(key)
     except TypeError as error:
-        raise TypeError(f"jit: static arguments must be hashable, got an {error}") from None
+        raise TypeError(
+            f"jit: static arguments must be hashable, got one that is not ({error})"
+        ) from None
 
     def bound(*traced: Any, **keywords: Any) -> Any:
         return fun(
-            *(args[place] if place in places else x for place, x in enumerate(traced)),
+            *(static.get(place, x) for place, x in enumerate(traced)),
             **keywords,
             **named,
         )
 
-    others = tuple(None if place in places else x for place, x in enumerate(args))
+    others = tuple(None if place in static else x for place, x in enumerate(args))
     return bound, key, others, {name: x for name, x in kwargs.items() if name not in named}
 
 
@@ -123,9 +161,10 @@ def jit(
     """Return `fun` compiled to a plan that runs in C, with its element-wise ops fused.
 
     `fun` is traced once for each set of argument shapes and types; sizes that depend on data need
-    no new trace. Arguments and results may be nested tuples, lists and dicts. Arrays that `fun`
-    captures are copied when it is traced. Static arguments stay Python values, and each new value
-    traces again. The result's `plan(*args)` gives the `ExecutionPlan`, and `clear_cache()` forgets all plans.
+    no new trace. Arguments and results may be nested tuples, lists, dicts and dataclasses. Arrays that
+    `fun` captures are read at each call, and its writes to them and to its arguments take effect.
+    Static arguments stay Python values, and each new value traces again, as does a new binding of
+    a name that `fun` reads. The result's `plan(*args)` gives the `ExecutionPlan`, and `clear_cache()` forgets all plans.
 
     >>> step = nd.jit(lambda x: nd.sum(nd.tanh(x) * 2))
     >>> step(nd.zeros(3))
@@ -141,27 +180,37 @@ def jit(
     names = (static_argnames,) if isinstance(static_argnames, str) else tuple(static_argnames)
     if numbers or names:
         numbers, names = _static_both_ways(fun, numbers, names)
-    plans: PlanCache[tuple[Plan, tuple[Any, ...]]] = PlanCache()
+    plans: PlanCache[CompiledCall] = PlanCache()
 
     def call(args: tuple[Any, ...], kwargs: dict[str, Any], shows: bool) -> Any:
-        function, static = fun, ()
+        function, static, arguments = fun, (), (args, kwargs)
         if numbers or names:
-            function, static, args, kwargs = _split_static(fun, numbers, names, args, kwargs)
-        leaves, structure = flatten((args, kwargs))
-        signature, arrays = exact_signature(leaves, "jit: an argument that is not static")
+            function, static, *rest = _split_static(fun, numbers, names, args, kwargs)
+            arguments = tuple(rest)  # type: ignore[assignment]
+        leaves, structure = flatten(arguments)
+        try:
+            signature, arrays = exact_signature(leaves, _ARGUMENT)
+        except DataTypeError:
+            generators = tuple(map(_is_generator, leaves))
+            others = [leaf for leaf, flag in zip(leaves, generators, strict=True) if not flag]
+            (signature, arrays), static = exact_signature(others, _ARGUMENT), (*static, generators)
         if signature is None or traces.open:  # even with a plan: `fun` may capture variables
             if shows:
                 raise GraphError("plan: needs arrays outside any trace, got a traced call")
-            return _inlined(function, structure, leaves, arrays)
-        key = (structure, signature, static)
+            return _inline(function, arguments)
+        key = (structure, signature, static, 0)
         entry = plans.get(key)
-        if entry is None:
-            pairs = zip(arrays, leaves, strict=True)
-            specs = [(x.dtype, x.shape, type(leaf) in PYTHON_SCALARS) for x, leaf in pairs]
-            entry = plans.put(key, compile_call(function, structure, specs))
-        return (
-            ExecutionPlan(entry[0], arrays) if shows else unflatten(entry[1], entry[0].run(arrays))
-        )
+        while entry is not None and not entry.fits(arrays) and key[3] < _LAYOUTS:
+            key = (*key[:3], key[3] + 1)
+            entry = plans.get(key)
+        if entry is None or not (entry.fits(arrays) and entry.is_current()):
+            roots = [fun, *_list_static(numbers, names, args, kwargs).values()]
+            entry = _compile(function, roots, structure, leaves, arrays, entry)
+            if entry.is_reusable:
+                plans.put(key, entry)
+        if shows:
+            return ExecutionPlan(entry.plan, entry.list_feeds(arrays, leaves))
+        return entry.run(arrays, leaves, arguments)
 
     @functools.wraps(fun, updated=())
     def compiled(*args: Any, **kwargs: Any) -> Any:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
-from nd4py.ops import _shapes
-from nd4py.ops._record import Attrs, Dims, Record, as_tuple, record_of
+from nd4py.ops import _arithmetic, _shapes
+from nd4py.ops._record import Array, ArrayLike, Attrs, Dims, Record, as_tuple, record_of
 from nd4py.samediff._graph import (
     Graph,
     SDVariable,
@@ -23,6 +24,41 @@ from nd4py.samediff._snapshots import scalar_key, snapshot
 
 TEMPLATE = record_of(_shapes.template)
 LONG_ROW = 16384  # a fused kernel holds whole rows in the cache only up to this length
+_LARGE_BYTES = 1 << 20  # of a constant
+_MAY_OVERFLOW = {
+    "abs",
+    "add",
+    "bitwise_left_shift",
+    "floor_divide",
+    "multiply",
+    "negative",
+    "pow",
+    "remainder",
+    "subtract",
+}
+
+
+def _require_exact(x: ArrayLike, estimate: ArrayLike, /, name: str) -> Array:
+    """Return the integer `x`, unless it is far from `estimate` because the op `name` has wrapped."""
+
+
+_REQUIRE_EXACT = Record(
+    _require_exact, "require_exact", internal=True, listed=False, no_grad="integers"
+)
+
+
+def _count_bytes(x: NDArray) -> int:
+    return x.itemsize * math.prod(
+        size for size, stride in zip(x.shape, x.strides, strict=True) if stride
+    )
+
+
+def _grows(record: Record, constants: list[NDArray], attrs: Attrs) -> bool:
+    """Return whether folding would leave the plan with a large constant in place of smaller ones."""
+    if record.may_view and record.name not in ("astype", "imag"):
+        return False
+    size = sum(dtype.width * math.prod(dims) for dtype, dims in record.infer(constants, attrs))
+    return size > _LARGE_BYTES and size > sum(map(_count_bytes, constants))
 
 
 class Lowering(Graph):
@@ -33,7 +69,7 @@ class Lowering(Graph):
     def __init__(self) -> None:
         super().__init__()
         self.supplied: dict[SDVariable, Supplier] = {}  # feeds that are not the caller's
-        self.has_bodies = False
+        self.steps: list[Any] = []  # branches and loops
         self.feeds: list[SDVariable] = []
         self.short: set[int] = set()  # symbols known to lie from 2 to LONG_ROW
         self._origins: dict[int, tuple[SDVariable, int]] = {}
@@ -66,6 +102,8 @@ class Lowering(Graph):
             if isinstance(known, SDVariable):
                 known._constant = None
         self._known.clear()
+        while self.steps:
+            self.steps.pop().close()
 
     def adopt(self, x: Any, what: str) -> SDVariable:
         """Return an array or one of this graph's variables as a variable."""
@@ -108,10 +146,8 @@ class Lowering(Graph):
             return outputs_as_returned(
                 record, tuple(self.adopt(x, record.name) for x in as_tuple(result))
             )
-        if weak:  # apart from its strong twin, and from the input that a shortcut would give
-            node = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs))
-            node.outputs[0]._weak = True
-            return node.outputs[0]
+        if weak:
+            return self._add_weak(record, inputs, attrs)
         key = (record, record.key_of(attrs), *map(id, inputs))
         if key not in self._known:
             self._known[key] = (
@@ -120,10 +156,31 @@ class Lowering(Graph):
             )  # keeps the ids taken
         return self._known[key][0]
 
+    def _add_weak(self, record: Record, inputs: list[SDVariable], attrs: Attrs) -> SDVariable:
+        """Add an op on Python numbers: apart from its strong twin, and from the input that a shortcut would give."""
+        (result,) = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs)).outputs
+        if result.dtype.is_int_type and record.name in _MAY_OVERFLOW:
+            floats = [_shapes.astype(x, DataType.DOUBLE) for x in inputs]
+            if record.name == "bitwise_left_shift":
+                estimate = floats[0] * 2.0 ** _arithmetic.minimum(floats[1], 64)
+            else:
+                estimate = record.apply(floats, attrs)
+            checked = [result, self.adopt(estimate, record.name)]
+            (result,) = self._new_node(
+                _REQUIRE_EXACT, checked, (record.name,), [(result.dtype, ())]
+            ).outputs
+        result._weak = True
+        return result  # type: ignore[no-any-return]
+
     def _primitive(self, record: Record, inputs: list[SDVariable], attrs: Attrs) -> Any:
         # A broadcast is left unfolded, since ops on its source are cheaper than on its result.
-        if record is not BROADCAST and all(x._constant is not None for x in inputs):
-            result = record.apply([x._constant for x in inputs], attrs)
+        constants = [x._constant for x in inputs if x._constant is not None]
+        if (
+            record is not BROADCAST
+            and len(constants) == len(inputs)
+            and not _grows(record, constants, attrs)
+        ):
+            result = record.apply(constants, attrs)
             return outputs_as_returned(record, tuple(map(self.constant, as_tuple(result))))
         node = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs))
         for output in node.outputs:
@@ -137,7 +194,7 @@ class Lowering(Graph):
 
     def add_step(self, step: Record, inputs: list[SDVariable]) -> tuple[SDVariable, ...]:
         """Add a branch or a loop."""
-        self.has_bodies = True
+        self.steps.append(step)
         node = self._new_node(step, inputs, (), inferred(step, inputs, ()))
         for output in node.outputs:
             self._note_origins(output)

@@ -1,43 +1,17 @@
-"""Turns a lowered graph into a plan, and keeps plans."""
+"""Turns a lowered graph into a plan."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from nd4py._core.plans.lib import Plan
 from nd4py.samediff._fusion import fused_groups
 from nd4py.samediff._graph import Node, SDVariable, ancestors, known_of
 from nd4py.samediff._lowering import Lowering
+from nd4py.samediff._snapshots import share_constant
 from nd4py.samediff._tile_programs import TileProgram
 from nd4py.samediff._weights import pack_weights
-
-Entry = TypeVar("Entry")
-
-
-class PlanCache(Generic[Entry]):
-    """A bounded cache that drops its oldest entry. `get` is a plain dict's, for speed."""
-
-    def __init__(self, limit: int = 128) -> None:
-        self._entries: dict[Hashable, Entry] = {}
-        self._limit = limit
-        self.get = self._entries.get
-        self.clear = self._entries.clear
-
-    def put(self, key: Hashable, entry: Entry) -> Entry:
-        """Keep an entry, and return it."""
-        for stale in list(self._entries)[: 1 - self._limit]:
-            self._entries.pop(stale, None)
-        self._entries[key] = entry
-        return entry
-
-    def drop(self, key: Hashable) -> None:
-        """Forget an entry, if it is there."""
-        self._entries.pop(key, None)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A compiled function that is sent to another process compiles again there."""
-        return type(self), (self._limit,)
 
 
 def _prune_bodies(results: list[SDVariable]) -> None:
@@ -52,7 +26,11 @@ def _prune_bodies(results: list[SDVariable]) -> None:
 
 def _fused_nodes(graph: Lowering, results: list[SDVariable], name: str) -> list[Node]:
     """Return the nodes to run, in order, with each fused group as one."""
-    plain = pack_weights(graph, ancestors(results), results)
+    plain = ancestors(results)
+    for x in {*results, *(x for node in plain for x in node.inputs)}:
+        if x._constant is not None:
+            x._constant = share_constant(x._constant)
+    plain = pack_weights(graph, plain, results)
     groups, roles = fused_groups(plain, graph.has_short_rows)
     shared = set(results)
     for group in groups:
@@ -75,7 +53,7 @@ def _fused_nodes(graph: Lowering, results: list[SDVariable], name: str) -> list[
 def make_plan(graph: Lowering, results: Sequence[Any], name: str = "fused kernel") -> Plan:
     """Close the graph, and compile what the results depend on. Fused steps fail under `name`."""
     variables = [graph.adopt(x, "jit") for x in results]
-    if graph.has_bodies:
+    if graph.steps:
         _prune_bodies(variables)
     nodes = _fused_nodes(graph, variables, name)
     read = {*variables, *(x for node in nodes for x in node.inputs)} if graph.supplied else ()

@@ -6,16 +6,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray
-from nd4py._core.plans.lib import Plan, exact_signature
+from nd4py._core.plans.lib import Plan, exact_signature, has_items
 from nd4py.ops._record import Spec
 from nd4py.ops._shapes import filled_like
 from nd4py.samediff._bodies import replay
 from nd4py.samediff._feeds import fed_arrays
 from nd4py.samediff._graph import SDVariable, Supplier, ancestors, draw_key, is_continuous
 from nd4py.samediff._lowering import Lowering
-from nd4py.samediff._planning import PlanCache, make_plan
+from nd4py.samediff._plan_cache import PlanCache
+from nd4py.samediff._planning import make_plan
+from nd4py.samediff._scopes import get_mode, get_values, transformation
 from nd4py.samediff._tape import Tape
-from nd4py.samediff._traces import traces
+from nd4py.samediff._traces import traces, untraced
 
 Found = dict[SDVariable, Any]
 Planned = tuple[Plan, list[SDVariable]]
@@ -24,6 +26,12 @@ Planned = tuple[Plan, list[SDVariable]]
 def _supplier(key: SDVariable) -> Supplier:
     graph = key.same_diff
     return lambda: graph.rng._next_key()  # its generator may be replaced
+
+
+def _describe_graph(variables: list[SDVariable]) -> list[Any]:
+    graph = variables[0].same_diff
+    own = (part for x in variables for part in (x._name, x._value))
+    return [graph._queries.generation, *graph._losses, None, *graph._outputs, *own]
 
 
 class Query:
@@ -62,19 +70,31 @@ class Query:
     def run(self, caller: str, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the outputs and the gradients by name. A source without a gradient is left out."""
         planned, arrays = self.planned(caller, given)
+        if traces.open:
+            self._guard_graph()
         if planned is None or (traces.open and planned[0].suppliers):  # a trace must draw anew
-            values, grads = self.trace(None, arrays)
+            values, grads = transformation(lambda: self.trace(None, get_values(arrays)))()
             reached, results = list(grads), [*values.values(), *grads.values()]
         else:
             reached, results = planned[1], planned[0].run(arrays)
         rest = iter(results)
         return {x.name: next(rest) for x in self.outputs}, {x.name: next(rest) for x in reached}
 
+    def _guard_graph(self) -> None:
+        """Have a function that `jit` is tracing traced again after an edit of the graph, or a step of `fit`."""
+        captures, named = get_mode().captures, [*self.outputs, *self.sources, *self.fed]
+        if captures and named:
+            state = tuple(_describe_graph(named))
+            captures.guards.append(
+                (lambda named: has_items(state, _describe_graph(named)), named, True)
+            )
+
     def compile(self, feeds: Sequence[Spec]) -> Planned:
         """Return the plan for these values of `fed`, and the sources whose gradients follow its outputs."""
         graph = Lowering()
-        values, grads = self.trace(graph, [graph.feed(*spec) for spec in feeds])
-        return make_plan(graph, [*values.values(), *grads.values()]), list(grads)
+        with untraced():
+            values, grads = self.trace(graph, [graph.feed(*spec) for spec in feeds])
+            return make_plan(graph, [*values.values(), *grads.values()]), list(grads)
 
     def trace(self, graph: Lowering | None, feeds: Sequence[Any]) -> tuple[Found, Found]:
         """Apply the ops to a value for each of `fed`. Return the outputs, and the gradients that exist."""

@@ -5,14 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray
+from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
 from nd4py._core.plans.lib import Plan, flatten
 from nd4py.ops._record import Spec, shown_shape
-from nd4py.samediff._jit import compile_call
+from nd4py.samediff._bindings import Bindings
+from nd4py.samediff._captures import Captures
+from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._named import NamedGraph
-from nd4py.samediff._planning import PlanCache
+from nd4py.samediff._plan_cache import PlanCache
+from nd4py.samediff._planning import make_plan
 from nd4py.samediff._queries import Query
+from nd4py.samediff._scopes import get_values
+from nd4py.samediff._traces import tracing, untraced
 
 # A plan, and for each of its feeds the place of an input, or an array.
 Compiled = tuple[Plan, list[int | NDArray]]
@@ -34,10 +39,28 @@ def _cached(compile_for: Plans) -> Plans:
 def function_plans(function: Callable[..., Any]) -> Plans:
     """Return what compiles a function of arrays. Its results are taken in a flat list."""
 
+    name = "compile_function"
+
+    def trace(specs: tuple[Spec, ...], volatile: list[NDArray] | None) -> Compiled:
+        graph = Lowering()
+        with tracing(graph), Captures(name, graph, Bindings([function]), volatile) as captures:
+            result = function(*[captures.add_argument(graph.feed(*spec), None) for spec in specs])
+            results = get_values([as_operand(x, f"{name}: the result") for x in flatten(result)[0]])
+        if captures.written:
+            raise GraphError(
+                f"{name}: the function must not write to an array that it captures, got a write"
+            )
+        return make_plan(graph, results), [
+            *range(len(specs)),
+            *(x for x, _ in captures.feeds.values()),
+        ]
+
     def compile_for(specs: tuple[Spec, ...]) -> Compiled:
-        _, structure = flatten(((0,) * len(specs), {}))
-        plan, _ = compile_call(function, structure, [(*spec, False) for spec in specs])
-        return plan, list(range(len(specs)))
+        with untraced():
+            try:  # no guard can run without the GIL, so the plan had best read all that it captures
+                return trace(specs, None)
+            except GraphError:  # the function needs their values
+                return trace(specs, [])
 
     return _cached(compile_for)
 

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any, TypeVar, cast
 
+from nd4py._core.arrays.lib import set_mode
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -40,6 +45,7 @@ class _Traces(threading.local):
         self.open: list[Any] = []  # graphs, the innermost last
         self.body: Any = None  # the innermost branch or loop body among them
         self.origin: Origin | None = None  # of the node that is replayed or differentiated
+        self.mode: Any = None  # the `TraceMode`, once there has been a scope
 
     def __reduce__(self) -> str:
         return "traces"
@@ -48,14 +54,34 @@ class _Traces(threading.local):
 traces = _Traces()
 
 
+def find_user_frame() -> FrameType:
+    """Return the innermost frame that is not nd4py's."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return frame
+
+
 def current_origin() -> Origin:
     """Return the origin for a new node."""
     if traces.origin is not None:
         return traces.origin
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame = frame.f_back
+    frame = find_user_frame()
     return Origin(frame.f_code.co_filename, frame.f_lineno)
+
+
+def outside_mode(function: Function) -> Function:
+    """Make a function run with the dispatch mode off, so that its ops go straight to the graphs."""
+
+    @functools.wraps(function)
+    def call(*args: Any) -> Any:
+        mode = set_mode(None)
+        try:
+            return function(*args)
+        finally:
+            set_mode(mode)
+
+    return cast("Function", call)
 
 
 @contextlib.contextmanager
@@ -76,10 +102,11 @@ def tracing(graph: Any) -> Iterator[None]:
 
 @contextlib.contextmanager
 def untraced() -> Iterator[None]:
-    """Run a kernel that is written in Python as no part of the traces that happen to be open."""
-    before = traces.open, traces.body
-    traces.open, traces.body = [], None
+    """Run code, such as a kernel in Python, as no part of the traces that happen to be open."""
+    before, mode = (traces.open, traces.body, traces.mode), set_mode(None)
+    traces.open, traces.body, traces.mode = [], None, None
     try:
         yield
     finally:
-        traces.open, traces.body = before
+        traces.open, traces.body, traces.mode = before
+        set_mode(mode)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand
-from nd4py._core.plans.lib import flatten, unflatten
+from nd4py._core.plans.lib import flatten, get_children, unflatten
 from nd4py.samediff._graph import PYTHON_SCALARS
 
 Argnums = int | Sequence[int]
@@ -55,15 +55,17 @@ def sketch(structure: Structure) -> Any:
 
 
 def _gather(tree: Any, model: Any, leaves: list[Any]) -> bool:
-    if isinstance(model, dict):
-        alike = isinstance(tree, dict) and tree.keys() == model.keys()
-        return alike and all(_gather(tree[key], part, leaves) for key, part in model.items())
+    own, items = get_children(tree), get_children(model)
+    if isinstance(items, dict):
+        if not isinstance(own, dict) or own.keys() != items.keys():
+            return False
+        return all(_gather(own[key], part, leaves) for key, part in items.items())
     if isinstance(model, tuple | list):
         alike = isinstance(tree, tuple | list) and len(tree) == len(model)
         return alike and all(_gather(*pair, leaves) for pair in zip(tree, model, strict=True))
     if model is not None:
         leaves.append(tree)
-    return (tree is None) == (model is None) and not isinstance(tree, tuple | list | dict)
+    return (tree is None) == (model is None) and own is None
 
 
 def leaves_like(name: str, what: str, tree: Any, structure: Structure, other: str) -> list[Any]:
@@ -77,7 +79,7 @@ def leaves_like(name: str, what: str, tree: Any, structure: Structure, other: st
 
 
 def tree_map(function: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
-    """Return `tree`, of nested tuples, lists and dicts, with `function` applied to each leaf.
+    """Return `tree`, of nested tuples, lists, dicts and dataclasses, with `function` applied to each leaf.
 
     With `others`, which must be nested alike, the function gets a leaf of each.
 

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, as_operand
-from nd4py._core.plans.lib import flatten, unflatten
+from nd4py._core.plans.lib import flatten, get_children, unflatten
 from nd4py.ops._dimensions import as_size, copied, moved, resized, sized, sizes_of
 from nd4py.ops._shapes import check_axis, require_shape
 from nd4py.samediff._batching import mapped, with_batch
+from nd4py.samediff._scopes import PureScope, get_values, transformation
 from nd4py.samediff._trees import check_function, sketch
 
 
@@ -18,8 +19,9 @@ def _axis_per_leaf(what: str, axes: Any, tree: Any) -> list[int | None]:
     """An entry of `axes` serves all that stands at its place in `tree`."""
     if axes is None or (hasattr(axes, "__index__") and not isinstance(axes, bool)):
         return [axes] * len(flatten(tree)[0])
-    if isinstance(axes, dict) and isinstance(tree, dict) and axes.keys() == tree.keys():
-        return [axis for key in tree for axis in _axis_per_leaf(what, axes[key], tree[key])]
+    own, items = get_children(axes), get_children(tree)
+    if isinstance(own, dict) and isinstance(items, dict) and own.keys() == items.keys():
+        return [axis for key in items for axis in _axis_per_leaf(what, own[key], items[key])]
     if isinstance(axes, tuple | list) and isinstance(tree, tuple | list) and len(axes) == len(tree):
         return [
             axis for pair in zip(axes, tree, strict=True) for axis in _axis_per_leaf(what, *pair)
@@ -44,28 +46,36 @@ def vmap(
     check_function("vmap", "fun", fun)
 
     @functools.wraps(fun, updated=())
+    @transformation
     def batched(*args: Any, **kwargs: Any) -> Any:
         leaves, structure = flatten((args, kwargs))
         axes = [*_axis_per_leaf("in_axes", in_axes, args), *_axis_per_leaf("in_axes", 0, kwargs)]
-        size = None if axis_size is None else as_size("vmap: axis_size", axis_size)
+        size = None if axis_size is None else as_size("vmap: axis_size", *get_values([axis_size]))
         for place, axis in enumerate(axes):
             if axis is not None:
-                x = as_operand(leaves[place], "vmap: a mapped argument")
+                (x,) = get_values([as_operand(leaves[place], "vmap: a mapped argument")])
                 x = moved(x, check_axis("vmap: in_axes", axis, x.ndim), 0)
                 size = sizes_of(x)[0] if size is None else size
                 need = "the mapped axes must be equally long, so with that axis first an array needs shape"
                 leaves[place] = require_shape(x, sized(resized(x, 0, size)), "vmap", need)
         if size is None:
             raise ValueError("vmap: needs an argument to map over, or axis_size, got neither")
-        results: list[Any] = []
+        flags, structures = [axis is not None for axis in axes], []
 
         def flat(values: list[Any]) -> list[Any]:
-            own, keywords = unflatten(structure, values)
-            results.append(fun(*own, **keywords))
-            return [as_operand(x, "vmap: the function's result") for x in flatten(results[0])[0]]
+            with PureScope("vmap") as scope:
+                pairs = zip(values, flags, strict=True)
+                own, keywords = unflatten(
+                    structure, [scope.mode.wrap(x) if flag else x for x, flag in pairs]
+                )
+                results, structures[:] = flatten(fun(*own, **keywords))
+                return get_values([as_operand(x, "vmap: the function's result") for x in results])
 
-        found, marks = mapped(flat, leaves, [axis is not None for axis in axes], size)
-        for place, axis in enumerate(_axis_per_leaf("out_axes", out_axes, results[0])):
+        found, marks = mapped(flat, leaves, flags, size)
+        result_structure = tuple(structures)
+        for place, axis in enumerate(
+            _axis_per_leaf("out_axes", out_axes, sketch(result_structure))
+        ):
             if axis is not None:
                 x = found[place] if marks[place] else with_batch(found[place], size)
                 x = moved(x, 0, check_axis("vmap: out_axes", axis, x.ndim))
@@ -74,6 +84,6 @@ def vmap(
                 raise ValueError(
                     f"vmap: result {place} differs between slices, so needs an axis in out_axes, got None"
                 )
-        return unflatten(flatten(results[0])[1], found)
+        return unflatten(result_structure, found)
 
     return batched

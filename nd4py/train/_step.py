@@ -15,7 +15,8 @@ from nd4py.ops._reductions import working_dtype
 from nd4py.ops._shapes import cast
 from nd4py.samediff import SDVariable
 from nd4py.samediff._lowering import Lowering
-from nd4py.samediff._planning import PlanCache, make_plan
+from nd4py.samediff._plan_cache import PlanCache
+from nd4py.samediff._planning import make_plan
 from nd4py.samediff._queries import Found, Query
 from nd4py.train._config import TrainingConfig
 from nd4py.train._state import State, slots_for
@@ -105,8 +106,10 @@ class Step(Query):
         feeds += [slots[x._name][name] for x, names in trained for name in names]
         results = iter(plan.run(feeds))
         loss, alarm = next(results).item(), next(results).item()
-        assignments = [(x, next(results)) for x, _ in trained]
-        assignments += [(x, next(results)) for x in self.assigned]
+        assignments = [
+            (x, asarray(next(results))) for x, _ in trained
+        ]  # a scalar would not be writable
+        assignments += [(x, asarray(next(results))) for x in self.assigned]
         self.fitting_slots = slots | {
             x._name: {name: next(results) for name in names} for x, names in trained
         }

@@ -14,6 +14,9 @@ cdef tuple FORMATS = (
 
 
 cdef int export_buffer(NDArray array, Py_buffer* buffer, int flags) except -1:
+    if flags & PyBUF_WRITABLE and array.state & SCALAR:
+        raise BufferError("a writable buffer was asked for, but a scalar never changes")
+    array = export(array, "a buffer")
     cdef Tensor* x = &array.tensor
     cdef bint needs_c = flags & PyBUF_STRIDES != PyBUF_STRIDES or flags & PyBUF_C_CONTIGUOUS == PyBUF_C_CONTIGUOUS
     if x.dtype == BFLOAT16:
@@ -91,6 +94,8 @@ cdef NDArray adopt(const Tensor* x, object owner, bint read_only, bint swapped, 
     if is_aligned(x) and not swapped:
         array = shell(x)
         array.owner, array.read_only = owner, read_only
+        if has_mode():
+            call_mode("note_import", (array,))
         return array
     array = copy_of(x, x.dtype, is_only_fortran(x), PyUnicode_AsUTF8(op_name))
     if swapped:
@@ -138,5 +143,5 @@ cdef NDArray import_foreign(object value, int dtype, str op_name, bint may_copy=
         array = import_buffer(PyMemoryView_FromObject(source), op_name)
         array.tensor.dtype = dtype_code(own, op_name)
     if array.tensor.rank == 0 and array.read_only and not hasattr(value, "__setitem__"):
-        return copy_of(&array.tensor, array.tensor.dtype, False, b"asarray")  # a NumPy scalar is a value
+        return copy_element(array.tensor.data, array.tensor.dtype, SCALAR)  # one of NumPy's scalars
     return array

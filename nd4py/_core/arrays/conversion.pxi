@@ -17,12 +17,16 @@ cdef inline bint is_nested(object value) except -1:
     )
 
 
+class ValuesNeededError(GraphError):
+    """Tells `to_operand` that there is a variable where an array was looked for."""
+
+
 cdef object as_leaf(object value, int dtype, str op_name):
     """A Python scalar or an NDArray."""
     if is_python_scalar(value) or type(value) is NDArray:
         return value
     if isinstance(value, Operand):
-        raise GraphError(f"{op_name}: needs values, got a graph variable; join variables with nd.stack")
+        raise ValuesNeededError(f"{op_name}: needs values, got the variable {value!r}")
     if isinstance(value, int):
         return int(value)
     if isinstance(value, (float, complex)):
@@ -41,14 +45,15 @@ cdef int collect(object value, Tensor* found, int depth, list leaves, int dtype,
     if sequence:
         value = tuple(value)  # the leaves' own code cannot change it under us
     else:
-        value = as_leaf(value, dtype, op_name)
+        value = as_leaf(resolve_read(as_leaf(value, dtype, op_name)), dtype, op_name)
         x = &(<NDArray>value).tensor if type(value) is NDArray else NULL
         rank = x.rank if x else 0
     if found.dtype < 0:
         found.rank = depth + rank
         if found.rank > MAX_RANK:
             raise ShapeError(f"{op_name}: an array has at most {MAX_RANK} dimensions, got deeper nesting")
-    cdef bint ragged = depth + rank > found.rank or (not (sequence and value) and depth + rank != found.rank)
+    cdef bint has_items = sequence and len(<tuple>value) > 0
+    cdef bint ragged = depth + rank > found.rank or (not has_items and depth + rank != found.rank)
     for axis in range(0 if ragged else rank):
         size = len(value) if sequence else x.shape[axis]
         if found.dtype < 0:
@@ -60,7 +65,7 @@ cdef int collect(object value, Tensor* found, int depth, list leaves, int dtype,
             f"{op_name}: nested sequences must not be ragged: "
             f"expected shape {shape_of(found)[depth:]} at depth {depth}, got {got}"
         )
-    if sequence and value:
+    if has_items:
         for item in <tuple>value:
             collect(item, found, depth + 1, leaves, dtype, op_name)
     elif sequence:
@@ -133,6 +138,31 @@ cdef NDArray to_array(object value, int dtype, str op_name):
     return scalar_array(value, default_dtype(value) if dtype < 0 else dtype, op_name)
 
 
+cdef object to_operand(object value, int dtype, str op_name):
+    """As `to_array`, but a variable passes, and nested sequences that hold one are stacked."""
+    if isinstance(value, Operand):
+        return resolve(value)
+    try:
+        return resolve(to_array(value, dtype, op_name))
+    except ValuesNeededError:
+        if not is_nested(value):
+            raise
+    cdef list rows = [to_operand(item, dtype, op_name) for item in value]
+    shapes = {tuple([size if size >= 0 else None for size in row._dims]) for row in rows}
+    if len(shapes) > 1:
+        raise ShapeError(f"{op_name}: nested sequences must not be ragged, got the shapes {', '.join(map(str, shapes))}")
+    if dtype >= 0:
+        rows = [convert_variable(row, dtype, None, None, op_name) if is_variable(row) else row for row in rows]
+    return operators.concat.apply([row[None] for row in rows], (0,))
+
+
+cdef object convert_variable(object x, int dtype, object order, object copy, str op_name):
+    if dtype >= 0 and x._weak and DATA_TYPES[dtype] is not x.dtype:
+        x = x._take_dtype(DATA_TYPES[dtype], op_name)
+    letter = None if order is None else order_letter(order, op_name)
+    return x._as_array(x.dtype if dtype < 0 else DATA_TYPES[dtype], letter, bool(copy))
+
+
 def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     """Return `obj` as an array, sharing its memory where that is possible.
 
@@ -147,15 +177,22 @@ def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     cdef int code = -1 if dtype is None else dtype_code(dtype, "asarray")
     if device is not None:
         check_device("asarray", device)
-    if type(obj) is not NDArray and isinstance(obj, Operand):
-        return operators.astype.apply([obj], (obj.dtype if code < 0 else dtype, False))
     cdef bint shares = forbids_copy(copy)
-    cdef NDArray array = (
-        import_foreign(obj, code, "asarray", False) if shares and type(obj) is not NDArray and foreign.speaks_numpy(obj)
-        else to_array(obj, code, "asarray")
+    found = (
+        resolve(import_foreign(obj, code, "asarray", False))
+        if shares and not isinstance(obj, Operand) and foreign.speaks_numpy(obj)
+        else obj if type(obj) is NDArray and not watchers else to_operand(obj, code, "asarray")
     )
+    if type(found) is not NDArray:
+        return convert_variable(found, code, order, copy, "asarray")
+    cdef NDArray array = <NDArray>found
     cdef Tensor* x = &array.tensor
     cdef bint fresh = array is not obj and array.owner is None
+    if array.state & SCALAR and not shares:
+        if fresh:
+            array.state, array.read_only = 0, False
+        else:
+            copy = True
     code = x.dtype if code < 0 else code
     cdef bint suits = code == x.dtype
     if order is not None:
@@ -166,6 +203,7 @@ def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     if suits and (fresh or not copy):
         return array
     check_cast(x.dtype, code, "asarray")
+    resolve_read(array)
     if order is None:
         return copy_of(x, code, is_only_fortran(x), b"asarray")
     return ordered_copy(array, code, order, "asarray")
@@ -174,5 +212,11 @@ def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
 def as_operand(value, str what, dtype=None):
     """`value` as an array or a variable; `what` begins any error. Only Python numbers take `dtype`."""
     if isinstance(value, Operand):
-        return value
-    return to_array(value, -1 if dtype is None else dtype_code(dtype, what), what)
+        return resolve(value)
+    return to_operand(value, -1 if dtype is None else dtype_code(dtype, what), what)
+
+
+def convert(value, dtype):
+    """What a call of a data type gives: a scalar for a number, and else a copy in that type."""
+    result = asarray(value, dtype, copy=True)
+    return result if result.ndim else result[()]

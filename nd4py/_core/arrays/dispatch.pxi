@@ -38,9 +38,9 @@ cdef inline bint is_comparison(Op op) noexcept:
     return op.kernel is not None and op.kernel.primitive.flags & COMPARES != 0
 
 
-cdef NDArray input_array(Op op, Size index, object value):
+cdef object read_input(Op op, Size index, object value):
     try:
-        return to_array(value, -1, op.name)
+        return to_operand(value, -1, op.name)
     except (TypeError, ValueError) as error:
         if index < len(op.names) and op.kinds[index] == INPUT:
             error.args = (f"{error} (in the argument {op.names[index]})",)
@@ -55,7 +55,9 @@ cdef list prepare_operands(Op op, PyObject** inputs, Size count):
     for index in range(count):
         value = <object>inputs[index]
         if not (is_python_scalar(value) or isinstance(value, Operand)):
-            value = input_array(op, index, value)
+            value = read_input(op, index, value)
+        elif watchers:
+            value = resolve(value)
         if 0 <= op.promotes_from <= index and is_weak(value):
             weak = max(weak, operand_dtype(value))
         elif 0 <= op.promotes_from <= index:
@@ -77,24 +79,65 @@ cdef list prepare_operands(Op op, PyObject** inputs, Size count):
     return operands
 
 
+cdef inline bint has_view_stage(Op op) noexcept:
+    return op.kernel is not None and op.kernel.primitive.view != NULL
+
+
+cdef inline bint is_elementwise(Op op) noexcept:
+    return op.kernel is not None and op.kernel.primitive.flags & ELEMENTWISE != 0
+
+
+cdef object dispatch_watched(Op op, list operands, PyObject** values, object out, int style):
+    """Run an op on arrays, and tell the mode of those that it read. Making a view reads nothing."""
+    cdef Size index, first = has_view_stage(op) and out is None and not op.kernel.primitive.flags & READS_VALUES
+    for index in range(first, len(operands)):
+        resolve_read(operands[index])
+    result = dispatch_arrays(op, PySequence_Fast_ITEMS(operands), len(operands), values, out, style)
+    if first and holder_of(<NDArray>as_outputs(result)[0]) is not holder_of(<NDArray>operands[0]):
+        resolve_read(operands[0])
+    return result
+
+
 cdef object dispatch_mixed(Op op, PyObject** inputs, Size count, PyObject** values, object out, int style):
     cdef list operands = prepare_operands(op, inputs, count)
     cdef bint weak = style == AS_OPERATOR  # only Python's own operators would give a Python scalar
     cdef Size index
     for value in operands:
         if type(value) is not NDArray:
-            if out is not None:
-                raise GraphError(f"{op.name}: a graph variable cannot be written into an array")
             for index in range(count):
                 weak = weak and is_weak(<object>inputs[index])
-            return value._apply(op, operands, normalise_attrs(op, values), weak)
-    return dispatch(op, PySequence_Fast_ITEMS(operands), count, values, out, style)
+            arguments = op, operands, normalise_attrs(op, values), weak
+            result = call_mode("apply", arguments) if has_mode() else value._apply(*arguments)
+            break
+    else:
+        if not watchers:
+            return dispatch_arrays(op, PySequence_Fast_ITEMS(operands), count, values, out, style)
+        if out is None or not has_traced_output(out):
+            return dispatch_watched(op, operands, values, out, style)
+        result = dispatch_watched(op, operands, values, None, style)
+    if out is None:
+        return result
+    return write_outputs(op.name, result, out, style, is_elementwise(op) and style == AS_FUNCTION)
 
 
-cdef object dispatch(Op op, PyObject** inputs, Size count, PyObject** values, object out, int style):
+cdef object dispatch_arrays(Op op, PyObject** inputs, Size count, PyObject** values, object out, int style):
     cdef Attr attrs[MAX_PARAMETERS]
     cdef int64 pool[ATTR_POOL]
     cdef Size index
+    if op.kernel is None:
+        result = op.compute([<object>inputs[index] for index in range(count)], normalise_attrs(op, values))
+        return result if out is None else write_outputs(op.name, result, out, style)
+    if op.attr_count:
+        encode_attrs(op, values, attrs, pool, ATTR_POOL)
+    return execute(op, inputs, count, attrs, out, style)
+
+
+cdef object dispatch(Op op, PyObject** inputs, Size count, PyObject** values, object out, int style):
+    cdef Size index
+    if watchers:
+        for index in range(count):
+            if out is not None or is_watched(<object>inputs[index]):
+                return dispatch_mixed(op, inputs, count, values, out, style)
     if op.promotes_from == 0 and count <= 2 and out is None and op.kernel is not None:
         result = run_small(op, <object>inputs[0], <object>inputs[count - 1])
         if result is not None:
@@ -102,9 +145,4 @@ cdef object dispatch(Op op, PyObject** inputs, Size count, PyObject** values, ob
     for index in range(count):
         if type(<object>inputs[index]) is not NDArray:
             return dispatch_mixed(op, inputs, count, values, out, style)
-    if op.kernel is None:
-        result = op.compute([<object>inputs[index] for index in range(count)], normalise_attrs(op, values))
-        return result if out is None else write_outputs(op.name, result, out, style)
-    if op.attr_count:
-        encode_attrs(op, values, attrs, pool, ATTR_POOL)
-    return execute(op, inputs, count, attrs, out, style)
+    return dispatch_arrays(op, inputs, count, values, out, style)

@@ -58,14 +58,19 @@ cdef inline int run_kernel(Call* call) except -1:
 
 
 cdef inline NDArray make_output(Call* call, Size index, PyObject** inputs, bint viewed):
+    """A result with no axes is a scalar, but an op that may give a view keeps an array an array."""
+    cdef Tensor* out = call.outputs[index]
+    cdef bint scalar = out.rank == 0 and (not call.primitive.view or (<NDArray>inputs[0]).state & SCALAR)
     cdef NDArray array
+    if viewed and scalar:
+        return copy_element(out.data, out.dtype, SCALAR)
     if viewed:
-        array = view_of(<NDArray>inputs[0], call.outputs[index])
+        array = view_of(<NDArray>inputs[0], out)
         array.read_only |= call.primitive.flags & READ_ONLY_VIEW != 0
-    else:
-        array = new_array(call, call.outputs[index], call.layout)
-        call.outputs[index] = &array.tensor
-    return array
+        return array
+    array = new_array(call, out, call.layout)
+    call.outputs[index] = &array.tensor
+    return make_scalar(array) if scalar else array
 
 
 cdef object produce(Call* call, PyObject** inputs):
@@ -106,30 +111,49 @@ cdef int check_apart(str name, tuple outputs) except -1:
     return 0
 
 
+cdef inline tuple as_outputs(object out):
+    return tuple(out) if isinstance(out, (list, tuple)) else (out,)
+
+
+cdef inline str name_output(int style, Size index, Size count):
+    return "the left operand" if style == IN_PLACE else "out" if count == 1 else f"output {index}"
+
+
+cdef int check_output_type(str name, str what, int target, int dtype, int style) except -1:
+    """The casts allowed are NumPy's "same_kind"."""
+    if target != dtype and (
+        style == AS_OBJECT or kind_of(target) < kind_of(dtype)
+        or (is_unsigned(target) and is_integer(dtype) and not is_unsigned(dtype))
+    ):
+        hint = ", which cannot hold the result in place" if style == IN_PLACE else ""
+        raise DataTypeError(f"{name}: {what} must be {DATA_TYPES[dtype]}, got {DATA_TYPES[target]}{hint}")
+    return 0
+
+
+cdef object scalar_error(str name, str what):
+    return TypeError(f"{name}: {what} must be writable, got a scalar, which never changes; use nd.array")
+
+
 cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, int style, bint broadcasts):
-    """The caller's outputs as a tuple. The casts allowed are NumPy's "same_kind"."""
-    cdef bint in_place = style == IN_PLACE
-    cdef tuple given = tuple(out) if isinstance(out, (list, tuple)) else (out,)
+    """The caller's outputs as a tuple."""
+    cdef tuple given = as_outputs(out)
     cdef const Tensor* x
     cdef Size index
-    cdef int dtype
     if len(given) != count:
         raise ValueError(f"{name}: needs {count} output arrays, got {len(given)}")
     for index in range(count):
-        what = "the left operand" if in_place else "out" if count == 1 else f"output {index}"
+        what = name_output(style, index, count)
         if type(given[index]) is not NDArray:
             raise TypeError(f"{name}: {what} must be an NDArray, got {type(given[index]).__name__}")
-        x, dtype = &(<NDArray>given[index]).tensor, wanted[index].dtype
+        x = &(<NDArray>given[index]).tensor
         if not (same_shape(x, wanted[index]) or (broadcasts and broadcasts_to(wanted[index], x))):
             raise ShapeError(f"{name}: {what} must have shape {shape_of(wanted[index])}, got {shape_of(x)}")
-        if x.dtype != dtype and (
-            style == AS_OBJECT or kind_of(x.dtype) < kind_of(dtype)
-            or (is_unsigned(x.dtype) and is_integer(dtype) and not is_unsigned(dtype))
-        ):
-            hint = ", which cannot hold the result in place" if in_place else ""
-            raise DataTypeError(f"{name}: {what} must be {DATA_TYPES[dtype]}, got {DATA_TYPES[x.dtype]}{hint}")
+        check_output_type(name, what, x.dtype, wanted[index].dtype, style)
+        if (<NDArray>given[index]).state & SCALAR:
+            raise scalar_error(name, what)
         if (<NDArray>given[index]).read_only:
             raise ValueError(f"{name}: {what} must be writable, got a read-only array")
+        note_write(<NDArray>given[index])
     if count > 1:
         check_apart(name, given)
     return given
@@ -194,29 +218,37 @@ cdef object execute(Op op, PyObject** inputs, Size count, const Attr* attrs, obj
             end_call(call)
 
 
-cdef list infer(Op op, list inputs, const Attr* attrs):
-    """(dtype, shape) of each output. An input is an NDArray, or a (dtype, shape) without values."""
-    cdef Execution e
-    cdef Call* call = &e.call
-    cdef Owned* specs
+cdef int describe_inputs(Op op, Call* call, list inputs) except -1:
+    """An input is an NDArray, or a (dtype, shape) without values."""
+    cdef Owned* specs = <Owned*>borrow(call, len(inputs), sizeof(Owned))
+    cdef Owned* spec
     cdef Size index
     cdef int axis
+    if not specs:
+        raise_error(call)
+    for index in range(len(inputs)):
+        if type(inputs[index]) is NDArray:
+            call.inputs[index] = &(<NDArray>inputs[index]).tensor
+            continue
+        dtype, shape = inputs[index]
+        if len(shape) > MAX_RANK:
+            raise ShapeError(f"{op.name}: an array has at most {MAX_RANK} dimensions, got {len(shape)}")
+        spec = &specs[index]
+        spec.tensor = Tensor(NULL, &spec.shape[0], &spec.strides[0], len(shape), dtype_code(dtype, op.name))
+        for axis in range(len(shape)):
+            spec.shape[axis], spec.strides[axis] = shape[axis], 0
+        call.inputs[index] = &spec.tensor
+    return 0
+
+
+cdef list infer(Op op, list inputs, const Attr* attrs):
+    """(dtype, shape) of each output."""
+    cdef Execution e
+    cdef Call* call = &e.call
+    cdef Size index
     try:
         begin_execution(&e, op, len(inputs), attrs)
-        specs = <Owned*>borrow(call, len(inputs), sizeof(Owned))
-        if not specs:
-            raise_error(call)
-        for index in range(len(inputs)):
-            if type(inputs[index]) is NDArray:
-                call.inputs[index] = &(<NDArray>inputs[index]).tensor
-                continue
-            dtype, shape = inputs[index]
-            if len(shape) > MAX_RANK:
-                raise ShapeError(f"{op.name}: an array has at most {MAX_RANK} dimensions, got {len(shape)}")
-            specs[index].tensor = Tensor(NULL, &specs[index].shape[0], NULL, len(shape), dtype_code(dtype, op.name))
-            for axis in range(len(shape)):
-                specs[index].shape[axis] = shape[axis]
-            call.inputs[index] = &specs[index].tensor
+        describe_inputs(op, call, inputs)
         run_stage(call.primitive.infer, call, False)
         return [
             (DATA_TYPES[call.outputs[index].dtype], shape_of(call.outputs[index]))
@@ -226,19 +258,47 @@ cdef list infer(Op op, list inputs, const Attr* attrs):
         end_call(call)
 
 
-def write_outputs(str name, result, out, int style=AS_FUNCTION):
+cdef bint has_traced_output(object out) except -1:
+    for target in as_outputs(out):
+        if is_variable(resolve_write(target)):
+            return True
+    return False
+
+
+cdef object write_traced(str name, tuple results, object out, int style, bint broadcasts):
+    """As `write_outputs`, where a result or an output is traced."""
+    cdef tuple given = as_outputs(out)
+    cdef Size index, count = len(results)
+    if not has_mode():
+        raise GraphError(
+            f"{name}: the variables of a SameDiff graph are never written to, nor into an array; leave out `out`"
+        )
+    if len(given) != count:
+        raise ValueError(f"{name}: needs {count} output arrays, got {len(given)}")
+    for index in range(count):
+        what = name_output(style, index, count)
+        if not isinstance(given[index], Operand):
+            raise TypeError(f"{name}: {what} must be an NDArray, got {type(given[index]).__name__}")
+        check_output_type(name, what, operand_dtype(given[index]), operand_dtype(results[index]), style)
+    names = [name_output(style, index, count) for index in range(count)]
+    call_mode("write_outputs", (name, names, given, results, broadcasts))
+    return given
+
+
+def write_outputs(str name, result, out, int style=AS_FUNCTION, bint broadcasts=False):
     """Copy a composed op's results into the caller's arrays, checked as a primitive's would be."""
     cdef tuple results = result if type(result) is tuple else (result,)
+    if any([type(resolve_read(x)) is not NDArray for x in results]) or has_traced_output(out):
+        given = write_traced(name, results, out, style, broadcasts)
+        return given if type(result) is tuple else given[0]
     cdef Tensor** wanted = <Tensor**>PyMem_Malloc(len(results) * sizeof(Tensor*))
     cdef Size index
     if not wanted:
         raise MemoryError(f"{name}: cannot allocate {len(results)} outputs")
     try:
         for index in range(len(results)):
-            if type(results[index]) is not NDArray:
-                raise GraphError(f"{name}: a graph variable cannot be written into an array")
             wanted[index] = &(<NDArray>results[index]).tensor
-        given = check_outputs(name, out, wanted, len(results), style, False)
+        given = check_outputs(name, out, wanted, len(results), style, broadcasts)
     finally:
         PyMem_Free(wanted)
     deliver(name, result, given)

@@ -39,7 +39,7 @@ cdef inline int read_slice(object entry, int64* to) except -1:
         read_bound(bounds.step, 1, to + 2) and to[2] > 0
         and read_bound(bounds.start, 0, to) and read_bound(bounds.stop, LARGEST, to + 1)
     ):
-        if is_variable(entry.start) or is_variable(entry.stop) or is_variable(entry.step):
+        if has_variable((entry.start, entry.stop, entry.step)):
             return 1
         PySlice_Unpack(entry, <Size*>to, <Size*>to + 1, <Size*>to + 2)
     return 0
@@ -77,6 +77,7 @@ cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
 
 
 cdef bint is_one_integer(object entry) except -1:
+    entry = resolve(entry)
     if type(entry) is NDArray:
         return (<NDArray>entry).tensor.rank == 0 and is_integer((<NDArray>entry).tensor.dtype)
     if isinstance(entry, Operand) or getattr(entry, "ndim", 0):
@@ -102,6 +103,10 @@ cdef tuple index_arrays(object key):
 
 
 cdef object get_by_arrays(NDArray x, object key):
+    if has_mode():
+        view = call_mode("view_at", (x, key))
+        if view is not None:
+            return view
     cdef tuple entries = index_arrays(key)
     if entries is not None and len(entries) <= x.tensor.rank:
         return operators.pick.apply((x, *entries), ("index", 0))
@@ -143,39 +148,58 @@ cdef inline char* find_element(const Tensor* x, object key) except? NULL:
     return address
 
 
-cdef inline NDArray element(const char* address, int dtype):
-    """One element is a value, as in NumPy, not a view."""
-    cdef NDArray array = NDArray.__new__(NDArray)
-    array.tensor.dtype = dtype
-    memcpy(array.tensor.data, address, itemsize(dtype))
-    return array
+cdef inline NDArray read_element(NDArray x, const char* address):
+    """One element is a scalar, as in NumPy, not a view."""
+    if watchers:
+        resolve_read(x)
+    return copy_element(address, x.tensor.dtype, SCALAR)
+
+
+cdef object get_traced_item(object x, object key):
+    encoded = encoded_key(key)
+    if encoded is not None:
+        return operators.index.apply([x], (encoded,))
+    view = call_mode("view_at", (x, key)) if has_mode() else None
+    return x._get_by_arrays(key) if view is None else view
 
 
 cdef object get_item(object x, object key):
     cdef bint only_integers
     cdef NDArray view
+    if watchers:
+        x = resolve(x)
     if type(x) is not NDArray:
-        encoded = encoded_key(key)
-        return x._get_by_arrays(key) if encoded is None else operators.index.apply([x], (encoded,))
+        return get_traced_item(x, key)
     cdef char* address = find_element(&(<NDArray>x).tensor, key)
     if address:
-        return element(address, (<NDArray>x).tensor.dtype)
+        return read_element(<NDArray>x, address)
     view = select(<NDArray>x, key, &only_integers)
     if view is None:
         return get_by_arrays(<NDArray>x, key)
-    return element(view.tensor.data, view.tensor.dtype) if only_integers and view.tensor.rank == 0 else view
+    return read_element(view, view.tensor.data) if only_integers and view.tensor.rank == 0 else view
 
 
-cdef int set_item(NDArray x, object key, object value) except -1:
+cdef int set_item(NDArray x, object key, object value, str name) except -1:
     cdef bint only_integers
+    target = resolve_write(x) if watchers else x
+    if target is not x:
+        target[key] = value
+        return 0
     cdef char* address = find_element(&x.tensor, key) if is_python_scalar(value) and not x.read_only else NULL
     if address:
-        return store_number(value, x.tensor.dtype, address, "assignment")
-    if type(value) is not NDArray and isinstance(value, Operand):
-        raise GraphError("assignment: an array cannot hold a graph variable; use x.at[i].set(v)")
-    cdef NDArray values = to_array(value, x.tensor.dtype, "assignment"), view = select(x, key, &only_integers)
+        note_write(x)
+        return store_number(value, x.tensor.dtype, address, name)
+    if x.state & SCALAR:
+        raise scalar_error(name, "the array")
+    value = resolve_read(to_operand(value, x.tensor.dtype, name))
+    if type(value) is not NDArray:
+        if not has_mode():
+            raise GraphError(f"{name}: an array cannot hold a variable of a SameDiff graph; use x.at[i].set(v)")
+        call_mode("trace", (x,))[key] = value
+        return 0
+    cdef NDArray values = <NDArray>value, view = select(x, key, &only_integers)
     if view is not None or x.read_only:
-        return assign(x if view is None else view, values, "assignment")
+        return assign(x if view is None else view, values, name)
     cdef tuple entries = index_arrays(key)
     if entries is not None and len(entries) <= x.tensor.rank and values.tensor.rank <= 1:
         operators.scatter.apply((x, values, *entries), ("index", 0, "set"), x)
@@ -192,6 +216,7 @@ cdef int assign(NDArray array, NDArray value, str op_name) except -1:
     if array.read_only:
         raise ValueError(f"{op_name}: the array must be writable, got a read-only one")
     check_cast(source.dtype, to.dtype, op_name)
+    note_write(array)
     while source.rank > to.rank and source.shape[0] == 1:
         source = Tensor(source.data, source.shape + 1, source.strides + 1, source.rank - 1, source.dtype)
     if not broadcasts_to(&source, to):

@@ -10,6 +10,12 @@ cdef enum:
     MAX_PARAMETERS = 16
     GIL_WORK = 8192  # elements above which a kernel lets other Python threads run
 
+cdef enum:  # the bits of an array's state; all but the first are set on the holder of its memory
+    SCALAR = 1  # it has no axes and never changes, as NumPy's scalars
+    CONSTANT = 2
+    EXPORTED = 4
+    ESCAPED = 8
+
 cdef enum:  # the kinds of an op's parameters
     INPUT, INPUT_LIST, INPUT_STAR, INTEGER, FLAG, REAL, DATA_TYPE, INTEGERS, TEXT, CHOICE
     OPTIONAL = 16
@@ -25,6 +31,10 @@ cdef class NDArray(Operand):
     cdef char* memory  # from `allocate`, if this array owns any
     cdef object owner  # for a view, the array that holds the memory; for that, a foreign buffer
     cdef bint read_only
+    cdef int state
+    cdef Size version  # counts the writes to a holder's memory
+    cdef Size level  # see `next_level`
+    cdef Size marks  # see `mark_watched`
     cdef Size dims[2 * INLINE_RANK]
     cdef int64 inline_data[INLINE_WORDS]
 
@@ -48,6 +58,15 @@ cdef class Op:
 
 cdef int dtype_code(object dtype, str op_name) except -1
 cdef tuple shape_of(const Tensor* x)
+cdef char* extent(const Tensor* x, bint end) noexcept nogil
+cdef NDArray copy_element(const char* address, int dtype, int state)
+cdef bint has_mode() noexcept
+cdef object resolve(object x)
+cdef object resolve_read(object x)
+cdef object resolve_write(object x)
+cdef NDArray get_values(NDArray x, str what, bint drops_gradient)
+cdef NDArray export(NDArray x, str what)
+cdef object to_operand(object value, int dtype, str op_name)
 cdef bint may_overlap(const Tensor* a, const Tensor* b) noexcept nogil
 cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept nogil
 cdef NDArray shell(const Tensor* like)

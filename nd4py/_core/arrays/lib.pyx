@@ -19,6 +19,7 @@ from nd4py._core.dtypes import BY_CODE, as_data_type
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
 
 include "storage.pxi"
+include "modes.pxi"
 include "numbers.pxi"
 include "buffers.pxi"
 include "dlpack.pxi"
@@ -27,6 +28,7 @@ include "lists.pxi"
 include "conversion.pxi"
 include "attributes.pxi"
 include "executor.pxi"
+include "layouts.pxi"
 include "shortcuts.pxi"
 include "dispatch.pxi"
 include "python_kernels.pxi"

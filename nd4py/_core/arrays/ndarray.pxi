@@ -1,12 +1,15 @@
 # The array type.
 
 cdef object only_item(NDArray array, str what):
+    if watchers:
+        array = get_values(array, what, True)
     if size_of(&array.tensor) != 1:
         raise ValueError(f"{what}: needs an array of one element, got shape {array.shape}")
     return load_number(array.tensor.data, array.tensor.dtype)
 
 
 cdef object item_at(NDArray array, tuple index):
+    array = get_values(array, "item", True)
     cdef const Tensor* x = &array.tensor
     cdef int64 places[MAX_RANK]
     cdef Size count = read_integers(
@@ -30,10 +33,23 @@ cdef object item_at(NDArray array, tuple index):
     return load_number(x.data + offset, x.dtype)
 
 
-cdef object scalar_item(NDArray array, str what):
+cdef object scalar_item(NDArray array, str what, bint drops_gradient=True):
+    if watchers:
+        array = get_values(array, what, drops_gradient)
     if array.tensor.rank:
         raise TypeError(f"{what}: needs a 0-d array, got shape {array.shape}")
     return load_number(array.tensor.data, array.tensor.dtype)
+
+
+def fill_array(Operand array not None, value) -> None:
+    """The method `fill`, of arrays and of traced values."""
+    filling = to_operand(value, operand_dtype(array), "fill")
+    if filling.ndim:
+        raise ShapeError(f"fill: value must be one number, got shape {filling.shape}")
+    if type(array) is NDArray:
+        set_item(<NDArray>array, Ellipsis, filling, "fill")
+    else:
+        array[...] = filling
 
 
 @cython.final
@@ -52,11 +68,15 @@ cdef class NDArray(Operand):
 
     def __cinit__(self):
         self.tensor = Tensor(<char*>self.inline_data, &self.dims[0], &self.dims[0], 0, BOOL)
+        self.level = last_level
 
     def __init__(self, *_arguments, **_keywords):
         raise TypeError("NDArray has no constructor: use nd.asarray, nd.zeros or nd.empty")
 
     def __dealloc__(self):
+        global watchers
+        if self.state & ESCAPED:
+            watchers -= 1
         if self.memory:
             release(self.memory)
         if self.tensor.rank > INLINE_RANK:
@@ -136,13 +156,10 @@ cdef class NDArray(Operand):
         return self.owner.obj if type(self.owner) is memoryview else self.owner
 
     def __setitem__(self, key, value):
-        set_item(self, key, value)
+        set_item(self, key, value, "assignment")
 
     def __delitem__(self, key):
         raise TypeError("an array's elements cannot be deleted")
-
-    def __contains__(self, value):
-        return can_be_array(value) and bool((self == value).any())
 
     def copy(self, order="C"):
         """Return a new array with the same values, in row-major ("C") or column-major ("F") order.
@@ -152,13 +169,17 @@ cdef class NDArray(Operand):
         >>> nd.zeros((2, 3)).copy("F").strides
         (8, 16)
         """
-        return ordered_copy(self, self.tensor.dtype, order, "copy")
+        found = resolve_read(self)
+        if found is not self:
+            return found.copy(order)
+        cdef NDArray copy = ordered_copy(self, self.tensor.dtype, order, "copy")
+        return make_scalar(copy) if self.state & SCALAR else copy
 
     def __copy__(self):
-        return asarray(self, copy=True)
+        return self if self.state & SCALAR else asarray(self, copy=True)
 
     def __deepcopy__(self, _memo):
-        return asarray(self, copy=True)
+        return self.__copy__()
 
     def __reduce_ex__(self, protocol):
         return reduce_array(self, protocol)
@@ -187,10 +208,7 @@ cdef class NDArray(Operand):
         >>> a
         NDArray([7., 7.])
         """
-        cdef NDArray filling = to_array(value, self.tensor.dtype, "fill")
-        if filling.tensor.rank:
-            raise ShapeError(f"fill: value must be one number, got shape {filling.shape}")
-        assign(self, filling, "fill")
+        fill_array(self, value)
 
     def item(self, *index):
         """Return an element as a Python number: the only one, or that at a flat or a full index.
@@ -207,7 +225,8 @@ cdef class NDArray(Operand):
         >>> nd.ones((2, 1), dtype=nd.int8).tolist()
         [[1], [1]]
         """
-        return nested_lists(&self.tensor, self.tensor.data, 0)
+        cdef NDArray array = get_values(self, "tolist", True)
+        return nested_lists(&array.tensor, array.tensor.data, 0)
 
     def __bool__(self):
         return bool(only_item(self, "bool (use any() or all())"))
@@ -216,13 +235,13 @@ cdef class NDArray(Operand):
         return int(scalar_item(self, "int"))
 
     def __float__(self):
-        return float(scalar_item(self, "float"))
+        return float(scalar_item(self, "float", False))
 
     def __complex__(self):
-        return complex(scalar_item(self, "complex"))
+        return complex(scalar_item(self, "complex", False))
 
     def __round__(self, digits=None):
-        return round(scalar_item(self, "round"), digits)
+        return round(scalar_item(self, "round", digits is None), digits)
 
     def __index__(self):
         if not is_integer(self.tensor.dtype):
@@ -230,10 +249,12 @@ cdef class NDArray(Operand):
         return scalar_item(self, "index")
 
     def __repr__(self):
-        return printing.array_repr(self)
+        found = resolve(self)
+        return printing.array_repr(self) if found is self else repr(found)
 
     def __str__(self):
-        return printing.array_str(self)
+        found = resolve(self)
+        return printing.array_str(self) if found is self else repr(found)
 
     def __format__(self, spec):
         return format(scalar_item(self, f"format {spec!r}"), spec) if spec else str(self)
@@ -248,7 +269,8 @@ cdef class NDArray(Operand):
         return <int>DL_CPU, 0
 
     def __array__(self, dtype=None, copy=None):
-        cdef NDArray bits = view_of(self, &self.tensor)
+        cdef NDArray array = get_values(self, "numpy.asarray", False)
+        cdef NDArray bits = view_of(array, &array.tensor)
         if bits.tensor.dtype == BFLOAT16:
             bits.tensor.dtype = UINT16
         return foreign.to_numpy(bits, self.dtype, dtype, copy)

@@ -60,7 +60,7 @@ cdef inline NDArray scalar_array(object number, int dtype, str op_name):
     cdef NDArray array = NDArray.__new__(NDArray)
     array.tensor = Tensor(<char*>array.inline_data, &array.dims[0], &array.dims[0], 0, dtype)
     store_number(number, dtype, array.tensor.data, op_name)
-    return array
+    return make_scalar(array)
 
 
 cdef object load_number(const char* x, int dtype):

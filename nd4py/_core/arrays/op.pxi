@@ -25,7 +25,7 @@ cdef class Op:
     by position. An input's one choice stands in for None. Python scalars among the inputs from
     `promotes_from` on are weak; with `widens`, an integer that does not fit its neighbours' type
     keeps a wider one. Without a kernel, a subclass gives `compute(inputs, attrs)`.
-    `with_traced_shape`, if it is set, takes the calls whose first setting has a variable.
+    `with_traced_shape`, if it is set, takes the calls whose first setting has a variable or None.
     """
 
     def __init__(
@@ -66,6 +66,20 @@ cdef class Op:
         cdef int64 pool[ATTR_POOL]
         encode_attrs(self, attr_values(self, attrs), encoded, pool, ATTR_POOL)
         return infer(self, inputs, encoded)
+
+    @property
+    def may_view(self) -> bool:
+        """Whether the results may be views of input 0."""
+        return has_view_stage(self)
+
+    def infer_layouts(self, list inputs, list strides, tuple attrs) -> tuple:
+        """How an eager call would lay out its results; see layouts.pxi."""
+        cdef Attr encoded[MAX_PARAMETERS]
+        cdef int64 pool[ATTR_POOL]
+        if not (has_view_stage(self) or is_elementwise(self)):
+            return False, False, None
+        encode_attrs(self, attr_values(self, attrs), encoded, pool, ATTR_POOL)
+        return infer_layouts(self, inputs, strides, encoded)
 
 
 cdef inline PyObject** attr_values(Op op, tuple attrs) except? NULL:
@@ -126,10 +140,14 @@ cdef inline tuple tuple_of(PyObject** items, Size count):
 cdef inline bint has_variable(object shape) except -1:
     if type(shape) is tuple:
         for size in <tuple>shape:
-            if type(size) is not int and is_variable(size):
+            if type(size) is not int and is_variable(resolve(size)):
                 return True
         return False
-    return has_variable(tuple(shape)) if type(shape) is list else is_variable(shape)
+    return has_variable(tuple(shape)) if type(shape) is list else is_variable(resolve(shape))
+
+
+cdef bint has_open_size(object shape) except -1:
+    return isinstance(shape, (tuple, list)) and any([size is None for size in shape])
 
 
 cdef object call_function(OpFunction function, PyObject** arguments, size_t flagged, PyObject* keywords):
@@ -166,7 +184,9 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
         else:
             values[value_count] = bound[place]
             value_count += 1
-    if op.with_traced_shape is not None and has_variable(<object>values[0]) and <object>out is None:
+    if op.with_traced_shape is not None and <object>out is None and (
+        has_variable(<object>values[0]) or (is_variable(<object>inputs[0]) and has_open_size(<object>values[0]))
+    ):
         return op.with_traced_shape(<object>inputs[0], *tuple_of(values, value_count))
     if not variadic:
         return dispatch(op, inputs, input_count, values, <object>out, AS_FUNCTION)

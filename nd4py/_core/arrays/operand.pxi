@@ -10,7 +10,7 @@ cdef class Operators:
     cdef public Op bitwise_and, bitwise_or, bitwise_xor, bitwise_invert, negative, abs
     cdef public Op bitwise_left_shift, bitwise_right_shift
     cdef public Op less, less_equal, equal, not_equal, greater, greater_equal
-    cdef public Op index, pick, scatter, masked, astype, transpose
+    cdef public Op index, pick, scatter, masked, astype, transpose, concat
 
 cdef Operators operators = Operators()
 
@@ -56,15 +56,27 @@ cdef inline object binary(Op op, object a, object b, object out=None):
 
 
 cdef inline object in_place(Op op, object a, object b):
-    """Variables are never mutated, so with one on either side `a += b` rebinds a."""
-    if type(a) is not NDArray or (type(b) is not NDArray and isinstance(b, Operand)):
+    """Scalars and the variables of a SameDiff graph never change, so for them `a += b` rebinds a."""
+    if type(a) is NDArray:
+        if (<NDArray>a).state & SCALAR or (is_variable(b) and not has_mode()):
+            return NotImplemented
+        if (<NDArray>a).tensor.rank or (<NDArray>a).owner is not None:
+            return binary(op, a, b, a)
+    elif not a._updates_in_place():
         return NotImplemented
-    if (<NDArray>a).tensor.rank or (<NDArray>a).owner is not None:
+    elif a.ndim or a._base is not None:
         return binary(op, a, b, a)
     try:
         return binary(op, a, b, a)
-    except (DataTypeError, ShapeError):  # it stands for NumPy's scalar, which `total /= 2` rebinds
+    except (DataTypeError, ShapeError):  # a total that began as `nd.asarray(0)` may grow in type or shape
         return NotImplemented
+
+
+cdef inline bint repeats_sequence(object x, object other) except -1:
+    """Whether `x * other` is Python's repetition of a list or a tuple, as for NumPy's integers."""
+    if not isinstance(other, (list, tuple)):
+        return False
+    return ((<NDArray>x).state & SCALAR if type(x) is NDArray else x._scalar) and is_integer(operand_dtype(x))
 
 
 cdef object with_attrs(Op op, object x, tuple attrs):
@@ -97,10 +109,10 @@ cdef class Operand:
         return in_place(operators.subtract, self, other)
 
     def __mul__(self, other):
-        return binary(operators.multiply, self, other)
+        return NotImplemented if repeats_sequence(self, other) else binary(operators.multiply, self, other)
 
     def __rmul__(self, other):
-        return binary(operators.multiply, other, self)
+        return NotImplemented if repeats_sequence(self, other) else binary(operators.multiply, other, self)
 
     def __imul__(self, other):
         return in_place(operators.multiply, self, other)
@@ -205,13 +217,21 @@ cdef class Operand:
         return unary(operators.negative, self)
 
     def __pos__(self):
-        return with_attrs(operators.astype, self, (self.dtype, True))
+        result = with_attrs(operators.astype, self, (self.dtype, True))
+        return result if self.ndim or not (type(self) is NDArray or has_mode()) else result[()]
 
     def __abs__(self):
         return unary(operators.abs, self)
 
     def __invert__(self):
         return unary(operators.bitwise_invert, self)
+
+    def __hash__(self):
+        """Only a scalar has a hash: that of its Python number."""
+        if not (<NDArray?>self).state & SCALAR:
+            raise TypeError(f"hash: needs a scalar, got an array of shape {self.shape}, which may change")
+        number = self.item()
+        return hash(number) if number == number else id(self) >> 4  # as a NaN equals nothing
 
     def __richcmp__(self, other, int relation):
         return binary(
@@ -223,6 +243,9 @@ cdef class Operand:
 
     def __getitem__(self, key):
         return get_item(self, key)
+
+    def __contains__(self, value):
+        return can_be_array(value) and bool((self == value).any())
 
     def __len__(self):
         dims = self._dims

@@ -1,5 +1,7 @@
 # An array's memory as bytes: other views of it, flags and pickles.
 
+import operator
+
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 
 cdef extern from "Python.h":
@@ -8,6 +10,7 @@ cdef extern from "Python.h":
 
 def bytes_of(NDArray x not None) -> NDArray:
     """The memory of a row-major or column-major array, or else of a row-major copy, as a uint8 vector."""
+    x = get_values(x, "tobytes", False)
     if not (is_contiguous(&x.tensor) or is_fortran(&x.tensor)):
         x = copy_of(&x.tensor, x.tensor.dtype, False, b"copy")
     cdef Size size = size_of(&x.tensor) * itemsize(x.tensor.dtype), step = 1
@@ -39,6 +42,7 @@ def over_bytes(str name, source, dtype, tuple shape, bint fortran=False, bint sw
 
 
 cdef bytes to_bytes(NDArray array, object order):
+    array = get_values(array, "tobytes", False)
     cdef Size strides[MAX_RANK]
     cdef Tensor to = array.tensor
     cdef Size size = itemsize(to.dtype)
@@ -56,13 +60,14 @@ cdef bytes to_bytes(NDArray array, object order):
 
 
 cdef NDArray reinterpreted(NDArray array, int dtype):
+    array = get_values(array, "view", False)
     cdef NDArray view = view_of(array, &array.tensor)
     cdef Tensor* x = &view.tensor
     cdef Size old = itemsize(x.dtype), new = itemsize(dtype)
     cdef int last = x.rank - 1
     x.dtype = dtype
     if old == new and is_aligned(x):
-        return view
+        return copy_element(x.data, dtype, SCALAR) if array.state & SCALAR else view
     need = f"view: to see {array.dtype} as {DATA_TYPES[dtype]},"
     if old != new:
         if last < 0 or x.shape[last] * old % new:
@@ -76,6 +81,8 @@ cdef NDArray reinterpreted(NDArray array, int dtype):
 
 
 cdef tuple reduce_array(NDArray array, int protocol):
+    if array.state & SCALAR:
+        return operator.getitem, (array[...], ())
     order = "F" if is_only_fortran(&array.tensor) else "C"
     data = PyPickleBuffer_FromObject(bytes_of(array)) if protocol >= 5 else to_bytes(array, order)
     return _array_from_pickle, (data, array.dtype.value, array.shape, order)
@@ -101,6 +108,8 @@ cdef dict OTHER_FLAG_NAMES = {  # those that the repr leaves out
 
 cdef bint may_become_writable(NDArray array) except -1:
     cdef NDArray holder = holder_of(array)
+    if holder.state & CONSTANT:
+        return False
     if holder is array:
         return array.owner is None or (type(array.owner) is memoryview and not array.owner.readonly)
     return not holder.read_only and not may_overlap_itself(&array.tensor)
@@ -167,7 +176,9 @@ cdef class Flags:
     @writeable.setter
     def writeable(self, bint value):
         if value and self.array.read_only and not may_become_writable(self.array):
-            raise ValueError("flags: a broadcast, or a view of read-only memory, cannot become writeable; copy it")
+            raise ValueError(
+                "flags: a scalar, a broadcast or a view of read-only memory cannot become writeable; use nd.array"
+            )
         self.array.read_only = not value
 
     def __getitem__(self, key):

@@ -45,4 +45,4 @@ cdef NDArray run_small(Op op, object a, object b):
     begin_call(&call, NULL, op.c_name)
     cdef NDArray out = new_array(&call, &like, NULL)
     variant.loop(size, out.tensor.data, other if flipped else x.data, x.data if flipped else other, NULL)
-    return out
+    return out if x.rank else make_scalar(out)

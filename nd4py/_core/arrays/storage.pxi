@@ -41,8 +41,25 @@ cdef inline NDArray holder_of(NDArray x):
     return <NDArray>x.owner if type(x.owner) is NDArray else x
 
 
+cdef inline NDArray make_scalar(NDArray x):
+    x.state, x.read_only = SCALAR | CONSTANT, True
+    return x
+
+
+cdef NDArray copy_element(const char* address, int dtype, int state):
+    """A scalar if `state` is SCALAR, else a writable array with no axes."""
+    cdef NDArray array = NDArray.__new__(NDArray)
+    array.tensor.dtype = dtype
+    memcpy(array.tensor.data, address, itemsize(dtype))
+    return make_scalar(array) if state else array
+
+
 cdef inline NDArray view_of(NDArray x, const Tensor* part):
     cdef NDArray view = shell(part)
+    cdef NDArray copy
+    if x.state & SCALAR:  # as in NumPy, this is a view of a copy
+        copy = copy_element(x.tensor.data, x.tensor.dtype, 0)
+        view.tensor.data, x = copy.tensor.data + (part.data - x.tensor.data), copy
     view.owner = holder_of(x)
     view.read_only = x.read_only
     return view
@@ -167,7 +184,8 @@ def same_bits(NDArray a not None, NDArray b not None) -> bool:
     if a.tensor.dtype != b.tensor.dtype or not same_shape(&a.tensor, &b.tensor):
         return False
     if not (is_fortran(&a.tensor) and is_fortran(&b.tensor)):
-        a, b = asarray(a, order="C"), asarray(b, order="C")
+        a = a if is_contiguous(&a.tensor) else copy_of(&a.tensor, a.tensor.dtype, False, b"copy")
+        b = b if is_contiguous(&b.tensor) else copy_of(&b.tensor, b.tensor.dtype, False, b"copy")
     return memcmp(a.tensor.data, b.tensor.data, size_of(&a.tensor) * itemsize(a.tensor.dtype)) == 0
 
 
@@ -199,7 +217,7 @@ def new_filled(str name, shape, value, dtype, order):
     for axis in range(rank):
         if sizes[axis] < 0:
             raise ShapeError(f"{name}: shape must not have negative sizes, got {shape}")
-    cdef NDArray filling = None if value is None else to_array(value, code, name)
+    cdef NDArray filling = None if value is None else get_values(to_array(value, code, name), name, False)
     cdef Tensor like = Tensor(NULL, <Size*>sizes, NULL, rank, code if code >= 0 else filling.tensor.dtype)
     cdef NDArray array = blank(&like, like.dtype, is_fortran_order(order, name), PyUnicode_AsUTF8(name))
     if is_python_scalar(value):

@@ -137,13 +137,13 @@ cdef NDArray as_array(str name, object array):
 
 
 cdef const Tensor* reading(object array) except NULL:
-    return &as_array("reading", array).tensor
+    return &as_array("reading", resolve_read(array)).tensor
 
 
 cdef Tensor* writing(object array) except NULL:
-    if as_array("writing", array).read_only:
+    if as_array("writing", resolve_write(array)).read_only:
         raise ValueError("writing: the array must be writable, got a read-only one")
-    return &(<NDArray>array).tensor
+    return &export(<NDArray>array, "writing").tensor
 
 
 cdef int dtype_of(const Tensor* x) noexcept nogil:

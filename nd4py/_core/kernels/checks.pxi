@@ -73,6 +73,28 @@ cdef int infer_require(Call* call) noexcept nogil:
     return fail(call, VALUE_ERROR, "%s, got %g", call.attrs[1].text, bits)
 
 
+cdef int infer_require_exact(Call* call) noexcept nogil:
+    """Input 0 is what an operator gave for traced Python integers, and input 1 what it gives in float64.
+
+    An int64 result that wrapped is off by a multiple of 2^64.
+    """
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* estimate = call.inputs[1]
+    set_like(call.outputs[0], x, x.dtype)
+    if x.rank or estimate.rank or not is_integer(x.dtype) or estimate.dtype != FLOAT64:
+        return fail(call, DTYPE_ERROR, "needs an integer and a float64, got %D and %D", x.dtype, estimate.dtype)
+    if not x.data or not estimate.data:
+        return 0
+    cdef double error = (<double*>estimate.data)[0] - <double>read_integer(x.data, x.dtype)
+    if -1e19 < error < 1e19:
+        return 0
+    call.name = call.attrs[0].text
+    return fail(
+        call, OVERFLOW_ERROR, "a traced Python integer must fit %D, got %g; make it static with static_argnums",
+        x.dtype, (<int64*>estimate.data)[0]
+    )
+
+
 cdef int infer_after(Call* call) noexcept nogil:
     set_like(call.outputs[0], call.inputs[0], call.inputs[0].dtype)
     return 0
@@ -82,4 +104,5 @@ define("after", infer_after, NULL, view_same)
 define("require", infer_require, NULL, view_same, READS_VALUES)
 define("require_shape", infer_require_shape, NULL, view_same)
 define("require_index", infer_require_index, NULL, view_same, READS_VALUES)
+define("require_exact", infer_require_exact, NULL, view_same, READS_VALUES)
 define("require_fit", infer_require_fit, NULL, view_same, READS_VALUES)

@@ -4,6 +4,8 @@
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 
 from nd4py._core import errors
+from nd4py._core.extras import import_lock
+from nd4py._core.shutdown import delay_exit
 
 cdef enum:
     GETRF, GETRS, TRTRS, POTRF, GEQRF, ORGQR, SYEVD, GESDD, GEEV, ROUTINES
@@ -47,7 +49,8 @@ cdef struct Problem:
 cdef int load_lapack(Call* call) noexcept with gil:
     cdef int dtype, routine
     try:
-        from scipy.linalg import cython_lapack
+        with delay_exit, import_lock:
+            from scipy.linalg import cython_lapack
 
         errors.join_numpy()
         for dtype in range(FLOAT32, DTYPES):

@@ -144,6 +144,8 @@ cdef class Plan:
     cdef list tallied(self, list feeds, Tally* tallies):
         cdef Call call
         cdef Watch watch = Watch(CLOCK_WORK, 0, True)
+        if has_mode():
+            feeds = [get_values(<NDArray?>x, "plan", False) for x in feeds]
         if self.suppliers:
             feeds = feeds + [supply() for supply in self.suppliers]
         cdef Frame* frame = take_frame(&self.schedule, &call)
@@ -190,14 +192,14 @@ cdef NDArray hand_over(Frame* frame, Size slot, bint last):
     cdef const Tensor* x = &frame.slots[slot]
     cdef char* buffer = frame.buffers[slot]
     cdef NDArray array
-    if (
+    if x.rank and (
         last and buffer and block_of(buffer).references == 1 and is_contiguous(x)
         and 2 * size_of(x) * itemsize(x.dtype) >= block_of(buffer).capacity
     ):
         array = shell(x)
         array.memory, frame.buffers[slot] = buffer, NULL
         return array
-    array = copy_of(x, x.dtype, False, b"plan")
+    array = copy_of(x, x.dtype, False, b"plan") if x.rank else copy_element(x.data, x.dtype, SCALAR)
     if last:
         drop(frame, slot)
     return array

@@ -7,12 +7,11 @@ def exact_signature(list leaves, str what):
     cdef const Tensor* x
     cdef int axis
     for leaf in leaves:
-        if type(leaf) is not NDArray and isinstance(leaf, Operand):
-            traced = True
-            arrays.append(leaf)
-            continue
-        array = leaf if type(leaf) is NDArray else to_array(leaf, -1, what)
+        array = to_operand(leaf, -1, what)
         arrays.append(array)
+        if type(array) is not NDArray:
+            traced = True
+            continue
         x = &(<NDArray>array).tensor
         key.append(-1 - x.dtype - (DTYPES if is_python_scalar(leaf) else 0))
         for axis in range(x.rank):
@@ -81,8 +80,10 @@ cdef Size describe_values(values, list key, list arrays) except -2:
 def call_signature(tuple args, dict kwargs) -> tuple:
     """Give a key, the arrays among the arguments, and their total size.
 
-    The key is None unless the arguments are row-major arrays and a few plain values.
+    The key is None unless the arguments are row-major arrays and a few plain values, outside any trace.
     """
+    if has_mode():
+        return None, [], 0
     cdef list key = list(kwargs), arrays = []
     cdef Size size = describe_values((*args, *kwargs.values()) if kwargs else args, key, arrays)
     return tuple(key) if size >= 0 else None, arrays, size

@@ -1,5 +1,7 @@
-# Nested tuples, lists and dicts as a list of leaves and a hashable structure.
-# The structure lists the nodes in order: LEAF, None, or a type followed by its length or keys.
+# Nested tuples, lists, dicts and dataclasses as a list of leaves and a hashable structure.
+# The structure lists the nodes in order: LEAF, None, or a type followed by its length, keys or attributes.
+
+from types import MemberDescriptorType
 
 cdef object LEAF = Ellipsis
 
@@ -7,21 +9,44 @@ cdef enum:
     MAX_NESTING = 200
 
 
+cpdef object get_children(object tree):
+    """A tuple or a list as it is, a dict of the items of a dict or a dataclass, and None for a leaf."""
+    if type(tree) is NDArray or is_python_scalar(tree):
+        return None
+    if isinstance(tree, (tuple, list, dict)):
+        return tree
+    fields = getattr(type(tree), "__dataclass_fields__", None)
+    if fields is None:
+        return None
+    attributes = getattr(tree, "__dict__", {})  # with those that `__post_init__` added
+    own = [name for name in fields if name in attributes or type(getattr(type(tree), name, None)) is MemberDescriptorType]
+    return {**{name: getattr(tree, name) for name in own}, **attributes}
+
+
 cdef int flatten_into(object tree, list leaves, list structure, int depth) except -1:
+    items = get_children(tree)
     if tree is None:
         structure.append(None)
-    elif isinstance(tree, (tuple, list, dict)):
-        if depth > MAX_NESTING:
-            raise ValueError(f"containers may nest {MAX_NESTING} deep, got deeper nesting or a cycle")
-        children = tuple(tree.values() if isinstance(tree, dict) else tree)
-        structure.append(type(tree))
-        structure.append(tuple(tree) if isinstance(tree, dict) else len(children))
-        for child in children:
-            flatten_into(child, leaves, structure, depth + 1)
-    else:
+    elif items is None:
         structure.append(LEAF)
         leaves.append(tree)
+    else:
+        if depth > MAX_NESTING:
+            raise ValueError(f"containers may nest {MAX_NESTING} deep, got deeper nesting or a cycle")
+        children = tuple(items.values() if isinstance(items, dict) else items)
+        structure.append(type(tree))
+        structure.append(tuple(items) if isinstance(items, dict) else len(children))
+        for child in children:
+            flatten_into(child, leaves, structure, depth + 1)
     return 0
+
+
+cdef object build_dataclass(object kind, dict attributes):
+    """Its `__init__` does not run, since the leaves may be gradients or variables that it would refuse."""
+    instance = object.__new__(kind)
+    for name, value in attributes.items():
+        object.__setattr__(instance, name, value)
+    return instance
 
 
 def flatten(tree) -> tuple:
@@ -38,7 +63,9 @@ cdef object rebuild(object structure, object leaves):
     layout = next(structure)
     if type(layout) is tuple:
         items = {key: rebuild(structure, leaves) for key in layout}
-        return items if kind is dict or hasattr(kind, "default_factory") else kind(items)
+        if kind is dict or (issubclass(kind, dict) and hasattr(kind, "default_factory")):
+            return items
+        return kind(items) if issubclass(kind, dict) else build_dataclass(kind, items)
     children = [rebuild(structure, leaves) for _ in range(layout)]
     if kind is list:
         return children

@@ -1,0 +1,172 @@
+# The dispatch mode: while a thread traces a function, it decides what that thread's arrays stand for.
+#
+# An array may have received a traced value, or be one that a compiled function captures. So all
+# that reads or writes elements asks here first. With no trace open anywhere, that costs one test
+# of a global.
+
+from cpython.ref cimport Py_XDECREF
+
+cdef extern from *:
+    """
+    static _Thread_local PyObject *nd_thread_mode;
+    """
+    PyObject* thread_mode "nd_thread_mode"
+
+cdef Size watchers = 0  # threads that have a mode, and arrays that escaped from a trace
+cdef Size last_level = 0
+
+
+def next_level() -> int:
+    """A number above the level of every array and trace so far. Later arrays have at least this level."""
+    global last_level
+    last_level += 1
+    return last_level
+
+
+cdef class DispatchMode:
+    """It is asked about storage that is marked, is older than its levels or, if it wishes, is foreign.
+
+    samediff/_scopes.py has its methods. The mode is off while one of them runs.
+    """
+
+    cdef public Size read_level, write_level
+    cdef public bint watches_foreign
+
+
+cpdef object set_mode(DispatchMode mode):
+    """Set this thread's mode, or None, and give the one before."""
+    global thread_mode, watchers
+    before = <object>thread_mode if thread_mode else None
+    watchers += (mode is not None) - (before is not None)
+    Py_XDECREF(thread_mode)
+    thread_mode = NULL
+    if mode is not None:
+        Py_INCREF(mode)
+        thread_mode = <PyObject*>mode
+    return before
+
+
+cdef bint has_mode() noexcept:
+    return watchers and thread_mode != NULL
+
+
+cdef object call_mode(str method, tuple arguments):
+    mode = set_mode(None)
+    try:
+        return getattr(mode, method)(*arguments)
+    finally:
+        set_mode(mode)
+
+
+cdef bint concerns_mode(NDArray x, bint writes) except -1:
+    cdef NDArray holder = holder_of(x)
+    if holder.state & ESCAPED:
+        raise GraphError(
+            "got an array that received a traced value and then escaped from nd.jit, nd.vmap, a branch or a loop; "
+            "return it instead"
+        )
+    if not thread_mode or holder.state & CONSTANT:
+        return False
+    return (
+        holder.marks or (holder.owner is not None and (<DispatchMode>thread_mode).watches_foreign)
+        or holder.level < ((<DispatchMode>thread_mode).write_level if writes else (<DispatchMode>thread_mode).read_level)
+    )
+
+
+cdef inline bint is_watched(object x, bint writes=False) except -1:
+    return watchers and type(x) is NDArray and concerns_mode(<NDArray>x, writes)
+
+
+cdef object resolve(object x):
+    """The variable that x stands for, or else x."""
+    return call_mode("resolve", (x,)) if is_watched(x) else x
+
+
+cdef object resolve_read(object x):
+    """As `resolve`, for a caller that goes on to read the elements of an array."""
+    return call_mode("read", (x,)) if is_watched(x) else x
+
+
+cdef object resolve_write(object x):
+    """The variable that takes a write in place of x, or else x."""
+    return call_mode("write", (x,)) if is_watched(x, True) else x
+
+
+cdef NDArray get_values(NDArray x, str what, bint drops_gradient):
+    """An array with the values of x, for `what`, which cannot take a variable."""
+    found = resolve_read(x)
+    return x if found is x else found._get_values(what, drops_gradient)
+
+
+cdef NDArray export(NDArray x, str what):
+    """The array whose memory to give to other code, which may write to it at any time."""
+    if x.state & SCALAR:
+        return copy_element(x.tensor.data, x.tensor.dtype, 0)
+    x = get_values(x, what, False)
+    note_write(x)
+    add_state(x, EXPORTED)
+    return x
+
+
+cdef inline void note_write(NDArray x) noexcept:
+    x = holder_of(x)
+    x.version += 1
+
+
+cdef inline void add_state(NDArray x, int state) noexcept:
+    x = holder_of(x)
+    x.state |= state
+
+
+def get_holder(NDArray x not None) -> NDArray:
+    """The array that holds the memory of x, which may be x."""
+    return holder_of(x)
+
+
+def get_level(NDArray x not None) -> int:
+    """The level at which the memory of x was made or imported."""
+    return holder_of(x).level
+
+
+def get_version(NDArray x not None):
+    """A number that each write to the memory of x changes, or None if other code can write to it."""
+    cdef NDArray holder = holder_of(x)
+    return None if holder.state & EXPORTED or holder.owner is not None else holder.version
+
+
+def is_scalar(NDArray x not None) -> bool:
+    return x.state & SCALAR != 0
+
+
+def is_constant(NDArray x not None) -> bool:
+    return holder_of(x).state & CONSTANT != 0
+
+
+def mark_constant(NDArray x not None) -> NDArray:
+    """Promise that the memory of x will never change, and give x."""
+    add_state(x, CONSTANT)
+    return x
+
+
+def mark_watched(NDArray x not None, int change) -> None:
+    """Add 1 or -1 to the number of modes that must hear of each use of the memory of x."""
+    x = holder_of(x)
+    x.marks += change
+
+
+def mark_escaped(NDArray x not None) -> None:
+    """Refuse each later use of the memory of x, which lacks the values that it stands for."""
+    global watchers
+    watchers += not holder_of(x).state & ESCAPED
+    add_state(x, ESCAPED)
+
+
+def overwrite(NDArray x not None, NDArray value not None) -> None:
+    """Give x the values that it stood for, even if it has become read-only."""
+    cdef NDArray view = view_of(x, &x.tensor)
+    view.read_only = False
+    assign(view, value, "assignment")
+
+
+def may_share_memory(NDArray a not None, NDArray b not None) -> bool:
+    return size_of(&a.tensor) > 0 and size_of(&b.tensor) > 0 and may_overlap(&a.tensor, &b.tensor)

@@ -1,0 +1,54 @@
+# The checks that tell whether a cached plan still computes what its function would.
+
+cdef inline bint is_same_value(object a, object b) except -1:
+    if a is b:
+        return True
+    if type(a) is not type(b):
+        return False
+    return bits64(a) == bits64(b) if type(a) is float else (type(a) is int or type(a) is str) and a == b
+
+
+def guards_hold(list guards) -> bool:
+    """Whether `function(argument)` still gives `value`, for each (function, argument, value)."""
+    for function, argument, value in guards:
+        try:
+            if not is_same_value(function(argument), value):
+                return False
+        except (AttributeError, LookupError, ValueError):  # the name, the item or the cell is gone
+            return False
+    return True
+
+
+def has_items(tuple items, iterable) -> bool:
+    """Whether `iterable` gives just these values, in this order."""
+    cdef Size count = 0
+    for item in iterable:
+        if count == len(items) or not is_same_value(item, items[count]):
+            return False
+        count += 1
+    return count == len(items)
+
+
+def layout_signature(list arrays) -> list:
+    """What the meaning of a write depends on besides types and shapes: strides, flags and overlaps."""
+    cdef list key = [], spans = []
+    cdef const Tensor* x
+    cdef size_t low, high, address, reached = 0, first = 0
+    cdef Size index
+    cdef int axis
+    for index in range(len(arrays)):
+        x = &(<NDArray?>arrays[index]).tensor
+        key.append((<NDArray>arrays[index]).read_only + 2 * ((<NDArray>arrays[index]).state & SCALAR))
+        if not is_contiguous(x):
+            key.append([x.strides[axis] for axis in range(x.rank)])
+        if size_of(x):
+            spans.append((<size_t>extent(x, False), index, <size_t>extent(x, True), <size_t>x.data))
+    spans.sort()
+    leader = None
+    for low, index, high, address in spans:
+        if low < reached:
+            key.append((leader, index, <Size>(address - first)))
+        else:
+            leader, first = index, address
+        reached = max(reached, high)
+    return key

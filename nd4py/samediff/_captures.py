@@ -1,0 +1,160 @@
+"""The arrays that a compiled function uses without getting them as arguments.
+
+A captured array is a hidden feed, which the plan reads at each call. Or else it is pinned: the plan
+holds what was computed from it, packed weights for example, and a guard checks that it is unchanged.
+Once a pinned array has changed it is volatile, and the next trace feeds it wherever it is used.
+"""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from nd4py._core.arrays.lib import (
+    NDArray,
+    asarray,
+    get_holder,
+    get_level,
+    get_version,
+    is_constant,
+    is_scalar,
+    may_share_memory,
+    same_bits,
+)
+from nd4py._core.errors import GraphError
+from nd4py.samediff._bindings import Bindings, Guard
+from nd4py.samediff._graph import SDVariable, is_continuous
+from nd4py.samediff._layouts import get_strides
+from nd4py.samediff._lowering import Lowering
+from nd4py.samediff._mode import identify
+from nd4py.samediff._scopes import Scope, find_exporter
+from nd4py.samediff._snapshots import snapshot
+from nd4py.samediff._tracers import Storage, Tracer
+
+_PINNED_BYTES = 4096  # a plan gains nothing by folding or packing smaller floats
+
+
+def _guard_content(x: NDArray, content: NDArray) -> Guard:
+    return functools.partial(same_bits, content), x, True
+
+
+class Captures(Scope):
+    """The scope of a function that is compiled. With None for `volatile`, all that it captures is."""
+
+    guards_writes, keeps_values = True, False
+
+    def __init__(
+        self, name: str, graph: Lowering, bindings: Bindings, volatile: Iterable[NDArray] | None
+    ) -> None:
+        super().__init__(name)
+        self._graph, self._bindings = graph, bindings
+        self._volatile = None if volatile is None else {id(x): x for x in volatile}
+        self._volatile_foreign = [x for x in (self._volatile or {}).values() if x.base is not None]
+        self._exporters: dict[int, weakref.ref[Any]] = {}
+        self.feeds: dict[Hashable, tuple[NDArray, SDVariable]] = {}
+        self.pins: dict[Hashable, tuple[NDArray, Guard]] = {}
+        self.guards: list[Guard] = []  # of whatever else the trace depends on
+        self.arguments: dict[Storage, int] = {}
+        self.written: dict[Storage, NDArray] = {}
+        self.uses_layout = False
+
+    def __enter__(self) -> Captures:
+        super().__enter__()
+        self.mode.captures, self.mode.read_level, self.mode.watches_foreign = self, self.level, True
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *rest: object) -> None:
+        try:
+            super().__exit__(error, *rest)
+        finally:
+            self.mode.captures, self.mode.read_level = None, 0
+
+    def add_argument(self, feed: SDVariable, array: NDArray | None) -> Tracer:
+        """Return the tracer for the next argument. `array` is what this call passes, if that is known."""
+        storage = Storage(feed, 0, array)
+        self.arguments[storage] = len(self.arguments)
+        if array is None:
+            return Tracer._of(storage)
+        storage.is_traced = True
+        self.mode.shared.append(storage)
+        tracer = Tracer._of(storage, is_scalar(array), get_strides(array))
+        tracer._read_only = not array.flags.writeable
+        return tracer
+
+    def note_write(self, storage: Storage) -> None:
+        if storage.array is None:
+            raise GraphError(
+                f"{self.name}: the function must not write to its arguments, got a write to one; write to a copy"
+            )
+        self.written[storage] = storage.array
+
+    def has(self, holder: NDArray) -> bool:
+        """Return whether memory is older than the trace, and not one of the function's own arrays."""
+        if get_level(holder) < self.level:
+            return True
+        return holder.base is not None and self._bindings.reaches(holder)
+
+    def is_volatile(self, holder: NDArray) -> bool:
+        """Return whether all ops on this memory are to be traced."""
+        if self._volatile is None:
+            return self.has(holder)
+        if holder.base is None:
+            return id(holder) in self._volatile
+        return any(may_share_memory(holder, x) for x in self._volatile_foreign)
+
+    def use(self, x: NDArray, changes: bool = False) -> Any:
+        """Return what stands for an array as an input of a node. With `changes`, it must not be pinned."""
+        holder = get_holder(x)
+        if not changes and get_version(holder) is not None:
+            changes = x.nbytes < _PINNED_BYTES and is_continuous(x)
+        elif not changes:
+            changes = is_continuous(x)  # integers and masks may decide shapes
+        if not changes or not self.has(holder):
+            self.pin(x)
+            return x
+        key = identify(x)
+        if key not in self.feeds:
+            self.feeds[key] = x, self._graph.feed(x.dtype, x.shape)
+        return self.feeds[key][1]
+
+    def pin(self, x: NDArray) -> None:
+        """Note that the trace depends on the present values of an array."""
+        holder = get_holder(x)
+        if is_constant(holder):
+            return
+        if not self.has(holder):
+            if holder.base is not None and (exporter := find_exporter(holder)) is not None:
+                self._exporters[id(exporter)] = weakref.ref(exporter)
+            return
+        version = get_version(holder)
+        key = identify(x) if version is None else id(holder)
+        if key not in self.pins:
+            guard = (
+                _guard_content(x, snapshot(x))
+                if version is None
+                else (get_version, holder, version)
+            )
+            self.pins[key] = holder, guard
+
+    def note_import(self, x: NDArray) -> None:
+        """Hear that an array was made over foreign memory."""
+        self._bindings.note_import(x)
+
+    def finish(self) -> None:
+        """Guard the foreign arrays that were read, once the function's own have been freed."""
+        for exporter in self._exporters.values():
+            if (alive := exporter()) is not None:
+                array = asarray(alive)
+                self.guards.append(_guard_content(array, snapshot(array)))
+        for array, content in self._bindings.list_unseen_reads():
+            if any(
+                s not in self.arguments and may_share_memory(array, x)
+                for s, x in self.written.items()
+            ):
+                raise GraphError(
+                    f"{self.name}: NumPy cannot see a traced write, got one to an array that the function also "
+                    "reads through NumPy; convert it with nd.asarray outside the function"
+                )
+            self.pins[identify(array), "unseen"] = array, _guard_content(array, content)
