@@ -58,7 +58,7 @@ LACKING = """bitcast bitwise_left_shift bitwise_right_shift cholesky cofactors c
     cumulative_prod dynamic_partition_bp eigh eigvalsh first_places fourier imag inv lgamma nextafter qr qr_r
     polygamma recur resize_axis same_values searchsorted slogdet solve solve_triangular svd svdvals
     window_argmax window_spread betainc digamma igamma igammac lu suppress_boxes zeta
-    random_integers"""
+    random_integers histogram isin"""
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

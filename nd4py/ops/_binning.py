@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from nd4py._core.arrays.lib import as_operand
+from nd4py._core.arrays.lib import as_operand, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, UnsupportedOpError
 from nd4py.ops._arguments import integer, is_sequence, operand, real_number
 from nd4py.ops._arithmetic import maximum, minimum
-from nd4py.ops._dimensions import filled, sizes_of
 from nd4py.ops._logic import isfinite, isnan, where
-from nd4py.ops._picking import scatter, take
-from nd4py.ops._record import Array, ArrayLike
+from nd4py.ops._picking import take
+from nd4py.ops._record import Array, ArrayLike, Nd4j, op
 from nd4py.ops._reductions import extreme_or
 from nd4py.ops._replaying import fused
 from nd4py.ops._scans import diff
@@ -62,8 +61,9 @@ def _even_edges(x: Array, count: int, limits: Any) -> Array:
         limits = extreme_or(x, "min", 0), extreme_or(x, "max", 1)
     elif not is_sequence(limits) or len(limits) != 2:
         raise ValueError(f"histogram: range must be a pair, got {limits!r}")
+    sample = asarray(0, x.dtype)
     dtype = inexact_dtype(
-        promoted("histogram", x, *limits)[0].dtype if x.dtype.is_fp_type else x.dtype
+        promoted("histogram", sample, *limits)[0].dtype if x.dtype.is_fp_type else x.dtype
     )
     low, high = (cast(as_operand(limit, "histogram"), DataType.DOUBLE) for limit in limits)
     holds, need = (
@@ -75,6 +75,24 @@ def _even_edges(x: Array, count: int, limits: Any) -> Array:
     edges = linspace(low - margin, high + margin, count + 1, dtype=dtype)
     need = f"the range must be wide enough for {count} bins of {dtype}"
     return require(edges, (edges[1:] > edges[:-1]).all(), high - low, "histogram", need)
+
+
+def _histogram_by_weights(
+    grad: Array, _out: Array, edges: Array, x: Array, _weights: Array
+) -> Array:
+    outside = asarray([0], grad.dtype)
+    places = search(edges[:-1], x, "right") + ~(x <= edges[-1])
+    return take(concat([outside, grad, outside]), places)
+
+
+@op(
+    "histogram",
+    internal=True,
+    grad=(None, None, _histogram_by_weights),
+    nd4j=Nd4j(name="nd4py.histogram"),
+)
+def _histogram(edges: ArrayLike, x: ArrayLike, weights: ArrayLike, /) -> Array:
+    """Return the sum of the weights of the values between each two edges."""
 
 
 @fused
@@ -112,10 +130,7 @@ def histogram(
     amounts = as_operand(1 if weights is None else weights, name)
     if weights is not None:
         amounts = require_shape(amounts, x, name, "weights must have the shape")
-    # The first and the last of the cells collect what lies outside.
-    cells = filled(sizes_of(concat([edges, edges[:1]])), 0, amounts.dtype)
-    places = search(edges[:-1], x, "right") + ~(x <= edges[-1])
-    counts = scatter(cells, amounts, [places], name, 0, "add")[1:-1]
+    counts = _histogram(edges, x, amounts)
     return counts / diff(cast(edges, DataType.DOUBLE)) / counts.sum() if density else counts, edges
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py.ops import _shapes
 from nd4py.ops._arguments import integer, operand
-from nd4py.ops._arithmetic import maximum
+from nd4py.ops._arithmetic import maximum, minimum
 from nd4py.ops._creation import arange
 from nd4py.ops._dimensions import Size, filled, lined_up, sized, sizes_of
 from nd4py.ops._picking import Mode, scatter
@@ -47,10 +48,11 @@ def _checked_ids(
         raise DataTypeError(f"{name}: {what} must be integers, got {ids.dtype}")
     if count is not None:
         return require_index(ids, sized([count]), name, what), count
-    wide = cast(ids, DataType.LONG)
-    lowest, highest = extreme_or(wide, "min", 0), extreme_or(wide, "max", -1)
+    lowest, highest = (cast(extreme_or(ids, which, 0), DataType.LONG) for which in ("min", "max"))
+    lowest = minimum(lowest, highest)  # a uint64 may have wrapped
+    needed = highest + (_shapes.size(ids, None, DataType.LONG) > 0)
     ids = require(ids, lowest >= 0, lowest, name, f"{what} must not be negative")
-    return ids, sizes_of(arange(maximum(highest + 1, least)))[0]
+    return ids, sizes_of(arange(maximum(needed, least)))[0]
 
 
 def _segmented(name: str, mode: Mode, data: Any, segment_ids: Any, count: int | None) -> Array:
@@ -138,7 +140,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
     """
     name = "bincount"
     ids = operand(name, "x", x, 1, 1)
-    ids = cast(ids, DataType.LONG) if ids.dtype is DataType.BOOL else ids
+    ids = cast(ids, DataType.UINT8) if ids.dtype is DataType.BOOL else ids
     ids, size = _checked_ids(name, "x", ids, None, integer(name, "minlength", minlength, 0))
     if weights is None:
         return scatter(filled([size], 0, DataType.LONG), 1, [ids], name, 0, "add")

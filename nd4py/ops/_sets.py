@@ -5,22 +5,19 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple
 
-from nd4py._core.arrays.lib import NDArray, as_operand
+from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py.ops._arguments import flat_unless, known_size
-from nd4py.ops._arithmetic import minimum
-from nd4py.ops._clipping import clip
-from nd4py.ops._creation import positions, zeros
+from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import as_rows
 from nd4py.ops._indexing import IndexedAt
 from nd4py.ops._logic import isnan
 from nd4py.ops._picking import flatnonzero, masked, scatter, take
-from nd4py.ops._record import Array, ArrayLike, may_be_empty
+from nd4py.ops._record import DISCRETE, Array, ArrayLike, Nd4j, op
 from nd4py.ops._repeating import roll
 from nd4py.ops._replaying import replayed
 from nd4py.ops._scans import cumulative_sum, diff
-from nd4py.ops._searching import search
-from nd4py.ops._shapes import cast, concat, filled_like, merge_axes, reshape_like, split_like
+from nd4py.ops._shapes import concat, filled_like, merge_axes, reshape_like, split_like
 from nd4py.ops._sizes import size
 from nd4py.ops._sorting import argsort, lexsort, sort
 from nd4py.ops._types import promoted
@@ -182,42 +179,24 @@ def unique_all(x: ArrayLike, /) -> UniqueAllResult:
     return UniqueAllResult(runs.values(), runs.first_places(), runs.inverse(), runs.counts())
 
 
-def _as_ordered(x1: Any, x2: Any) -> tuple[Array, Array]:
-    """Return both as real numbers of one type that are equal exactly where they were."""
-    given = (x if type(x) in (bool, float, complex) else as_operand(x, "isin") for x in (x1, x2))
-    first, second = given
-    a, b = promoted("isin", first, second)
-    if a.dtype.is_complex:
-        flat = [merge_axes(x, x.ndim) for x in (a, b)]
-        numbers, others = split_like(_Runs("isin", concat(flat), None, False).inverse(), flat, 0)
-        return reshape_like(numbers, a), others
-    if a.dtype.is_fp_type and all(
-        getattr(x, "dtype", a.dtype).is_int_type for x in (first, second)
-    ):
-        # No type holds both int64 and uint64. Wrapped into one, only members that fit both count.
-        members = masked(second, (second >= 0) & (second < 2**63))
-        return first.astype(DataType.LONG), members.astype(DataType.LONG)
-    return a, b
+@op(
+    "isin",
+    internal=True,
+    promotes=True,
+    widens=True,
+    no_grad=DISCRETE,
+    nd4j=Nd4j(name="nd4py.isin"),
+)
+def _isin(values: ArrayLike, members: ArrayLike, /) -> Array:
+    """Return whether each real value equals one of the members."""
 
 
-def _looked_up(values: Array, members: Array) -> Array | None:
-    """Find integers in a table of flags, if their members are known to span few enough."""
-    if not (isinstance(values, NDArray) and isinstance(members, NDArray)):
-        return None
-    if not (values.dtype.is_int_type and members.size and values.size > 256):
-        return None
-    low, high = members.min().item(), members.max().item()
-    if high - low > 8 * values.size or max(-low, high) > 2**62:
-        return None
-    flags = zeros(
-        high - low + 3, DataType.BOOL
-    )  # with a place at each end for all that lies beyond
-    flags[cast(members, DataType.LONG) - (low - 1)] = True
-    if values.dtype is DataType.UINT64:
-        values = minimum(values, high + 1)
-    places = clip(cast(values, DataType.LONG), low - 1, high + 1)
-    places -= low - 1
-    return take(flags, places)
+def _number_values(x1: Any, x2: Any) -> tuple[Array, Array]:
+    """Return integers that are equal exactly where these complex numbers are."""
+    a, b = promoted("isin", x1, x2)
+    flat = [merge_axes(x, x.ndim) for x in (a, b)]
+    numbers, others = split_like(_Runs("isin", concat(flat), None, False).inverse(), flat, 0)
+    return reshape_like(numbers, a), others
 
 
 def isin(
@@ -228,12 +207,7 @@ def isin(
     >>> nd.isin([1, 2, 3], [3, 1]).tolist()
     [True, False, True]
     """
-    values, members = _as_ordered(x1, x2)
-    found = _looked_up(values, members)
-    if found is None:
-        table = sort(members, None)
-        if may_be_empty(table._dims[0]):
-            found = (search(table, values) != search(table, values, "right")) & (values == values)
-        else:
-            found = take(table, search(table[:-1], values)) == values
+    pair = [x if type(x) in (bool, float, complex) else as_operand(x, "isin") for x in (x1, x2)]
+    is_complex = any(as_operand(x, "isin").dtype.is_complex for x in pair)
+    found = _isin(*(_number_values(*pair) if is_complex else pair))
     return ~found if invert else found

@@ -142,7 +142,47 @@ cdef char* spread_values(Call* call, Scattering* s, Tensor* picked, int inner_ra
     return spread.data if spread and copy_tensor(call, spread, values) == 0 else NULL
 
 
+cdef int add_in_blocks(Call* call) noexcept nogil:
+    """Count or sum into a vector without widening all indices and values, as `bincount` needs.
+
+    Give 1 when it is done, 0 for any other call or for an index that is out of range, and -1 after `fail`.
+    """
+    cdef int64 places[SEARCH_BLOCK]
+    cdef Walk ids, values
+    cdef Tensor* x = call.inputs[0]
+    cdef Tensor* indices = call.inputs[2]
+    cdef Tensor* out = call.outputs[0]
+    cdef const int64* found
+    cdef int128 lowest, highest
+    cdef Size i, n, first = 0, count = size_of(indices)
+    if not (
+        call.attrs[2].value == SCATTER_ADD and x.rank == 1 and x.dtype in (INT64, FLOAT64) and is_contiguous(out)
+        and count > TASK_WORK and is_integer(indices.dtype) and indices.rank >= call.inputs[1].rank
+        and (itemsize(indices.dtype) < 8 or call.inputs[1].dtype != x.dtype)
+    ):
+        return 0
+    if integer_bounds(call, indices, &lowest, &highest) < 0:
+        return -1
+    if lowest < 0 or highest >= x.shape[0]:
+        return 0
+    if out.data != x.data and copy_tensor(call, out, x) < 0:
+        return -1
+    walk_axes(&ids, indices, 0, indices.rank)
+    walk_broadcast(&values, call.inputs[1], indices)
+    while first < count:
+        n = min(count - first, SEARCH_BLOCK)
+        found = <const int64*>read_block(&ids, indices.dtype, INT64, first, n, <char*>places)
+        for i in range(n):  # another thread may have changed an index since its check
+            places[i] = min(<uint64>found[i], <uint64>highest)
+        add_weights(out.data, x.dtype, places, &values, call.inputs[1].dtype, first, n)
+        first += n
+    return 1
+
+
 cdef int execute_scatter(Call* call) noexcept nogil:
+    cdef int done = add_in_blocks(call)
+    if done:
+        return min(done, 0)
     cdef Owned shape, room
     cdef Scattering s
     cdef Tensor* x = call.inputs[0]

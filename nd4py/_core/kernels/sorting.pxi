@@ -1,5 +1,6 @@
-# Sorting, partial sorting and their permutations, along the last axis. Every type is sorted as
-# integer keys (simd/quicksort.h). Attributes: descending, kth, and for argsort head.
+# Sorting, partial sorting and their permutations, along the last axis. Rows are sorted as integer
+# keys (simd/quicksort.h), or by counting if they are long and of a narrow type.
+# Attributes: descending, kth, and for argsort head.
 
 cdef enum:
     LONG_SORT = 1 << 15  # keys that repay sharing one row among threads
@@ -18,6 +19,7 @@ cdef struct Sorting:
     bint floats
     bint merges_zeros
     char* keys
+    char* values  # the result, where it is narrower than the keys
     Size length
     const int64* kth  # ascending places to get right; NULL for the first `head`
     Size kth_count
@@ -121,6 +123,23 @@ cdef void sort_rows(void* job, Size first, Size last, char* _scratch) noexcept n
             order_keys(s, keys, s.length, 0, s.length)
             if s.floats:
                 restore_zeros(s, keys, s.x + row * s.length * itemsize(s.dtype))
+
+
+cdef void sort_narrow_rows(void* job, Size first, Size last, char* scratch) noexcept nogil:
+    """Widen a few rows at a time to keys in `scratch`, sort those, and narrow them again."""
+    cdef const Sorting* s = <const Sorting*>job
+    cdef Sorting batch = s[0]
+    cdef Size rows, size, start
+    while first < last:
+        rows = min(last - first, ceil_divide(KEYS_AT_ONCE, s.length))
+        size, start = rows * s.length, first * s.length * itemsize(s.dtype)
+        batch.x, batch.keys = s.x + start, scratch
+        parallel_for(s.call, encode_keys, &batch, size, 1, 0)
+        sort_rows(&batch, 0, rows, NULL)
+        if s.floats or s.flip:
+            parallel_for(s.call, decode_keys, &batch, size, 1, 0)
+        loops.casts[s.carrier][s.dtype](size, s.values + start, scratch, NULL, NULL)
+        first += rows
 
 
 cdef void order_places(
@@ -248,16 +267,16 @@ cdef int infer_argsort(Call* call) noexcept nogil:
     return 0
 
 
-cdef int begin_sorting(Call* call, Sorting* s, bint wide) noexcept nogil:
-    cdef const Tensor* x = call.inputs[0]
-    cdef const Attr* kth = &call.attrs[1]
+cdef int begin_sorting(
+    Call* call, Sorting* s, const Tensor* x, bint descending, const Attr* kth, bint wide
+) noexcept nogil:
     cdef int64* places = <int64*>borrow(call, kth.count, 8) if kth.count >= 0 else NULL
     cdef Size index
     s.call, s.sorter, s.dtype, s.floats = call, &loops.sorters[<int>wide], x.dtype, is_float(x.dtype)
     s.x, s.length, s.kth, s.kth_count = dense(call, x, x.dtype), x.shape[x.rank - 1], places, 0
     if call.error:
         return -1
-    s.carrier, s.flip = (FLOAT32 + wide) if s.floats else INT64 if wide else INT32, -call.attrs[0].value
+    s.carrier, s.flip = (FLOAT32 + wide) if s.floats else INT64 if wide else INT32, -<int64>descending
     if x.dtype == s.carrier + 1 and not s.floats:
         s.carrier, s.flip = x.dtype, s.flip ^ (<int64>1) << (8 * s.sorter.size - 1)
     for index in range(kth.count):
@@ -270,29 +289,42 @@ cdef int begin_sorting(Call* call, Sorting* s, bint wide) noexcept nogil:
     return 0
 
 
-cdef int execute_sort(Call* call) noexcept nogil:
+cdef int sort_tensor(
+    Call* call, const Tensor* out, const Tensor* x, bint descending, const Attr* kth
+) noexcept nogil:
     cdef Sorting s
-    cdef Owned room
-    cdef Tensor* out = call.outputs[0]
-    cdef Size size = size_of(out)
-    if size == 0 or begin_sorting(call, &s, itemsize(out.dtype) == 8) < 0:
-        return -1 if size else 0
-    cdef Tensor* values = out if out.dtype == s.carrier else temporary(call, &room, out, s.carrier)
-    if not values:
+    cdef Size size = size_of(out), batch
+    if size == 0:
+        return 0
+    if sorts_by_counting(x):
+        return counting_sort(call, out, x, descending)
+    if begin_sorting(call, &s, x, descending, kth, itemsize(x.dtype) == 8) < 0:
         return -1
-    s.keys, s.merges_zeros = values.data, False
+    s.keys, s.values, s.merges_zeros = out.data, out.data, False
+    if x.dtype != s.carrier:
+        batch = min(size, ceil_divide(KEYS_AT_ONCE, s.length) * s.length)
+        return parallel_for(call, sort_narrow_rows, &s, size // s.length, 16 * s.length, batch * s.sorter.size)
     parallel_for(call, encode_keys, &s, size, 1, 0)
     parallel_for(call, sort_rows, &s, size // s.length, 16 * s.length, 0)
     if s.floats or s.flip:
         parallel_for(call, decode_keys, &s, size, 1, 0)
-    return 0 if values == out else copy_tensor(call, out, values)
+    return 0
+
+
+cdef int execute_sort(Call* call) noexcept nogil:
+    return sort_tensor(call, call.outputs[0], call.inputs[0], call.attrs[0].value, &call.attrs[1])
 
 
 cdef int execute_argsort(Call* call) noexcept nogil:
     cdef Sorting s
+    cdef Tensor* x = call.inputs[0]
     cdef Tensor* out = call.outputs[0]
-    if size_of(out) == 0 or begin_sorting(call, &s, True) < 0:
-        return -1 if call.error else 0
+    if size_of(out) == 0:
+        return 0
+    if sorts_by_counting(x):
+        return counting_sort(call, out, x, call.attrs[0].value)
+    if begin_sorting(call, &s, x, call.attrs[0].value, &call.attrs[1], True) < 0:
+        return -1
     s.places, s.head, s.merges_zeros = <int64*>out.data, out.shape[out.rank - 1], True
     return parallel_for(
         call, argsort_rows, &s, size_of(out) // s.head, 32 * s.length, s.length * (8 if s.head == s.length else 16)
