@@ -238,7 +238,7 @@ def test_any_thread_count_gives_the_same_bits(set_threads):
 
 
 def test_edges_of_the_formulas():
-    assert np.isnan(loss.absolute_difference([0, 0], [np.nan, 1.0], [0, 1]).item())
+    assert np.isnan(loss.absolute_difference([0, 0], [np.nan, 1.0], [1, 0]).item())
     assert nd.grad(lambda p: loss.absolute_difference([1.0], p))(nd.ones(1)).tolist() == [0]
     assert loss.cosine_distance([[1, 0], [0, 1]], [[1.0, 0], [1, 0]], [[1], [1]]).item() == 0.5
     assert loss.log_poisson([0, 1], [0.0, 0.0], reduce=NONE, full=True).tolist() == [1, 1]

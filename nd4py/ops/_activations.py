@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from nd4py.ops._arguments import check_axes
 from nd4py.ops._dimensions import filled, resized
 from nd4py.ops._exponentials import exp, log, log1p
 from nd4py.ops._logic import isfinite, where
-from nd4py.ops._record import Array, ArrayLike, Foreign, Ints, may_be_empty, op
+from nd4py.ops._record import Array, ArrayLike, Foreign, Ints, Nd4j, may_be_empty, op, unchanged
 from nd4py.ops._rounding import floor
 from nd4py.ops._shapes import cast, check_axis, concat, squeeze, stop_gradient
 
@@ -60,6 +61,39 @@ def softplus(x: ArrayLike, /) -> Array:
     """
 
 
+def drop_nonfinite(x: Array, weight: Array) -> Array:
+    """Return `x`, with 0 for each infinity or NaN whose weight is 0."""
+    return where((weight == 0) & ~isfinite(x), 0, x)
+
+
+def _weigh_by_weight(grad: Array, _out: Array, weight: Array, x: Array) -> Array:
+    return weigh(grad, drop_nonfinite(x, weight))
+
+
+def _weigh_by_x(grad: Array, _out: Array, weight: Array, _x: Array) -> Array:
+    return weigh(weight, grad)
+
+
+@op(
+    Elementwise("weigh"),
+    internal=True,
+    grad=(_weigh_by_weight, _weigh_by_x),
+    nd4j=Nd4j(name="weigh_surprise"),  # as saved graphs call it
+)
+def weigh(weight: ArrayLike, x: ArrayLike, /) -> Array:
+    """Return `weight * x`, which is 0 where the weight is, even if `x` is infinite or NaN."""
+
+
+@op(
+    Elementwise("shift_logit"),
+    internal=True,
+    grad=(unchanged, lambda grad, _out, _x, _greatest: -grad),
+    nd4j=Nd4j(name="nd4py.shift_logit"),
+)
+def shift_logit(x: ArrayLike, greatest: ArrayLike, /) -> Array:
+    """Return `x - greatest`, which is 0 where `x` is +inf and so is the greatest itself."""
+
+
 def working_floats(name: str, what: str, x: Array) -> Array:
     """Return `x`, which must be floats, in the type that they are computed in."""
     if not x.dtype.is_fp_type:
@@ -79,7 +113,7 @@ class Exponentials:
 
     def __init__(self, name: str, logits: Array, axis: int) -> None:
         self.axis = check_axis(name, axis, logits.ndim)
-        self.shifted = logits - greatest_of(logits, [self.axis])
+        self.shifted = shift_logit(logits, greatest_of(logits, [self.axis]))
         self.powers = exp(self.shifted)
         self.total = self.sum(self.powers)
 
@@ -100,13 +134,15 @@ def as_floats(name: str, x: Array) -> Array:
 
 
 def softmax_grad(grad: Array, out: Array, _x: Array, *, axis: int) -> Array:
-    """Return the gradient of a softmax from its result."""
-    return out * (grad - _reductions.sum(grad * out, axis, keepdims=True))
+    """Return the gradient of a softmax from its result. A row that nothing uses may be NaN."""
+    return weigh(grad - _reductions.sum(weigh(grad, out), axis, keepdims=True), out)
 
 
 @op(grad=(softmax_grad,), tf=Foreign("Softmax"), onnx=Foreign("Softmax", axis="axis"))
 def softmax(x: ArrayLike, /, axis: int = -1) -> Array:
     """Return `exp(x)` divided by its sum along `axis`, without overflow; integers give float64.
+
+    Logits of +inf share all the weight. A row that is all -inf has no limit, and gives NaN.
 
     >>> nd.nn.softmax([1000.0, 1000.0]).tolist()
     [0.5, 0.5]
@@ -117,7 +153,7 @@ def softmax(x: ArrayLike, /, axis: int = -1) -> Array:
 
 
 def _log_softmax_grad(grad: Array, out: Array, _x: Array, *, axis: int) -> Array:
-    return grad - exp(out) * _reductions.sum(grad, axis, keepdims=True)
+    return grad - weigh(_reductions.sum(grad, axis, keepdims=True), exp(out))
 
 
 @op(grad=(_log_softmax_grad,), tf=Foreign("LogSoftmax"), onnx=Foreign("LogSoftmax", axis="axis"))
@@ -137,13 +173,16 @@ def log_softmax(x: ArrayLike, /, axis: int = -1) -> Array:
 def _logsumexp_grad(grad: Array, out: Array, x: Array, *, axis: Any, keepdims: bool) -> Array:
     # Dividing by the sum again keeps the digits that a large `out` has lost.
     grad, out = (_reductions.kept(value, axis, keepdims) for value in (grad, out))
-    powers = exp(x - stop_gradient(where(isfinite(out), out, 0)))
-    return grad * powers / _reductions.sum(powers, axis, keepdims=True)
+    powers = exp(shift_logit(x, stop_gradient(where(out == -math.inf, 0, out))))
+    total = _reductions.sum(powers, axis, keepdims=True)
+    return weigh(grad, powers) / where(total > 0, total, 1)
 
 
 @op(grad=(_logsumexp_grad,), onnx=Foreign("ReduceLogSumExp", keepdims="keepdims"))
 def logsumexp(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
     """Return `log(sum(exp(x)))`, without overflow; integers give float64, and nothing gives -inf.
+
+    A row that is all -inf has the gradient 0.
 
     >>> nd.logsumexp([1000.0, -nd.inf])
     NDArray(1000.)

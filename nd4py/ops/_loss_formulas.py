@@ -1,4 +1,8 @@
-"""The errors of the ten weighted losses, and their derivatives. y is a label, p a prediction."""
+"""The errors of the weighted losses, and their derivatives. y is a label, p a prediction.
+
+Each derivative is multiplied by its scale last, with `weigh`, so that an element of weight 0 gives 0
+whatever it holds. `gate` takes the limit where a label of 0 meets an infinite prediction.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +11,23 @@ import math
 from nd4py._core.errors import ShapeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.ops import _reductions
-from nd4py.ops._activations import Exponentials, relu
+from nd4py.ops._activations import Exponentials, relu, sigmoid, softplus, weigh, working_floats
 from nd4py.ops._arithmetic import maximum, sign, square
+from nd4py.ops._creation import positions
 from nd4py.ops._exponentials import exp, log
+from nd4py.ops._gates import gate
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, op
-from nd4py.ops._shapes import check_axis, expand_dims, size
-from nd4py.ops._weighting import Errors
+from nd4py.ops._shapes import (
+    cast,
+    check_axis,
+    expand_dims,
+    require_index,
+    require_shape,
+    size,
+    squeeze,
+)
+from nd4py.ops._weighting import Errors, align_weights, like_predictions
 
 # The next three ops all count 0 as positive, so that their kinks there cancel at every order.
 
@@ -41,24 +55,12 @@ def sigmoid_from_decay(p: ArrayLike, e: ArrayLike, /) -> Array:
     internal=True,
     grad=(
         lambda grad, _out, p, y, _e: grad * where(p >= 0, 1 - y, -y),
-        lambda grad, _out, p, _y, _e: -grad * p,
+        lambda grad, _out, p, _y, _e: weigh(-grad, p),
         lambda grad, _out, _p, _y, e: grad / (1 + e),
     ),
 )
 def logistic_loss(p: ArrayLike, y: ArrayLike, e: ArrayLike, /) -> Array:
     """Return `relu(p) - p * y + log1p(e)` for e from 0 to 1: the sigmoid loss for `e = decay(p)`."""
-
-
-@op(
-    Elementwise("weigh_surprise"),
-    internal=True,
-    grad=(
-        lambda grad, _out, _y, surprise: grad * surprise,
-        lambda grad, _out, y, _surprise: grad * y,
-    ),
-)
-def weigh_surprise(y: ArrayLike, surprise: ArrayLike, /) -> Array:
-    """Return the product, but 0 for a class with label 0 that a logit of -inf rules out."""
 
 
 def _within(name: str, what: str, value: float, most: float = math.inf) -> float:
@@ -72,7 +74,7 @@ class Absolute(Errors):
         return abs(self.p - self.y)
 
     def by_predictions(self, scale: Array) -> Array:
-        return scale * sign(self.p - self.y)
+        return weigh(scale, sign(self.p - self.y))
 
 
 class Squared(Errors):
@@ -80,7 +82,7 @@ class Squared(Errors):
         return square(self.p - self.y)
 
     def by_predictions(self, scale: Array) -> Array:
-        return scale * 2 * (self.p - self.y)
+        return weigh(scale * 2, self.p - self.y)
 
 
 class Huber(Errors):
@@ -91,21 +93,21 @@ class Huber(Errors):
         self.clipped = where(far, delta * sign(self.miss), self.miss)
 
     def values(self) -> Array:
-        return self.clipped * (self.miss - 0.5 * self.clipped)
+        return gate(self.miss - 0.5 * self.clipped, self.clipped)
 
     def by_predictions(self, scale: Array) -> Array:
-        return scale * self.clipped
+        return weigh(scale, self.clipped)
 
 
 class Hinge(Errors):
     def values(self) -> Array:
-        return relu(1 - (2 * self.y - 1) * self.p)
+        return relu(1 - gate(self.p, 2 * self.y - 1))
 
     def by_predictions(self, scale: Array) -> Array:
-        return where(self.values() <= 0, 0, scale * (1 - 2 * self.y))
+        return where(self.values() <= 0, 0, weigh(scale, 1 - 2 * self.y))
 
     def by_labels(self, scale: Array) -> Array:
-        return where(self.values() <= 0, 0, scale * -2 * self.p)
+        return where(self.values() <= 0, 0, weigh(scale * -2, self.p))
 
 
 class Logarithmic(Errors):
@@ -114,13 +116,13 @@ class Logarithmic(Errors):
         self.yes, self.no = p + _within(name, "epsilon", epsilon), 1 - p + epsilon
 
     def values(self) -> Array:
-        return (self.y - 1) * log(self.no) - self.y * log(self.yes)
+        return gate(log(self.no), self.y - 1) - gate(log(self.yes), self.y)
 
     def by_predictions(self, scale: Array) -> Array:
-        return scale * ((1 - self.y) / self.no - self.y / self.yes)
+        return weigh(scale, gate(1 / self.no, 1 - self.y) - gate(1 / self.yes, self.y))
 
     def by_labels(self, scale: Array) -> Array:
-        return scale * log(self.no / self.yes)
+        return weigh(scale, log(self.no / self.yes))
 
 
 class Poisson(Errors):
@@ -132,19 +134,20 @@ class Poisson(Errors):
             self.count = where(self.small, 1, y)
 
     def values(self) -> Array:
-        errors = exp(self.p) - self.y * self.p
+        rate = exp(self.p)
+        errors = rate - gate(where(rate == math.inf, 0, self.p), self.y)
         if not self.full:
             return errors
         stirling = (self.count + 0.5) * log(self.count) - self.count + math.log(math.tau) / 2
         return errors + where(self.small, 0, stirling)
 
     def by_predictions(self, scale: Array) -> Array:
-        return scale * (exp(self.p) - self.y)
+        return weigh(scale, exp(self.p) - self.y)
 
     def by_labels(self, scale: Array) -> Array:
         if not self.full:
-            return -scale * self.p
-        return scale * (where(self.small, 0, log(self.count) + 0.5 / self.count) - self.p)
+            return weigh(-scale, self.p)
+        return weigh(scale, where(self.small, 0, log(self.count) + 0.5 / self.count) - self.p)
 
 
 class SigmoidEntropy(Errors):
@@ -156,10 +159,59 @@ class SigmoidEntropy(Errors):
         return logistic_loss(self.p, self.y, decay(self.p))
 
     def by_predictions(self, scale: Array) -> Array:
-        return scale * (sigmoid_from_decay(self.p, decay(self.p)) - self.y)
+        return weigh(scale, sigmoid_from_decay(self.p, decay(self.p)) - self.y)
 
     def by_labels(self, scale: Array) -> Array:
-        return scale * -self.kept * self.p
+        return weigh(scale * -self.kept, self.p)
+
+
+class WeightedEntropy(Errors):
+    def __init__(self, name: str, y: Array, p: Array, pos_weight: Array) -> None:
+        super().__init__(name, y, p)
+        self.factor = like_predictions(name, "pos_weight", pos_weight, p)
+        if self.factor.ndim:
+            need = "pos_weight must be a scalar, or have a value for each entry of the last axis of"
+            aligned = expand_dims(self.factor, range(p.ndim - self.factor.ndim))
+            self.factor = require_shape(aligned, p, name, need, loose=True)
+
+    def values(self) -> Array:
+        return gate(softplus(self.p), 1 - self.y) + gate(softplus(-self.p), self.factor * self.y)
+
+    def by_predictions(self, scale: Array) -> Array:
+        slope = (1 - self.y) * sigmoid(self.p) - self.factor * self.y * sigmoid(-self.p)
+        return weigh(scale, slope)
+
+    def by_labels(self, scale: Array) -> Array:
+        return weigh(scale, gate(softplus(-self.p), self.factor) - softplus(self.p))
+
+    def by_pos_weight(self, scale: Array) -> Array:
+        return weigh(scale, gate(softplus(-self.p), self.y))
+
+
+class SparseEntropy(Errors):
+    """A label is the number of a class. Where `weights` are 0 it may be any integer, as padding is."""
+
+    drops_axis = True
+
+    def __init__(self, name: str, y: Array, p: Array, weights: Array | None = None) -> None:
+        self.parts = Exponentials(name, working_floats(name, "predictions", p), -1)
+        need = "labels must have the predictions' shape without its last axis,"
+        y = require_shape(y, squeeze(self.parts.total, -1), name, need)
+        if weights is None or not y.dtype.is_int_type:
+            y = require_index(y, p, name, "labels")
+        else:
+            counts = align_weights(name, weights, y, True) != 0
+            y = where(counts, require_index(where(counts, y, 0), p, name, "labels"), y)
+        classes = positions(p, -1)
+        self.own = expand_dims(cast(y, classes.dtype), -1) == classes
+        super().__init__(name, y, self.parts.shifted)
+
+    def values(self) -> Array:
+        parts = self.parts
+        return squeeze(log(parts.total) - parts.sum(where(self.own, parts.shifted, 0)), -1)
+
+    def by_predictions(self, scale: Array) -> Array:
+        return weigh(expand_dims(scale, -1), self.parts.powers / self.parts.total - self.own)
 
 
 class SoftmaxEntropy(Errors):
@@ -175,16 +227,15 @@ class SoftmaxEntropy(Errors):
         super().__init__(name, y, p)
 
     def values(self) -> Array:
-        return _reductions.sum(weigh_surprise(self.y, self.parts.surprise()), self.parts.axis)
+        return _reductions.sum(weigh(self.y, self.parts.surprise()), self.parts.axis)
 
     def by_predictions(self, scale: Array) -> Array:
         parts = self.parts
-        return expand_dims(scale, parts.axis) * (
-            parts.powers * (parts.sum(self.y) / parts.total) - self.y
-        )
+        share = weigh(parts.sum(self.y), 1 / parts.total)
+        return weigh(expand_dims(scale, parts.axis), weigh(share, parts.powers) - self.y)
 
     def by_labels(self, scale: Array) -> Array:
-        return expand_dims(scale * self.kept, self.parts.axis) * self.parts.surprise()
+        return weigh(expand_dims(scale * self.kept, self.parts.axis), self.parts.surprise())
 
 
 class Cosine(Errors):
@@ -193,13 +244,13 @@ class Cosine(Errors):
         self.axis = check_axis(name, axis, p.ndim)
 
     def values(self) -> Array:
-        return 1 - _reductions.sum(self.p * self.y, self.axis, keepdims=True)
+        return 1 - _reductions.sum(gate(self.p, self.y), self.axis, keepdims=True)
 
     def by_predictions(self, scale: Array) -> Array:
-        return -scale * self.y
+        return weigh(-scale, self.y)
 
     def by_labels(self, scale: Array) -> Array:
-        return -scale * self.p
+        return weigh(-scale, self.p)
 
 
 class Pairwise(Errors):
@@ -219,4 +270,4 @@ class Pairwise(Errors):
         return _reductions.sum(square(self.centred), self.axes, keepdims=True) * self.factor
 
     def by_predictions(self, scale: Array) -> Array:
-        return scale * (2 * self.factor) * self.centred
+        return weigh(scale * (2 * self.factor), self.centred)

@@ -7,14 +7,12 @@ from typing import Any
 from nd4py._core.arrays.lib import asarray
 from nd4py.ops import _loss_formulas as formulas
 from nd4py.ops import _reductions
-from nd4py.ops._activations import Exponentials, softplus, working_floats
+from nd4py.ops._activations import working_floats
 from nd4py.ops._arithmetic import square
-from nd4py.ops._creation import positions
-from nd4py.ops._exponentials import log
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, Foreign, LossReduce, Nd4j, Weights, op
-from nd4py.ops._shapes import cast, expand_dims, filled_like, require_index, require_shape, squeeze
-from nd4py.ops._weighting import Weighting, checked_pair, like_predictions, weighted_loss
+from nd4py.ops._shapes import cast, filled_like, reshape_like
+from nd4py.ops._weighting import Weighting, checked_pair, weighted_loss
 
 MEAN = LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT
 
@@ -209,20 +207,11 @@ def softmax_cross_entropy_with_logits_grad(
     )
 
 
-def _sparse_parts(labels: Array, logits: Array) -> tuple[Exponentials, Array]:
-    """Return the softmax's parts, and a mask of each example's own class."""
-    name = "sparse_softmax_cross_entropy"
-    parts = Exponentials(name, working_floats(name, "predictions", logits), -1)
-    need = "labels must have the predictions' shape without its last axis,"
-    labels = require_shape(labels, squeeze(parts.total, -1), name, need)
-    labels = require_index(labels, logits, name, "labels")
-    classes = positions(logits, -1)
-    return parts, expand_dims(cast(labels, classes.dtype), -1) == classes
+_SPARSE = "sparse_softmax_cross_entropy"
 
 
 def _sparse_by_logits(grad: Array, _out: Any, labels: Array, logits: Array) -> Array:
-    parts, own = _sparse_parts(labels, logits)
-    return expand_dims(grad, -1) * (parts.powers / parts.total - own)
+    return formulas.SparseEntropy(_SPARSE, labels, logits).by_predictions(grad)
 
 
 @op(
@@ -240,10 +229,7 @@ def sparse_softmax_cross_entropy_with_logits(labels: ArrayLike, logits: ArrayLik
     >>> nd.execute(nd.ops.SparseSoftmaxCrossEntropyLossWithLogits([1], [[5.0, 5.0]]))
     (NDArray([0.69314718]),)
     """
-    parts, own = _sparse_parts(labels, logits)
-    return cast(
-        squeeze(log(parts.total) - parts.sum(where(own, parts.shifted, 0)), -1), logits.dtype
-    )
+    return cast(formulas.SparseEntropy(_SPARSE, labels, logits).values(), logits.dtype)
 
 
 @op(
@@ -258,25 +244,52 @@ def sparse_softmax_cross_entropy_with_logits_grad(labels: ArrayLike, logits: Arr
     return cast(_sparse_by_logits(asarray(True), None, labels, logits), logits.dtype)
 
 
-@op(nd4j=Nd4j(ranks=(1, 2, 0)))
+def _sparse_loss_by_logits(
+    grad: Array, _out: Any, labels: Array, logits: Array, weights: Array, *, reduce: LossReduce
+) -> Array:
+    errors = formulas.SparseEntropy(_SPARSE, labels, logits, weights)
+    weighting = Weighting(_SPARSE, errors.values(), weights, reduce, drops_axis=True)
+    return weighting.unless_void(errors.by_predictions(weighting.scale(grad)))
+
+
+def _sparse_loss_by_weights(
+    grad: Array, _out: Any, labels: Array, logits: Array, weights: Array, *, reduce: LossReduce
+) -> Array:
+    errors = formulas.SparseEntropy(_SPARSE, labels, logits, weights)
+    values = where(_reductions.any(errors.own, -1), errors.values(), 0)  # padding has no error
+    weighting = Weighting(_SPARSE, values, weights, reduce, drops_axis=True)
+    return reshape_like(weighting.by_weights(grad), weights)
+
+
+@op(grad=(None, _sparse_loss_by_logits, _sparse_loss_by_weights), nd4j=Nd4j(ranks=(1, 2, 0)))
 def sparse_softmax_cross_entropy(
     labels: ArrayLike, predictions: ArrayLike, weights: Weights = None, reduce: LossReduce = MEAN
 ) -> Array:
     """Return the cross-entropy of logits over the last axis, for labels that number the classes.
 
-    A label outside the classes is an `IndexError`.
+    A label outside the classes is an `IndexError`, unless its weight is 0.
 
     >>> nd.loss.sparse_softmax_cross_entropy([1], [[5.0, 5.0]])
     NDArray(0.69314718)
     """
-    name = "sparse_softmax_cross_entropy"
-    errors = sparse_softmax_cross_entropy_with_logits(
-        labels, working_floats(name, "predictions", predictions)
-    )
-    return cast(Weighting(name, errors, weights, reduce, drops_axis=True).loss(), predictions.dtype)
+    errors = formulas.SparseEntropy(_SPARSE, labels, predictions, weights).values()
+    weighting = Weighting(_SPARSE, errors, weights, reduce, drops_axis=True)
+    return cast(weighting.loss(), predictions.dtype)
 
 
-@op(nd4j=Nd4j("WeightedCrossEntropyLoss", in_place=True))
+def _weighted_entropy(targets: Array, logits: Array, pos_weight: Array) -> formulas.WeightedEntropy:
+    name = "weighted_cross_entropy"
+    return formulas.WeightedEntropy(name, *checked_pair(name, targets, logits), pos_weight)
+
+
+@op(
+    grad=(
+        lambda grad, _out, *inputs: _weighted_entropy(*inputs).by_labels(grad),
+        lambda grad, _out, *inputs: _weighted_entropy(*inputs).by_predictions(grad),
+        lambda grad, _out, *inputs: _weighted_entropy(*inputs).by_pos_weight(grad),
+    ),
+    nd4j=Nd4j("WeightedCrossEntropyLoss", in_place=True),
+)
 def weighted_cross_entropy_with_logits(
     targets: ArrayLike, logits: ArrayLike, pos_weight: ArrayLike
 ) -> Array:
@@ -285,15 +298,7 @@ def weighted_cross_entropy_with_logits(
     >>> nd.execute(nd.ops.WeightedCrossEntropyLoss([1.0, 0.0], [0.0, 0.0], 2.0))
     (NDArray([1.38629436, 0.69314718]),)
     """
-    name = "weighted_cross_entropy"
-    y, p = checked_pair(name, targets, logits)
-    factor = like_predictions(name, "pos_weight", pos_weight, p)
-    if factor.ndim:
-        need = "pos_weight must be a scalar, or have a value for each entry of the last axis of"
-        factor = require_shape(
-            expand_dims(factor, range(p.ndim - factor.ndim)), p, name, need, loose=True
-        )
-    return cast((1 - y) * softplus(p) + factor * y * softplus(-p), logits.dtype)
+    return cast(_weighted_entropy(targets, logits, pos_weight).values(), logits.dtype)
 
 
 @op()

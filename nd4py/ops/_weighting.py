@@ -9,7 +9,7 @@ from typing import Any, cast
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.errors import DataTypeError
 from nd4py.ops import _reductions, _shapes
-from nd4py.ops._activations import working_floats
+from nd4py.ops._activations import drop_nonfinite, weigh, working_floats
 from nd4py.ops._arithmetic import maximum
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, Function, LossReduce, Nd4j, Record, function_of, parameters_of
@@ -30,17 +30,22 @@ def checked_pair(name: str, labels: Array, predictions: Array) -> tuple[Array, A
     return like_predictions(name, "labels", labels, predictions), predictions
 
 
+def align_weights(name: str, weights: Array, errors: Array, drops_axis: bool) -> Array:
+    """Return the weights, checked and shaped so that they broadcast to the errors."""
+    need = "weights must be a scalar, or have the errors' rank and sizes of 1 or as in"
+    if drops_axis and weights.ndim == errors.ndim + 1:  # a column, as ND4J has it
+        column = _shapes.expand_dims(errors, -1)
+        weights = squeeze(require_shape(weights, column, name, need, loose=True), -1)
+    return require_shape(weights, errors, name, need, loose=True)
+
+
 class Weighting:
     """Errors, their weights, and the divisor that a `LossReduce` mode makes of those."""
 
     def __init__(
         self, name: str, errors: Array, weights: Array, reduce: LossReduce, drops_axis: bool = False
     ) -> None:
-        need = "weights must be a scalar, or have the errors' rank and sizes of 1 or as in"
-        if drops_axis and weights.ndim == errors.ndim + 1:  # a column, as ND4J has it
-            column = _shapes.expand_dims(errors, -1)
-            weights = squeeze(require_shape(weights, column, name, need, loose=True), -1)
-        weights = require_shape(weights, errors, name, need, loose=True)
+        weights = align_weights(name, weights, errors, drops_axis)
         self.errors, self.reduce = errors, reduce
         self.weights = like_predictions(name, "weights", weights, errors)
         self.void: Array | None = None  # whether the divisor is 0
@@ -62,10 +67,25 @@ class Weighting:
 
     def loss(self) -> Array:
         """Return the weighted errors, reduced."""
-        weighted = self.errors * self.weights
+        weighted = weigh(self.weights, self.errors)
         if self.reduce is LossReduce.NONE:
             return weighted
         return self.unless_void(self.divided(_reductions.sum(weighted)))
+
+    def scale(self, grad: Array) -> Array:
+        """Return the gradient by the errors, unless the divisor is 0."""
+        share = self.divided(_shapes.cast(grad, self.errors.dtype))
+        return _shapes.broadcast_like(share * self.weights, self.errors)
+
+    def by_weights(self, grad: Array) -> Array:
+        """Return the gradient by the aligned weights. A non-finite error of weight 0 counts as 0."""
+        errors = drop_nonfinite(self.errors, self.weights)
+        if self.reduce is LossReduce.MEAN_BY_WEIGHT:
+            if not self.weights.ndim:  # it cancels exactly, which rounded sums would not
+                return filled_like(self.weights, 0, errors.dtype)
+            errors = errors - self.loss()
+        summed = _reductions.unbroadcast(errors * grad, self.weights)
+        return self.unless_void(self.divided(summed))
 
 
 class Errors:
@@ -109,25 +129,14 @@ class WeightedLoss:
     def value(self) -> Array:
         return _shapes.cast(self.weighting.loss(), self.predictions.dtype)
 
-    def _scale(self, grad: Array) -> Array:
-        share = self.weighting.divided(_shapes.cast(grad, self.errors.p.dtype))
-        return _shapes.broadcast_like(share * self.weighting.weights, self.weighting.errors)
-
     def by_labels(self, grad: Array) -> Array:
-        return self.weighting.unless_void(self.errors.by_labels(self._scale(grad)))
+        return self.weighting.unless_void(self.errors.by_labels(self.weighting.scale(grad)))
 
     def by_predictions(self, grad: Array) -> Array:
-        return self.weighting.unless_void(self.errors.by_predictions(self._scale(grad)))
+        return self.weighting.unless_void(self.errors.by_predictions(self.weighting.scale(grad)))
 
     def by_weights(self, grad: Array) -> Array:
-        weighting = self.weighting
-        errors = weighting.errors
-        if weighting.reduce is LossReduce.MEAN_BY_WEIGHT:
-            if not weighting.weights.ndim:  # it cancels exactly, which rounded sums would not
-                return filled_like(self.weights, 0, errors.dtype)
-            errors = errors - weighting.loss()
-        summed = _reductions.unbroadcast(errors * grad, weighting.weights)
-        return reshape_like(weighting.unless_void(weighting.divided(summed)), self.weights)
+        return reshape_like(self.weighting.by_weights(grad), self.weights)
 
     def gradients(self) -> tuple[Array, ...]:
         """Return the results of the Bp op: the gradients by predictions, weights and labels."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.kernels.lib import Elementwise
-from nd4py.ops import _arithmetic, _creation, _logic, _picking, _reductions, _shapes
+from nd4py.ops import _activations, _arithmetic, _creation, _logic, _picking, _reductions, _shapes
 from nd4py.ops._dimensions import along
 from nd4py.ops._record import Array, Dims, Record, record_of
 from nd4py.samediff._graph import Node, SDVariable
@@ -146,6 +146,12 @@ def _times_one(node: Node, out: SDVariable) -> Array | None:
     if out.dtype.is_complex:  # (inf + 0j) * 1 is inf + nanj
         return None
     return _if_like(b, out) if _number(a) == 1 else _if_like(a, out) if _number(b) == 1 else None
+
+
+@_shortcut(_activations.weigh)
+def _known_weight(node: Node, out: SDVariable) -> Array | None:
+    weight, x = node.inputs
+    return weight * x if _number(weight) and weight.dtype is x.dtype is out.dtype else None
 
 
 @_shortcut(_arithmetic.pow)

@@ -35,14 +35,19 @@ cdef inline floating op_logaddexp(floating a, floating b) noexcept nogil:  # cos
     return op_maximum(a, b) + log1p_of_decay(op_decay(gap))
 
 
+cdef inline floating op_weigh(floating weight, floating x) noexcept nogil:  # by rows
+    # A weight of 0 leaves out even an infinity or a NaN.
+    return <floating>0 if weight == 0 else weight * x
+
+
+cdef inline floating op_shift_logit(floating x, floating greatest) noexcept nogil:  # by rows
+    # An infinite logit is the greatest, and does not differ from it.
+    return <floating>0 if x == <floating>math.INFINITY else x - greatest
+
+
 cdef inline floating op_logistic_loss(floating x, floating y, floating decay) noexcept nogil:  # cost 6
     # softplus(x) - x y, with the large terms cancelled first.
-    return madd(x, -y, op_relu(x)) + log1p_of_decay(decay)
-
-
-cdef inline floating op_weigh_surprise(floating p, floating surprise) noexcept nogil:
-    # p * -log(q), where 0 * -log(0) is 0.
-    return <floating>0 if (p == 0) & (surprise == <floating>math.INFINITY) else p * surprise
+    return op_weigh((<floating>1 if x >= 0 else <floating>0) - y, x) + log1p_of_decay(decay)
 
 
 cdef inline floating op_gate(floating x, floating share) noexcept nogil:

@@ -14,6 +14,7 @@ from nd4py.formats._onnx.export_shapes import sizes
 from nd4py.formats._onnx.exporter import Use, exports
 from nd4py.formats._onnx.table import either
 from nd4py.ops import _reductions
+from nd4py.ops._activations import weigh
 from nd4py.ops._arithmetic import maximum, minimum, sign, sqrt
 from nd4py.ops._dimensions import as_rows, copied, sized, sizes_of
 from nd4py.ops._exponentials import exp, log, log1p
@@ -122,10 +123,9 @@ _FORMULAS: dict[str, Any] = {
     # The parts of losses and activations.
     "gate": lambda _, x, share: where(share == 0, 0, x * share),
     "decay": lambda _, x: exp(-abs(x)),
-    "logistic_loss": lambda _, x, y, decay: maximum(x, 0) - x * y + log1p(decay),
-    "weigh_surprise": lambda _, y, surprise: where(
-        (y == 0) & (surprise == math.inf), 0, y * surprise
-    ),
+    "logistic_loss": lambda _, x, y, decay: weigh(where(x >= 0, 1 - y, -y), x) + log1p(decay),
+    "weigh": lambda _, weight, x: where(weight == 0, 0, weight * x),
+    "shift_logit": lambda _, x, greatest: where(x == math.inf, 0, x - greatest),
     "reciprocal": lambda use, x: use("Div", asarray(1, x.dtype), x, dtype=x.dtype),
     "relu": lambda use, x: use("Relu", x, dtype=x.dtype) if x.dtype.is_fp_type else maximum(x, 0),
     "sigmoid_from_decay": lambda _, x, decay: where(x >= 0, 1, decay) / (1 + decay),
