@@ -275,8 +275,47 @@ def test_nd4j_names_of_parameters():
     assert ops.LogLoss([1.0], None, [1.0]).t_args() == [ops.LogLoss.DEFAULT_EPSILON] == [1e-7]
     with pytest.raises(TypeError, match="cartesian must be a bool, got 'ij'"):
         ops.MeshGrid([[1]], "ij")
-    with pytest.raises(TypeError, match="takes its graph as sd="):
-        ops.Unique(nd.SameDiff(), [1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        (ops.Range, (1, 7, 2, nd.int32)),
+        (ops.MeshGrid, ([[1, 2], [3]], False)),
+        (ops.Unique, ([4, 4, 1],)),
+        (ops.DynamicPartitionBp, ([0.0, 0.0], [1, 0], [[5.0], [6.0]], 2)),
+        (ops.HuberLoss, ([3.0], 2.0, [0.0], nd.LossReduce.SUM, 0.5)),
+        (ops.HingeLossBp, ([0.5], 2.0, [1.0])),
+        (ops.DynamicCustomOp, ("add", [[1], [2]])),
+    ],
+)
+def test_the_graph_may_come_first(kind, arguments):
+    sd = nd.SameDiff()
+    op, want = kind(sd, *arguments), nd.execute(kind(*arguments))
+    assert op.same_diff is sd
+    assert [x.eval().tolist() for x in op.output_variables()] == [x.tolist() for x in want]
+    with pytest.raises(TypeError, match="got sd twice"):
+        kind(sd, *arguments, sd=sd)
+
+
+def test_the_graph_may_come_before_nothing_a_reduction_or_after_a_name():
+    sd = nd.SameDiff()
+    kinds = [getattr(ops, name) for name in ops.__all__ if name != "BaseLossBp"]
+    assert all(x(sd).same_diff is sd for x in kinds if issubclass(x, ops.DynamicCustomOp))
+    huber = ops.HuberLoss(sd, nd.LossReduce.SUM, [3.0, 0.0], 2.0, [0.0, 0.0], 0.5)
+    assert huber.output_variable().eval() == 2.75
+    assert ops.DynamicCustomOp("add", sd, [1, 2]).output_variable().eval() == 3
+
+
+def test_a_node_follows_direct_edits_of_its_lists():
+    op = ops.HuberLoss(nd.SameDiff(), [3.0], 1.0, [0.0])
+    op.t_arguments[0] = 2.0
+    assert op.output_variable().eval() == 4
+    op.t_arguments = [3.0]
+    assert op.output_variable().eval() == 4.5
+    with pytest.raises(ValueError, match="t arguments"):
+        op.t_arguments.append(1.0)
+    assert op.t_arguments == [3.0]
 
 
 def test_a_setting_that_no_list_can_hold_is_refused():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -37,28 +38,60 @@ def one_by_one(values: Iterable[Any]) -> list[Any]:
     return [x for value in values for x in (value if isinstance(value, list | tuple) else [value])]
 
 
+class _NodeList(list[Any]):
+    """A copy of one of a node's argument lists, which hands each edit to `store`."""
+
+    store: Callable[[list[Any]], None]
+
+
+def _follow_edit(name: str) -> Callable[..., Any]:
+    def edit(self: _NodeList, *args: Any, **kwargs: Any) -> Any:
+        result = getattr(list, name)(self, *args, **kwargs)
+        self.store(list(self))
+        return result
+
+    return edit
+
+
+for _name in (
+    *("append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"),
+    *("__delitem__", "__iadd__", "__imul__", "__setitem__"),
+):
+    setattr(_NodeList, _name, _follow_edit(_name))
+
+
+def _list_property(letter: str) -> Any:
+    def store(op: ArgumentLists, values: Iterable[Any]) -> None:
+        op._set_arguments({letter: list(values)})
+
+    def read(op: ArgumentLists) -> list[Any]:
+        if not op._output_variables:
+            return op._arguments()[letter]
+        values = _NodeList(op._arguments()[letter])
+        values.store = functools.partial(store, op)
+        return values
+
+    return property(read, store, doc=f"The {letter} arguments. A node follows each edit.")
+
+
 class ArgumentLists(DifferentialFunction):
     """The members of `DynamicCustomOp` that edit and read its lists."""
 
     axis: Any = None  # for subclasses; in a class whose op has an axis, that setting
+    i_arguments: list[int] = _list_property("i")
+    t_arguments: list[float] = _list_property("t")
+    b_arguments: list[bool] = _list_property("b")
+    d_arguments: list[DataType] = _list_property("d")
 
     def __init__(self) -> None:
         super().__init__()
-        self.i_arguments: list[int] = []
-        self.t_arguments: list[float] = []
-        self.b_arguments: list[bool] = []
-        self.d_arguments: list[DataType] = []
+        vars(self).update(i_arguments=[], t_arguments=[], b_arguments=[], d_arguments=[])
         self._input_arguments: list[Any] = []
         self._output_arguments: list[Any] = []
         self._allocated: tuple[NDArray, ...] = ()  # the last run's outputs, unless they were given
 
     def _arguments(self) -> Arguments:
-        return {
-            "i": self.i_arguments,
-            "t": self.t_arguments,
-            "b": self.b_arguments,
-            "d": self.d_arguments,
-        }
+        return {letter: vars(self)[f"{letter}_arguments"] for letter in _READERS}
 
     def _set_arguments(self, changed: Arguments) -> None:
         """Replace some lists. A node follows at once; if it cannot, nothing changes."""

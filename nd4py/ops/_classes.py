@@ -8,10 +8,10 @@ from typing import Any
 from nd4py._core.arrays.lib import REQUIRED, Operand
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py.ops._builder import CLASSES
-from nd4py.ops._custom_op import DynamicCustomOp
+from nd4py.ops._custom_op import DynamicCustomOp, accept_graph_first
 from nd4py.ops._function import SYNONYMS
 from nd4py.ops._layouts import layout_of
-from nd4py.ops._record import RECORDS, ArrayLike, DType, Parameter, Record
+from nd4py.ops._record import RECORDS, ArrayLike, DType, LossReduce, Parameter, Record
 
 
 def constructor_parameters(record: Record) -> list[Parameter]:
@@ -69,6 +69,7 @@ class RecordedOp(DynamicCustomOp):
 
     __signature__ = _RecordedSignature()
 
+    @accept_graph_first
     def __init__(self, *args: Any, sd: Any = None, **kwargs: Any) -> None:
         if self._op_name is None:
             raise TypeError(
@@ -78,10 +79,10 @@ class RecordedOp(DynamicCustomOp):
         if not args and not kwargs:
             self._take_inputs([], sd)
             return
-        if args and hasattr(args[0], "_rewire"):
-            raise TypeError(f"{self}: takes its graph as sd=, got it as the first argument")
         record = self._record()
         parameters = constructor_parameters(record)
+        if args and isinstance(args[0], LossReduce):  # as in ND4J's constructors with a graph
+            args = *args[1:4], args[0], *args[4:]
         for theirs, ours in SYNONYMS.items():
             if theirs in kwargs and ours not in kwargs:
                 kwargs[ours] = kwargs.pop(theirs)
@@ -120,6 +121,7 @@ class Range(DynamicCustomOp):
     _op_name = "range"
     DEFAULT_DTYPE = DataType.FLOAT
 
+    @accept_graph_first
     def __init__(
         self,
         from_: ArrayLike = None,
@@ -180,6 +182,7 @@ class MeshGrid(DynamicCustomOp):
 
     _op_name = "meshgrid"
 
+    @accept_graph_first
     def __init__(
         self, inputs: Sequence[ArrayLike] | None = None, cartesian: bool = True, *, sd: Any = None
     ) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import copy
 import enum
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 from nd4py._core.arrays.lib import NDArray, as_operand
@@ -29,10 +30,31 @@ class OpType(enum.Enum):
     CUSTOM = "custom"
 
 
+def is_graph(x: Any) -> bool:
+    """Return whether `x` is a `SameDiff` graph, whose class is in a layer above this one."""
+    return hasattr(x, "_rewire")
+
+
+def accept_graph_first(constructor: Callable[..., None]) -> Callable[..., None]:
+    """Let a constructor take its keyword `sd` as the first argument instead, as ND4J's do."""
+
+    @functools.wraps(constructor)
+    def construct(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        place = 1 if len(args) > 1 and isinstance(args[0], str | None) else 0  # after an op's name
+        if args and is_graph(args[place]):
+            if kwargs.get("sd") is not None:
+                raise TypeError(f"{type(self).__name__}: got sd twice, by position and by name")
+            kwargs["sd"], args = args[place], args[:place] + args[place + 1 :]
+        constructor(self, *args, **kwargs)
+
+    return construct
+
+
 class DynamicCustomOp(ArgumentLists):
     """An op by name, with its inputs, its i/t/b/d arguments and perhaps its outputs.
 
     Given arrays, `nd.execute` runs it. Given variables or `sd`, it is a node of that graph.
+    The graph may also come first, or after the op's name, as in ND4J.
     A subclass with a `name` defines a new op; see docs/embedding.md. With `tensorflow` or `onnx`
     it stands for foreign ops of those types, whose attributes are named like its settings.
 
@@ -72,6 +94,7 @@ class DynamicCustomOp(ArgumentLists):
                 f"{cls.__name__}: needs its op's name, as in (nd.DynamicCustomOp, name='my_op'), got none"
             )
 
+    @accept_graph_first
     def __init__(
         self,
         op_name: str | None = None,
@@ -85,6 +108,8 @@ class DynamicCustomOp(ArgumentLists):
         in_place: bool = False,
         sd: Any = None,
     ) -> None:
+        if not isinstance(op_name, str | None):
+            raise TypeError(f"{type(self).__name__}: op_name must be text, got {op_name!r}")
         super().__init__()
         self._name = op_name or self._op_name
         self._output_shapes: list[LongShapeDescriptor] = []
@@ -108,7 +133,7 @@ class DynamicCustomOp(ArgumentLists):
         if sd is None and not graphs:
             self._input_arguments[:] = operands
             return
-        if sd is not None and not hasattr(sd, "_rewire"):
+        if sd is not None and not is_graph(sd):
             raise TypeError(f"{self}: sd must be a SameDiff graph, got {type(sd).__name__}")
         self.same_diff = (
             sd if sd is not None or any(graph._level for graph in graphs) else graphs[0]
