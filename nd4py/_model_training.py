@@ -121,11 +121,11 @@ class Training(NamedGraph):
 
         `data` and `validation` are dicts of arrays by placeholder, which are cut into batches of
         `batch_size`; or iterables of batches; or functions that return one for each epoch. An epoch
-        that was stopped goes on where it was, unless `resume` is false or the data's length is
-        another. Evaluations are as for `evaluate_multiple`, but the `History` gets a filled copy for
-        each epoch. By default the progress bar shows in a terminal or a notebook. A loss or a variable
-        that is not finite raises `FloatingPointError`, and leaves the last variables of this call whose
-        loss was finite. A call that fails with no step taken changes nothing, not even the updater.
+        that was stopped goes on where it was, and so do its listeners, unless `resume` is false or the
+        data's length is another. Evaluations are as for `evaluate_multiple`, but the `History` gets a
+        filled copy for each epoch. By default the progress bar shows in a terminal or a notebook. A loss
+        or a variable that is not finite raises `FloatingPointError`, and leaves the last variables of this
+        call whose loss was finite. A call that fails with no step taken changes nothing, not even the updater.
 
         >>> sd = nd.SameDiff()
         >>> x, y = (sd.placeholder(name, nd.float32, (None,)) for name in "xy")

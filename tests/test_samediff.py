@@ -13,7 +13,7 @@ def sd():
     x = sd.placeholder("x", nd.float32, (None, 2))
     w = sd.var("w", nd.asarray([[1], [2]], nd.float32))
     h = (x @ w + sd.constant("b", np.float32(1))).rename("h")
-    nd.sum(h**2).rename("loss")
+    nd.sum(h**2).rename("loss").mark_as_loss()
     return sd
 
 
@@ -89,7 +89,7 @@ def test_sizes_that_clash_only_when_fed(sd):
     total = sd.get_variable("x") + sd.placeholder("y", nd.float32, None, 2)
     with pytest.raises(nd.ShapeError, match=r"add: .* \(2, 2\) and \(3, 2\)"):
         total.eval({"x": np.ones((2, 2)), "y": np.ones((3, 2))})
-    total.mark_as_loss()
+    sd.set_loss_variables(total)
     grads = sd.calculate_gradients({"x": np.ones((1, 2)), "y": np.ones((3, 2))}, "x")
     assert lists(grads) == {"x": [[3, 3]]}
 
@@ -112,8 +112,6 @@ def test_equal_intermediates_have_their_own_gradients():
 
 def test_the_objective_sums_all_losses(sd):
     (sd.get_variable("w") * 10).rename("penalty")
-    with pytest.raises(nd.GraphError, match="needs set_loss_variables"):
-        sd.calculate_gradients({"x": [[1, 0]]}, "w")
     sd.set_loss_variables("penalty")
     assert lists(sd.calculate_gradients({}, "w")) == {"w": [[10], [10]]}
     sd.add_loss_variable("loss")
@@ -150,7 +148,8 @@ def test_nothing_aliases_the_graph():
 
 def test_grad_and_jit_add_nodes(sd):
     h = sd.get_variable("h")
-    slope = nd.jit(nd.grad(lambda v: nd.sum(v**3)))(h).mark_as_loss()
+    slope = nd.jit(nd.grad(lambda v: nd.sum(v**3)))(h)
+    sd.set_loss_variables(slope)
     assert slope.eval({"x": [[1, 0]]}).tolist() == [[12]]
     assert lists(sd.calculate_gradients({"x": [[1, 0]]}, "b")) == {"b": 12}
 
@@ -162,4 +161,5 @@ def test_a_long_chain_needs_no_recursion():
     for _ in range(20_000):
         y = y + one
     assert y.eval({"x": [0, 1]}).tolist() == [20_000, 20_001]
+    y.mark_as_loss()
     assert lists(sd.calculate_gradients({"x": [0, 1]}, "x")) == {"x": [1, 1]}

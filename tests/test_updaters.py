@@ -223,3 +223,31 @@ def test_orthogonal(shape):
     w = np.asarray(train.init.orthogonal(shape, nd.float32, 0)).reshape(shape[0], -1)
     assert w.dtype == np.float32
     np.testing.assert_allclose(np.linalg.svd(w)[1], 1, atol=1e-6)
+
+
+def test_sgd_with_momentum_sums_the_gradients_before_the_rate_applies():
+    updater, w = train.Sgd(train.MapSchedule({0: 1.0, 2: 0.5}), momentum=0.5), nd.zeros(1)
+    state, found = updater.init(w), []
+    for g in (4.0, 2.0, -6.0):
+        w, state = updater.update(w, nd.asarray([g]), state)
+        found.append(w.item())
+    assert found == [-4, -8, -6]
+    with pytest.raises(ValueError, match="momentum must be at least 0 and below 1, got 1"):
+        train.Sgd(momentum=1)
+
+
+def test_momentum_may_come_and_go_while_a_graph_trains():
+    sd = nd.SameDiff()
+    w = sd.var("w", nd.zeros(1))
+    sd.set_loss_variables(w.sum())
+    for momentum, want in (0.0, -2), (0.5, -4.5), (0.5, -8.125), (0.0, -10.125):
+        sd = pickle.loads(pickle.dumps(sd))
+        sd.fit({}, 2, updater=train.Sgd(1.0, momentum=momentum))
+        assert sd.get_variable("w").get_arr().item() == want
+
+
+def test_an_sgd_that_was_stored_without_momentum_has_none():
+    updater = train.Sgd(0.5)
+    del vars(updater)["momentum"]
+    assert pickle.loads(pickle.dumps(updater)) == train.Sgd(0.5)
+    assert rebuilt({"type": "Sgd", "learning_rate": 0.5}) == train.Sgd(0.5)

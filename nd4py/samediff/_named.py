@@ -14,6 +14,7 @@ from nd4py.samediff._editing import Editing
 from nd4py.samediff._graph import SDVariable, VariableType, ancestors, is_continuous, no_attribute
 from nd4py.samediff._inspection import ExecutionPlan
 from nd4py.samediff._listing import GraphOp, summary
+from nd4py.samediff._objective import find_losses
 from nd4py.samediff._queries import Query
 from nd4py.samediff._tape import input_gradients
 
@@ -22,6 +23,8 @@ Feeds = Mapping[Any, Any] | None
 
 class NamedGraph(Editing):
     """The part of `SameDiff` that needs neither files nor training."""
+
+    _found_losses: tuple[int, list[SDVariable]] = 0, []  # by `find_losses`, among so many nodes
 
     def ops(self) -> list[GraphOp]:
         """Return an object for each op, in an order in which they can run."""
@@ -76,7 +79,7 @@ class NamedGraph(Editing):
         self.set_loss_variables([*self._losses, name])
 
     def get_loss_variables(self) -> list[str]:
-        """Return the names of the losses."""
+        """Return the names of the losses that were marked."""
         return [loss.name for loss in self._losses]
 
     def output(
@@ -116,7 +119,7 @@ class NamedGraph(Editing):
     ) -> dict[str, NDArray]:
         """Compute the gradient of the losses by each named variable that has one.
 
-        With no loss chosen, the graph's one final float variable serves.
+        With no loss marked, the results of all `nd.loss` functions in the graph serve.
         """
         wanted = unpacked(names)
         query, given = self._query("calculate_gradients", placeholders, (), wanted, training)
@@ -135,7 +138,7 @@ class NamedGraph(Editing):
     def create_grad_function(self, *names: Any) -> None:
         """Add the losses' gradients to the graph as `<name>-grad`, by default for all trainable variables."""
         sources = list(map(self.get_variable, unpacked(names))) or self._trainable()
-        self._losses = losses = self._objective()  # the new nodes would be final too
+        self._losses = losses = self._objective()  # a later loss would outdate the new nodes
         nodes, varied = ancestors(losses), set(filter(is_continuous, sources))
         for node in nodes:
             if not varied.isdisjoint(node.inputs):
@@ -177,13 +180,14 @@ class NamedGraph(Editing):
     def _objective(self) -> list[SDVariable]:
         if self._losses:
             return self._losses
-        final = [x for x in self._final() if x.dtype.is_fp_type]
-        if len(final) != 1:
+        if self._found_losses[0] != len(self._nodes):
+            self._found_losses = len(self._nodes), find_losses(self._nodes, self._trainable())
+        if not self._found_losses[1]:
             raise GraphError(
-                "a gradient needs set_loss_variables, or a graph with one final float "
-                f"variable, got {[x.name for x in final]}"
+                "a gradient needs a loss, got a graph with none: make one with nd.loss, or choose "
+                "one with mark_as_loss or set_loss_variables"
             )
-        return final
+        return self._found_losses[1]
 
     def _query(
         self,

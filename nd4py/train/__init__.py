@@ -4,7 +4,7 @@ from nd4py._core.publishing import publish as _publish
 from nd4py.train._classification import Evaluation, EvaluationBinary
 from nd4py.train._config import TrainingConfig
 from nd4py.train._history import History
-from nd4py.train._listeners import At, Listener, ListenerResponse, Phase
+from nd4py.train._listeners import At, Listener, ListenerResponse, Phase, StatefulListener
 from nd4py.train._regression import RegressionEvaluation
 from nd4py.train._schedules import *
 from nd4py.train._scores import *

@@ -16,6 +16,7 @@ from nd4py.train._listeners import At as At
 from nd4py.train._listeners import Listener as Listener
 from nd4py.train._listeners import ListenerResponse as ListenerResponse
 from nd4py.train._listeners import Phase as Phase
+from nd4py.train._listeners import StatefulListener as StatefulListener
 from nd4py.train._regression import RegressionEvaluation as RegressionEvaluation
 from nd4py.train._schedules import CosineSchedule as CosineSchedule
 from nd4py.train._schedules import CycleSchedule as CycleSchedule
@@ -51,5 +52,5 @@ from nd4py.train._updaters import NoOp as NoOp
 from nd4py.train._updaters import RmsProp as RmsProp
 from nd4py.train._updaters import Sgd as Sgd
 
-__all__ = ['AMSGrad', 'AdaDelta', 'AdaGrad', 'AdaMax', 'Adam', 'AdamW', 'ArraySavingListener', 'At', 'CheckpointListener', 'CosineSchedule', 'CycleSchedule', 'EarlyStopping', 'Evaluation', 'EvaluationBinary', 'EvaluationCalibration', 'ExecDebuggingListener', 'ExponentialSchedule', 'FixedSchedule', 'History', 'InverseSchedule', 'Listener', 'ListenerResponse', 'MapSchedule', 'Nadam', 'Nesterovs', 'NoOp', 'Phase', 'PolySchedule', 'ProfilingListener', 'ROC', 'ROCBinary', 'ROCMultiClass', 'RampSchedule', 'RegressionEvaluation', 'RmsProp', 'Schedule', 'ScoreListener', 'Sgd', 'SigmoidSchedule', 'StepSchedule', 'TrainingConfig', 'Updater', 'init']
+__all__ = ['AMSGrad', 'AdaDelta', 'AdaGrad', 'AdaMax', 'Adam', 'AdamW', 'ArraySavingListener', 'At', 'CheckpointListener', 'CosineSchedule', 'CycleSchedule', 'EarlyStopping', 'Evaluation', 'EvaluationBinary', 'EvaluationCalibration', 'ExecDebuggingListener', 'ExponentialSchedule', 'FixedSchedule', 'History', 'InverseSchedule', 'Listener', 'ListenerResponse', 'MapSchedule', 'Nadam', 'Nesterovs', 'NoOp', 'Phase', 'PolySchedule', 'ProfilingListener', 'ROC', 'ROCBinary', 'ROCMultiClass', 'RampSchedule', 'RegressionEvaluation', 'RmsProp', 'Schedule', 'ScoreListener', 'Sgd', 'SigmoidSchedule', 'StatefulListener', 'StepSchedule', 'TrainingConfig', 'Updater', 'init']
 

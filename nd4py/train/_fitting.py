@@ -6,7 +6,7 @@ import contextlib
 import math
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,8 +18,10 @@ from nd4py.train._config import TrainingConfig
 from nd4py.train._evaluating import Evaluations, evaluate, replay
 from nd4py.train._history import History
 from nd4py.train._listeners import At, Audience, Listener, Phase
+from nd4py.train._resuming import ListenerStates
 from nd4py.train._state import Position, State, checked
 from nd4py.train._step import Outcome, Step, losses_of
+from nd4py.train._stock_listeners import CheckpointListener
 from nd4py.train._updater import Updater
 
 if TYPE_CHECKING:
@@ -108,7 +110,10 @@ class Fitting:
         sd, history = self.sd, self.history
         self._refuse_one_shots(epochs)
         self._check_validation()
-        self.audience = Audience(sd, self.listeners, Phase.TRAINING)
+        self.states = ListenerStates(sd, self.listeners, self._describe_source(), history)
+        # A checkpoint is to hold what the other listeners have made of the same event.
+        ordered = sorted(self.listeners, key=lambda x: isinstance(x, CheckpointListener))
+        self.audience = self.states.make_audience(ordered)
         self.shown = list(dict.fromkeys([*self.train_evaluations.outputs, *self.audience.required]))
         if names := self._step().untrainable:
             warnings.warn(
@@ -125,8 +130,9 @@ class Fitting:
         done = position["batches"] if position else 0
         with _own_arrays_kept(sd), _progress_bar(progress, total, done) as self.bar:
             self.audience.tell("operation_start", Phase.TRAINING)
-            history.stopped = any(self._epoch() for _ in range(epochs))
+            history.stopped = self._resume(resume) or any(self._epoch() for _ in range(epochs))
             self.audience.tell("operation_end", Phase.TRAINING)
+            self.states.finish()
         if history.epochs and self.last_good is None:
             warnings.warn(
                 "fit: took no step, since the unfinished epoch had had all its batches; it has now "
@@ -134,6 +140,22 @@ class Fitting:
                 stacklevel=3,
             )
         return history
+
+    def _describe_source(self) -> str:
+        """Scores on other data or by other losses cannot be compared with those of this run."""
+        losses = [x.name for x in losses_of(self.sd, self._config())]
+        return f"{self.data.source}; {self.validation and self.validation.source}; {losses}"
+
+    def _resume(self, resume: bool) -> bool:
+        """Bring the listeners to where the run was broken, and return whether it had ended there."""
+        sd, behind = self.sd, self.states.restore(resume)
+        if behind and not sd._training_state["position"]:  # as after Ctrl-C during validation
+            history = History([sd.epoch_count], [self.states.last_loss], [{}])
+            history._validates, drawn = self.history._validates, sd.rng.state
+            at = At(sd.epoch_count - 1, sd.iteration_count, Phase.TRAINING)
+            self._report_epoch(self.states.make_audience(behind), at, history, behind)
+            sd.rng.state = drawn
+        return bool(self.states.finished)
 
     @property
     def _shuffles(self) -> bool:
@@ -209,23 +231,29 @@ class Fitting:
         for batch, size in self.data.after(self.position):
             if self._iteration(batch, size):
                 return True
-        state = sd._training_state
+        state = self.states.add_loss(sd._training_state, self._mean_loss())
         sd._training_state = state | {"position": None, "epoch": state["epoch"] + 1}
         sd._unfinished = None
         history.epochs.append(sd.epoch_count)
         history.loss_curve.append(self._mean_loss())
         history.training_eval.append(evaluations)
+        return self._report_epoch(audience, at, history, self.listeners)
+
+    def _report_epoch(
+        self, audience: Audience, at: At, history: History, listeners: Sequence[Listener]
+    ) -> bool:
+        """Validate if that is due, tell the listeners, and return whether one says to stop."""
         stop = False
-        if self.validation and sd.epoch_count % self.validation_frequency == 0:
-            self._validate(self.validation)
-            if self.bar is not None:
+        if self.validation and self.sd.epoch_count % self.validation_frequency == 0:
+            self._validate(self.validation, history, listeners)
+            if self.bar is not None and history is self.history:
                 self._label_bar(at.epoch)
             stop = audience.tell("validation_done", at, history)
         return audience.tell("epoch_end", at, history) or stop
 
-    def _validate(self, data: Batches) -> None:
-        sd, history = self.sd, self.history
-        audience = Audience(sd, self.listeners, Phase.TRAINING_VALIDATION)
+    def _validate(self, data: Batches, history: History, listeners: Sequence[Listener]) -> None:
+        sd = self.sd
+        audience = Audience(sd, listeners, Phase.TRAINING_VALIDATION)
         evaluations = self.validation_evaluations.afresh()
         loss = evaluate(audience, data, self.validation_evaluations, losses_of(sd, self._config()))
         history.validation_epochs.append(sd.epoch_count)

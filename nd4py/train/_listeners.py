@@ -94,6 +94,32 @@ class Listener:
         return None
 
 
+class StatefulListener(Listener):
+    """A listener whose state is saved with the graph, so that it goes on when a broken `fit` is resumed.
+
+    >>> class Steps(nd.train.StatefulListener):
+    ...     count = 0
+    ...     def iteration_done(self, sd, at, batch, loss):
+    ...         self.count += 1
+    ...     def get_resume_state(self, sd):
+    ...         return self.count
+    ...     def set_resume_state(self, sd, state):
+    ...         self.count = state
+    """
+
+    def get_resume_state(self, sd: SameDiff) -> Any:
+        """Return what the listener needs to go on, or None.
+
+        That is numbers, text and arrays, in lists and dicts. The arrays are not copied, so leave them
+        unchanged. `fit` asks after each call of your `iteration_done` and `epoch_end`.
+        """
+        return None
+
+    def set_resume_state(self, sd: SameDiff, state: Any) -> ListenerResponse | None:
+        """Take that state back, after `operation_start`. STOP says that the run had ended there."""
+        return None
+
+
 _HOOKS = [name for name in vars(Listener) if name[0] != "_"]
 
 _ANSWERING = ("iteration_done", "validation_done", "epoch_end")
@@ -126,18 +152,25 @@ def checked_listeners(caller: str, listeners: Any) -> tuple[Listener, ...]:
     return found
 
 
-class Audience:
-    """The listeners of one phase. `hooks` has only the methods that they override."""
+def overrides(listener: Listener, name: str) -> bool:
+    """Return whether a listener has a hook of its own by that name."""
+    return getattr(getattr(listener, name), "__func__", None) is not getattr(Listener, name)
 
-    def __init__(self, sd: SameDiff, listeners: Iterable[Listener], phase: Phase) -> None:
+
+class Audience:
+    """The listeners of one phase. `hooks` has what `wrap` makes of the methods that they override."""
+
+    def __init__(
+        self,
+        sd: SameDiff,
+        listeners: Iterable[Listener],
+        phase: Phase,
+        wrap: Callable[[Listener, str, Any], Callable[..., Any]] = lambda _x, _name, hook: hook,
+    ) -> None:
         self.sd, self.phase = sd, phase
         active = [x for x in listeners if x.is_active(phase)]
         self.hooks: dict[str, list[Callable[..., Any]]] = {
-            name: [
-                hook
-                for hook in (getattr(x, name) for x in active)
-                if getattr(hook, "__func__", None) is not getattr(Listener, name)
-            ]
+            name: [wrap(x, name, getattr(x, name)) for x in active if overrides(x, name)]
             for name in _HOOKS
         }
         self._wishes = [

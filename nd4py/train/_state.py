@@ -3,6 +3,7 @@
 "config" describes the `TrainingConfig`, with a null "updater" if that holds users' code; "rule"
 names the updater's class. "iteration" and "epoch" count what has ended. "position" is null between
 epochs, and "variables" has each trained variable's slots. A step makes a new state, and changes none.
+`_resuming` describes "listeners", which only an unfinished run has.
 """
 
 from __future__ import annotations
@@ -28,7 +29,8 @@ class Position(TypedDict):
     loss_sum: float  # over the examples
 
 
-def _refuse(what: str, value: Any) -> NoReturn:
+def refuse(what: str, value: Any) -> NoReturn:
+    """Raise the error for a part of a state that `fit` cannot have written."""
     raise FormatError(f"the graph's training state is damaged: its {what} is {value!r:.200}")
 
 
@@ -67,7 +69,7 @@ def checked(state: State) -> State:
     }
     for key in holds:
         if not holds[key]:
-            _refuse(key, state[key])
+            refuse(key, state[key])
     return state
 
 
@@ -91,13 +93,15 @@ def stored_config(state: State, updater: Updater | None = None) -> TrainingConfi
         config = rebuilt(description | {"updater": updater or description["updater"]})
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise FormatError(f"the graph's training config is damaged or newer: {error}") from None
-    return config if isinstance(config, TrainingConfig) else _refuse("config", description)
+    return config if isinstance(config, TrainingConfig) else refuse("config", description)
 
 
 def slots_for(variable: SDVariable, updater: Updater, stored: Any) -> Slots:
     """Return a variable's slots, which are zeros at first."""
     if stored is None:
         return updater._new_slots(variable)
+    if isinstance(stored, dict):
+        stored = updater._adapt_slots(variable, stored)
     if not updater._fits(variable, stored):
-        _refuse(f"entry for {variable.name!r}", stored)
+        refuse(f"entry for {variable.name!r}", stored)
     return stored  # type: ignore[no-any-return]

@@ -85,12 +85,19 @@ class Step(Query):
         ]
         self.fitting_slots: Any = None  # those that the last run made need no check
 
+    @staticmethod
+    def make_key(
+        sd: SameDiff, config: TrainingConfig, shown: Sequence[SDVariable], shows_updates: bool
+    ) -> tuple[Any, ...]:
+        """Return what tells the steps of one graph apart. A new loss is no edit of the graph."""
+        return id(config), shows_updates, len(losses_of(sd, config)), *map(id, shown)
+
     @classmethod
     def of(
         cls, sd: SameDiff, config: TrainingConfig, shown: Sequence[SDVariable], shows_updates: bool
     ) -> Step:
         """Return the step from the graph's cache, which each edit clears."""
-        key = (cls, id(config), shows_updates, *map(id, shown))
+        key: Any = cls, cls.make_key(sd, config, shown, shows_updates)
         return sd._queries.get(key) or sd._queries.put(key, cls(sd, config, shown, shows_updates))  # type: ignore[no-any-return]
 
     def take(self, feeds: list[NDArray], state: State) -> Outcome:

@@ -17,8 +17,9 @@ from nd4py.formats._npz import write_archive
 from nd4py.ops._arguments import integer
 from nd4py.train._evaluator import table
 from nd4py.train._history import History
-from nd4py.train._listeners import At, Listener, ListenerResponse, Phase
+from nd4py.train._listeners import At, Listener, ListenerResponse, Phase, StatefulListener
 from nd4py.train._settings import number
+from nd4py.train._state import refuse
 
 if TYPE_CHECKING:
     from nd4py._model import SameDiff
@@ -31,6 +32,13 @@ __all__ = [
     "ProfilingListener",
     "ScoreListener",
 ]
+
+
+def _find_numbered(directory: Path, stem: str, suffix: str) -> list[tuple[int, Path]]:
+    """Return the files `<stem>-<number><suffix>` with their numbers, in order."""
+    paths = directory.glob(f"{stem}-*{suffix}")
+    found = ((re.fullmatch(f"{stem}-([0-9]+)", path.stem), path) for path in paths)
+    return sorted((int(match[1]), path) for match, path in found if match)
 
 
 class _InTraining(Listener):
@@ -93,9 +101,7 @@ class CheckpointListener(_InTraining):
         self._directory, self._saved_at = Path(directory), time.monotonic()
 
     def _numbered(self) -> list[tuple[int, Path]]:
-        paths = self._directory.glob("checkpoint-*.ndg")
-        found = ((re.fullmatch("checkpoint-([0-9]+)", path.stem), path) for path in paths)
-        return sorted((int(match[1]), path) for match, path in found if match)
+        return _find_numbered(self._directory, "checkpoint", ".ndg")
 
     def checkpoints(self) -> list[Path]:
         """Return the checkpoints in the directory, the newest last."""
@@ -129,13 +135,13 @@ class CheckpointListener(_InTraining):
         self._saved_at = time.monotonic()
 
 
-class EarlyStopping(_InTraining):
+class EarlyStopping(_InTraining, StatefulListener):
     """Stops once a score has not fallen by more than `min_delta` for `patience` checks in a row.
 
     The score is the validation loss, or without validation the training loss, or `monitor(history)`.
     With `restore_best`, `fit` ends with the variables of `best_epoch`, whose score was `best_score`.
     The training loss is the mean over the epoch's steps, not the loss of the variables at its end.
-    Each `fit` starts it anew, also one that resumes from a checkpoint.
+    A `fit` that resumes a broken run goes on with its best epoch and its wait; any other starts anew.
     """
 
     def __init__(
@@ -163,6 +169,32 @@ class EarlyStopping(_InTraining):
     def operation_start(self, sd: SameDiff, phase: Phase) -> None:
         """Forget an earlier call of `fit`."""
         self._forget()
+
+    def get_resume_state(self, sd: SameDiff) -> dict[str, Any]:
+        """Return the best epoch with its score and its variables, and the checks since."""
+        return {
+            "best_score": self.best_score,
+            "best_epoch": self.best_epoch,
+            "waited": self._waited,
+            "variables": {x.name: array for x, array in self._best},
+        }
+
+    def set_resume_state(self, sd: SameDiff, state: Any) -> ListenerResponse | None:
+        """Go on from there, unless the graph's variables have since been edited."""
+        kinds = {"best_score": float, "best_epoch": int | None, "waited": int, "variables": dict}
+        if not isinstance(state, dict) or not all(
+            isinstance(state.get(key, ...), kind) for key, kind in kinds.items()
+        ):
+            refuse("entry for EarlyStopping", state)
+        arrays, variables = state["variables"], sd._stored_variables()
+        if self._restores and state["best_epoch"] is not None:
+            stored = {k: (x.dtype, x.shape) for k, x in arrays.items() if isinstance(x, NDArray)}
+            if stored != {x.name: (x.dtype, x.shape) for x in variables}:
+                return None
+            self._best = [(x, arrays[x.name]) for x in variables]
+        self.best_score, self.best_epoch = state["best_score"], state["best_epoch"]
+        self._waited = state["waited"]
+        return ListenerResponse.STOP if self._waited >= self._patience else None
 
     def epoch_end(self, sd: SameDiff, at: At, history: History) -> ListenerResponse | None:
         """Check the score, unless this epoch's validation is left out."""
@@ -229,7 +261,10 @@ class ExecDebuggingListener(Listener):
 
 
 class ArraySavingListener(Listener):
-    """Saves the output of every op of the n-th batch that it sees as `arrays-<n>.npz`."""
+    """Saves the output of every op of the n-th batch that it sees as `arrays-<n>.npz`.
+
+    The numbers go on from the highest in `directory`, so a resumed run overwrites nothing.
+    """
 
     def __init__(self, directory: str | os.PathLike[str]) -> None:
         self._directory, self._count = Path(directory), 0
@@ -242,6 +277,9 @@ class ArraySavingListener(Listener):
     def iteration_done(self, sd: SameDiff, at: At, batch: Any, loss: float | None) -> None:
         """Write the batch's file."""
         self._directory.mkdir(parents=True, exist_ok=True)
+        if not self._count:
+            found = _find_numbered(self._directory, "arrays", ".npz")
+            self._count = max((count for count, _ in found), default=0)
         self._count += 1
         with replacing(str(self._directory / f"arrays-{self._count:06}.npz")) as stream:
             write_archive(stream, self._arrays, False)

@@ -97,6 +97,10 @@ class Updater(Settings):
     def _new_slots(self, w: Any) -> Slots:
         return {name: zeros(w.shape, working_dtype(w.dtype)) for name in self._slot_names(w)}
 
+    def _adapt_slots(self, w: Any, slots: Slots) -> Slots:
+        """Return the slots that an updater of this class left under other settings, for these."""
+        return slots
+
     def _fits(self, w: Any, slots: Any) -> bool:
         wanted = w.shape, working_dtype(w.dtype)
         return (

@@ -30,10 +30,29 @@ def _averaged(old: Any, new: Any, decay: float) -> Any:
 
 @dataclass(frozen=True, repr=False)
 class Sgd(Updater):
-    """Plain gradient descent: the update is `rate * g`."""
+    """Gradient descent: the update is `rate * g`.
+
+    With `momentum`, `v = momentum * v + g` and the update is `rate * v`, as in PyTorch.
+    """
+
+    momentum: float = field(default=0.0, kw_only=True)
+
+    def _check(self) -> None:
+        self._numbers("at least 0 and below 1", "momentum")
+
+    def _slot_names(self, w: Any) -> tuple[str, ...]:
+        return ("velocity",) * bool(self.momentum) + super()._slot_names(w)
+
+    def _adapt_slots(self, w: Any, slots: Slots) -> Slots:
+        if not self.momentum:
+            return {name: x for name, x in slots.items() if name != "velocity"}
+        return slots if "velocity" in slots else self._new_slots(w) | slots
 
     def _rule(self, g: Any, slots: Slots, step: Step) -> tuple[Any, Slots]:
-        return scaled(g, step.rate), {}
+        if not self.momentum:
+            return scaled(g, step.rate), {}
+        velocity = self.momentum * slots["velocity"] + g
+        return scaled(velocity, step.rate), {"velocity": velocity}
 
 
 @dataclass(frozen=True, repr=False)

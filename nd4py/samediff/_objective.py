@@ -1,0 +1,44 @@
+"""The objective of a graph in which no loss is marked."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+
+from nd4py import loss
+from nd4py.ops._record import Record, record_of
+from nd4py.samediff._batching import Batched
+from nd4py.samediff._graph import Node, SDVariable, ancestors
+
+_LOSSES = {record_of(getattr(loss, name)) for name in loss.__all__}
+
+
+def _is_loss(record: Record) -> bool:
+    return _is_loss(record.record) if isinstance(record, Batched) else record in _LOSSES
+
+
+def find_losses(nodes: list[Node], trainable: Iterable[SDVariable]) -> list[SDVariable]:
+    """Return the results of the functions of `nd.loss` among the nodes."""
+    losses = [node.outputs[0] for node in nodes if _is_loss(node.record)]
+    if (total := _find_total(nodes, losses, trainable)) is not None:
+        warnings.warn(
+            f"the objective is the plain sum of {[x.name for x in losses]}, not {total.name!r}, "
+            "which combines a loss with other terms; call mark_as_loss on the one that you mean",
+            stacklevel=2,
+        )
+    return losses
+
+
+def _find_total(
+    nodes: list[Node], losses: list[SDVariable], trainable: Iterable[SDVariable]
+) -> SDVariable | None:
+    """Return a value that joins a loss with another term that is trained, as a penalty is added."""
+    terms: dict[SDVariable, frozenset[SDVariable | None]] = {x: frozenset([x]) for x in losses}
+    terms |= dict.fromkeys(trainable, frozenset([None]))
+    for node in ancestors(node.outputs[0] for node in nodes):
+        if not _is_loss(node.record) and not node.record.no_grad:
+            found = frozenset().union(*(terms.get(x, ()) for x in node.inputs))
+            if len(found) > 1:
+                return node.outputs[0]  # type: ignore[no-any-return]
+            terms |= dict.fromkeys(node.outputs, found)
+    return None
