@@ -23,21 +23,26 @@ def _relieve(worker: Any) -> None:
         release_cached()
 
 
-def _watch_workers() -> None:
+def _watch_worker() -> None:
     """To Dask our cache of freed buffers is memory that it cannot spill, for which it would pause a worker for good."""
-    kind = getattr(sys.modules.get("distributed.worker"), "Worker", None)
-    for worker in list(getattr(kind, "_instances", ())):
-        if _RELIEF not in worker.periodic_callbacks and worker.status.name in ("running", "paused"):
-            from tornado.ioloop import PeriodicCallback
+    if "distributed" not in sys.modules:
+        return
+    from distributed import get_worker
+    from tornado.ioloop import PeriodicCallback
 
-            callback = PeriodicCallback(functools.partial(_relieve, worker), 100)
-            if worker.periodic_callbacks.setdefault(_RELIEF, callback) is callback:
-                worker.loop.add_callback(callback.start)
+    try:
+        worker = get_worker()
+    except ValueError:  # this thread is not running a task
+        return
+    if _RELIEF not in worker.periodic_callbacks:
+        callback = PeriodicCallback(functools.partial(_relieve, worker), 100)
+        if worker.periodic_callbacks.setdefault(_RELIEF, callback) is callback:
+            worker.loop.add_callback(callback.start)
 
 
 def _memory(x: NDArray) -> int:
     """A broadcast axis takes none. A worker asks this of each result, and so shows that it has our arrays."""
-    _watch_workers()
+    _watch_worker()
     return x[(..., *(slice(None) if step else slice(1) for step in x.strides))].nbytes
 
 

@@ -253,6 +253,7 @@ def power_op(exponent, held=None):
         def gradient(grad, out, x):
             return grad * exponent * Power.function(x) / x
 
+    nd.distributed.declare_row_wise(Power.function)
     return Power.function
 
 
@@ -330,3 +331,21 @@ def test_an_input_larger_than_a_worker_s_memory(client):
         regression, {"x": whole}, {"x": x}, epochs=1, batch_size=500_000, shuffle=False
     )
     assert sorted(worker_ids(client)) == sorted(before)
+
+
+def test_a_worker_that_has_made_our_arrays_watches_its_memory(client):
+    for worker in client.nthreads():
+        client.submit(nd.zeros, 3, workers=[worker], pure=False).result()
+    found = client.run(lambda dask_worker: "nd4py-memory" in dask_worker.periodic_callbacks)
+    assert list(found.values()) == [True, True]
+
+
+def test_batches_of_other_lengths_of_sequence_train_alike(client):
+    def make():
+        sd = nd.SameDiff()
+        x = sd.placeholder("x", nd.float64, (None, None))
+        sd.set_loss_variables(nd.tanh(x.reshape(-1) * sd.var("w", 0.5)).reshape(nd.size(x, 0), -1))
+        return sd
+
+    data = [{"x": examples(count)["x"][:, :width]} for count, width in [(3, 2), (5, 4), (2, 2)]]
+    assert_trains_alike(make, data, batch_size=None)

@@ -9,10 +9,11 @@ import nd4py as nd
 from nd4py._core.errors import GraphError, ShapeError
 from nd4py.distributed._chunks import Tasks, in_rows, is_chunked
 from nd4py.distributed._cluster import client_for_graph
+from nd4py.distributed._examples import has_examples
+from nd4py.distributed._mixing import find_row_wise
 from nd4py.distributed._parts import Arrays, Parcel, unchanged
-from nd4py.distributed._rows import SEARCHED, Trial, has_examples
 from nd4py.samediff._building import unpacked
-from nd4py.samediff._feeds import concrete
+from nd4py.samediff._feeds import concrete, fed_arrays
 
 
 def _run(
@@ -30,11 +31,7 @@ def _checked(found: Arrays, name: str, shape: tuple[int, ...]) -> Any:
 
 
 def _sample(x: Any, client: Any) -> Any:
-    first = (
-        client.compute(x[:SEARCHED]).result()
-        if x.shape[0]
-        else nd.zeros((1, *x.shape[1:]), x.dtype)
-    )
+    first = client.compute(x[:1]).result() if x.shape[0] else nd.zeros((1, *x.shape[1:]), x.dtype)
     return nd.asarray(first)
 
 
@@ -67,19 +64,23 @@ def output(
     lengths = given[first].chunks[0]
     arrays = {name: in_rows(what[name], given[name], lengths) for name in cut}
     shared = {name: concrete(x, what[name]) for name, x in given.items() if name not in cut}
-    sample = {name: _sample(x, client) for name, x in arrays.items()}
-    row_wise = Trial("output", query, shared | sample).row_wise
+    sample = shared | {name: _sample(x, client) for name, x in arrays.items()}
+    fed = fed_arrays("output", sample, query.fed)
+    row_wise = find_row_wise(query, {x: a.shape for x, a in zip(query.fed, fed, strict=True)})
     if mixed := [x.name for x in query.outputs if x not in row_wise]:
         raise GraphError(
             f"output: each output must have a row for each example, made of that example alone, got {mixed}; "
-            "ask for what comes before, and go on with dask.array"
+            "ask for what comes before, and go on with dask.array. An op of your own needs declare_row_wise"
         )
+    drawn = sd.rng.state  # a dropout that is off still takes a key
+    examples = query.run("output", sample)[0]  # for the shapes of the rows
+    sd.rng.state = drawn
     tasks, own = Tasks("output", list(arrays.values())), tuple(x.name for x in query.outputs)
     common = [tasks.add(unchanged, x) for x in (Parcel.of("output", sd), shared)]
     chunks = zip(*map(tasks.chunks_of, arrays.values()), strict=True)
     found = [tasks.add(_run, own, tuple(cut), *common, *parts) for parts in chunks]
     for x in query.outputs:
-        row = row_wise[x].shape[1:]
+        row = examples[x.name].shape[1:]
         calls = [(_checked, one, x.name, (n, *row)) for one, n in zip(found, lengths, strict=True)]
         tasks.add_array(calls, lengths, row, x.dtype)
     return sd._as_asked(dict(zip(own, tasks.started(client), strict=True)), asked)

@@ -1,179 +1,147 @@
-"""Finds the variables of a graph in which examples may affect each other, whatever their values are.
+"""Finds the variables of a graph that can be computed for a few examples at a time.
 
-Ops do not declare how they treat an axis. So each op is tried alone on random examples, together and in two parts,
-and all that follows an op which fails is mixed too. Doubt counts as mixing, which costs only speed or a refusal.
+Such a variable has a row for each example, which depends on no other example, not on its place in
+the batch, and not on their number. `_dependence` follows single ops; this follows branches and loops too.
 """
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import nd4py as nd
-from nd4py.ops._record import RECORDS
-from nd4py.samediff._bodies import replay
-from nd4py.samediff._graph import Node, SDVariable
-
-COUNT, SPLIT = 5, 2
-PARTS = slice(None), slice(SPLIT), slice(SPLIT, None)  # the examples of each run
-_COLUMNS = 64  # random numbers for each example, so that a sort or a scan cannot pass by luck
-_MANY = 2**30  # examples, past any bound that a slice is meant to have
-_CHECKS = {"require", "after"}  # their results are their first inputs
-_SHAPES = {"extent", "template"}  # their results have no values
-# What they make of the number of examples has no threshold, so that few examples show all of it.
-_EVEN = {
-    *("size", "arange", "range", "add", "subtract", "multiply", "negative", "astype", "index", "take"),
-    *("concat", "reshape", "reshape_like", "broadcast_like", "expand_dims", "squeeze", "transpose"),
-}  # fmt: skip
-Values = dict[SDVariable, Any]
+from nd4py.distributed._dependence import DependenceTrace
+from nd4py.distributed._examples import Count, Dependence, Rows, Whole, has_examples
+from nd4py.ops._record import Dims
+from nd4py.samediff._bodies import Subgraph, replay
+from nd4py.samediff._control import Branch, Loop
+from nd4py.samediff._graph import SDVariable, inferred, new_symbol
+from nd4py.samediff._queries import Query
 
 
-def agree(a: Any, b: Any) -> bool:
-    """Kernels may round otherwise for another number of rows."""
-    if a.shape != b.shape or a.dtype.kind not in "fc":
-        return bool(nd.array_equal(a, b))
-    largest = nd.where(nd.isfinite(a), abs(a), 0).max().item() if a.size else 0
-    room = math.sqrt(nd.finfo(a.dtype).eps) * largest
-    return bool(nd.allclose(a, b, rtol=0, atol=room, equal_nan=True))
+def find_row_wise(query: Query, shapes: Mapping[SDVariable, Dims]) -> set[SDVariable]:
+    """Return the row-wise variables of a query, for any number of examples in arrays of these `shapes`."""
+    trace = _FlowTrace()
+    values: dict[SDVariable, Any] = {}
+    for x in query.leaves:
+        if has_examples(x):
+            dims = trace.make_size(1), *shapes[x][1:]
+            values[x] = trace.make_variable(x.dtype, dims, Rows(0, 1))
+        elif x in shapes:
+            values[x] = trace.make_variable(x.dtype, shapes[x], Whole.SHARED)
+        elif x._role == "key":  # only training gives each worker keys of its own
+            dependence = Whole.RANDOM if query.training else Whole.MIXED
+            values[x] = trace.make_variable(x.dtype, x._dims, dependence)
+        else:
+            values[x] = trace.adopt(
+                nd.asarray(query.training) if x._constant is None else x._constant
+            )
+    replay(query.nodes, values, lambda _, value: trace.adopt(value))
+    return {
+        x
+        for x, value in values.items()
+        if isinstance(rows := trace.dependences[value], Rows)
+        and (rows.axis, rows.is_position) == (0, False)
+        and trace.multiples[value._dims[0]] == 1
+    }
 
 
-def _reached(node: Node, sources: Any) -> set[SDVariable]:
-    """Return the outputs whose values depend on those of `sources`."""
-    flags = [x in sources for x in node.inputs]
-    return set(itertools.compress(node.outputs, node.record.reached(flags, len(node.outputs))))
+def _join_dependences(a: Dependence, b: Dependence) -> Dependence:
+    """Return what holds for a value that is either of two, by a choice that is the same for any batch."""
+    if isinstance(a, Rows) and isinstance(b, Rows):
+        inners = {a.inner, b.inner} - {None}
+        is_alike = (a.axis, a.is_position) == (b.axis, b.is_position) and len(inners) <= 1
+        return a._replace(inner=next(iter(inners), None)) if is_alike else Whole.MIXED
+    if all(x is Whole.SHARED or x is Whole.RANDOM for x in (a, b)):
+        return a if a is b else Whole.RANDOM
+    return Whole.MIXED
 
 
-def _example_axis(arrays: Sequence[Any]) -> int | None:
-    """Return the one axis that differs between the runs, if it is in proportion to their examples."""
-    whole, first, rest = (a.shape for a in arrays)
-    for axis, size in enumerate(whole):
-        each, before, after = size // COUNT, whole[:axis], whole[axis + 1 :]
-        expected = [(*before, each * n, *after) for n in (COUNT, SPLIT, COUNT - SPLIT)]
-        if each and [whole, first, rest] == expected:
-            return axis
-    return None
+class _FlowTrace(DependenceTrace):
+    def _follow_flow(self, record: Any, inputs: list[SDVariable]) -> list[SDVariable]:
+        follow = self._follow_branch if isinstance(record, Branch) else self._follow_loop
+        if (results := follow(record, inputs)) is not None:
+            return results
+        return [self.make_variable(*spec, Whole.MIXED) for spec in inferred(record, inputs, ())]
 
+    def _run(self, body: Subgraph, inputs: list[SDVariable]) -> list[SDVariable]:
+        return list(map(self.adopt, body(inputs)))
 
-def _spans(arrays: Sequence[Any]) -> list[int]:
-    """Return how many neighbouring elements may be one example's. Other axes may be merged with theirs."""
-    axis, shape = _example_axis(arrays), arrays[0].shape
-    if axis is None:
-        return []
-    each = shape[axis] // COUNT
-    return [n * math.prod(shape[axis + 1 :]) for n in range(each, 0, -1) if each % n == 0]
+    def _join(self, a: SDVariable, b: SDVariable, free: set[int]) -> SDVariable:
+        """Return a variable that covers both: `a`, if it does. The sizes in `free` stand for any other."""
+        if a is b:
+            return a
+        dims = []
+        for m, n in zip(a._dims, b._dims, strict=True):
+            is_shared = self.is_shared(m) and self.is_shared(n)
+            if m != n and not (m in free and is_shared == self.is_shared(m)):
+                m = new_symbol()
+                free.add(m)
+                self.shared_sizes.update([m] if is_shared else ())
+            dims.append(m)
+        found = _join_dependences(self.dependences[a], self.dependences[b])
+        if isinstance(found, Rows) and dims[found.axis] not in self.multiples:
+            found = Whole.MIXED
+        is_exact = a._constant is not None or isinstance(self.dependences[a], Count)
+        if not is_exact and (tuple(dims), found) == (a._dims, self.dependences[a]):
+            return a
+        return self.make_variable(a.dtype, tuple(dims), found)
 
+    def _follow_branch(self, record: Branch, inputs: list[SDVariable]) -> list[SDVariable] | None:
+        flag, *operands = inputs
+        if flag._constant is not None:
+            return self._run(record.bodies[bool(flag._constant)], operands)
+        if self.dependences[flag] is not Whole.SHARED:
+            return None
+        pairs = zip(*(self._run(body, operands) for body in record.bodies), strict=True)
+        return [self._join(a, b, set()) for a, b in pairs]
 
-def _part(whole: Any, span: int, rows: slice, like: Any) -> Any:
-    return whole.reshape(-1, COUNT, span)[:, rows].reshape(like.shape) if like.size else like
+    def _follow_loop(self, record: Loop, inputs: list[SDVariable]) -> list[SDVariable] | None:
+        carried, scanned, fixed = record.parts(inputs)
+        if not all(self.is_shared(x._dims[0]) for x in scanned):
+            return None if carried else self._follow_map(record, scanned, fixed)
+        rows = [self._shift(x, x._dims[1:], -1) for x in scanned]
+        free: set[int] = set()
+        while True:
+            results = self._run(record.bodies[0], [*carried, *rows, *fixed])
+            before = carried
+            carried = [self._join(a, b, free) for a, b in zip(before, results, strict=False)]
+            if all(a is b for a, b in zip(before, carried, strict=True)):
+                break
+        if not scanned and self.dependences[carried[0]] is not Whole.SHARED:
+            return None
+        length = scanned[0]._dims[0] if scanned else new_symbol()
+        self.shared_sizes.add(length)
+        return [*carried, *(self._shift(x, (length, *x._dims), 1) for x in results[len(carried) :])]
 
+    def _shift(self, x: SDVariable, dims: Dims, by: int) -> SDVariable:
+        """Return a row of `x`, or a stack of such values."""
+        found = self.dependences[x]
+        if isinstance(found, Rows):
+            found = found._replace(axis=found.axis + by)
+        return self.make_variable(x.dtype, dims, Whole.MIXED if isinstance(found, Count) else found)
 
-def _falls_apart(arrays: Sequence[Any], span: int) -> bool:
-    pairs = zip(PARTS[1:], arrays[1:], strict=True)
-    return all(agree(_part(arrays[0], span, rows, a), a) for rows, a in pairs)
-
-
-class Mixing:
-    """Sorts variables by what they depend on. `runs` have the values of all of them for each of `PARTS`."""
-
-    def __init__(
-        self,
-        nodes: Iterable[Node],
-        runs: Sequence[Values],
-        examples: Iterable[SDVariable],
-        training: bool,
-    ) -> None:
-        self.runs, self.training, self.rng = runs, training, nd.random.default_rng(0)
-        self.apart = {x: _spans(self._arrays(x))[0] for x in examples}  # with the span of each
-        self.keys = {x for x in runs[0] if x._role == "key"}
-        self.counted: set[SDVariable] = (
-            set()
-        )  # made of the number of examples, and not of their values
-        self.uneven: set[SDVariable] = set()  # those of them that may change at some larger number
-        self.mixed: set[SDVariable] = set()
-        for node in nodes:
-            self._sort(node)
-
-    def _arrays(self, x: SDVariable) -> list[Any]:
-        return [run.get(x, x._constant) for run in self.runs]
-
-    def _passed_on(self, node: Node) -> SDVariable | None:
-        """Return the input that is the op's result, if one is."""
-        if node.record.name == "where" and node.inputs[0]._role == "training" and not self.training:
-            same = self.runs[0][node.outputs[0]].shape == self._arrays(node.inputs[2])[0].shape
-            return node.inputs[2] if same else None
-        return node.inputs[0] if node.record.name in _CHECKS else None
-
-    def _sort(self, node: Node) -> None:
-        if (source := self._passed_on(node)) is not None:
-            for kind in (self.keys, self.counted, self.uneven, self.mixed):
-                kind.update(node.outputs if source in kind else ())
-            self.apart.update({x: self.apart[source] for x in node.outputs if source in self.apart})
-        elif not self.mixed.isdisjoint(node.inputs) or self._cuts_examples(node):
-            self.mixed.update(node.outputs)
-        elif node.record.name not in _SHAPES:
-            varying = _reached(node, self.apart) | _reached(node, self.keys)
-            counted, uneven = _reached(node, self.counted), _reached(node, self.uneven)
-            self.mixed.update(varying & uneven)
-            self._try(node, [x for x in node.outputs if x in varying and x not in uneven])
-            for x in (x for x in node.outputs if x not in varying):
-                self._sort_by_count(x, x in counted, x in uneven or node.record.name not in _EVEN)
-
-    def _sort_by_count(self, x: SDVariable, is_counted: bool, is_uneven: bool) -> None:
-        """Sort a variable that depends on no example's values."""
-        arrays = self._arrays(x)
-        if is_counted and is_uneven:
-            self.counted.add(x)
-            self.uneven.add(x)
-        elif spans := [span for span in _spans(arrays) if _falls_apart(arrays, span)]:
-            self.apart[x] = spans[0]
-        elif not all(nd.array_equal(arrays[0], a, equal_nan=True) for a in arrays[1:]):
-            self.counted.add(x)
-            self.uneven.update([x] if is_uneven else ())
-
-    def _cuts_examples(self, node: Node) -> bool:
-        """Return whether a slice has a bound along the examples, which a few of them may not reach."""
-        if node.record.name not in ("index", "update_slice"):
-            return False
-        arrays = self._arrays(node.inputs[0])
-        if (axis := _example_axis(arrays)) is None:
-            return False
-        few = arrays[0].shape
-        many = nd.broadcast_to(nd.asarray(False), (*few[:axis], _MANY, *few[axis + 1 :]))
-        small, large = (RECORDS["index"].apply([a], node.attrs).size for a in (arrays[0], many))
-        return bool(small * _MANY != large * few[axis])
-
-    def _try(self, node: Node, outputs: list[SDVariable]) -> None:
-        """Sort outputs that depend on examples or on a draw."""
-        spans = {x: _spans(self._arrays(x)) for x in outputs}
-        if not node.record.name.startswith("random_"):  # a draw has no values to keep
-            inputs = [x for x in node.inputs if x in self.apart]
-            columns = min((self.runs[0][x].size // COUNT for x in inputs), default=_COLUMNS)
-            for _ in range(math.ceil(_COLUMNS / max(columns, 1))):
-                if not any(spans.values()):
-                    break
-                runs = self._on_random(node, inputs)
-                for x in outputs:
-                    arrays = [run[x] for run in runs]
-                    spans[x] = [
-                        n for n in _spans(arrays) if n in spans[x] and _falls_apart(arrays, n)
-                    ]
-        self.apart.update({x: found[0] for x, found in spans.items() if found})
-        self.mixed.update(x for x, found in spans.items() if not found)
-
-    def _on_random(self, node: Node, inputs: list[SDVariable]) -> Sequence[Values]:
-        """Run an op with random values for `inputs`; if it refuses those, give the runs on real ones."""
-        runs = [{x: run[x] for x in node.inputs if x in run} for run in self.runs]
-        for x in inputs:
-            like = self.runs[0][x]
-            noise = self.rng.uniform(0.1, 0.9, like.shape)
-            whole = (noise if like.dtype.kind in "fc" else noise < 0.5).astype(like.dtype)
-            for run, real, rows in zip(runs, self.runs, PARTS, strict=True):
-                run[x] = _part(whole, self.apart[x], rows, real[x])
-        try:
-            for run in runs:
-                replay([node], run)
-        except (ValueError, IndexError, ArithmeticError):
-            return self.runs
-        return runs
+    def _follow_map(
+        self, record: Loop, scanned: list[SDVariable], fixed: list[SDVariable]
+    ) -> list[SDVariable] | None:
+        """A loop over the examples that carries nothing, as `vmap` makes, treats each by itself."""
+        given = [self.dependences[x] for x in scanned]
+        found = given[0]
+        for other in given[1:]:
+            found = _join_dependences(found, other)
+        lengths = {x._dims[0] for x in scanned}
+        if not isinstance(found, Rows) or found.axis or found.is_position or len(lengths) > 1:
+            return None
+        # Within a step, the example counts as shared. A size that is made of its values does not.
+        rows = [self.make_variable(x.dtype, x._dims[1:], Whole.SHARED) for x in scanned]
+        known = set(self.shared_sizes)
+        results = self._run(record.bodies[0], [*rows, *fixed])
+        self.shared_sizes = known
+        return [
+            self.make_variable(
+                x.dtype,
+                (*lengths, *x._dims),
+                found if self.dependences[x] is Whole.SHARED else Whole.MIXED,
+            )
+            for x in results
+        ]

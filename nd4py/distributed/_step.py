@@ -14,8 +14,9 @@ from typing import Any
 
 import nd4py as nd
 from nd4py._core.errors import GraphError, ShapeError
+from nd4py.distributed._examples import has_examples
+from nd4py.distributed._mixing import find_row_wise
 from nd4py.distributed._parts import Arrays, Parcel, Part, unchanged
-from nd4py.distributed._rows import SAMPLE, Trial, distinct_rows, has_examples
 from nd4py.ops._reductions import working_dtype
 from nd4py.samediff._graph import SDVariable
 from nd4py.samediff._lowering import Lowering
@@ -61,7 +62,8 @@ class SharedStep(Step):
     def __init__(self, client: Any, sd: nd.SameDiff, *arguments: Any) -> None:
         super().__init__(sd, *arguments)
         self.client, self.sd = client, sd
-        self.tried = 0  # the distinct examples that the cuts were found with
+        self.row_wise: dict[Any, set[SDVariable]] = {}  # by the shapes, less the number of examples
+        self.cut_for: set[SDVariable] | None = None
         self.trained: list[SDVariable] = []
 
     def take(self, feeds: list[nd.NDArray], state: State) -> Outcome:
@@ -75,11 +77,16 @@ class SharedStep(Step):
             raise ShapeError(
                 f"fit: the placeholders' arrays must be equally long and not empty, got the lengths {lengths}"
             )
-        if self.tried < SAMPLE:  # a batch with more to show gets another trial
-            count = len(distinct_rows(given[name] for name in lengths))
-            if count > self.tried:
-                self._cut(given)
-                self.tried = count
+        shapes = {x: given[x.name].shape for x in self.fed}
+        key = tuple(shape[has_examples(x) :] for x, shape in shapes.items())
+        if key not in self.row_wise:
+            row_wise = find_row_wise(self, shapes)
+            self.row_wise[key] = next(
+                (x for x in self.row_wise.values() if x == row_wise), row_wise
+            )
+        if self.row_wise[key] is not self.cut_for:
+            self._cut(self.row_wise[key])
+            self.cut_for = self.row_wise[key]
         values, grads = self._computed(given, max(lengths.values()))
         self.trained = [x for x in self.sources if x.name in grads]
         found = [*(values[x.name] for x in self.outputs), *(grads[x.name] for x in self.trained)]
@@ -89,12 +96,9 @@ class SharedStep(Step):
         rest = iter(feeds[len(self.fed) :])
         return {x: next(rest) for x in self.outputs}, {x: next(rest) for x in self.trained}
 
-    def _cut(self, sample: Arrays) -> None:
+    def _cut(self, row_wise: set[SDVariable]) -> None:
         """Find the front and the head, and send the graph."""
-        row_wise = Trial("fit", self, sample).row_wise
-        ready = {
-            x for node in self.nodes if row_wise.keys() >= {*node.outputs} for x in node.outputs
-        }
+        ready = {x for node in self.nodes if row_wise >= {*node.outputs} for x in node.outputs}
         while True:
             cuts = [x for x in Part(self.outputs, cuts=ready).fed if x._node]
             self.head = Part(self.outputs, [*self.sources, *cuts], self.losses, True, cuts)
@@ -109,7 +113,8 @@ class SharedStep(Step):
         )
         if sum(x._value.size for x in here) > sum(x._value.size for x in self.weights):
             warnings.warn(
-                "fit: most variables come after an op that mixes examples, such as a batch norm, "
+                "fit: most variables come after an op that mixes examples, such as a batch norm "
+                "or an op of your own without declare_row_wise, "
                 f"so this process trains them by itself: {list(_names(here))!s:.200}",
                 stacklevel=2,
             )

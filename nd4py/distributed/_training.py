@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import nd4py as nd
 from nd4py.distributed._chunks import in_rows, is_chunked
 from nd4py.distributed._cluster import client_for_graph
-from nd4py.distributed._rows import has_examples
+from nd4py.distributed._examples import has_examples
 from nd4py.ops._arguments import integer
 from nd4py.samediff._building import own_name
 
@@ -92,7 +92,7 @@ def fit(
 
     def step_of(config: Any, shown: Any, shows_updates: bool) -> Any:
         """The graph's cache holds the step, since each edit clears that."""
-        key = step_of, id(config), shows_updates, *map(id, shown)
+        key = step_of, *SharedStep.make_key(sd, config, shown, shows_updates)
         keys.add(key)
         return sd._queries.get(key) or sd._queries.put(
             key, SharedStep(client, sd, config, shown, shows_updates)
