@@ -122,7 +122,7 @@ ROWS = {
                    Call(X(2, 99), descending=True, head=5), takes=REALS),
     "nd4py.isin": Row(np.isin, Call(cast([[0, 1], [2, 3]]), cast([3, 0, 3])), Call(X(3), X(0)), takes=REALS),
     "nd4py.histogram": Row(lambda edges, x, weights: np.histogram(x * 1, edges, weights=weights)[0],
-                           Call(np.array([-1.5, 0.5, 2.5]), X(4, 9), np.arange(36.0).reshape(4, 9)), takes=REALS),
+                           Call(np.float32([-1.5, 0.5, 2.5]), X(4, 9), np.arange(36.0).reshape(4, 9)), takes=REALS),
     "searchsorted": Row(np.searchsorted, Call(cast([0, 1, 1, 2]), X(3, 7)), Call(cast([0, 1, 1]), X(9), side="right"),
                         Call(X(0), X()), takes=REALS),
 }

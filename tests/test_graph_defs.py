@@ -88,6 +88,7 @@ def test_weights_keep_their_names_and_can_be_trained():
     assert load(DENSE).get_variable("w").variable_type is nd.VariableType.CONSTANT
     sd = load(DENSE, trainable=True)
     assert sd.get_variable("w").variable_type is nd.VariableType.VARIABLE
+    sd.set_loss_variables("y")
     assert sd.calculate_gradients({"x": [[1, 2]]}, "w:0")["w:0"].tolist() == [[1, 2], [1, 2]]
 
 
@@ -145,6 +146,7 @@ def switch():
 def test_only_the_live_side_of_a_switch_runs_and_is_checked():
     sd = load(*switch())
     assert [x.item() for x in sd.output({"x": -1, "p": False}, "m", "m:1").values()] == [7, 1]
+    sd.set_loss_variables("m")
     assert sd.calculate_gradients({"x": 4, "p": True}, "x")["x"] == 0.25
     with pytest.raises(ValueError, match="the log"):
         sd.output({"x": -1, "p": True})

@@ -141,6 +141,7 @@ print(megabytes("VmHWM") - before - (result.nbytes >> 20))
         ("int8", "nd.top_k(x, 3).indices"),
         ("int16", "nd.searchsorted(x, [0.5])"),
         ("int8", "nd.searchsorted([0.5], x)"),
+        ("uint8", "nd.digitize(x, [0, 2])"),
     ],
 )
 def test_no_wide_copy_is_made(dtype, call):

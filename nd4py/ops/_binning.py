@@ -9,6 +9,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, UnsupportedOpError
 from nd4py.ops._arguments import integer, is_sequence, operand, real_number
 from nd4py.ops._arithmetic import maximum, minimum
+from nd4py.ops._dimensions import is_traced
 from nd4py.ops._logic import isfinite, isnan, where
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, ArrayLike, Nd4j, op
@@ -53,6 +54,8 @@ def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> Array:
     table = require(where(falls > 0, backward, bins), turns == 0, turns, "digitize", need)
     side: Side = "left" if right else "right"
     places = search(table, x, side)
+    if not is_traced(falls) and not falls:  # spares two more arrays as large as the result
+        return places
     return where(falls > 0, size(bins) - places, places)
 
 

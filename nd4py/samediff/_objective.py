@@ -6,11 +6,12 @@ import warnings
 from collections.abc import Iterable
 
 from nd4py import loss
+from nd4py._core.arrays.lib import OpFunction
 from nd4py.ops._record import Record, record_of
 from nd4py.samediff._batching import Batched
 from nd4py.samediff._graph import Node, SDVariable, ancestors
 
-_LOSSES = {record_of(getattr(loss, name)) for name in loss.__all__}
+_LOSSES = {record_of(x) for x in vars(loss).values() if isinstance(x, OpFunction)}
 
 
 def _is_loss(record: Record) -> bool:
