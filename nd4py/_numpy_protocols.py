@@ -43,7 +43,7 @@ def _left_to_numpy(function: Any, arguments: tuple[Any, ...], keywords: dict[str
 
     def lend(value: Any) -> Any:
         lent = (
-            value.__array__() if isinstance(value, Operand) else value
+            value.__array__() if isinstance(value, NDArray | Tracer) else value
         )  # a traced value may refuse
         given[id(lent)] = lent, value
         return lent

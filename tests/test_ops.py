@@ -1,6 +1,7 @@
 """The checks that every op gets from its row in `cases.py`."""
 
 import io
+import itertools
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from cases import CASES, OP_CASES, ROWS
 from support import ALL, LAYOUTS, assert_close, assert_same, laid_out
 
 import nd4py as nd
-from nd4py.ops._record import RECORDS
+from nd4py.ops._record import RECORDS, as_tuple
 from nd4py.testing._checks import check_graph_gradients, check_graphs
 
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
@@ -147,6 +148,10 @@ def examples_of(case, dtype):
 
 @every_op
 def test_vmap_matches_a_loop(case):
+    check_vmap(case, case.run)
+
+
+def check_vmap(case, run):
     dtype = (doubles(case) or case.dtypes)[0]
     examples = examples_of(case, dtype)
     count = len(examples)
@@ -158,8 +163,83 @@ def test_vmap_matches_a_loop(case):
         if len({tuple(x.shape for x in found) for found in results}) == 1:
             inputs = [nd.stack(x) if place in mapped else x[0] for place, x in enumerate(examples)]
             axes = [0 if place in mapped else None for place in range(count)]
-            got = nd.vmap(case.run, axes)(*inputs)
+            got = nd.vmap(run, axes)(*inputs)
             assert_all(comparison(case), got, map(nd.stack, zip(*results, strict=True)))
+
+
+def with_axes_from_the_end(case):
+    """Return `case.run` with each axis counted from the end, or None if that changes nothing."""
+    record, inputs, attrs = case.record, case.arrays(case.dtypes[-1]), list(case.attrs)
+    rank = (case.run(*inputs)[0] if record.axes_of_result else inputs[0]).ndim
+    for place, setting in enumerate(record.settings):
+        axes = attrs[place]
+        if setting.name in ("axis", "axes") and axes is not None and rank:
+            axes = [axis % rank - rank for axis in np.ravel(axes).tolist()]
+            attrs[place] = axes[0] if setting.kind == "int" else tuple(axes)
+    return lambda *inputs: as_tuple(record.apply(inputs, tuple(attrs)))
+
+
+AXIS_CASES = [c for c in OP_CASES if {"axis", "axes"} & {p.name for p in c.record.settings}]
+
+
+@pytest.mark.parametrize("case", AXIS_CASES, ids=str)
+def test_negative_axes_mean_the_same_under_vmap(case):
+    run = with_axes_from_the_end(case)
+    inputs = case.arrays((doubles(case) or case.dtypes)[0])
+    assert_all(comparison(case), run(*inputs), case.run(*inputs))
+    check_vmap(case, run)
+    if case.smooth and nd.float64 in case.dtypes:
+        check_composed_derivatives(case, run)
+
+
+def check_composed_derivatives(case, run):
+    """`vmap(grad)`, `jacobian` and `hessian` against loops of `grad`, by the first float input."""
+    inputs = case.arrays(nd.float64)
+    place = next((n for n, x in enumerate(inputs) if x.dtype is nd.float64), None)
+    if place is None or not inputs[place].size:
+        return
+    x, rng = inputs[place], np.random.default_rng(0)
+
+    def flat(x):
+        results = run(*inputs[:place], x, *inputs[place + 1 :])
+        return nd.concat([nd.zeros(1), *(y.real for y in results if y.dtype.kind in "fc")], None)
+
+    def check(got, want):
+        np.testing.assert_allclose(got, want, rtol=1e-7, atol=1e-9 * (1 + np.abs(want).max()))
+
+    weights, direction = nd.array(rng.normal(size=(2, flat(x).size))), rng.normal(size=x.shape)
+    slope = nd.grad(lambda x, w: flat(x) @ w)
+    want = nd.stack([slope(x, w) for w in weights])
+    check(nd.vmap(slope)(nd.stack([x, x]), weights), want)
+    if x.size * weights.size < 50_000:
+        check(nd.tensordot(weights, nd.jacobian(flat)(x), 1), want)
+        curve = nd.hessian(lambda x: flat(x) @ weights[0])(x)
+        along = nd.grad(lambda x: nd.sum(slope(x, weights[0]) * direction))(x)
+        check(nd.tensordot(nd.asarray(direction), curve, x.ndim), along)
+
+
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if c.smooth and c.call is c.row.calls[0]], ids=str
+)
+def test_composed_derivatives(case):
+    if nd.float64 not in case.dtypes:
+        pytest.skip("takes only complex numbers")
+    check_composed_derivatives(case, case.run)
+
+
+@every_case
+def test_results_share_memory_as_in_a_plain_call(case):
+    def scribble(*inputs):
+        results = case.run(*inputs)
+        writable = [hasattr(y, "flags") and y.flags.writeable for y in results]
+        for y in itertools.compress(results, writable):
+            y[...] = 0
+        return writable
+
+    for layout in ("c", "f"):
+        plain, traced = ([x.copy("K") for x in case.arrays(case.dtypes[-1], layout)] for _ in "ab")
+        assert nd.jit(scribble)(*traced) == scribble(*plain)
+        assert_all(assert_same, traced, plain)
 
 
 @every_op

@@ -130,7 +130,7 @@ def ravel(x: ArrayLike, /, order: LikeOrder = "C") -> Array:
     [1, 3, 2, 4]
     """
     flat = _flat("ravel", x, order)
-    return flat.copy() if hasattr(flat, "flags") and not flat.flags.c_contiguous else flat
+    return copied(flat) if hasattr(flat, "flags") and not flat.flags.c_contiguous else flat
 
 
 @method

@@ -22,6 +22,12 @@ from nd4py.samediff._snapshots import scalar_key, snapshot
 from nd4py.samediff._traces import traces
 
 
+def _counts(node: Node) -> bool:
+    """Return whether a node adds or subtracts 1, as a loop's counter does. That needs no check for overflow."""
+    step = node.inputs[-1]._constant
+    return node.record.name in ("add", "subtract") and step is not None and step.item() == 1
+
+
 def replay(
     nodes: Iterable[Node],
     values: dict[SDVariable, Any],
@@ -34,6 +40,8 @@ def replay(
             traces.origin = node.origin
             inputs = [values.get(x, x._constant) for x in node.inputs]
             results = as_tuple(node.record.apply(inputs, node.attrs))
+            if node.outputs[0]._weak and type(results[0]) is SDVariable and not _counts(node):
+                results = (results[0]._graph._check_overflow(node.record, inputs, results[0]),)
             for x, result in zip(node.outputs, results, strict=True):
                 values[x] = adjust(x, result) if adjust else result
     except Exception as error:
@@ -63,7 +71,8 @@ class Subgraph:
 
         steps = []
         for node in self.nodes:
-            steps.append((node.record.key(), node.record.key_of(node.attrs), named(node.inputs)))
+            op = node.record.key(), node.record.key_of(node.attrs), node.outputs[0]._weak
+            steps.append((op, named(node.inputs)))
             for x in node.outputs:
                 places[x] = len(places)
         return tuple(steps), named(self.outputs)

@@ -44,7 +44,7 @@ def _own(x: Any) -> Any:
 
 
 def _owned(grad: Array | None, like: Array) -> Array:
-    return _own(or_zeros(grad, like))
+    return _own(or_zeros(grad, like))  # type: ignore[no-any-return]
 
 
 class _Taped:

@@ -105,6 +105,10 @@ class Graph:
         """Return the outputs as the op's function does: one, or a tuple."""
         raise NotImplementedError
 
+    def _check_overflow(self, record: Record, inputs: list[Any], result: SDVariable) -> SDVariable:
+        """Return the result of an operator on Python numbers, which a plan must not let wrap."""
+        return result
+
     def _find_open_size(self, name: str) -> Any:
         """Return the size that None means in a shape, if the graph's shapes have given out only one such."""
         if len(self._open_sizes) != 1:
@@ -185,7 +189,7 @@ def ancestors(variables: Iterable[SDVariable]) -> list[Node]:
 
 
 class _OpenShape(tuple[Any, ...]):
-    """The shape of a variable of a `SameDiff` graph. It tells the graph which size each None that is taken from it means."""
+    """A shape in a `SameDiff` graph. It tells the graph which size each None that is taken from it means."""
 
     _variable: SDVariable
 

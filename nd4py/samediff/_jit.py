@@ -104,8 +104,9 @@ def _list_static(
 ) -> dict[int | str, Any]:
     """Return the static arguments by place or name."""
     places = {number % len(args) for number in numbers if -len(args) <= number < len(args)}
-    named = {name: kwargs[name] for name in names if name in kwargs}
-    return {**{place: args[place] for place in sorted(places)}, **named}
+    static: dict[int | str, Any] = {place: args[place] for place in sorted(places)}
+    static.update((name, kwargs[name]) for name in names if name in kwargs)
+    return static
 
 
 def _split_static(
@@ -164,7 +165,8 @@ def jit(
     no new trace. Arguments and results may be nested tuples, lists, dicts and dataclasses. Arrays that
     `fun` captures are read at each call, and its writes to them and to its arguments take effect.
     Static arguments stay Python values, and each new value traces again, as does a new binding of
-    a name that `fun` reads. The result's `plan(*args)` gives the `ExecutionPlan`, and `clear_cache()` forgets all plans.
+    a name that `fun` reads. The result's `plan(*args)` gives the `ExecutionPlan`, and
+    `clear_cache()` forgets all plans.
 
     >>> step = nd.jit(lambda x: nd.sum(nd.tanh(x) * 2))
     >>> step(nd.zeros(3))
@@ -183,7 +185,8 @@ def jit(
     plans: PlanCache[CompiledCall] = PlanCache()
 
     def call(args: tuple[Any, ...], kwargs: dict[str, Any], shows: bool) -> Any:
-        function, static, arguments = fun, (), (args, kwargs)
+        static: tuple[Any, ...] = ()
+        function, arguments = fun, (args, kwargs)
         if numbers or names:
             function, static, *rest = _split_static(fun, numbers, names, args, kwargs)
             arguments = tuple(rest)  # type: ignore[assignment]

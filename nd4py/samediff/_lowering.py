@@ -25,17 +25,19 @@ from nd4py.samediff._snapshots import scalar_key, snapshot
 TEMPLATE = record_of(_shapes.template)
 LONG_ROW = 16384  # a fused kernel holds whole rows in the cache only up to this length
 _LARGE_BYTES = 1 << 20  # of a constant
-_MAY_OVERFLOW = {
-    "abs",
-    "add",
-    "bitwise_left_shift",
-    "floor_divide",
-    "multiply",
-    "negative",
-    "pow",
-    "remainder",
-    "subtract",
-}
+_MAY_OVERFLOW = frozenset(
+    (
+        "abs",
+        "add",
+        "bitwise_left_shift",
+        "floor_divide",
+        "multiply",
+        "negative",
+        "pow",
+        "remainder",
+        "subtract",
+    )
+)
 
 
 def _require_exact(x: ArrayLike, estimate: ArrayLike, /, name: str) -> Array:
@@ -159,18 +161,19 @@ class Lowering(Graph):
     def _add_weak(self, record: Record, inputs: list[SDVariable], attrs: Attrs) -> SDVariable:
         """Add an op on Python numbers: apart from its strong twin, and from the input that a shortcut would give."""
         (result,) = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs)).outputs
-        if result.dtype.is_int_type and record.name in _MAY_OVERFLOW:
-            floats = [_shapes.astype(x, DataType.DOUBLE) for x in inputs]
-            if record.name == "bitwise_left_shift":
-                estimate = floats[0] * 2.0 ** _arithmetic.minimum(floats[1], 64)
-            else:
-                estimate = record.apply(floats, attrs)
-            checked = [result, self.adopt(estimate, record.name)]
-            (result,) = self._new_node(
-                _REQUIRE_EXACT, checked, (record.name,), [(result.dtype, ())]
-            ).outputs
+        result = self._check_overflow(record, inputs, result)
         result._weak = True
         return result  # type: ignore[no-any-return]
+
+    def _check_overflow(self, record: Record, inputs: list[Any], result: SDVariable) -> SDVariable:
+        if not result.dtype.is_int_type or record.name not in _MAY_OVERFLOW:
+            return result
+        floats = [_shapes.astype(x, DataType.DOUBLE) for x in inputs]
+        if record.name == "bitwise_left_shift":
+            estimate = floats[0] * 2.0 ** _arithmetic.minimum(floats[1], 64)
+        else:
+            estimate = record.apply(floats, ())
+        return _REQUIRE_EXACT.apply([result, estimate], (record.name,))  # type: ignore[no-any-return]
 
     def _primitive(self, record: Record, inputs: list[SDVariable], attrs: Attrs) -> Any:
         # A broadcast is left unfolded, since ops on its source are cheaper than on its result.

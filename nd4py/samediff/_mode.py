@@ -187,10 +187,11 @@ class TraceMode(DispatchMode):
             if type(x) is not NDArray:
                 variable = x
             values.append(x)
-        if variable is None:
-            result = record.apply(values, attrs)
-        else:
-            result = variable._apply(record, values, attrs, weak)
+        result = (
+            record.apply(values, attrs)
+            if variable is None
+            else variable._apply(record, values, attrs, weak)
+        )
         outputs = result if type(result) is tuple else (result,)
         if not traced and not any(type(x) is SDVariable and x._graph._level for x in outputs):
             return result  # a SameDiff graph's variables stay what they are
@@ -260,7 +261,7 @@ class TraceMode(DispatchMode):
                     else self.trace(target)
                 )
             target._check_writable(name, what)
-            need = f"{what} must have shape"
+            need = f"{what} cannot hold the result, which must have shape"
             writes.append((target, target._fit(self.get_value(result), name, need, broadcasts)))
         for target, value in writes:
             target._write(value)

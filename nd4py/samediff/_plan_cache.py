@@ -47,7 +47,7 @@ class PlanCache(Generic[Entry]):
 
     def put(self, key: Hashable, entry: Entry) -> Entry:
         """Keep an entry, and return it. Its plan, if any, is itself, its first item or its `plan`."""
-        plan = entry[0] if type(entry) is tuple else getattr(entry, "plan", entry)
+        plan = entry[0] if isinstance(entry, tuple) else getattr(entry, "plan", entry)
         sizes = _measure_constants(plan) if type(plan) is Plan else {}
         with _lock:
             self.drop(key)

@@ -106,7 +106,7 @@ class Scope:
 
     def _release_arrays(self, checks: bool) -> None:
         """Give arrays the values that they stand for. One that has none must not be used again."""
-        mode, lost = self.mode, []
+        mode, is_lost, exporters = self.mode, False, []
         for storage in list(mode.storages.values()):
             is_local = storage.level >= self.level
             if not is_local and len(mode.scopes) > 1:
@@ -119,13 +119,13 @@ class Scope:
             if type(storage.value) is NDArray:
                 overwrite(array, storage.value)
             elif not is_local:
-                lost.append(lambda: True)
+                is_lost = True
             else:
                 mark_escaped(array)
                 if (exporter := find_exporter(array)) is not None:
-                    lost.append(weakref.ref(exporter))
-        array = exporter = None
-        if checks and any(is_alive() is not None for is_alive in lost):
+                    exporters.append(weakref.ref(exporter))
+        array = exporter = None  # foreign memory that outlives these is not the function's own
+        if checks and (is_lost or any(alive() is not None for alive in exporters)):
             raise GraphError(
                 f"{self.name}: cannot give a traced value to an array from outside the function, "
                 "got a write to one; return the value instead"

@@ -60,7 +60,8 @@ def vmap(
                 leaves[place] = require_shape(x, sized(resized(x, 0, size)), "vmap", need)
         if size is None:
             raise ValueError("vmap: needs an argument to map over, or axis_size, got neither")
-        flags, structures = [axis is not None for axis in axes], []
+        flags = [axis is not None for axis in axes]
+        structures: list[Any] = []
 
         def flat(values: list[Any]) -> list[Any]:
             with PureScope("vmap") as scope:

@@ -1,0 +1,256 @@
+"""A compiled function sees the present state of all that it takes from outside, and seldom traces again."""
+
+import functools
+import random
+import types
+
+import numpy as np
+import pytest
+
+import nd4py as nd
+
+USES = {
+    "product": lambda x, w: x @ w,
+    "view": lambda x, w: x * w.T[1:2],
+    "derived": lambda x, w: x + (w * 2).sum(),
+    "element": lambda x, w: x * w[0, 1],
+    "number": lambda x, w: x * float(w[0, 1]),
+    "choice": lambda x, w: x if w.max() > 1.5 else -x,
+    "mask": lambda x, w: x[: len(x[w[0] > 1.5])].sum(),
+    "copy": lambda x, w: x + nd.array([w[0], w[1]]),
+    "result": lambda x, w: w,
+    "NumPy": lambda x, w: x * np.linalg.norm(w),
+    "loop": lambda x, w: nd.fori_loop(0, 2, lambda i, h: nd.tanh(h @ w / 99) + w[0], x),
+    "start of a loop": lambda x, w: nd.scan(lambda c, v: (c + v, None), w[0], x)[0],
+    "gradient": lambda x, w: nd.grad(lambda v: nd.sum(v * v * x))(w),
+    "vmap": lambda x, w: nd.vmap(lambda row: row @ x)(w),
+    "composed op": lambda x, w: x + nd.nn.softmax(w),
+}
+
+
+def over_numpy(shape):
+    return nd.asarray(np.ones(shape))
+
+
+@pytest.mark.parametrize("size", [3, 40])
+@pytest.mark.parametrize("make", [nd.ones, np.ones, over_numpy])
+@pytest.mark.parametrize("name", USES)
+def test_a_captured_array_is_read_at_each_call(name, make, size):
+    w, x, use = make((size, size)), nd.linspace(0, 1, size), USES[name]
+    compiled = nd.jit(lambda x: use(x, w))
+    for turn in range(4):
+        np.testing.assert_allclose(compiled(x), use(x, w), rtol=1e-12)
+        w[0, turn % 3] += 1
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda w: w.fill(2),
+        lambda w: w.T[::-1].__setitem__(..., 2),
+        lambda w: nd.add(w, w, out=w),
+        lambda w: w.__setitem__(w > 0, 2),
+        lambda w: np.asarray(w).fill(2),
+        lambda w: np.from_dlpack(w).fill(2),
+        nd.jit(lambda w: w.fill(2)),
+    ],
+)
+def test_packed_weights_follow_each_kind_of_write(write):
+    w, x = nd.ones((40, 40)), nd.ones((8, 40))
+    compiled = nd.jit(lambda x: x @ w)
+    assert compiled(x)[0, 0] == 40
+    write(w)
+    assert compiled(x)[0, 0] == 80
+
+
+@pytest.mark.parametrize(
+    ("make", "use", "most"),
+    [
+        (nd.ones, "x * w[0]", 2),
+        (nd.ones, "x @ w", 2),
+        (nd.ones, "x + (w**2).sum()", 2),
+        (over_numpy, "x @ w", 1),
+        (np.ones, "w.T @ x + nd.dot(x, w) * w.shape[0] * len(w)", 1),
+    ],
+)
+def test_changing_arrays_do_not_trace_again_and_again(make, use, most):
+    scope = {"nd": nd, "w": make((40, 40)), "traces": []}
+    function = eval(f"lambda x: (traces.append(1), {use})[1]", scope)
+    compiled, x = nd.jit(function), nd.ones(40)
+    for _ in range(5):
+        scope["w"] += 1
+        got = compiled(x)
+    assert len(scope["traces"]) <= most
+    np.testing.assert_allclose(got, function(x))
+
+
+@pytest.mark.parametrize("make", [nd.zeros, np.zeros])
+def test_a_captured_array_is_written_at_each_call(make):
+    count, total = make(1), nd.zeros((2, 2))
+
+    def step(x):
+        count[0] += 1
+        total[0] += x * count
+        return total.sum()
+
+    compiled = nd.jit(step)
+    assert [compiled(nd.ones(2)) for _ in range(3)] == [2, 6, 12]
+    assert (count.tolist(), total.tolist()) == ([3], [[6, 6], [0, 0]])
+
+
+def test_an_argument_that_is_also_captured():
+    w = nd.zeros(2)
+    step = nd.jit(lambda x: (x.__iadd__(1), w.sum())[1])
+    assert [step(nd.zeros(2)), step(w), step(w), step(nd.zeros(2))] == [0, 2, 4, 4]
+
+
+def test_arrays_that_the_function_makes_start_anew():
+    def step(x):
+        total = nd.asarray(np.zeros(2))
+        total += x
+        return total
+
+    compiled = nd.jit(step)
+    assert [compiled(nd.ones(2)).tolist() for _ in range(2)] == [[1, 1]] * 2
+
+
+RATE = 1.0
+
+
+def scale(x):
+    return x * RATE
+
+
+class Model:
+    gain = 1.0
+
+    def __init__(self):
+        self.layers, self.calls, self.history = [{"w": nd.ones(1)}], 0, []
+
+    @property
+    def bias(self):
+        return self.layers[0].get("b", 0.0)
+
+    def __call__(self, x):
+        self.calls += 1
+        self.history.append(x.shape)
+        for layer in self.layers:
+            x = x * layer["w"]
+        return scale(x) * self.gain + self.bias
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model, patch: patch.setitem(globals(), "RATE", 3.0),
+        lambda model, patch: patch.setitem(globals(), "scale", lambda x: 3 * x),
+        lambda model, patch: patch.setattr(Model, "gain", 3.0),
+        lambda model, patch: setattr(model, "gain", 3.0),
+        lambda model, patch: setattr(model, "layers", [{"w": 3}]),
+        lambda model, patch: model.layers.append({"w": 3}),
+        lambda model, patch: model.layers[0].update(w=nd.full(1, 3)),
+        lambda model, patch: model.layers[0].update(b=2),
+    ],
+)
+@pytest.mark.parametrize(
+    "compile",
+    [
+        nd.jit,
+        lambda model: nd.jit(model.__call__),
+        lambda model: nd.jit(lambda x: model(x)),
+        lambda model: nd.jit(nd.vmap(functools.partial(Model.__call__, model))),
+        lambda model: functools.partial(nd.jit(Model.__call__, static_argnums=0), model),
+    ],
+)
+def test_a_new_binding_traces_again(compile, change, monkeypatch):
+    model, x = Model(), nd.ones((1, 1))
+    compiled = compile(model)
+    assert (compiled(x), compiled(x), model.calls) == (1, 1, 1)
+    change(model, monkeypatch)
+    assert (compiled(x), compiled(x), model.calls) == (3, 3, 2)
+
+
+def test_what_the_function_does_not_read_is_free_to_change():
+    settings, options, counts = {"rate": 2.0, "step": 0}, types.SimpleNamespace(a=1, b=1), [0]
+
+    @nd.jit
+    def step(x):
+        counts[0] += 1
+        return x * settings["rate"] * options.a
+
+    for turn in range(3):
+        settings.update(step=turn, rate=4.0 / 2)
+        options.b = turn
+        assert step(1.0) == 2
+    assert counts == [1]
+
+
+def test_state_that_the_function_changes_and_reads():
+    clock = 0
+
+    @nd.jit
+    def tick(x):
+        nonlocal clock
+        clock += 1
+        return x * clock
+
+    assert [tick(1) for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_graph_that_changes_under_a_compiled_function():
+    sd = nd.SameDiff()
+    w, x = sd.var("w", 1.0), sd.placeholder("x", nd.float64, (None,))
+    y = (x * w).rename("y")
+    nd.loss.mean_squared_error(x * 2, y)
+    run = nd.jit(lambda x: sd.output({"x": x}, "y")["y"] + sd.output({"x": [1]}, "y")["y"])
+    assert run(nd.ones(1)) == 2
+    sd.fit({"x": [1.0]}, updater=nd.train.Sgd(0.5))
+    assert run(nd.ones(1)) == 4
+    w.set_array(5)
+    assert run(nd.ones(1)) == 10
+    sd.replace_arg("y", 1, x)
+    assert run(nd.ones(1)) == 2
+
+
+def test_a_generator_that_is_seeded_inside_starts_anew():
+    def draw(x):
+        rng = nd.random.default_rng(3)
+        noise = rng.normal(size=4) + rng.spawn(1)[0].random(4)
+        return nd.nn.dropout(x + noise, rng=rng)
+
+    want, x = draw(nd.zeros(4)).tolist(), nd.zeros((2, 4))
+    compiled = nd.jit(draw)
+    assert [compiled(x[0]).tolist() for _ in range(2)] == nd.vmap(draw)(x).tolist() == [want] * 2
+    assert nd.scan(lambda _, row: (None, draw(row)), None, x)[1].tolist() == [want] * 2
+
+
+def test_other_generators_go_on():
+    ours, theirs = nd.random.default_rng(0), np.random.default_rng(0)
+    for draw in (
+        lambda: nd.random.default_rng().random(),
+        lambda: ours.spawn(1)[0].random(),
+        lambda: theirs.random(),
+        lambda: np.random.rand(),
+        lambda: random.random(),
+    ):
+        compiled = nd.jit(draw)
+        assert compiled() != compiled()
+
+
+def test_a_generator_as_an_argument_gives_the_plain_numbers():
+    def draw(x, rng):
+        x = x + rng.normal(size=5)
+        rng.shuffle(x)
+        return x + rng.choice(5, p=nd.nn.softmax(x)) + rng.dirichlet([1, 2])[0]
+
+    compiled, x = nd.jit(draw), nd.zeros(5)
+    for seed in (0, 1):
+        first, second = nd.random.default_rng(seed), nd.random.default_rng(seed)
+        for _ in range(2):
+            np.testing.assert_allclose(compiled(x, first), draw(x, second))
+
+
+def test_traced_probabilities_are_checked():
+    rng = nd.random.default_rng(0)
+    with pytest.raises(ValueError, match=r"choice: p must sum to 1, got 2"):
+        nd.jit(lambda p: rng.choice(2, p=p))(nd.ones(2))
