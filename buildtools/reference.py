@@ -96,7 +96,9 @@ def function_reference() -> str:
         values = {name: getattr(namespace, name) for name in namespace.__all__}
         prefix = shown_name(namespace)
         functions = {
-            f"{prefix}.{k}": v for k, v in values.items() if callable(v) and not isinstance(v, type)
+            f"{prefix}.{k}": v
+            for k, v in values.items()
+            if callable(v) and not isinstance(v, type | nd.DataType)
         }
         if namespace is nd.random:
             methods = inspect.getmembers(nd.random.Generator, inspect.isfunction)

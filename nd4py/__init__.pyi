@@ -25,7 +25,6 @@ from nd4py._core.constructors import ascontiguousarray as ascontiguousarray
 from nd4py._core.constructors import copy as copy
 from nd4py._core.constructors import frombuffer as frombuffer
 from nd4py._core.cpu import get_num_threads as get_num_threads
-from nd4py._core.cpu import release_memory as release_memory
 from nd4py._core.cpu import set_num_threads as set_num_threads
 from nd4py._core.cpu import show_config as show_config
 from nd4py._core.descriptor import LongShapeDescriptor as LongShapeDescriptor
@@ -128,6 +127,7 @@ from nd4py.samediff import hessian as hessian
 from nd4py.samediff import jacobian as jacobian
 from nd4py.samediff import jit as jit
 from nd4py.samediff import jvp as jvp
+from nd4py.samediff import release_memory as release_memory
 from nd4py.samediff import scan as scan
 from nd4py.samediff import tree_map as tree_map
 from nd4py.samediff import value_and_grad as value_and_grad

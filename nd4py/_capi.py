@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import REQUIRED
+from nd4py._core.dtypes import DataType
 from nd4py._core.embedding import lib
 from nd4py._core.errors import UnsupportedOpError
 from nd4py.ops._record import RECORDS, Record, function_of
@@ -43,7 +44,7 @@ def _public_function(name: str) -> Callable[..., Any] | None:
         found = None if re.search(r"(^|\.)_", name) else operator.attrgetter(name)(nd)
     except AttributeError:
         return None
-    return found if callable(found) and not isinstance(found, type) else None
+    return found if callable(found) and not isinstance(found, type | DataType) else None
 
 
 def _attrs(record: Record, settings: Mapping[str, Any]) -> tuple[Any, ...] | None:

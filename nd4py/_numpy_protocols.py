@@ -41,10 +41,12 @@ def _left_to_numpy(function: Any, arguments: tuple[Any, ...], keywords: dict[str
     numpy = sys.modules["numpy"]
     given: dict[int, tuple[Any, Any]] = {}  # by the id of what NumPy gets: that, and the original
 
+    # Many functions need only an array's methods. A ufunc would hand a tracer back to us.
+    is_ufunc = isinstance(getattr(function, "__self__", None), numpy.ufunc)
+    converted = (NDArray, Tracer) if is_ufunc else NDArray
+
     def lend(value: Any) -> Any:
-        lent = (
-            value.__array__() if isinstance(value, NDArray | Tracer) else value
-        )  # a traced value may refuse
+        lent = value.__array__() if isinstance(value, converted) else value
         given[id(lent)] = lent, value
         return lent
 

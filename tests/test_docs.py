@@ -16,7 +16,7 @@ PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in (*NAMESPACES, nd.ops)
     for name in module.__all__
-    if callable(getattr(module, name))
+    if callable(getattr(module, name)) and not isinstance(getattr(module, name), nd.DataType)
 }
 
 

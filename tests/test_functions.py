@@ -34,7 +34,7 @@ PUBLIC = [
     value
     for namespace in NAMESPACES
     for _, value, _ in origins(namespace)
-    if callable(value) and not isinstance(value, type)
+    if callable(value) and not isinstance(value, type | nd.DataType)
 ]
 
 

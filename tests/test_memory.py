@@ -45,6 +45,8 @@ USES = {
     )(1.0),
     "custom_vjp": nd.grad(lambda a: doubled(a).sum()),
     "jvp": lambda a: nd.jvp(summed, (a,), (a,)),
+    "vjp": lambda a: nd.vjp(written, a)[1](1.0),
+    "hessian": lambda a: nd.hessian(lambda x: summed(x * a))(1.0),
     "vmap": lambda a: nd.vmap(written)(a.reshape(2, -1)),
     "vmap of a loop": lambda a: nd.vmap(summed)(a.reshape(2, -1)),
     "jit": nd.jit(summed),
@@ -56,7 +58,8 @@ USES = {
 def count_large_arrays():
     """Arrays are not the collector's, so this finds those that its objects refer to."""
     arrays = {id(x): x for x in gc.get_referents(*gc.get_objects()) if type(x) is nd.NDArray}
-    return sum(x.size >= 1234 and x.size % 1234 == 0 and all(x.strides) for x in arrays.values())
+    large = (x for x in arrays.values() if x.size and not x.size % 1234 and all(x.strides))
+    return sum(x.dtype is nd.float64 for x in large)
 
 
 @pytest.mark.parametrize("name", USES)
@@ -109,7 +112,9 @@ def test_folding_never_grows_a_large_constant():
     weights = sd.constant("w", nd.ones((1000, 1000), nd.int8)).astype(nd.float32) * 0.5
     y = sd.placeholder("x", nd.float32, (None, 1000)) @ weights
     feeds = {"x": nd.ones((1, 1000), nd.float32)}
-    held = sum(x.nbytes for x in sd.plan(feeds, y)._plan.slots if type(x) is nd.NDArray)
+    held = sum(
+        x.nbytes for x in sd.plan(feeds, y)._plan.slots if type(x) is nd.NDArray and all(x.strides)
+    )
     assert (held, y.eval(feeds)[0, 0]) == (1_000_004, 500)
 
 

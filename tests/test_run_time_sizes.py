@@ -81,3 +81,14 @@ def test_a_traced_size_is_checked():
         nd.jit(nd.zeros)(-2)
     with pytest.raises(nd.DataTypeError, match="a size must be one integer, got float64"):
         nd.jit(nd.zeros)(2.0)
+
+
+def test_none_from_a_shape_is_that_size_in_a_reshape():
+    sd = nd.SameDiff()
+    x, y = sd.placeholder("x", nd.float32, (None, None, 3)), sd.placeholder("y", nd.int8, (None,))
+    assert (x.shape, repr(y.shape)) == ((None, None, 3), "(None,)")
+    rows = x.reshape(-1, 3).reshape(x.shape[1], -1)
+    assert rows.eval({"x": nd.ones((2, 5, 3))}).shape == (5, 6)
+    assert y.reshape(y.shape[0], 1).eval({"y": [1, 2]}).shape == (2, 1)
+    with pytest.raises(nd.GraphError, match=r"reshape: None .* got 2 that it could mean"):
+        x.reshape(y.shape[0], -1)

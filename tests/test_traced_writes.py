@@ -59,6 +59,7 @@ def by_methods(x):
 def with_numpys_functions(x):
     y = np.sin(x) + np.ones(4)
     np.multiply(y, x, out=y)
+    np.transpose(y)[0] += np.shape(x)[0]
     return np.concatenate([y, np.where(x > 0, x, 0)])
 
 
@@ -196,6 +197,12 @@ def test_jit_writes_to_arguments_of_any_layout_and_overlap(make):
         arguments = ([x[first::step][:3], x[second::step][:3]] for x in (memory, twin))
         assert compiled(*next(arguments)) == shift(*next(arguments))
         assert memory.tolist() == twin.tolist()
+
+
+def test_jit_writes_to_an_array_that_it_has_to_convert():
+    x = np.zeros(2, ">f8")
+    nd.jit(lambda x: x.fill(3))(x)
+    assert x.tolist() == [3, 3]
 
 
 def test_jit_refuses_a_read_only_argument_after_a_writable_one():

@@ -45,10 +45,13 @@ def _is_random_source(value: Any) -> bool:
 
 
 def _save_states(sources: Iterable[Any]) -> list[bytes]:
+    """Return the states of these generators, and of the global ones that exist."""
     with import_lock:
         import pickle
 
-    return list(map(pickle.dumps, sources))
+    modules = map(sys.modules.get, ("random", "numpy.random"))
+    shared = [module.random.__self__ for module in modules if module and hasattr(module, "random")]
+    return list(map(pickle.dumps, [*sources, *shared]))
 
 
 class Bindings:
@@ -65,8 +68,7 @@ class Bindings:
         self._reads_any_attribute = False
         self._foreign: dict[int, tuple[NDArray, NDArray, set[Site | None]]] = {}
         self._imports: list[tuple[Site, NDArray]] = []
-        modules = filter(None, map(sys.modules.get, ("random", "numpy.random")))
-        self._random = [module.random.__self__ for module in modules if hasattr(module, "random")]
+        self._random: list[Any] = []
         self._waiting: deque[tuple[Any, Use]] = deque((root, _ANYWHERE) for root in roots)
         while self._waiting:
             self._visit(*self._waiting.popleft())

@@ -71,12 +71,10 @@ class Captures(Scope):
         finally:
             self.mode.captures, self.mode.read_level = None, 0
 
-    def add_argument(self, feed: SDVariable, array: NDArray | None) -> Tracer:
-        """Return the tracer for the next argument. `array` is what this call passes, if that is known."""
+    def add_argument(self, feed: SDVariable, array: NDArray) -> Tracer:
+        """Return the tracer for the next argument, for which this call passes `array`."""
         storage = Storage(feed, 0, array)
         self.arguments[storage] = len(self.arguments)
-        if array is None:
-            return Tracer._of(storage)
         storage.is_traced = True
         self.mode.shared.append(storage)
         tracer = Tracer._of(storage, is_scalar(array), get_strides(array))
@@ -84,11 +82,8 @@ class Captures(Scope):
         return tracer
 
     def note_write(self, storage: Storage) -> None:
-        if storage.array is None:
-            raise GraphError(
-                f"{self.name}: the function must not write to its arguments, got a write to one; write to a copy"
-            )
-        self.written[storage] = storage.array
+        if storage.array is not None:
+            self.written[storage] = storage.array
 
     def has(self, holder: NDArray) -> bool:
         """Return whether memory is older than the trace, and not one of the function's own arrays."""

@@ -117,6 +117,7 @@ class CompiledCall:
         )
         self._guards = [*self._bindings, *(guard for _, guard in self._pins)]
         own = [x for x in arrays if x is not None]
+        self._places = [place for place, x in enumerate(arrays) if x is not None]
         self._shared = [*self._captured, *(x for x, _ in self._pins)]
         self._layout = layout_signature(own + self._shared) if captures.uses_layout else None
         self.is_reusable = not bindings.drew_numbers()
@@ -173,13 +174,22 @@ class CompiledCall:
         """Return the function's result, and make its writes to `arguments` and to what it captured."""
         results = self.plan.run(self.list_feeds(arrays, leaves))
         if self.has_effects:
-            self._apply_effects(results, arrays, arguments)
+            self._apply_effects(results, arrays, leaves, arguments)
         return unflatten(self._structure, results)
 
-    def _apply_effects(self, results: list[NDArray], arrays: list[NDArray], arguments: Any) -> None:
+    def _apply_effects(
+        self, results: list[NDArray], arrays: list[NDArray], leaves: Sequence[Any], arguments: Any
+    ) -> None:
         first, last = self._counts
         for target, value in zip(self._targets, results[last:], strict=True):
-            overwrite(arrays[target] if isinstance(target, int) else target, value)
+            if not isinstance(target, int):
+                overwrite(target, value)
+            elif (leaf := leaves[self._places[target]]) is arrays[target] or arrays[
+                target
+            ].base is not None:
+                overwrite(arrays[target], value)
+            else:  # another library's array that had to be copied, such as a big-endian one
+                leaf[...] = value
         if self._changes:
             pairs = zip(results[first:last], self._numbers, strict=True)
             items = unflatten(

@@ -81,6 +81,9 @@ class _Taped:
             return _own(self.tape.unwrap(value))
         return leaf
 
+    def __del__(self) -> None:
+        self.tape._close()  # its nodes refer to it
+
     def pull(self, grads: Sequence[Array | None], again: bool = True) -> Gradients:
         """Return the inputs' gradients for those of the outputs."""
         return self.tape.gradients(zip(self.results, grads, strict=True), self.watched, again)

@@ -44,7 +44,7 @@ def function_plans(function: Callable[..., Any]) -> Plans:
     def trace(specs: tuple[Spec, ...], volatile: list[NDArray] | None) -> Compiled:
         graph = Lowering()
         with tracing(graph), Captures(name, graph, Bindings([function]), volatile) as captures:
-            result = function(*[captures.add_argument(graph.feed(*spec), None) for spec in specs])
+            result = function(*[captures.mode.wrap(graph.feed(*spec)) for spec in specs])
             results = get_values([as_operand(x, f"{name}: the result") for x in flatten(result)[0]])
         if captures.written:
             raise GraphError(

@@ -6,6 +6,7 @@ those values, so the one backward walk computes at once, builds a graph, or feed
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -44,6 +45,10 @@ class Tape(Wrapping):
     def _close(self) -> None:
         super()._close()
         self._nodes.clear()
+
+    def clear_after(self, owner: object) -> None:
+        """Let go of the recorded values as soon as `owner`, which may walk the tape again, is dropped."""
+        weakref.finalize(owner, self._close).atexit = False
 
     def _value_of(self, variable: SDVariable, what: str) -> Any:
         value = variable._value
@@ -132,9 +137,12 @@ def linearised(
     watched = [tape.watch(x) if needed else x for x, needed in zip(inputs, needs, strict=True)]
     with tracing(tape):
         results = function(watched)
-    return list(map(tape.unwrap, results)), lambda grads: tape.gradients(
-        zip(results, grads, strict=True), watched, again=True
-    )
+
+    def pullback(grads: Sequence[Array | None]) -> Gradients:
+        return tape.gradients(zip(results, grads, strict=True), watched, again=True)
+
+    tape.clear_after(pullback)
+    return list(map(tape.unwrap, results)), pullback
 
 
 def or_zeros(grad: Array | None, like: Array) -> Array:
