@@ -6,9 +6,13 @@ import contextlib
 from typing import IO, Any, Literal, cast
 
 from nd4py._core.arrays.lib import NDArray, as_operand
-from nd4py._core.errors import GraphError
+from nd4py._core.errors import FormatError, GraphError
 from nd4py.formats import _npy, _npz
 from nd4py.formats._files import File, name_of, path_of, read_up_to, writing
+
+
+class _EndOfFile(FormatError, EOFError):
+    """As in NumPy, an `EOFError` ends a loop over arrays that were saved one after another."""
 
 
 def _values(value: Any, what: str) -> NDArray:
@@ -101,6 +105,10 @@ def load(
     ) as stream:
         what = f"load: {name_of(stream)}"
         start = bytes(read_up_to(stream, len(_npy.MAGIC)))
+        if not start:
+            raise _EndOfFile(
+                f"{what} must be in NumPy's format, got an empty file or the end of one"
+            )
         if start.startswith(_npz.SIGNATURES):
             if not (hasattr(stream, "seekable") and stream.seekable()):
                 raise ValueError(f"{what} is an .npz archive, which needs a file that can seek")

@@ -15,6 +15,7 @@ from nd4py.formats._npy import write_array
 from nd4py.formats._npz import SIGNATURES, damage_reported, read_member
 from nd4py.ops._shapes import broadcast_to
 from nd4py.samediff._graph import SDVariable, VariableType, ancestors
+from nd4py.samediff._model_info import ModelInfo
 from nd4py.samediff._named import NamedGraph
 from nd4py.samediff._traces import Origin
 
@@ -55,6 +56,35 @@ def _kind(x: SDVariable) -> str:
     return x._role or x.variable_type.name.lower()
 
 
+def _describe_model(graph: NamedGraph, writer: Writer) -> Json:
+    info = graph._model_info.translate(writer.numbers)
+    defaults = filter(graph._model_info.has_default, graph._model_info.inputs)
+    return {
+        "inputs": list(info.inputs),
+        "defaults": [[writer.numbers[x], writer.shape(x)] for x in defaults],
+        "size_names": list(info.size_names.items()),
+        "folded": list(info.folded),
+        "metadata": info.metadata,
+    }
+
+
+def _open_sizes(reader: Reader, defaults: Json) -> None:
+    for number, shape in defaults:
+        x, dims = reader.value(number), reader.dims(shape)
+        if x._value is None or any(0 <= a != b for a, b in zip(dims, x._dims, strict=True)):
+            raise ValueError(f"a default must be a stored variable of shape {shape}, got {x!r}")
+        x._dims = dims
+
+
+def _read_model(reader: Reader, entry: Json) -> ModelInfo:
+    names = {
+        reader.value(number): [n and checked(n, str, "a name") for n in own]
+        for number, own in entry["size_names"]
+    }
+    inputs, folded = (dict.fromkeys(map(reader.value, entry[key])) for key in ("inputs", "folded"))
+    return ModelInfo(inputs, names, folded, checked(entry["metadata"], dict, "metadata"))
+
+
 def _describe(graph: NamedGraph, arrays: _Arrays, with_state: bool) -> Json:
     writer = Writer(arrays.store)
     leaves = [x for x in graph.variables() if x._node is None]
@@ -76,6 +106,7 @@ def _describe(graph: NamedGraph, arrays: _Arrays, with_state: bool) -> Json:
         "gradients": [[numbers[x], numbers[y]] for x, y in graph._gradients.items()],
         "rng": None if graph._rng is None else graph._rng.state,
         "training": arrays.state(graph._training_state if with_state else {}),
+        **({"model": _describe_model(graph, writer)} if any(graph._model_info) else {}),
     }
 
 
@@ -166,6 +197,8 @@ class _Loader:
         index, reader = self.index(), Reader(graph, self.fetch)
         for entry in index["sources"]:
             self.source(graph, reader, entry)
+        if "model" in index:
+            _open_sizes(reader, index["model"]["defaults"])
         for entry in index["nodes"]:
             node = reader.node(entry)
             node.origin = Origin(node.origin.file, node.origin.line, node.outputs[0])
@@ -186,6 +219,8 @@ class _Loader:
                 raise ValueError("an update must be of a stored variable, and in its type")
             graph._updates[reader.value(x)] = reader.value(y)
         graph._gradients = {reader.value(x): reader.value(y) for x, y in index["gradients"]}
+        if "model" in index:
+            graph._model_info = _read_model(reader, index["model"])
         if index["rng"] is not None:
             graph.rng.state = index["rng"]
         if with_state:

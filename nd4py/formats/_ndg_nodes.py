@@ -107,17 +107,19 @@ class Writer:
             array = (
                 None if len(entries) < inputs else x._value if x._constant is None else x._constant
             )
-            shape = [
-                n if n >= 0 else self.symbols.setdefault(n, f"n{len(self.symbols)}")
-                for n in x._dims
-            ]
             entries.append(
-                {"dtype": str(x.dtype), "shape": shape}
+                {"dtype": str(x.dtype), "shape": self.shape(x)}
                 if array is None
                 else {"array": self.store(array)}
             )
             self.numbers[x] = len(self.numbers)
         return entries
+
+    def shape(self, x: SDVariable) -> Json:
+        """Return the sizes, with text for each that is not known."""
+        return [
+            n if n >= 0 else self.symbols.setdefault(n, f"n{len(self.symbols)}") for n in x._dims
+        ]
 
     def nodes(self, nodes: Iterable[Node]) -> list[Json]:
         """Return nodes, whose inputs must have been numbered."""
@@ -177,11 +179,12 @@ class Reader:
             variable._constant = array
         else:
             dtype = as_data_type(checked(entry["dtype"], str, "dtype"), "dtype")
-            variable = SDVariable._make(self.graph, dtype, self._dims(entry["shape"]))
+            variable = SDVariable._make(self.graph, dtype, self.dims(entry["shape"]))
         self.values.append(variable)
         return variable
 
-    def _dims(self, shape: Json) -> Dims:
+    def dims(self, shape: Json) -> Dims:
+        """Return a shape as dims, in which equal text is one symbol."""
         sizes = [n for n in checked(shape, list, "shape") if not isinstance(n, str)]
         if len(shape) > RANK_LIMIT or not all(
             0 <= checked(n, int, "a size") < 1 << 63 for n in sizes

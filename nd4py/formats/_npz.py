@@ -85,14 +85,16 @@ class Archive(Mapping[str, NDArray]):
         return list(self._members)
 
     def __getitem__(self, name: str) -> NDArray:
-        if name not in self._members:
+        if name not in self:
             raise KeyError(f"{self._what} has the arrays {self.files}, got {name!r}")
         if self._zip.fp is None:
             raise ValueError(f"{self._what} must be open to read {name!r}, got a closed archive")
-        return read_member(self._zip, self._members[name], f"{self._what}, array {name!r},")
+        return read_member(
+            self._zip, self._members.get(name, name), f"{self._what}, array {name!r},"
+        )
 
     def __contains__(self, name: object) -> bool:
-        return name in self._members
+        return name in self._members or name in self._members.values()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._members)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray
@@ -12,6 +12,7 @@ from nd4py._core.errors import DataTypeError, FormatError
 from nd4py.formats._arrays import _values
 from nd4py.formats._files import File, describe, name_of, opened, write_all, writing
 
+_DEEPEST = 100
 _TYPES = {
     "BOOL": DataType.BOOL,
     "I8": DataType.BYTE,
@@ -30,12 +31,32 @@ _TYPES = {
 }
 
 
+def _flatten(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Yield each array with its keys joined by dots, as PyTorch names parameters."""
+    if depth > _DEEPEST:
+        raise ValueError(
+            f"save_safetensors: may nest {_DEEPEST} deep, got more or a cycle at {name!r:.60}"
+        )
+    if isinstance(value, list | tuple) and any(isinstance(part, Mapping) for part in value):
+        value = {str(place): part for place, part in enumerate(value)}
+    if not isinstance(value, Mapping):
+        yield name, value
+        return
+    for key, part in value.items():
+        if not isinstance(key, str) or key == "__metadata__":
+            raise ValueError(
+                f"save_safetensors: a name must be a string but '__metadata__', got {key!r}"
+            )
+        yield from _flatten(part, f"{name}.{key}" if depth else key, depth + 1)
+
+
 def save_safetensors(
     file: File, arrays: Mapping[str, Any], metadata: Mapping[str, str] | None = None
 ) -> None:
     """Write arrays by name in the safetensors format, to a binary file or atomically to a path.
 
-    The format has all our types but complex128. `metadata` is text for the file's header.
+    The format has all our types but complex128. `metadata` is text for the file's header. Nested dicts,
+    and lists of dicts, give names such as "layers.0.gain".
 
     >>> import io
     >>> file = io.BytesIO()
@@ -56,9 +77,9 @@ def save_safetensors(
     ):
         raise TypeError(f"{what}: metadata must be a dict of strings, got {metadata!r}")
     specs, alive = {}, []  # a spec holds only an address
-    for name, value in arrays.items():
-        if not isinstance(name, str) or name == "__metadata__":
-            raise ValueError(f"{what}: a name must be a string but '__metadata__', got {name!r}")
+    for name, value in _flatten(arrays, ""):
+        if name in specs:
+            raise ValueError(f"{what}: each array needs its own name, got {name!r} twice")
         array = _values(value, f"{what}: {name}")
         if array.dtype not in _TYPES.values():
             raise DataTypeError(

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal, get_args
 
+from nd4py._core.arrays.lib import as_operand
 from nd4py._core.errors import ShapeError
 from nd4py.nn._arguments import Layout, each_axis, floats, has_channels_last, spatial_axes
+from nd4py.nn._nearest import SMALL_IMAGE, is_power_of_two, resize_nearest
 from nd4py.ops import _reductions
 from nd4py.ops._activations import working_floats
-from nd4py.ops._arguments import integer
+from nd4py.ops._arguments import integer, known_size
 from nd4py.ops._creation import arange
 from nd4py.ops._dimensions import copied, sized, sizes_of
 from nd4py.ops._record import Array, ArrayLike, op
 from nd4py.ops._shapes import SECOND, cast
 from nd4py.ops._shapes import size as size_of
+from nd4py.ops._sizes import size as length_of
 from nd4py.ops._types import float64, int64
+from nd4py.samediff._flow_tracing import branch
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -37,6 +42,9 @@ Coordinates = Literal[
 Rounding = Literal["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
 Mode = Literal["nearest", "nearest-exact", "linear", "cubic", "area"]
 Sizes = int | Sequence[int | None]
+Targets = dict[
+    int, tuple[Array, Any]
+]  # for each axis a vector of its new length, and a scale or None
 
 
 def _resize_grad(
@@ -69,18 +77,52 @@ def resize_axis(
     """
 
 
-def _resized(x: Array, name: str, targets: dict[int, tuple[Array, Any]], **settings: Any) -> Array:
-    """Resize each axis to the length of a vector, with a scale or None."""
+def _resized(x: Array, name: str, targets: Targets, resize_one: Callable[..., Array]) -> Array:
+    """Resize each axis by `resize_one(images, axis, like, scale)`."""
     order = list(targets)
     if order and not 0 <= targets[order[-1]][0]._dims[0] < x._dims[order[-1]]:
         order.reverse()  # the innermost axis costs most, so it goes while the images are small
     y = working_floats(name, "x", x)
     for axis in order:
-        y = resize_axis(y, targets[axis][0], name, axis, scale=targets[axis][1], **settings)
+        y = resize_one(y, axis, *targets[axis])
     return cast(y, x.dtype) if order else copied(x)
 
 
-def _to_sizes(name: str, what: str, sizes: Sizes, axes: range) -> dict[int, tuple[Array, Any]]:
+def _average_areas(name: str, x: Array, axis: int, like: Array, _scale: Any) -> Array:
+    return resize_axis(x, like, name, axis, "area")
+
+
+def _pick_pixels(
+    centres: bool, is_small: Any, x: Array, axis: int, like: Array, scale: Any
+) -> Array:
+    old, new = x._dims[axis], like._dims[0]
+    ratio = new / old if scale is None and min(old, new) > 0 else scale
+    if old and not is_power_of_two(ratio):
+        return resize_nearest(x, axis, like, scale, centres, is_small)
+    coordinates: Coordinates = "tf_half_pixel_for_nn" if centres else "asymmetric"
+    return resize_axis(x, like, "resize", axis, "nearest", coordinates, scale)
+
+
+def _interpolate(
+    mode: Filter, align_corners: bool, antialias: bool, x: Array, axis: int, like: Array, scale: Any
+) -> Array:
+    def run(scale: Any) -> list[Array]:
+        corners = align_corners and not antialias
+        coordinates: Coordinates = "align_corners" if corners else "half_pixel"
+        settings = "floor", -0.5 if antialias else -0.75, antialias, antialias
+        return [resize_axis(x, like, "resize", axis, mode, coordinates, scale, *settings)]
+
+    if align_corners and antialias:  # PyTorch then takes the corners' ratio, but places by centres
+        old, new = known_size("resize", x, axis), known_size("resize", like, 0)
+        return run(None if old == new else (new - 1) / (old - 1) if min(old, new) > 1 else 1e9)[0]
+    if align_corners or scale is None or not 1 < scale < 2 or (mode == "cubic" and not antialias):
+        return run(None if align_corners else scale)[0]
+    # An axis whose size stays is copied, which the ratio of the sizes does.
+    stays = as_operand(length_of(like, 0) == length_of(x, axis), "resize")
+    return branch("resize", stays, [lambda _: run(scale), lambda _: run(None)], [])[0]
+
+
+def _to_sizes(name: str, what: str, sizes: Sizes, axes: range) -> Targets:
     pairs = zip(axes, each_axis(name, what, sizes, len(axes)), strict=True)
     return {axis: (sized([integer(name, what, n, 1)]), None) for axis, n in pairs if n is not None}
 
@@ -132,18 +174,14 @@ def resize(
         targets = _to_sizes(name, "size", size, axes)
     else:
         pairs = zip(axes, each_axis(name, "scale", scale, len(axes)), strict=True)
-        targets = {axis: (_scaled(x, axis, s), None if align_corners else s) for axis, s in pairs}
-    nearest = {"nearest": "asymmetric", "nearest-exact": "tf_half_pixel_for_nn"}
-    return _resized(
-        x,
-        name,
-        targets,
-        mode="nearest" if mode in nearest else mode,
-        coordinates=nearest.get(mode, "align_corners" if align_corners else "half_pixel"),
-        cubic_coefficient=-0.5 if antialias else -0.75,
-        antialias=antialias,
-        exclude_outside=antialias,
-    )
+        targets = {axis: (_scaled(x, axis, s), s) for axis, s in pairs}
+    if mode == "area":
+        return _resized(x, name, targets, partial(_average_areas, name))
+    if mode in ("linear", "cubic"):
+        return _resized(x, name, targets, partial(_interpolate, mode, align_corners, antialias))
+    lengths = (length_of(targets[a][0], 0) if a in targets else length_of(x, a) for a in axes)
+    is_small = len(axes) == 2 and sum(lengths) <= SMALL_IMAGE
+    return _resized(x, name, targets, partial(_pick_pixels, mode == "nearest-exact", is_small))
 
 
 def global_avg_pool(x: ArrayLike, /, *, keepdims: bool = False, layout: Layout = "NCHW") -> Array:
@@ -164,7 +202,7 @@ def _adaptive(rank: int, x: ArrayLike, sizes: Sizes, layout: Layout) -> Array:
     targets = _to_sizes(name, "output_size", sizes, axes)
     if targets and all(like._dims == (1,) for like, _ in targets.values()):
         return _reductions.mean(x, tuple(targets), keepdims=True)
-    return _resized(x, name, targets, mode="area")
+    return _resized(x, name, targets, partial(_average_areas, name))
 
 
 def adaptive_avg_pool1d(x: ArrayLike, /, output_size: Sizes, *, layout: Layout = "NCW") -> Array:

@@ -24,6 +24,7 @@ from nd4py.samediff._graph import (
     new_symbol,
     outputs_as_returned,
 )
+from nd4py.samediff._model_info import ModelInfo
 from nd4py.samediff._planning import PlanCache
 from nd4py.samediff._snapshots import snapshot
 from nd4py.samediff._traces import Origin
@@ -63,6 +64,7 @@ class Building(Graph):
         self._suffixes: dict[str, int] = {}
         self._op_names: set[str] = set()
         self._foreign_ops: Counter[str] = Counter()  # the node types of an imported model
+        self._model_info = ModelInfo({}, {}, {}, {})
         self._scope = ""
         self._losses: list[SDVariable] = []
         self._outputs: list[SDVariable] = []
@@ -189,7 +191,7 @@ class Building(Graph):
         return dict(self._variables)
 
     def inputs(self) -> list[str]:
-        """Return the names of the placeholders."""
+        """Return the names of the placeholders. A model's input that has a default is not among them."""
         return [x.name for x in self.variables() if x.variable_type is VariableType.PLACEHOLDER]
 
     def rename_variable(self, old: Name, new: str) -> None:
@@ -298,6 +300,11 @@ class Building(Graph):
             )
         return self._special("key", DataType.UINT64, (4,))
 
+    def _takes_feed(self, caller: str, x: SDVariable) -> bool:
+        if self._model_info.has_default(x):
+            return caller != "fit" or x not in {*self._trainable(), *self._updates}
+        return x.variable_type is VariableType.PLACEHOLDER
+
     def _trainable(self) -> list[SDVariable]:
         stored = (x for x in self.variables() if x._value is not None and x._role != "frozen")
         return [x for x in stored if x.dtype.is_fp_type and x not in self._updates]
@@ -314,6 +321,6 @@ class Building(Graph):
             raise GraphError(
                 f"set_array: needs a VARIABLE, got the {variable.variable_type.name} {variable.name!r}"
             )
-        variable._value[...] = fitted(
-            value, variable, f"set_array: the value for {variable.name!r}"
-        )
+        # An input with a default may have open sizes, but its array has not.
+        like = SDVariable._make(self, variable.dtype, variable._value.shape)
+        variable._value[...] = fitted(value, like, f"set_array: the value for {variable.name!r}")

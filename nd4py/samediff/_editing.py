@@ -44,6 +44,7 @@ class Editing(Building):
             {twins[x]: twins[y] for x, y in part.items()}
             for part in (self._gradients, self._updates)
         )
+        other._model_info = self._model_info.translate(twins)
         other._training = None if self._training is None else twins[self._training]
         other._training_state, other._rng = copy.deepcopy((self._training_state, self._rng))
         return other
@@ -56,6 +57,7 @@ class Editing(Building):
     def convert_to_constant(self, *names: Any) -> None:
         """Fix stored variables at their current values, so that they are not trained and plans fold them."""
         variables = self._of_type("convert_to_constant", names, VariableType.VARIABLE)
+        self._fix_sizes(variables)
         for x in variables:
             x._constant, x._value, x._role = snapshot(x._value), None, ""
             self._updates.pop(x, None)
@@ -63,11 +65,19 @@ class Editing(Building):
         self._queries.clear()
 
     def convert_to_variable(self, *names: Any) -> None:
-        """Make constants trainable."""
-        variables = self._of_type("convert_to_variable", names, VariableType.CONSTANT)
-        with self._editing(variables):
+        """Make constants trainable, and likewise the defaults of a model's inputs.
+
+        A constant that an import has read, such as the scales of a resize, is refused.
+        """
+        chosen = list(map(self.get_variable, unpacked(names)))
+        variables = self._of_type("convert_to_variable", (chosen,), VariableType.CONSTANT)
+        self._model_info.check_not_folded("convert_to_variable", variables)
+        defaults = list(filter(self._model_info.has_default, chosen))
+        with self._editing([*variables, *defaults]):
             for x in variables:
                 x._value, x._constant, x._role = asarray(x._constant, copy=True), None, ""
+            for x in defaults:
+                x._dims, x._role = x._value.shape, ""
 
     convert_to_constants = convert_to_constant
     convert_to_variables = convert_to_variable
@@ -87,6 +97,10 @@ class Editing(Building):
                 raise GraphError(
                     f"convert_data_types: needs a placeholder or a stored array, got {x!r}"
                 )
+        folded = (x for x in wanted if x in self._model_info.folded)
+        self._model_info.check_not_folded(
+            "convert_data_types", (x for x in folded if not _survives(x._constant, wanted[x]))
+        )
         with self._editing(list(wanted)):
             for x, dtype in wanted.items():
                 _retype(x, dtype)
@@ -125,6 +139,13 @@ class Editing(Building):
         inputs = list(node.inputs)
         inputs[index] = self.get_variable(new)
         self._rewire(node, inputs, node.attrs)
+
+    def _fix_sizes(self, variables: Sequence[SDVariable]) -> None:
+        """Give the inputs with open sizes among stored variables the shapes of their defaults."""
+        if inputs := [x for x in variables if x._dims != x._value.shape]:
+            with self._editing(inputs):
+                for x in inputs:
+                    x._dims = x._value.shape
 
     def _maker(self, caller: str, name: Name) -> Node:
         variable = self.get_variable(name)
@@ -254,6 +275,12 @@ class Editing(Building):
 
 def _state(x: SDVariable) -> tuple[Any, ...]:
     return x._dtype, x._dims, x._constant, x._value, x._role
+
+
+def _survives(array: Any, dtype: Any) -> bool:
+    """Return whether a cast keeps every value."""
+    back = cast(cast(array, dtype), array.dtype)
+    return bool(((back == array) | (array != array)).all())
 
 
 def _retype(x: SDVariable, dtype: Any) -> None:

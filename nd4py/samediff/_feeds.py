@@ -57,7 +57,7 @@ def _traced_feed(value: SDVariable, variable: SDVariable, what: str) -> Any:
 
 
 def fed_arrays(name: str, given: Mapping[str, Any], sources: list[SDVariable]) -> list[NDArray]:
-    """Return the array for each placeholder and trainable variable of a plan."""
+    """Return the array for each placeholder and stored variable of a plan. A feed overrides a default."""
     missing = [x.name for x in sources if x._value is None and x.name not in given]
     if missing:
         raise GraphError(
@@ -67,7 +67,7 @@ def fed_arrays(name: str, given: Mapping[str, Any], sources: list[SDVariable]) -
         (_traced_feed if type(given[x.name]) is SDVariable else fitted)(
             given[x.name], x, f"{name}: placeholder {x.name!r}"
         )
-        if x._value is None
+        if x._value is None or (x._name in given and x.same_diff._takes_feed(name, x))
         else x._value
         for x in sources
     ]

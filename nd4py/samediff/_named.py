@@ -11,7 +11,7 @@ from nd4py.ops._shapes import filled_like
 from nd4py.samediff import _control_flow
 from nd4py.samediff._building import Name, own_name, unpacked
 from nd4py.samediff._editing import Editing
-from nd4py.samediff._graph import SDVariable, VariableType, ancestors, is_continuous, no_attribute
+from nd4py.samediff._graph import SDVariable, ancestors, is_continuous, no_attribute
 from nd4py.samediff._inspection import ExecutionPlan
 from nd4py.samediff._listing import GraphOp, summary
 from nd4py.samediff._queries import Query
@@ -215,7 +215,7 @@ class NamedGraph(Editing):
     def _placeholder_name(self, caller: str, key: Name, fed: Container[str] = ()) -> str:
         known = self._variables
         found = known.get(own_name(key, known)) if isinstance(key, str) else self.get_variable(key)
-        if found is None or found.variable_type is not VariableType.PLACEHOLDER:
+        if found is None or not self._takes_feed(caller, found):
             raise GraphError(
                 f"{caller}: can feed only the placeholders {self.inputs()}, got {key!r}"
             )

@@ -10,10 +10,12 @@ from nd4py._core.arrays.lib import NDArray, Operand
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py.formats._foreign import values
 from nd4py.formats._foreign.nodes import ForeignNode
+from nd4py.formats._foreign.statistics import find_source, find_statistics
 from nd4py.formats._foreign.tables import Converter, UsersConverter, is_users_mistake
+from nd4py.ops._dimensions import is_traced
 from nd4py.ops._shapes import astype
 from nd4py.samediff._building import own_name
-from nd4py.samediff._graph import SDVariable, ancestors
+from nd4py.samediff._graph import Node, SDVariable, ancestors
 from nd4py.samediff._named import NamedGraph
 
 NESTING_LIMIT = 32  # of subgraphs and functions
@@ -99,6 +101,17 @@ def unsupported_error(heading: str, nodes: Mapping[str, Iterable[str]]) -> Unsup
     return error
 
 
+def _mark_sizing_constants(nodes: Iterable[Node]) -> None:
+    """Shape rules read constants too, and converters build on the sizes that they give."""
+    for node in nodes:
+        constants = [x for x in node.inputs if x._constant is not None]
+        if constants and node.record.kernel is not None and node.record.is_built_in:
+            specs = node.record.infer([(x.dtype, x._dims) for x in node.inputs], node.attrs)
+            for x, (_, dims) in zip(node.outputs, specs, strict=True):
+                if any(a < 0 <= b for a, b in zip(dims, x._dims, strict=True)):
+                    values.mark_folded(x)
+
+
 class Import:
     """Fills `graph`. `names` are those of the model's tensors, and `what` begins each error."""
 
@@ -112,6 +125,7 @@ class Import:
         self.graph, self.what, self.converters = graph, what, converters
         self.names = graph._op_names = set(names)  # no generated name takes one of them
         self.unsupported: dict[str, dict[str, None]] = {}  # node names by reason
+        self.statistics: set[SDVariable] = set()  # that the model's ops declare as such
 
     def refuse(self, op_type: str, name: str, reason: Any = "") -> Refused:
         """Note a node that cannot be imported, and return the exception that skips what needs it."""
@@ -145,6 +159,10 @@ class Import:
             raise self.refuse(node.op_type, node.name, f"cannot honour the attribute {shown}")
         return list(found) if type(found) in (list, tuple) else [found]
 
+    def mark_statistics(self, inputs: Iterable[Any]) -> None:
+        """Keep the arrays behind these inputs of a node from being trained."""
+        self.statistics.update(filter(is_traced, map(find_source, inputs)))
+
     def constant(self, name: str, array: NDArray) -> SDVariable:
         """Add an array that nobody else holds, without a copy."""
         variable = SDVariable._make(self.graph, array.dtype, array.shape)
@@ -161,7 +179,7 @@ class Import:
         if self.graph.has_variable(name):
             raise FormatError(f"{self.what} must give each tensor one source, got {name!r} twice")
         try:
-            found = None if value.dtype.is_fp_type else values.known(value, weights=False)
+            found = values.fold(value)
         except _MISTAKES as error:
             raise FormatError(f"{self.what} is not valid: tensor {name!r}: {error}") from error
         if isinstance(value, NDArray) or found is not None:
@@ -186,6 +204,8 @@ class Import:
         }
         graph._variables = {name: x for name, x in graph._variables.items() if x in kept}
         graph._op_names = set()
+        _mark_sizing_constants(graph._nodes)
+        graph._model_info = graph._model_info.translate({x: x for x in graph.variables()})
         if self.unsupported:
             error = unsupported_error(
                 f"{self.what} has ops that nd4py cannot import", self.unsupported
@@ -197,12 +217,14 @@ class Import:
     def make_trainable(self, stored: Iterable[SDVariable]) -> None:
         """Make variables of the float arrays among `stored` that the outputs read when they run.
 
-        Others, such as the scales of a resize, were read at import, so changing them would do nothing.
+        Normalisation statistics stay as they are, and so does what the import has read.
         """
         outputs = list(map(self.graph.get_variable, self.graph.outputs()))
-        read = {*outputs, *(x for node in ancestors(outputs) for x in node.inputs)}
+        nodes = ancestors(outputs)
+        weights = {*outputs, *(x for node in nodes for x in node.inputs)}
+        weights -= {*self.statistics, *find_statistics(nodes), *self.graph._model_info.folded}
         self.graph.convert_to_variable(
-            [x for x in stored if x in read and x.ndim and x.dtype.is_fp_type]
+            [x for x in stored if x in weights and x.ndim and x.dtype.is_fp_type]
         )
 
     def _misspelt_keys(self) -> list[str]:

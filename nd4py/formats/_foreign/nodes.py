@@ -7,7 +7,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import REQUIRED, NDArray
 from nd4py._core.errors import FormatError, UnsupportedOpError
-from nd4py.formats._foreign.values import elements, known
+from nd4py.formats._foreign.values import elements, fix_defaults, known
 
 
 class ForeignNode:
@@ -52,6 +52,7 @@ class ForeignNode:
             if default is REQUIRED:
                 raise FormatError(f"needs input {place}, got {len(self.inputs)} inputs")
             return default  # type: ignore[no-any-return]
+        fix_defaults(self.inputs[place])
         value = known(self.inputs[place])
         if value is None:
             raise UnsupportedOpError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray
@@ -20,6 +21,8 @@ from nd4py.samediff._traces import untraced
 _LARGEST = 1 << 20  # elements of a value that is worth computing to be known
 _MOST_ELEMENTS = 1 << 16
 _FEW = 64
+_DEPTH = 16
+_PICKS = record_of(take), record_of(_shapes.index)
 _SAME_ELEMENTS = frozenset(
     map(record_of, (_shapes.reshape, _shapes.reshape_like, _shapes.expand_dims, _shapes.squeeze))
 )
@@ -41,11 +44,61 @@ def forget() -> None:
 
 
 def known(x: Any, weights: bool = True) -> NDArray | None:
-    """Return the value of `x` if constants and known sizes decide it.
+    """Return the value of `x` if constants and known sizes decide it. Those constants are then folded.
 
     Without `weights`, nothing may depend on a float array, which the user may yet train.
     """
+    value = _evaluate(x, weights)
+    if value is not None:
+        mark_folded(x)
+    return value
 
+
+def mark_folded(x: Any) -> None:
+    """Note that the graph relies on the present values of the constants behind `x`."""
+    for source in _sources(x):
+        if not source._graph._level:
+            source.same_diff._model_info.folded[source] = None
+
+
+def fix_defaults(x: Any) -> None:
+    """Make constants of the inputs behind `x` that have defaults, for an op that must know its value now."""
+    for source in _sources(x):
+        if source._value is not None:
+            source._constant, source._value, source._role = source._value, None, ""
+            source._dims = source._constant.shape
+            forget()
+
+
+def _sources(x: Any) -> Iterator[SDVariable]:
+    """Yield the variables without a node on whose values `x` depends."""
+    pending, seen = [x], set()
+    while pending:
+        x = outer_of(pending.pop())
+        if isinstance(x, SDVariable) and x not in seen:
+            seen.add(x)
+            if x._node is None:
+                yield x
+            else:
+                shapes = range(len(x._node.inputs))[x._node.record.shape_only]
+                pending += [y for place, y in enumerate(x._node.inputs) if place not in shapes]
+
+
+def fold(x: Any) -> NDArray | None:
+    """Return the value of shape arithmetic if it is known, as a fixed size is among open ones."""
+    if x.dtype.is_fp_type:
+        return None
+    value, node = known(x, weights=False), getattr(x, "_node", None)
+    if value is not None or node is None or node.record not in _PICKS:
+        return value
+    items = _traced_back(x, _DEPTH, lambda y: _evaluate(y, False))
+    if items is None or any(isinstance(n, SDVariable) for n in items):
+        return None
+    _traced_back(x, _DEPTH, lambda y: known(y, False))  # marks the constants
+    return asarray(items, x.dtype).reshape(x._dims)  # type: ignore[return-value]
+
+
+def _evaluate(x: Any, weights: bool) -> NDArray | None:
     def found(x: Any) -> Any:
         if isinstance(x, NDArray):
             return x
@@ -106,19 +159,21 @@ def elements(x: Any) -> list[Any]:
 
     It looks through the ops with which models put shapes together. The length must be known.
     """
-    found = _traced_back(x, 16)
-    if found is None:
-        flat = _shapes.reshape(x, -1)
-        if len(flat) > _MOST_ELEMENTS:
-            raise ValueError(
-                f"a list of sizes or axes must have at most {_MOST_ELEMENTS}, got {len(flat)}"
-            )
-        found = [flat[place] for place in range(len(flat))]
-    return found
+    found = _traced_back(x, _DEPTH, known)
+    return _split(x) if found is None else found
 
 
-def _traced_back(x: Any, depth: int) -> list[Any] | None:
-    value, x = known(x), outer_of(x)
+def _split(x: Any) -> list[Any]:
+    flat = _shapes.reshape(x, -1)
+    if len(flat) > _MOST_ELEMENTS:
+        raise ValueError(
+            f"a list of sizes or axes must have at most {_MOST_ELEMENTS}, got {len(flat)}"
+        )
+    return [flat[place] for place in range(len(flat))]
+
+
+def _traced_back(x: Any, depth: int, read: Callable[[Any], Any]) -> list[Any] | None:
+    value, x = read(x), outer_of(x)
     if value is not None:
         return value.reshape(-1).tolist()  # type: ignore[no-any-return]
     node, alone = x._node, None if x.ndim else [x]
@@ -127,15 +182,16 @@ def _traced_back(x: Any, depth: int) -> list[Any] | None:
     record, first = node.record, node.inputs[0]
     widens = record is record_of(_shapes.astype) and x.dtype.is_int_type and x.dtype.width >= 4
     if record in _SAME_ELEMENTS or (widens and first.dtype.is_int_type):
-        return _traced_back(first, depth - 1) or alone
+        return _traced_back(first, depth - 1, read) or alone
     if record is record_of(_shapes.concat):
-        return [n for part in node.inputs for n in _traced_back(part, depth - 1) or elements(part)]
-    is_take = record is record_of(take) and known(node.inputs[1]) is not None
+        parts = (_traced_back(part, depth - 1, read) or _split(part) for part in node.inputs)
+        return [n for part in parts for n in part]
+    is_take = record is record_of(take) and read(node.inputs[1]) is not None
     if first.ndim == 1 and (is_take or record is record_of(_shapes.index)):
-        items = _traced_back(first, depth - 1)
+        items = _traced_back(first, depth - 1, read)
         if items is not None:
             places = record.apply(
-                [asarray(range(len(items))), *map(known, node.inputs[1:])], node.attrs
+                [asarray(range(len(items))), *map(read, node.inputs[1:])], node.attrs
             )
             return [items[place] for place in places.reshape(-1).tolist()]
     return alone

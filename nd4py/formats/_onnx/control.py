@@ -1,4 +1,4 @@
-"""ONNX's branches, loops, sequences and optionals."""
+"""ONNX's branches, loops and optionals."""
 
 from __future__ import annotations
 
@@ -8,25 +8,19 @@ from nd4py._core.arrays.lib import Operand, asarray
 from nd4py._core.errors import DataTypeError, ShapeError, UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.values import known
-from nd4py.formats._onnx.shapes import cut
+from nd4py.formats._onnx.ranks import branch_by_rank, settle_ranks
+from nd4py.formats._onnx.sequences import Layout
 from nd4py.formats._onnx.table import converts
-from nd4py.ops._arguments import known_size
 from nd4py.ops._axes import flip, moveaxis
 from nd4py.ops._dimensions import sized, sizes_of
-from nd4py.ops._joining import stack
-from nd4py.ops._shapes import concat, reshape, squeeze
+from nd4py.ops._shapes import reshape
 from nd4py.samediff._flow_tracing import Values, branch, loop
 
 
-class TensorSequence(list[Any]):
-    """A sequence of tensors, whose length the import knows."""
-
-
 def _tensors(values: Values) -> Values:
+    values = settle_ranks(values)
     if not all(isinstance(x, Operand) for x in values):
-        raise UnsupportedOpError(
-            "a branch or a loop must pass on tensors, got a sequence or an optional"
-        )
+        raise UnsupportedOpError("must pass on tensors here, got a sequence or an optional")
     return values
 
 
@@ -36,20 +30,22 @@ def _if(node: ForeignNode) -> Any:
     value = known(flag, weights=False)
     if value is not None:
         return bodies[bool(value)]([])
+    flag, layout = reshape(flag, ()), Layout()
+    functions = [lambda *_, body=body: _tensors(layout.flatten(body([]))) for body in bodies]
     try:
-        return branch(
-            "If",
-            reshape(flag, ()),
-            [lambda _, body=body: _tensors(body([])) for body in bodies],
-            [],
-        )
-    except (ShapeError, DataTypeError) as error:
+        try:
+            results = branch("If", flag, functions, [])
+        except ShapeError:
+            results = branch_by_rank(flag, functions)
+    except DataTypeError as error:
         raise UnsupportedOpError(f"{error}; input_shapes may decide the condition") from None
+    return layout.unflatten(results)
 
 
 @converts("Loop")
 def _loop(node: ForeignNode) -> Any:
-    body, start = node.attribute("body"), _tensors(node.inputs[2:])
+    body, layout, states = node.attribute("body"), Layout(), len(node.inputs[2:])
+    start = _tensors(layout.flatten(node.inputs[2:]))
     limit, flag = (None if x is None else reshape(x, ()) for x in (node.input(0), node.input(1)))
 
     def goes_on(count: Any, holds: Any) -> Any:
@@ -59,13 +55,14 @@ def _loop(node: ForeignNode) -> Any:
         return holds if limit is None else holds & (count < limit)
 
     def step(carried: Values, _rows: Values, _fixed: Values) -> tuple[Values, Values]:
-        holds, *results = _tensors(body(carried[1:]))
-        count, holds = carried[1] + 1, reshape(holds, ())
-        return [goes_on(count, holds), count, holds, *results[: len(start)]], results[len(start) :]
+        holds, *results = body([*carried[1:3], *layout.unflatten(carried[3:])])
+        count, holds = carried[1] + 1, reshape(_tensors([holds])[0], ())
+        after = _tensors(layout.flatten(results[:states]))
+        return [goes_on(count, holds), count, holds, *after], _tensors(results[states:])
 
     first = asarray(0), asarray(True) if flag is None else flag
     last, stacks = loop("Loop", step, [goes_on(*first), *first, *start])
-    return [*last[3:], *stacks]
+    return [*layout.unflatten(last[3:]), *stacks]
 
 
 @converts("Scan")
@@ -107,61 +104,6 @@ def _scan(node: ForeignNode) -> Any:
     return scanned(inputs)
 
 
-def _position(node: ForeignNode, place: int, default: int, beyond: int = 0) -> int:
-    position, length = int(node.constant(place, default)), len(node.inputs[0])
-    if not -length <= position < length + beyond:
-        raise IndexError(f"the position must be within a sequence of {length}, got {position}")
-    return position + length if position < 0 else position
-
-
-converts("SequenceConstruct")(lambda node: TensorSequence(node.inputs))
-converts("SequenceEmpty")(lambda node: node._ignore("dtype") or TensorSequence())
-converts("SequenceLength")(lambda node: asarray(len(node.inputs[0])))
-converts("SequenceAt")(lambda node: node.inputs[0][_position(node, 1, 0)])
 converts("Optional")(lambda node: node._ignore("type") or [node.input(0)])
 converts("OptionalHasElement")(lambda node: asarray(node.input(0) is not None))
 converts("OptionalGetElement", "Identity")(lambda node: [node.inputs[0]])
-
-
-@converts("SequenceInsert")
-def _insert(node: ForeignNode) -> Any:
-    items = node.inputs[0]
-    place = _position(node, 2, len(items), beyond=1)
-    return TensorSequence([*items[:place], node.inputs[1], *items[place:]])
-
-
-@converts("SequenceErase")
-def _erase(node: ForeignNode) -> Any:
-    items, place = node.inputs[0], _position(node, 1, -1)
-    return TensorSequence([*items[:place], *items[place + 1 :]])
-
-
-@converts("SequenceMap")
-def _map(node: ForeignNode) -> Any:
-    body, length = node.attribute("body"), len(node.inputs[0])
-    calls = [
-        body([x[n] if isinstance(x, TensorSequence) else x for x in node.inputs])
-        for n in range(length)
-    ]
-    return [
-        TensorSequence(results[place] for results in calls) for place in range(body.output_count)
-    ]
-
-
-@converts("ConcatFromSequence")
-def _joined(node: ForeignNode) -> Any:
-    return (stack if node.attribute("new_axis") else concat)(node.inputs[0], node.attribute("axis"))
-
-
-@converts("SplitToSequence")
-def _split(node: ForeignNode) -> Any:
-    x, axis, keeps = node.inputs[0], node.attribute("axis"), node.attribute("keepdims")
-    if node.input(1) is not None and node.inputs[1].ndim:
-        return TensorSequence(cut(x, axis, node._elements(1)))
-    if x._dims[axis] < 0:
-        raise UnsupportedOpError("the size of the axis must be known; see input_shapes")
-    step, length = int(node.constant(1, 1)), known_size("SplitToSequence", x, axis)
-    parts = cut(x, axis, [min(step, length - start) for start in range(0, length, step)])
-    return TensorSequence(
-        parts if keeps or node.input(1) is not None else [squeeze(x, axis) for x in parts]
-    )

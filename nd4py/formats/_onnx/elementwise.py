@@ -8,7 +8,7 @@ from typing import Any
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py.formats._foreign.nodes import ForeignNode
-from nd4py.formats._onnx.table import TABLE, converts, either, number
+from nd4py.formats._onnx.table import TABLE, as_double, converts, either, number, wide
 from nd4py.ops import _bits
 from nd4py.ops._activations import softmax
 from nd4py.ops._arithmetic import add, maximum, minimum
@@ -18,7 +18,7 @@ from nd4py.ops._logic import where
 from nd4py.ops._onnx_types import onnx_type
 from nd4py.ops._record import Array
 from nd4py.ops._reductions import working_dtype
-from nd4py.ops._rounding import fmod
+from nd4py.ops._rounding import copysign, fmod
 from nd4py.ops._scans import cumulative_sum
 from nd4py.ops._shapes import cast, expand_dims, filled_like
 from nd4py.ops._types import finfo
@@ -59,13 +59,35 @@ def _modulo(node: ForeignNode) -> Array:
 @converts("Pow")
 def _power(node: ForeignNode) -> Array:
     x, exponent = node.inputs
-    if x.dtype.is_fp_type:  # an integer exponent would widen it
-        return cast(x ** cast(exponent, working_dtype(x.dtype)), x.dtype)
     if exponent.dtype.is_fp_type:
-        return cast(cast(x, DataType.DOUBLE) ** exponent, x.dtype)
-    exponent = cast(exponent, DataType.LONG)
-    whole = x ** cast(abs(exponent), x.dtype)
-    return where((exponent < 0) & (abs(x) != 1), 0, whole)
+        return cast((wide(x) if x.dtype.is_fp_type else as_double(x)) ** wide(exponent), x.dtype)
+    is_odd = (exponent & 1) == 1
+    if x.dtype.is_fp_type:  # a large exponent is even once it is a float
+        rounded = cast(exponent, working_dtype(x.dtype))
+        y = wide(x) ** rounded
+        return cast(y * where(is_odd & (rounded % 2 == 0), copysign(1, wide(x)), 1), x.dtype)
+    # A negative exponent leaves something of 1 and -1 only, so only its parity counts.
+    is_negative = exponent < 0
+    count = where(is_negative, exponent & 1, exponent)
+    whole = cast(cast(x, DataType.UINT64) ** cast(count, DataType.UINT64), x.dtype)
+    return where(is_negative & (abs(x) != 1), 0, whole)
+
+
+@converts("PRelu")
+def _parametric_relu(node: ForeignNode) -> Array:
+    x, slope = node.inputs
+    return where(x < 0, x * slope, x)
+
+
+@converts("Shrink")
+def _shrink(node: ForeignNode) -> Array:
+    x, bias, limit = node.inputs[0], node.attribute("bias"), node.attribute("lambd")
+    real = wide(x) if x.dtype.is_fp_type else as_double(x)
+    if x.dtype.is_int_type and bias.is_integer():  # exact, also beyond the integers of float64
+        y, bias = x, cast(asarray(int(bias)), x.dtype)
+    else:
+        y = real
+    return cast(where(real < -limit, y + bias, where(real > limit, y - bias, 0)), x.dtype)
 
 
 @converts("BitShift")
@@ -74,10 +96,18 @@ def _shift(node: ForeignNode) -> Array:
     return node._choice("direction", directions)(*node.inputs)
 
 
-for _name, _combine in (("Max", maximum), ("Min", minimum), ("Sum", add)):
+for _name, _combine in (("Max", maximum), ("Min", minimum)):
     converts(_name)(lambda node, combine=_combine: functools.reduce(combine, node.inputs))  # type: ignore[misc]
-converts("Mean")(lambda node: functools.reduce(add, node.inputs) / len(node.inputs))
 converts("Erf")(lambda node: cast(TABLE.by_record(node), node.inputs[0].dtype))
+
+
+@converts("Sum", "Mean")
+def _add_all(node: ForeignNode) -> Array:
+    first, count = node.inputs[0], len(node.inputs)
+    if node.op_type == "Sum" and count <= 2:  # it has no step between
+        return functools.reduce(add, node.inputs)
+    total = functools.reduce(add, map(as_double, node.inputs))
+    return cast(total / count if node.op_type == "Mean" else total, first.dtype)
 
 
 @converts("IsInf")
@@ -115,7 +145,9 @@ def _dropout(node: ForeignNode) -> Any:
         lambda: _draws.random_uniform(key, x, DataType.FLOAT) >= rate,
         lambda: filled_like(x, 1, kind),
     )
-    return either(training, lambda: cast(where(kept, x / (1 - rate), 0), x.dtype), lambda: x), kept
+    return either(
+        training, lambda: cast(where(kept, wide(x) / (1 - rate), 0), x.dtype), lambda: x
+    ), kept
 
 
 @converts("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")

@@ -8,7 +8,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError, UnsupportedOpError
 from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py.formats._foreign.nodes import ForeignNode
-from nd4py.formats._onnx.table import converts, number
+from nd4py.formats._onnx.table import converts, number, wide
 from nd4py.nn._sequences import reverse_sequence
 from nd4py.ops._arguments import integer
 from nd4py.ops._creation import arange, positions
@@ -49,6 +49,8 @@ def _tuples(indices: Array) -> list[Array]:
 
 def _scattered(node: ForeignNode, x: Array, indices: list[Array]) -> Array:
     mode, values = node._choice("reduction", _MODES, "none"), node.inputs[2]
+    if mode in ("add", "multiply"):
+        return cast(scatter(wide(x), values, indices, node.op_type, 0, mode), x.dtype)
     if mode != "mean":
         return scatter(x, values, indices, node.op_type, 0, mode)
     totals = scatter(cast(x, working_dtype(x.sum().dtype)), values, indices, node.op_type, 0, "add")

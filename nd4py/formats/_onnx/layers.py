@@ -9,7 +9,8 @@ from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError, UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
-from nd4py.formats._onnx.table import converts, integers
+from nd4py.formats._onnx.reductions import compute_norm
+from nd4py.formats._onnx.table import as_double, converts, integers, wide
 from nd4py.linalg import det
 from nd4py.nn._arguments import Sliding
 from nd4py.nn._pooling import window_means
@@ -22,14 +23,13 @@ from nd4py.nn._windows import (
     window_sum,
 )
 from nd4py.ops import _reductions
-from nd4py.ops._arithmetic import sqrt
 from nd4py.ops._creation import arange, positions
 from nd4py.ops._dimensions import as_sizes, filled, lined_up, reshaped, sized, sizes_of
 from nd4py.ops._einsum import einsum
 from nd4py.ops._logic import where
 from nd4py.ops._picking import scatter
 from nd4py.ops._record import Array
-from nd4py.ops._shapes import cast, check_axis, expand_dims, merge_axes, reshape_like
+from nd4py.ops._shapes import cast, merge_axes
 from nd4py.ops._sizes import size
 
 _PAD_RULES = {
@@ -40,11 +40,6 @@ _PAD_RULES = {
 }
 
 
-def wide(x: Array) -> Array:
-    """Return 16-bit floats as float32, for a composition that should round once."""
-    return cast(x, _reductions.working_dtype(x.dtype))
-
-
 @converts("Gemm")
 def _gemm(node: ForeignNode) -> Array:
     a, b = map(wide, node.inputs[:2])
@@ -53,6 +48,10 @@ def _gemm(node: ForeignNode) -> Array:
         b.T if node.attribute("transB") else b,
     )
     alpha, beta, c = node.attribute("alpha"), node.attribute("beta"), node.input(2)
+    if a.dtype.is_int_type:  # whole factors keep it exact
+        alpha, beta = (int(n) if n.is_integer() else n for n in (alpha, beta))
+        kind = DataType.LONG if a.dtype.width < 8 else a.dtype
+        a, c = cast(a, kind), None if c is None else cast(c, kind)
     y = a @ b if alpha == 1 else (a @ b) * alpha
     if c is not None and beta:
         y = y + (c if beta == 1 else wide(c) * beta)
@@ -60,7 +59,9 @@ def _gemm(node: ForeignNode) -> Array:
 
 
 converts("Einsum")(
-    lambda node: cast(einsum(node.attribute("equation"), *node.inputs), node.inputs[0].dtype)
+    lambda node: cast(
+        einsum(node.attribute("equation"), *map(wide, node.inputs)), node.inputs[0].dtype
+    )
 )
 converts("Det")(lambda node: det(node.inputs[0]))
 
@@ -118,8 +119,8 @@ def _conv_transpose(node: ForeignNode) -> Array:
     for axis, more in enumerate(extra):
         padding[2 * axis + 1] -= more
     settings = settings._replace(padding=tuple(padding), pad_rule="given")
-    y = conv_transpose(x, w, asarray(False), *settings, node.attribute("group"))
-    return y if node.input(2) is None else y + lined_up(node.inputs[2], 1, y.ndim)
+    y = conv_transpose(wide(x), wide(w), asarray(False), *settings, node.attribute("group"))
+    return cast(y if node.input(2) is None else y + lined_up(node.inputs[2], 1, y.ndim), x.dtype)
 
 
 def _windows(node: ForeignNode) -> tuple[Sliding, tuple[int, ...]]:
@@ -167,7 +168,7 @@ def _average_pool(node: ForeignNode) -> Array:
 @converts("LpPool")
 def _norm_pool(node: ForeignNode) -> Array:
     x, (settings, window), p = node.inputs[0], _windows(node), node.attribute("p")
-    return cast(window_sum(abs(wide(x)) ** p, *settings, window) ** (1 / p), x.dtype)
+    return cast(window_sum(abs(as_double(x)) ** p, *settings, window) ** (1 / p), x.dtype)
 
 
 @converts("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
@@ -178,8 +179,7 @@ def _global_pool(node: ForeignNode) -> Array:
         return (_reductions.max if "Max" in node.op_type else _reductions.mean)(
             x, axes, keepdims=True
         )
-    p = node.attribute("p")
-    return cast(_reductions.sum(abs(wide(x)) ** p, axes, keepdims=True) ** (1 / p), x.dtype)
+    return cast(compute_norm(x, axes, node.attribute("p")), x.dtype)
 
 
 @converts("MaxUnpool")
@@ -218,69 +218,6 @@ def _columns_to_image(node: ForeignNode) -> Array:
         indices.append(where(fits, places, 0))
         inside = inside & fits
     front = as_sizes("Col2Im", [size(x, 0), size(x, 1) // math.prod(block)])
-    columns = where(inside, reshaped(x, [*front, *sizes_of(inside)]), asarray(0, x.dtype))
-    return scatter(
-        filled([*front, *as_sizes("Col2Im", image)], 0, x.dtype),
-        columns,
-        indices,
-        "Col2Im",
-        2,
-        "add",
-    )
-
-
-@converts("BatchNormalization")
-def _batch_norm(node: ForeignNode) -> Any:
-    x, momentum, epsilon = node.inputs[0], node.attribute("momentum"), node.attribute("epsilon")
-    scale, bias, mean, variance = (
-        expand_dims(wide(p), range(p.ndim, x.ndim - 1)) for p in node.inputs[1:]
-    )
-    node._ignore("spatial")  # the parameters' shapes say the same
-    running = []
-    if node.attribute("training_mode", 0):
-        axes = (0, *range(2, x.ndim))
-        own = wide(x).mean(axes), wide(x).var(axes)
-        pairs = zip(node.inputs[3:], own, strict=True)
-        running = [cast(old * momentum + new * (1 - momentum), old.dtype) for old, new in pairs]
-        mean, variance = (lined_up(p, 1, x.ndim) for p in own)
-    elif node.output_count > 1:
-        raise UnsupportedOpError("must have one output unless it has training_mode")
-    return [cast((x - mean) * (scale / sqrt(variance + epsilon)) + bias, x.dtype), *running]
-
-
-@converts("InstanceNormalization")
-def _instance_norm(node: ForeignNode) -> Array:
-    x, scale, bias = node.inputs
-    axes = tuple(range(2, x.ndim))
-    centred = wide(x) - wide(x).mean(axes, keepdims=True)
-    spread = sqrt((centred * centred).mean(axes, keepdims=True) + node.attribute("epsilon"))
-    return cast(centred / spread * lined_up(scale, 1, x.ndim) + lined_up(bias, 1, x.ndim), x.dtype)
-
-
-@converts("LayerNormalization")
-def _layer_norm(node: ForeignNode) -> Any:
-    """ONNX's own expansion takes the variance as a difference of means, which loses digits."""
-    x, scale, epsilon = node.inputs[0], node.inputs[1], node.attribute("epsilon")
-    axes = tuple(range(check_axis(node.op_type, node.attribute("axis"), x.ndim), x.ndim))
-    kind = node._choice(
-        "stash_type", {1: DataType.FLOAT, 11: DataType.DOUBLE, 16: DataType.BFLOAT16}
-    )
-    mean = wide(x).mean(axes, keepdims=True)
-    centred = wide(x) - mean
-    inverse = 1 / sqrt((centred * centred).mean(axes, keepdims=True) + epsilon)
-    y = centred * inverse * scale
-    return (
-        cast(y if node.input(2) is None else y + node.inputs[2], x.dtype),
-        cast(mean, kind),
-        cast(inverse, kind),
-    )
-
-
-@converts("LRN")
-def _local_response(node: ForeignNode) -> Array:
-    x, width = node.inputs[0], node.attribute("size")
-    rows = expand_dims(merge_axes(wide(x), (1, 1, x.ndim - 2)), 1)
-    settings = Sliding("LRN", (1, 1), (1, 1), ((width - 1) // 2, width // 2, 0, 0), "given", False)
-    squares = reshape_like(window_sum(rows * rows, *settings, (width, 1)), x)
-    scale = node.attribute("bias") + node.attribute("alpha") / width * squares
-    return cast(x / scale ** node.attribute("beta"), x.dtype)
+    columns = wide(where(inside, reshaped(x, [*front, *sizes_of(inside)]), asarray(0, x.dtype)))
+    blank = filled([*front, *as_sizes("Col2Im", image)], 0, columns.dtype)
+    return cast(scatter(blank, columns, indices, "Col2Im", 2, "add"), x.dtype)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
+from nd4py._core.arrays.lib import asarray
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py._core.extras import import_extra
 from nd4py.formats._foreign.importing import Import, agreed_shape, check_expansion, given_shapes
@@ -15,16 +17,21 @@ from nd4py.formats._onnx import (  # noqa: F401 (importing fills the table)
     elementwise,
     indexing,
     layers,
+    norms,
     quantised,
     recurrent,
     reductions,
     resizing,
     sampling,
+    sequences,
     shapes,
     signals,
 )
+from nd4py.formats._onnx.metadata import read_metadata, read_size_names
+from nd4py.formats._onnx.ranks import RankChoice
 from nd4py.formats._onnx.table import TABLE
 from nd4py.ops._onnx_types import onnx_type
+from nd4py.samediff._graph import new_symbol
 from nd4py.samediff._named import NamedGraph
 
 _CALLER = "import_onnx"
@@ -73,20 +80,27 @@ def _input_shape(value: Any, given: dict[str, Any], what: str) -> Any:
     return declared
 
 
-def _weights(source: Any, graph: NamedGraph) -> list[Any]:
-    """Return the stored arrays, but for the statistics of batch norms."""
-    fixed = {
-        name
-        for node in source.node
-        if node.op_type == "BatchNormalization"
-        for name in node.input[3:]
-    }
-    fixed.update(
-        node.input[0]
-        for node in source.node
-        if node.op_type == "Identity" and node.output[0] in fixed
-    )
-    return [graph.get_variable(x.name) for x in source.initializer if x.name not in fixed]
+def _make_default(x: Any, declared: Any, given: dict[str, Any], what: str) -> None:
+    """Turn an initializer into an input with a default, before any node can read it as a constant."""
+    has_shape = declared.type.tensor_type.HasField("shape") or x.name in given
+    sizes = _input_shape(declared, given, what) if has_shape else x.shape
+    if len(sizes) != x.ndim or any(
+        n not in (None, -1, own) for n, own in zip(sizes, x.shape, strict=True)
+    ):
+        raise (GraphError if x.name in given else FormatError)(
+            f"{what} has a default of shape {x.shape} for its input {x.name!r}, got the shape {tuple(sizes)}"
+        )
+    x._value, x._constant, x._role = asarray(x._constant, copy=True), None, "frozen"
+    x._dims = tuple(new_symbol() if n in (None, -1) else int(n) for n in sizes)
+
+
+def _keep_interface(graph: NamedGraph, model: Any, inputs: Iterable[str]) -> None:
+    info = graph._model_info
+    info.inputs.update(dict.fromkeys(map(graph.get_variable, filter(graph.has_variable, inputs))))
+    info.metadata.update(read_metadata(model))
+    for value in (*model.graph.output, *model.graph.input):
+        if any(names := read_size_names(value)) and graph.has_variable(value.name):
+            info.size_names[graph.get_variable(value.name)] = names
 
 
 def import_model(
@@ -119,7 +133,8 @@ def import_model(
                 f"{what} must have an op set from {OLDEST} to {newest}, got {version}; {remedy}"
             )
     stored = {x.name for x in proto.initializer} | {x.values.name for x in proto.sparse_initializer}
-    inputs = {x.name: x for x in proto.input if x.name not in stored}
+    # Before IR version 4, every weight had to be listed as an input too.
+    inputs = {x.name: x for x in proto.input if x.name not in stored or model.ir_version >= 4}
     given = given_shapes(_CALLER, input_shapes, inputs)
     names = {*stored, *inputs, *(name for node in proto.node for name in node.output)}
     job = Import(graph, what, TABLE.with_users(ops, graph, model), names)
@@ -132,7 +147,12 @@ def import_model(
         functions,
         version,
     )
+    scope.add_initializers(proto)
     for name, value in inputs.items():
+        if name in stored:
+            if graph.has_variable(name):
+                _make_default(graph.get_variable(name), value, given, what)
+            continue
         try:
             if not value.type.HasField("tensor_type"):
                 raise UnsupportedOpError(
@@ -144,16 +164,20 @@ def import_model(
             continue
         scope.values[name] = graph.placeholder(name, dtype, _input_shape(value, given, what))
     graph._foreign_ops.update(map(op_type_of, proto.node))
-    scope.add_initializers(proto)
     scope.run(proto.node)
     for output in proto.output:
         if output.name not in scope.values:
             raise FormatError(f"{what} is not valid: nothing gives the output {output.name!r}")
+        if isinstance(choice := scope.values[output.name], RankChoice):
+            declared = output.type.tensor_type
+            rank = len(declared.shape.dim) if declared.HasField("shape") else None
+            job.bind(output.name, choice.assume_rank(rank))
         if not job.unsupported and not graph.has_variable(output.name):
             job.refuse("output", output.name, "must be a tensor, got a sequence or an optional")
+    _keep_interface(graph, model, inputs)
     job.finish([output.name for output in proto.output])
     if trainable:
-        job.make_trainable(_weights(proto, graph))
+        job.make_trainable(graph.get_variable(x.name) for x in proto.initializer)
 
 
 def _is_unchanged(node: Any, version: int) -> bool:

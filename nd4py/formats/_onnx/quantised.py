@@ -6,8 +6,8 @@ from typing import Any
 
 from nd4py._core.dtypes import DataType
 from nd4py.formats._foreign.nodes import ForeignNode
-from nd4py.formats._onnx.layers import convolved, wide
-from nd4py.formats._onnx.table import converts
+from nd4py.formats._onnx.layers import convolved
+from nd4py.formats._onnx.table import converts, wide
 from nd4py.ops._clipping import clip
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import lined_up

@@ -9,8 +9,7 @@ from typing import Any
 from nd4py import nn
 from nd4py._core.errors import ShapeError, UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
-from nd4py.formats._onnx.layers import wide
-from nd4py.formats._onnx.table import converts
+from nd4py.formats._onnx.table import converts, wide
 from nd4py.ops._clipping import clip
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import filled, moved, sizes_of

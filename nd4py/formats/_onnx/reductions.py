@@ -4,21 +4,32 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.values import elements, shape_of, vector
-from nd4py.formats._onnx.table import TABLE, along_axis, by_axis, converts, either, integers, number
+from nd4py.formats._onnx.table import (
+    TABLE,
+    along_axis,
+    as_double,
+    by_axis,
+    converts,
+    either,
+    integers,
+    number,
+    wide,
+)
 from nd4py.ops import _reductions
-from nd4py.ops._activations import log_softmax, logsumexp, softmax
-from nd4py.ops._arithmetic import sqrt
+from nd4py.ops._activations import greatest_of, log_softmax, logsumexp, softmax
+from nd4py.ops._arithmetic import maximum, square
 from nd4py.ops._axes import flip
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import along, filled, is_traced, lined_up, moved, sizes_of
-from nd4py.ops._exponentials import exp
+from nd4py.ops._exponentials import log
 from nd4py.ops._gathering import first_places, unique_with_counts
-from nd4py.ops._logic import where
+from nd4py.ops._logic import isfinite, where
 from nd4py.ops._picking import take
 from nd4py.ops._record import Array, may_be_empty
 from nd4py.ops._scans import cumulative_prod, cumulative_sum, prod
@@ -55,13 +66,58 @@ def _extreme(which: Any, x: Array, axes: tuple[int, ...]) -> Array:
     return either(size(x, axes, DataType.LONG) > 0, found, nothing)
 
 
-_REDUCERS: dict[str, Reduce] = {
-    "ReduceSum": lambda x, axes: _reductions.sum(x, axes, keepdims=True),
-    "ReduceProd": lambda x, axes: prod(x, axes, keepdims=True),
-    "ReduceMean": lambda x, axes: _reductions.mean(x, axes, keepdims=True),
-    "ReduceLogSumExp": lambda x, axes: logsumexp(x, axes, keepdims=True),
-    "ReduceMax": functools.partial(_extreme, "max"),
-    "ReduceMin": functools.partial(_extreme, "min"),
+def compute_norm(x: Array, axes: tuple[int, ...], p: float) -> Array:
+    """Return the p-norm in float64, keeping the axes."""
+    sizes, unit = abs(as_double(x)), asarray(1.0)
+    if p > 2 or (p > 1 and x.dtype is DataType.DOUBLE):  # the powers may leave even this range
+        largest = greatest_of(sizes, axes)
+        unit = where(isfinite(largest) & (largest > 0), largest, 1)
+    return _reductions.sum((sizes / unit) ** p, axes, keepdims=True) ** (1 / p) * unit
+
+
+def _sum(x: Array, axes: tuple[int, ...]) -> Array:
+    return _reductions.sum(x, axes, keepdims=True)
+
+
+def _mean(x: Array, axes: tuple[int, ...]) -> Array:
+    """That of integers is rounded towards zero. Quotients and remainders add up without overflow."""
+    if not x.dtype.is_int_type:
+        return _reductions.mean(x, axes, keepdims=True)
+    x = cast(x, DataType.LONG) if x.dtype.width < 8 else x
+    count = maximum(size(x, axes, x.dtype), 1)
+    rest = _sum(x % count, axes)
+    floored = _sum(x // count, axes) + rest // count
+    return where((floored < 0) & (rest % count != 0), floored + 1, floored)
+
+
+def _widen(x: Array) -> Array:
+    """bfloat16 has the range of float32, and a product of float16 soon leaves it."""
+    return as_double(x) if x.dtype.is_fp_type and x.dtype.width == 2 else x
+
+
+def _same(x: Array) -> Array:
+    return x
+
+
+class _Reducer(NamedTuple):
+    """A reduction, between steps on its elements and on its result. It can go one axis at a time."""
+
+    reduce: Reduce
+    before: Callable[[Array], Array] = _widen
+    after: Callable[[Array], Array] = _same
+
+
+_REDUCERS = {
+    "ReduceSum": _Reducer(_sum),
+    "ReduceProd": _Reducer(lambda x, axes: prod(x, axes, keepdims=True)),
+    "ReduceMean": _Reducer(_mean),
+    "ReduceL1": _Reducer(_sum, lambda x: abs(_widen(x))),
+    "ReduceL2": _Reducer(lambda x, axes: compute_norm(x, axes, 2), _same),
+    "ReduceSumSquare": _Reducer(_sum, lambda x: square(_widen(x))),
+    "ReduceLogSum": _Reducer(_sum, as_double, log),
+    "ReduceLogSumExp": _Reducer(lambda x, axes: logsumexp(x, axes, keepdims=True), wide),
+    "ReduceMax": _Reducer(functools.partial(_extreme, "max"), _same),
+    "ReduceMin": _Reducer(functools.partial(_extreme, "min"), _same),
 }
 
 
@@ -73,20 +129,20 @@ def without_axes(x: Array, chosen: list[Any], count: int) -> Array:
 
 @converts(*_REDUCERS)
 def _reduce(node: ForeignNode) -> Array:
-    x, reduce, keeps = node.inputs[0], _REDUCERS[node.op_type], node.attribute("keepdims")
-    axes = integers(node, 1, "axes")
-    if node.attribute("noop_with_empty_axes", 0) and not axes:
-        return x
-    axes = axes or list(range(x.ndim))
-    if not any(map(is_traced, axes)):
-        fixed = tuple({check_axis(node.op_type, axis, x.ndim) for axis in axes})
-        result = cast(reduce(x, fixed), x.dtype)
+    x, (reduce, before, after) = node.inputs[0], _REDUCERS[node.op_type]
+    axes, keeps = integers(node, 1, "axes"), node.attribute("keepdims")
+    if not node.attribute("noop_with_empty_axes", 0):
+        axes = axes or range(x.ndim)
+    if not any(map(is_traced, axes or ())):
+        fixed = tuple({check_axis(node.op_type, axis, x.ndim) for axis in axes or ()})
+        result = cast(after(reduce(before(x), fixed)), x.dtype)
         return result if keeps else squeeze(result, fixed)
     chosen = by_axis(node.op_type, axes, [True] * len(axes), [False] * x.ndim)
-    result = cast(x, _reductions.working_dtype(reduce(x, ()).dtype))
+    # A mean of integers may be rounded only once.
+    result = reduce(as_double(x) if reduce is _mean else before(x), ())
     for axis, flag in enumerate(chosen):
         result = either(flag, functools.partial(reduce, result, (axis,)), lambda y=result: y)  # type: ignore[misc]
-    return cast(result if keeps else without_axes(result, chosen, len(axes)), x.dtype)
+    return cast(after(result if keeps else without_axes(result, chosen, len(axes))), x.dtype)
 
 
 @converts("ArgMax", "ArgMin")
@@ -104,18 +160,12 @@ def _running(node: ForeignNode) -> Array:
     exclusive, backward = bool(node.attribute("exclusive")), node.attribute("reverse")
 
     def on(axis: int) -> Array:
-        y = total(
-            flip(x, axis) if backward else x, axis=axis, dtype=x.dtype, include_initial=exclusive
-        )
+        y = _widen(flip(x, axis) if backward else x)
+        y = cast(total(y, axis=axis, dtype=y.dtype, include_initial=exclusive), x.dtype)
         y = reshape_like(y[along(axis, slice(-1))], x) if exclusive else y
         return flip(y, axis) if backward else y
 
     return along_axis(node.op_type, number(node, 1), x.ndim, on)
-
-
-def _stepwise_softmax(x: Array, axis: int) -> Array:
-    powers = exp(x - _extreme("max", x, (axis,)))
-    return powers / powers.sum(axis, keepdims=True)
 
 
 def _hardmax(x: Array, axis: int) -> Array:
@@ -130,23 +180,9 @@ def _softmax(node: ForeignNode) -> Array:
     ]
     x = node.inputs[0]
     axis = check_axis(node.op_type, node.attribute("axis"), x.ndim)
-    if (
-        function is softmax and x.dtype is DataType.HALF
-    ):  # ONNX defines it step by step, in this type
-        function = _stepwise_softmax
     if node.version >= 13 or axis == x.ndim - 1:
         return function(x, axis)
     return reshape_like(function(merge_axes(x, (axis, x.ndim - axis)), 1), x)
-
-
-@converts("LpNormalization")
-def _normalised(node: ForeignNode) -> Array:
-    x, axis = node.inputs[0], node.attribute("axis")
-    wide = cast(x, _reductions.working_dtype(x.dtype))
-    squares = node._choice("p", (1, 2)) == 2
-    total = _reductions.sum(wide * wide if squares else abs(wide), axis, keepdims=True)
-    total = where(total == 0, 1, total)
-    return cast(wide / (sqrt(total) if squares else total), x.dtype)
 
 
 @converts("TopK")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, get_args
 
@@ -11,9 +12,9 @@ from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.values import elements
-from nd4py.formats._onnx.layers import wide
 from nd4py.formats._onnx.sampling import cubic
-from nd4py.formats._onnx.table import choose, converts, either
+from nd4py.formats._onnx.table import as_double, choose, converts, either, wide
+from nd4py.nn._nearest import is_power_of_two, take_nearest
 from nd4py.nn._resizing import Coordinates, Rounding, resize_axis
 from nd4py.ops._arithmetic import maximum, minimum
 from nd4py.ops._clipping import clip
@@ -28,6 +29,7 @@ from nd4py.ops._sizes import size
 from nd4py.ops._types import iinfo
 
 _CROP = "tf_crop_and_resize"
+_TIE = 1e-6  # how near to a half onnxruntime takes a fraction for one
 
 
 def _floored(value: Any) -> Any:
@@ -36,6 +38,10 @@ def _floored(value: Any) -> Any:
 
 def _double(value: Any) -> Any:
     return cast(value, DataType.DOUBLE) if is_traced(value) else float(value)
+
+
+def _single(value: Any) -> Array:
+    return cast(as_operand(value, "Resize"), DataType.FLOAT)
 
 
 class Resizer(NamedTuple):
@@ -51,12 +57,14 @@ class Resizer(NamedTuple):
 
     @classmethod
     def of(cls, node: ForeignNode) -> Resizer:
-        """Before op set 11, a node has only the attribute `mode`."""
+        """Before op set 11, a node has only the attribute `mode`, and rounds up where it shrinks."""
         kinds = (*get_args(Coordinates), _CROP)
         return cls(
             node._choice("mode", ("nearest", "linear", "cubic", "bilinear")).removeprefix("bi"),
             node._choice("coordinate_transformation_mode", kinds, "asymmetric"),
-            node._choice("nearest_mode", get_args(Rounding), "floor"),
+            node._choice("nearest_mode", get_args(Rounding))
+            if node.version > 10 and node.op_type == "Resize"
+            else "legacy",
             node.attribute("cubic_coeff_a", -0.75),
             bool(node.attribute("antialias", 0)),
             bool(node.attribute("exclude_outside", 0)),
@@ -65,12 +73,61 @@ class Resizer(NamedTuple):
 
     def resized(self, x: Array, axis: int, count: Any, scale: Any, crop: tuple[Any, Any]) -> Array:
         """A `scale` of None is the ratio of the sizes."""
-        if x.dtype.is_fp_type and self.coordinates != _CROP and not is_traced(scale):
+        if self.rounding == "legacy" and not is_traced(scale):
+            rounding = "ceil" if scale < 1 else "floor"
+            return self._replace(rounding=rounding).resized(x, axis, count, scale, crop)
+        suits_kernel = x.dtype.is_fp_type and self.coordinates != _CROP and not is_traced(scale)
+        if self.mode == "nearest" and not (
+            suits_kernel and self.is_exact(x._dims[axis], count, scale)
+        ):
+            return self.pick(x, axis, count, scale, crop)
+        if suits_kernel:
             settings = self.coordinates, scale, self.rounding, self.a, self.antialias, self.excludes
             return resize_axis(
                 x, sized([as_size("Resize", count)]), "Resize", axis, self.mode, *settings
             )
         return self.composed(x, axis, count, scale, crop)
+
+    def is_exact(self, length: int, count: Any, scale: float | None) -> bool:
+        """Return whether float32 places every pixel without rounding."""
+        if scale is None and length > 0 and not is_traced(count):
+            scale = count / length
+        is_plain = self.coordinates not in ("align_corners", "half_pixel_symmetric")
+        return is_plain and is_power_of_two(scale)
+
+    def pick(self, x: Array, axis: int, count: Any, scale: Any, crop: tuple[Any, Any]) -> Array:
+        """Take the pixels that onnxruntime takes. It places them in float32, whose rounding decides ties."""
+        length, width, low, high = map(_single, (size(x, axis), count, *crop))
+        scale, last = width / length if scale is None else _single(scale), length - 1
+        steps = _single(arange(count))
+        centred = (steps + 0.5) / scale - 0.5
+        formulas: dict[str, Callable[[], Array]] = {
+            _CROP: lambda: where(
+                width > 1,
+                low * last + steps * (high - low) * last / (width - 1),
+                (low + high) / 2 * last,
+            ),
+            "align_corners": lambda: where(width > 1, steps * last / (width - 1), 0),
+            "half_pixel": lambda: centred,
+            "pytorch_half_pixel": lambda: where(width > 1, centred, 0),
+            "half_pixel_symmetric": lambda: _single(
+                length / 2 * (1 - width / (scale * length)) + (as_double(steps) + 0.5) / scale - 0.5
+            ),
+            "asymmetric": lambda: steps / scale,
+            "tf_half_pixel_for_nn": lambda: (steps + 0.5) / scale,
+        }
+        places = formulas[self.coordinates]()
+        if self.rounding == "legacy":
+            return take_nearest(x, axis, where(scale < 1, ceil(places), floor(places)))
+        is_tie = abs(places - floor(places) - 0.5) <= _TIE * self.rounding.startswith("round")
+        y = self.nearest(x, axis, as_double(where(is_tie, floor(places) + 0.5, places)))
+        return self.fill_outside(y, axis, places, last)
+
+    def fill_outside(self, y: Array, axis: int, places: Array, last: Any) -> Array:
+        if self.coordinates != _CROP:
+            return y
+        inside = lined_up((places >= 0) & (places <= last), axis, y.ndim)
+        return where(inside, y, cast(as_operand(self.outside, "Resize"), y.dtype))
 
     def composed(
         self, x: Array, axis: int, count: Any, scale: Any, crop: tuple[Any, Any] = (0, 1)
@@ -85,10 +142,7 @@ class Resizer(NamedTuple):
             if self.mode == "nearest"
             else self.filtered(x, axis, places, scale)
         )
-        if self.coordinates != _CROP:
-            return y
-        inside = lined_up((places >= 0) & (places <= length - 1), axis, x.ndim)
-        return where(inside, y, cast(as_operand(self.outside, "Resize"), y.dtype))
+        return self.fill_outside(y, axis, places, length - 1)
 
     def places(
         self, steps: Array, length: Any, count: Any, ratio: tuple[Any, Any], crop: tuple[Any, Any]
@@ -116,7 +170,7 @@ class Resizer(NamedTuple):
         half = 0.5 * self.rounding.startswith("round")
         rounds_up = self.rounding in ("ceil", "round_prefer_floor")
         whole = ceil(places - half) if rounds_up else floor(places + half)
-        return take(x, clip(cast(whole, DataType.LONG), 0, size(x, axis) - 1), axis)
+        return take_nearest(x, axis, whole)
 
     def filtered(self, x: Array, axis: int, places: Array, scale: Array) -> Array:
         narrowing: Any = minimum(scale, 1) if self.antialias else 1
@@ -170,15 +224,18 @@ def _resize(node: ForeignNode) -> Array:
     box = [0.0] * len(axes) + [1.0] * len(axes) if box is None else list(map(_double, box))
     mixes = resizer.mode != "nearest" and not given.dtype.is_fp_type
     x = cast(given, DataType.DOUBLE) if mixes else wide(given)
-    for place, (axis, (count, scale)) in enumerate(
-        zip(axes, _targets(node, given, axes), strict=True)
-    ):
+    targets = _targets(node, given, axes)
+    for place, (axis, (count, scale)) in enumerate(zip(axes, targets, strict=True)):
         crop = box[place], box[len(axes) + place]
         stays = (
             (count == size(x, axis) if scale is None else scale == 1)
             & (crop[0] == 0)
             & (crop[1] == 1)
         )
+        if resizer.mode == "nearest" and scale is not None and (is_traced(scale) or 1 < scale < 2):
+            # onnxruntime copies an array whose whole shape stays.
+            same = (n == size(given, own) for own, (n, _) in zip(axes, targets, strict=True))
+            stays = stays | (functools.reduce(operator.and_, same) & (resizer.coordinates != _CROP))
         resized = functools.partial(resizer.resized, x, axis, count, scale, crop)
         x = either(stays, lambda x=x: x, resized)  # type: ignore[misc]
     return cast(clip(rint(x), iinfo(given).min, iinfo(given).max) if mixes else x, given.dtype)

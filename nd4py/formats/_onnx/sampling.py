@@ -10,8 +10,8 @@ from typing import Any
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py.formats._foreign.nodes import ForeignNode
-from nd4py.formats._onnx.layers import check_kernel, sliding, wide
-from nd4py.formats._onnx.table import converts, number
+from nd4py.formats._onnx.layers import check_kernel, sliding
+from nd4py.formats._onnx.table import converts, number, wide
 from nd4py.image._boxes import select_boxes
 from nd4py.ops._arithmetic import maximum
 from nd4py.ops._clipping import clip
@@ -169,7 +169,8 @@ def _roi_align(node: ForeignNode) -> Array:
             samples = ratio if ratio > 0 else cast(maximum(ceil(width), 1), DataType.LONG)
             steps = expand_dims(arange(count), 1) + (arange(samples) + 0.5) / samples
             place = expand_dims(start + cast(steps, box.dtype) * width, range(2, 4 - 2 * axis))
-            near = cast((place >= -1) & (place <= length), box.dtype)
+            is_sampled = True if ratio > 0 else width > 0  # else an empty box has no samples
+            near = cast((place >= -1) & (place <= length) & is_sampled, box.dtype)
             taps.append(
                 [
                     (whole, near * weight)

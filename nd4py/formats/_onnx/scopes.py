@@ -15,10 +15,13 @@ from nd4py._core.errors import FormatError, UnsupportedOpError
 from nd4py.formats._foreign.importing import NESTING_LIMIT, Import, Refused, in_order
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.tables import Converter
-from nd4py.formats._foreign.values import known
+from nd4py.formats._foreign.values import fold
+from nd4py.formats._onnx.ranks import convert_cases
+from nd4py.formats._onnx.table import wide
 from nd4py.formats._onnx.tensors import read_tensor
 from nd4py.ops._onnx_types import ONNX_CODES
 from nd4py.ops._record import shown_shape
+from nd4py.ops._shapes import cast
 
 OLDEST = 7
 _REFUSED = object()
@@ -156,8 +159,8 @@ class Scope:
         """Give a tensor its value. Only those of the outermost graph get names."""
         if not self.depth:
             value = self.job.bind(name, value)
-        elif isinstance(value, Operand) and not value.dtype.is_fp_type:
-            found = known(value, weights=False)
+        elif isinstance(value, Operand):
+            found = fold(value)
             value = value if found is None else found
         self.values[name] = value
 
@@ -188,7 +191,8 @@ class Scope:
         for place, _ in in_order(needs, self.job.what):
             node = nodes[place]
             try:
-                results = self._convert(node)
+                inputs = [self.value(name) for name in node.input]
+                results = convert_cases(functools.partial(self._convert, node), inputs)
             except Refused:
                 self._note_unknown(node)
                 self.values.update(dict.fromkeys(filter(None, node.output), _REFUSED))
@@ -218,12 +222,14 @@ class Scope:
             for inner in graph.node:
                 self._note_unknown(inner)
 
-    def _convert(self, proto: Any) -> list[Any]:
+    def _convert(self, proto: Any, inputs: list[Any]) -> list[Any]:
         op_type, given = op_type_of(proto), {}
         for attribute in proto.attribute:
             if not attribute.ref_attr_name or attribute.ref_attr_name in self.attributes:
                 given[attribute.name] = self.attributes.get(attribute.ref_attr_name, attribute)
-        inputs, name = [self.value(name) for name in proto.input], self._label(proto)
+        name = self._label(proto)
+        if op_type == "BatchNormalization":
+            self.job.mark_statistics(inputs[3:])
         converter: Converter | None = None
         if op_type in self.functions:
             converter = functools.partial(self._expand, self.functions[op_type], given)
@@ -257,7 +263,11 @@ class Scope:
         return list(map(plain, value)) if isinstance(value, list) else plain(value)
 
     def _expand_op(self, proto: Any, given: Mapping[str, Any], node: ForeignNode) -> list[Any]:
+        """Compute in at least float32, as a definition's steps may overflow or round in 16 bits."""
         schema, function = schema_of(node.op_type, self.version), onnx.FunctionProto()
+        pairs = zip(schema.inputs, node.inputs, strict=False)
+        types = {own.type_str: x.dtype for own, x in pairs if isinstance(x, Operand)}
+        node.inputs = [wide(x) if isinstance(x, Operand) else x for x in node.inputs]
         plain = bool(schema.has_function)
         versions = (
             schema.function_opset_versions
@@ -282,7 +292,11 @@ class Scope:
                     "ONNX cannot expand it for these attributes and input types"
                 )
         node._ignore(*schema.attributes)
-        return self._expand(function, {**_defaults(node.op_type, self.version), **given}, node)
+        results = self._expand(function, {**_defaults(node.op_type, self.version), **given}, node)
+        return [
+            cast(x, types[own.type_str]) if x is not None and own.type_str in types else x
+            for own, x in zip(schema.outputs, results, strict=False)
+        ]
 
     def _expand(self, function: Any, given: Mapping[str, Any], node: ForeignNode) -> list[Any]:
         defaults = {attribute.name: attribute for attribute in function.attribute_proto}

@@ -56,9 +56,12 @@ def _shape(node: ForeignNode) -> Array:
 converts("Size")(lambda node: vector([size(node.inputs[0])])[0])
 
 
-def _may_be_special(n: Any) -> bool:
-    """Return whether a traced size may turn out as 0 or -1, which Reshape reads in its own way."""
-    return is_traced(n) and (n._node is None or n._node.record is not record_of(size_op))
+def _find_dim(n: Any) -> int | None:
+    """Return the symbol of a traced number that is the size of one axis."""
+    node = n._node if is_traced(n) else None
+    if node is None or node.record is not record_of(size_op) or len(node.attrs[0] or ()) != 1:
+        return None
+    return int(node.inputs[0]._dims[node.attrs[0][0]])
 
 
 @converts("Reshape")
@@ -68,13 +71,15 @@ def _reshape(node: ForeignNode) -> Array:
         integers(node, 1, "shape"),
         not node.attribute("allowzero", 0),
     )
+    computed = [is_traced(n) and _find_dim(n) is None for n in shape]  # these may turn out as -1
     for axis, n in enumerate(shape[: x.ndim] if copies else ()):
-        if _may_be_special(n) or not is_traced(n):
+        if _find_dim(n) != x._dims[axis]:
             shape[axis] = choose(n == 0, size(x, axis), n)
-    if any(map(_may_be_special, shape)) and not any(not is_traced(n) and n == -1 for n in shape):
+    if any(computed) and not any(not is_traced(n) and n == -1 for n in shape):
         others = abs(math.prod(shape))
         rest = size(x) // where(others == 0, 1, others)
-        shape = [choose(n == -1, rest, n) if _may_be_special(n) else n for n in shape]
+        pairs = zip(shape, computed, strict=True)
+        shape = [choose(n == -1, rest, n) if is_computed else n for n, is_computed in pairs]
     return reshape(x, shape)
 
 
@@ -162,11 +167,15 @@ def _tile(node: ForeignNode) -> Array:
 def _slice(node: ForeignNode) -> Array:
     x, starts, axes = node.inputs[0], integers(node, 1, "starts"), integers(node, 3, "axes")
     given = starts, integers(node, 2, "ends"), integers(node, 4, "steps", [1] * len(starts))
-    bounds = (
+    starts, ends, steps = (
         by_axis("Slice", axes, part, [usual] * x.ndim)
         for part, usual in zip(given, (0, _END, 1), strict=True)
     )
-    return x[tuple(map(slice, *bounds))]
+    for axis, (start, step) in enumerate(zip(starts, steps, strict=True)):
+        if (is_traced(step) or step < 0) and (is_traced(start) or start < -1):
+            # Going backwards from before the first element, Python takes nothing, and ONNX that one.
+            starts[axis] = choose(start < -size(x, axis), 0, start)
+    return x[tuple(map(slice, starts, ends, steps))]
 
 
 def cut(x: Array, axis: int, lengths: list[Any]) -> list[Array]:

@@ -9,9 +9,8 @@ from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
-from nd4py.formats._onnx.layers import wide
 from nd4py.formats._onnx.shapes import pad_or_cut
-from nd4py.formats._onnx.table import along_axis, converts, number
+from nd4py.formats._onnx.table import along_axis, converts, number, wide
 from nd4py.ops._axes import flip
 from nd4py.ops._complex import conj, from_parts
 from nd4py.ops._creation import arange

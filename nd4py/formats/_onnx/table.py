@@ -14,11 +14,22 @@ from nd4py.formats._foreign.values import elements
 from nd4py.ops._dimensions import is_traced
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array
+from nd4py.ops._reductions import working_dtype
 from nd4py.ops._shapes import cast, check_axis, require
 from nd4py.samediff._flow_tracing import branch
 
 TABLE = Table("onnx")
 converts = TABLE.converts
+
+
+def wide(x: Array) -> Array:
+    """Return 16-bit floats as float32, for a composition that should round once."""
+    return cast(x, working_dtype(x.dtype))
+
+
+def as_double(x: Array) -> Array:
+    """Return `x` as float64, in which no square or sum of a narrower type overflows."""
+    return cast(x, DataType.DOUBLE)
 
 
 def integers(node: ForeignNode, place: int, name: str, default: Any = None) -> Any:

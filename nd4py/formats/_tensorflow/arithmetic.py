@@ -74,6 +74,7 @@ formulas(
     ComplexAbs=abs,
     Div=_quotient,
     DivNoNan=lambda a, b: _unless_zero(b, lambda safe: a / safe, b),
+    FloorDiv=lambda a, b: a // b if a.dtype.is_int_type else floor(a / b),
     Inv=_reciprocal,
     LeftShift=lambda a, b: a << _shift_count(b),
     Mod=fmod,

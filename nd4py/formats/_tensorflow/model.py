@@ -40,7 +40,7 @@ from nd4py.formats._tensorflow.definitions import Definition, Definitions
 from nd4py.formats._tensorflow.flow import branch_by_index, branch_by_truth, repeat_while, truth
 from nd4py.formats._tensorflow.messages import FREEZING, read_graph
 from nd4py.formats._tensorflow.operands import type_of
-from nd4py.formats._tensorflow.roles import outputs_of, statistics_of
+from nd4py.formats._tensorflow.roles import outputs_of
 from nd4py.formats._tensorflow.scopes import Result, Scope
 from nd4py.formats._tensorflow.table import TABLE
 from nd4py.random._generator import default_rng
@@ -116,7 +116,6 @@ class Model(Import):
             agreed_shape(name, shape, self._declared_shape(self.nodes[name]))
         self.used = {name for node in self.nodes.values() for name, _ in node.inputs}
         self.check_count = 0
-        self.statistics: dict[int, Any] = {}
         self.seeds: list[int] = []
         self._functions: dict[str, Function] = {}
         self._constants: dict[Definition, list[Any]] = {}
@@ -178,7 +177,8 @@ class Model(Import):
         if op_type in self.library:
             foreign._ignore(*attributes)  # a function that used one would be refused
         outputs = self.convert(foreign)
-        self.statistics |= {id(x): x for x in statistics_of(op_type, inputs)}
+        if op_type.startswith("FusedBatchNorm"):
+            self.mark_statistics(inputs[3:])
         return outputs
 
     def named(self, node: Definition, outputs: list[Any]) -> list[Any]:
@@ -303,7 +303,8 @@ def import_model(
     graph._foreign_ops.update(
         x.op for function in model.library.values() for x in function.node_def
     )
+    graph._model_info.inputs.update(dict.fromkeys(map(graph.get_variable, graph.inputs())))
     model.finish(outputs_of(model.nodes))
     if trainable:
         stored = (x for x in graph.variables() if x._constant is not None and x.name in model.names)
-        model.make_trainable(x for x in stored if id(x) not in model.statistics)
+        model.make_trainable(stored)
