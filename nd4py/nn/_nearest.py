@@ -45,6 +45,8 @@ def resize_nearest(
 
     def place_in_small() -> Array:
         found = cast((cast(steps, float32) + 0.5 * centres) * find_step(float32), int64)
+        if centres:
+            return found
         return where(new == old, steps, where(new == 2 * old, steps // 2, found))
 
     def place_in_any() -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -16,30 +17,61 @@ from nd4py.formats._onnx import (  # noqa: F401 (they fill the rules)
     export_arithmetic,
     export_control,
     export_layers,
+    export_reductions,
 )
-from nd4py.formats._onnx.exporter import IR_VERSION, OPSET, Exporter, needed_nodes, tensor_of
+from nd4py.formats._onnx.exporter import (
+    IR_VERSION,
+    OPSET,
+    Exporter,
+    code_of,
+    needed_nodes,
+    tensor_of,
+)
+from nd4py.formats._onnx.metadata import write_metadata
 from nd4py.samediff._bodies import replay
 from nd4py.samediff._graph import SDVariable, ancestors
+from nd4py.samediff._model_info import ModelInfo
 from nd4py.samediff._named import NamedGraph
 
 _LARGEST = 2**31 - 2**24  # bytes of arrays that leave room for the rest in one protobuf message
 
 
-def _source(graph: Exporter, x: SDVariable) -> Any:
+def _source(graph: Exporter, x: SDVariable, info: ModelInfo) -> Any:
     """Weights keep their names. Other constants stay arrays, so that the ops on them fold."""
     array = x._value if x._constant is None else x._constant
     if x._role == "training":
         return asarray(False)
-    if array is None:
+    if array is None or info.has_default(x):
         return graph.variable(x.dtype, x._dims, x.name)
     is_weight = x._value is not None or (x.ndim and x.dtype.is_fp_type and x._role != "literal")
     return graph.constant(array, x.name) if is_weight else array
 
 
+def _describe(variables: Sequence[SDVariable], info: ModelInfo) -> list[Any]:
+    """Return a `ValueInfoProto` for each. An open size has the model's name for it, or a new one."""
+    taken = {name for names in info.size_names.values() for name in names}
+    fresh = (name for number in itertools.count() if (name := f"n{number}") not in taken)
+    labels: dict[int, str] = {}
+
+    def label(n: int, name: str | None) -> int | str:
+        if n < 0 and n not in labels:
+            labels[n] = name or next(fresh)
+        return n if n >= 0 else name or labels[n]
+
+    described = []
+    for x in variables:
+        names = info.size_names.get(x, [])
+        shape = list(map(label, x._dims, names if len(names) == x.ndim else [None] * x.ndim))
+        described.append(onnx.helper.make_tensor_value_info(x.name, code_of(x.dtype), shape))
+    return described
+
+
 def _model(source: NamedGraph, outputs: Sequence[SDVariable]) -> Any:
-    graph, nodes = Exporter(source.variable_map()), ancestors(outputs)
+    graph, nodes, info = Exporter(source.variable_map()), ancestors(outputs), source._model_info
     used = {*outputs, *(x for node in nodes for x in node.inputs)}
-    values = {x: _source(graph, x) for x in source.variables() if x._node is None and x in used}
+    values = {
+        x: _source(graph, x, info) for x in source.variables() if x._node is None and x in used
+    }
     replay(nodes, values)
     if graph.unsupported:
         raise unsupported_error("to_onnx: the graph has ops that ONNX lacks", graph.unsupported)
@@ -49,16 +81,16 @@ def _model(source: NamedGraph, outputs: Sequence[SDVariable]) -> Any:
     wanted = {x.name for x in outputs}
     kept = needed_nodes(graph.nodes, wanted)
     stored = {name: array for name, array in graph.stored.items() if name in wanted}
+    inputs = dict.fromkeys(x for x in info.inputs if x._constant is None)
+    inputs |= dict.fromkeys(x for x in map(source.get_variable, source.inputs()) if x in used)
+    stored |= {x.name: x._value for x in inputs if x._value is not None}
     if (size := sum(array.nbytes for array in stored.values())) > _LARGEST:
         raise UnsupportedOpError(
             f"to_onnx: one ONNX file holds under 2 GB of arrays, got {size} bytes"
         )
-    labels: dict[int, str] = {}
-    inputs = [
-        graph.described(x, labels) for x in map(source.get_variable, source.inputs()) if x in used
-    ]
+    described = _describe([*inputs, *outputs], info)
     proto = onnx.helper.make_graph(
-        kept, "nd4py", inputs, [graph.described(x, labels) for x in outputs]
+        kept, "nd4py", described[: len(inputs)], described[len(inputs) :]
     )
     model = onnx.helper.make_model(
         proto,
@@ -68,6 +100,7 @@ def _model(source: NamedGraph, outputs: Sequence[SDVariable]) -> Any:
         producer_version=sys.modules["nd4py"].__version__,
     )
     model.graph.initializer.extend(tensor_of(array, name) for name, array in stored.items())
+    write_metadata(model, info.metadata)
     return model
 
 

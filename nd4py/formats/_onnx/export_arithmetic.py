@@ -1,4 +1,4 @@
-"""Exporting element-wise ops, reductions, products and orderings."""
+"""Exporting element-wise ops and draws."""
 
 from __future__ import annotations
 
@@ -6,23 +6,18 @@ import functools
 import math
 from typing import Any
 
-from nd4py._core.arrays.lib import asarray
+from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
-from nd4py._core.kernels.lib import Elementwise, Reduction
-from nd4py.formats._onnx.export_shapes import sizes
+from nd4py._core.kernels.lib import Elementwise
 from nd4py.formats._onnx.exporter import Use, exports
-from nd4py.formats._onnx.table import either
-from nd4py.ops import _reductions
 from nd4py.ops._arithmetic import maximum, minimum, sign, sqrt
-from nd4py.ops._dimensions import as_rows, copied, sized, sizes_of
 from nd4py.ops._exponentials import exp, log, log1p
-from nd4py.ops._logic import isnan, where
+from nd4py.ops._logic import isinf, isnan, where
 from nd4py.ops._record import Array
-from nd4py.ops._rounding import ceil, floor
-from nd4py.ops._rounding import fmod as truncated_rest
-from nd4py.ops._shapes import cast, filled_like, reshape_like
-from nd4py.ops._special import erf
+from nd4py.ops._reductions import extreme_or
+from nd4py.ops._rounding import ceil, floor, rint
+from nd4py.ops._shapes import cast, filled_like
 from nd4py.ops._trigonometry import atan
 from nd4py.ops._types import promoted
 
@@ -51,29 +46,108 @@ def _is_negative(x: Array) -> Array:
     return (x < 0) | (1 / x < 0)
 
 
+def _divide_integers(use: Use, a: Array, b: Array) -> tuple[Array, Array]:
+    """Return the quotient, rounded towards zero, and the rest. Runtimes fail for 0, and may for -1."""
+    is_special = (b == 0) | (b == -1) if b.dtype.is_signed else b == 0
+    divisor = where(is_special, 1, b)
+    quotient = use("Div", a, divisor, dtype=a.dtype)
+    return where(is_special, a * b, quotient), a - quotient * divisor
+
+
+def _reciprocal(use: Use, x: Array) -> Any:
+    one = asarray(1, x.dtype)
+    return one / x if x.dtype.is_fp_type else _divide_integers(use, one, x)[0]
+
+
+def _fmod(use: Use, a: Array, b: Array) -> Any:
+    if a.dtype.is_fp_type:
+        return use("Mod", a, b, fmod=1, dtype=a.dtype)
+    return _divide_integers(use, a, b)[1]
+
+
+def _is_off_by_one(rest: Array, b: Array) -> Array:
+    """Return where rounding a quotient towards zero is not rounding it down."""
+    return (rest != 0) & ((rest < 0) != (b < 0))
+
+
 def _remainder(use: Use, a: Array, b: Array) -> Any:
-    if not a.dtype.is_fp_type:
-        return use("Mod", a, b)
-    rest = truncated_rest(a, b)
-    return where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
+    rest = _fmod(use, a, b)
+    return where(_is_off_by_one(rest, b), rest + b, rest)
 
 
 def _floor_divide(use: Use, a: Array, b: Array) -> Any:
-    return (
-        use("Round", (a - a % b) / b, dtype=a.dtype)
-        if a.dtype.is_fp_type
-        else use("Div", a - a % b, b)
-    )
+    if not a.dtype.is_fp_type:
+        quotient, rest = _divide_integers(use, a, b)
+        return quotient - cast(_is_off_by_one(rest, b), a.dtype)
+    rest = _fmod(use, a, b)
+    whole = rint((a - rest) / b - cast(_is_off_by_one(rest, b), a.dtype))
+    return where((b == 0) | isinf(a) | isinf(b), a / b, whole)
+
+
+def _power(use: Use, x: Array, exponent: Array) -> Any:
+    """Runtimes take powers of integers through floats, so these are made by repeated squaring."""
+    if x.dtype.is_fp_type:
+        return use("Pow", x, exponent, dtype=x.dtype)
+    bits = 8 * x.dtype.width - x.dtype.is_signed
+    if isinstance(exponent, NDArray):
+        bits = max(int(extreme_or(exponent, "max", 1)), 1).bit_length()
+    result: Any = 1
+    for bit in range(bits):
+        result, x = result * where((exponent & (1 << bit)) != 0, x, 1), x * x
+    return result
+
+
+def _hypot(_use: Use, a: Array, b: Array) -> Array:
+    high, low = maximum(abs(a), abs(b)), minimum(abs(a), abs(b))
+    ratio = low / where(high == 0, 1, high)
+    return where(isinf(a) | isinf(b), math.inf, high * sqrt(1 + ratio * ratio))
+
+
+def _cbrt(_use: Use, x: Array) -> Array:
+    """A step of Newton's method undoes the rounding of the exponent."""
+    root = sign(x) * abs(x) ** (1 / 3)
+    return where((x == 0) | isinf(x), x, root + (x / (root * root) - root) / 3)
+
+
+@functools.cache
+def _fit_erfc(degree: int) -> list[float]:
+    """Return the coefficients of `(1 + 2x) exp(x²) erfc(x)` in `(x - 4) / (x + 4)`, the highest first."""
+    import numpy
+
+    angles = numpy.linspace(0, math.pi, 200)
+    places = -1 + (1 + 22 / 30) * (1 + numpy.cos(angles)) / 2  # up to x = 26, where erfc ends
+    xs = (
+        (4 * (1 + places) / (1 - places)).astype("f").astype("d")
+    )  # so that their squares are exact
+    ys = [(1 + 2 * x) * math.exp(x * x) * math.erfc(x) for x in xs]
+    fit = numpy.polynomial.Chebyshev.fit((xs - 4) / (xs + 4), ys, degree)
+    return list(map(float, fit.convert(kind=numpy.polynomial.Polynomial).coef[::-1]))
+
+
+def _erfc(_use: Use, x: Array) -> Array:
+    """`1 - erf(x)` would have no digits in the tail."""
+    size = minimum(abs(x), 28)
+    place, coarse = (size - 4) / (size + 4), rint(size * 64) / 64  # whose square is exact
+    first, *others = _fit_erfc(22 if x.dtype is DataType.DOUBLE else 9)
+    series: Any = functools.reduce(lambda total, c: total * place + c, others, first)  # type: ignore[arg-type,return-value]
+    tail = series / (1 + 2 * size) * exp((coarse - size) * (coarse + size)) * exp(-coarse * coarse)
+    return where(x < 0, 2 - tail, tail)
 
 
 def _where(use: Use, condition: Array, a: Array, b: Array) -> Any:
+    if isinstance(condition, NDArray) and condition.size == 1:
+        chosen = a if condition.item() else b
+        if chosen._dims == use.dims:
+            return chosen
     if a.dtype is DataType.BOOL:  # onnxruntime has no Where for these
         return (condition & a) | (~condition & b)
     return use("Where", condition, a, b, dtype=a.dtype)
 
 
 def _atan2(_use: Use, y: Array, x: Array) -> Array:
-    angle = where(y == 0, y, atan(y / x))
+    angle = atan(
+        where(isinf(y) & isinf(x), sign(y) * sign(x), where((y == 0) & (x == 0), y, y / x))
+    )
     return where(
         _is_negative(x), angle + cast(where(_is_negative(y), -math.pi, math.pi), y.dtype), angle
     )
@@ -82,7 +156,8 @@ def _atan2(_use: Use, y: Array, x: Array) -> Array:
 def _shift(direction: str, use: Use, x: Array, count: Array) -> Any:
     if x.dtype.is_signed:
         raise UnsupportedOpError("this op set shifts only unsigned integers")
-    return use("BitShift", x, count, direction=direction)
+    fits = count < 8 * x.dtype.width
+    return where(fits, use("BitShift", x, where(fits, count, 0), direction=direction), 0)
 
 
 _FORMULAS: dict[str, Any] = {
@@ -91,18 +166,20 @@ _FORMULAS: dict[str, Any] = {
     "square": lambda _, x: x * x,
     "divide": lambda use, a, b: use("Div", a, b, dtype=a.dtype),
     "not_equal": lambda _, a, b: ~(a == b),
-    "isfinite": lambda _, x: x - x == 0,
+    "isfinite": lambda _, x: abs(x) < math.inf if x.dtype.is_fp_type else x == x,
     "exp2": lambda _, x: 2.0**x,
     "log2": lambda _, x: log(x) / math.log(2),
     "log10": lambda _, x: log(x) / math.log(10),
     "log1p": _log1p,
     "expm1": _expm1,
-    "cbrt": lambda _, x: sign(x) * abs(x) ** (1 / 3),
+    "cbrt": _cbrt,
+    "pow": _power,
+    "negative": lambda use, x: 0 - x if x.dtype.is_int_type else use("Neg", x, dtype=x.dtype),
     "trunc": lambda _, x: where(x < 0, ceil(x), floor(x)),
     "rint": lambda use, x: use("Round", x, dtype=x.dtype),
     "signbit": lambda _, x: _is_negative(x),
     "copysign": lambda _, a, b: where(_is_negative(b), -abs(a), abs(a)),
-    "fmod": lambda use, a, b: use("Mod", a, b, fmod=1, dtype=a.dtype),
+    "fmod": _fmod,
     "remainder": _remainder,
     "floor_divide": _floor_divide,
     "where": _where,
@@ -112,21 +189,19 @@ _FORMULAS: dict[str, Any] = {
     "logaddexp": lambda _, a, b: where(
         a == b, a + math.log(2), maximum(a, b) + log1p(exp(-abs(a - b)))
     ),
-    "hypot": lambda _, a, b: cast(
-        sqrt(cast(a, DataType.DOUBLE) ** 2 + cast(b, DataType.DOUBLE) ** 2), a.dtype
-    ),
+    "hypot": _hypot,
     "atan2": _atan2,
-    "erfc": lambda _, x: 1 - erf(x),
+    "erfc": _erfc,
     "bitwise_left_shift": functools.partial(_shift, "LEFT"),
     "bitwise_right_shift": functools.partial(_shift, "RIGHT"),
     # The parts of losses and activations.
-    "gate": lambda _, x, share: where(share == 0, 0, x * share),
+    "gate": lambda _, x, share: where((share == 0) & ~isnan(x), 0, x * share),
     "decay": lambda _, x: exp(-abs(x)),
     "logistic_loss": lambda _, x, y, decay: maximum(x, 0) - x * y + log1p(decay),
     "weigh_surprise": lambda _, y, surprise: where(
         (y == 0) & (surprise == math.inf), 0, y * surprise
     ),
-    "reciprocal": lambda use, x: use("Div", asarray(1, x.dtype), x, dtype=x.dtype),
+    "reciprocal": _reciprocal,
     "relu": lambda use, x: use("Relu", x, dtype=x.dtype) if x.dtype.is_fp_type else maximum(x, 0),
     "sigmoid_from_decay": lambda _, x, decay: where(x >= 0, 1, decay) / (1 + decay),
 }
@@ -147,8 +222,6 @@ def _elementwise(use: Use, *inputs: Array) -> Any:
         return _FORMULAS[record.name](use, *operands)
     if record.onnx is None:
         raise UnsupportedOpError
-    if record.name.startswith(("less", "greater")) and operands[0].dtype is DataType.BOOL:
-        operands = [cast(x, DataType.INT) for x in operands]
     return use(record.onnx.names[0], *operands, dtype=dtype)
 
 
@@ -165,90 +238,6 @@ def _elementwise(use: Use, *inputs: Array) -> Any:
 def _same_values(_use: Use, x: Array, *_others: Any, **_settings: Any) -> Array:
     """The exporter casts it. ONNX has no op that checks, so checks are dropped."""
     return x
-
-
-def _signed(x: Array) -> Array:
-    """Return `x` in a type that runtimes reduce and compare."""
-    if x.dtype.is_fp_type:
-        return cast(x, _reductions.working_dtype(x.dtype))
-    return cast(
-        x, DataType.INT if x.dtype.width < 4 else x.dtype if x.dtype.is_signed else DataType.LONG
-    )
-
-
-@exports(Reduction)
-def _reduction(use: Use, x: Array, *, axis: Any, keepdims: bool, **_: Any) -> Any:
-    name, axes = (
-        use.record.name,
-        sorted(a % x.ndim for a in (range(x.ndim) if axis is None else axis)),
-    )
-    if name in ("any", "all"):
-        hits = _reductions.sum((x != 0) if name == "any" else (x == 0), axes, keepdims=keepdims)
-        return hits > 0 if name == "any" else hits == 0
-    if name.startswith("arg"):
-        rows = _signed(as_rows(x, axes))
-        found = use.step(use.op_type, [rows], use.dtype, rows.ndim - 1, axis=-1, keepdims=0)
-        kept = [1 if a in axes else n for a, n in enumerate(sizes_of(x))]
-        return reshape_like(found, sized(kept)) if keepdims else found
-    x = _signed(
-        x
-        if x.dtype.is_fp_type and use.dtype.is_fp_type and use.dtype.width <= x.dtype.width
-        else cast(x, use.dtype)
-    )
-    op_type = use.op_type
-    return use(op_type, x, asarray(axes), keepdims=int(keepdims), dtype=x.dtype) if axes else x
-
-
-@exports("sum_like")
-def _sum_like(use: Use, x: Array, like: Array) -> Any:
-    added = x.ndim - like.ndim
-    x = _reductions.sum(x, range(added), x.dtype)
-    ones = [axis for axis, n in enumerate(like._dims) if n == 1]
-    x = _reductions.sum(x, ones, x.dtype, keepdims=True)
-    for axis, n in enumerate(sizes(use, like)):
-        if like._dims[axis] < 0 and like._dims[axis] != x._dims[axis]:  # it may yet be 1
-            x = either(
-                n == 1,
-                functools.partial(_reductions.sum, x, axis, x.dtype, keepdims=True),
-                functools.partial(copied, x),
-            )
-    return x
-
-
-@exports("softmax", "log_softmax")
-def _softmax(use: Use, x: Array, *, axis: int) -> Any:
-    return use(use.op_type, cast(x, use.dtype), axis=axis)
-
-
-@exports("matmul")
-def _product(use: Use, a: Array, b: Array) -> Any:
-    a, b = (
-        x if x.dtype.is_fp_type else _signed(x) for x in (cast(a, use.dtype), cast(b, use.dtype))
-    )
-    return use("MatMul", a, b, dtype=a.dtype)
-
-
-@exports("cumulative_sum")
-def _running_sum(use: Use, x: Array, *, axis: int, **_: Any) -> Any:
-    x = _signed(cast(x, use.dtype))
-    return use("CumSum", x, asarray(axis), dtype=x.dtype)
-
-
-@exports("sort", "argsort")
-def _sorted(use: Use, x: Array, *, descending: bool, head: int | None = None, **_: Any) -> Any:
-    count, x = sizes(use, x)[-1] if head is None else head, _signed(x)
-    if head == 0:  # which TopK refuses
-        return filled_like(x[..., :0], 0, use.dtype)
-    specs = [(x.dtype, use.dims), (DataType.LONG, use.dims)]
-    found = use.graph.node(
-        "TopK", [x, asarray(count, DataType.LONG)[None]], specs, largest=int(descending)
-    )
-    return found[use.record.name == "argsort"]
-
-
-@exports("det")
-def _determinant(use: Use, x: Array, **_: Any) -> Any:
-    return use("Det", x)
 
 
 @exports("random_uniform", "random_normal")

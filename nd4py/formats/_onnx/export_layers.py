@@ -15,8 +15,10 @@ from nd4py.formats._onnx.resizing import Resizer
 from nd4py.formats._onnx.table import choose
 from nd4py.nn._arguments import Sliding
 from nd4py.ops._dimensions import as_size, is_traced, moved, resized, sized, sizes_of
+from nd4py.ops._logic import isnan, where
 from nd4py.ops._matrices import eye
 from nd4py.ops._record import Array
+from nd4py.ops._reductions import working_dtype
 from nd4py.ops._shapes import broadcast_like, cast, merge_axes, reshape_like, transpose
 
 
@@ -128,14 +130,18 @@ def _conv_transpose(use: Use, y: Array, w: Array, like: Array, *, groups: int, *
 @exports("window_max")
 def _window_max(use: Use, x: Array, *, window: tuple[int, ...], **given: Any) -> Any:
     settings = _settings(given)
-    inputs = [_channels_first(x, settings, use.dtype)]
-    return _slide(use, "MaxPool", inputs, settings, list(window), -math.inf, kernel_shape=window)
+    x = _channels_first(x, settings, use.dtype)
+    greatest, has_nan = (
+        _slide(use, "MaxPool", [y], settings, list(window), -math.inf, kernel_shape=window)
+        for y in (x, cast(isnan(x), DataType.FLOAT))
+    )
+    return where(has_nan > 0, math.nan, greatest)  # runtimes may pass over a NaN
 
 
 @exports("window_sum")
 def _window_sum(use: Use, x: Array, *, window: tuple[int, ...], **given: Any) -> Any:
     settings = _settings(given)
-    inputs = [_channels_first(x, settings, use.dtype)]
+    inputs = [_channels_first(x, settings, working_dtype(use.dtype))]
     means = _slide(
         use,
         "AveragePool",

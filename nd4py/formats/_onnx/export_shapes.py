@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
-from nd4py._core.arrays.lib import asarray
+from nd4py._core.arrays.lib import asarray, promoted_type
 from nd4py._core.dtypes import DataType
 from nd4py.formats._foreign.values import vector
 from nd4py.formats._onnx.exporter import Use, exports
 from nd4py.formats._onnx.table import choose
-from nd4py.ops._arithmetic import minimum
+from nd4py.ops._arithmetic import maximum, minimum
 from nd4py.ops._creation import arange, positions
 from nd4py.ops._dimensions import (
     as_size,
@@ -21,10 +22,11 @@ from nd4py.ops._dimensions import (
     sized,
     sizes_of,
 )
-from nd4py.ops._logic import where
+from nd4py.ops._logic import isnan, where
 from nd4py.ops._picking import flatnonzero, pick, scatter, take
 from nd4py.ops._record import Array
-from nd4py.ops._reductions import extreme_or
+from nd4py.ops._reductions import extreme_or, working_dtype
+from nd4py.ops._rounding import ceil
 from nd4py.ops._shapes import (
     broadcast_like,
     cast,
@@ -150,7 +152,13 @@ def _index(use: Use, x: Array, *, key: tuple[int, ...]) -> Any:
             rank -= 1
             x = use.step("Gather", [x, start], x.dtype, rank, axis=axis)
         elif kind == _SLICE and (start, stop, step) != (0, _END, 1):
-            x = use.step("Slice", [x, [start], [stop], [axis], [step]], x.dtype, rank)
+            if step < 0 and start < -1:  # from before the first element, ONNX takes that one
+                stop = choose(sizes(use, x)[axis] + start < 0, 0, stop)
+            if step < 0 and not is_traced(stop) and stop >= 2**31 - 1:
+                stop = choose(
+                    sizes(use, x)[axis] <= stop, -1, stop
+                )  # onnxruntime reads "to the end"
+            x = use.step("Slice", [x, [start], vector([stop]), [axis], [step]], x.dtype, rank)
         elif kind == _NEW_AXIS:
             added.append(axis + len(added))
         axis += skipped if kind == _ELLIPSIS else kind == _SLICE
@@ -187,8 +195,17 @@ def _fit(use: Use, x: Array, like: Array) -> Any:
 
 @exports("range")
 def _range(use: Use, *bounds: Array, **_: Any) -> Any:
-    dtype = DataType.DOUBLE if any(x.dtype.is_fp_type for x in bounds) else LONG
-    return use("Range", *(cast(x, dtype) for x in bounds), dtype=dtype)
+    """Runtimes count the elements in other types than we do, and add up the steps."""
+    if not any(x.dtype.is_fp_type for x in bounds):
+        start, stop, step = (cast(x, LONG) for x in bounds)
+        if not any(x.dtype is DataType.UINT64 for x in bounds):
+            return use("Range", start, stop, step, dtype=LONG)
+        return use("Range", 0, stop - start, step, dtype=LONG) + start
+    dtype = working_dtype(functools.reduce(promoted_type, (x.dtype for x in bounds)))
+    start, stop, step = (cast(x, DataType.DOUBLE) for x in bounds)
+    count = maximum(cast(ceil(cast(stop - start, dtype) / cast(step, dtype)), LONG), 1)
+    count = where((stop != start) & ((stop > start) == (step > 0)), count, 0)
+    return use("Range", 0, count, 1, dtype=LONG) * step + start
 
 
 @exports("meshgrid")
@@ -243,9 +260,12 @@ def _scatter(
     )
     inputs = moved(rows, axis, 0), expand_dims(merge_axes(places, places.ndim), 1), values
     reduction = {"set": "none", "multiply": "mul", "divide": "mul"}.get(mode, mode)
-    return reshape_like(
-        moved(use.step("ScatterND", inputs, x.dtype, rows.ndim, reduction=reduction), 0, axis), x
-    )
+    found = use.step("ScatterND", inputs, x.dtype, rows.ndim, reduction=reduction)
+    if mode in ("max", "min") and x.dtype.is_fp_type:  # ONNX does not say that NaN wins
+        spoilt = (where(isnan(y), y, 0) for y in (inputs[0], values))
+        inputs = next(spoilt), inputs[1], next(spoilt)
+        found = found + use.step("ScatterND", inputs, x.dtype, rows.ndim, reduction="add")
+    return reshape_like(moved(found, 0, axis), x)
 
 
 @exports("flatnonzero")
@@ -284,6 +304,11 @@ def _stitch(use: Use, indices: list[Array], data: list[Array]) -> Array:
 
 @exports("unique", "unique_with_counts")
 def _unique(use: Use, x: Array, *, axis: int | None, **_: Any) -> Any:
-    specs = [use.specs[0], *[(LONG, (-1,))] * 3]
-    values, _first, places, counts = use.graph.node("Unique", [x], specs, axis=axis, sorted=0)
-    return (values, places, counts)[: len(use.specs)]
+    x, axis = (merge_axes(x, x.ndim), 0) if axis is None else (x, axis % x.ndim)
+    keys = merge_axes(moved(x, axis, 0), (1, x.ndim - 1))
+    if x.dtype.is_fp_type:  # NaN equals nothing, so a slice that has one is told apart by its place
+        tags = where(isnan(keys).any(1), positions(keys, 0), -1)
+        keys = concat([cast(where(isnan(keys), 0, keys), DataType.DOUBLE), expand_dims(tags, 1)], 1)
+    specs = [(keys.dtype, (-1, -1)), *[(LONG, (-1,))] * 3]
+    _values, first, places, counts = use.graph.node("Unique", [keys], specs, axis=0, sorted=0)
+    return (take(x, first, axis), places, counts)[: len(use.specs)]

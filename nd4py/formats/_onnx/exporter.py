@@ -12,8 +12,10 @@ import onnx
 from nd4py._core.arrays.lib import NDArray, asarray, bytes_of
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
+from nd4py.formats._onnx.export_types import choose_type
 from nd4py.ops._onnx_types import ONNX_CODES
-from nd4py.ops._record import Attrs, Dims, Record, Spec, as_tuple
+from nd4py.ops._record import Attrs, Dims, Record, Spec, as_tuple, shown_shape
+from nd4py.ops._shapes import cast
 from nd4py.samediff._graph import (
     UNKNOWN,
     Graph,
@@ -118,20 +120,23 @@ class Exporter(Graph):
     def node(
         self, op_type: str, inputs: Sequence[Any], specs: Sequence[Spec], **attributes: Any
     ) -> list[SDVariable]:
-        """Add a node, and return its outputs."""
+        """Add a node, with casts around it if it lacks the type of its data, and return its outputs."""
+        first = int(op_type == "Where")
+        own = getattr(inputs[first], "dtype", None)
+        if own is not None and (wider := choose_type(op_type, own)) is not own:
+            data = [cast(x, wider) if getattr(x, "dtype", 0) is own else x for x in inputs[first:]]
+            wide_specs = [(wider if dtype is own else dtype, dims) for dtype, dims in specs]
+            results: Any = self.node(op_type, [*inputs[:first], *data], wide_specs, **attributes)
+            return list(map(cast, results, (dtype for dtype, _ in specs)))  # type: ignore[arg-type]
         outputs = [self.variable(*spec) for spec in specs]
         names = list(map(self.name_of, inputs))
         given = {key: value for key, value in attributes.items() if value is not None}
         self.nodes.append(onnx.helper.make_node(op_type, names, [x.name for x in outputs], **given))
         return outputs
 
-    def described(self, x: SDVariable, labels: dict[int, str] | None = None) -> Any:
-        """Return a `ValueInfoProto`. With `labels`, its unknown sizes have names."""
-        shape = [
-            n if n >= 0 else None if labels is None else labels.setdefault(n, f"n{len(labels)}")
-            for n in x._dims
-        ]
-        return onnx.helper.make_tensor_value_info(x.name, code_of(x.dtype), shape)
+    def described(self, x: SDVariable) -> Any:
+        """Return a `ValueInfoProto`."""
+        return onnx.helper.make_tensor_value_info(x.name, code_of(x.dtype), shown_shape(x))
 
     def subgraph(self, function: Callable[..., Sequence[Any]], inputs: Sequence[Spec] = ()) -> Any:
         """Return the `GraphProto` of a function, which may also use the tensors around it."""

@@ -27,7 +27,7 @@ from nd4py.ops._arithmetic import maximum, square
 from nd4py.ops._axes import flip
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import along, filled, is_traced, lined_up, moved, sizes_of
-from nd4py.ops._exponentials import log
+from nd4py.ops._exponentials import exp, log
 from nd4py.ops._gathering import first_places, unique_with_counts
 from nd4py.ops._logic import isfinite, where
 from nd4py.ops._picking import take
@@ -45,6 +45,7 @@ from nd4py.ops._shapes import (
     reshape_like,
     size,
     squeeze,
+    stop_gradient,
 )
 from nd4py.ops._sizes import size as length_of
 from nd4py.ops._sorting import argsort, top_k
@@ -168,6 +169,21 @@ def _running(node: ForeignNode) -> Array:
     return along_axis(node.op_type, number(node, 1), x.ndim, on)
 
 
+def _half_softmax(x: Array, axis: int) -> Array:
+    """ONNX defines it step by step in the input's type, and its own tests have those roundings.
+
+    They are kept here, but with the range of float32, so that a long row neither overflows nor vanishes.
+    """
+    powers = _round_to_half(exp(wide(x - _extreme("max", x, (axis,)))))
+    return cast(powers / _round_to_half(_sum(powers, (axis,))), x.dtype)
+
+
+def _round_to_half(x: Array) -> Array:
+    """Return float32 numbers rounded to the 11 bits of float16, by Veltkamp's splitting."""
+    scaled = x * (2**13 + 1)
+    return x + stop_gradient(scaled - (scaled - x) - x)
+
+
 def _hardmax(x: Array, axis: int) -> Array:
     places = lined_up(positions(x, axis), axis, x.ndim)
     return cast(places == _reductions.argmax(x, axis, keepdims=True), x.dtype)
@@ -180,6 +196,8 @@ def _softmax(node: ForeignNode) -> Array:
     ]
     x = node.inputs[0]
     axis = check_axis(node.op_type, node.attribute("axis"), x.ndim)
+    if function is softmax and x.dtype is DataType.HALF:
+        function = _half_softmax
     if node.version >= 13 or axis == x.ndim - 1:
         return function(x, axis)
     return reshape_like(function(merge_axes(x, (axis, x.ndim - axis)), 1), x)

@@ -58,13 +58,12 @@ class Resizer(NamedTuple):
     @classmethod
     def of(cls, node: ForeignNode) -> Resizer:
         """Before op set 11, a node has only the attribute `mode`, and rounds up where it shrinks."""
+        is_legacy = node.version < 11 or node.op_type == "Upsample"
         kinds = (*get_args(Coordinates), _CROP)
         return cls(
             node._choice("mode", ("nearest", "linear", "cubic", "bilinear")).removeprefix("bi"),
             node._choice("coordinate_transformation_mode", kinds, "asymmetric"),
-            node._choice("nearest_mode", get_args(Rounding))
-            if node.version > 10 and node.op_type == "Resize"
-            else "legacy",
+            "legacy" if is_legacy else node._choice("nearest_mode", get_args(Rounding)),
             node.attribute("cubic_coeff_a", -0.75),
             bool(node.attribute("antialias", 0)),
             bool(node.attribute("exclude_outside", 0)),

@@ -11,6 +11,7 @@ from typing import Any
 import onnx
 
 from nd4py._core.arrays.lib import Operand
+from nd4py._core.dtypes import DataType
 from nd4py._core.errors import FormatError, UnsupportedOpError
 from nd4py.formats._foreign.importing import NESTING_LIMIT, Import, Refused, in_order
 from nd4py.formats._foreign.nodes import ForeignNode
@@ -100,6 +101,14 @@ def _type_of(x: Any) -> bytes:
             ONNX_CODES[str(x.dtype)], shown_shape(x)
         ).SerializeToString()
     )
+
+
+def _cast_result(x: Any, declared: DataType | None, first: DataType | None) -> Any:
+    """Floats whose type no input declares take that of the first input."""
+    if x is None:
+        return None
+    is_float = first is not None and first.is_fp_type and x.dtype.is_fp_type
+    return cast(x, declared or (first if is_float else x.dtype))
 
 
 class Body:
@@ -293,8 +302,9 @@ class Scope:
                 )
         node._ignore(*schema.attributes)
         results = self._expand(function, {**_defaults(node.op_type, self.version), **given}, node)
+        first = next(iter(types.values()), None)
         return [
-            cast(x, types[own.type_str]) if x is not None and own.type_str in types else x
+            _cast_result(x, types.get(own.type_str), first)
             for own, x in zip(schema.outputs, results, strict=False)
         ]
 
