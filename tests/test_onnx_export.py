@@ -2,12 +2,15 @@
 
 import io
 import itertools
+import zlib
 from typing import get_args
 
+import ml_dtypes
 import numpy as np
 import pytest
 from cases import CASES
-from support import assert_close
+from rows import FunctionCase
+from support import REALS, assert_close, assert_same
 
 import nd4py as nd
 from nd4py.nn._resizing import Coordinates, Rounding, resize_axis
@@ -33,7 +36,16 @@ def in_onnxruntime(model, feeds):
     )
 
 
-def check(function, inputs, known_sizes=False, roundings=64, runtime=True):
+def run_if_possible(model, feeds, arrays):
+    """Yield onnxruntime's results. It lacks ops for doubles, and its Python calls have no bfloat16."""
+    if all(x.dtype is not nd.bfloat16 for x in arrays) and all(x.size for x in feeds.values()):
+        try:
+            yield in_onnxruntime(model, feeds)
+        except ort.capi.onnxruntime_pybind11_state.NotImplemented:
+            assert any(x.dtype is not nd.float32 for x in arrays)
+
+
+def check(function, inputs, known_sizes=False, roundings=64, compare=assert_close):
     sd, feeds = nd.SameDiff(), {f"x{place}": x for place, x in enumerate(inputs)}
     results = function(
         *(
@@ -48,9 +60,9 @@ def check(function, inputs, known_sizes=False, roundings=64, runtime=True):
     model = exported(sd, *pairs)
     again = nd.import_onnx(model)
     found = again.output({name: feeds[name] for name in again.inputs()}).values()
-    for got in (found, in_onnxruntime(model, feeds)) if runtime else (found,):
+    for got in [found, *run_if_possible(model, feeds, [*inputs, *pairs.values()])]:
         for x, y in zip(got, pairs.values(), strict=True):
-            assert_close(nd.asarray(x), y, roundings)
+            compare(nd.asarray(x), y, roundings)
 
 
 # The primitives that ONNX has no op for. docs/importing.md names them too.
@@ -61,22 +73,109 @@ LACKING = """bitcast bitwise_left_shift bitwise_right_shift cholesky cofactors c
     random_integers"""
 
 
+def is_primitive(case):
+    return not isinstance(case, FunctionCase) and case.record.kernel is not None
+
+
+def choose_types(case):
+    """A primitive's first call takes every type. Other calls take the usual two, and one more in turn."""
+    types = [dtype for dtype in case.dtypes if not dtype.is_complex]
+    if not types or (is_primitive(case) and case.call is case.row.calls[0]):
+        return types
+    turn = types[zlib.crc32(str(case).encode()) % len(types)]
+    return [dtype for dtype in types if dtype in (nd.float32, nd.int64, turn)]
+
+
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_each_row(case):
-    for dtype in {nd.float32, nd.int64} & set(case.dtypes):
+    for dtype in choose_types(case):
         inputs = case.arrays(dtype)
-        # onnxruntime lacks many ops for doubles, refuses to divide by 0, and mishandles empty arrays.
-        runtime = all(x.size for x in inputs) and (
-            dtype is nd.float32
-            or (all(x.dtype is dtype for x in case.run(*inputs)) and "divide" not in case.name)
-        )
+        known_sizes = case.call.needs_sizes or dtype not in (nd.float32, nd.int64)
         try:
-            check(case.run, inputs, case.call.needs_sizes, max(64, case.row.roundings), runtime)
+            check(case.run, inputs, known_sizes, max(64, case.row.roundings))
         except nd.UnsupportedOpError as error:
             lacking = {reason.partition(":")[0] for reason in error.ops if "complex" not in reason}
         else:
             lacking = set()
         assert lacking <= set(LACKING.split())
+
+
+def make_extremes(dtype):
+    if dtype is nd.bool:
+        return nd.asarray([False, True])
+    if dtype.is_int_type:
+        info = np.iinfo(dtype.dtype)
+        values = [info.max, info.min, 0, 1, 3, 64, info.max // 2 + 1, info.max // 3, info.max - 1]
+        return nd.asarray(values + [-1, -3] * dtype.is_signed, dtype)
+    most = float(ml_dtypes.finfo(dtype.dtype).max)
+    return nd.asarray(
+        [1, -0.0, 0, nd.nan, nd.inf, -nd.inf, most, -most, 0.1, -3, 4.5, 9, 1e-4], dtype
+    )
+
+
+def assert_each_close(got, want, roundings):
+    if not want.dtype.is_fp_type:
+        assert_same(got, want)
+        return
+    assert got.dtype is want.dtype
+    info = ml_dtypes.finfo(want.dtype.dtype)
+    error = float(info.eps) * (1 if want.dtype.width == 2 else roundings)
+    np.testing.assert_allclose(got.astype("d"), want.astype("d"), error, 4 * float(info.tiny))
+
+
+def power(x):
+    return x[:, None] ** (nd.maximum(x, 0) if x.dtype.is_int_type else x)
+
+
+UNARY = "negative abs sign square reciprocal erfc cbrt isinf isfinite sort argsort"
+BINARY = "add subtract multiply floor_divide remainder fmod maximum less hypot atan2"
+REDUCTIONS = "max min argmax argmin sum any"
+AT_THE_ENDS = {
+    **{name: getattr(nd, name) for name in UNARY.split()},
+    **{name: lambda x, name=name: getattr(nd, name)(x[:, None], x) for name in BINARY.split()},
+    **{
+        name: lambda x, name=name: getattr(nd, name)(nd.stack(nd.meshgrid(x, x)), axis=0)
+        for name in REDUCTIONS.split()
+    },
+    "pow": power,
+    "cube": lambda x: x**3,
+    "top_k": lambda x: nd.top_k(x, 2)[1],
+    "unique": lambda x: nd.unique_with_counts(nd.concat([x, x]))[1],
+    "where": lambda x: nd.where(x > 0, x, nd.flip(x)),
+    "scatter": lambda x: x.at[nd.arange(2)[::-1]].max(x[-2:]),
+    "max_pool": lambda x: nd.nn.max_pool1d(x[None, None].astype(nd.float32), 2, 1),
+}
+
+
+@pytest.mark.parametrize("name", AT_THE_ENDS)
+def test_the_ends_of_each_type(name):
+    for dtype in REALS:
+        if dtype is not nd.bool or name not in ("negative", "subtract", "sign"):
+            check(
+                lambda x: [AT_THE_ENDS[name](x)], [make_extremes(dtype)], compare=assert_each_close
+            )
+
+
+@pytest.mark.parametrize("dtype", [nd.float32, nd.float64])
+def test_erfc_keeps_its_digits_along_the_tail(dtype):
+    check(
+        lambda x: [nd.erfc(x)], [nd.linspace(-6, 27, 999, dtype=dtype)], compare=assert_each_close
+    )
+
+
+@pytest.mark.parametrize("dtype", [nd.float16, nd.float32, nd.float64])
+def test_a_range_of_floats_has_our_length(dtype):
+    def make_ranges(stops):
+        return [nd.arange(0.1 * n, stops[n], step) for n in range(9) for step in (0.1, 0.3, -0.1)]
+
+    check(make_ranges, [nd.asarray([0.3, 0.7, 0.2, 0.9, 1.3, 0.1, 2.1, 0.4, 1.1], dtype)])
+
+
+@pytest.mark.parametrize("known_sizes", [False, True])
+def test_backward_slices_from_beyond_the_ends(known_sizes):
+    bounds = itertools.product([None, -9, -5, -4, 1, 9], [None, -9, 0, 9, 2**63 - 1], [-1, -2])
+    keys = [slice(*three) for three in bounds]
+    check(lambda x: [x[key] for key in keys], [nd.arange(4.0)], known_sizes)
 
 
 def recurrent(x, w):

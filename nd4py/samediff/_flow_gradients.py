@@ -22,6 +22,7 @@ from nd4py.samediff._constructs import Gradients, Pullback
 from nd4py.samediff._control import Branch, Flow, Loop
 from nd4py.samediff._flow_tracing import Values, branch, loop
 from nd4py.samediff._graph import known_of
+from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._tape import linearised, or_zeros
 
 
@@ -49,6 +50,9 @@ def _fitted(grads: Sequence[Any], outputs: Sequence[Array]) -> Gradients:
 
 def _linearise_branch(op: Branch, inputs: Values, needs: list[bool]) -> tuple[Values, Pullback]:
     pred, operands = inputs[0], inputs[1:]
+    # A plan's sizes may decide the condition, and the other body need not be valid for them.
+    if isinstance(getattr(pred, "_graph", None), Lowering) and pred._constant is not None:
+        pred = pred._constant
     if isinstance(pred, NDArray):
         return linearised(lambda values: op.bodies[bool(pred)](values[1:]), inputs, needs)
 

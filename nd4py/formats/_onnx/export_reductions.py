@@ -99,7 +99,7 @@ def _reduction(use: Use, x: Array, *, axis: Any, keepdims: bool, **_: Any) -> An
 
 @exports("sum_like")
 def _sum_like(use: Use, x: Array, like: Array) -> Any:
-    added = x.ndim - like.ndim
+    x, added = wide(x), x.ndim - like.ndim
     x = _reductions.sum(x, range(added), x.dtype)
     ones = [axis for axis, n in enumerate(like._dims) if n == 1]
     x = _reductions.sum(x, ones, x.dtype, keepdims=True)
@@ -134,7 +134,7 @@ def _running_sum(use: Use, x: Array, *, axis: int, **_: Any) -> Any:
 
 @exports("sort", "argsort")
 def _sorted(use: Use, x: Array, *, descending: bool, head: int | None = None, **_: Any) -> Any:
-    if head == 0:  # which TopK refuses
+    if 0 in (head, x._dims[-1]):  # which TopK refuses
         return filled_like(x[..., :0], 0, use.dtype)
     length = sizes(use, x)[-1]
 

@@ -152,12 +152,10 @@ def _index(use: Use, x: Array, *, key: tuple[int, ...]) -> Any:
             rank -= 1
             x = use.step("Gather", [x, start], x.dtype, rank, axis=axis)
         elif kind == _SLICE and (start, stop, step) != (0, _END, 1):
+            if step < 0 and stop in (2**31 - 1, _END):  # which onnxruntime reads as "to the front"
+                stop = choose(sizes(use, x)[axis] <= stop, -1, stop)
             if step < 0 and start < -1:  # from before the first element, ONNX takes that one
                 stop = choose(sizes(use, x)[axis] + start < 0, 0, stop)
-            if step < 0 and not is_traced(stop) and stop >= 2**31 - 1:
-                stop = choose(
-                    sizes(use, x)[axis] <= stop, -1, stop
-                )  # onnxruntime reads "to the end"
             x = use.step("Slice", [x, [start], vector([stop]), [axis], [step]], x.dtype, rank)
         elif kind == _NEW_AXIS:
             added.append(axis + len(added))

@@ -15,8 +15,9 @@ from nd4py.formats._onnx.reductions import compute_norm
 from nd4py.formats._onnx.table import as_double, converts, wide
 from nd4py.nn._arguments import Sliding
 from nd4py.nn._windows import window_sum
+from nd4py.ops._activations import greatest_of
 from nd4py.ops._arguments import check_axes, integer
-from nd4py.ops._arithmetic import sqrt, square
+from nd4py.ops._arithmetic import maximum, sqrt, square
 from nd4py.ops._dimensions import as_size, lined_up, reshaped, sizes_of
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array
@@ -26,20 +27,27 @@ from nd4py.ops._sizes import size
 _STASH_TYPES = {1: DataType.FLOAT, 10: DataType.HALF, 11: DataType.DOUBLE, 16: DataType.BFLOAT16}
 
 
-def _centre(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array, Array]:
-    """Return `x` less its mean, the mean, and the variance."""
+def _centre(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
+    """Return `x` less its mean, and the mean."""
     mean = as_double(x).mean(axes, keepdims=True)
     centred = as_double(x) - mean
-    if (
-        x.dtype is DataType.DOUBLE
-    ):  # its mean has no digits to spare, so take off the rounding error
+    if x.dtype is DataType.DOUBLE:  # no digits are spare, so take off the mean's rounding error
         centred = centred - centred.mean(axes, keepdims=True)
-    return centred, mean, square(centred).mean(axes, keepdims=True)
+    return centred, mean
+
+
+def _root_mean_square(node: ForeignNode, x: Array, axes: tuple[int, ...], epsilon: float) -> Array:
+    """Return `sqrt(mean(x ** 2) + epsilon)`. Squares leave float64 only if the node's input is of it."""
+    if node.inputs[0].dtype is not DataType.DOUBLE:
+        return sqrt(square(x).mean(axes, keepdims=True) + epsilon)
+    unit = maximum(greatest_of(abs(x), axes), 1)
+    return unit * sqrt(square(x / unit).mean(axes, keepdims=True) + epsilon / unit / unit)
 
 
 def _standardise_rows(node: ForeignNode, rows: Array) -> Array:
-    centred, _, variance = _centre(rows, (rows.ndim - 1,))
-    return centred * (1 / sqrt(variance + node.attribute("epsilon")))
+    axes = (rows.ndim - 1,)
+    centred = _centre(rows, axes)[0]
+    return centred * (1 / _root_mean_square(node, centred, axes, node.attribute("epsilon")))
 
 
 def _last_axes(node: ForeignNode) -> tuple[int, ...]:
@@ -56,7 +64,12 @@ def _batch_norm(node: ForeignNode) -> Any:
     node._ignore("spatial")  # the parameters' shapes say the same
     running = []
     if node.attribute("training_mode", 0):
-        centred, mean, variance = _centre(x, (0, *range(2, x.ndim)))
+        axes = (0, *range(2, x.ndim))
+        centred, mean = _centre(x, axes)
+        variance, spread = (
+            square(centred).mean(axes),
+            _root_mean_square(node, centred, axes, epsilon),
+        )
         running = [
             cast(as_double(old) * momentum + reshape_like(new, old) * (1 - momentum), old.dtype)
             for old, new in zip(node.inputs[3:], (mean, variance), strict=True)
@@ -64,8 +77,8 @@ def _batch_norm(node: ForeignNode) -> Any:
     elif node.output_count > 1:
         raise UnsupportedOpError("must have one output unless it has training_mode")
     else:
-        centred = x - mean
-    return [cast(centred * (scale / sqrt(variance + epsilon)) + bias, x.dtype), *running]
+        centred, spread = x - mean, sqrt(variance + epsilon)
+    return [cast(centred * (scale / spread) + bias, x.dtype), *running]
 
 
 @converts("InstanceNormalization")
@@ -92,8 +105,8 @@ def _group_norm(node: ForeignNode) -> Array:
 @converts("LayerNormalization")
 def _layer_norm(node: ForeignNode) -> Any:
     (x, scale), kind = node.inputs[:2], node._choice("stash_type", _STASH_TYPES)
-    centred, mean, variance = _centre(x, _last_axes(node))
-    inverse = 1 / sqrt(variance + node.attribute("epsilon"))
+    centred, mean = _centre(x, _last_axes(node))
+    inverse = 1 / _root_mean_square(node, centred, _last_axes(node), node.attribute("epsilon"))
     y = centred * inverse * scale
     return (
         cast(y if node.input(2) is None else y + node.inputs[2], x.dtype),
@@ -106,16 +119,17 @@ def _layer_norm(node: ForeignNode) -> Any:
 def _rms_norm(node: ForeignNode) -> Array:
     x, scale = as_double(node.inputs[0]), node.inputs[1]
     node._choice("stash_type", _STASH_TYPES)
-    power = square(x).mean(_last_axes(node), keepdims=True)
-    return cast(x * (1 / sqrt(power + node.attribute("epsilon"))) * scale, scale.dtype)
+    inverse = 1 / _root_mean_square(node, x, _last_axes(node), node.attribute("epsilon"))
+    return cast(x * inverse * scale, scale.dtype)
 
 
 @converts("MeanVarianceNormalization")
 def _mean_variance_norm(node: ForeignNode) -> Array:
     x = node.inputs[0]
-    axes = check_axes(node.op_type, node.attribute("axes") or None, x.ndim)
-    centred, _, variance = _centre(x, tuple(axes))
-    return cast(centred / (sqrt(variance) + node.attribute("epsilon", 1e-9)), x.dtype)
+    axes = tuple(check_axes(node.op_type, node.attribute("axes") or None, x.ndim))
+    centred = _centre(x, axes)[0]
+    spread = _root_mean_square(node, centred, axes, 0) + node.attribute("epsilon", 1e-9)
+    return cast(centred / spread, x.dtype)
 
 
 @converts("LpNormalization")

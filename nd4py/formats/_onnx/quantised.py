@@ -7,7 +7,7 @@ from typing import Any
 from nd4py._core.dtypes import DataType
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._onnx.layers import convolved
-from nd4py.formats._onnx.table import converts, wide
+from nd4py.formats._onnx.table import as_double, converts, wide
 from nd4py.ops._clipping import clip
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import lined_up
@@ -80,8 +80,8 @@ converts("MatMulInteger")(lambda node: _integer_product(*map(node.input, range(4
 @converts("QLinearMatMul")
 def _product(node: ForeignNode) -> Array:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = node.inputs
-    factor = _by_rows(wide(a_scale)) * b_scale / _by_rows(scale)
-    return _saturated(_integer_product(a, b, a_zero, b_zero) * factor, _by_rows(zero), zero.dtype)
+    y = _integer_product(a, b, a_zero, b_zero) * (_by_rows(as_double(a_scale)) * b_scale)
+    return _saturated(y / _by_rows(scale), _by_rows(zero), zero.dtype)  # so that ties stay exact
 
 
 def _integer_convolution(node: ForeignNode, x: Array, w: Array, x_zero: Any, w_zero: Any) -> Array:
@@ -101,4 +101,5 @@ def _convolution(node: ForeignNode) -> Array:
     x, x_scale, x_zero, w, w_scale, w_zero, scale, zero = node.inputs[:8]
     y = _integer_convolution(node, x, w, x_zero, w_zero)
     y = y if node.input(8) is None else y + _along(node.inputs[8], 1, y)
-    return _saturated(y * _along(x_scale * w_scale / scale, 1, y), reshape(zero, ()), zero.dtype)
+    y = y * _along(as_double(x_scale) * w_scale, 1, y) / _along(scale, 1, y)
+    return _saturated(y, reshape(zero, ()), zero.dtype)

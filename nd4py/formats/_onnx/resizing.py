@@ -44,6 +44,10 @@ def _single(value: Any) -> Array:
     return cast(as_operand(value, "Resize"), DataType.FLOAT)
 
 
+def _is_legacy(node: ForeignNode) -> bool:
+    return node.version < 11 or node.op_type == "Upsample"
+
+
 class Resizer(NamedTuple):
     """Resizes one axis at a time."""
 
@@ -58,12 +62,11 @@ class Resizer(NamedTuple):
     @classmethod
     def of(cls, node: ForeignNode) -> Resizer:
         """Before op set 11, a node has only the attribute `mode`, and rounds up where it shrinks."""
-        is_legacy = node.version < 11 or node.op_type == "Upsample"
         kinds = (*get_args(Coordinates), _CROP)
         return cls(
             node._choice("mode", ("nearest", "linear", "cubic", "bilinear")).removeprefix("bi"),
             node._choice("coordinate_transformation_mode", kinds, "asymmetric"),
-            "legacy" if is_legacy else node._choice("nearest_mode", get_args(Rounding)),
+            "legacy" if _is_legacy(node) else node._choice("nearest_mode", get_args(Rounding)),
             node.attribute("cubic_coeff_a", -0.75),
             bool(node.attribute("antialias", 0)),
             bool(node.attribute("exclude_outside", 0)),
@@ -196,7 +199,7 @@ def _targets(node: ForeignNode, x: Array, axes: list[int]) -> list[tuple[Any, An
     policy = node._choice(
         "keep_aspect_ratio_policy", ("stretch", "not_larger", "not_smaller"), "stretch"
     )
-    scales = node.attribute("scales", None) or _given(node, 2 if node.version > 10 else 1)
+    scales = node.attribute("scales", None) or _given(node, 1 if _is_legacy(node) else 2)
     lengths = [size(x, axis) for axis in axes]
     if scales is not None:
         # The product is rounded to float32, or 0.6 times 5 might be 3.0000001 and 0.7 times 10 below 7.

@@ -9,9 +9,10 @@ from typing import Any
 
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
+from nd4py._core.errors import ShapeError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._onnx.layers import check_kernel, sliding
-from nd4py.formats._onnx.table import converts, number, wide
+from nd4py.formats._onnx.table import converts, integers, number, wide
 from nd4py.image._boxes import select_boxes
 from nd4py.ops._arithmetic import maximum
 from nd4py.ops._clipping import clip
@@ -106,6 +107,26 @@ def _grid_sample(node: ForeignNode) -> Array:
     return cast(
         moved(_sampled(images, [lined_up(positions(x, 0), 0, x.ndim - 1)], taps), -1, 1), x.dtype
     )
+
+
+@converts("AffineGrid")
+def _affine_grid(node: ForeignNode) -> Array:
+    """ONNX's definition fails for a batch of one, and counts the pixels in floats."""
+    theta, lengths = wide(node.inputs[0]), integers(node, 1, "size")[2:]
+    rank, corners = len(lengths), node.attribute("align_corners")
+    if theta.ndim != 3 or any(
+        0 <= a != b for a, b in zip(theta._dims[1:], (rank, rank + 1), strict=True)
+    ):
+        raise ShapeError(f"theta must have shape (batch, {rank}, {rank + 1}), got {theta.shape}")
+    columns = expand_dims(theta, range(1, rank + 1))
+    grid = columns[..., rank]
+    for axis, length in enumerate(lengths):
+        places = (2 * arange(length) + 1 - length) / maximum(length - corners, 1)
+        grid = (
+            grid
+            + lined_up(cast(places, theta.dtype), axis, rank + 1) * columns[..., rank - 1 - axis]
+        )
+    return cast(grid, node.inputs[0].dtype)
 
 
 @converts("DeformConv")
