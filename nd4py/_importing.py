@@ -35,8 +35,9 @@ def import_onnx(
     """Return the graph of an ONNX model, from a path, bytes, a binary file or a `ModelProto`.
 
     Its variables have the model's tensor names. `input_shapes` fixes sizes that the model leaves open,
-    or opens fixed ones. With `trainable`, the arrays of floats are variables rather than constants. `ops` has a
-    function of a `ForeignNode` for each op type, or `domain::type`, that you convert yourself.
+    or opens fixed ones. With `trainable`, the arrays of floats are variables rather than constants, except
+    for normalisation statistics. `ops` has a function of a `ForeignNode` for each op type, or
+    `domain::type`, that you convert yourself.
 
     >>> import onnx.parser
     >>> model = onnx.parser.parse_model('''<ir_version: 8, opset_import: ["": 17]>

@@ -63,7 +63,8 @@ class SameDiff(Training):
     def to_onnx(self, file: File, *outputs: Any) -> None:
         """Write the part of the graph that gives `outputs`, by default `outputs()`, as an ONNX model.
 
-        Stored variables become initializers, and `training` is false. It needs the extra `onnx`.
+        Stored variables become initializers, and `training` is false. An imported model keeps its
+        inputs, the names of its sizes and its metadata. It needs the extra `onnx`.
         """
         import_extra("to_onnx", "onnx", "onnx")
         from nd4py.formats._onnx.export import export_model

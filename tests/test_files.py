@@ -254,3 +254,21 @@ def test_files_need_no_numpy(tmp_path):
         "print(nd.load('b.npz')['arr_0'], 'numpy' in sys.modules)"
     )
     assert process.stdout == "[1] False\n", process.stderr
+
+
+def test_a_stream_of_arrays_ends_with_eof_error():
+    file = io.BytesIO()
+    for n in range(2):
+        nd.save(file, [n])
+    file.seek(0)
+    assert [nd.load(file).tolist() for _ in range(2)] == [[0], [1]]
+    with pytest.raises(EOFError, match="end of one"):
+        nd.load(file)
+
+
+def test_an_archive_takes_the_name_of_a_member_too():
+    nd.savez(file := io.BytesIO(), **{"a": [1], "b": [2], "b.npy": [3]})
+    archive = nd.load(io.BytesIO(file.getvalue()))
+    assert [archive[name].item() for name in ("a.npy", "b.npy", "b.npy.npy")] == [1, 3, 3]
+    assert "a.npy" in archive
+    assert list(archive) == ["a", "b", "b.npy"]

@@ -112,6 +112,12 @@ def test_a_default_that_a_converter_must_know_cannot_be_fed():
         sd.output({"x": [3], "k": 5})
 
 
+def test_a_default_whose_length_decides_a_rank_is_a_constant():
+    sd = nd.import_onnx(model_of(DEFAULTS.replace("int64[2] shape)", "int64[R] shape)")))
+    assert sd.get_variable("shape").variable_type is nd.VariableType.CONSTANT
+    assert sd.output({"x": [3, 4]})["y"].tolist() == [[6, 8]]
+
+
 READ = """g (float[2] x) => (float[] y, float[] z, float[] chosen, int64[] count, float[] picked)
     <float[1] scales = {1.5}, float limit = {1}, float zero = {0}, float[2] twice = {4, 4}, int64[1] place = {1}> {
     big = Resize(x, , scales)  y = Mul(big, scales)

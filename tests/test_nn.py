@@ -281,3 +281,33 @@ def test_batch_norm_takes_a_traced_switch(training, rng):
 def test_bad_input_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("known_sizes", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "settings", "place", "want"),
+    [
+        ((50,), {"scale": 1.1}, 44, 40),
+        ((30,), {"scale": 0.2}, 3, 15),
+        ((26,), {"size": 22}, 11, 12),  # float32 puts it just below 13
+        ((2, 4), {"scale": 1.2}, 3, 3),
+        ((200, 4), {"scale": 1.2}, 3, 2),
+        ((2, 4), {"scale": 1.2, "mode": "nearest-exact"}, 3, 2),
+        ((4,), {"scale": 1.2, "mode": "linear"}, 2, 2),
+        ((2, 4), {"scale": (2, 1.2), "mode": "cubic", "antialias": True}, 2, 2),
+    ],
+)
+def test_resize_gives_the_pixels_of_pytorch(shape, settings, place, want, known_sizes):
+    images = np.broadcast_to(np.arange(shape[-1], dtype="f"), (1, 1, *shape))
+    x = nd.SameDiff().placeholder(
+        "x", nd.float32, images.shape if known_sizes else [None] * images.ndim
+    )
+    found = nd.nn.resize(x, **settings).eval({"x": images})
+    assert found.reshape(-1)[place].item() == pytest.approx(want, 1e-6)
+
+
+def test_resize_with_aligned_corners_and_antialias():
+    found = nd.nn.resize(
+        [[[[0.0, 1, 2, 3, 4]]]], (1, 3), mode="linear", align_corners=True, antialias=True
+    )
+    np.testing.assert_allclose(found.reshape(-1), [5 / 7, 2.5, 3.75])

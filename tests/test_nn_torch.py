@@ -184,7 +184,15 @@ def test_adaptive_pooling(size):
     ("mode", "settings"),
     [
         *itertools.product(["nearest", "nearest-exact", "area"], [{}]),
-        *itertools.product(["linear", "cubic"], [{}, {"align_corners": True}, {"antialias": True}]),
+        *itertools.product(
+            ["linear", "cubic"],
+            [
+                {},
+                {"align_corners": True},
+                {"antialias": True},
+                {"align_corners": True, "antialias": True},
+            ],
+        ),
     ],
 )
 def test_resize(target, mode, settings):
@@ -194,6 +202,19 @@ def test_resize(target, mode, settings):
         lambda x: F.interpolate(x, target.get("size"), target.get("scale"), name, **settings),
         (2, 3, 9, 8),
     )
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_nearest_resizing_where_rounding_decides(mode, dtype):
+    rng = np.random.default_rng(0)
+    for trial in range(300):
+        x = rng.random((1, 1, *rng.integers(5, 50, 1 + trial % 2))).astype(dtype)
+        sizes = rng.integers(1, 99, x.ndim - 2).tolist()
+        scales = rng.choice([0.2, 0.6, 1.02, 1.1, 1.7, 2.02, 3], x.ndim - 2).tolist()
+        target = (None, scales) if trial % 3 else (sizes, None)
+        want = F.interpolate(torch.tensor(x), *target, mode)
+        np.testing.assert_array_equal(nn.resize(x, *target, mode), want)
 
 
 def test_attention():

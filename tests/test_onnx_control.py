@@ -66,6 +66,8 @@ def test_a_rank_that_the_model_cannot_take_is_an_error_of_the_run(rest, result, 
     assert sd.output({"x": floats(4, good, 2)})["y"].shape == shape
     with pytest.raises(ValueError, match=r"needs the result of \d axes here.*input_shapes"):
         sd.output({"x": floats(4, bad, 2)})
+    with pytest.raises((IndexError, ValueError)):
+        make_copies(sd)[2].output({"x": floats(4, bad, 2)})
 
 
 def import_loop(start, step, end):

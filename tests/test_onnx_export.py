@@ -80,6 +80,8 @@ def is_primitive(case):
 def choose_types(case):
     """A primitive's first call takes every type. Other calls take the usual two, and one more in turn."""
     types = [dtype for dtype in case.dtypes if not dtype.is_complex]
+    if case.name.startswith("random_"):  # a runtime draws its own numbers
+        return [dtype for dtype in types if dtype in (nd.float32, nd.int64)]
     if not types or (is_primitive(case) and case.call is case.row.calls[0]):
         return types
     turn = types[zlib.crc32(str(case).encode()) % len(types)]

@@ -159,6 +159,11 @@ def test_rms_norm_of_large_numbers(dtype):
     np.testing.assert_allclose(got.astype("d"), [[1, 7]], 1e-6)
 
 
+@pytest.mark.parametrize("name", ["ReduceMean", "GlobalAveragePool", "AveragePool"])
+def test_the_mean_of_the_largest_bfloat16_numbers(name):
+    assert float(run(name, [[[2.0**127] * 4]], dtype=BF16, kernel_shape=[4]).item()) == 2.0**127
+
+
 LONG, ZEROS = 70_000, np.zeros(70_000, np.int64)
 
 

@@ -61,3 +61,12 @@ def test_a_refused_save_leaves_the_file(arrays, tmp_path):
     with pytest.raises((TypeError, ValueError), match="save_safetensors: "):
         nd.save_safetensors(path, arrays)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"before")
+
+
+def test_nested_parameters_get_dotted_names(tmp_path):
+    nd.save_safetensors(tmp_path / "a", {"layers": [{"w": [1]}, {"norm": {"b": [2]}}], "t": [[3]]})
+    found = {name: x.tolist() for name, x in nd.load_safetensors(tmp_path / "a").items()}
+    assert found == {"layers.0.w": [1], "layers.1.norm.b": [2], "t": [[3]]}
+    with pytest.raises(ValueError, match=r"got 'a\.b' twice"):
+        nd.save_safetensors(tmp_path / "b", {"a": {"b": [1]}, "a.b": [2]})
+    assert not (tmp_path / "b").exists()

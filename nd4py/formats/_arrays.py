@@ -105,16 +105,16 @@ def load(
     ) as stream:
         what = f"load: {name_of(stream)}"
         start = bytes(read_up_to(stream, len(_npy.MAGIC)))
-        if not start:
-            raise _EndOfFile(
-                f"{what} must be in NumPy's format, got an empty file or the end of one"
-            )
         if start.startswith(_npz.SIGNATURES):
             if not (hasattr(stream, "seekable") and stream.seekable()):
                 raise ValueError(f"{what} is an .npz archive, which needs a file that can seek")
             return _npz.Archive(path or stream, what)
         if mmap_mode and path is None:
             raise ValueError(f"load: mmap_mode needs a path, got {name_of(stream)} as an open file")
+        if not start:
+            raise _EndOfFile(
+                f"{what} must be in NumPy's format, got an empty file or the end of one"
+            )
         header = _npy.read_header(stream, what, start)
         if mmap_mode:
             return _npy.map_data(stream, header, mmap_mode, what)

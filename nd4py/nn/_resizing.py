@@ -106,20 +106,25 @@ def _pick_pixels(
 def _interpolate(
     mode: Filter, align_corners: bool, antialias: bool, x: Array, axis: int, like: Array, scale: Any
 ) -> Array:
-    def run(scale: Any) -> list[Array]:
+    def run(scale: Any) -> Array:
         corners = align_corners and not antialias
         coordinates: Coordinates = "align_corners" if corners else "half_pixel"
-        settings = "floor", -0.5 if antialias else -0.75, antialias, antialias
-        return [resize_axis(x, like, "resize", axis, mode, coordinates, scale, *settings)]
+        a = -0.5 if antialias else -0.75
+        return resize_axis(
+            x, like, "resize", axis, mode, coordinates, scale, "floor", a, antialias, antialias
+        )
 
     if align_corners and antialias:  # PyTorch then takes the corners' ratio, but places by centres
         old, new = known_size("resize", x, axis), known_size("resize", like, 0)
-        return run(None if old == new else (new - 1) / (old - 1) if min(old, new) > 1 else 1e9)[0]
+        return run(None if old == new else (new - 1) / (old - 1) if min(old, new) > 1 else 1e9)
     if align_corners or scale is None or not 1 < scale < 2 or (mode == "cubic" and not antialias):
-        return run(None if align_corners else scale)[0]
+        return run(None if align_corners else scale)
     # An axis whose size stays is copied, which the ratio of the sizes does.
     stays = as_operand(length_of(like, 0) == length_of(x, axis), "resize")
-    return branch("resize", stays, [lambda _: run(scale), lambda _: run(None)], [])[0]
+    found: list[Array] = branch(
+        "resize", stays, [lambda _: [run(scale)], lambda _: [run(None)]], []
+    )
+    return found[0]
 
 
 def _to_sizes(name: str, what: str, sizes: Sizes, axes: range) -> Targets:
@@ -154,7 +159,7 @@ def resize(
     The modes are those of PyTorch's `interpolate`: "nearest" takes the pixel under each new pixel's
     first corner and "nearest-exact" that under its centre, and "area" averages the pixels that it
     touches. For "linear" and "cubic", `align_corners` keeps the centres of the corner pixels in place,
-    and `antialias` widens the filter when shrinking, as Pillow does.
+    and `antialias` widens the filter when shrinking, as Pillow does. With both, the sizes must be known.
 
     >>> nd.nn.resize([[[0.0, 4.0]]], scale=2, mode="linear").tolist()
     [[[0.0, 1.0, 3.0, 4.0]]]

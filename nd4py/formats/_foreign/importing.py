@@ -107,8 +107,11 @@ def _mark_sizing_constants(nodes: Iterable[Node]) -> None:
         constants = [x for x in node.inputs if x._constant is not None]
         if constants and node.record.kernel is not None and node.record.is_built_in:
             specs = node.record.infer([(x.dtype, x._dims) for x in node.inputs], node.attrs)
-            for x, (_, dims) in zip(node.outputs, specs, strict=True):
-                if any(a < 0 <= b for a, b in zip(dims, x._dims, strict=True)):
+            pairs = zip(specs, node.outputs, strict=True)
+            if any(
+                a < 0 <= b for (_, dims), y in pairs for a, b in zip(dims, y._dims, strict=True)
+            ):
+                for x in constants:
                     values.mark_folded(x)
 
 

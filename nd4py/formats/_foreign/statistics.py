@@ -7,8 +7,8 @@ Keras 3 and many exporters write a batch norm as plain arithmetic, in one of the
     y = x * scale + (beta - mean * scale)
 
 So each value is described as a product: which stored arrays are its factors, and whether the root
-of one is among them. A variance is an array whose root scales data. A mean is subtracted from data
-that is then scaled so, or is scaled so itself and then added.
+of one is among them. A variance is an array whose root scales data, or is taken after adding an
+epsilon. A mean is subtracted from data that is then scaled so, or is scaled so itself and then added.
 """
 
 from __future__ import annotations
@@ -56,6 +56,9 @@ class _Search:
         if name == "normalize_channels":
             self.found.update(inputs[1].factors, inputs[2].factors)
         elif not has_data and (name == "sqrt" or (name == "pow" and _is_half(node.inputs[1]))):
+            maker = find_source(node.inputs[0])._node
+            if maker is not None and maker.record.name == "add":
+                self.found.update(first.factors)
             return _Product(roots=first.factors)
         elif name in ("multiply", "divide"):
             product = _Product(has_data, *map(frozenset.union, first[1:], last[1:]))

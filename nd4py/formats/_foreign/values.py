@@ -95,7 +95,7 @@ def fold(x: Any) -> NDArray | None:
     if items is None or any(isinstance(n, SDVariable) for n in items):
         return None
     _traced_back(x, _DEPTH, lambda y: known(y, False))  # marks the constants
-    return asarray(items, x.dtype).reshape(x._dims)  # type: ignore[return-value]
+    return asarray(items, x.dtype).reshape(x._dims)
 
 
 def _evaluate(x: Any, weights: bool) -> NDArray | None:

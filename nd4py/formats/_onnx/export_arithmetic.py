@@ -90,7 +90,7 @@ def _power(use: Use, x: Array, exponent: Array) -> Any:
         return use("Pow", x, exponent, dtype=x.dtype)
     bits = 8 * x.dtype.width - x.dtype.is_signed
     if isinstance(exponent, NDArray):
-        bits = max(int(extreme_or(exponent, "max", 1)), 1).bit_length()
+        bits = max(extreme_or(exponent, "max", 1).item(), 1).bit_length()
     result: Any = 1
     for bit in range(bits):
         result, x = result * where((exponent & (1 << bit)) != 0, x, 1), x * x

@@ -10,7 +10,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError, UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._onnx.reductions import compute_norm
-from nd4py.formats._onnx.table import as_double, converts, integers, wide
+from nd4py.formats._onnx.table import as_double, converts, integers, wide, widen_range
 from nd4py.linalg import det
 from nd4py.nn._arguments import Sliding
 from nd4py.nn._pooling import window_means
@@ -162,7 +162,7 @@ def _average_pool(node: ForeignNode) -> Array:
         raise UnsupportedOpError(
             "runtimes disagree on count_include_pad with both ceil_mode and dilations"
         )
-    return window_means(x, settings, window, counts_pad)
+    return cast(window_means(widen_range(x), settings, window, counts_pad), x.dtype)
 
 
 @converts("LpPool")
@@ -175,10 +175,10 @@ def _norm_pool(node: ForeignNode) -> Array:
 def _global_pool(node: ForeignNode) -> Array:
     x = node.inputs[0]
     axes = tuple(range(2, x.ndim))
-    if node.op_type != "GlobalLpPool":
-        return (_reductions.max if "Max" in node.op_type else _reductions.mean)(
-            x, axes, keepdims=True
-        )
+    if node.op_type == "GlobalMaxPool":
+        return _reductions.max(x, axes, keepdims=True)
+    if node.op_type == "GlobalAveragePool":
+        return cast(_reductions.mean(widen_range(x), axes, keepdims=True), x.dtype)
     return cast(compute_norm(x, axes, node.attribute("p")), x.dtype)
 
 

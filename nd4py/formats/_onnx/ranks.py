@@ -13,11 +13,13 @@ import functools
 from collections.abc import Callable, Sequence
 
 from nd4py._core.arrays.lib import Operand
+from nd4py._core.dtypes import DataType
 from nd4py._core.errors import FormatError, UnsupportedOpError
 from nd4py.formats._foreign.values import outer_of
 from nd4py.ops._dimensions import filled
+from nd4py.ops._picking import take
 from nd4py.ops._record import Array, Spec
-from nd4py.ops._shapes import require
+from nd4py.ops._shapes import cast, require
 from nd4py.samediff._bodies import Body
 from nd4py.samediff._flow_tracing import Values, branch
 from nd4py.samediff._traces import tracing
@@ -36,7 +38,9 @@ class RankChoice:
             f"the model needs the result of {x.ndim} axes here, so the condition must be {case}; "
             "for other inputs, import with input_shapes that decide it"
         )
-        return require(x, holds, self.flag, "If", need)
+        # An export drops the check, so the index makes a runtime fail too.
+        place = cast(require(~holds, holds, self.flag, "If", need), DataType.LONG)
+        return take(x[None], place, 0)
 
     def assume_rank(self, rank: int | None = None) -> Array:
         """Assume the case of that rank; by default the true one, in which PyTorch squeezes."""
@@ -94,17 +98,17 @@ def convert_cases(convert: Callable[[Values], Values], inputs: Values) -> Values
     if flag is None:
         return convert(inputs)
 
-    def take(pick: Callable[[RankChoice], Array]) -> Values:
+    def choose(pick: Callable[[RankChoice], Array]) -> Values:
         own = (isinstance(x, RankChoice) and outer_of(x.flag) is outer_of(flag) for x in inputs)
         return [pick(x) if is_own else x for x, is_own in zip(inputs, own, strict=True)]
 
     def run(case: int) -> Values:
-        return settle_ranks(convert_cases(convert, take(lambda x: x.cases[case])))
+        return settle_ranks(convert_cases(convert, choose(lambda x: x.cases[case])))
 
     functions, specs = [functools.partial(run, case) for case in (0, 1)], []
     for case, function in enumerate(functions):
         try:
             specs.append(_trace_specs(flag, function))
-        except FormatError:
-            return convert_cases(convert, take(lambda x, valid=not case: x.assume(valid)))  # type: ignore[misc]
+        except (FormatError, UnsupportedOpError):
+            return convert_cases(convert, choose(lambda x, valid=not case: x.assume(valid)))  # type: ignore[misc]
     return branch_by_rank(flag, functions, specs)

@@ -6,7 +6,6 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.values import elements, shape_of, vector
@@ -20,6 +19,7 @@ from nd4py.formats._onnx.table import (
     integers,
     number,
     wide,
+    widen_range,
 )
 from nd4py.ops import _reductions
 from nd4py.ops._activations import greatest_of, log_softmax, logsumexp, softmax
@@ -69,7 +69,8 @@ def _extreme(which: Any, x: Array, axes: tuple[int, ...]) -> Array:
 
 def compute_norm(x: Array, axes: tuple[int, ...], p: float) -> Array:
     """Return the p-norm in float64, keeping the axes."""
-    sizes, unit = abs(as_double(x)), asarray(1.0)
+    sizes = abs(as_double(x))
+    unit: Any = 1
     if p > 2 or (p > 1 and x.dtype is DataType.DOUBLE):  # the powers may leave even this range
         largest = greatest_of(sizes, axes)
         unit = where(isfinite(largest) & (largest > 0), largest, 1)
@@ -91,11 +92,6 @@ def _mean(x: Array, axes: tuple[int, ...]) -> Array:
     return where((floored < 0) & (rest % count != 0), floored + 1, floored)
 
 
-def _widen(x: Array) -> Array:
-    """bfloat16 has the range of float32, and a product of float16 soon leaves it."""
-    return as_double(x) if x.dtype.is_fp_type and x.dtype.width == 2 else x
-
-
 def _same(x: Array) -> Array:
     return x
 
@@ -104,7 +100,7 @@ class _Reducer(NamedTuple):
     """A reduction, between steps on its elements and on its result. It can go one axis at a time."""
 
     reduce: Reduce
-    before: Callable[[Array], Array] = _widen
+    before: Callable[[Array], Array] = widen_range
     after: Callable[[Array], Array] = _same
 
 
@@ -112,9 +108,9 @@ _REDUCERS = {
     "ReduceSum": _Reducer(_sum),
     "ReduceProd": _Reducer(lambda x, axes: prod(x, axes, keepdims=True)),
     "ReduceMean": _Reducer(_mean),
-    "ReduceL1": _Reducer(_sum, lambda x: abs(_widen(x))),
+    "ReduceL1": _Reducer(_sum, lambda x: abs(widen_range(x))),
     "ReduceL2": _Reducer(lambda x, axes: compute_norm(x, axes, 2), _same),
-    "ReduceSumSquare": _Reducer(_sum, lambda x: square(_widen(x))),
+    "ReduceSumSquare": _Reducer(_sum, lambda x: square(widen_range(x))),
     "ReduceLogSum": _Reducer(_sum, as_double, log),
     "ReduceLogSumExp": _Reducer(lambda x, axes: logsumexp(x, axes, keepdims=True), wide),
     "ReduceMax": _Reducer(functools.partial(_extreme, "max"), _same),
@@ -161,7 +157,7 @@ def _running(node: ForeignNode) -> Array:
     exclusive, backward = bool(node.attribute("exclusive")), node.attribute("reverse")
 
     def on(axis: int) -> Array:
-        y = _widen(flip(x, axis) if backward else x)
+        y = widen_range(flip(x, axis) if backward else x)
         y = cast(total(y, axis=axis, dtype=y.dtype, include_initial=exclusive), x.dtype)
         y = reshape_like(y[along(axis, slice(-1))], x) if exclusive else y
         return flip(y, axis) if backward else y

@@ -105,8 +105,8 @@ def _type_of(x: Any) -> bytes:
 
 def _cast_result(x: Any, declared: DataType | None, first: DataType | None) -> Any:
     """Floats whose type no input declares take that of the first input."""
-    if x is None:
-        return None
+    if not isinstance(x, Operand):
+        return x
     is_float = first is not None and first.is_fp_type and x.dtype.is_fp_type
     return cast(x, declared or (first if is_float else x.dtype))
 

@@ -132,7 +132,7 @@ class Layout:
         for place, x in enumerate(values):
             if isinstance(x, TensorSequence | PackedSequence):
                 *parts, rank = _pack(x)
-                self.ranks[place] = _unify_ranks([self.ranks.get(place), rank])  # type: ignore[list-item]
+                self.ranks[place] = _unify_ranks([self.ranks.get(place), rank])
                 tensors += parts
             else:
                 tensors.append(x)

@@ -10,7 +10,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.tables import Table
-from nd4py.formats._foreign.values import elements
+from nd4py.formats._foreign.values import elements, fix_defaults
 from nd4py.ops._dimensions import is_traced
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array
@@ -32,9 +32,16 @@ def as_double(x: Array) -> Array:
     return cast(x, DataType.DOUBLE)
 
 
+def widen_range(x: Array) -> Array:
+    """Return 16-bit floats as float64. bfloat16 fills the range of float32, and products of float16 leave it."""
+    return as_double(x) if x.dtype.is_fp_type and x.dtype.width == 2 else x
+
+
 def integers(node: ForeignNode, place: int, name: str, default: Any = None) -> Any:
     """Return numbers that older op sets give as an attribute, and newer ones as an input. Each may be traced."""
     x = node.input(place)
+    if x is not None and x._dims and x._dims[0] < 0 and getattr(x, "_node", None) is None:
+        fix_defaults(x)
     if x is not None and min(x._dims, default=0) < 0:
         raise UnsupportedOpError(f"the length of {name} must be known before run time")
     return node.attribute(name, default) if x is None else elements(x)

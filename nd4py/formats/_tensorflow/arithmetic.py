@@ -155,7 +155,7 @@ def _assert(node: ForeignNode) -> Any:
     node._ignore("summarize")  # the message has the texts alone
     texts = " ".join(x.text for x in node.inputs[1:] if isinstance(x, Opaque)).replace("\0", "")
     holds = reshape(node.inputs[0], ())
-    decided = known(holds)
+    decided = known(holds, weights=False)
     if decided is not None and not decided:  # only a run has a key, so it fails then and not now
         holds = after(holds, draw_key("Assert", None, holds))
     return require(holds, holds, holds, "Assert", f"the condition must be true ({texts})")
