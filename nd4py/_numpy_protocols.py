@@ -43,7 +43,7 @@ def _left_to_numpy(function: Any, arguments: tuple[Any, ...], keywords: dict[str
 
     # Many functions need only an array's methods. A ufunc would hand a tracer back to us.
     is_ufunc = isinstance(getattr(function, "__self__", None), numpy.ufunc)
-    converted = (NDArray, Tracer) if is_ufunc else NDArray
+    converted: Any = (NDArray, Tracer) if is_ufunc else NDArray
 
     def lend(value: Any) -> Any:
         lent = value.__array__() if isinstance(value, converted) else value

@@ -353,6 +353,9 @@ def test_a_total_is_rebound_if_it_cannot_hold_the_result():
     assert total.tolist() == [1.5, 2.5, 3.5]
 
 
-def test_a_variable_is_not_changed_in_place():
-    with pytest.raises(nd.GraphError, match="cannot be changed in place"):
-        nd.jit(lambda x: nd.nan_to_num(x, copy=False))(M)
+def test_a_traced_array_is_changed_in_place_and_a_named_variable_is_not():
+    x = nd.asarray([nd.nan, 1])
+    nd.jit(lambda x: nd.nan_to_num(x, copy=False))(x)
+    assert (x.tolist(), nd.nan_to_num(x[0] + nd.nan, copy=False)) == ([0, 1], 0)
+    with pytest.raises(nd.GraphError, match="never changes"):
+        nd.nan_to_num(nd.SameDiff().var("x", M), copy=False)

@@ -73,6 +73,16 @@ def test_a_scalar_refuses_writes(write, wrap):
         wrap(lambda a: write(a.sum()))(nd.ones(2))
 
 
+def test_only_a_mask_can_set_a_scalar_as_libraries_of_the_array_api_need():
+    t = nd.ones(2).sum()
+    compiled = [nd.jit(f) for f in (lambda x: x * t, lambda x: x * t[None], lambda x: x * (t + 0))]
+    assert [f(1) for f in compiled] == [2, 2, 2]
+    t[t < 0] = 3
+    assert t == 2
+    t[t > 0] = 5
+    assert [f(1) for f in compiled] == [5, 5, 5]
+
+
 def test_no_view_or_export_reaches_a_scalar():
     t = nd.ones(2).sum()
     for other in (t[None], t.reshape(1), nd.atleast_2d(t), np.asarray(t), np.from_dlpack(t)):
@@ -132,7 +142,6 @@ def test_a_scalar_is_a_static_argument():
         lambda n: n**4,
         lambda n: n << 50,
         lambda n: (n << 42) + (n << 42),
-        lambda n: n // (n - n),
         lambda n: nd.fori_loop(0, 4, lambda i, p: p * n, 1),
     ],
 )

@@ -6,9 +6,13 @@ import contextlib
 from typing import IO, Any, Literal, cast
 
 from nd4py._core.arrays.lib import NDArray, as_operand
-from nd4py._core.errors import GraphError
+from nd4py._core.errors import FormatError, GraphError
 from nd4py.formats import _npy, _npz
 from nd4py.formats._files import File, name_of, path_of, read_up_to, writing
+
+
+class _EndOfFile(FormatError, EOFError):
+    """As in NumPy, an `EOFError` ends a loop over arrays that were saved one after another."""
 
 
 def _values(value: Any, what: str) -> NDArray:
@@ -107,6 +111,10 @@ def load(
             return _npz.Archive(path or stream, what)
         if mmap_mode and path is None:
             raise ValueError(f"load: mmap_mode needs a path, got {name_of(stream)} as an open file")
+        if not start:
+            raise _EndOfFile(
+                f"{what} must be in NumPy's format, got an empty file or the end of one"
+            )
         header = _npy.read_header(stream, what, start)
         if mmap_mode:
             return _npy.map_data(stream, header, mmap_mode, what)

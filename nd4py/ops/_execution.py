@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray
+from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.errors import GraphError, ShapeError
 from nd4py.ops._creation import empty
 from nd4py.ops._custom_op import DynamicCustomOp
@@ -60,6 +60,7 @@ def execute(op: DynamicCustomOp) -> tuple[Any, ...]:
     with op._own_errors():
         inputs, attrs = op._layout().call(op.input_arguments(), op._arguments())
         results = as_tuple(op._record().apply(inputs, attrs, targets or None))
+    results = tuple(asarray(x) if isinstance(x, NDArray) and not targets else x for x in results)  # no scalars
     op._allocated = () if given else results
     op.output_arguments()[:] = results
     return results

@@ -94,7 +94,7 @@ class Captures(Scope):
     def is_volatile(self, holder: NDArray) -> bool:
         """Return whether all ops on this memory are to be traced."""
         if self._volatile is None:
-            return self.has(holder)
+            return self.has(holder) and not is_scalar(holder)
         if holder.base is None:
             return id(holder) in self._volatile
         return any(may_share_memory(holder, x) for x in self._volatile_foreign)
@@ -103,7 +103,7 @@ class Captures(Scope):
         """Return what stands for an array as an input of a node. With `changes`, it must not be pinned."""
         holder = get_holder(x)
         if not changes and get_version(holder) is not None:
-            changes = x.nbytes < _PINNED_BYTES and is_continuous(x)
+            changes = x.nbytes < _PINNED_BYTES and is_continuous(x) and not is_scalar(x)
         elif not changes:
             changes = is_continuous(x)  # integers and masks may decide shapes
         if not changes or not self.has(holder):

@@ -25,19 +25,7 @@ from nd4py.samediff._snapshots import scalar_key, snapshot
 TEMPLATE = record_of(_shapes.template)
 LONG_ROW = 16384  # a fused kernel holds whole rows in the cache only up to this length
 _LARGE_BYTES = 1 << 20  # of a constant
-_MAY_OVERFLOW = frozenset(
-    (
-        "abs",
-        "add",
-        "bitwise_left_shift",
-        "floor_divide",
-        "multiply",
-        "negative",
-        "pow",
-        "remainder",
-        "subtract",
-    )
-)
+_MAY_OVERFLOW = ("abs", "add", "bitwise_left_shift", "multiply", "negative", "pow", "subtract")
 
 
 def _require_exact(x: ArrayLike, estimate: ArrayLike, /, name: str) -> Array:

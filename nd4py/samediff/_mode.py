@@ -158,7 +158,7 @@ class TraceMode(DispatchMode):
 
     def _view(self, storage: Storage, x: NDArray) -> Tracer:
         holder: Any = storage.array
-        whole = Tracer._of(storage, False, get_strides(holder))
+        whole = Tracer._of(storage, is_scalar(holder), get_strides(holder))
         if identify(x) == identify(holder):
             whole._read_only = not x.flags.writeable
             return whole

@@ -166,8 +166,8 @@ cdef object get_traced_item(object x, object key):
 cdef object get_item(object x, object key):
     cdef bint only_integers
     cdef NDArray view
-    if watchers:
-        x = resolve(x)
+    if watchers:  # a view of a scalar is one of a copy
+        x = resolve_read(x) if type(x) is NDArray and (<NDArray>x).state & SCALAR else resolve(x)
     if type(x) is not NDArray:
         return get_traced_item(x, key)
     cdef char* address = find_element(&(<NDArray>x).tensor, key)
@@ -177,6 +177,18 @@ cdef object get_item(object x, object key):
     if view is None:
         return get_by_arrays(<NDArray>x, key)
     return read_element(view, view.tensor.data) if only_integers and view.tensor.rank == 0 else view
+
+
+cdef int set_scalar(NDArray x, object key, object value, str name) except -1:
+    """Only a mask can set a scalar. Libraries of the array API, such as SciPy, do so to their own results."""
+    if x.state & CONSTANT or type(key) is not NDArray or (<NDArray>key).tensor.dtype != BOOL:
+        raise scalar_error(name, "the array")
+    cdef NDArray copy = copy_element(x.tensor.data, x.tensor.dtype, 0)
+    set_item(copy, key, value, name)
+    copy = get_values(copy, name, False)
+    note_write(x)
+    memcpy(x.tensor.data, copy.tensor.data, itemsize(x.tensor.dtype))
+    return 0
 
 
 cdef int set_item(NDArray x, object key, object value, str name) except -1:
@@ -190,7 +202,7 @@ cdef int set_item(NDArray x, object key, object value, str name) except -1:
         note_write(x)
         return store_number(value, x.tensor.dtype, address, name)
     if x.state & SCALAR:
-        raise scalar_error(name, "the array")
+        return set_scalar(x, key, value, name)
     value = resolve_read(to_operand(value, x.tensor.dtype, name))
     if type(value) is not NDArray:
         if not has_mode():

@@ -101,6 +101,7 @@ cdef NDArray get_values(NDArray x, str what, bint drops_gradient):
 cdef NDArray export(NDArray x, str what):
     """The array whose memory to give to other code, which may write to it at any time."""
     if x.state & SCALAR:
+        x = get_values(x, what, False)
         return copy_element(x.tensor.data, x.tensor.dtype, 0)
     x = get_values(x, what, False)
     note_write(x)

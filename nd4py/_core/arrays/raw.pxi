@@ -108,7 +108,7 @@ cdef dict OTHER_FLAG_NAMES = {  # those that the repr leaves out
 
 cdef bint may_become_writable(NDArray array) except -1:
     cdef NDArray holder = holder_of(array)
-    if holder.state & CONSTANT:
+    if holder.state & (SCALAR | CONSTANT):
         return False
     if holder is array:
         return array.owner is None or (type(array.owner) is memoryview and not array.owner.readonly)

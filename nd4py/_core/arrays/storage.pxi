@@ -42,7 +42,7 @@ cdef inline NDArray holder_of(NDArray x):
 
 
 cdef inline NDArray make_scalar(NDArray x):
-    x.state, x.read_only = SCALAR | CONSTANT, True
+    x.state, x.read_only = SCALAR, True
     return x
 
 

@@ -10,10 +10,11 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.tables import Table
-from nd4py.formats._foreign.values import elements
+from nd4py.formats._foreign.values import elements, fix_defaults
 from nd4py.ops._dimensions import is_traced
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array
+from nd4py.ops._reductions import working_dtype
 from nd4py.ops._shapes import cast, check_axis, require
 from nd4py.samediff._flow_tracing import branch
 
@@ -21,9 +22,26 @@ TABLE = Table("onnx")
 converts = TABLE.converts
 
 
+def wide(x: Array) -> Array:
+    """Return 16-bit floats as float32, for a composition that should round once."""
+    return cast(x, working_dtype(x.dtype))
+
+
+def as_double(x: Array) -> Array:
+    """Return `x` as float64, in which no square or sum of a narrower type overflows."""
+    return cast(x, DataType.DOUBLE)
+
+
+def widen_range(x: Array) -> Array:
+    """Return 16-bit floats as float64. bfloat16 fills the range of float32, and products of float16 leave it."""
+    return as_double(x) if x.dtype.is_fp_type and x.dtype.width == 2 else x
+
+
 def integers(node: ForeignNode, place: int, name: str, default: Any = None) -> Any:
     """Return numbers that older op sets give as an attribute, and newer ones as an input. Each may be traced."""
     x = node.input(place)
+    if x is not None and x._dims and x._dims[0] < 0 and getattr(x, "_node", None) is None:
+        fix_defaults(x)
     if x is not None and min(x._dims, default=0) < 0:
         raise UnsupportedOpError(f"the length of {name} must be known before run time")
     return node.attribute(name, default) if x is None else elements(x)

@@ -74,6 +74,7 @@ formulas(
     ComplexAbs=abs,
     Div=_quotient,
     DivNoNan=lambda a, b: _unless_zero(b, lambda safe: a / safe, b),
+    FloorDiv=lambda a, b: a // b if a.dtype.is_int_type else floor(a / b),
     Inv=_reciprocal,
     LeftShift=lambda a, b: a << _shift_count(b),
     Mod=fmod,
@@ -154,7 +155,7 @@ def _assert(node: ForeignNode) -> Any:
     node._ignore("summarize")  # the message has the texts alone
     texts = " ".join(x.text for x in node.inputs[1:] if isinstance(x, Opaque)).replace("\0", "")
     holds = reshape(node.inputs[0], ())
-    decided = known(holds)
+    decided = known(holds, weights=False)
     if decided is not None and not decided:  # only a run has a key, so it fails then and not now
         holds = after(holds, draw_key("Assert", None, holds))
     return require(holds, holds, holds, "Assert", f"the condition must be true ({texts})")
