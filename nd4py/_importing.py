@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from nd4py._core.extras import import_lock
 from nd4py._model import SameDiff
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.ops._mappings import NODE_READERS
@@ -45,7 +46,8 @@ def import_onnx(
     >>> nd.import_onnx(model).output({"x": [3.0]})
     {'y': NDArray([9.], dtype=float32)}
     """
-    from nd4py.formats._onnx.model import import_model
+    with import_lock:
+        from nd4py.formats._onnx.model import import_model
 
     graph = SameDiff()
     import_model(graph, source, input_shapes, _flag("import_onnx", trainable), ops)
@@ -69,7 +71,8 @@ def import_tensorflow(
     >>> nd.import_tensorflow(text, input_shapes={"x": [None]}).output({"x": [3.0]})
     {'y': NDArray([9.], dtype=float32)}
     """
-    from nd4py.formats._tensorflow.model import import_model
+    with import_lock:
+        from nd4py.formats._tensorflow.model import import_model
 
     graph = SameDiff()
     import_model(graph, source, input_shapes, _flag("import_tensorflow", trainable), ops)
@@ -77,13 +80,15 @@ def import_tensorflow(
 
 
 def _tensorflow_node(node: Any, attributes: Any) -> ForeignNode:
-    from nd4py.formats._tensorflow.attributes import lone_node
+    with import_lock:
+        from nd4py.formats._tensorflow.attributes import lone_node
 
     return lone_node(node, attributes)
 
 
 def _onnx_node(node: Any, _attributes: Any) -> ForeignNode:
-    from nd4py.formats._onnx.model import lone_node
+    with import_lock:
+        from nd4py.formats._onnx.model import lone_node
 
     return lone_node(node)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from typing import Any, Self
 
-from nd4py._core.extras import import_extra
+from nd4py._core.extras import import_extra, import_lock
 from nd4py._model_training import Training
 from nd4py.formats._files import File
 from nd4py.samediff._building import unpacked
@@ -39,7 +39,8 @@ class SameDiff(Training):
 
         `file` is a path or a binary file. A file at that path is replaced only by a whole new one.
         """
-        from nd4py.formats._ndg import save_graph
+        with import_lock:
+            from nd4py.formats._ndg import save_graph
 
         save_graph(self, file, save_updater_state)
 
@@ -54,7 +55,8 @@ class SameDiff(Training):
         >>> nd.SameDiff.load(io.BytesIO(file.getvalue())).output({}, "y")
         {'y': NDArray(8.)}
         """
-        from nd4py.formats._ndg import load_graph
+        with import_lock:
+            from nd4py.formats._ndg import load_graph
 
         graph = cls()
         load_graph(graph, file, load_updater_state)
@@ -67,7 +69,8 @@ class SameDiff(Training):
         inputs, the names of its sizes and its metadata. It needs the extra `onnx`.
         """
         import_extra("to_onnx", "onnx", "onnx")
-        from nd4py.formats._onnx.export import export_model
+        with import_lock:
+            from nd4py.formats._onnx.export import export_model
 
         export_model(self, file, unpacked(outputs))
 

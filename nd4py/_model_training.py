@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import GraphError
+from nd4py._core.extras import import_lock
 from nd4py.formats._files import File
 from nd4py.formats._safetensors import load_safetensors, save_safetensors
 from nd4py.ops._arguments import integer
@@ -49,7 +50,8 @@ class Training(NamedGraph):
         >>> bool(nd.array_equal(noise.eval(), noise.eval()))
         False
         """
-        from nd4py.samediff._draws import GraphDraws
+        with import_lock:
+            from nd4py.samediff._draws import GraphDraws
 
         return GraphDraws(self)
 
@@ -65,7 +67,8 @@ class Training(NamedGraph):
 
         An updater of the same class as before goes on with its state and counts. Another starts anew.
         """
-        from nd4py.train import TrainingConfig, _settings, _state
+        with import_lock:
+            from nd4py.train import TrainingConfig, _settings, _state
 
         if not isinstance(config, TrainingConfig):
             new = TrainingConfig(config)
@@ -77,7 +80,8 @@ class Training(NamedGraph):
     def get_training_config(self) -> TrainingConfig | None:
         """Return the config; None if there is none, or if a file could not hold its schedule's code."""
         if self._config is None and self._training_state:
-            from nd4py.train._state import stored_config
+            with import_lock:
+                from nd4py.train._state import stored_config
 
             self._config = stored_config(self._training_state)
         return self._config
@@ -134,10 +138,11 @@ class Training(NamedGraph):
         >>> sd.fit({"x": [1, -1], "y": [2, -2]}, epochs=2, updater=nd.train.Sgd(0.25)).loss_curve
         [4.0, 1.0]
         """
-        from nd4py.train._batches import Arrays, batches_of
-        from nd4py.train._evaluating import Evaluations
-        from nd4py.train._fitting import Fitting, updater_on_trial
-        from nd4py.train._listeners import checked_listeners
+        with import_lock:
+            from nd4py.train._batches import Arrays, batches_of
+            from nd4py.train._evaluating import Evaluations
+            from nd4py.train._fitting import Fitting, updater_on_trial
+            from nd4py.train._listeners import checked_listeners
 
         epochs = integer("fit", "epochs", epochs, 0)
         frequency = integer("fit", "validation_frequency", validation_frequency, 1)
@@ -175,7 +180,8 @@ class Training(NamedGraph):
         The default is a new `Evaluation`. `data` is as for `fit`. `labels` and `mask` name arrays of
         it; by default the config's do, or else the labels are the one array that `output` does not use.
         """
-        from nd4py.train import Evaluation
+        with import_lock:
+            from nd4py.train import Evaluation
 
         filled = evaluations or (Evaluation(),)
         self._evaluate("evaluate", data, {(output, labels, mask): filled}, batch_size)
@@ -192,9 +198,10 @@ class Training(NamedGraph):
         return evaluations
 
     def _evaluate(self: Any, caller: str, data: Any, wanted: Any, batch_size: int | None) -> None:
-        from nd4py.train._batches import batches_of
-        from nd4py.train._evaluating import Evaluations, evaluate
-        from nd4py.train._listeners import Audience, Phase
+        with import_lock:
+            from nd4py.train._batches import batches_of
+            from nd4py.train._evaluating import Evaluations, evaluate
+            from nd4py.train._listeners import Audience, Phase
 
         evaluations = Evaluations(self, caller, wanted)
         batches = batches_of(self, caller, data, batch_size, evaluations.unfed)
@@ -205,8 +212,9 @@ class Training(NamedGraph):
     ) -> dict[str, NDArray]:
         if not self._listeners:
             return NamedGraph.output(self, placeholders, *names, training=training)
-        from nd4py.train._evaluating import infer
-        from nd4py.train._listeners import Audience, Phase
+        with import_lock:
+            from nd4py.train._evaluating import infer
+            from nd4py.train._listeners import Audience, Phase
 
         audience = Audience(self, self._listeners, Phase.INFERENCE)
         audience.tell("operation_start", Phase.INFERENCE)
@@ -218,7 +226,8 @@ class Training(NamedGraph):
 
     def set_listeners(self, *listeners: Listener | Iterable[Listener]) -> None:
         """Choose the listeners of `fit`, `evaluate` and `output`. They are not saved."""
-        from nd4py.train._listeners import checked_listeners
+        with import_lock:
+            from nd4py.train._listeners import checked_listeners
 
         self._listeners = tuple(
             x for given in listeners for x in checked_listeners("set_listeners", given)
@@ -264,11 +273,13 @@ class Training(NamedGraph):
 
     def to_dot(self) -> str:
         """Return the graph in Graphviz's language, with types, shapes, name scopes and loop bodies."""
-        from nd4py.formats._drawings import to_dot
+        with import_lock:
+            from nd4py.formats._drawings import to_dot
 
         return to_dot(self)
 
     def _repr_html_(self) -> str:
-        from nd4py.formats._drawings import to_html
+        with import_lock:
+            from nd4py.formats._drawings import to_html
 
         return to_html(self)

@@ -99,6 +99,16 @@ def test_plans_share_equal_constants():
     assert list(map(id, first)) == list(map(id, second))
 
 
+def test_a_replaced_constant_is_not_mistaken_for_a_later_one():
+    def scale(x):
+        return nd.tanh(x) + 1, nd.tanh(x[:600] * nd.arange(600.0) + nd.arange(600.0)[::-1]) + 1
+
+    functions = [nd.jit(scale) for _ in range(20)]
+    for turn, function in enumerate(functions):
+        x = nd.full(1000, turn / 9)
+        assert all(map(nd.allclose, function(x), scale(x)))
+
+
 def test_constants_that_differ_in_one_element_stay_apart():
     def add_one_at(place):
         return nd.jit(lambda x: x + nd.zeros(5000).at[place].set(1))

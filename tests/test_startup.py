@@ -1,7 +1,9 @@
 """Importing the package: its settings, what it loads, and an unbuilt checkout."""
 
+import ast
 import math
 import shutil
+import sys
 
 import pytest
 from support import ROOT, run_python
@@ -97,3 +99,60 @@ def test_an_unbuilt_checkout_says_how_to_build(missing, tmp_path):
     last = run_python("import nd4py", cwd=tmp_path).stderr.splitlines()[-1]
     assert last.startswith("ImportError: nd4py's extension modules are not built")
     assert "make build" in last
+
+
+def list_unlocked_imports(node, in_function=False):
+    if isinstance(node, ast.With) and "import_lock" in map(ast.unparse, node.items):
+        return
+    if in_function and isinstance(node, ast.Import | ast.ImportFrom):
+        module = getattr(node, "module", None) or node.names[0].name
+        if module.partition(".")[0] not in sys.stdlib_module_names:
+            yield module
+    for child in ast.iter_child_nodes(node):
+        yield from list_unlocked_imports(child, in_function or isinstance(node, ast.FunctionDef))
+
+
+def test_every_lazy_import_holds_the_lock():
+    unlocked = {
+        path.name
+        for path in (ROOT / "nd4py").rglob("*.py")
+        if any(list_unlocked_imports(ast.parse(path.read_text("utf-8"))))
+    }
+    assert unlocked == {"_dask_protocols.py"}  # its hooks run during Dask's own import
+
+
+def test_no_import_waits_for_the_lock():
+    code = """
+import importlib, threading
+import nd4py
+from nd4py._core.extras import import_lock
+holder = threading.Thread(target=import_lock.acquire)
+holder.start()
+holder.join()
+for name in nd4py.__all__:
+    if name not in vars(nd4py):
+        importlib.import_module(f"nd4py.{name}")
+importlib.import_module("nd4py.formats._ndg")
+print("done")
+"""
+    assert run_python(code).stdout == "done\n"
+
+
+@pytest.mark.parametrize("turn", range(3))
+def test_threads_make_their_first_calls_at_once(turn):
+    code = """
+import sys, threading
+from concurrent.futures import ThreadPoolExecutor
+import nd4py as nd
+sys.setswitchinterval(1e-5)
+x = nd.eye(20)
+calls = [
+    lambda: nd.fft.fft(x), lambda: nd.linalg.qr(x), lambda: nd.digamma(x), lambda: nd.nn.dropout(x),
+    lambda: nd.SameDiff(0).random.normal(), lambda: nd.train.Sgd(1), lambda: nd.random.default_rng(0).random(),
+]
+start = threading.Barrier(len(calls))
+with ThreadPoolExecutor(len(calls)) as pool:
+    print(len(list(pool.map(lambda call: (start.wait(), call()), calls))))
+"""
+    process = run_python(code)
+    assert (process.stdout, process.stderr) == ("7\n", "")

@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from nd4py._core.errors import DataTypeError
+from nd4py._core.extras import import_lock
 
 
 class DataType(enum.Enum):
@@ -119,11 +120,13 @@ class DataType(enum.Enum):
     @property
     def dtype(self) -> Any:
         """The NumPy dtype, through which `numpy.dtype(nd.float32)` works."""
-        import numpy
+        with import_lock:
+            import numpy
 
         if self is DataType.BFLOAT16:
             try:
-                import ml_dtypes
+                with import_lock:
+                    import ml_dtypes
             except ImportError:
                 raise DataTypeError(
                     "NumPy has no bfloat16: install ml_dtypes, or use astype(nd.float32) first"
@@ -168,7 +171,8 @@ def stored_type(value: Any, what: str) -> tuple[DataType, bool]:
         return value, False
     try:
         if value not in _KNOWN:
-            import numpy
+            with import_lock:
+                import numpy
 
             if value is None:  # NumPy would read it as float64
                 raise TypeError

@@ -1,5 +1,7 @@
 """The exceptions of nd4py."""
 
+from nd4py._core.extras import import_lock
+
 
 class ShapeError(ValueError):
     """Shapes or axes that do not fit an op."""
@@ -40,7 +42,8 @@ class LinAlgError(_UntilNumPy):
 
 def join_numpy() -> None:
     """Derive `LinAlgError` from NumPy's, which waits for LAPACK to be loaded."""
-    import numpy
+    with import_lock:
+        import numpy
 
     LinAlgError.__bases__ = (numpy.linalg.LinAlgError,)
 

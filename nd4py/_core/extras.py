@@ -7,8 +7,9 @@ import os
 import threading
 from typing import Any
 
-# Each import inside a function holds this. When two threads import modules that need each other,
-# Python avoids a deadlock by giving one of them a module that is only half run.
+# Each import inside a function holds this, unless it is of the standard library. When two threads import
+# modules that need each other, Python avoids a deadlock by giving one of them a module that is only half run.
+# Code that runs during an import must not take it, since it holds that module's lock.
 import_lock = threading.RLock()
 os.register_at_fork(
     before=import_lock.acquire,

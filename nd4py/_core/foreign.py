@@ -7,6 +7,7 @@ from typing import Any
 from nd4py._core import partners
 from nd4py._core.dtypes import DataType, stored_type
 from nd4py._core.errors import DataTypeError
+from nd4py._core.extras import import_lock
 
 
 def speaks_numpy(value: Any) -> bool:
@@ -15,7 +16,8 @@ def speaks_numpy(value: Any) -> bool:
 
 
 def _holds_python_numbers(array: Any) -> bool:
-    import numpy
+    with import_lock:
+        import numpy
 
     numbers = (int, float, complex, numpy.number, numpy.bool_)
     if array.dtype.kind != "O" or not array.size:
@@ -25,7 +27,8 @@ def _holds_python_numbers(array: Any) -> bool:
 
 def _narrowed(array: Any, wanted: DataType | None) -> Any:
     """Return `array`, or its long doubles in the float type that was asked for."""
-    import numpy
+    with import_lock:
+        import numpy
 
     if array.dtype.char not in "gG" or wanted is None or wanted.kind not in ("c", array.dtype.kind):
         return array
@@ -43,7 +46,8 @@ def as_buffer(
     if isinstance(value, str) or not speaks_numpy(value):
         shown = repr(value) if value is None or isinstance(value, str) else type(value).__name__
         raise DataTypeError(f"{what}: needs an array, a number or nested lists, got {shown[:60]}")
-    import numpy
+    with import_lock:
+        import numpy
 
     ready = partners.without_nulls(partners.settled(value, what), wanted, what)
     source, dtype = partners.tensor_bits(ready)
@@ -70,6 +74,7 @@ def as_buffer(
 
 def to_numpy(bits: Any, own: DataType, dtype: Any, copy: bool | None) -> Any:
     """Return the NumPy array for a buffer that holds the bits of `own` values."""
-    import numpy
+    with import_lock:
+        import numpy
 
     return numpy.asarray(numpy.asarray(memoryview(bits)).view(own.dtype), dtype=dtype, copy=copy)

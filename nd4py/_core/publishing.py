@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 from types import ModuleType
 from typing import Any
+
+from nd4py._core.extras import import_module
 
 
 def publish(namespace: dict[str, Any], *modules: str) -> list[str]:
@@ -19,7 +20,7 @@ def publish(namespace: dict[str, Any], *modules: str) -> list[str]:
     def load(name: str) -> ModuleType:
         if name not in modules:
             raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
-        return importlib.import_module(f"{namespace['__name__']}.{name}")
+        return import_module(f"{namespace['__name__']}.{name}")  # type: ignore[no-any-return]
 
     if modules:
         namespace.update(__getattr__=load, __dir__=lambda: sorted({*namespace, *modules}))

@@ -11,6 +11,7 @@ from typing import Any
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._core.extras import import_lock
 from nd4py.ops._creation import zeros
 from nd4py.samediff._feeds import concrete
 
@@ -24,7 +25,8 @@ def is_chunked(x: Any) -> bool:
 
 def in_rows(what: str, x: Any, lengths: Sequence[int] | None = None) -> Any:
     """Return a Dask array whose chunks have whole rows, as many as `lengths` says if it is given."""
-    import dask.array
+    with import_lock:
+        import dask.array
 
     if not is_chunked(x):
         x = concrete(x, what)
@@ -66,7 +68,8 @@ class Tasks:
 
     def add(self, function: Callable[..., Any], *arguments: Any, key: Any = None) -> Any:
         """Add a call, and return a reference to its result, which other calls take as an argument."""
-        from dask.task_spec import Task
+        with import_lock:
+            from dask.task_spec import Task
 
         key = key or (f"{self.name}-{self.token}", len(self.tasks))
         self.tasks[key] = Task(key, function, *arguments)
@@ -74,7 +77,8 @@ class Tasks:
 
     def chunks_of(self, x: Any) -> list[Any]:
         """Return a reference to each chunk of one of the sources."""
-        from dask.task_spec import TaskRef
+        with import_lock:
+            from dask.task_spec import TaskRef
 
         return [TaskRef(_key(x.name, place, x.ndim)) for place in range(x.numblocks[0])]
 
@@ -93,8 +97,9 @@ class Tasks:
 
     def started(self, client: Any) -> tuple[Any, ...]:
         """Start all results together, since they share work, and return them as Dask arrays."""
-        from dask.array import Array
-        from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+        with import_lock:
+            from dask.array import Array
+            from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 
         arrays = []
         for name, chunks, dtype in self.arrays:

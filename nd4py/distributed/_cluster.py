@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from nd4py._core.cpu import get_num_threads
-from nd4py._core.extras import import_extra
+from nd4py._core.extras import import_extra, import_lock
 from nd4py._model import SameDiff
 
 _MOST_WORKERS = 4
@@ -14,7 +14,8 @@ _started: list[Any] = []  # Dask holds its default client only weakly
 
 def local_client(workers: int, **options: Any) -> Any:
     """Start processes that share this one's cores. Each runs one task at a time, on a pool of its own."""
-    from distributed import Client
+    with import_lock:
+        from distributed import Client
 
     # Not by the environment: a worker imports the user's script, and so nd4py, before Dask sets that.
     share = f"import nd4py\nnd4py.set_num_threads({max(1, get_num_threads() // workers)})"

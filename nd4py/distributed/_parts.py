@@ -9,6 +9,7 @@ from typing import Any
 
 import nd4py as nd
 from nd4py._core.errors import GraphError
+from nd4py._core.extras import import_lock
 from nd4py._core.plans.lib import exact_signature
 from nd4py.ops._record import Record, function_of
 from nd4py.samediff._graph import Node, SDVariable
@@ -72,7 +73,8 @@ class Parcel:
     @classmethod
     def of(cls, caller: str, sd: nd.SameDiff) -> Parcel:
         """Return the graph as it is now."""
-        import cloudpickle
+        with import_lock:
+            import cloudpickle
 
         file, ops = io.BytesIO(), list(map(function_of, dict.fromkeys(_users_records(sd._nodes))))
         try:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import nd4py as nd
+from nd4py._core.extras import import_lock
 from nd4py.distributed._chunks import in_rows, is_chunked
 from nd4py.distributed._cluster import client_for_graph
 from nd4py.distributed._examples import has_examples
@@ -78,7 +79,8 @@ def fit(
     >>> nd.distributed.fit(sd, {"x": [1, -1], "y": [2, -2]}, 2, updater=nd.train.Sgd(0.25)).loss_curve
     [4.0, 1.0]
     """
-    from nd4py.distributed._step import SharedStep
+    with import_lock:
+        from nd4py.distributed._step import SharedStep
 
     _check_options(data, options)
     client = client_for_graph("fit", sd, client)

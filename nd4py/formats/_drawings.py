@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from nd4py._core.extras import import_lock
 from nd4py.ops._record import shown_shape
 from nd4py.samediff._graph import Node, SDVariable, VariableType
 from nd4py.samediff._named import NamedGraph
@@ -118,7 +119,8 @@ def _svg(graph: NamedGraph) -> str | None:
     if len(lines) > _MOST_LINES:
         return None
     try:
-        import graphviz
+        with import_lock:
+            import graphviz
     except ImportError:
         return None
     try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import importlib
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from nd4py._core.arrays.lib import REQUIRED, NDArray
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import GraphError, UnsupportedOpError
+from nd4py._core.extras import import_module
 from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py.ops._record import RECORDS, Attrs, Dims, Parameter, Record
 from nd4py.samediff._batching import Batched
@@ -67,7 +67,7 @@ def _record_named(entry: Json) -> Record:
     built_in = "op" in entry
     name = checked(entry["op" if built_in else "custom_op"], str, "an op's name")
     for module in _NAMESPACES_WITH_OPS if built_in and name not in RECORDS else ():
-        importlib.import_module(f"nd4py.{module}")
+        import_module(f"nd4py.{module}")
     if name in RECORDS and RECORDS[name].is_built_in == built_in:
         return RECORDS[name]
     if built_in:

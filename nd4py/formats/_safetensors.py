@@ -9,6 +9,7 @@ from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.constructors import ascontiguousarray, frombuffer
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, FormatError
+from nd4py._core.extras import import_lock
 from nd4py.formats._arrays import _values
 from nd4py.formats._files import File, describe, name_of, opened, write_all, writing
 
@@ -64,8 +65,9 @@ def save_safetensors(
     >>> nd.load_safetensors(io.BytesIO(file.getvalue()))
     {'w': NDArray([1., 1.], dtype=bfloat16)}
     """
-    import numpy
-    import safetensors
+    with import_lock:
+        import numpy
+        import safetensors
 
     what = "save_safetensors"
     output = writing(file, "", what)
@@ -104,7 +106,8 @@ def load_safetensors(file: File) -> dict[str, NDArray]:
     >>> nd.load_safetensors(io.BytesIO(file.getvalue()))
     {'a': NDArray([1]), 'b': NDArray([2])}
     """
-    import safetensors
+    with import_lock:
+        import safetensors
 
     with opened(file, "load_safetensors") as stream:
         what, content = f"load_safetensors: {name_of(stream)}", bytes(stream.read())

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import NDArray, PythonKernel
+from nd4py._core.extras import import_lock
+from nd4py._core.shutdown import delay_exit
 from nd4py.linalg._inputs import rounded, working
 from nd4py.linalg._matrices import as_column, as_row, identity_like
 from nd4py.linalg._solving import inverted, solve_triangular
@@ -32,8 +34,9 @@ def _infer(x: Spec) -> list[Spec]:
 
 
 def _execute(x: NDArray) -> tuple[Any, Any]:
-    import numpy
-    from scipy.linalg import get_lapack_funcs
+    with delay_exit, import_lock:
+        import numpy
+        from scipy.linalg import get_lapack_funcs
 
     packed = numpy.asarray(x)
     factor = get_lapack_funcs("getrf", (packed,))

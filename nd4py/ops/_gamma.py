@@ -6,7 +6,9 @@ from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, PythonKernel
 from nd4py._core.errors import DataTypeError, ShapeError, UnsupportedOpError
+from nd4py._core.extras import import_lock
 from nd4py._core.kernels.lib import Elementwise
+from nd4py._core.shutdown import delay_exit
 from nd4py.ops._arithmetic import add
 from nd4py.ops._exponentials import exp, log, log1p
 from nd4py.ops._logic import where
@@ -32,8 +34,9 @@ def _from_scipy(name: str, function: str) -> PythonKernel:
         return inexact_dtype(dtype), dims
 
     def execute(*arrays: NDArray) -> Any:
-        import numpy
-        from scipy import special
+        with delay_exit, import_lock:
+            import numpy
+            from scipy import special
 
         with numpy.errstate(all="ignore"):
             return getattr(special, function)(*(numpy.asarray(cast(x, float64)) for x in arrays))

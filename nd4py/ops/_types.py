@@ -10,6 +10,7 @@ from nd4py._core.arrays.lib import Operand, as_operand, promoted_type
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType, as_data_type, stored_type
 from nd4py._core.errors import DataTypeError
+from nd4py._core.extras import import_lock
 from nd4py._core.foreign import speaks_numpy
 from nd4py.ops import _shapes
 from nd4py.ops._record import Array, ArrayLike, DType, shown_as
@@ -196,7 +197,8 @@ def issubdtype(arg1: Any, arg2: Any) -> builtins.bool:
     >>> nd.issubdtype(nd.uint8, np.integer), nd.issubdtype(nd.float32, nd.float64)
     (True, False)
     """
-    import numpy
+    with import_lock:
+        import numpy
 
     if arg1 is bfloat16 or (not isinstance(arg1, type) and bfloat16 == arg1):
         families = (numpy.floating, numpy.inexact, numpy.number, numpy.generic)

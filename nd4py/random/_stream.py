@@ -11,7 +11,6 @@ from typing import Any, Self
 
 from nd4py._core.arrays.lib import NDArray, asarray, next_level
 from nd4py._core.dtypes import DataType
-from nd4py._core.extras import import_lock
 from nd4py.ops._record import Array, Record
 from nd4py.random._arguments import count, template
 from nd4py.random._draws import random_bits
@@ -22,8 +21,7 @@ _ALGORITHM = "threefry4x64-20"
 
 def _words(seed: Any) -> list[int]:
     """Return three words that depend on every digit of the seed."""
-    with import_lock:
-        from hashlib import blake2b  # slow to import
+    from hashlib import blake2b  # slow to import
 
     if seed is None:
         return list(struct.unpack("<3Q", os.urandom(24)))

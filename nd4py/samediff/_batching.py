@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
+from nd4py._core.extras import import_lock
 from nd4py.ops._dimensions import Size, moved, sized, sizes_of
 from nd4py.ops._record import Array, Attrs, Record, Spec, as_tuple, spec_of
 from nd4py.ops._reductions import sum as total
@@ -56,7 +57,8 @@ class Batch(Wrapping):
         return sized(sizes_of(variable._value)[1:])
 
     def _draw_key(self, name: str, supplier: Supplier | None) -> SDVariable:
-        from nd4py.random._draws import random_bits
+        with import_lock:
+            from nd4py.random._draws import random_bits
 
         key = draw_key(name, supplier, self.beside, self._level)
         return self.example(random_bits(key, sized([self.size, 4])))

@@ -14,7 +14,6 @@ from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, Operand, asarray, may_share_memory
-from nd4py._core.extras import import_lock
 from nd4py._core.plans.lib import has_items
 from nd4py.samediff._bytecode import Site, Use, list_uses, locate
 from nd4py.samediff._snapshots import snapshot
@@ -46,8 +45,7 @@ def _is_random_source(value: Any) -> bool:
 
 def _save_states(sources: Iterable[Any]) -> list[bytes]:
     """Return the states of these generators, and of the global ones that exist."""
-    with import_lock:
-        import pickle
+    import pickle
 
     modules = map(sys.modules.get, ("random", "numpy.random"))
     shared = [module.random.__self__ for module in modules if module and hasattr(module, "random")]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import GraphError, ShapeError
+from nd4py._core.extras import import_lock
 from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py.ops._creation import ones, zeros
 from nd4py.ops._record import Attrs, DType, Record
@@ -77,7 +78,8 @@ class Building(Graph):
         self._queries: PlanCache[Any] = PlanCache()
         self._rng: Generator | None = None
         if seed is not None:
-            from nd4py.random import default_rng
+            with import_lock:
+                from nd4py.random import default_rng
 
             self._rng = default_rng(seed)
 
@@ -85,14 +87,16 @@ class Building(Graph):
     def rng(self) -> Generator:
         """The generator behind the graph's initialisers, dropout and shuffling. It is saved with the graph."""
         if self._rng is None:
-            from nd4py.random import default_rng
+            with import_lock:
+                from nd4py.random import default_rng
 
             self._rng = default_rng()
         return self._rng
 
     @rng.setter
     def rng(self, generator: Generator) -> None:
-        from nd4py.random import Generator
+        with import_lock:
+            from nd4py.random import Generator
 
         if not isinstance(generator, Generator):
             raise TypeError(

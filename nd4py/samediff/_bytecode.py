@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any, Literal, NamedTuple
 
-from nd4py._core.extras import import_lock
-
 Site = tuple[CodeType, tuple[int | None, ...]]  # an expression, by its lines and columns
 
 _KINDS = {
@@ -67,8 +65,7 @@ def _find_consumer(code: CodeType, value: Any, later: Sequence[Any]) -> Site | N
 
 
 def _read_uses(code: CodeType, free: set[str]) -> Iterator[Use]:
-    with import_lock:
-        import dis
+    import dis
 
     steps = [x for x in dis.get_instructions(code) if x.opname not in _PLUMBING]
     for place, step in enumerate(steps):

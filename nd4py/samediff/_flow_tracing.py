@@ -8,6 +8,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray, promoted_type
 from nd4py._core.dtypes import DataType
+from nd4py._core.extras import import_lock
 from nd4py.ops._dimensions import sized
 from nd4py.ops._record import Array, Spec, record_of
 from nd4py.ops._shapes import astype
@@ -91,7 +92,8 @@ def branch(
 
 def _derived(key: Array, purpose: int) -> Array:
     """Return a key whose stream has nothing to do with that of `key`, or with another purpose's."""
-    from nd4py.random._draws import random_bits
+    with import_lock:
+        from nd4py.random._draws import random_bits
 
     return random_bits(key ^ asarray(purpose << 62, DataType.UINT64), sized([4]))
 

@@ -20,7 +20,7 @@ from nd4py.samediff._graph import (
     unseeded_key,
 )
 from nd4py.samediff._simplify import BROADCAST, simplified
-from nd4py.samediff._snapshots import scalar_key, snapshot
+from nd4py.samediff._snapshots import scalar_key, share_constant, snapshot
 
 TEMPLATE = record_of(_shapes.template)
 LONG_ROW = 16384  # a fused kernel holds whole rows in the cache only up to this length
@@ -85,6 +85,13 @@ class Lowering(Graph):
             self._known[key] = SDVariable._make(self, array.dtype, array.shape)
             self._known[key]._constant = array
         return self._known[key]  # type: ignore[no-any-return]
+
+    def share_constants(self, variables: Iterable[SDVariable]) -> None:
+        """Give the constants among these variables the arrays that other plans hold for equal values."""
+        for x in variables:
+            if x._constant is not None:
+                self._known["replaced", id(x)] = x._constant  # its id is a key, and must stay taken
+                x._constant = share_constant(x._constant)
 
     def _close(self) -> None:
         super()._close()

@@ -9,7 +9,6 @@ from nd4py._core.plans.lib import Plan
 from nd4py.samediff._fusion import fused_groups
 from nd4py.samediff._graph import Node, SDVariable, ancestors, known_of
 from nd4py.samediff._lowering import Lowering
-from nd4py.samediff._snapshots import share_constant
 from nd4py.samediff._tile_programs import TileProgram
 from nd4py.samediff._weights import pack_weights
 
@@ -27,9 +26,7 @@ def _prune_bodies(results: list[SDVariable]) -> None:
 def _fused_nodes(graph: Lowering, results: list[SDVariable], name: str) -> list[Node]:
     """Return the nodes to run, in order, with each fused group as one."""
     plain = ancestors(results)
-    for x in {*results, *(x for node in plain for x in node.inputs)}:
-        if x._constant is not None:
-            x._constant = share_constant(x._constant)
+    graph.share_constants({*results, *(x for node in plain for x in node.inputs)})
     plain = pack_weights(graph, plain, results)
     groups, roles = fused_groups(plain, graph.has_short_rows)
     shared = set(results)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nd4py._core.errors import GraphError
+from nd4py._core.extras import import_lock
 from nd4py.samediff._feeds import fed_arrays
 from nd4py.samediff._queries import Query
 from nd4py.train._batches import Arrays, Batch, Batches
@@ -63,7 +64,8 @@ def _progress_bar(wanted: bool | None, total: int | None, done: int) -> Any:
         wanted = in_notebook or bool(sys.stderr and sys.stderr.isatty())
     if not wanted:
         return contextlib.nullcontext()
-    from tqdm import tqdm
+    with import_lock:
+        from tqdm import tqdm
 
     return tqdm(total=total, initial=done, unit="step", dynamic_ncols=True)
 

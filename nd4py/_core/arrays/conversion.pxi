@@ -150,7 +150,7 @@ cdef object to_operand(object value, int dtype, str op_name):
     cdef list rows = [to_operand(item, dtype, op_name) for item in value]
     shapes = {tuple([size if size >= 0 else None for size in row._dims]) for row in rows}
     if len(shapes) > 1:
-        raise ShapeError(f"{op_name}: nested sequences must not be ragged, got the shapes {', '.join(map(str, shapes))}")
+        raise ShapeError(f"{op_name}: nested sequences must not be ragged, got the shapes {list(shapes)}")
     if dtype >= 0:
         rows = [convert_variable(row, dtype, None, None, op_name) if is_variable(row) else row for row in rows]
     return operators.concat.apply([row[None] for row in rows], (0,))

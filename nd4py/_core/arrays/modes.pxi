@@ -67,9 +67,10 @@ cdef bint concerns_mode(NDArray x, bint writes) except -1:
         )
     if not thread_mode or holder.state & CONSTANT:
         return False
+    cdef DispatchMode mode = <DispatchMode>thread_mode
     return (
-        holder.marks or (holder.owner is not None and (<DispatchMode>thread_mode).watches_foreign)
-        or holder.level < ((<DispatchMode>thread_mode).write_level if writes else (<DispatchMode>thread_mode).read_level)
+        holder.marks or (holder.owner is not None and mode.watches_foreign)
+        or holder.level < (mode.write_level if writes else mode.read_level)
     )
 
 

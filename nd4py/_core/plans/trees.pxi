@@ -19,7 +19,8 @@ cpdef object get_children(object tree):
     if fields is None:
         return None
     attributes = getattr(tree, "__dict__", {})  # with those that `__post_init__` added
-    own = [name for name in fields if name in attributes or type(getattr(type(tree), name, None)) is MemberDescriptorType]
+    slots = [name for name in fields if type(getattr(type(tree), name, None)) is MemberDescriptorType]
+    own = [name for name in fields if name in attributes or name in slots]
     return {**{name: getattr(tree, name) for name in own}, **attributes}
 
 

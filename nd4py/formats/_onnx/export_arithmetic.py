@@ -9,6 +9,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
+from nd4py._core.extras import import_lock
 from nd4py._core.kernels.lib import Elementwise
 from nd4py.formats._onnx.exporter import Use, exports
 from nd4py.ops._activations import weigh
@@ -113,7 +114,8 @@ def _cbrt(_use: Use, x: Array) -> Array:
 @functools.cache
 def _fit_erfc(degree: int) -> list[float]:
     """Return the coefficients of `(1 + 2x) exp(x²) erfc(x)` in `(x - 4) / (x + 4)`, the highest first."""
-    import numpy
+    with import_lock:
+        import numpy
 
     angles = numpy.linspace(0, math.pi, 200)
     places = -1 + (1 + 22 / 30) * (1 + numpy.cos(angles)) / 2  # up to x = 26, where erfc ends

@@ -8,7 +8,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
-from nd4py._core.extras import import_extra
+from nd4py._core.extras import import_extra, import_lock
 from nd4py.formats._foreign.importing import Import, agreed_shape, check_expansion, given_shapes
 from nd4py.formats._foreign.nodes import ForeignNode
 from nd4py.formats._foreign.sources import read_source, wrong_format
@@ -40,7 +40,8 @@ _CALLER = "import_onnx"
 def parse_model(source: Any) -> tuple[Any, str]:
     """Return the `ModelProto`, and how errors about it begin."""
     onnx = import_extra(_CALLER, "onnx", "onnx")
-    from google.protobuf.message import DecodeError
+    with import_lock:
+        from google.protobuf.message import DecodeError
 
     if isinstance(source, onnx.ModelProto):
         return source, f"{_CALLER}: the ModelProto"
@@ -108,14 +109,15 @@ def import_model(
 ) -> None:
     """Fill an empty graph; see `import_onnx`."""
     model, what = parse_model(source)
-    from nd4py.formats._onnx.scopes import (
-        OLDEST,
-        Scope,
-        default_version,
-        newest_version,
-        op_type_of,
-        op_types_in,
-    )
+    with import_lock:
+        from nd4py.formats._onnx.scopes import (
+            OLDEST,
+            Scope,
+            default_version,
+            newest_version,
+            op_type_of,
+            op_types_in,
+        )
 
     newest, proto = newest_version(), model.graph
     version = default_version(model, newest)
@@ -182,7 +184,8 @@ def import_model(
 
 def _is_unchanged(node: Any, version: int) -> bool:
     """Return whether an op of an older op set is the same in the oldest that we read."""
-    from nd4py.formats._onnx.scopes import OLDEST, schema_of
+    with import_lock:
+        from nd4py.formats._onnx.scopes import OLDEST, schema_of
 
     old, new = (
         (schema_of(node.op_type, v) for v in (version, OLDEST))
@@ -194,7 +197,8 @@ def _is_unchanged(node: Any, version: int) -> bool:
 
 def lone_node(proto: Any) -> ForeignNode:
     """Return a `NodeProto` outside any model, which so has attributes but no inputs."""
-    from nd4py.formats._onnx.scopes import Scope, op_type_of
+    with import_lock:
+        from nd4py.formats._onnx.scopes import Scope, op_type_of
 
     scope = Scope(None, None, {}, 0)  # type: ignore[arg-type]
     attributes = {x.name: scope.decoded(x, "init_from_onnx: the node") for x in proto.attribute}
