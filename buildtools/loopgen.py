@@ -176,6 +176,8 @@ STEPS = {
     "subtract": "{} - {}",
     "multiply": "{} * {}",
     "subtract_from": "{1} - {0}",
+    "weigh": "op_weigh({}, {})",
+    "weigh_from": "op_weigh({1}, {0})",
 }
 PAIR = """
 cdef inline floating op_{first}_then_{second}(floating a, floating b, floating c) noexcept nogil:

@@ -153,7 +153,7 @@ def nan_to_num(
         result = from_parts(replaced(real(x)), replaced(imag(x)))
     else:
         result = replaced(x) if x.dtype.is_fp_type else astype(x, x.dtype)
-    if copy or (is_scalar(x) if isinstance(x, NDArray) else x._scalar):  # type: ignore[attr-defined]
+    if copy or (is_scalar(x) if isinstance(x, NDArray) else x._scalar):
         return result
     x[...] = result
     return x  # type: ignore[no-any-return]

@@ -43,13 +43,19 @@ def _is_random_source(value: Any) -> bool:
     return isinstance(value, tuple(kinds)) and type(value).__name__ != "SystemRandom"
 
 
-def _save_states(sources: Iterable[Any]) -> list[bytes]:
-    """Return the states of these generators, and of the global ones that exist."""
-    import pickle
+def _save_state(source: Any) -> Any:
+    if hasattr(source, "getstate"):  # Python's
+        return source.getstate()
+    import pickle  # NumPy has imported it
 
+    return pickle.dumps(source)
+
+
+def _save_states(sources: Iterable[Any]) -> list[Any]:
+    """Return the states of these generators, and of the global ones that exist."""
     modules = map(sys.modules.get, ("random", "numpy.random"))
     shared = [module.random.__self__ for module in modules if module and hasattr(module, "random")]
-    return list(map(pickle.dumps, [*sources, *shared]))
+    return list(map(_save_state, [*sources, *shared]))
 
 
 class Bindings:

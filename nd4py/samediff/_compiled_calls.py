@@ -77,6 +77,7 @@ class CompiledCall:
 
     A leaf that is None in `arrays` is a random generator. `roots` are what the function's guards
     start from, and `volatile` the captured arrays that are known to change; see `Captures`.
+    The plan holds while its `guards` do, and if it has a `layout`, only for arguments that `fits` accepts.
     """
 
     def __init__(
@@ -111,20 +112,19 @@ class CompiledCall:
             self.plan = make_plan(graph, results)
         self._captured = [x for x, _ in captures.feeds.values()]
         self._targets = [captures.arguments.get(s, x) for s, x in captures.written.items()]
-        self._pins, self._bindings = (
-            list(captures.pins.values()),
-            [*bindings.guards, *captures.guards],
-        )
-        self._guards = [*self._bindings, *(guard for _, guard in self._pins)]
+        self._pins = list(captures.pins.values())
+        self._bindings = [*bindings.guards, *captures.guards]
+        self.guards = [*self._bindings, *(guard for _, guard in self._pins)]
         own = [x for x in arrays if x is not None]
         self._places = [place for place, x in enumerate(arrays) if x is not None]
         self._shared = [*self._captured, *(x for x, _ in self._pins)]
-        self._layout = layout_signature(own + self._shared) if captures.uses_layout else None
+        self.layout = layout_signature(own + self._shared) if captures.uses_layout else None
         self.is_reusable = not bindings.drew_numbers()
         for (place, stand_in), state in zip(generators.items(), states, strict=True):
             if stand_in.state != state:  # it has spawned others, or was given a state
                 leaves[place].state, self.is_reusable = stand_in.state, False
-        self.has_effects = bool(self._targets or self._changes)
+        self._has_more_feeds = bool(self._captured or self._key_sources)
+        self._has_effects = bool(self._targets or self._changes)
 
     def _trace(self, fun: Callable[..., Any], arguments: Any) -> list[Any]:
         """Return the values of the results, and then of what was assigned in the arguments' containers."""
@@ -150,11 +150,7 @@ class CompiledCall:
 
     def fits(self, arrays: list[NDArray]) -> bool:
         """Return whether the plan means the same as the function for arguments that lie so in memory."""
-        return self._layout is None or self._layout == layout_signature(arrays + self._shared)
-
-    def is_current(self) -> bool:
-        """Return whether all that the function took from outside is as it was."""
-        return guards_hold(self._guards)
+        return self.layout == layout_signature(arrays + self._shared)
 
     def list_volatile(self) -> list[NDArray]:
         """Return the captured arrays that are known to change, for the trace that replaces this one."""
@@ -172,8 +168,8 @@ class CompiledCall:
 
     def run(self, arrays: list[NDArray], leaves: Sequence[Any], arguments: Any) -> Any:
         """Return the function's result, and make its writes to `arguments` and to what it captured."""
-        results = self.plan.run(self.list_feeds(arrays, leaves))
-        if self.has_effects:
+        results = self.plan.run(self.list_feeds(arrays, leaves) if self._has_more_feeds else arrays)
+        if self._has_effects:
             self._apply_effects(results, arrays, leaves, arguments)
         return unflatten(self._structure, results)
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, cast
 
 from nd4py._core.arrays.lib import NDArray, as_operand, is_scalar
 from nd4py._core.errors import DataTypeError, GraphError
-from nd4py._core.plans.lib import exact_signature, flatten, unflatten
+from nd4py._core.plans.lib import exact_signature, flatten, guards_hold, unflatten
 from nd4py.ops._shapes import astype
 from nd4py.samediff._compiled_calls import RESULT, CompiledCall, apply_changes, watch_containers
 from nd4py.samediff._graph import PYTHON_SCALARS, SDVariable, is_weak
@@ -19,7 +19,7 @@ from nd4py.samediff._traces import traces
 from nd4py.samediff._trees import Argnums, as_numbers, check_function
 
 _ARGUMENT = "jit: an argument that is not static"
-_LAYOUTS = 15  # further plans that a function which writes keeps for arguments of other strides
+_LAYOUTS = 16  # of its arguments, for which a function that writes looks up a plan
 
 
 class Compiled(Protocol):
@@ -203,10 +203,10 @@ def jit(
             return _inline(function, arguments)
         key = (structure, signature, static, 0)
         entry = plans.get(key)
-        while entry is not None and not entry.fits(arrays) and key[3] < _LAYOUTS:
+        while entry is not None and entry.layout is not None and not entry.fits(arrays):
             key = (*key[:3], key[3] + 1)
-            entry = plans.get(key)
-        if entry is None or not (entry.fits(arrays) and entry.is_current()):
+            entry = plans.get(key) if key[3] < _LAYOUTS else None
+        if entry is None or not guards_hold(entry.guards):
             roots = [fun, *_list_static(numbers, names, args, kwargs).values()]
             entry = _compile(function, roots, structure, leaves, arrays, entry)
             if entry.is_reusable:

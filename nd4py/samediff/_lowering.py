@@ -158,7 +158,7 @@ class Lowering(Graph):
         (result,) = self._new_node(record, inputs, attrs, inferred(record, inputs, attrs)).outputs
         result = self._check_overflow(record, inputs, result)
         result._weak = True
-        return result  # type: ignore[no-any-return]
+        return result
 
     def _check_overflow(self, record: Record, inputs: list[Any], result: SDVariable) -> SDVariable:
         if not result.dtype.is_int_type or record.name not in _MAY_OVERFLOW:

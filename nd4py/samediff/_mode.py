@@ -66,7 +66,7 @@ class TraceMode(DispatchMode):
 
     def get_value(self, x: Any) -> Any:
         """Return what a graph may take for an operand."""
-        if type(x) is NDArray and not is_constant(x):
+        if type(x) is NDArray and (self.captures or self.storages) and not is_constant(x):
             x = self.resolve(x)
             if type(x) is NDArray and self.captures:
                 return self.captures.use(x)
@@ -192,15 +192,27 @@ class TraceMode(DispatchMode):
             if variable is None
             else variable._apply(record, values, attrs, weak)
         )
+        if traced and type(result) is SDVariable and not (strided or record.may_view):
+            return Tracer._of(Storage(result, self.scopes[-1].level), not result._dims)
         outputs = result if type(result) is tuple else (result,)
         if not traced and not any(type(x) is SDVariable and x._graph._level for x in outputs):
             return result  # a SameDiff graph's variables stay what they are
-        views = record.may_view
+        found = self._wrap_outputs(record, [base, *inputs[1:]], values, attrs, outputs)
+        return tuple(found) if type(result) is tuple else found[0]
+
+    def _wrap_outputs(
+        self,
+        record: Record,
+        inputs: list[Any],
+        values: list[Any],
+        attrs: Attrs,
+        outputs: tuple[Any, ...],
+    ) -> list[Any]:
+        """Return tracers that are scalars, views or new arrays as the results of an eager call would be."""
+        base, views = inputs[0], record.may_view
         scalar = not views or (not any(attrs[0][::4]) if record is INDEX else _is_scalar(base))
-        viewed, read_only, strides = False, False, None
-        if views or strided:
-            layouts = list(map(get_layout, inputs))
-            viewed, read_only, strides = infer_layouts(record, inputs, layouts, attrs)
+        layouts = list(map(get_layout, inputs))
+        viewed, read_only, strides = infer_layouts(record, inputs, layouts, attrs)
         viewed = viewed and type(base) is Tracer and not base._scalar
         found = []
         for place, x in enumerate(outputs):
@@ -214,7 +226,7 @@ class TraceMode(DispatchMode):
             elif is_one or is_constant(x):
                 x = x[()] if is_one else x.copy()
             found.append(x)
-        return tuple(found) if type(result) is tuple else found[0]
+        return found
 
     def view_at(self, x: Any, key: Any) -> Tracer | None:
         """Return `x[key]` if the key has traced integers, with which a plain call would give a view."""

@@ -21,11 +21,16 @@ def _float_loop(name: str, dtype: DataType, arity: int) -> int:
     return found[0]
 
 
-_ARITHMETIC = {
-    _float_loop(name, dtype, 2): name
-    for name in ("add", "subtract", "multiply")
-    for dtype in (DataType.FLOAT32, DataType.FLOAT64)
-}
+def _name_loops(arity: int, *names: str) -> dict[int, str]:
+    floats = DataType.FLOAT32, DataType.FLOAT64
+    return {_float_loop(name, dtype, arity): name for name in names for dtype in floats}
+
+
+# The loops that can be the first of a pair, where a square is a product, and those that can be the second.
+_FIRST = _name_loops(2, "add", "subtract", "multiply") | dict.fromkeys(
+    _name_loops(1, "square"), "multiply"
+)
+_SECOND = _name_loops(2, "add", "subtract", "multiply", "weigh")
 
 
 class Instruction:
@@ -155,13 +160,13 @@ class TileProgram:
         uses = Counter(x for step in self.code for x in step.arguments)
         taken = set()
         for step in self.code:
-            for place, x in enumerate(step.arguments if step.function in _ARITHMETIC else ()):
-                if x.function in _ARITHMETIC and uses[x] == 1 and x.port < 0:
-                    second = _ARITHMETIC[step.function]
-                    second += "_from" * (second == "subtract" and place == 1)
-                    name = f"{_ARITHMETIC[x.function]}_then_{second}"
+            for place, x in enumerate(step.arguments if step.function in _SECOND else ()):
+                if x.function in _FIRST and uses[x] == 1 and x.port < 0:
+                    second = _SECOND[step.function]
+                    second += "_from" * (second in ("subtract", "weigh") and place == 1)
+                    name = f"{_FIRST[x.function]}_then_{second}"
                     step.function = _float_loop(name, step.dtype, 3)
-                    step.arguments = (*x.arguments, step.arguments[1 - place])
+                    step.arguments = (x.arguments[0], x.arguments[-1], step.arguments[1 - place])
                     taken.add(x)
                     break
         self.code = [step for step in self.code if step not in taken]

@@ -31,12 +31,12 @@ cdef class NDArray(Operand):
     cdef char* memory  # from `allocate`, if this array owns any
     cdef object owner  # for a view, the array that holds the memory; for that, a foreign buffer
     cdef bint read_only
-    cdef int state
-    cdef Size version  # counts the writes to a holder's memory
-    cdef Size level  # see `next_level`
-    cdef Size marks  # see `mark_watched`
+    cdef short state
+    cdef short marks  # see `mark_watched`
     cdef Size dims[2 * INLINE_RANK]
     cdef int64 inline_data[INLINE_WORDS]
+    cdef Size version  # counts the writes to a holder's memory
+    cdef Size level  # see `next_level`
 
 
 cdef class Op:
