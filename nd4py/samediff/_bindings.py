@@ -175,7 +175,9 @@ class Bindings:
             self._guards[id(value)] = functools.partial(check, items), value, True
         self._add(*items)
 
-    def _is_users(self, module: str | None, file: str) -> bool:
+    def _is_users(self, module: Any, file: str) -> bool:
+        if not isinstance(module, str | None):  # an extension's type may have a descriptor for it
+            return False
         package = (module or "").partition(".")[0]
         if package in ("nd4py", "numpy") or package in sys.stdlib_module_names:
             return False

@@ -31,7 +31,8 @@ cdef object as_leaf(object value, int dtype, str op_name):
         return int(value)
     if isinstance(value, (float, complex)):
         # A subclass, such as NumPy's float64, is not weak.
-        value = float(value) if isinstance(value, float) else complex(value)
+        kind = float if isinstance(value, float) else complex
+        value = kind(value)
         return scalar_array(value, default_dtype(value), op_name)
     return import_foreign(value, dtype, op_name)
 
