@@ -130,7 +130,9 @@ def _translator(function: Any) -> Callable[..., Any] | None:
     target = inspect.signature(ours)
     try:
         source = inspect.signature(function)
-    except ValueError:  # before NumPy 2.4, `concatenate`, `dot` and `where` have none; ours begin alike
+    except (
+        ValueError
+    ):  # before NumPy 2.4, `concatenate`, `dot` and `where` have none; ours begin alike
         source = target
     unnamed = sum(p.kind is p.POSITIONAL_ONLY for p in target.parameters.values())
     leading = list(source.parameters)[:unnamed]

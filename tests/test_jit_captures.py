@@ -1,11 +1,19 @@
 """A compiled function sees the present state of all that it takes from outside, and seldom traces again."""
 
+import collections
+import copy
+import dataclasses
 import functools
 import random
+import threading
 import types
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import nd4py as nd
 
@@ -231,6 +239,7 @@ def test_other_generators_go_on():
         lambda: ours.spawn(1)[0].random(),
         lambda: theirs.random(),
         lambda: np.random.rand(),
+        lambda: np.random.default_rng().random(),
         lambda: random.random(),
     ):
         compiled = nd.jit(draw)
@@ -254,3 +263,168 @@ def test_traced_probabilities_are_checked():
     rng = nd.random.default_rng(0)
     with pytest.raises(ValueError, match=r"choice: p must sum to 1, got 2"):
         nd.jit(lambda p: rng.choice(2, p=p))(nd.ones(2))
+
+
+@pytest.mark.parametrize("dtype", [float, int])
+def test_a_numpy_buffer_that_the_function_rewrites(dtype):
+    unit = np.zeros(3, dtype)
+
+    def columns(x):
+        found = []
+        for place in range(3):
+            unit[place] = 1
+            found.append(x @ unit)
+            unit[place] = 0
+        return found
+
+    compiled, x = nd.jit(columns), nd.arange(1.0, 4)
+    assert compiled(x) == compiled(x) == [1, 2, 3]
+    unit[2] = 1
+    assert compiled(x) == [4, 5, 3]
+
+
+def test_state_that_is_reset_between_calls():
+    clock, flag = types.SimpleNamespace(t=0), nd.zeros(1)
+
+    @nd.jit
+    def tick(x):
+        clock.t += 1
+        np.copyto(flag, 1.0)
+        return x * clock.t
+
+    for _ in range(3):
+        clock.t, flag[0] = 0, 0
+        assert ([tick(1), tick(1)], clock.t, flag[0]) == ([1, 2], 2, 1)
+
+
+def test_traced_values_that_are_bound_to_outer_names():
+    class Optimizer:
+        def __init__(self):
+            self.w, self.velocity, self.log = nd.zeros(2), None, {"last": [0]}
+
+        def step(self, grad):
+            nonlocal total
+            if self.velocity is None:
+                self.velocity = nd.zeros(2)
+            self.velocity += grad
+            self.w = self.w - self.velocity
+            self.log["last"][0] = self.w.sum()
+            total += grad.sum()
+
+    total, optimizer = 0.0, Optimizer()
+    step = nd.jit(optimizer.step)
+    for _ in range(3):
+        step(nd.ones(2))
+    assert (optimizer.w.tolist(), optimizer.log, total) == ([-6, -6], {"last": [-12]}, 6)
+
+
+@dataclasses.dataclass
+class Settings:
+    rate: float = 1.0
+
+
+def match_rate(settings):
+    match settings:
+        case types.SimpleNamespace(rate=rate):
+            return rate
+
+
+def set_item(container, key):
+    return lambda: container.__setitem__(key, 2)
+
+
+def list_ways_to_read():
+    """Yield a function that reads a 1, and one that makes that a 2."""
+    tree, plain, empty, kind = Settings(), Model(), Model(), type("Kind", (), {"rate": 1})
+    space, local, variable = types.SimpleNamespace(rate=1), threading.local(), ContextVar("rate")
+    plain.rate = local.rate = 1
+    variable.set(1)
+    table, chain, get, weak = {0: 1}, collections.ChainMap({0: 1}), {0: 1}.get, weakref.ref(plain)
+    records, swapped, sparse = np.ones(1, [("m", "f8")]), np.ones(1, ">f8"), csr_array([[1.0]])
+    rows = np.ones((3, 1))
+    yield lambda: nd.tree_map(abs, tree).rate, lambda: setattr(tree, "rate", 2)
+    yield lambda: match_rate(space), lambda: setattr(space, "rate", 2)
+    yield lambda: getattr(kind, "RATE".lower()), lambda: setattr(kind, "rate", 2)
+    yield lambda: 1 + hasattr(empty, "rate"), lambda: setattr(empty, "rate", 2)
+    yield lambda: weak().rate, lambda: setattr(plain, "rate", 2)
+    yield lambda: local.rate, lambda: setattr(local, "rate", 2)
+    yield lambda: variable.get(), lambda: variable.set(2)
+    yield lambda: table.get(0, 5), set_item(table, 0)
+    yield lambda: chain[0], set_item(chain, 0)
+    yield lambda: get(0), set_item(get.__self__, 0)
+    yield lambda: records["m"].sum(), set_item(records, "m")
+    yield lambda: swapped.sum(), set_item(swapped, 0)
+    yield lambda: sparse.sum(), set_item(sparse.data, 0)
+    yield lambda: rows[1].sum(), set_item(rows, 1)
+    yield lambda: rows[2][0], set_item(rows, 2)
+
+
+def test_other_ways_to_read_state():
+    for turn, (read, change) in enumerate(list_ways_to_read()):
+        compiled = nd.jit(read)
+        before = compiled()
+        change()
+        assert (turn, before, compiled()) == (turn, 1, 2)
+
+
+def test_flags_keep_a_plan_for_each_value_and_old_arrays_are_let_go():
+    state, traces = {"training": True, "epoch": 0, "w": np.ones(3)}, 0
+
+    @nd.jit
+    def step(x):
+        nonlocal traces
+        traces = traces + 1
+        return getattr(nd, "sum".lower())(x) * state["w"] * (2 if state.get("training") else 1)
+
+    for epoch in range(6):
+        state.update(epoch=epoch, training=epoch % 2 == 0)
+        assert step(nd.ones(1))[0] == 2 - epoch % 2
+    old, state["w"] = weakref.ref(state["w"]), np.zeros(3)
+    assert (traces, step(nd.ones(2))[0], old()) == (2, 0, None)
+
+
+def test_a_function_that_needs_the_values_of_a_changing_array():
+    w = nd.ones(2)
+
+    def into_numpy(x):
+        buffer = np.zeros(2)
+        buffer[0] = w[0]
+        return x * buffer[0]
+
+    def forgiving(x):
+        try:
+            return x * float(w[0])
+        except Exception:
+            return -x
+
+    for compiled in map(nd.jit, (into_numpy, forgiving)):
+        for value in (1, 2, 3):
+            w[0] = value
+            assert compiled(1.0) == value
+
+
+def test_only_the_written_view_of_a_captured_array_is_written_back():
+    rows = nd.zeros((2, 5000))
+
+    def count(row):
+        step = nd.jit(lambda: row.__iadd__(1)[0])
+        for _ in range(300):
+            step()
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(count, rows))
+    assert (rows == 300).all()
+
+
+def test_numpy_cannot_read_an_argument_that_was_written():
+    w = np.ones(2)
+    with pytest.raises(nd.GraphError, match="NumPy cannot see a traced write"):
+        nd.jit(lambda x: x.__iadd__(1) * w.sum())(w)
+
+
+def test_the_state_of_an_outer_generator_is_not_read_in_a_trace():
+    rng = nd.random.default_rng(0)
+    with pytest.raises(nd.GraphError, match="state must be read or copied outside"):
+        nd.jit(lambda: copy.copy(rng).random())()
+    x, same = nd.jit(lambda rng: (rng.random(), rng))(rng)
+    assert (x, same) == (nd.random.default_rng(0).random(), rng)

@@ -1,7 +1,9 @@
 """Writes mean the same under each transformation as on arrays. `test_random_writes.py` has many more."""
 
 import dataclasses
+import functools
 import threading
+import typing
 
 import numpy as np
 import pytest
@@ -376,3 +378,50 @@ def test_dataclasses_nest():
     assert (type(gradient), gradient.w.tolist(), gradient.b) == (Layer, [3, 3], 2)
     sums = nd.vmap(lambda p: p.w + p.b, (Layer(0, None),))(Layer(nd.arange(2), 1))
     assert sums.tolist() == [1, 2]
+
+
+def test_assigned_arguments_keep_their_memory():
+    def step(state):
+        state["v"][:] = state["u"] + 1
+        state["u"], state["v"], state["kept"], state["mode"] = state["v"], state["u"], kept, "run"
+
+    buffers, kept, compiled = nd.zeros((2, 1)), nd.ones(1), nd.jit(step)
+    state = {"u": buffers[0], "v": buffers[1]}
+    for _ in range(4):
+        compiled(state)
+        assert (state.pop("kept") is kept, state.pop("mode")) == (True, "run")
+    assert buffers.tolist() == [[4], [3]]
+
+
+def test_jit_refuses_to_assign_in_a_container_that_it_reaches_twice():
+    def step(first, second):
+        first["w"] = first["w"] - 1
+        return second["w"] + shared["w"]
+
+    shared, tied = {"w": nd.zeros(1)}, {"w": nd.zeros(1)}
+    for arguments in ((tied, tied), (shared, tied)):
+        with pytest.raises(nd.GraphError, match="must reach it only once"):
+            nd.jit(step)(*arguments)
+    assert tied["w"] == shared["w"] == 0
+
+
+def test_the_results_of_a_branch_are_independent():
+    def both(x):
+        a, b = nd.cond(x[0] > 0, lambda: (y := x * 2, y), lambda: (x, x))
+        a += 1
+        return b
+
+    assert both(nd.ones(1)) == nd.jit(both)(nd.ones(1)) == 2
+
+
+def test_a_cached_property_follows_the_traced_fields():
+    @dataclasses.dataclass
+    class Scaled(typing.Generic[typing.AnyStr]):
+        w: float
+
+        @functools.cached_property
+        def twice(self):
+            return 2 * self.w
+
+    p = Scaled[str](1.0)
+    assert (p.twice, nd.grad(lambda p: p.twice)(p).w) == (2, 2)

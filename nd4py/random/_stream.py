@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from nd4py._core.arrays.lib import NDArray, asarray, next_level
 from nd4py._core.dtypes import DataType
+from nd4py._core.errors import GraphError
 from nd4py.ops._record import Array, Record
 from nd4py.random._arguments import count, template
 from nd4py.random._draws import random_bits
@@ -86,6 +87,11 @@ class Stream:
         >>> bool(rng.random() == x)
         True
         """
+        if Record.compiler.defers_draws(self._level):
+            raise GraphError(
+                "Generator: state must be read or copied outside nd.jit, nd.vmap and loops, got a generator from "
+                "outside the function, whose draws are made later"
+            )
         with self._lock:
             return {
                 "algorithm": _ALGORITHM,

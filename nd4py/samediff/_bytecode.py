@@ -8,6 +8,7 @@ from types import CodeType
 from typing import Any, Literal, NamedTuple
 
 Site = tuple[CodeType, tuple[int | None, ...]]  # an expression, by its lines and columns
+Role = Literal["increment", "insert", "measure", "member", "read", "reflect", "seed"]
 
 _KINDS = {
     "LOAD_GLOBAL": "global",
@@ -16,24 +17,35 @@ _KINDS = {
     "LOAD_ATTR": "attribute",
     "LOAD_METHOD": "attribute",
     "LOAD_SUPER_ATTR": "attribute",
+    "IMPORT_NAME": "module",
+    "IMPORT_FROM": "attribute",
 }
 _CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
+_CALLS = ("CALL", "PRECALL")
 _PLUMBING = ("COPY", "EXTENDED_ARG", "NOP", "PUSH_NULL")
 _METADATA = ("dtype", "ndim", "shape", "size")
 _INSERTIONS = ("add", "append", "extend")
+_REFLECTIONS = ("__dict__", "getattr", "hasattr", "vars")
+_GENERATORS = ("Random", "RandomState", "default_rng")
 
 
 class Use(NamedTuple):
     """One load of a name or an attribute, followed by the constant subscripts `keys`.
 
-    The value is only counted up, only added to, only measured, or else read. `site` is the expression that takes it.
+    `site` is the expression that takes the value, and `role` says what that does with it:
+
+    - "increment" counts it up, "insert" adds an item to it, and "measure" reads its shape or type.
+    - "member" reads another of its attributes, and "read" may do anything.
+    - "reflect" is `getattr` or one of its kin, whose first argument begins with the name `subject`.
+    - "seed" makes a random generator without a seed, by a chain of attributes from `subject`.
     """
 
     kind: str
     name: str
     keys: tuple[Any, ...] = ()
-    role: Literal["increment", "insert", "measure", "read"] = "read"
+    role: Role = "read"
     site: Site | None = None
+    subject: str = ""
 
 
 def _is_subscript(instruction: Any) -> bool:
@@ -64,34 +76,57 @@ def _find_consumer(code: CodeType, value: Any, later: Sequence[Any]) -> Site | N
     return None
 
 
+def _read_keys(steps: list[Any], end: int) -> tuple[tuple[Any, ...], int]:
+    """Return the constant subscripts from `end` on, and the place after them."""
+    keys = []
+    while steps[end].opname in _CONSTANTS and _is_subscript(steps[end + 1]):
+        keys.append(steps[end].argval)
+        end += 2
+    if _get_attribute(steps[end]) == "get" and steps[end + 1].opname in _CONSTANTS:
+        after = steps[end + 2 : end + 4]  # perhaps a default, and then the call
+        if after[0].opname in _CALLS or (
+            after[0].opname in _CONSTANTS and after[1].opname in _CALLS
+        ):
+            keys.append(steps[end + 1].argval)
+    return tuple(keys), end
+
+
+def _find_role(steps: list[Any], place: int, end: int) -> tuple[Role, str]:
+    """Return the role and the subject of the load at `place`, whose subscripts last until `end`."""
+    name, step, attribute = steps[place].argval, steps[end], _get_attribute(steps[end])
+    if name in _REFLECTIONS:
+        return "reflect", step.argval if step.opname == "LOAD_GLOBAL" else ""
+    if name in _GENERATORS and step.opname in _CALLS and not step.arg:
+        while _get_attribute(steps[place]):
+            place -= 1
+        return "seed", steps[place].argval if steps[place].opname == "LOAD_GLOBAL" else ""
+    if step.opname in _CONSTANTS:
+        operator = steps[end + 1].argrepr
+        if operator == "+=" or (
+            operator == "+"
+            and end == place + 1
+            and steps[end + 2].opname.startswith("STORE")
+            and steps[end + 2].argval == name
+        ):
+            return "increment", ""
+    if attribute in _METADATA or (steps[place - 1].argval == "len" and step.opname in _CALLS):
+        return "measure", ""
+    return "insert" if attribute in _INSERTIONS else "member" if attribute else "read", ""
+
+
 def _read_uses(code: CodeType, free: set[str]) -> Iterator[Use]:
     import dis
 
     steps = [x for x in dis.get_instructions(code) if x.opname not in _PLUMBING]
     for place, step in enumerate(steps):
         kind = _KINDS.get(step.opname)
-        if kind is None or (kind == "cell" and step.argval not in free):
-            continue
-        keys, end = [], place + 1
-        while steps[end].opname in _CONSTANTS and _is_subscript(steps[end + 1]):
-            keys.append(steps[end].argval)
-            end += 2
-        role: Any = "read"
-        if steps[end].opname in _CONSTANTS and steps[end + 1].argrepr == "+=":
-            role = "increment"
-        elif _get_attribute(steps[end]) in _INSERTIONS:
-            role = "insert"
-        elif _get_attribute(steps[end]) in _METADATA or (
-            steps[place - 1].argval == "len" and steps[end].opname in ("PRECALL", "CALL")
-        ):
-            role = "measure"
-        yield Use(
-            kind,
-            step.argval,
-            tuple(keys),
-            role,
-            _find_consumer(code, steps[end - 1], steps[end : end + 64]),
-        )
+        if step.opname == "MATCH_CLASS":
+            yield Use("", "", role="reflect")
+        elif kind is not None and (kind != "cell" or step.argval in free):
+            keys, end = _read_keys(steps, place + 1)
+            role, subject = _find_role(steps, place, end)
+            site = _find_consumer(code, steps[end - 1], steps[end : end + 64])
+            yield Use(kind, step.argval, keys, role, site, subject)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _read_uses(inner, free.intersection(inner.co_freevars))

@@ -7,7 +7,6 @@ Once a pinned array has changed it is volatile, and the next trace feeds it wher
 
 from __future__ import annotations
 
-import functools
 import weakref
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -24,20 +23,16 @@ from nd4py._core.arrays.lib import (
     same_bits,
 )
 from nd4py._core.errors import GraphError
-from nd4py.samediff._bindings import Bindings, Guard
+from nd4py.samediff._foreign_state import ForeignState, Guard, guard_content
 from nd4py.samediff._graph import SDVariable, is_continuous
 from nd4py.samediff._layouts import get_strides
 from nd4py.samediff._lowering import Lowering
-from nd4py.samediff._mode import identify
 from nd4py.samediff._scopes import Scope, find_exporter
 from nd4py.samediff._snapshots import snapshot
 from nd4py.samediff._tracers import Storage, Tracer
+from nd4py.samediff._views import StridedView, identify
 
 _PINNED_BYTES = 4096  # a plan gains nothing by folding or packing smaller floats
-
-
-def _guard_content(x: NDArray, content: NDArray) -> Guard:
-    return functools.partial(same_bits, content), x, True
 
 
 class Captures(Scope):
@@ -46,19 +41,23 @@ class Captures(Scope):
     guards_writes, keeps_values = True, False
 
     def __init__(
-        self, name: str, graph: Lowering, bindings: Bindings, volatile: Iterable[NDArray] | None
+        self, name: str, graph: Lowering, foreign: ForeignState, volatile: Iterable[NDArray] | None
     ) -> None:
         super().__init__(name)
-        self._graph, self._bindings = graph, bindings
+        self._graph, self._foreign = graph, foreign
         self._volatile = None if volatile is None else {id(x): x for x in volatile}
         self._volatile_foreign = [x for x in (self._volatile or {}).values() if x.base is not None]
         self._exporters: dict[int, weakref.ref[Any]] = {}
-        self.feeds: dict[Hashable, tuple[NDArray, SDVariable]] = {}
+        # Each fed array, with its values when it was used if another library can write to it.
+        self._feeds: list[tuple[NDArray, NDArray | None]] = []
+        self._latest_feeds: dict[Hashable, tuple[SDVariable, NDArray | None]] = {}
         self.pins: dict[Hashable, tuple[NDArray, Guard]] = {}
         self.guards: list[Guard] = []  # of whatever else the trace depends on
+        self.unseen: list[NDArray] = []  # the arrays that another library may have read
         self.arguments: dict[Storage, int] = {}
         self.written: dict[Storage, NDArray] = {}
         self.uses_layout = False
+        self.lacked_values = False  # whether the function asked for those of a traced array
 
     def __enter__(self) -> Captures:
         super().__enter__()
@@ -89,7 +88,7 @@ class Captures(Scope):
         """Return whether memory is older than the trace, and not one of the function's own arrays."""
         if get_level(holder) < self.level:
             return True
-        return holder.base is not None and self._bindings.reaches(holder)
+        return holder.base is not None and self._foreign.reaches(holder)
 
     def is_volatile(self, holder: NDArray) -> bool:
         """Return whether all ops on this memory are to be traced."""
@@ -109,10 +108,13 @@ class Captures(Scope):
         if not changes or not self.has(holder):
             self.pin(x)
             return x
-        key = identify(x)
-        if key not in self.feeds:
-            self.feeds[key] = x, self._graph.feed(x.dtype, x.shape)
-        return self.feeds[key][1]
+        feed, content = self._latest_feeds.get(identify(x), (None, None))
+        if feed is None or (content is not None and not same_bits(content, x)):
+            content = snapshot(x) if get_version(holder) is None else None
+            feed = self._graph.feed(x.dtype, x.shape)
+            self._latest_feeds[identify(x)] = feed, content
+            self._feeds.append((x, content))
+        return feed
 
     def pin(self, x: NDArray) -> None:
         """Note that the trace depends on the present values of an array."""
@@ -127,29 +129,49 @@ class Captures(Scope):
         key = identify(x) if version is None else id(holder)
         if key not in self.pins:
             guard = (
-                _guard_content(x, snapshot(x))
-                if version is None
-                else (get_version, holder, version)
+                guard_content(x, snapshot(x)) if version is None else (get_version, holder, version)
             )
             self.pins[key] = holder, guard
 
     def note_import(self, x: NDArray) -> None:
         """Hear that an array was made over foreign memory."""
-        self._bindings.note_import(x)
+        self._foreign.note_import(x)
 
-    def finish(self) -> None:
-        """Guard the foreign arrays that were read, once the function's own have been freed."""
+    def list_writes(self) -> list[tuple[NDArray | int, Any]]:
+        """Return each array, or argument's place, that was written to, and its final value."""
+        writes: list[tuple[NDArray | int, Any]] = []
+        for storage, array in self.written.items():
+            if isinstance(
+                view := storage.written_view, StridedView
+            ):  # other threads may own the rest
+                writes.append((view.array, view.get(storage.value)))
+            else:
+                writes.append((self.arguments.get(storage, array), storage.value))
+        return writes
+
+    def finish(self) -> list[NDArray]:
+        """Return the hidden feeds, and guard the foreign arrays that were read.
+
+        The function's own must have been freed by now. One that it has changed through another library
+        is fed with the values that it had when it was used.
+        """
         for exporter in self._exporters.values():
             if (alive := exporter()) is not None:
                 array = asarray(alive)
-                self.guards.append(_guard_content(array, snapshot(array)))
-        for array, content in self._bindings.list_unseen_reads():
-            if any(
-                s not in self.arguments and may_share_memory(array, x)
-                for s, x in self.written.items()
-            ):
+                self.guards.append(guard_content(array, snapshot(array)))
+        for array, content in self._foreign.list_unseen_reads():
+            if any(may_share_memory(array, x) for x in self.written.values()):
                 raise GraphError(
                     f"{self.name}: NumPy cannot see a traced write, got one to an array that the function also "
                     "reads through NumPy; convert it with nd.asarray outside the function"
                 )
-            self.pins[identify(array), "unseen"] = array, _guard_content(array, content)
+            self.guards.append(guard_content(array, content))
+            self.unseen.append(array)
+        feeds = []
+        for x, content in self._feeds:
+            if content is None or same_bits(content, x):
+                feeds.append(x)
+            else:
+                feeds.append(content)
+                self.guards.append(guard_content(x, snapshot(x)))
+        return feeds

@@ -13,7 +13,7 @@ from nd4py._core.errors import ShapeError
 from nd4py._core.plans.lib import Plan, pattern_signature
 from nd4py.ops._record import Attrs, Record, Spec, as_tuple
 from nd4py.samediff._faithful import faithful_plan
-from nd4py.samediff._graph import draw_key, new_symbol
+from nd4py.samediff._graph import defers_draws, draw_key, new_symbol
 from nd4py.samediff._lowering import LONG_ROW, Lowering
 from nd4py.samediff._plan_cache import PlanCache
 from nd4py.samediff._planning import make_plan
@@ -46,6 +46,7 @@ class ComposedOps:
     call_rule = staticmethod(call_rule)
     untraced = staticmethod(untraced)
     draw_key = staticmethod(draw_key)
+    defers_draws = staticmethod(defers_draws)
 
     def _compile(self, record: Record, inputs: list[NDArray], attrs: Attrs) -> Plan:
         graph = Lowering()

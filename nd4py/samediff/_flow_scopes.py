@@ -6,6 +6,7 @@ found out at the first write to it, and the function is then traced again.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -86,20 +87,21 @@ def _run_chosen(name: str, function: Callable[[], Values], other: Callable[[], V
 
     level = next_level()
     results = outside_mode(type_numbers)(name, function(), trace_other)
+    counts = Counter(map(id, results))
     return [
         x[()]
         if isinstance(x, NDArray | Tracer) and not x.ndim
         else x
-        if _is_new(x, level)
+        if _is_new(x, level, counts[id(x)])
         else x.copy("K")
         for x in results
     ]
 
 
-def _is_new(x: Any, level: int) -> bool:
+def _is_new(x: Any, level: int, count: int) -> bool:
     """Return whether a result needs no copy to be as independent as that of a traced branch."""
     if type(x) is NDArray:
-        return is_scalar(x) or (get_level(x) >= level and x.base is None)
+        return is_scalar(x) or (get_level(x) >= level and x.base is None and count == 1)
     return type(x) is not Tracer
 
 

@@ -125,6 +125,8 @@ class Graph:
 
     def _value_of(self, variable: SDVariable, what: str) -> Any:
         """Return the value behind a variable, for `what`, which needs one."""
+        if traces.mode is not None and traces.mode.captures:
+            traces.mode.captures.lacked_values = True
         raise GraphError(
             f"{what}: needs a value, got a variable that has none while it is traced. "
             "Choose between results with nd.where, or make the argument static with "
@@ -285,7 +287,11 @@ class SDVariable(Operand):
         if body is not None and body._level > graph._level:
             graph = body
         # In Python, True + True is 2.
-        counts = weak and record.promotes and not record.name.startswith("bitwise")
+        counts = (
+            weak
+            and record.promotes
+            and record.name not in ("bitwise_and", "bitwise_or", "bitwise_xor")
+        )
         if counts and all(x.dtype is DataType.BOOL for x in inputs):
             inputs = [_shapes.astype(x, DataType.LONG) for x in inputs]
         if graph._level and record.axis_settings:  # a SameDiff graph keeps what the user wrote
@@ -470,6 +476,11 @@ def innermost(values: Sequence[Any]) -> Graph:
 def outputs_as_returned(record: Record, outputs: tuple[Any, ...]) -> Any:
     """Return a node's outputs as its op's function does."""
     return outputs if len(outputs) > 1 or record.gives_tuple else outputs[0]
+
+
+def defers_draws(seeded: int) -> bool:
+    """Return whether an open trace puts off the draws of a generator that was seeded at this level."""
+    return any(g._level > seeded and (g._runs_later or g._takes_draws) for g in traces.open)
 
 
 def draw_key(

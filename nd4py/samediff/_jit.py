@@ -10,7 +10,8 @@ from nd4py._core.arrays.lib import NDArray, as_operand, is_scalar
 from nd4py._core.errors import DataTypeError, GraphError
 from nd4py._core.plans.lib import exact_signature, flatten, guards_hold, unflatten
 from nd4py.ops._shapes import astype
-from nd4py.samediff._compiled_calls import RESULT, CompiledCall, apply_changes, watch_containers
+from nd4py.samediff._assignments import apply_changes, watch_containers
+from nd4py.samediff._compiled_calls import RESULT, CompiledCall, is_generator
 from nd4py.samediff._graph import PYTHON_SCALARS, SDVariable, is_weak
 from nd4py.samediff._inspection import ExecutionPlan
 from nd4py.samediff._plan_cache import PlanCache
@@ -19,7 +20,7 @@ from nd4py.samediff._traces import traces
 from nd4py.samediff._trees import Argnums, as_numbers, check_function
 
 _ARGUMENT = "jit: an argument that is not static"
-_LAYOUTS = 16  # of its arguments, for which a function that writes looks up a plan
+_VARIANTS = 16
 
 
 class Compiled(Protocol):
@@ -32,24 +33,24 @@ class Compiled(Protocol):
     def clear_cache(self) -> None: ...
 
 
-def _is_generator(leaf: Any) -> bool:
-    return hasattr(type(leaf), "_next_key")
-
-
 def _inline(fun: Callable[..., Any], arguments: Any) -> Any:
     """Give the ops of `fun` to the outer trace, and results of the kind that a plan would."""
     leaves, structure = flatten(arguments)
     own = unflatten(
         structure,
         [
-            x if type(x) in PYTHON_SCALARS or _is_generator(x) else as_operand(x, _ARGUMENT)
+            x if type(x) in PYTHON_SCALARS or is_generator(x) else as_operand(x, _ARGUMENT)
             for x in leaves
         ],
     )
     find_changes = watch_containers(own)
     results, result_structure = flatten(fun(*own[0], **own[1]))
-    apply_changes(arguments, find_changes())
-    return unflatten(result_structure, [_copy_result(as_operand(x, RESULT)) for x in results])
+    if changes := find_changes():
+        apply_changes(arguments, changes)
+    return unflatten(
+        result_structure,
+        [x if is_generator(x) else _copy_result(as_operand(x, RESULT)) for x in results],
+    )
 
 
 def _copy_result(x: Any) -> Any:
@@ -67,23 +68,31 @@ def _compile(
     arrays: list[NDArray],
     stale: CompiledCall | None,
 ) -> CompiledCall:
-    """Trace a function for the first time, or in place of the trace `stale`."""
-    rest = iter(arrays)
-    own = [None if _is_generator(leaf) else next(rest) for leaf in leaves]
+    """Trace a function for the first time, or in place of the trace `stale`, whose pinned arrays have changed."""
     roots = [*roots, *(kind for kind in structure if isinstance(kind, type))]
     may_trace = stale is None or stale.may_trace_captures
-    if stale is not None and (volatile := stale.list_volatile()):
+    if stale is not None and may_trace:
         try:
-            return CompiledCall(fun, roots, structure, leaves, own, volatile)
-        except (
-            GraphError,
-            TypeError,
-            AttributeError,
-        ):  # it needs their values; a fault comes again below
+            return CompiledCall(fun, roots, structure, leaves, arrays, stale.list_volatile())
+        except Exception:  # it needs the values of those arrays; any other fault comes again below
             may_trace = False
-    compiled = CompiledCall(fun, roots, structure, leaves, own, [])
+    compiled = CompiledCall(fun, roots, structure, leaves, arrays, [])
     compiled.may_trace_captures = may_trace
     return compiled
+
+
+def _find_plan(
+    plans: PlanCache[CompiledCall], key: tuple[Any, ...], arrays: list[NDArray]
+) -> tuple[tuple[Any, ...], CompiledCall | None]:
+    """Return the key and the plan that suit the arguments and the names, or a free key and None.
+
+    Arguments of one type and shape may have several plans, for their layouts or for the values of flags.
+    """
+    for variant in range(_VARIANTS):
+        entry = plans.get((*key, variant))
+        if entry is None or (entry.fits(arrays) and entry.has_current_bindings()):
+            return (*key, variant), entry
+    return (*key, _VARIANTS - 1), None
 
 
 def _exact_key(value: Any) -> Any:
@@ -194,23 +203,27 @@ def jit(
         try:
             signature, arrays = exact_signature(leaves, _ARGUMENT)
         except DataTypeError:
-            generators = tuple(map(_is_generator, leaves))
+            generators = tuple(map(is_generator, leaves))
             others = [leaf for leaf, flag in zip(leaves, generators, strict=True) if not flag]
             (signature, arrays), static = exact_signature(others, _ARGUMENT), (*static, generators)
         if signature is None or traces.open:  # even with a plan: `fun` may capture variables
             if shows:
                 raise GraphError("plan: needs arrays outside any trace, got a traced call")
             return _inline(function, arguments)
-        key = (structure, signature, static, 0)
-        entry = plans.get(key)
-        while entry is not None and entry.layout is not None and not entry.fits(arrays):
-            key = (*key[:3], key[3] + 1)
-            entry = plans.get(key) if key[3] < _LAYOUTS else None
-        if entry is None or not guards_hold(entry.guards):
-            roots = [fun, *_list_static(numbers, names, args, kwargs).values()]
-            entry = _compile(function, roots, structure, leaves, arrays, entry)
-            if entry.is_reusable:
-                plans.put(key, entry)
+        entry = plans.get((structure, signature, static, 0))
+        if entry is None or not (
+            (entry.layout is None or entry.fits(arrays)) and guards_hold(entry.guards)
+        ):
+            key, entry = _find_plan(plans, (structure, signature, static), arrays)
+            if entry is None or not guards_hold(entry.guards):
+                plans.drop_if(
+                    lambda other: not other.may_hold_again()
+                )  # they keep old arrays alive
+                key = _find_plan(plans, key[:-1], arrays)[0]
+                roots = [fun, *_list_static(numbers, names, args, kwargs).values()]
+                entry = _compile(function, roots, structure, leaves, arrays, entry)
+                if entry.is_reusable:
+                    plans.put(key, entry)
         if shows:
             return ExecutionPlan(entry.plan, entry.list_feeds(arrays, leaves))
         return entry.run(arrays, leaves, arguments)

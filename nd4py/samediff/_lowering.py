@@ -106,6 +106,10 @@ class Lowering(Graph):
         """Return an array or one of this graph's variables as a variable."""
         if isinstance(x, NDArray):
             return self.constant(snapshot(x))
+        if x._graph is not self and x._graph._closed:
+            raise GraphError(
+                f"{what}: got a variable that escaped from a finished trace, such as of nd.grad or nd.jit"
+            )
         if x._graph is not self:
             raise GraphError(f"{what}: the variables must be of one graph, got {x!r} from another")
         return x  # type: ignore[no-any-return]

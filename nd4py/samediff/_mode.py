@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from nd4py._core.arrays.lib import (
     DispatchMode,
     NDArray,
-    address_of,
     encoded_key,
     get_holder,
     get_level,
@@ -34,6 +33,7 @@ from nd4py.samediff._views import (
     StridedView,
     check_same_type,
     find_common_elements,
+    identify,
 )
 
 if TYPE_CHECKING:
@@ -41,11 +41,6 @@ if TYPE_CHECKING:
     from nd4py.samediff._scopes import Scope
 
 _RESHAPE_LIKE = record_of(_shapes.reshape_like)
-
-
-def identify(x: NDArray) -> Hashable:
-    """Return what is equal for two arrays over the same elements."""
-    return address_of(x), x.shape, x.strides, x.dtype
 
 
 def _is_scalar(x: Any) -> bool:

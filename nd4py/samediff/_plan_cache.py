@@ -6,7 +6,7 @@ import gc
 import itertools
 import threading
 import weakref
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
 from nd4py._core.arrays.lib import NDArray, get_holder
@@ -66,6 +66,12 @@ class PlanCache(Generic[Entry]):
         with _lock:
             self._entries.pop(key, None)
             self._constants.pop(key, None)
+
+    def drop_if(self, is_stale: Callable[[Entry], bool]) -> None:
+        """Forget the entries that pass a test."""
+        for key, entry in list(self._entries.items()):
+            if is_stale(entry):
+                self.drop(key)
 
     def clear(self) -> None:
         """Forget all entries."""

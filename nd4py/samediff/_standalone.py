@@ -43,17 +43,17 @@ def function_plans(function: Callable[..., Any]) -> Plans:
 
     def trace(specs: tuple[Spec, ...], volatile: list[NDArray] | None) -> Compiled:
         graph = Lowering()
-        with tracing(graph), Captures(name, graph, Bindings([function]), volatile) as captures:
+        with (
+            tracing(graph),
+            Captures(name, graph, Bindings([function]).foreign, volatile) as captures,
+        ):
             result = function(*[captures.mode.wrap(graph.feed(*spec)) for spec in specs])
             results = get_values([as_operand(x, f"{name}: the result") for x in flatten(result)[0]])
         if captures.written:
             raise GraphError(
                 f"{name}: the function must not write to an array that it captures, got a write"
             )
-        return make_plan(graph, results), [
-            *range(len(specs)),
-            *(x for x, _ in captures.feeds.values()),
-        ]
+        return make_plan(graph, results), [*range(len(specs)), *captures.finish()]
 
     def compile_for(specs: tuple[Spec, ...]) -> Compiled:
         with untraced():

@@ -25,7 +25,7 @@ from nd4py.samediff._graph import Graph, SDVariable
 from nd4py.samediff._layouts import Strides, compute_strides, fill_strides, get_strides
 from nd4py.samediff._snapshots import snapshot
 from nd4py.samediff._traces import outside_mode, traces
-from nd4py.samediff._views import INDEX, KeyView, OpView, View
+from nd4py.samediff._views import INDEX, KeyView, OpView, StridedView, View
 
 _NO_GRAPH = Graph()
 
@@ -36,11 +36,12 @@ class Storage:
     `level` tells which scopes are younger than it. Until it `is_traced`, the array's own elements hold.
     """
 
-    __slots__ = ("array", "is_traced", "level", "value", "version")
+    __slots__ = ("array", "is_traced", "level", "value", "version", "written_view")
 
     def __init__(self, value: Any, level: int, array: NDArray | None = None) -> None:
         self.value, self.level, self.array = value, level, array
         self.version, self.is_traced = 0, array is None
+        self.written_view: Any = None  # the view through which all writes went, or else True
 
     def replace(self, value: Any) -> None:
         """Give the storage a new value, which makes its views stale."""
@@ -134,8 +135,12 @@ class Tracer(SDVariable):
         """Make a value of this type and shape the current one."""
         x, storage, whole = self, self._storage, value
         traces.mode.check_write(storage)
+        view: Any = True
         while x._base is not None:
-            whole, x = x._view.put(x._base._read(), whole), x._base
+            view, whole, x = x._view, x._view.put(x._base._read(), whole), x._base
+        if storage.array is not None:
+            first = storage.written_view or view
+            storage.written_view = view if isinstance(view, StridedView) and view == first else True
         traces.mode.commit(storage, whole)
         self._cache = value, storage.version, traces.body
 
@@ -206,6 +211,19 @@ class Tracer(SDVariable):
     partition: Any = NDArray.partition
     real: Any = vars(NDArray)["real"]
     imag: Any = vars(NDArray)["imag"]
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self._dtype.width
+
+    @property
+    def nbytes(self) -> Any:
+        """The bytes of all elements."""
+        return self.size * self._dtype.width
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._get_values("round", True)) if digits is None else self.round(digits)
 
     @property
     def strides(self) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ value after the view's has become `value`. Both take and give the values of grap
 from __future__ import annotations
 
 import functools
+from collections.abc import Hashable
 from typing import Any, NamedTuple, Protocol
 
 from nd4py._core.arrays.lib import NDArray, address_of, asarray
@@ -23,6 +24,11 @@ from nd4py.samediff._simplify import RESHAPES
 INDEX = record_of(_shapes.index)
 _REAL, _IMAG = record_of(_complex.real), record_of(_complex.imag)
 _TRANSPOSE = record_of(_shapes.transpose)
+
+
+def identify(x: NDArray) -> Hashable:
+    """Return what is equal for two arrays over the same elements."""
+    return address_of(x), x.shape, x.strides, x.dtype
 
 
 class View(Protocol):
@@ -81,11 +87,14 @@ class StridedView:
     """An `NDArray` that views `holder`. Only their addresses and strides tell how it was made."""
 
     def __init__(self, holder: NDArray, array: NDArray) -> None:
-        self._holder, self._array = holder, array
+        self._holder, self.array = holder, array
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StridedView) and identify(self.array) == identify(other.array)
 
     @functools.cached_property
     def _steps(self) -> list[View]:
-        return _find_steps(self._holder, self._array)
+        return _find_steps(self._holder, self.array)
 
     def get(self, base: Any) -> Any:
         for step in self._steps:

@@ -1,12 +1,18 @@
 # Nested tuples, lists, dicts and dataclasses as a list of leaves and a hashable structure.
 # The structure lists the nodes in order: LEAF, None, or a type followed by its length, keys or attributes.
 
+from functools import cached_property
 from types import MemberDescriptorType
 
 cdef object LEAF = Ellipsis
 
 cdef enum:
     MAX_NESTING = 200
+
+
+cdef bint is_plain_attribute(object kind, str name) except -1:
+    """Not Python's own bookkeeping, nor a cached property, which must follow from the new fields."""
+    return not name.endswith("__") and not isinstance(getattr(kind, name, None), cached_property)
 
 
 cpdef object get_children(object tree):
@@ -21,7 +27,8 @@ cpdef object get_children(object tree):
     attributes = getattr(tree, "__dict__", {})  # with those that `__post_init__` added
     slots = [name for name in fields if type(getattr(type(tree), name, None)) is MemberDescriptorType]
     own = [name for name in fields if name in attributes or name in slots]
-    return {**{name: getattr(tree, name) for name in own}, **attributes}
+    own += [name for name in attributes if name not in fields and is_plain_attribute(type(tree), name)]
+    return {name: getattr(tree, name) for name in own}
 
 
 cdef int flatten_into(object tree, list leaves, list structure, int depth) except -1:
