@@ -36,6 +36,7 @@ ROWS = {
         takes=REALS,
     ),
     "weigh_surprise": binary(in_double(np.multiply), REALS),
+    "nd4py.mask_gradient": Row(lambda x, _weights: x, Call(X(3, 4), X(3, 1))),
     "nd4py.shift_logit": binary(in_double(np.subtract), REALS),
 
     "sum": reduction(np.sum, TWO_AXES, NOTHING, Call(X(3, 4), axis=()), Call(X(9), dtype="float64", only=REALS),

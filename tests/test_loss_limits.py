@@ -142,3 +142,21 @@ def test_a_weighted_loss_and_its_gradient_are_one_pass(name):
     x, function = nd.ones(99), getattr(loss, name)
     both = nd.value_and_grad(lambda p, y, w: function(y, p, weights=w, reduce=LossReduce.SUM))
     assert len(nd.jit(both).plan(x, x, x).steps) == 1
+
+
+@every_way
+@pytest.mark.parametrize("name", [*DENSE, "sparse_softmax_cross_entropy"])
+def test_an_element_of_weight_zero_spoils_no_second_derivative(name, wrap, rng):
+    y, p = rng.uniform(0.1, 0.9, (2, 3, 3))
+    y = np.array([2, -100, 0]) if name.startswith("sparse") else y
+    w = np.array([2, 0.0, 1]).reshape(3 if "softmax" in name else (3, 1))
+
+    def total(shift, y, p, w):
+        y = y + shift[0] if y.ndim == 2 else y
+        return getattr(loss, name)(y, p + shift, weights=w)
+
+    curvature, shift = wrap(nd.hessian(total)), np.zeros(3)
+    want = curvature(shift, y[::2], p[::2], w[::2])
+    for bad in np.nan, INF, -INF, 1e5:
+        p[1, 0], y[1] = bad, bad if y.ndim == 2 else -100
+        assert_allclose(curvature(shift, y, p, w), want, atol=1e-12, equal_nan=False)

@@ -12,7 +12,7 @@ from nd4py.ops._arithmetic import square
 from nd4py.ops._logic import where
 from nd4py.ops._record import Array, ArrayLike, Foreign, LossReduce, Nd4j, Weights, op
 from nd4py.ops._shapes import cast, filled_like, reshape_like
-from nd4py.ops._weighting import Weighting, checked_pair, weighted_loss
+from nd4py.ops._weighting import Weighting, checked_pair, mask_gradient, weighted_loss
 
 MEAN = LossReduce.MEAN_BY_NONZERO_WEIGHT_COUNT
 
@@ -247,7 +247,7 @@ def sparse_softmax_cross_entropy_with_logits_grad(labels: ArrayLike, logits: Arr
 def _sparse_loss_by_logits(
     grad: Array, _out: Any, labels: Array, logits: Array, weights: Array, *, reduce: LossReduce
 ) -> Array:
-    errors = formulas.SparseEntropy(_SPARSE, labels, logits, weights)
+    errors = formulas.SparseEntropy(_SPARSE, labels, mask_gradient(logits, weights), weights)
     weighting = Weighting(_SPARSE, errors.values(), weights, reduce, drops_axis=True)
     return weighting.unless_void(errors.by_predictions(weighting.scale(grad)))
 
@@ -255,7 +255,7 @@ def _sparse_loss_by_logits(
 def _sparse_loss_by_weights(
     grad: Array, _out: Any, labels: Array, logits: Array, weights: Array, *, reduce: LossReduce
 ) -> Array:
-    errors = formulas.SparseEntropy(_SPARSE, labels, logits, weights)
+    errors = formulas.SparseEntropy(_SPARSE, labels, mask_gradient(logits, weights), weights)
     values = where(_reductions.any(errors.own, -1), errors.values(), 0)  # padding has no error
     weighting = Weighting(_SPARSE, values, weights, reduce, drops_axis=True)
     return reshape_like(weighting.by_weights(grad), weights)
@@ -318,6 +318,7 @@ def weighted_cross_entropy(
     """
     name = "weighted_cross_entropy"
     logits = working_floats(name, "predictions", predictions)
+    labels, logits = (mask_gradient(x, weights) for x in (labels, logits))
     errors = weighted_cross_entropy_with_logits(labels, logits, pos_weight)
     return cast(Weighting(name, errors, weights, reduce).loss(), predictions.dtype)
 

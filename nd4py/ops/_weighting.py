@@ -11,8 +11,19 @@ from nd4py._core.errors import DataTypeError
 from nd4py.ops import _reductions, _shapes
 from nd4py.ops._activations import drop_nonfinite, weigh, working_floats
 from nd4py.ops._arithmetic import maximum
+from nd4py.ops._dimensions import is_traced
 from nd4py.ops._logic import where
-from nd4py.ops._record import Array, Function, LossReduce, Nd4j, Record, function_of, parameters_of
+from nd4py.ops._record import (
+    Array,
+    ArrayLike,
+    Function,
+    LossReduce,
+    Nd4j,
+    Record,
+    function_of,
+    op,
+    parameters_of,
+)
 from nd4py.ops._shapes import filled_like, require_shape, reshape_like, size, squeeze
 
 
@@ -37,6 +48,22 @@ def align_weights(name: str, weights: Array, errors: Array, drops_axis: bool) ->
         column = _shapes.expand_dims(errors, -1)
         weights = squeeze(require_shape(weights, column, name, need, loose=True), -1)
     return require_shape(weights, errors, name, need, loose=True)
+
+
+def _mask_gradient_by_x(grad: Array, _out: Array, x: Array, weights: Array) -> Array:
+    lacks_classes = 0 < weights.ndim < x.ndim
+    return drop_nonfinite(grad, _shapes.expand_dims(weights, -1) if lacks_classes else weights)
+
+
+@op(internal=True, grad=(_mask_gradient_by_x, None), nd4j=Nd4j(name="nd4py.mask_gradient"))
+def _mask_gradient(x: ArrayLike, weights: ArrayLike, /) -> Array:
+    """Return `x`, whose gradient has 0 for each infinity or NaN of weight 0."""
+    return cast("Array", x)
+
+
+def mask_gradient(x: Array, weights: Array) -> Array:
+    """Return the input of a loss's gradient, so that padding does not spoil higher derivatives."""
+    return _mask_gradient(x, weights) if is_traced(x) and x.dtype.is_fp_type else x
 
 
 class Weighting:
@@ -169,11 +196,16 @@ def weighted_loss(
     def register(function: Function) -> Function:
         start = functools.partial(WeightedLoss, formula, function.__name__)
 
+        def mask(y: Array, p: Array, weights: Array) -> tuple[Array, Array, Array]:
+            return mask_gradient(y, weights), mask_gradient(p, weights), weights
+
         def rule(method: Callable[[WeightedLoss, Array], Array]) -> Callable[..., Array]:
-            return lambda grad, _out, *inputs, **settings: method(start(*inputs, **settings), grad)
+            return lambda grad, _out, *inputs, **settings: method(
+                start(*mask(*inputs), **settings), grad
+            )
 
         def gradients(*inputs: Any, **settings: Any) -> tuple[Array, ...]:
-            return WeightedLoss(formula, f"{op_name}_grad", *inputs, **settings).gradients()
+            return WeightedLoss(formula, f"{op_name}_grad", *mask(*inputs), **settings).gradients()
 
         gradients.__doc__ = (
             f"Return the gradients of `nd.loss.{function.__name__}` by predictions, weights and "
