@@ -338,3 +338,12 @@ def test_a_saved_model_folder_and_a_missing_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.protobuf.message_factory", None)
     with pytest.raises(ImportError, match=r"nd4py\[tensorflow\]"):
         load(DENSE)
+
+
+def test_an_l2_loss_is_no_part_of_the_objective():
+    sd = nd.import_tensorflow((fed("x", 2) + node("y", "L2Loss", "x")).encode())
+    assert sd.output({"x": [3, 4]})["y"] == 12.5
+    with pytest.raises(nd.GraphError, match="needs a loss"):
+        sd.calculate_gradients({"x": [3, 4]}, "x")
+    nd.loss.absolute_difference([0.0, 0.0], sd.get_variable("x"))
+    assert sd.calculate_gradients({"x": [3, 4]}, "x")["x"].tolist() == [0.5, 0.5]

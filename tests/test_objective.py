@@ -68,3 +68,36 @@ def test_a_total_that_is_not_marked_gets_a_warning():
     (nd.loss.l2(w).rename("main") + 0.5 * w.sum()).rename("total")
     with pytest.warns(UserWarning, match=r"sum of \['main'\], not 'total'"):
         assert slope(sd) == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        lambda w: -nd.loss.l2(w),
+        lambda w: nd.vmap(nd.loss.l2)(w).mean(),
+        lambda w: nd.where([True, False], nd.vmap(nd.loss.l2)(w), 0),
+    ],
+)
+def test_a_loss_that_is_weighted_afterwards_gets_a_warning(total):
+    sd, w = graph()
+    total(w).rename("total")
+    with pytest.warns(UserWarning, match="not 'total'"):
+        assert slope(sd) == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        lambda w: nd.cond(w[0] > 0, lambda: nd.loss.l2(w), lambda: w[0]),
+        lambda w: nd.scan(lambda c, x: (c + nd.loss.l2(x), None), nd.asarray(0.0), w)[0],
+        lambda w: nd.vmap(lambda x: nd.cond(x > 0, lambda: nd.loss.l2(x), lambda: x))(w).sum(),
+    ],
+)
+def test_a_loss_in_a_branch_or_a_loop_is_not_left_out(total):
+    sd, w = graph()
+    found = total(w)
+    nd.loss.l2(3 * w)
+    with pytest.raises(nd.GraphError, match=r"inside a branch or a loop.*mark_as_loss"):
+        slope(sd)
+    found.mark_as_loss()
+    assert slope(sd) == [1, 3]

@@ -22,10 +22,11 @@ from nd4py.ops._dimensions import lined_up, sized, sizes_of
 from nd4py.ops._fitting import fit_axis
 from nd4py.ops._gates import elu, gelu, leaky_relu, relu6
 from nd4py.ops._losses import (
+    l2,
     softmax_cross_entropy_with_logits,
     sparse_softmax_cross_entropy_with_logits,
 )
-from nd4py.ops._record import Array
+from nd4py.ops._record import Array, record_of
 from nd4py.ops._shapes import cast, concat
 from nd4py.ops._sizes import size
 from nd4py.ops._trigonometry import tanh
@@ -101,6 +102,13 @@ def _local_response_norm(node: ForeignNode) -> Any:
         node.attribute(*pair) for pair in (("alpha", 1.0), ("beta", 0.5), ("bias", 1.0))
     )
     return local_response_norm(node.inputs[0], width, alpha * width, beta, bias, axis=-1)
+
+
+@converts("L2Loss")
+def _l2(node: ForeignNode) -> Any:
+    """As plain arithmetic, since a node of `nd.loss.l2` would join the graph's objective."""
+    (x,) = node.inputs
+    return record_of(l2).expand([x], ())
 
 
 @converts("SoftmaxCrossEntropyWithLogits")
