@@ -217,3 +217,21 @@ def test_tensorflow_floors_the_rounded_quotient():
     text = make_graph_def({"tenth": 0}, ["y FloorDiv x tenth"])
     sd = nd.import_tensorflow(text, input_shapes={"x": (None,)})
     assert sd.output({"x": [2, -2, 0.25]})["y"].tolist() == [20, -20, 2]
+
+
+@pytest.mark.parametrize(
+    ("producer", "slopes"),
+    [("pytorch", {"gain": 24, "bias": 4, "last": 6}), ("other", {"last": 6})],
+)
+def test_parameters_that_pytorch_merged_train_apart(producer, slopes, copy_of):
+    model = model_of("""net (float[1, 1] x) => (float[1, 1] y) <float[1] one = {1}, float[1] zero = {0},
+        float[1] last = {4}> { variance = Identity(one)  gain = Identity(one)  bias = Identity(zero)
+        normal = BatchNormalization<epsilon = 0.0>(x, gain, bias, zero, variance)
+        same = Identity(last)  y = Mul(normal, same) }""")
+    model.graph.node[-2].output[0] = model.graph.node[-1].input[1] = "onnx::Mul_7"  # a second use
+    model.producer_name = producer
+    sd = copy_of(nd.import_onnx(model, trainable=True))
+    sd.set_loss_variables("y")
+    names = [x.name for x in sd.variables() if x.variable_type is nd.VariableType.VARIABLE]
+    found = sd.calculate_gradients({"x": [[6]]}, *names)
+    assert {name: x.item() for name, x in found.items()} == slopes

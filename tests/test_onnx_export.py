@@ -248,3 +248,27 @@ def test_every_setting_of_a_resize(coordinates, known_sizes):
 
     x = np.random.default_rng(0).uniform(1, 2, (2, 6, 2)).astype(np.float32)
     check(resized, [nd.asarray(x)], known_sizes)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("function", [nd.nn.softmax, nd.nn.log_softmax])
+def test_a_softmax_keeps_its_limits(function, dtype):
+    inf, most = np.inf, np.finfo(dtype).max
+    x = np.array(
+        [[inf, most, 2], [inf, -inf, inf], [-inf, 0, 1], [-inf] * 3, [1, np.nan, inf]], dtype
+    )
+    check(lambda x: [function(x), function(x.T, 0)], [x])
+
+
+def test_a_sigmoid_keeps_its_tail():
+    x = np.array([-80, -30, -17, -12, 0, 20], np.float32)
+    check(lambda x: [nd.log(nd.nn.sigmoid(x) / 2)], [x])
+
+
+def test_a_sigmoid_and_its_loss_keep_their_slopes_at_zero():
+    sd = nd.SameDiff()
+    x = sd.placeholder("x", nd.float32, (1,))
+    (nd.nn.sigmoid(x) + nd.loss.sigmoid_cross_entropy([1.0], x)).rename("y")
+    again = nd.import_onnx(exported(sd, "y"))
+    again.set_loss_variables("y")
+    assert again.calculate_gradients({"x": [0]}, "x")["x"].tolist() == [0.25 - 0.5]

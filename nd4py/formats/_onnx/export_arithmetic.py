@@ -163,6 +163,15 @@ def _shift(direction: str, use: Use, x: Array, count: Array) -> Any:
     return where(fits, use("BitShift", x, where(fits, count, 0), direction=direction), 0)
 
 
+def _decay(x: Array) -> Array:
+    """With `abs`, a model that is imported again would have wrong gradients at 0."""
+    return exp(where(x >= 0, -x, x))
+
+
+def _sigmoid_from_decay(x: Array, decay: Array) -> Array:
+    return where(x >= 0, 1, decay) / (1 + decay)
+
+
 _FORMULAS: dict[str, Any] = {
     "positive": lambda _, x: x,
     "conj": lambda _, x: x,
@@ -199,13 +208,15 @@ _FORMULAS: dict[str, Any] = {
     "bitwise_right_shift": functools.partial(_shift, "RIGHT"),
     # The parts of losses and activations.
     "gate": lambda _, x, share: where((share == 0) & ~isnan(x), 0, x * share),
-    "decay": lambda _, x: exp(-abs(x)),
+    "decay": lambda _, x: _decay(x),
+    # onnxruntime's own has no correct digit below 1e-7, and then gives 0.
+    "sigmoid": lambda _, x: _sigmoid_from_decay(x, _decay(x)),
     "logistic_loss": lambda _, x, y, decay: weigh(where(x >= 0, 1 - y, -y), x) + log1p(decay),
     "weigh": lambda _, weight, x: where(weight == 0, 0, weight * x),
     "shift_logit": lambda _, x, greatest: where(x == math.inf, 0, x - greatest),
     "reciprocal": _reciprocal,
     "relu": lambda use, x: use("Relu", x, dtype=x.dtype) if x.dtype.is_fp_type else maximum(x, 0),
-    "sigmoid_from_decay": lambda _, x, decay: where(x >= 0, 1, decay) / (1 + decay),
+    "sigmoid_from_decay": lambda _, x, decay: _sigmoid_from_decay(x, decay),
 }
 
 

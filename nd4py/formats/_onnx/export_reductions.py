@@ -14,6 +14,7 @@ from nd4py.formats._onnx.export_shapes import LONG, sizes
 from nd4py.formats._onnx.exporter import Use, exports
 from nd4py.formats._onnx.table import as_double, either, wide
 from nd4py.ops import _reductions
+from nd4py.ops._activations import shift_logit
 from nd4py.ops._arithmetic import minimum
 from nd4py.ops._dimensions import as_rows, copied, filled, sized, sizes_of
 from nd4py.ops._logic import isnan, where
@@ -118,7 +119,9 @@ def _softmax(use: Use, x: Array, *, axis: int) -> Any:
     x = wide(cast(x, use.dtype))
     if x.dtype is DataType.DOUBLE and use.op_type == "LogSoftmax":  # onnxruntime cuts off its tail
         return use.record.expand([x], (axis,))
-    return use(use.op_type, x, axis=axis, dtype=x.dtype)
+    greatest = use.step("ReduceMax", [x, asarray([axis % x.ndim])], x.dtype, x.ndim, keepdims=1)
+    # A runtime's own shift gives NaN at a logit of +inf.
+    return use(use.op_type, shift_logit(x, greatest), axis=axis, dtype=x.dtype)
 
 
 @exports("matmul")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -104,6 +105,23 @@ def _keep_interface(graph: NamedGraph, model: Any, inputs: Iterable[str]) -> Non
             info.size_names[graph.get_variable(value.name)] = names
 
 
+def _find_merged_parameters(model: Any, stored: set[str]) -> dict[str, str]:
+    """Return the initializer for each parameter that PyTorch wrote as an `Identity` of it.
+
+    PyTorch does so for parameters that merely hold equal values, which must train apart. An array
+    with a generated name was folded from a parameter, once for each use, so its copies stay tied.
+    """
+    outputs = {x.name for x in model.graph.output}
+    return {
+        node.output[0]: node.input[0]
+        for node in (model.graph.node if model.producer_name == "pytorch" else ())
+        if (node.op_type, node.domain, len(node.input), len(node.output)) == ("Identity", "", 1, 1)
+        and node.input[0] in stored
+        and node.output[0] not in outputs
+        and not re.fullmatch(r"\d+|onnx::.*|/.*", str(node.output[0]))
+    }
+
+
 def import_model(
     graph: NamedGraph, source: Any, input_shapes: Any, trainable: bool, ops: Any
 ) -> None:
@@ -166,7 +184,10 @@ def import_model(
             continue
         scope.values[name] = graph.placeholder(name, dtype, _input_shape(value, given, what))
     graph._foreign_ops.update(map(op_type_of, proto.node))
-    scope.run(proto.node)
+    merged = _find_merged_parameters(model, {*filter(graph.has_variable, stored)} - {*inputs})
+    for name, original in merged.items():
+        scope.define(name, asarray(graph.get_variable(original)._constant, copy=True))
+    scope.run([node for node in proto.node if merged.keys().isdisjoint(node.output)])
     for output in proto.output:
         if output.name not in scope.values:
             raise FormatError(f"{what} is not valid: nothing gives the output {output.name!r}")
@@ -179,7 +200,7 @@ def import_model(
     _keep_interface(graph, model, inputs)
     job.finish([output.name for output in proto.output])
     if trainable:
-        job.make_trainable(graph.get_variable(x.name) for x in proto.initializer)
+        job.make_trainable(map(graph.get_variable, [*(x.name for x in proto.initializer), *merged]))
 
 
 def _is_unchanged(node: Any, version: int) -> bool:
