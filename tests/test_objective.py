@@ -73,7 +73,6 @@ def test_a_total_that_is_not_marked_gets_a_warning():
 @pytest.mark.parametrize(
     "total",
     [
-        lambda w: -nd.loss.l2(w),
         lambda w: nd.vmap(nd.loss.l2)(w).mean(),
         lambda w: nd.where([True, False], nd.vmap(nd.loss.l2)(w), 0),
     ],

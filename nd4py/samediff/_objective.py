@@ -47,9 +47,9 @@ def find_losses(nodes: list[Node], trainable: Iterable[SDVariable]) -> list[SDVa
 def _find_total(
     nodes: list[Node], losses: list[SDVariable], trainable: Iterable[SDVariable]
 ) -> SDVariable | None:
-    """Return a value that looks like the objective meant, as a metric such as `100 * loss` does not.
+    """Return a value that looks like the objective meant, as a metric such as `-loss` does not.
 
-    It negates a loss, masks or averages its elements, or joins it with another term that is trained.
+    It masks or averages the elements of a loss, or joins a loss with another term that is trained.
     """
     terms: dict[SDVariable, frozenset[SDVariable | None]] = {x: frozenset([x]) for x in losses}
     terms |= dict.fromkeys(trainable, frozenset([None]))
@@ -57,11 +57,7 @@ def _find_total(
         if not _is_loss(node.record) and not node.record.no_grad:
             found = frozenset().union(*(terms.get(x, ()) for x in node.inputs))
             used = [x for x in node.inputs if x._node and _is_loss(x._node.record)]
-            if len(found) > 1 or any(_changes_weights(node.record, x) for x in used):
+            if len(found) > 1 or (node.record.name != "sum" and any(x.ndim for x in used)):
                 return node.outputs[0]  # type: ignore[no-any-return]
             terms |= dict.fromkeys(node.outputs, found)
     return None
-
-
-def _changes_weights(record: Record, used: SDVariable) -> bool:
-    return record.name != "sum" if used.ndim else record.name == "negative"
