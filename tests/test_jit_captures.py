@@ -233,7 +233,7 @@ def test_a_generator_that_is_seeded_inside_starts_anew():
 
 
 def test_other_generators_go_on():
-    ours, theirs = nd.random.default_rng(0), np.random.default_rng(0)
+    ours, theirs, counter = nd.random.default_rng(0), np.random.default_rng(0), iter(range(9))
     for draw in (
         lambda: nd.random.default_rng().random(),
         lambda: ours.spawn(1)[0].random(),
@@ -241,6 +241,7 @@ def test_other_generators_go_on():
         lambda: np.random.rand(),
         lambda: np.random.default_rng().random(),
         lambda: random.random(),
+        lambda: next(counter),
     ):
         compiled = nd.jit(draw)
         assert compiled() != compiled()
@@ -341,7 +342,8 @@ def list_ways_to_read():
     variable.set(1)
     table, chain, get, weak = {0: 1}, collections.ChainMap({0: 1}), {0: 1}.get, weakref.ref(plain)
     records, swapped, sparse = np.ones(1, [("m", "f8")]), np.ones(1, ">f8"), csr_array([[1.0]])
-    rows = np.ones((3, 1))
+    rows, child = np.ones((3, 1)), type("Child", (Model,), {})()
+    yield lambda: child.gain, lambda: setattr(type(child), "gain", 2)
     yield lambda: nd.tree_map(abs, tree).rate, lambda: setattr(tree, "rate", 2)
     yield lambda: match_rate(space), lambda: setattr(space, "rate", 2)
     yield lambda: getattr(kind, "RATE".lower()), lambda: setattr(kind, "rate", 2)
@@ -413,6 +415,14 @@ def test_only_the_written_view_of_a_captured_array_is_written_back():
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(count, rows))
+    assert (rows == 300).all()
+
+
+def test_threads_that_write_to_different_rows_lose_nothing():
+    rows = nd.zeros((2, 5000))
+    step = nd.jit(lambda i: rows[i].__iadd__(1)[0])
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda i: [step(i) for _ in range(300)], range(2)))
     assert (rows == 300).all()
 
 

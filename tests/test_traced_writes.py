@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import threading
 import typing
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -425,3 +426,15 @@ def test_a_cached_property_follows_the_traced_fields():
 
     p = Scaled[str](1.0)
     assert (p.twice, nd.grad(lambda p: p.twice)(p).w) == (2, 2)
+
+
+@pytest.mark.parametrize("transform", [nd.jit, nd.grad])
+def test_another_thread_is_refused_an_array_of_the_functions_own(transform):
+    def total(x):
+        y = nd.zeros(2)
+        y[0] = x
+        with ThreadPoolExecutor(1) as pool:
+            return x + pool.submit(y.sum).result()
+
+    with pytest.raises(nd.GraphError, match="in another thread"):
+        transform(total)(1.0)

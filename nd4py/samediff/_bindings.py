@@ -128,7 +128,7 @@ class Bindings:
         elif use.role == "read" and hasattr(type(value), "__dataclass_fields__"):
             for name in get_children(value):  # it may go to a function over trees
                 self._follow(value, value.__getattribute__, name, _ANYWHERE)
-        if id(value) in self._seen:
+        if id(value) in self._seen and use.role != "advance":
             return
         self._seen[id(value)] = value
         if isinstance(value, _CONTAINERS):
@@ -149,6 +149,8 @@ class Bindings:
             self._follow(value, value.get, None, _ANYWHERE)
         elif is_random_source(value):
             self.foreign.add_source(value)
+        elif use.role == "advance":
+            self.foreign.is_unrepeatable = True
         elif isinstance(value, ModuleType):
             if self._is_users(value.__name__):
                 self._add_object(value)
@@ -190,7 +192,7 @@ class Bindings:
                 self._start_reflecting()
             elif use.role == "seed":
                 home = getattr(subject, "__module__", None) or getattr(subject, "__name__", "")
-                self.foreign.seeds_itself |= str(home).partition(".")[0] in ("numpy", "random")
+                self.foreign.is_unrepeatable |= str(home).partition(".")[0] in ("numpy", "random")
             if use.kind == "cell":
                 self._follow(
                     cells[use.name], cells[use.name].__getattribute__, "cell_contents", use
@@ -255,7 +257,7 @@ class Bindings:
         for kind in self._list_users_classes(owner):
             if isinstance(vars(kind).get(name), MemberDescriptorType) and not is_class:
                 self._follow(owner, owner.__getattribute__, name, use)
-            elif name in vars(kind):
+            else:  # where it is missing too, since it could come to override another
                 self._follow(kind, vars(kind).get, name, use)
                 if hasattr(owner, "__dict__") and not is_class:
                     self._follow(own, own.get, name, _ANYWHERE)  # it could come to hide the class's

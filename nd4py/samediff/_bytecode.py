@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any, Literal, NamedTuple
 
 Site = tuple[CodeType, tuple[int | None, ...]]  # an expression, by its lines and columns
-Role = Literal["increment", "insert", "measure", "member", "read", "reflect", "seed"]
+Role = Literal["advance", "increment", "insert", "measure", "member", "read", "reflect", "seed"]
 
 _KINDS = {
     "LOAD_GLOBAL": "global",
@@ -35,6 +35,7 @@ class Use(NamedTuple):
     `site` is the expression that takes the value, and `role` says what that does with it:
 
     - "increment" counts it up, "insert" adds an item to it, and "measure" reads its shape or type.
+    - "advance" takes the next item of an iterator.
     - "member" reads another of its attributes, and "read" may do anything.
     - "reflect" is `getattr` or one of its kin, whose first argument begins with the name `subject`.
     - "seed" makes a random generator without a seed, by a chain of attributes from `subject`.
@@ -91,15 +92,24 @@ def _read_keys(steps: list[Any], end: int) -> tuple[tuple[Any, ...], int]:
     return tuple(keys), end
 
 
+def _find_root(steps: list[Any], place: int) -> int:
+    """Return the place of the load that begins a chain of attributes."""
+    while _get_attribute(steps[place]):
+        place -= 1
+    return place
+
+
 def _find_role(steps: list[Any], place: int, end: int) -> tuple[Role, str]:
     """Return the role and the subject of the load at `place`, whose subscripts last until `end`."""
     name, step, attribute = steps[place].argval, steps[end], _get_attribute(steps[end])
+    root = _find_root(steps, place)
+    callee = (
+        steps[root - 1].argval if step.opname in _CALLS else None
+    )  # if this is its only argument
     if name in _REFLECTIONS:
         return "reflect", step.argval if step.opname == "LOAD_GLOBAL" else ""
     if name in _GENERATORS and step.opname in _CALLS and not step.arg:
-        while _get_attribute(steps[place]):
-            place -= 1
-        return "seed", steps[place].argval if steps[place].opname == "LOAD_GLOBAL" else ""
+        return "seed", steps[root].argval if steps[root].opname == "LOAD_GLOBAL" else ""
     if step.opname in _CONSTANTS:
         operator = steps[end + 1].argrepr
         if operator == "+=" or (
@@ -109,7 +119,9 @@ def _find_role(steps: list[Any], place: int, end: int) -> tuple[Role, str]:
             and steps[end + 2].argval == name
         ):
             return "increment", ""
-    if attribute in _METADATA or (steps[place - 1].argval == "len" and step.opname in _CALLS):
+    if callee == "next":
+        return "advance", ""
+    if attribute in _METADATA or callee == "len":
         return "measure", ""
     return "insert" if attribute in _INSERTIONS else "member" if attribute else "read", ""
 

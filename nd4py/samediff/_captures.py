@@ -159,13 +159,13 @@ class Captures(Scope):
             if (alive := exporter()) is not None:
                 array = asarray(alive)
                 self.guards.append(guard_content(array, snapshot(array)))
-        for array, content in self._foreign.list_unseen_reads():
+        for array, before in self._foreign.list_unseen_reads():
             if any(may_share_memory(array, x) for x in self.written.values()):
                 raise GraphError(
                     f"{self.name}: NumPy cannot see a traced write, got one to an array that the function also "
                     "reads through NumPy; convert it with nd.asarray outside the function"
                 )
-            self.guards.append(guard_content(array, content))
+            self.guards.append(guard_content(array, before))
             self.unseen.append(array)
         feeds = []
         for x, content in self._feeds:

@@ -13,6 +13,7 @@ from nd4py.samediff._assignments import AssignedValues, apply_changes, watch_con
 from nd4py.samediff._bindings import Bindings
 from nd4py.samediff._captures import Captures
 from nd4py.samediff._graph import PYTHON_SCALARS
+from nd4py.samediff._locks import lock_arrays
 from nd4py.samediff._lowering import Lowering
 from nd4py.samediff._planning import make_plan
 from nd4py.samediff._scopes import get_values
@@ -67,7 +68,7 @@ class CompiledCall:
         self._shared = [*self._captured, *captures.unseen, *(x for x, _ in self._pins)]
         self.layout = layout_signature(arrays + self._shared) if captures.uses_layout else None
         # A function that has changed what it reads must run again to change it again.
-        self.is_reusable = not bindings.foreign.drew_numbers() and guards_hold(self.guards)
+        self.is_reusable = not bindings.foreign.has_advanced() and guards_hold(self.guards)
         for place, (stand_in, state) in generators.items():
             if stand_in.state != state:  # it has spawned others, or was given a state
                 leaves[place].state, self.is_reusable = stand_in.state, False
@@ -150,6 +151,12 @@ class CompiledCall:
 
     def run(self, arrays: list[NDArray], leaves: Sequence[Any], arguments: Any) -> Any:
         """Return the function's result, and make its writes to `arguments` and to what it captured."""
+        if not self._targets:
+            return self._run(arrays, leaves, arguments)
+        with lock_arrays(arrays[x] if isinstance(x, int) else x for x in self._targets):
+            return self._run(arrays, leaves, arguments)
+
+    def _run(self, arrays: list[NDArray], leaves: Sequence[Any], arguments: Any) -> Any:
         results = self.plan.run(self.list_feeds(arrays, leaves) if self._has_more_feeds else arrays)
         generators = self._assigned and self._assign(
             self._assigned.build(leaves, results), arguments

@@ -65,9 +65,8 @@ class ForeignState:
 
     def __init__(self) -> None:
         self.guards: list[Guard] = []  # of arrays that nd4py cannot read
-        self.seeds_itself = (
-            False  # whether the function makes a generator from the system's randomness
-        )
+        # Whether the function advances an iterator, or makes a generator without a seed.
+        self.is_unrepeatable = False
         self._arrays: dict[Hashable, tuple[NDArray, NDArray, set[Site | None]]] = {}
         self._imports: list[tuple[Site, NDArray]] = []
         self._sources: list[tuple[Any, Any]] = []
@@ -94,10 +93,10 @@ class ForeignState:
             self._arrays[id(value), keys] = part, snapshot(part), set()
         self._arrays[id(value), keys][2].add(use.site if keys == use.keys else None)
 
-    def drew_numbers(self) -> bool:
-        """Return whether the function has drawn random numbers, so that its trace holds only once."""
+    def has_advanced(self) -> bool:
+        """Return whether the function has drawn numbers or items, so that its trace holds only once."""
         moved = any(_save_state(source) != state for source, state in self._sources)
-        return moved or self.seeds_itself or self._global_states != _save_global_states()
+        return moved or self.is_unrepeatable or self._global_states != _save_global_states()
 
     def reaches(self, x: NDArray) -> bool:
         """Return whether foreign memory belongs to an array that the function can name."""

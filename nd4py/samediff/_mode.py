@@ -17,6 +17,7 @@ from nd4py._core.arrays.lib import (
     get_level,
     is_constant,
     is_scalar,
+    mark_private,
     mark_watched,
     may_share_memory,
 )
@@ -79,7 +80,7 @@ class TraceMode(DispatchMode):
         holder = get_holder(x)
         storage = self.storages.get(identify(holder)) if self.storages else None
         if storage is None and (self._is_overwritten(holder) or self._is_volatile(holder)):
-            storage = self._add_storage(holder, True)
+            storage = self._add_storage(holder)
         return x if storage is None or not storage.is_traced else self._view(storage, x)
 
     def read(self, x: NDArray) -> Any:
@@ -101,12 +102,10 @@ class TraceMode(DispatchMode):
             storage.version += 1
         return x
 
-    def trace(self, x: NDArray, writes: bool = True) -> Tracer:
+    def trace(self, x: NDArray) -> Tracer:
         """Return a tracer for an array, which shares its memory from now on."""
         holder = get_holder(x)
-        return self._view(
-            self.storages.get(identify(holder)) or self._add_storage(holder, writes), x
-        )
+        return self._view(self.storages.get(identify(holder)) or self._add_storage(holder), x)
 
     def note_import(self, x: NDArray) -> None:
         """Hear that an array was made over foreign memory."""
@@ -129,8 +128,8 @@ class TraceMode(DispatchMode):
             may_share_memory(holder, s.array) for s in self.written.values() if s.array is not None
         )
 
-    def _add_storage(self, holder: NDArray, changes: bool) -> Storage:
-        value = self.captures.use(holder, changes) if self.captures else holder
+    def _add_storage(self, holder: NDArray) -> Storage:
+        value = self.captures.use(holder, True) if self.captures else holder
         storage = self.storages[identify(holder)] = Storage(value, self._get_level(holder), holder)
         storage.is_traced = self._is_volatile(holder)
         mark_watched(holder, 1)
@@ -172,7 +171,7 @@ class TraceMode(DispatchMode):
         """Apply an op of which an input is traced."""
         base = inputs[0]
         if record is _RESHAPE_LIKE and type(base) is NDArray and not is_constant(base):
-            base = self.trace(base, False)  # the shape is traced, and the result may be a view
+            base = self.trace(base)  # the shape is traced, and the result may be a view
         values, variable, traced, strided = [], None, False, False
         for x in inputs:
             if type(x) is Tracer:
@@ -231,7 +230,7 @@ class TraceMode(DispatchMode):
         integers = sum(not (e is None or e is ... or type(e) is slice) for e in entries)
         if integers == len(entries) >= x.ndim:
             return None
-        base = x if type(x) is Tracer else self.trace(x, False)
+        base = x if type(x) is Tracer else self.trace(x)
         view = KeyView(tuple(map(self._freeze_entry, entries)))
         value = view.get(base._read())
         sample = (encoded_key(tuple(map(_sample_entry, view.key))),)
@@ -283,6 +282,10 @@ class TraceMode(DispatchMode):
 
     def commit(self, storage: Storage, value: Any) -> None:
         """Give a storage a new value, and pass that on to other arrays over the same memory."""
+        if storage.array is not None and storage.level >= self.scopes[0].level:
+            mark_private(
+                storage.array
+            )  # whereas other threads may go on using an older array as it was
         storage.replace(value)
         if storage.array is None or (storage.level and storage.array.base is None):
             return

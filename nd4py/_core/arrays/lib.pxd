@@ -15,6 +15,7 @@ cdef enum:  # the bits of an array's state; all but the first are set on the hol
     CONSTANT = 2
     EXPORTED = 4
     ESCAPED = 8
+    PRIVATE = 16  # to the thread that traces it
 
 cdef enum:  # the kinds of an op's parameters
     INPUT, INPUT_LIST, INPUT_STAR, INTEGER, FLAG, REAL, DATA_TYPE, INTEGERS, TEXT, CHOICE

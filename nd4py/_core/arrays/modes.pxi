@@ -4,6 +4,7 @@
 # that reads or writes elements asks here first. With no trace open anywhere, that costs one test
 # of a global.
 
+from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_XDECREF
 
 cdef extern from *:
@@ -14,6 +15,7 @@ cdef extern from *:
 
 cdef Size watchers = 0  # threads that have a mode, and arrays that escaped from a trace
 cdef Size last_level = 0
+cdef dict private_threads = {}  # by the id of a holder
 
 
 def next_level() -> int:
@@ -65,6 +67,8 @@ cdef bint concerns_mode(NDArray x, bint writes) except -1:
             "got an array that received a traced value and then escaped from nd.jit, nd.vmap, a branch or a loop; "
             "return it instead"
         )
+    if holder.state & PRIVATE and private_threads[id(holder)] != PyThread_get_thread_ident():
+        raise GraphError("got an array that stands for a traced value in another thread; use it only in that thread")
     if not thread_mode or holder.state & CONSTANT:
         return False
     cdef DispatchMode mode = <DispatchMode>thread_mode
@@ -154,6 +158,15 @@ def mark_watched(NDArray x not None, int change) -> None:
     """Add 1 or -1 to the number of modes that must hear of each use of the memory of x."""
     x = holder_of(x)
     x.marks += change
+    if not x.marks and x.state & PRIVATE:
+        x.state &= ~PRIVATE
+        del private_threads[id(x)]
+
+
+def mark_private(NDArray x not None) -> None:
+    """Refuse other threads the use of watched memory, until it is no longer watched."""
+    private_threads[id(holder_of(x))] = PyThread_get_thread_ident()
+    add_state(x, PRIVATE)
 
 
 def mark_escaped(NDArray x not None) -> None:
