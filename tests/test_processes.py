@@ -144,16 +144,16 @@ def test_beside_another_pool(peer, rng):
         assert all((y == x @ x + x).all() for y in pool.map(product, range(16)))
 
 
-@pytest.mark.parametrize("turn", range(4))
-def test_the_interpreter_exits_during_an_fft(turn):
-    code = """
+@pytest.mark.parametrize("function", ["nd.fft.fft", "nd.linalg.qr"] * 3)
+def test_the_interpreter_exits_during_a_call_of_scipy(function):
+    code = f"""
 import threading, time
 import nd4py as nd
 x = nd.ones((300, 300))
-nd.fft.fft(x)
+{function}(x)
 for _ in range(3):
-    threading.Thread(target=lambda: [nd.fft.fft(x) is None for _ in iter(int, 1)], daemon=True).start()
+    threading.Thread(target=lambda: [{function}(x) is None for _ in iter(int, 1)], daemon=True).start()
 time.sleep(0.05)
 """
-    process = run_python(code)
+    process = run_python(code, OPENBLAS_NUM_THREADS="2")
     assert (process.returncode, process.stderr) == (0, "")

@@ -10,7 +10,7 @@ from nd4py._core.cpu import get_num_threads
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._core.extras import import_lock
-from nd4py._core.shutdown import delay_exit
+from nd4py._core.kernels.lib import delay_exit
 from nd4py.ops._arguments import check_axes, integer, integers
 from nd4py.ops._creation import positions
 from nd4py.ops._dimensions import lined_up

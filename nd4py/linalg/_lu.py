@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import NDArray, PythonKernel
 from nd4py._core.extras import import_lock
-from nd4py._core.shutdown import delay_exit
+from nd4py._core.kernels.lib import delay_exit
 from nd4py.linalg._inputs import rounded, working
 from nd4py.linalg._matrices import as_column, as_row, identity_like
 from nd4py.linalg._solving import inverted, solve_triangular
@@ -42,7 +42,8 @@ def _execute(x: NDArray) -> tuple[Any, Any]:
     factor = get_lapack_funcs("getrf", (packed,))
     orders = numpy.zeros(packed.shape[:-1], numpy.int64)
     for place in numpy.ndindex(packed.shape[:-2]) if packed.size else ():
-        packed[place], swaps, _ = factor(packed[place])
+        with delay_exit:
+            packed[place], swaps, _ = factor(packed[place])
         order = list(range(len(swaps)))
         for row, other in enumerate(swaps.tolist()):
             order[row], order[other] = order[other], order[row]

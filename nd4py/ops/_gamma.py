@@ -7,8 +7,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, PythonKernel
 from nd4py._core.errors import DataTypeError, ShapeError, UnsupportedOpError
 from nd4py._core.extras import import_lock
-from nd4py._core.kernels.lib import Elementwise
-from nd4py._core.shutdown import delay_exit
+from nd4py._core.kernels.lib import Elementwise, delay_exit
 from nd4py.ops._arithmetic import add
 from nd4py.ops._exponentials import exp, log, log1p
 from nd4py.ops._logic import where

@@ -5,7 +5,6 @@ from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 
 from nd4py._core import errors
 from nd4py._core.extras import import_lock
-from nd4py._core.shutdown import delay_exit
 
 cdef enum:
     GETRF, GETRS, TRTRS, POTRF, GEQRF, ORGQR, SYEVD, GESDD, GEEV, ROUTINES

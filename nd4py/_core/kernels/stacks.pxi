@@ -193,7 +193,11 @@ cdef int run_stack(Stack* s, Call* call) noexcept nogil:
     cdef Size piece
     s.pieces = min(s.count, STACK_PIECES) if max(p.m, p.n, p.width) <= SMALL_MATRIX else 1
     cdef double work = (500.0 + (8.0 if p.work_size else 1.0) * p.m * p.n * (p.k + p.width)) * s.count / s.pieces
-    if parallel_for(call, run_pieces, s, s.pieces, <Size>min(work, 1e15), lay_out(p, NULL)) < 0:
+    if not enter_scipy():
+        return fail_to_enter(call)
+    cdef int status = parallel_for(call, run_pieces, s, s.pieces, <Size>min(work, 1e15), lay_out(p, NULL))
+    leave_scipy()
+    if status < 0:
         return -1
     for piece in range(s.pieces):
         if s.complaints[piece]:
