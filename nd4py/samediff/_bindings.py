@@ -26,7 +26,7 @@ from types import (
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, Operand
-from nd4py._core.plans.lib import get_children, guards_hold, has_items
+from nd4py._core.plans.lib import AttributeGetter, get_children, guards_hold, has_items
 from nd4py.samediff._bytecode import Use, list_uses
 from nd4py.samediff._foreign_state import ForeignState, Guard, is_foreign_array, is_random_source
 
@@ -97,6 +97,16 @@ class Bindings:
     def _add(self, *values: Any) -> None:
         self._waiting.extend((x, _ANYWHERE) for x in values if type(x) not in _ATOMS)
 
+    def _add_wrapped(self, attributes: dict[str, Any]) -> None:
+        """Visit what a decorator's result holds: the function that it wraps, and perhaps further ones."""
+        self._add(
+            *(
+                x
+                for name, x in attributes.items()
+                if name == "__wrapped__" or not name.endswith("__")
+            )
+        )
+
     def _follow(self, owner: Any, get: Callable[[Any], Any], key: Any, use: Use) -> None:
         """Guard `get(key)`, and the items of it that the use subscripts, and visit the last of them."""
         keys = use.keys
@@ -118,6 +128,9 @@ class Bindings:
                 return
             owner, key, keys = value, keys[0], keys[1:]
 
+    def _follow_own(self, owner: Any, name: str, use: Use) -> None:
+        self._follow(owner, AttributeGetter(owner), name, use)
+
     def _visit(self, value: Any, use: Use) -> None:
         if type(value) in _ATOMS or isinstance(value, Operand):
             return
@@ -127,7 +140,7 @@ class Bindings:
             self.foreign.add_array(value, use)
         elif use.role == "read" and hasattr(type(value), "__dataclass_fields__"):
             for name in get_children(value):  # it may go to a function over trees
-                self._follow(value, value.__getattribute__, name, _ANYWHERE)
+                self._follow_own(value, name, _ANYWHERE)
         if id(value) in self._seen and use.role != "advance":
             return
         self._seen[id(value)] = value
@@ -178,12 +191,12 @@ class Bindings:
     def _visit_function(self, function: FunctionType) -> None:
         names, module = function.__globals__, function.__globals__.get("__name__")
         if not self._is_users(module):
-            self._add(*vars(function).values())  # what a decorator wraps
+            self._add_wrapped(vars(function))
             return
         self._package = self._package or (module or "").partition(".")[0]
         for name in ("__code__", "__defaults__", "__kwdefaults__"):
             if getattr(function, name) is not None:
-                self._follow(function, function.__getattribute__, name, _ANYWHERE)
+                self._follow_own(function, name, _ANYWHERE)
         self._add_object(function)
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         for use in list_uses(function.__code__):
@@ -194,9 +207,7 @@ class Bindings:
                 home = getattr(subject, "__module__", None) or getattr(subject, "__name__", "")
                 self.foreign.is_unrepeatable |= str(home).partition(".")[0] in ("numpy", "random")
             if use.kind == "cell":
-                self._follow(
-                    cells[use.name], cells[use.name].__getattribute__, "cell_contents", use
-                )
+                self._follow_own(cells[use.name], "cell_contents", use)
             elif use.kind == "global":
                 self._follow(names, names.get, use.name, use)
             elif use.kind == "module":
@@ -213,12 +224,12 @@ class Bindings:
 
     def _visit_object(self, value: Any) -> None:
         own, kinds = _get_own_attributes(value), self._list_users_classes(value)
-        if "__wrapped__" in own:  # a decorator's object, which may hold further functions
-            self._add(*own.values())
+        if "__wrapped__" in own:
+            self._add_wrapped(own)
         elif not kinds:  # its library's code may read these, as of a sparse matrix
             for name, x in list(own.items()):
                 if is_foreign_array(x) or is_random_source(x):
-                    self._follow(value, value.__getattribute__, name, _ANYWHERE)
+                    self._follow_own(value, name, _ANYWHERE)
         skipped = _NOT_COMPUTING if isinstance(value, type) else _NOT_COMPUTING + _CONSTRUCTORS
         for kind in kinds:
             methods = ((name, x) for name, x in vars(kind).items() if isinstance(x, FunctionType))
@@ -250,13 +261,13 @@ class Bindings:
         is_class, name = isinstance(owner, type), use.name
         own = {} if is_class else getattr(owner, "__dict__", {})
         if name in own:
-            self._follow(owner, owner.__getattribute__, name, use)
+            self._follow_own(owner, name, use)
             return
         if not any(name in vars(kind) for kind in (owner if is_class else type(owner)).__mro__):
             return
         for kind in self._list_users_classes(owner):
             if isinstance(vars(kind).get(name), MemberDescriptorType) and not is_class:
-                self._follow(owner, owner.__getattribute__, name, use)
+                self._follow_own(owner, name, use)
             else:  # where it is missing too, since it could come to override another
                 self._follow(kind, vars(kind).get, name, use)
                 if hasattr(owner, "__dict__") and not is_class:

@@ -72,7 +72,7 @@ class CompiledCall:
         for place, (stand_in, state) in generators.items():
             if stand_in.state != state:  # it has spawned others, or was given a state
                 leaves[place].state, self.is_reusable = stand_in.state, False
-        self._has_more_feeds = bool(self._captured or self._key_sources)
+        self._has_effects = bool(self._targets or self._assigned or self._key_sources)
 
     def _trace(
         self,
@@ -151,13 +151,15 @@ class CompiledCall:
 
     def run(self, arrays: list[NDArray], leaves: Sequence[Any], arguments: Any) -> Any:
         """Return the function's result, and make its writes to `arguments` and to what it captured."""
-        if not self._targets:
-            return self._run(arrays, leaves, arguments)
+        if not self._has_effects:
+            return unflatten(self._structure, self.plan.run(arrays + self._captured))
         with lock_arrays(arrays[x] if isinstance(x, int) else x for x in self._targets):
-            return self._run(arrays, leaves, arguments)
+            return self._run_with_effects(arrays, leaves, arguments)
 
-    def _run(self, arrays: list[NDArray], leaves: Sequence[Any], arguments: Any) -> Any:
-        results = self.plan.run(self.list_feeds(arrays, leaves) if self._has_more_feeds else arrays)
+    def _run_with_effects(
+        self, arrays: list[NDArray], leaves: Sequence[Any], arguments: Any
+    ) -> Any:
+        results = self.plan.run(self.list_feeds(arrays, leaves))
         generators = self._assigned and self._assign(
             self._assigned.build(leaves, results), arguments
         )

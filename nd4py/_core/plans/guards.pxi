@@ -8,14 +8,33 @@ cdef inline bint is_same_value(object a, object b) except -1:
     return bits64(a) == bits64(b) if type(a) is float else (type(a) is int or type(a) is str) and a == b
 
 
+@cython.final
+cdef class AttributeGetter:
+    """`functools.partial(getattr, owner)`, in a form that a guard checks without a call."""
+
+    cdef object owner
+
+    def __cinit__(self, owner):
+        self.owner = owner
+
+    def __call__(self, str name):
+        return getattr(self.owner, name)
+
+
 def guards_hold(list guards) -> bool:
     """Whether `function(argument)` still gives `value`, for each (function, argument, value)."""
-    for function, argument, value in guards:
-        try:
-            if not is_same_value(function(argument), value):
+    cdef tuple guard
+    try:
+        for guard in guards:
+            function, argument, value = guard
+            if type(function) is AttributeGetter:
+                found = getattr((<AttributeGetter>function).owner, argument)
+            else:
+                found = function(argument)
+            if not is_same_value(found, value):
                 return False
-        except (AttributeError, LookupError, ValueError):  # the name, the item or the cell is gone
-            return False
+    except (AttributeError, LookupError, ValueError):  # the name, the item or the cell is gone
+        return False
     return True
 
 

@@ -7,7 +7,7 @@ def exact_signature(list leaves, str what):
     cdef const Tensor* x
     cdef int axis
     for leaf in leaves:
-        array = to_operand(leaf, -1, what)
+        array = resolve(leaf) if type(leaf) is NDArray else to_operand(leaf, -1, what)
         arrays.append(array)
         if type(array) is not NDArray:
             traced = True
