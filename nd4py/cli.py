@@ -316,9 +316,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             set_num_threads(options.threads)
         return int(options.action(options))
     except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python complains as it exits
+        # Python would complain of the pipe again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except KeyboardInterrupt:
         return 130

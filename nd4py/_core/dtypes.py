@@ -54,9 +54,8 @@ class DataType(enum.Enum):
         >>> nd.float32(2), nd.int16([1.5, 2.5])
         (NDArray(2., dtype=float32), NDArray([1, 2], dtype=int16))
         """
-        return sys.modules["nd4py._core.arrays.lib"].convert(
-            value, self
-        )  # which imports this module
+        # The array module imports this one.
+        return sys.modules["nd4py._core.arrays.lib"].convert(value, self)
 
     def __str__(self) -> builtins.str:
         return self._value_

@@ -45,9 +45,8 @@ class _OutsideGraphs:
 
     def __init__(self, supplier: Any) -> None:
         self.supplier = supplier or _graph.unseeded_key
-        self.__self__ = getattr(
-            supplier, "__self__", None
-        )  # the generator, as for a plain supplier
+        # This is the generator, as it is for a generator's method.
+        self.__self__ = getattr(supplier, "__self__", None)
 
     def __call__(self) -> Any:
         return self.supplier()

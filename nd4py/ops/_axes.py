@@ -224,9 +224,8 @@ def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]:
         raise renamed(error, "broadcast_arrays") from None
     sizes: list[Size] = list(shape)
     for axis in (axis for axis in range(-len(shape), 0) if shape[axis] is None):
-        line = filled_like(
-            sized([1]), False, bool
-        )  # broadcasting vectors finds the size at run time
+        # Broadcasting vectors finds the size at run time.
+        line = filled_like(sized([1]), False, bool)
         for x in (x for x in given if -axis <= x.ndim):
             line = logical_or(line, filled_like(sized(sizes_of(x, [axis])), False, bool))
         sizes[axis] = line, 0

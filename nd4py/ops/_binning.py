@@ -181,9 +181,8 @@ def interp(
     outside = lower == upper
     slope = (f1 - f0) / where(outside, 1, x1 - x0)
     line = f0 + slope * where(outside, 0, x - x0)
-    line = where(
-        isnan(line), f1 + slope * where(outside, 0, x - x1), line
-    )  # an infinite f0 alone leaves a value
+    # If f0 alone is infinite, the line from the other end has a value.
+    line = where(isnan(line), f1 + slope * where(outside, 0, x - x1), line)
     line = where(isnan(line) & (outside | (x == x0) | (f0 == f1)), f0, line)
     line = where((x == x0) & ~isfinite(slope), f0, line)
     if left is not None:

@@ -60,9 +60,8 @@ def execute(op: DynamicCustomOp) -> tuple[Any, ...]:
     with op._own_errors():
         inputs, attrs = op._layout().call(op.input_arguments(), op._arguments())
         results = as_tuple(op._record().apply(inputs, attrs, targets or None))
-    results = tuple(
-        asarray(x) if isinstance(x, NDArray) and not targets else x for x in results
-    )  # no scalars
+    # The executor returns writable arrays, never scalars.
+    results = tuple(asarray(x) if isinstance(x, NDArray) and not targets else x for x in results)
     op._allocated = () if given else results
     op.output_arguments()[:] = results
     return results

@@ -114,9 +114,8 @@ def roll(x: ArrayLike, /, shift: Ints, axis: Ints | None = None) -> Array:
             check_axis("roll", axes[turn % len(axes)], given.ndim),
         )
         if given._dims[place] < 0:
-            sources = positions(given, place) - steps % size(
-                given, place
-            )  # from the end, if below 0
+            # Positions below 0 count from the end.
+            sources = positions(given, place) - steps % size(given, place)
             result = pick(result, [sources], "roll", place)
         elif cut := -steps % max(given._dims[place], 1):
             parts = [result[along(place, part)] for part in (slice(cut, None), slice(cut))]

@@ -38,9 +38,8 @@ class Stream:
     def __init__(self, seed: Any = None) -> None:
         self._lock = allocate_lock()
         self._name, self._draws, self._children = _words(seed), 0, 0
-        self._level = (
-            0 if seed is None else next_level()
-        )  # tells which traces seed it anew on each run
+        # The level tells which traces seed it anew on each run.
+        self._level = 0 if seed is None else next_level()
 
     def _make_stand_in(self) -> Self:
         """Return a generator in this state for a trace, whose plan then takes its keys from any other."""
@@ -70,9 +69,8 @@ class Stream:
             self._children += wanted
         children = [type(self)(0) for _ in range(wanted)]
         for number, child in enumerate(children, first):
-            key = asarray(
-                [*name, _LAST - number], DataType.UINT64
-            )  # draws count from the other end
+            # Children count down, since draws count up.
+            key = asarray([*name, _LAST - number], DataType.UINT64)
             child._name = random_bits(key, template("spawn", 3)).tolist()
             child._level = self._level
         return children

@@ -64,9 +64,8 @@ def _covariance_root(name: str, cov: Array) -> Array:
     w, v = eigh(correlations)
     need = "cov must be positive semidefinite, so its correlations have no negative eigenvalue"
     require(name, need, w, w >= -slack)
-    kept = (
-        w > 4 * len(w) * finfo(_DOUBLE).eps * w[-1]
-    )  # a root would magnify the rounding of a zero
+    # A root would magnify the rounding of a zero.
+    kept = w > 4 * len(w) * finfo(_DOUBLE).eps * w[-1]
     root: Array = (v * sqrt(where(kept, w, 0))) @ v.T
     return root * deviations
 

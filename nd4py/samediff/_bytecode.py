@@ -103,9 +103,8 @@ def _find_role(steps: list[Any], place: int, end: int) -> tuple[Role, str]:
     """Return the role and the subject of the load at `place`, whose subscripts last until `end`."""
     name, step, attribute = steps[place].argval, steps[end], _get_attribute(steps[end])
     root = _find_root(steps, place)
-    callee = (
-        steps[root - 1].argval if step.opname in _CALLS else None
-    )  # if this is its only argument
+    # The value is the only argument of a call that follows at once.
+    callee = steps[root - 1].argval if step.opname in _CALLS else None
     if name in _REFLECTIONS:
         return "reflect", step.argval if step.opname == "LOAD_GLOBAL" else ""
     if name in _GENERATORS and step.opname in _CALLS and not step.arg:

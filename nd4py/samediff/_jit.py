@@ -216,9 +216,8 @@ def jit(
         ):
             key, entry = _find_plan(plans, (structure, signature, static), arrays)
             if entry is None or not guards_hold(entry.guards):
-                plans.drop_if(
-                    lambda other: not other.may_hold_again()
-                )  # they keep old arrays alive
+                # Plans that can never run again would keep old arrays alive.
+                plans.drop_if(lambda other: not other.may_hold_again())
                 key = _find_plan(plans, key[:-1], arrays)[0]
                 roots = [fun, *_list_static(numbers, names, args, kwargs).values()]
                 entry = _compile(function, roots, structure, leaves, arrays, entry)

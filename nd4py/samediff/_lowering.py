@@ -151,10 +151,11 @@ class Lowering(Graph):
             return self._add_weak(record, inputs, attrs)
         key = (record, record.key_of(attrs), *map(id, inputs))
         if key not in self._known:
+            # Holding the inputs keeps their ids from being reused.
             self._known[key] = (
                 self._primitive(record, inputs, attrs),
                 inputs,
-            )  # keeps the ids taken
+            )
         return self._known[key][0]
 
     def _add_weak(self, record: Record, inputs: list[SDVariable], attrs: Attrs) -> SDVariable:

@@ -283,9 +283,8 @@ class TraceMode(DispatchMode):
     def commit(self, storage: Storage, value: Any) -> None:
         """Give a storage a new value, and pass that on to other arrays over the same memory."""
         if storage.array is not None and storage.level >= self.scopes[0].level:
-            mark_private(
-                storage.array
-            )  # whereas other threads may go on using an older array as it was
+            # Other threads may go on using an array from before the trace, but not this one.
+            mark_private(storage.array)
         storage.replace(value)
         if storage.array is None or (storage.level and storage.array.base is None):
             return

@@ -189,9 +189,8 @@ def check_graph_gradients(
     loss(*variables).mark_as_loss()
     found = sd.calculate_gradients(feeds, [f"x{place}" for place in places])
     for place, want in zip(places, grad(loss, places)(*inputs), strict=True):
-        compare(
-            found.get(f"x{place}", zeros_like(want)), want
-        )  # one that the loss ignores has no entry
+        # An input that the loss ignores has no entry.
+        compare(found.get(f"x{place}", zeros_like(want)), want)
 
 
 def _layouts(x: NDArray) -> dict[str, NDArray]:

@@ -113,9 +113,8 @@ class Step(Query):
         feeds += [slots[x._name][name] for x, names in trained for name in names]
         results = iter(plan.run(feeds))
         loss, alarm = next(results).item(), next(results).item()
-        assignments = [
-            (x, asarray(next(results))) for x, _ in trained
-        ]  # a scalar would not be writable
+        # A scalar would not be writable.
+        assignments = [(x, asarray(next(results))) for x, _ in trained]
         assignments += [(x, asarray(next(results))) for x in self.assigned]
         self.fitting_slots = slots | {
             x._name: {name: next(results) for name in names} for x, names in trained

@@ -49,9 +49,8 @@ def _loop(node: ForeignNode) -> Any:
     limit, flag = (None if x is None else reshape(x, ()) for x in (node.input(0), node.input(1)))
 
     def goes_on(count: Any, holds: Any) -> Any:
-        holds = (
-            asarray(True) if flag is None else holds
-        )  # without it, the body's condition is ignored
+        # Without an initial condition, the body's condition is ignored.
+        holds = asarray(True) if flag is None else holds
         return holds if limit is None else holds & (count < limit)
 
     def step(carried: Values, _rows: Values, _fixed: Values) -> tuple[Values, Values]:

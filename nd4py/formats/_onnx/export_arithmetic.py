@@ -119,9 +119,8 @@ def _fit_erfc(degree: int) -> list[float]:
 
     angles = numpy.linspace(0, math.pi, 200)
     places = -1 + (1 + 22 / 30) * (1 + numpy.cos(angles)) / 2  # up to x = 26, where erfc ends
-    xs = (
-        (4 * (1 + places) / (1 - places)).astype("f").astype("d")
-    )  # so that their squares are exact
+    # Rounded to float32, the points have exact squares.
+    xs = (4 * (1 + places) / (1 - places)).astype("f").astype("d")
     ys = [(1 + 2 * x) * math.exp(x * x) * math.erfc(x) for x in xs]
     fit = numpy.polynomial.Chebyshev.fit((xs - 4) / (xs + 4), ys, degree)
     return list(map(float, fit.convert(kind=numpy.polynomial.Polynomial).coef[::-1]))

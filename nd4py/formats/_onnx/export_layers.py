@@ -46,9 +46,8 @@ def _margins(settings: Sliding, lengths: list[Any], window: list[Any]) -> list[t
         )
         if settings.pad_rule == "ceil":
             last = -((reach - length - before - after) // stride)
-            last = last - choose(
-                last * stride >= length + before, 1, 0
-            )  # no window starts beyond the image
+            # No window starts beyond the image.
+            last = last - choose(last * stride >= length + before, 1, 0)
             more = last * stride + reach - length - before
             after = choose(more > after, more, after)
         elif settings.pad_rule != "given":

@@ -77,9 +77,8 @@ class _Axis:
         places = (self.steps + 0.5 * self.centres) * self.scale - 0.5 * self.centres
         first, a = floor(places), -0.5 if self.centres else -0.75
         offsets = asarray([[-1], [0], [1], [2]], float32)
-        gaps = abs(
-            rint((places - first) * 1024) / 1024 - offsets
-        )  # TensorFlow's table has 1024 steps
+        # TensorFlow's table has 1024 steps.
+        gaps = abs(rint((places - first) * 1024) / 1024 - offsets)
         weights, sources = _keys(gaps, a), self._within(first + offsets)
         if self.centres:
             weights = where(sources == first + offsets, weights, 0)

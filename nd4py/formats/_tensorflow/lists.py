@@ -77,9 +77,8 @@ def _split(rows: Rows, x: Array, lengths: Array) -> Rows:
 
 @converts("TensorArrayV3")
 def _new_array(node: ForeignNode) -> Any:
-    node._ignore(
-        "clear_after_read", "identical_element_shapes", "tensor_array_name"
-    )  # about memory
+    # These attributes are only about memory.
+    node._ignore("clear_after_read", "identical_element_shapes", "tensor_array_name")
     hint, grows = node.attribute("element_shape", None), node.attribute("dynamic_size", False)
     return Opaque(), Rows(type_of(node, "dtype"), number_of(node.inputs[0]), hint, grows)
 
