@@ -208,6 +208,86 @@ def test_jit_writes_to_an_array_that_it_has_to_convert():
     assert x.tolist() == [3, 3]
 
 
+def test_a_write_that_would_reach_only_a_converted_copy_is_refused():
+    def step(a, b):
+        a += b
+        return b.sum()
+
+    compiled, x = nd.jit(step), np.ones(4, ">f8")
+    compiled(x[::2], x[1::2])
+    for call in (
+        lambda: compiled(x[:2], x[1:3]),
+        lambda: nd.jit(lambda y: compiled(x, y))(nd.ones(4)),
+        lambda: nd.grad(lambda y: compiled(x, nd.ones(4)) * y)(1.0),
+    ):
+        with pytest.raises(nd.GraphError, match="had to be copied"):
+            call()
+    assert x.tolist() == [2, 1, 2, 1]
+    assert nd.jit(lambda y: compiled(y, x))(nd.ones(4)) == 6
+
+
+def wrap_array():
+    theirs = np.zeros(3)
+    return nd.asarray(theirs), theirs
+
+
+def wrap_view():
+    theirs = np.zeros(6)
+    return nd.asarray(theirs[::2]), theirs
+
+
+def export_buffer():
+    ours = nd.zeros(3)
+    return ours, np.asarray(ours[1:])[::-1]
+
+
+def export_dlpack():
+    ours = nd.zeros(3)
+    return ours, np.from_dlpack(ours)
+
+
+@pytest.mark.parametrize("share", [wrap_array, wrap_view, export_buffer, export_dlpack])
+@pytest.mark.parametrize(
+    "transform",
+    [
+        nd.jit,
+        lambda f: lambda x: nd.value_and_grad(f)(x)[0],
+        lambda f: lambda x: nd.vmap(f)(x[None])[0],
+        lambda f: lambda x: nd.scan(lambda c, row: (c, f(row)), 0.0, x[None])[1][0],
+    ],
+)
+def test_a_traced_write_is_refused_while_numpy_shares_the_memory(share, transform):
+    def stale(x):
+        ours, theirs = share()
+        ours[:] = x
+        return x.sum() + theirs.sum()
+
+    def dropped(x):
+        ours, theirs = share()
+        cycle = [theirs]
+        cycle.append(cycle)
+        del theirs, cycle
+        ours[:] = x
+        return ours.sum()
+
+    with pytest.raises(nd.GraphError, match="NumPy cannot see a traced write"):
+        transform(stale)(nd.ones(3))
+    assert transform(dropped)(nd.ones(3)) == 3
+
+
+def test_jit_refuses_a_write_to_a_captured_array_that_it_gave_to_numpy():
+    captured = nd.zeros(3)
+
+    def stale(x):
+        theirs = np.asarray(captured)
+        captured[:] = x
+        return theirs.sum()
+
+    with pytest.raises(nd.GraphError, match="NumPy cannot see a traced write"):
+        nd.jit(stale)(nd.ones(3))
+    assert captured.tolist() == [0, 0, 0]
+
+
 def test_jit_refuses_a_read_only_argument_after_a_writable_one():
     step, x = nd.jit(lambda x: x.fill(1)), nd.zeros(2)
     step(x)

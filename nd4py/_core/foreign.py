@@ -15,6 +15,16 @@ def speaks_numpy(value: Any) -> bool:
     return hasattr(value, "__array__") or hasattr(value, "__array_interface__")
 
 
+def shares_memory(a: Any, b: Any) -> bool:
+    """Return whether two objects are NumPy's arrays with an element in common."""
+    with import_lock:
+        import numpy
+
+    return (
+        isinstance(a, numpy.ndarray) and isinstance(b, numpy.ndarray) and numpy.shares_memory(a, b)
+    )
+
+
 def _holds_python_numbers(array: Any) -> bool:
     with import_lock:
         import numpy

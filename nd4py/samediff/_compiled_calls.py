@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, as_operand, get_holder, overwrite
+from nd4py._core.arrays.lib import NDArray, as_operand, get_holder, is_scalar, overwrite
 from nd4py._core.errors import GraphError
+from nd4py._core.foreign import shares_memory
 from nd4py._core.plans.lib import flatten, guards_hold, layout_signature, unflatten
 from nd4py.ops._dimensions import is_traced
 from nd4py.samediff._assignments import AssignedValues, apply_changes, watch_containers
@@ -25,6 +26,24 @@ RESULT = "jit: the function's result"
 def is_generator(leaf: Any) -> bool:
     """Return whether a leaf is a generator of `nd.random`."""
     return hasattr(type(leaf), "_next_key")
+
+
+def is_converted(leaf: Any, operand: Any) -> bool:
+    """Return whether an operand is a copy of another library's array, such as of a big-endian one."""
+    return (
+        type(operand) is NDArray
+        and operand.base is None
+        and leaf is not operand
+        and not is_scalar(operand)
+    )
+
+
+def refuse_converted(when: str) -> GraphError:
+    """Return the error for a write that would reach only the copy of an argument."""
+    return GraphError(
+        f"jit: cannot write to an argument that had to be copied, such as a big-endian array, got one {when}; "
+        "convert it with nd.asarray before the call"
+    )
 
 
 class CompiledCall:
@@ -159,12 +178,13 @@ class CompiledCall:
     def _run_with_effects(
         self, arrays: list[NDArray], leaves: Sequence[Any], arguments: Any
     ) -> Any:
+        converted = self._find_converted(arrays, leaves)
         results = self.plan.run(self.list_feeds(arrays, leaves))
         generators = self._assigned and self._assign(
             self._assigned.build(leaves, results), arguments
         )
         if self._targets:
-            self._write(results[self._first_write :], arrays, leaves)
+            self._write(results[self._first_write :], arrays, converted)
         if generators:
             for place, generator in zip(self._generator_places, generators, strict=True):
                 results.insert(place, generator)
@@ -182,13 +202,25 @@ class CompiledCall:
             setter(value)
         return generators
 
-    def _write(self, values: list[NDArray], arrays: list[NDArray], leaves: Sequence[Any]) -> None:
+    def _find_converted(self, arrays: list[NDArray], leaves: Sequence[Any]) -> dict[int, Any]:
+        """Return the written arguments of which `arrays` has copies. Copies do not show what overlaps."""
+        converted = {}
+        for target in self._targets:
+            if isinstance(target, int) and is_converted(
+                leaf := leaves[self._places[target]], arrays[target]
+            ):
+                if sum(other is leaf or shares_memory(leaf, other) for other in leaves) > 1:
+                    raise refuse_converted("that overlaps another argument")
+                converted[target] = leaf
+        return converted
+
+    def _write(
+        self, values: list[NDArray], arrays: list[NDArray], converted: dict[int, Any]
+    ) -> None:
         for target, value in zip(self._targets, values, strict=True):
             if isinstance(target, NDArray):
                 overwrite(target, value)
-                continue
-            leaf, array = leaves[self._places[target]], arrays[target]
-            if leaf is array or array.base is not None:
-                overwrite(array, value)
-            else:  # another library's array that had to be copied, such as a big-endian one
-                leaf[...] = value
+            elif target in converted:
+                converted[target][...] = value
+            else:
+                overwrite(arrays[target], value)

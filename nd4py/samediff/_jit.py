@@ -6,12 +6,19 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, cast
 
-from nd4py._core.arrays.lib import NDArray, as_operand, is_scalar
+from nd4py._core.arrays.lib import NDArray, as_operand, is_scalar, same_bits
 from nd4py._core.errors import DataTypeError, GraphError
 from nd4py._core.plans.lib import exact_signature, flatten, guards_hold, unflatten
+from nd4py.ops._dimensions import is_traced
 from nd4py.ops._shapes import astype
 from nd4py.samediff._assignments import apply_changes, watch_containers
-from nd4py.samediff._compiled_calls import RESULT, CompiledCall, is_generator
+from nd4py.samediff._compiled_calls import (
+    RESULT,
+    CompiledCall,
+    is_converted,
+    is_generator,
+    refuse_converted,
+)
 from nd4py.samediff._graph import PYTHON_SCALARS, SDVariable, is_weak
 from nd4py.samediff._inspection import ExecutionPlan
 from nd4py.samediff._plan_cache import PlanCache
@@ -36,15 +43,18 @@ class Compiled(Protocol):
 def _inline(fun: Callable[..., Any], arguments: Any) -> Any:
     """Give the ops of `fun` to the outer trace, and results of the kind that a plan would."""
     leaves, structure = flatten(arguments)
-    own = unflatten(
-        structure,
-        [
-            x if type(x) in PYTHON_SCALARS or is_generator(x) else as_operand(x, _ARGUMENT)
-            for x in leaves
-        ],
-    )
+    operands: list[Any] = [
+        x if type(x) in PYTHON_SCALARS or is_generator(x) else as_operand(x, _ARGUMENT)
+        for x in leaves
+    ]
+    copies = [
+        (x, x.copy()) for leaf, x in zip(leaves, operands, strict=True) if is_converted(leaf, x)
+    ]
+    own = unflatten(structure, operands)
     find_changes = watch_containers(own)
     results, result_structure = flatten(fun(*own[0], **own[1]))
+    if any(is_traced(x) or not same_bits(x, before) for x, before in copies):
+        raise refuse_converted("inside another trace")
     if changes := find_changes():
         apply_changes(arguments, changes)
     return unflatten(

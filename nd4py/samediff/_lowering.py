@@ -152,10 +152,7 @@ class Lowering(Graph):
         key = (record, record.key_of(attrs), *map(id, inputs))
         if key not in self._known:
             # Holding the inputs keeps their ids from being reused.
-            self._known[key] = (
-                self._primitive(record, inputs, attrs),
-                inputs,
-            )
+            self._known[key] = self._primitive(record, inputs, attrs), inputs
         return self._known[key][0]
 
     def _add_weak(self, record: Record, inputs: list[SDVariable], attrs: Attrs) -> SDVariable:

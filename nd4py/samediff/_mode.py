@@ -6,6 +6,8 @@ methods with the mode off, so the code in here works on arrays and on graphs' va
 
 from __future__ import annotations
 
+import gc
+import weakref
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,7 @@ from nd4py._core.arrays.lib import (
     encoded_key,
     get_holder,
     get_level,
+    has_foreign_alias,
     is_constant,
     is_scalar,
     mark_private,
@@ -57,6 +60,7 @@ class TraceMode(DispatchMode):
         self.storages: dict[Hashable, Storage] = {}
         self.shared: list[Storage] = []  # those whose memory another array may have too
         self.written: dict[int, Storage] = {}  # among those
+        self.exports: list[weakref.ref[NDArray]] = []  # each lives while another library holds it
 
     # From arrays and tracers to values
 
@@ -111,6 +115,10 @@ class TraceMode(DispatchMode):
         """Hear that an array was made over foreign memory."""
         if self.captures:
             self.captures.note_import(x)
+
+    def note_export(self, x: NDArray) -> None:
+        """Hear that another library was given a view, which nothing else refers to."""
+        self.exports = [*(ref for ref in self.exports if ref() is not None), weakref.ref(x)]
 
     def note_layout_use(self) -> None:
         """Hear that the trace holds only for arguments with these strides, flags and overlaps."""
@@ -275,10 +283,26 @@ class TraceMode(DispatchMode):
     def check_write(self, storage: Storage) -> None:
         """Tell each scope that is younger than a storage of a write to it. A scope may refuse."""
         self.note_layout_use()
+        if self._is_exposed(storage):
+            gc.collect()  # only garbage may refer to the other array
+            if self._is_exposed(storage):
+                raise GraphError(
+                    f"{self.scopes[-1].name}: NumPy cannot see a traced write, got one to memory that an array of "
+                    "NumPy or another library still shares; give one of the two a copy, or delete that array first"
+                )
         for scope in reversed(self.scopes):
             if scope.level <= storage.level:
                 break
             scope.note_write(storage)
+
+    def _is_exposed(self, storage: Storage) -> bool:
+        """Return whether the function has shared a storage's memory with an array that would go stale."""
+        array = storage.array
+        if array is None:
+            return False
+        if storage.level >= self.scopes[0].level and has_foreign_alias(array):
+            return True
+        return any((x := ref()) is not None and may_share_memory(x, array) for ref in self.exports)
 
     def commit(self, storage: Storage, value: Any) -> None:
         """Give a storage a new value, and pass that on to other arrays over the same memory."""

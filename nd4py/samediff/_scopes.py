@@ -95,7 +95,8 @@ class Scope:
         finally:
             mode.scopes.pop()
             mode.write_level = self._write_level
-            mode.watches_foreign &= bool(mode.scopes)
+            if not mode.scopes:
+                mode.watches_foreign, mode.exports = False, []
             set_mode(self._outer_mode)
 
     def note_write(self, storage: Storage) -> None:

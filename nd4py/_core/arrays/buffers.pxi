@@ -16,7 +16,7 @@ cdef tuple FORMATS = (
 cdef int export_buffer(NDArray array, Py_buffer* buffer, int flags) except -1:
     if flags & PyBUF_WRITABLE and array.state & SCALAR:
         raise BufferError("a writable buffer was asked for, but a scalar never changes")
-    array = export(array, "a buffer")
+    array = export_held(array, "a buffer")
     cdef Tensor* x = &array.tensor
     cdef bint needs_c = flags & PyBUF_STRIDES != PyBUF_STRIDES or flags & PyBUF_C_CONTIGUOUS == PyBUF_C_CONTIGUOUS
     if x.dtype == BFLOAT16:

@@ -105,7 +105,7 @@ cdef object export_dlpack(NDArray array, object stream, object max_version, obje
     if max_version is not None and not (isinstance(max_version, tuple) and len(max_version) == 2):
         raise TypeError(f"__dlpack__: max_version must be None or (major, minor), got {max_version!r}")
     cdef bint versioned = max_version is not None and max_version[0] >= 1
-    array = export(array, "__dlpack__")
+    array = export_held(array, "__dlpack__")
     cdef bint unprotected = array.read_only and not versioned
     if unprotected and forbids_copy(copy):
         raise BufferError("__dlpack__: copy is False, but DLPack before 1.0 cannot mark an array as read-only")

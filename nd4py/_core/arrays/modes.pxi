@@ -12,6 +12,7 @@ cdef extern from *:
     static _Thread_local PyObject *nd_thread_mode;
     """
     PyObject* thread_mode "nd_thread_mode"
+    Py_ssize_t Py_REFCNT(object x)
 
 cdef Size watchers = 0  # threads that have a mode, and arrays that escaped from a trace
 cdef Size last_level = 0
@@ -28,7 +29,7 @@ def next_level() -> int:
 cdef class DispatchMode:
     """It is asked about storage that is marked, is older than its levels or, if it wishes, is foreign.
 
-    samediff/_scopes.py has its methods. The mode is off while one of them runs.
+    samediff/_mode.py has its methods. The mode is off while one of them runs.
     """
 
     cdef public Size read_level, write_level
@@ -114,6 +115,15 @@ cdef NDArray export(NDArray x, str what):
     return x
 
 
+cdef NDArray export_held(NDArray x, str what):
+    """As `export`, for code that keeps the result alive for as long as it uses the memory."""
+    x = export(x, what)
+    if has_mode():
+        x = view_of(x, &x.tensor)
+        call_mode("note_export", (x,))
+    return x
+
+
 cdef inline void note_write(NDArray x) noexcept:
     x = holder_of(x)
     x.version += 1
@@ -138,6 +148,19 @@ def get_version(NDArray x not None):
     """A number that each write to the memory of x changes, or None if other code can write to it."""
     cdef NDArray holder = holder_of(x)
     return None if holder.state & EXPORTED or holder.owner is not None else holder.version
+
+
+def has_foreign_alias(NDArray x not None) -> bool:
+    """Whether x has another library's memory, and something else may refer to that library's array."""
+    source = holder_of(x).owner
+    if type(source) is not memoryview:
+        return source is not None  # DLPack does not tell
+    while True:
+        source = source.obj if type(source) is memoryview else getattr(source, "base", None)
+        if source is None:
+            return False
+        if Py_REFCNT(source) > 2:  # the link before it, and this function
+            return True
 
 
 def is_scalar(NDArray x not None) -> bool:
