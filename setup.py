@@ -71,7 +71,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
     generate(CORE, GENERATED)
     extensions = [extension(f"simd/{name}", flags) for name, flags in INSTRUCTION_SETS.items()]
     extensions += [extension(f"{name}/lib", []) for name in ("kernels", "runtime")]
-    extensions += [extension(f"{name}/lib", ["-O2"]) for name in ("arrays", "plans", "embedding")]
+    extensions += [extension(f"{name}/lib", ["-O2"]) for name in ("arrays", "plans", "capi")]
     setup(
         ext_modules=cythonize(
             extensions,

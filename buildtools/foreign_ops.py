@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import onnx
 
-from nd4py.formats._onnx import model as onnx_model
-from nd4py.formats._onnx.scopes import is_function
-from nd4py.formats._tensorflow import model as tensorflow_model
+from nd4py._io.onnx import model as onnx_model
+from nd4py._io.onnx.scopes import is_function
+from nd4py._io.tensorflow import model as tensorflow_model
 
 MARK = "<!-- `make generate` writes all that follows. -->"
 
@@ -28,9 +28,9 @@ def _table(names: Iterable[str]) -> list[str]:
 def with_foreign_ops(page: str) -> str:
     """Return the page with current tables after its mark."""
     schemas = {schema.name: schema for schema in onnx.defs.get_all_schemas() if not schema.domain}
-    converted = vars(onnx_model)["TABLE"].built_in()
+    converted = vars(onnx_model)["REGISTRY"].list_built_in()
     known = {name for name, schema in schemas.items() if name in converted or is_function(schema)}
-    tensorflow = {*vars(tensorflow_model)["TABLE"].built_in(), *tensorflow_model.STRUCTURAL}
+    tensorflow = {*vars(tensorflow_model)["REGISTRY"].list_built_in(), *tensorflow_model.STRUCTURAL}
     lines = [
         f"{page.partition(MARK)[0]}{MARK}",
         "",

@@ -31,19 +31,19 @@ TWO_PASS_LOOP = """
 cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
     cdef {type} saved[256]
     cdef {type} limit = {limit}(<{type}>0)
-    cdef {flags} room
+    cdef {flags} margin
     cdef const {type}* x
     cdef {type}* y
     cdef Size i, count, start = 0
     while start < n:
-        count, room = min(n - start, 256), 0
+        count, margin = min(n - start, 256), 0
         x, y = <const {type}*>a + start, <{type}*>out + start
         if out == a:
             x = <const {type}*>memcpy(saved, x, count * sizeof({type}))
         for i in range(count):
-            room |= <{flags}>headroom[{type}](x[i], limit)
+            margin |= <{flags}>headroom[{type}](x[i], limit)
             y[i] = {call}(x[i])
-        for i in range(count if room < 0 else 0):
+        for i in range(count if margin < 0 else 0):
             if magnitude[{type}](x[i]) > limit:
                 y[i] = <{type}>math.{name}(x[i])
         start += count
@@ -67,13 +67,13 @@ cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c)
         start = end
 """
 
-# A function with a shortcut, which does a block with the same bits, or else says so and keeps its inputs.
-SHORTCUT_LOOP = """
+# A function with a fast path, which does a block with the same bits, or else says so and keeps its inputs.
+FAST_PATH_LOOP = """
 cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
     cdef Size i, end, start = 0
     while start < n:
         end = min(n, start + BLOCK)
-        if not shortcut_{symbol}[{type}](end - start, <{type}*>out + start, <{type}*>a + start, <{type}*>b + start):
+        if not fast_path_{symbol}[{type}](end - start, <{type}*>out + start, <{type}*>a + start, <{type}*>b + start):
             for i in range(start, end):
                 (<{type}*>out)[i] = {expression}
         start = end
@@ -245,9 +245,9 @@ def function_loops(source: str, fused: dict[str, list[str]]) -> Iterator[str]:
                     call=call,
                     name=match["name"],
                 )
-            elif "shortcut" in match["notes"]:
+            elif "fast path" in match["notes"]:
                 symbol, expression = match["symbol"][3:], f"{call}({arguments})"
-                yield SHORTCUT_LOOP.format(
+                yield FAST_PATH_LOOP.format(
                     loop=loop, type=member, symbol=symbol, expression=expression
                 )
             else:
@@ -326,7 +326,7 @@ def generate(core: Path, destination: Path) -> None:
     destination.mkdir(parents=True, exist_ok=True)
     kernel_extras = searches("search_complex", fused["complexes"])
     for package, extras in (("simd", simd_extras(fused)), ("kernels", kernel_extras)):
-        source = "\n".join(path.read_text() for path in sorted((core / package).glob("*.pxi")))
+        source = "\n".join(path.read_text() for path in sorted((core / package).rglob("*.pxi")))
         text = "\n".join([*function_loops(source, fused), *extras])
         path = destination / f"generated_{package}.pxi"
         if not path.exists() or path.read_text() != text:

@@ -10,9 +10,9 @@ from typing import Any
 
 import nd4py as nd
 from buildtools.namespaces import NAMESPACES, plain_signature, shown_name
-from nd4py.ops._classes import constructor_parameters
-from nd4py.ops._layouts import layout_of
-from nd4py.ops._record import RECORDS, Record
+from nd4py._nd4j.arg_mapping import get_arg_mapping
+from nd4py._nd4j.constructors import list_constructor_parameters
+from nd4py._prims.opdef import OP_REGISTRY, OpDef
 
 INTRODUCTION = """\
 # Op reference
@@ -30,21 +30,21 @@ FUNCTIONS_INTRODUCTION = """\
 """
 
 
-def function_name(record: Record) -> str | None:
+def function_name(opdef: OpDef) -> str | None:
     """Return the public name of a record's function, if it has one."""
     for module in NAMESPACES:
-        function = getattr(module, record.public.__name__, None)
-        if function and inspect.unwrap(function) is inspect.unwrap(record.public):
-            return f"{shown_name(module)}.{record.public.__name__}"
+        function = getattr(module, opdef.public.__name__, None)
+        if function and inspect.unwrap(function) is inspect.unwrap(opdef.public):
+            return f"{shown_name(module)}.{opdef.public.__name__}"
     return None
 
 
-def builder_form(record: Record) -> str:
+def builder_form(opdef: OpDef) -> str:
     """Return the inputs and the argument lists."""
-    layout = layout_of(record.op_name)
-    inputs = [p for p in constructor_parameters(record) if p.is_input]
+    layout = get_arg_mapping(opdef.op_name)
+    inputs = [p for p in list_constructor_parameters(opdef) if p.is_input]
     lists = {"inputs": [p.name + "..." * (p.kind != "input") for p in inputs]}
-    for setting in layout.settings:
+    for setting in layout.attributes:
         text = setting.name + "..." * (setting.kind == "ints")
         if setting.choices:
             choices = (getattr(choice, "name", choice) for choice in setting.choices)
@@ -53,19 +53,19 @@ def builder_form(record: Record) -> str:
     return "; ".join(f"{name}: {', '.join(items)}" for name, items in lists.items())
 
 
-def entry(record: Record) -> Iterator[str]:
+def entry(opdef: OpDef) -> Iterator[str]:
     """Yield the lines about one op."""
-    text, marker, example = (inspect.getdoc(record.public) or "").partition(">>>")
-    yield from (f"### {record.op_name}", "", text.strip(), "")
-    if name := function_name(record):
-        yield f"- Function: `{name}{plain_signature(record.public)}`"
-    if record.nd4j.class_name:
-        kind = getattr(nd.ops, record.nd4j.class_name)
+    text, marker, example = (inspect.getdoc(opdef.public) or "").partition(">>>")
+    yield from (f"### {opdef.op_name}", "", text.strip(), "")
+    if name := function_name(opdef):
+        yield f"- Function: `{name}{plain_signature(opdef.public)}`"
+    if opdef.nd4j.class_name:
+        kind = getattr(nd.ops, opdef.nd4j.class_name)
         yield f"- Class: `nd.ops.{kind.__name__}{plain_signature(kind)}`"
-    yield f"- Builder: {builder_form(record)}"
-    if record.no_grad:
-        yield f"- No gradient: {record.no_grad}"
-    for system, foreign in (("TensorFlow", record.tf), ("ONNX", record.onnx)):
+    yield f"- Builder: {builder_form(opdef)}"
+    if opdef.no_grad:
+        yield f"- No gradient: {opdef.no_grad}"
+    for system, foreign in (("TensorFlow", opdef.tf), ("ONNX", opdef.onnx)):
         if foreign:
             yield f"- {system}: {', '.join(foreign.names)}"
     if example:
@@ -75,10 +75,10 @@ def entry(record: Record) -> Iterator[str]:
 
 def op_reference() -> str:
     """Return the page."""
-    records = [record for _, record in sorted(RECORDS.items()) if not record.internal]
-    index = ", ".join(f"[{record.op_name}](#{record.op_name})" for record in records)
+    opdefs = [opdef for _, opdef in sorted(OP_REGISTRY.items()) if not opdef.internal]
+    index = ", ".join(f"[{opdef.op_name}](#{opdef.op_name})" for opdef in opdefs)
     lines = [INTRODUCTION, index, "", "## Ops", ""]
-    return "\n".join([*lines, *(line for record in records for line in entry(record))])
+    return "\n".join([*lines, *(line for opdef in opdefs for line in entry(opdef))])
 
 
 def _line(name: str, function: Any) -> str:

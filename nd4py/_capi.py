@@ -11,12 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import REQUIRED
+from nd4py._core.capi import lib
 from nd4py._core.dtypes import DataType
-from nd4py._core.embedding import lib
 from nd4py._core.errors import UnsupportedOpError
-from nd4py.ops._record import RECORDS, Record, function_of
-from nd4py.ops._user_ops import is_users_op
-from nd4py.samediff._standalone import function_plans, graph_plans
+from nd4py._interop.aot import make_function_compiler, make_graph_compiler
+from nd4py._nd4j.custom_ops import is_users_op
+from nd4py._prims.opdef import OP_REGISTRY, OpDef, make_function
 
 nd = sys.modules["nd4py"]
 
@@ -39,7 +39,7 @@ def __getattr__(name: str) -> type:
     return object
 
 
-def _public_function(name: str) -> Callable[..., Any] | None:
+def _find_public_function(name: str) -> Callable[..., Any] | None:
     try:
         found = None if re.search(r"(^|\.)_", name) else operator.attrgetter(name)(nd)
     except AttributeError:
@@ -47,12 +47,12 @@ def _public_function(name: str) -> Callable[..., Any] | None:
     return found if callable(found) and not isinstance(found, type | DataType) else None
 
 
-def _attrs(record: Record, settings: Mapping[str, Any]) -> tuple[Any, ...] | None:
+def _bind_attrs(opdef: OpDef, settings: Mapping[str, Any]) -> tuple[Any, ...] | None:
     """Return a primitive's settings, or None if these are not exactly its own."""
-    values = {p.name: p.default for p in record.settings} | dict(settings)
-    if len(values) > len(record.settings) or any(value is REQUIRED for value in values.values()):
+    values = {p.name: p.default for p in opdef.attributes} | dict(settings)
+    if len(values) > len(opdef.attributes) or any(value is REQUIRED for value in values.values()):
         return None
-    return record.normalise(tuple(values.values()))
+    return opdef.normalise(tuple(values.values()))
 
 
 def _find_op(name: str, settings: Mapping[str, Any] | None) -> tuple[str, Any]:
@@ -61,23 +61,23 @@ def _find_op(name: str, settings: Mapping[str, Any] | None) -> tuple[str, Any]:
     # A user's op comes first, so that a function which a later release adds cannot take its place.
     settings, function = (
         dict(settings or {}),
-        None if is_users_op(name) else _public_function(name),
+        None if is_users_op(name) else _find_public_function(name),
     )
-    record = RECORDS.get(name) if function is None else getattr(function, "_record", None)
-    if record is not None and record.kernel is not None and not record.internal:
-        attrs = _attrs(record, settings)
+    opdef = OP_REGISTRY.get(name) if function is None else getattr(function, "_opdef", None)
+    if opdef is not None and opdef.kernel is not None and not opdef.internal:
+        attrs = _bind_attrs(opdef, settings)
         if attrs is not None:
-            return name, (record, attrs)
-    if function is None and record is not None and not record.internal:
-        function = function_of(record)
+            return name, (opdef, attrs)
+    if function is None and opdef is not None and not opdef.internal:
+        function = make_function(opdef)
     if function is None:
         raise UnsupportedOpError(
             f"find_op: name must be a function's, such as 'add' or 'linalg.solve', or a registered op's, got {name!r}"
         )
-    return name, function_plans(_with_settings(name, function, settings))
+    return name, make_function_compiler(_bind_settings(name, function, settings))
 
 
-def _with_settings(
+def _bind_settings(
     name: str, function: Callable[..., Any], settings: dict[str, Any]
 ) -> Callable[..., Any]:
     signature = inspect.signature(function)
@@ -100,11 +100,11 @@ def _compile_function(function: Callable[..., Any]) -> tuple[str, Any]:
     if not callable(function):
         raise TypeError(f"compile_function: needs a function, got {type(function).__name__}")
     name = getattr(function, "__name__", "a compiled function")
-    return name, function_plans(function)
+    return name, make_function_compiler(function)
 
 
 def _compile_graph(graph: Any, inputs: Sequence[str], outputs: Sequence[str]) -> tuple[str, Any]:
-    return "a compiled graph", graph_plans(graph, inputs, outputs)
+    return "a compiled graph", make_graph_compiler(graph, inputs, outputs)
 
 
 lib.install(_find_op, _compile_function, _compile_graph)

@@ -14,21 +14,19 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.cpu import get_num_threads, set_num_threads
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
-from nd4py._importing import import_onnx, import_tensorflow
-from nd4py._model import SameDiff
-from nd4py.formats import load
-from nd4py.formats._files import replacing
-from nd4py.formats._foreign.importing import agreed_shape
-from nd4py.formats._foreign.sources import UNEXPORTED
-from nd4py.formats._npy import write_array
-from nd4py.formats._npz import write_archive
-from nd4py.ops._creation import ones
-from nd4py.ops._record import shown_shape
+from nd4py._graph.builder import resolve_name
+from nd4py._graph.summary import format_table
+from nd4py._io.arrays import load
+from nd4py._io.files import open_replacement
+from nd4py._io.importer.driver import merge_shape
+from nd4py._io.importer.source import UNEXPORTED
+from nd4py._io.npy import write_array
+from nd4py._io.npz import write_archive
+from nd4py._prims.creation import ones
+from nd4py._prims.opdef import get_public_shape
+from nd4py._samediff.importing import import_onnx, import_tensorflow
+from nd4py._samediff.samediff import SameDiff
 from nd4py.random import default_rng
-from nd4py.samediff._building import own_name
-from nd4py.samediff._listing import table
-
-__all__ = ["main"]
 
 _READERS: dict[str, Any] = {
     **dict.fromkeys((".onnx", *UNEXPORTED), import_onnx),
@@ -37,15 +35,15 @@ _READERS: dict[str, Any] = {
 }
 
 
-def _named(text: str) -> tuple[str, str]:
+def _parse_named(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"must be NAME=VALUE, got {text!r}")
     return name, value
 
 
-def _named_shape(text: str) -> tuple[str, tuple[int | None, ...]]:
-    name, value = _named(text)
+def _parse_named_shape(text: str) -> tuple[str, tuple[int | None, ...]]:
+    name, value = _parse_named(text)
     sizes = value.strip("()[] ").replace("x", ",").replace(",", " ").split()
     if not all(size.isdecimal() or size in ("?", "-1", "None") for size in sizes):
         raise argparse.ArgumentTypeError(
@@ -60,7 +58,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _ending_in(*endings: str) -> Callable[[str], str]:
+def _require_suffix(*endings: str) -> Callable[[str], str]:
     def path(text: str) -> str:
         if not text.lower().endswith(endings):
             raise argparse.ArgumentTypeError(f"must end in {' or '.join(endings)}, got {text!r}")
@@ -75,13 +73,13 @@ def _import(reader: Any, options: Any, shapes: dict[str, Any]) -> SameDiff:
         graph: SameDiff = reader(options.model, input_shapes=shapes)
     except UnsupportedOpError as error:
         graph = vars(error).get("_graph", SameDiff())
-        names = [own_name(name, graph._variables) for name in options.outputs or ()]
+        names = [resolve_name(name, graph._variables) for name in options.outputs or ()]
         if not names or not all(map(graph.has_variable, names)):
             raise
     return graph
 
 
-def _reader_of(path: str) -> Any:
+def _get_reader(path: str) -> Any:
     """Return an importer, or None for an .ndg file. Without a known ending, the first bytes decide."""
     reader = (
         import_tensorflow
@@ -114,9 +112,9 @@ def _read_feeds(pairs: Sequence[tuple[str, str]]) -> dict[str, NDArray]:
     return feeds
 
 
-def _model_for(options: Any, feeds: dict[str, NDArray]) -> SameDiff:
+def _load_model(options: Any, feeds: dict[str, NDArray]) -> SameDiff:
     """The feeds' shapes serve only where the model's own do not, so that a wrong feed is named as such."""
-    reader, shapes = _reader_of(options.model), dict(options.shape)
+    reader, shapes = _get_reader(options.model), dict(options.shape)
     if reader is None:
         if shapes and options.action is not _bench:
             raise GraphError(
@@ -132,17 +130,17 @@ def _model_for(options: Any, feeds: dict[str, NDArray]) -> SameDiff:
 
 
 def _print_table(title: str, rows: Sequence[Sequence[Any]]) -> None:
-    print(title, *(f"  {line}" for line in table(rows)), sep="\n")
+    print(title, *(f"  {line}" for line in format_table(rows)), sep="\n")
 
 
-def _counted(things: Sequence[Any], noun: str) -> str:
+def _format_count(things: Sequence[Any], noun: str) -> str:
     return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
 
 
 def _inspect(options: Any) -> int:
     reasons: dict[str, list[str]] = {}
     try:
-        graph = _model_for(options, {})
+        graph = _load_model(options, {})
         outputs = graph.outputs()
     except UnsupportedOpError as error:
         if not hasattr(error, "_graph"):
@@ -154,7 +152,7 @@ def _inspect(options: Any) -> int:
         return (
             (name, "needs what is unsupported", "")
             if x is None
-            else (name, x.dtype, shown_shape(x))
+            else (name, x.dtype, get_public_shape(x))
         )
 
     for title, names in (("Inputs", graph.inputs()), ("Outputs", outputs)):
@@ -168,11 +166,11 @@ def _inspect(options: Any) -> int:
         x for x in stored if x is not None and x.ndim and x.dtype.is_fp_type and all(x.strides)
     ]
     count, size = sum(x.size for x in weights), sum(x.nbytes for x in weights)
-    print(f"Parameters\n  {count:,} in {_counted(weights, 'array')}, {size / 1e6:.1f} MB")
+    print(f"Parameters\n  {count:,} in {_format_count(weights, 'array')}, {size / 1e6:.1f} MB")
     counts = graph._foreign_ops or collections.Counter(op.op_name() for op in graph.ops())
     _print_table("Ops", counts.most_common())
     rows = [
-        (reason, f"{_counted(nodes, 'node')}, such as {nodes[0]!r}")
+        (reason, f"{_format_count(nodes, 'node')}, such as {nodes[0]!r}")
         for reason, nodes in reasons.items()
     ]
     _print_table("Unsupported", rows or [("none", "")])
@@ -181,7 +179,7 @@ def _inspect(options: Any) -> int:
 
 def _run(options: Any) -> int:
     feeds = _read_feeds(options.feeds)
-    graph = _model_for(options, feeds)
+    graph = _load_model(options, feeds)
     results = graph.output(feeds, options.outputs or graph.outputs())
     if options.out is None:
         for name, array in results.items():
@@ -192,7 +190,7 @@ def _run(options: Any) -> int:
         raise FormatError(
             f"an .npy file holds one output, got {list(results)}; choose one with --output, or write an .npz file"
         )
-    with replacing(options.out) as stream:
+    with open_replacement(options.out) as stream:
         if is_single:
             write_array(stream, *results.values())
         else:
@@ -202,7 +200,7 @@ def _run(options: Any) -> int:
 
 
 def _convert(options: Any) -> int:
-    graph = _model_for(options, {})
+    graph = _load_model(options, {})
     graph.set_outputs(options.outputs or graph.outputs())
     (graph.save if options.out.lower().endswith(".ndg") else graph.to_onnx)(options.out)
     print(f"Wrote {options.out}")
@@ -211,13 +209,13 @@ def _convert(options: Any) -> int:
 
 def _bench(options: Any) -> int:
     feeds, shapes, rng = _read_feeds(options.feeds), dict(options.shape), default_rng(0)
-    graph = _model_for(options, feeds)
-    shapes = {own_name(name, graph.inputs()): shape for name, shape in shapes.items()}
-    fed = {own_name(name, graph.inputs()) for name in feeds}
+    graph = _load_model(options, feeds)
+    shapes = {resolve_name(name, graph.inputs()): shape for name, shape in shapes.items()}
+    fed = {resolve_name(name, graph.inputs()) for name in feeds}
     if unknown := shapes.keys() - set(graph.inputs()):
         raise GraphError(f"--shape may name the inputs {graph.inputs()}, got {sorted(unknown)}")
     for x in map(graph.get_variable, graph.inputs()):
-        sizes = agreed_shape(x.name, shapes.get(x.name, shown_shape(x)), shown_shape(x))
+        sizes = merge_shape(x.name, shapes.get(x.name, get_public_shape(x)), get_public_shape(x))
         if x.name in fed:
             continue
         shape = [1 if size is None else size for size in sizes]
@@ -240,7 +238,7 @@ def _bench(options: Any) -> int:
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
+def _build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="nd4py", description="Work with ONNX, frozen TensorFlow and .ndg models."
     )
@@ -257,7 +255,7 @@ def _parser() -> argparse.ArgumentParser:
         own.add_argument("model", metavar=model, help="an .onnx, .pb, .pbtxt or .ndg file")
         own.add_argument(
             "--shape",
-            type=_named_shape,
+            type=_parse_named_shape,
             action="append",
             default=[],
             metavar="NAME=1,3,?",
@@ -273,7 +271,11 @@ def _parser() -> argparse.ArgumentParser:
             )
         if action in (_run, _bench):
             own.add_argument(
-                "feeds", type=_named, nargs="*", metavar="NAME=FILE.npy", help="an input's values"
+                "feeds",
+                type=_parse_named,
+                nargs="*",
+                metavar="NAME=FILE.npy",
+                help="an input's values",
             )
             own.add_argument("--threads", type=_count, help="how many threads to use")
         return own
@@ -282,12 +284,12 @@ def _parser() -> argparse.ArgumentParser:
     command("run", _run, "compute the outputs").add_argument(
         "-o",
         "--out",
-        type=_ending_in(".npz", ".npy"),
+        type=_require_suffix(".npz", ".npy"),
         metavar="OUT.npz",
         help="an .npz file, or .npy for one output; else they are printed",
     )
     command("convert", _convert, "write a model in another format", "IN").add_argument(
-        "out", type=_ending_in(".ndg", ".onnx"), metavar="OUT", help="an .ndg or .onnx file"
+        "out", type=_require_suffix(".ndg", ".onnx"), metavar="OUT", help="an .ndg or .onnx file"
     )
     bench = command(
         "bench", _bench, "time a model; other inputs are noise or ones, and open sizes are 1"
@@ -299,7 +301,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 0, 1 for a model or data that fails, or 2 for wrong usage."""
-    parser = _parser()
+    parser = _build_parser()
     options, rest = parser.parse_known_args(arguments)
     if rest and (
         not hasattr(options, "feeds")
@@ -307,7 +309,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     ):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:  # argparse leaves those that follow an option
-        options.feeds += map(_named, rest)
+        options.feeds += map(_parse_named, rest)
     names = [name for name, _ in getattr(options, "feeds", ())]
     if repeated := [name for name in names if names.count(name) > 1]:
         parser.error(f"each input needs one file, got {repeated[0]!r} twice")

@@ -5,7 +5,7 @@ The result has the predictions' float type.
 """
 
 from nd4py._core.publishing import publish as _publish
-from nd4py.ops._losses import (
+from nd4py._ops.losses.api import (
     absolute_difference,
     cosine_distance,
     hinge,

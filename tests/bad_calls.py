@@ -16,7 +16,7 @@ from support import ALL, LAYOUTS, laid_out
 
 import nd4py as nd
 from buildtools import namespaces  # noqa: F401 (registers every op)
-from nd4py.ops._record import as_tuple, function_of
+from nd4py._prims.opdef import as_tuple, make_function
 
 OURS = (nd.AxisError, nd.DataTypeError, nd.GraphError, nd.ShapeError, nd.UnsupportedOpError)
 OURS += (nd.linalg.LinAlgError,)
@@ -77,13 +77,15 @@ class Trial:
         self.case = case = CASES[seed % len(CASES)]
         self.is_op = not isinstance(case, FunctionCase)
         values = case.values(rng.choice(case.dtypes))
-        self.settings = case.record.keywords(case.attrs) if self.is_op else dict(case.call.settings)
+        self.attributes = (
+            case.opdef.keywords(case.attrs) if self.is_op else dict(case.call.attributes)
+        )
         if not self.is_op and case.row.through is operator.call and rng.random() < 0.5:
-            self.settings = defaults_of(case.name, len(case.call.inputs)) | self.settings
+            self.attributes = defaults_of(case.name, len(case.call.inputs)) | self.attributes
         for _ in range(rng.choice([1, 1, 2, 3])):
-            if self.settings and (not values or rng.random() < 0.45):
-                name = rng.choice(list(self.settings))
-                self.settings[name] = spoiled_setting(self.settings[name], rng)
+            if self.attributes and (not values or rng.random() < 0.45):
+                name = rng.choice(list(self.attributes))
+                self.attributes[name] = spoiled_setting(self.attributes[name], rng)
             elif values:
                 place = rng.randrange(len(values))
                 with np.errstate(all="ignore"):
@@ -92,19 +94,19 @@ class Trial:
             laid_out(x, rng.choice(LAYOUTS) if x.size and x.ndim < 9 else "c") for x in values
         ]
         ways = ["plain", "jit", "graph", "grad"] + ["out", "out"] * self.is_op
-        ways += ["builder", "builder"] * (self.is_op and not case.record.internal)
+        ways += ["builder", "builder"] * (self.is_op and not case.opdef.internal)
         self.way = rng.choice(ways + ["plain"] * 8)
 
     def __str__(self):
-        return f"{self.case.name}/{self.way} {self.inputs} {self.settings}"
+        return f"{self.case.name}/{self.way} {self.inputs} {self.attributes}"
 
     def call(self, *inputs, **more):
         if not self.is_op:
             function = operator.attrgetter(self.case.name)(nd)
-            result = self.case.row.through(function, *self.case.group(inputs), **self.settings)
+            result = self.case.row.through(function, *self.case.group(inputs), **self.attributes)
             return tuple(result) if isinstance(result, tuple | list) else (result,)
         return as_tuple(
-            function_of(self.case.record)(*self.case.group(inputs), **self.settings, **more)
+            make_function(self.case.opdef)(*self.case.group(inputs), **self.attributes, **more)
         )
 
     def plain(self):
@@ -149,7 +151,7 @@ class Trial:
         rng = self.rng
         builder = nd.DynamicCustomOp.builder(self.case.name)
         builder.add_inputs(*(self.inputs * 2)[: len(self.inputs) + rng.choice([0, 0, 0, 0, -1, 1])])
-        given = [x for v in self.settings.values() for x in (v if isinstance(v, tuple) else [v])]
+        given = [x for v in self.attributes.values() for x in (v if isinstance(v, tuple) else [v])]
         for kind, add, pool in (
             (int, builder.add_integer_arguments, INTEGERS),
             (float, builder.add_floating_point_arguments, FLOATS),
@@ -192,7 +194,7 @@ def trial(seed):
     if isinstance(got, type):
         return got.__name__
     unset = ("empty", "template", "extent", "dropout", "random")  # their values may be any
-    if not want or t.settings.get("dropout") or any(word in t.case.name for word in unset):
+    if not want or t.attributes.get("dropout") or any(word in t.case.name for word in unset):
         return "result"
     if "adaptive" in t.case.name and (abs(t.inputs[0]) > 1e9).any():
         return "result"  # the order of the axes depends on which sizes are known, and huge terms cancel

@@ -22,10 +22,10 @@ from google.protobuf import text_format
 from test_format_1 import STORED, define_double
 
 import nd4py as nd
-from nd4py.formats._onnx import model as onnx_importer
-from nd4py.formats._tensorflow import model as tensorflow_importer
-from nd4py.formats._tensorflow.messages import new_message
-from nd4py.ops._record import RECORDS
+from nd4py._io.onnx import model as onnx_importer
+from nd4py._io.tensorflow import model as tensorflow_importer
+from nd4py._io.tensorflow.proto import make_message
+from nd4py._prims.opdef import OP_REGISTRY
 
 REFUSALS = (nd.FormatError, nd.UnsupportedOpError, nd.GraphError, MemoryError)
 ODD_JSON = [None, True, "", "x", [], {}, [[]], [0] * 40, 0.5, "nan", *INTEGERS]
@@ -68,7 +68,7 @@ def any_tensorflow_node(rng):
     nodes = [graph_defs.fed("x", *shape)]
     nodes += [graph_defs.const(name, rng.choice(constants)) for name in "abc"]
     inputs = rng.choices("xxabc", k=rng.choice([1, 1, 2, 2, 2, 3, 3, 4, 5]))
-    op = rng.choice(sorted(tensorflow_importer.TABLE.built_in()))
+    op = rng.choice(sorted(onnx_importer.REGISTRY.list_built_in()))
     windows = {"padding": 's: "SAME"', "strides": "list { i: [1, 1, 1, 1] }"}
     windows |= {"ksize": "list { i: [1, 2, 2, 1] }"} if "Pool" in op else {}
     attributes = windows if "Pool" in op or "Conv" in op else {}
@@ -108,7 +108,7 @@ def spoiled_json(text, rng):
         if rng.random() < 0.1:
             del tree[key]
         elif key == "op":
-            tree[key] = rng.choice(list(RECORDS))
+            tree[key] = rng.choice(list(OP_REGISTRY))
         else:
             usual = INTEGERS if type(tree[key]) is int else ODD_JSON
             tree[key] = copy.deepcopy(rng.choice([*usual, rng.choice(ODD_JSON), other[other_key]]))
@@ -189,7 +189,10 @@ def damaged(seed):
         return kind, rng.choice([spoiled_bytes, spoiled_archive])(data, rng)
     if kind == "tensorflow":
         text = rng.choice(tensorflow_graphs()) if rng.random() < 0.4 else any_tensorflow_node(rng)
-        message, op_types = text_format.Parse(text, new_message("Graph")), tensorflow_importer.TABLE
+        message, op_types = (
+            text_format.Parse(text, make_message("Graph")),
+            tensorflow_importer.REGISTRY,
+        )
         if rng.random() < 0.3:
             return kind, rng.choice(
                 [message.SerializeToString(), spoiled_bytes(text.encode(), rng)]
@@ -201,10 +204,10 @@ def damaged(seed):
             return kind, spoil(data or (STORED / "format_1.ndg").read_bytes(), rng)
         text = rng.choice([onnx_texts.LOOP, onnx_texts.HEADS])
         message = onnx.load_from_string(data) if data else onnx_texts.model_of(text)
-        op_types = onnx_importer.TABLE
+        op_types = onnx_importer.REGISTRY
     if rng.random() < 0.2:
         return kind, spoiled_bytes(message.SerializeToString(), rng)
-    return kind, spoiled_message(message, rng, sorted(op_types.built_in()))
+    return kind, spoiled_message(message, rng, sorted(op_types.list_built_in()))
 
 
 class Endless(BaseException):

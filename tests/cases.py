@@ -1,6 +1,6 @@
 """Gathers the rows of the `cases_*.py` files. `test_ops.py` gives every row all its checks.
 
-A file's `ROWS` are ops, under their names in `RECORDS`. Its `FUNCTIONS` are the plain functions
+A file's `ROWS` are ops, under their names in `OP_REGISTRY`. Its `FUNCTIONS` are the plain functions
 over ops, under their names below `nd`, such as "flip" or "linalg.norm".
 """
 

@@ -44,8 +44,7 @@ def rough(oracle, *calls, **facts):
 
 
 def as_array(function, *inputs, **settings):
-    verdict = function(*inputs, **settings)
-    return nd.asarray(verdict) if isinstance(verdict, bool) else verdict
+    return nd.asarray(function(*inputs, **settings))
 
 
 # fmt: off

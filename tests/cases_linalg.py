@@ -53,7 +53,7 @@ def systems(shapes=SYSTEMS, make=matrix, **settings):
 
 def primitive(oracle, *calls):
     for call in calls:
-        call.settings["name"] = "linalg"
+        call.attributes["name"] = "linalg"
     return Row(
         lambda *inputs, name, **settings: oracle(*inputs, **settings),
         *calls,

@@ -6,7 +6,7 @@ from oracles import in_double
 from rows import NOTHING, TWO_AXES, Call, Row, X, cast, reduction
 from support import FLOATS, NUMBERS, REALS
 
-from nd4py.ops._quantiles import _PLACES
+from nd4py._ops.statistics.quantiles import _PLACES
 
 WEIGHTS = {"low": 1, "high": 3}
 RUNNING = Call(X(3, 5), axis=0), Call(X(2, 6), axis=-1), Call(X(0, 2), axis=0)

@@ -8,7 +8,7 @@ import pytest
 
 import nd4py as nd
 from buildtools import namespaces  # noqa: F401 (loads each namespace, and so registers every op)
-from nd4py.ops._record import RECORDS
+from nd4py._prims.opdef import OP_REGISTRY
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is imported
 pytest.register_assert_rewrite("support")
@@ -19,10 +19,10 @@ hypothesis.settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _forget_new_ops():
     """An op that a test registers would be missing from the rows and the reference."""
-    before = set(RECORDS)
+    before = set(OP_REGISTRY)
     yield
-    for name in set(RECORDS) - before:
-        del RECORDS[name]
+    for name in set(OP_REGISTRY) - before:
+        del OP_REGISTRY[name]
 
 
 @pytest.fixture

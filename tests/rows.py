@@ -7,7 +7,7 @@ import numpy as np
 from support import ALL, FLOATS, HALVES, INTEGERS, laid_out, random
 
 import nd4py as nd
-from nd4py.ops._record import RECORDS, as_tuple
+from nd4py._prims.opdef import OP_REGISTRY, as_tuple
 
 
 class X:
@@ -26,7 +26,7 @@ class Call:
     """
 
     def __init__(self, *inputs, smooth=True, needs_sizes=False, only=ALL, **settings):
-        self.inputs, self.settings = inputs, settings
+        self.inputs, self.attributes = inputs, settings
         self.smooth, self.needs_sizes, self.only = smooth, needs_sizes, only
 
 
@@ -88,19 +88,19 @@ class Case:
         return f"{self.name}-{self.row.calls.index(self.call)}"
 
     @property
-    def record(self):
-        return RECORDS[self.name]
+    def opdef(self):
+        return OP_REGISTRY[self.name]
 
     @property
     def attrs(self):
-        given = self.call.settings
-        return self.record.normalise(
-            tuple(given.get(p.name, p.default) for p in self.record.settings)
+        given = self.call.attributes
+        return self.opdef.normalise(
+            tuple(given.get(p.name, p.default) for p in self.opdef.attributes)
         )
 
     @property
     def smooth(self):
-        return self.call.smooth and not self.record.no_grad
+        return self.call.smooth and not self.opdef.no_grad
 
     def group(self, inputs):
         """Arrange flat inputs as the call has them."""
@@ -130,14 +130,14 @@ class Case:
         return [laid_out(x, layout) for x in self.values(dtype)]
 
     def run(self, *inputs, out=None):
-        return as_tuple(self.record.apply(inputs, self.attrs, out))
+        return as_tuple(self.opdef.apply(inputs, self.attrs, out))
 
     def expected(self, dtype):
         """The oracle's results. It sees 16-bit floats as float32, in which they are computed."""
         own, working = dtype.dtype, np.float32 if dtype in HALVES else dtype.dtype
         values = [x.astype(working) if x.dtype == own else x for x in self.values(dtype)]
         with np.errstate(all="ignore"):
-            results = as_tuple(self.row.oracle(*self.group(values), **self.call.settings))
+            results = as_tuple(self.row.oracle(*self.group(values), **self.call.attributes))
             return [x.astype(own) if x.dtype == working else x for x in map(np.asarray, results)]
 
 
@@ -150,5 +150,5 @@ class FunctionCase(Case):
 
     def run(self, *inputs):
         function = operator.attrgetter(self.name)(nd)
-        result = self.row.through(function, *self.group(inputs), **self.call.settings)
+        result = self.row.through(function, *self.group(inputs), **self.call.attributes)
         return tuple(result) if isinstance(result, tuple | list) else (result,)

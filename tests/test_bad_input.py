@@ -7,7 +7,7 @@ import pytest
 from support import assert_same
 
 import nd4py as nd
-from nd4py.ops._record import RECORDS, function_of
+from nd4py._prims.opdef import OP_REGISTRY, make_function
 
 A = nd.ones((2, 3))
 DEEP = nd.ones((1,) * 32)
@@ -231,10 +231,12 @@ ODD_SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("name", [name for name, record in RECORDS.items() if not record.internal])
+@pytest.mark.parametrize(
+    "name", [name for name, opdef in OP_REGISTRY.items() if not opdef.internal]
+)
 def test_odd_arguments_give_a_result_or_an_error_that_names_an_op(name, rng):
-    record = RECORDS[name]
-    names = {r.name for r in RECORDS.values()}
+    opdef = OP_REGISTRY[name]
+    names = {r.name for r in OP_REGISTRY.values()}
 
     def draw(parameter):
         if parameter.kind == "inputs":
@@ -244,12 +246,12 @@ def test_odd_arguments_give_a_result_or_an_error_that_names_an_op(name, rng):
             return parameter.default
         return choices[rng.integers(len(choices))]
 
-    function, unnamed = function_of(record), set()
+    function, unnamed = make_function(opdef), set()
     for _ in range(300):
         try:
             function(
-                *(draw(p) for p in record.parameters if p.is_input),
-                **{p.name: draw(p) for p in record.settings},
+                *(draw(p) for p in opdef.parameters if p.is_input),
+                **{p.name: draw(p) for p in opdef.attributes},
             )
         except (ValueError, TypeError, IndexError, OverflowError, MemoryError) as error:
             if str(error).partition(":")[0] not in names:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nd4py as nd
-from nd4py.samediff._snapshots import _copies
+from nd4py._ir.constants import _copies
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ from mutating import SANITIZED
 from support import ROOT, assert_same, run_python
 
 import nd4py as nd
-from nd4py.distributed._cluster import local_client
+from nd4py._graph.variables import list_stored
+from nd4py.distributed._cluster import start_local_client
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -26,7 +27,7 @@ def client(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(ROOT))
         folder = tmp_path_factory.mktemp("workers")
-        with local_client(
+        with start_local_client(
             2, memory_limit=0 if SANITIZED else LIMIT, local_directory=str(folder)
         ) as client:
             guard = threading.Timer(300, client.close)  # a stalled cluster must fail, not hang
@@ -153,7 +154,7 @@ def assert_trains_alike(make, data, remote_data=None, remote_listeners=(), **opt
     np.testing.assert_allclose(got.loss_curve, want.loss_curve, rtol=1e-12)
     np.testing.assert_allclose(got.validation_loss_curve, want.validation_loss_curve, rtol=1e-12)
     assert there.iteration_count == here.iteration_count
-    for x in here._stored_variables():
+    for x in list_stored(here):
         np.testing.assert_allclose(there.get_variable(x.name).get_arr(), x.get_arr(), rtol=1e-10)
 
 
@@ -266,7 +267,7 @@ def test_users_ops_and_compiled_functions_travel_or_say_why_not(client):
         assert_trains_alike(lambda f=power: network(middle=f), examples(4), epochs=2)
     sd = network(middle=power_op(2, threading.Lock()))
     with pytest.raises(nd.GraphError, match=r"cannot send the op 'tests\.power'"):
-        nd.distributed._parts.Parcel.of("fit", sd)
+        nd.distributed._parts.SerializedGraph.of("fit", sd)
 
 
 def test_fit_survives_a_killed_worker(client):

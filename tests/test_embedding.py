@@ -18,7 +18,7 @@ from support import ALL, ROOT, assert_close, assert_same, run_python
 
 import nd4py as nd
 from buildtools.extensions import load_extension
-from nd4py.ops._record import RECORDS
+from nd4py._prims.opdef import OP_REGISTRY
 
 SOURCES = Path(__file__).parent / "extensions"
 HEADER = Path(nd.get_include(), "nd4py.h").read_text()
@@ -49,7 +49,7 @@ def positives(probe):
 
     settings = {"factor": 1.0, "mode": 0, "shifts": (), "label": "é"}
     yield nd.register_op("positives", probe.positives_kernel(), ["x"], settings, gradient=gradient)
-    del RECORDS["positives"]
+    del OP_REGISTRY["positives"]
 
 
 def declarations():

@@ -11,7 +11,7 @@ from support import assert_close, assert_same
 
 import nd4py as nd
 from nd4py._core.arrays.lib import PythonKernel
-from nd4py.ops._record import RECORDS, Array, ArrayLike, op
+from nd4py._prims.opdef import OP_REGISTRY, Array, ArrayLike, op
 
 
 def test_lengths_without_axes_and_lengths_of_minus_one(rng):
@@ -66,7 +66,7 @@ def test_a_kernel_in_python_reports_its_errors(run):
     @op(PythonKernel(lambda x, case: (x, (nd.int8, ())), execute, 2), no_grad="a trial")
     def trial(x: ArrayLike, case: str) -> tuple[Array, Array]: ...
 
-    del RECORDS["trial"]
+    del OP_REGISTRY["trial"]
     x, before = nd.ones(9000), sys.getrefcount(failure)
     first, second = run(lambda x: trial(x, "fine"))(x)
     assert (first[0].item(), second.dtype, x[0].item()) == (7, nd.int8, 1)

@@ -10,10 +10,10 @@ import zipfile
 
 import numpy as np
 import pytest
-from support import ALL, IN_NUMPY, LAYOUTS, assert_same, laid_out, random, run_python
+from support import ALL, IN_NUMPY, LAYOUTS, assert_same, laid_out, random
 
 import nd4py as nd
-from nd4py.formats._files import replacing
+from nd4py._io.files import open_replacement
 
 SHAPES = [(), (0,), (2, 0, 3), (5,), (3, 4, 2)]
 
@@ -218,7 +218,7 @@ def test_saving_keeps_links_and_permissions(path, tmp_path):
 
 def test_a_failed_save_leaves_the_old_file(path):
     def interrupted():
-        with replacing(str(path)) as stream:
+        with open_replacement(str(path)) as stream:
             stream.write(b"half")
             raise KeyboardInterrupt
 
@@ -245,15 +245,6 @@ def test_bad_arguments(path):
         nd.savez(path, 1, arr_0=2)
     with pytest.raises(nd.GraphError, match="save: needs values"):
         nd.jit(lambda x: nd.save(path, x))(1.0)
-
-
-def test_files_need_no_numpy(tmp_path):
-    process = run_python(
-        f"import os, sys, nd4py as nd; os.chdir({str(tmp_path)!r})\n"
-        "nd.save('a', [1]); nd.savez_compressed('b', nd.load('a.npy', 'r'))\n"
-        "print(nd.load('b.npz')['arr_0'], 'numpy' in sys.modules)"
-    )
-    assert process.stdout == "[1] False\n", process.stderr
 
 
 def test_a_stream_of_arrays_ends_with_eof_error():

@@ -40,7 +40,7 @@ PUBLIC = [
 
 def test_every_function_is_an_op_or_has_a_row_or_a_reason():
     plain = {
-        f"{f.__module__}.{f.__name__}"[len("nd4py.") :] for f in PUBLIC if not hasattr(f, "_record")
+        f"{f.__module__}.{f.__name__}"[len("nd4py.") :] for f in PUBLIC if not hasattr(f, "_opdef")
     }
     assert plain - set(FUNCTIONS) == set(" ".join(WITHOUT_OPERANDS.values()).split())
 

@@ -9,7 +9,7 @@ import pytest
 import nd4py as nd
 
 text_format = pytest.importorskip("google.protobuf.text_format")
-from nd4py.formats._tensorflow.messages import new_message  # noqa: E402
+from nd4py._io.tensorflow.proto import make_message  # noqa: E402
 
 FLOAT, INT = "type: DT_FLOAT", "type: DT_INT32"
 
@@ -62,7 +62,7 @@ DENSE = (
     + node("product", "MatMul", "x", "w", transpose_b="b: true", T=FLOAT, _class='s: "note"')
     + node("y", "LeakyRelu", "product")
 )
-BINARY = text_format.Parse(DENSE, new_message("Graph")).SerializeToString()
+BINARY = text_format.Parse(DENSE, make_message("Graph")).SerializeToString()
 
 
 @pytest.mark.parametrize(
@@ -296,7 +296,7 @@ def test_a_user_converts_an_op():
 
 def test_an_op_takes_its_settings_from_a_node_def():
     graph = text_format.Parse(
-        node("u", "Unique", "x", out_idx="type: DT_INT64"), new_message("Graph")
+        node("u", "Unique", "x", out_idx="type: DT_INT64"), make_message("Graph")
     )
     op = nd.ops.Unique()
     op.init_from_tensorflow(graph.node[0])

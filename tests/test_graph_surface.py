@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import nd4py as nd
+from nd4py._graph.variables import list_trainable
 
 FEEDS = {"x": [[1.0, 2.0], [3.0, 4.0]]}
 
@@ -69,7 +70,7 @@ def test_conversions(sd):
     sd.get_variable("dense/w").set_array([0, 0])
     sd.convert_to_constants(["dense/w", "dense/b"])
     assert loss(sd) == 9
-    assert sd._trainable() == []
+    assert list_trainable(sd) == []
     with pytest.raises(nd.GraphError, match="needs a CONSTANT, got the PLACEHOLDER 'x'"):
         sd.convert_to_variable("x")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import nd4py as nd
-from nd4py.ops._bits import bitcast
+from nd4py._ops.elementwise.bitwise import bitcast
 
 BOXES = [[0.0, 0, 2, 2], [0, 0, 2, 2]]
 
@@ -45,7 +45,11 @@ def test_a_wider_type_takes_the_last_axis():
         (lambda: bitcast(nd.ones(3, nd.uint8), nd.int32), nd.ShapeError, "must have size 4"),
         (lambda: bitcast(nd.ones(3, nd.uint8), nd.bool), nd.DataTypeError, "only bools"),
         (lambda: nd.zeta(nd.ones(2), nd.ones(3)), nd.ShapeError, "zeta: the shapes"),
-        (lambda: nd.grad(nd.igamma)(1.0, 2.0), nd.UnsupportedOpError, "no gradient by a"),
+        (
+            lambda: nd.grad(nd.igamma)(1.0, 2.0),
+            nd.UnsupportedOpError,
+            "no gradient with respect to a",
+        ),
         (lambda: nd.linalg.lu(nd.ones((2, 3))), ValueError, "lu: "),
     ],
 )

@@ -51,7 +51,7 @@ class Case(NamedTuple):
     function: Any
     class_name: str
     errors: Any
-    settings: dict = {}  # noqa: RUF012
+    attributes: dict = {}  # noqa: RUF012
 
     def inputs(self, shape=(3, 4), seed=0):
         rng = np.random.default_rng(seed)
@@ -59,7 +59,7 @@ class Case(NamedTuple):
         return p, rng.uniform(0.1, 2, shape)
 
     def reference(self, p, w, y, mode):
-        errors = self.errors(p, y, **self.settings)
+        errors = self.errors(p, y, **self.attributes)
         w = np.broadcast_to(w, errors.shape)
         if mode is NONE:
             return w * errors
@@ -67,11 +67,11 @@ class Case(NamedTuple):
         return (w * errors).sum() / divisor if divisor else np.float64(0)
 
     def call(self, p, w, y, mode):
-        return self.function(y, p, w, mode, **self.settings)
+        return self.function(y, p, w, mode, **self.attributes)
 
     def run(self, suffix, p, w, y, mode):
         kind = getattr(ops, self.class_name + suffix)
-        return nd.execute(kind(p, w, y, reduce=mode, **self.settings))
+        return nd.execute(kind(p, w, y, reduce=mode, **self.attributes))
 
 
 CASES = [
@@ -145,7 +145,7 @@ def test_the_four_modes():
 @every_mode
 def test_values_and_gradients(case, mode):
     p, y = case.inputs((2, 3, 4))
-    for w in weight_arrays(case.errors(p, y, **case.settings).shape):
+    for w in weight_arrays(case.errors(p, y, **case.attributes).shape):
         wanted = case.reference(p, w, y, mode)
         assert_close(case.call(p, w, y, mode), wanted)
         assert_close(case.run("", p, w, y, mode)[0], wanted)
@@ -161,7 +161,7 @@ def test_values_and_gradients(case, mode):
 @pytest.mark.parametrize("mode", [NONE, BY_WEIGHT, BY_COUNT])
 def test_second_derivatives(case, mode):
     p, y = case.inputs((2, 3))
-    w = weight_arrays(case.errors(p, y, **case.settings).shape)[-1]
+    w = weight_arrays(case.errors(p, y, **case.attributes).shape)[-1]
     directions = [np.random.default_rng(3).normal(size=x.shape) for x in (p, w, y)]
 
     def along(grads):
@@ -183,7 +183,7 @@ def test_second_derivatives(case, mode):
 )
 def test_a_divisor_of_zero_gives_zeros(case, mode, pair):
     p, y = case.inputs((2, 2))
-    w = np.resize(np.float64(pair), case.errors(p, y, **case.settings).shape)
+    w = np.resize(np.float64(pair), case.errors(p, y, **case.attributes).shape)
     p[0, 0] = np.nan
     results = case.call(p, w, y, mode), *case.run("Bp", p, w, y, mode)
     assert not any(x.any() for x in results)
@@ -192,7 +192,7 @@ def test_a_divisor_of_zero_gives_zeros(case, mode, pair):
 @every_loss
 @every_mode
 def test_empty_inputs(case, mode):
-    p = nd.zeros((3, 0) if case.settings.get("axis") == 0 else (0, 3))
+    p = nd.zeros((3, 0) if case.attributes.get("axis") == 0 else (0, 3))
     assert nd.sum(case.call(p, None, p, mode)).item() == 0
     assert [x.tolist() for x in case.run("Bp", p, 1.0, p, mode)] == [p.tolist(), 0, p.tolist()]
 
@@ -202,7 +202,7 @@ def test_one_plan_serves_changing_shapes(case):
     long = [] if case.errors is pairwise else [(2, 16384), (2, 16385), (3, 40000)]
     for shape in [(2, 3), (5, 2), (4, 4), (2, 2), (1, 3), (3, 1), (700, 9), (3, 1025), *long]:
         p, y = case.inputs(shape)
-        w = weight_arrays(case.errors(p, y, **case.settings).shape)[-1]
+        w = weight_arrays(case.errors(p, y, **case.attributes).shape)[-1]
         w.flat[1::3] = 0
         for mode in (NONE, BY_COUNT):
             assert_close(
@@ -328,7 +328,7 @@ def with_hidden_rows(function):
 @pytest.mark.parametrize("wrap", [lambda f: f, with_hidden_rows])
 def test_bad_arrays(case, wrap):
     p, one = nd.full((3, 4), 0.5), nd.ones(())
-    rank = case.errors(np.asarray(p), np.asarray(p), **case.settings).ndim
+    rank = case.errors(np.asarray(p), np.asarray(p), **case.attributes).ndim
     for name, function in [
         (case.function.__name__, lambda *xs: case.call(*xs, BY_COUNT)),
         (".*_grad", lambda *xs: case.run("Bp", *xs, SUM)),

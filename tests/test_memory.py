@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import nd4py as nd
-from nd4py.samediff import _collection, _plan_cache
+from nd4py._compiler import cache
+from nd4py._graph import garbage
 
 
 @pytest.fixture(autouse=True)
@@ -73,7 +74,7 @@ def test_nothing_keeps_an_operand_or_a_copy_of_it(name):
 
 
 def test_dropped_graphs_are_collected_by_their_bytes(monkeypatch):
-    monkeypatch.setattr(_collection, "_COLLECTED_BYTES", 1 << 20)
+    monkeypatch.setattr(garbage, "_COLLECTED_BYTES", 1 << 20)
     arrays = []
     for _ in range(10):
         sd = nd.SameDiff()
@@ -129,7 +130,7 @@ def test_folding_never_grows_a_large_constant():
 
 
 def test_plan_caches_are_bounded_by_bytes_and_can_be_released(monkeypatch):
-    monkeypatch.setattr(_plan_cache, "_BYTE_LIMIT", 250_000)
+    monkeypatch.setattr(cache, "_BYTE_LIMIT", 250_000)
     nd.release_memory()
     masked = nd.jit(lambda x: x + nd.triu(nd.ones((len(x), len(x)))))
     masks = [weakref.ref(list_constants(masked, nd.ones(n))[0]) for n in range(100, 110)]

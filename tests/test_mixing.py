@@ -7,11 +7,11 @@ from cases import CASES
 from support import assert_close
 
 import nd4py as nd
+from nd4py._graph.function import GraphFunction
+from nd4py._prims.opdef import OP_REGISTRY
 from nd4py.distributed._axis_rules import _RULES
+from nd4py.distributed._batch_independence import _FlowTrace, find_row_wise
 from nd4py.distributed._examples import Rows, Whole
-from nd4py.distributed._mixing import _FlowTrace, find_row_wise
-from nd4py.ops._record import RECORDS
-from nd4py.samediff._queries import Query
 
 
 def count(x):
@@ -127,7 +127,7 @@ APART = {
 def is_row_wise(function, training):
     sd = nd.SameDiff(seed=0)
     y = function(sd.placeholder("x", nd.float64, (None, 6)), sd.placeholder("k", nd.int64, (None,)))
-    query = Query([y], (), (), training)
+    query = GraphFunction([y], (), (), training)
     return y in find_row_wise(query, {x: x.shape for x in query.fed})
 
 
@@ -169,7 +169,7 @@ def test_an_op_of_ones_own_mixes_until_it_is_declared():
 
 
 def test_each_rule_is_that_of_an_op():
-    assert _RULES.keys() <= RECORDS.keys()
+    assert _RULES.keys() <= OP_REGISTRY.keys()
 
 
 def choices_of_axes(inputs):

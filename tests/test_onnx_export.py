@@ -74,7 +74,7 @@ LACKING = """bitcast bitwise_left_shift bitwise_right_shift cholesky cofactors c
 
 
 def is_primitive(case):
-    return not isinstance(case, FunctionCase) and case.record.kernel is not None
+    return not isinstance(case, FunctionCase) and case.opdef.kernel is not None
 
 
 def choose_types(case):

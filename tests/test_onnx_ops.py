@@ -17,8 +17,8 @@ from onnx_samples import SAMPLES, Sample, X, make_model  # noqa: E402
 from test_onnx_export import in_onnxruntime  # noqa: E402
 
 PAGE = (ROOT / "docs" / "importing.md").read_text("utf-8")
-TABLE = PAGE.partition("### ONNX: ")[2].partition("Not supported")[0]
-LISTED = [name for row in re.findall(r"\| \w \| (.*) \|", TABLE) for name in row.split(", ")]
+REGISTRY = PAGE.partition("### ONNX: ")[2].partition("Not supported")[0]
+LISTED = [name for row in re.findall(r"\| \w \| (.*) \|", REGISTRY) for name in row.split(", ")]
 OPS = [name for name in LISTED if onnx.defs.has(name)]
 DRAWS = ("Bernoulli", "Multinomial", "Random")
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (32, 64, 8, 16)]

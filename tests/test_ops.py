@@ -9,7 +9,7 @@ from cases import CASES, OP_CASES, ROWS
 from support import ALL, LAYOUTS, assert_close, assert_same, laid_out
 
 import nd4py as nd
-from nd4py.ops._record import RECORDS, as_tuple
+from nd4py._prims.opdef import OP_REGISTRY, as_tuple
 from nd4py.testing._checks import check_graph_gradients, check_graphs
 
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
@@ -23,14 +23,14 @@ def assert_all(check, got, want, *more):
 
 
 def test_every_op_has_a_row():
-    assert set(ROWS) == set(RECORDS)
+    assert set(ROWS) == set(OP_REGISTRY)
 
 
 def test_every_op_has_a_gradient_or_a_reason():
     lacking = [
         name
-        for name, record in RECORDS.items()
-        if record.kernel is not None and not record.grad and not record.no_grad
+        for name, opdef in OP_REGISTRY.items()
+        if opdef.kernel is not None and not opdef.grad and not opdef.no_grad
     ]
     assert lacking == []
 
@@ -63,7 +63,7 @@ def test_inference_matches_execution(case):
     for dtype in case.dtypes:
         inputs = case.arrays(dtype)
         actual = [(x.dtype, x.shape) for x in case.run(*inputs)]
-        assert case.record.infer(inputs, case.attrs) == actual
+        assert case.opdef.infer(inputs, case.attrs) == actual
         # Each size is a symbol of its own, so a symbol in a result says which size it copies.
         sizes = {}
         symbolic = [
@@ -73,7 +73,7 @@ def test_inference_matches_execution(case):
         meaning = {symbol: inputs[i].shape[axis] for (i, axis), symbol in sizes.items()}
         known = [(x.dtype, x.shape) for x in inputs]
         for specs in [known] if case.call.needs_sizes else [known, symbolic]:
-            inferred = case.record.infer(specs, case.attrs)
+            inferred = case.opdef.infer(specs, case.attrs)
             for (out_dtype, dims), (own, shape) in zip(inferred, actual, strict=True):
                 pairs = zip(dims, shape, strict=True)
                 resolved = tuple(d if d >= 0 else meaning.get(d, size) for d, size in pairs)
@@ -114,7 +114,7 @@ def test_a_wrong_out_is_left_untouched(case):
     }
     for error, bad in wrong.items():
         out = [*map(nd.ones_like, others), bad]
-        with pytest.raises(error, match=rf"^{case.record.name}: out.* must .*, got "):
+        with pytest.raises(error, match=rf"^{case.opdef.name}: out.* must .*, got "):
             case.run(*inputs, out=out)
         assert all((np.asarray(x) == 1).all() for x in out)
 
@@ -169,17 +169,17 @@ def check_vmap(case, run):
 
 def with_axes_from_the_end(case):
     """Return `case.run` with each axis counted from the end, or None if that changes nothing."""
-    record, inputs, attrs = case.record, case.arrays(case.dtypes[-1]), list(case.attrs)
-    rank = (case.run(*inputs)[0] if record.axes_of_result else inputs[0]).ndim
-    for place, setting in enumerate(record.settings):
+    opdef, inputs, attrs = case.opdef, case.arrays(case.dtypes[-1]), list(case.attrs)
+    rank = (case.run(*inputs)[0] if opdef.axes_of_result else inputs[0]).ndim
+    for place, setting in enumerate(opdef.attributes):
         axes = attrs[place]
         if setting.name in ("axis", "axes") and axes is not None and rank:
             axes = [axis % rank - rank for axis in np.ravel(axes).tolist()]
             attrs[place] = axes[0] if setting.kind == "int" else tuple(axes)
-    return lambda *inputs: as_tuple(record.apply(inputs, tuple(attrs)))
+    return lambda *inputs: as_tuple(opdef.apply(inputs, tuple(attrs)))
 
 
-AXIS_CASES = [c for c in OP_CASES if {"axis", "axes"} & {p.name for p in c.record.settings}]
+AXIS_CASES = [c for c in OP_CASES if {"axis", "axes"} & {p.name for p in c.opdef.attributes}]
 
 
 @pytest.mark.parametrize("case", AXIS_CASES, ids=str)

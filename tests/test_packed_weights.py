@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nd4py as nd
-from nd4py.samediff import _weights
+from nd4py._compiler import prepack
 
 
 def steps(function, *arguments):
@@ -41,11 +41,11 @@ def test_a_bias_joins_a_product_that_nothing_else_reads():
 def test_plans_share_the_panels_and_free_them():
     w = nd.ones((64, 64))
     gc.collect()
-    before = len(_weights._panels)
+    before = len(prepack._panels)
     function = nd.jit(lambda x: x @ w)
     for rows in (2, 3, 4):
         function(nd.ones((rows, 64)))
-    assert len(_weights._panels) == before + 1
+    assert len(prepack._panels) == before + 1
     del function
     gc.collect()
-    assert len(_weights._panels) == before
+    assert len(prepack._panels) == before

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 import nd4py as nd
+from nd4py._compiler.compile import make_plan
+from nd4py._compiler.lower import LoweringTrace
 from nd4py._core.plans.lib import flatten
-from nd4py.samediff._lowering import Lowering
-from nd4py.samediff._planning import make_plan
 
 
 def steps(function, *shapes):
     """Return the names of the steps of a plan for float32 inputs."""
-    graph = Lowering()
+    graph = LoweringTrace()
     results, _ = flatten(function(*(graph.feed(nd.float32, shape) for shape in shapes)))
     return [op.name for op, *_ in make_plan(graph, results).steps]
 

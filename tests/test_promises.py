@@ -10,7 +10,7 @@ from support import ROOT
 
 import nd4py as nd
 from buildtools.namespaces import NAMESPACES, shown_name
-from nd4py.ops._record import RECORDS
+from nd4py._prims.opdef import OP_REGISTRY
 
 STORED = ROOT / "tests" / "stored"
 
@@ -87,9 +87,9 @@ def ops():
         return p.name if type(p.default) is object else f"{p.name}={Shown(p.default)}"
 
     return {
-        name: f"({', '.join(['*'] * bool(record.settings) + list(map(setting, record.settings)))})"
-        for name, record in RECORDS.items()
-        if record.is_built_in
+        name: f"({', '.join(['*'] * bool(opdef.attributes) + list(map(setting, opdef.attributes)))})"
+        for name, opdef in OP_REGISTRY.items()
+        if opdef.is_built_in
     }
 
 

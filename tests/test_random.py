@@ -13,7 +13,7 @@ from scipy import stats
 from support import FLOATS, INTEGERS, assert_same, run_python
 
 import nd4py as nd
-from nd4py.random._draws import random_bits
+from nd4py.random._samplers import random_bits
 
 N = 200_000
 UNLIKELY = 1e-4
@@ -336,7 +336,7 @@ def test_a_graph_cannot_freeze_a_draw(ours):
     with pytest.raises(nd.GraphError, match="same numbers on every run"):
         ours.multivariate_normal(nd.SameDiff().placeholder("x", nd.float32, (2,)), nd.eye(2))
     assert len(set(nd.vmap(lambda x: x + ours.choice(5000))(nd.ones(2)).tolist())) == 2
-    with pytest.raises(nd.GraphError, match="gamma: has no gradient by shape"):
+    with pytest.raises(nd.GraphError, match="gamma: has no gradient with respect to shape"):
         nd.grad(ours.gamma)(1.0)
     assert ours.random() != ours.random()
 

@@ -8,12 +8,13 @@ from typing import Literal
 import pytest
 
 import nd4py as nd
-from nd4py.ops._record import RECORDS, Array, ArrayLike, Ints, op
+from nd4py._ops.composite import composite
+from nd4py._prims.opdef import OP_REGISTRY, Array, ArrayLike, Ints
 
 
 @pytest.fixture
 def trial():
-    @op()
+    @composite()
     def trial(
         x: ArrayLike,
         stride: Ints = 1,
@@ -24,7 +25,7 @@ def trial():
         return x * sum(stride), x + len(text) + (side == "right") + sum(padding or ())
 
     yield trial
-    del RECORDS["trial"]
+    del OP_REGISTRY["trial"]
 
 
 @pytest.mark.parametrize("padding", [None, (), (1, 4)])
@@ -43,9 +44,9 @@ def test_an_unknown_annotation_is_refused():
     def trial(x: ArrayLike, table: dict) -> Array:
         return x
 
-    with pytest.raises(TypeError, match=r"trial: table must be annotated as .* got 'dict'"):
-        op()(trial)
-    assert "trial" not in RECORDS
+    with pytest.raises(TypeError, match=r"trial: table must be annotated as .* got <class 'dict'>"):
+        composite()(trial)
+    assert "trial" not in OP_REGISTRY
 
 
 def test_settings_are_attributes_of_op_classes():

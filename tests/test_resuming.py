@@ -8,6 +8,7 @@ from support import ROOT, run_python
 
 import nd4py as nd
 from nd4py import train
+from nd4py._graph.variables import list_stored
 
 RESUME = """
 import pathlib, sys
@@ -64,7 +65,7 @@ def test_other_data_begin_a_new_epoch(count, resume, steps):
 def test_ctrl_c_at_any_line_of_the_loop():
     def interrupt(frame, event, argument):
         nonlocal left
-        if not frame.f_code.co_filename.endswith("_fitting.py"):
+        if not frame.f_code.co_filename.endswith("_trainer.py"):
             return None
         left -= event == "line"
         if not left:
@@ -75,7 +76,7 @@ def test_ctrl_c_at_any_line_of_the_loop():
     start = (
         sd._training_state,
         sd.rng.state,
-        {x.name: x.get_arr().copy() for x in sd._stored_variables()},
+        {x.name: x.get_arr().copy() for x in list_stored(sd)},
     )
     sd.fit(data, 2, batch_size=3)
     want, tracer = everything(sd), sys.gettrace()

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import nd4py as nd
+from nd4py._graph.variables import list_trainable
 
 
 def small():
@@ -57,7 +58,7 @@ def test_everything_comes_back(tmp_path):
     for flag in (False, True):
         assert other.output(FEEDS, "loss", training=flag) == sd.output(FEEDS, "loss", training=flag)
     assert other.rng.random() == sd.rng.random()
-    assert [x.name for x in other._trainable()] == ["w"]
+    assert [x.name for x in list_trainable(other)] == ["w"]
     other.get_variable("w").set_array([1, 1, 1])
     assert load(saved(sd, save_updater_state=False))._training_state == {}
     assert nd.SameDiff.load(path, load_updater_state=False)._training_state == {}

@@ -9,13 +9,13 @@ import pytest
 from support import ROOT, run_python
 
 import nd4py as nd
-from nd4py._core.cpu import cgroup_quota
+from nd4py._core.cpu import read_cgroup_quota
 
 
 def test_neither_numpy_nor_scipy_is_imported():
     process = run_python(
         "import sys, nd4py as nd\n"
-        "repr(nd.grad(lambda x: nd.exp(x).sum())(nd.asarray([1, 2], 'float32')))\n"
+        "nd.grad(lambda x: nd.exp(x).sum())(nd.asarray([1, 2], 'float32')).tolist()\n"
         "print([name for name in ('numpy', 'scipy') if name in sys.modules])"
     )
     assert process.stdout == "[]\n", process.stderr
@@ -24,8 +24,8 @@ def test_neither_numpy_nor_scipy_is_imported():
 def test_namespaces_load_on_first_use_and_hide_no_named_op():
     process = run_python(
         "import sys, nd4py as nd\n"
-        "from nd4py.ops._record import RECORDS\n"
-        "named = lambda: {name for name, record in RECORDS.items() if not record.internal}\n"
+        "from nd4py._prims.opdef import OP_REGISTRY\n"
+        "named = lambda: {name for name, op in OP_REGISTRY.items() if not op.internal}\n"
         "before = named()\n"
         "print('nd4py.linalg' in sys.modules, 'linalg' in dir(nd), hasattr(nd, 'missing'))\n"
         "from nd4py import *\n"
@@ -88,7 +88,7 @@ def test_cgroup_quota(membership, files, cores, tmp_path):
     for name, text in {"membership": membership, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert cgroup_quota(str(tmp_path), str(tmp_path / "membership")) == cores
+    assert read_cgroup_quota(str(tmp_path), str(tmp_path / "membership")) == cores
 
 
 @pytest.mark.parametrize("missing", ["*", "runtime", "simd", "arrays", "kernels", "plans"])
@@ -118,21 +118,21 @@ def test_every_lazy_import_holds_the_lock():
         for path in (ROOT / "nd4py").rglob("*.py")
         if any(list_unlocked_imports(ast.parse(path.read_text("utf-8"))))
     }
-    assert unlocked == {"_dask_protocols.py"}  # its hooks run during Dask's own import
+    assert unlocked == {"dask.py"}  # its hooks run during Dask's own import
 
 
 def test_no_import_waits_for_the_lock():
     code = """
 import importlib, threading
 import nd4py
-from nd4py._core.extras import import_lock
+from nd4py._core.lazy_imports import import_lock
 holder = threading.Thread(target=import_lock.acquire)
 holder.start()
 holder.join()
 for name in nd4py.__all__:
     if name not in vars(nd4py):
         importlib.import_module(f"nd4py.{name}")
-importlib.import_module("nd4py.formats._ndg")
+importlib.import_module("nd4py._io.ndg.archive")
 print("done")
 """
     assert run_python(code).stdout == "done\n"

@@ -10,7 +10,7 @@ from support import assert_close, assert_same
 
 import nd4py as nd
 from nd4py import train
-from nd4py.train._settings import described, rebuilt
+from nd4py.train._settings import describe, rebuild
 
 UPDATERS = [
     kind()
@@ -155,7 +155,7 @@ def test_schedules(schedule, formula):
     update = nd.jit(lambda *args: traces.append(1) or updater.update(*args))
     assert_close(stepped(updater, nd.asarray(0.0), [-1.0] * 16, update)[0], want.sum())
     assert len(traces) == 1
-    assert rebuilt(json.loads(json.dumps(described(updater)))) == updater
+    assert rebuild(json.loads(json.dumps(describe(updater)))) == updater
 
 
 def test_a_schedule_per_epoch_and_ones_own():
@@ -250,4 +250,4 @@ def test_an_sgd_that_was_stored_without_momentum_has_none():
     updater = train.Sgd(0.5)
     del vars(updater)["momentum"]
     assert pickle.loads(pickle.dumps(updater)) == train.Sgd(0.5)
-    assert rebuilt({"type": "Sgd", "learning_rate": 0.5}) == train.Sgd(0.5)
+    assert rebuild({"type": "Sgd", "learning_rate": 0.5}) == train.Sgd(0.5)

@@ -5,12 +5,10 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, asarray, over_bytes
-from nd4py._core.dtypes import stored_type
+from nd4py._core.arrays.lib import NDArray, asarray, wrap_bytes
+from nd4py._core.dtypes import parse_stored_type
 from nd4py._core.errors import ShapeError
 from nd4py._core.runtime.lib import RANK_LIMIT
-
-__all__ = ["array", "ascontiguousarray", "copy", "frombuffer"]
 
 
 def array(
@@ -59,7 +57,7 @@ def frombuffer(buffer: Any, dtype: Any = float, count: int = -1, offset: int = 0
     >>> nd.frombuffer(bytes([1, 0, 2, 0]), nd.int16)
     NDArray([1, 2], dtype=int16)
     """
-    own, big_endian = stored_type(dtype, "frombuffer: dtype")
+    own, big_endian = parse_stored_type(dtype, "frombuffer: dtype")
     count, offset = operator.index(count), operator.index(offset)
     try:
         view = memoryview(buffer)
@@ -69,10 +67,12 @@ def frombuffer(buffer: Any, dtype: Any = float, count: int = -1, offset: int = 0
         raise ValueError(f"frombuffer: buffer must be contiguous, got strides {view.strides}")
     if not 0 <= offset <= view.nbytes:
         raise ValueError(f"frombuffer: offset must be in [0, {view.nbytes}], got {offset}")
-    room = view.nbytes - offset
-    size = room if count < 0 else count * own.width
-    if size > room or size % own.width:
+    available = view.nbytes - offset
+    size = available if count < 0 else count * own.width
+    if size > available or size % own.width:
         wanted = "a whole number of" if count < 0 else count
-        raise ValueError(f"frombuffer: buffer must hold {wanted} {own} items, got {room} bytes")
-    part = over_bytes("frombuffer", view, "uint8", (view.nbytes,))[offset : offset + size]
-    return over_bytes("frombuffer", part, own, (size // own.width,), False, big_endian)
+        raise ValueError(
+            f"frombuffer: buffer must hold {wanted} {own} items, got {available} bytes"
+        )
+    part = wrap_bytes("frombuffer", view, "uint8", (view.nbytes,))[offset : offset + size]
+    return wrap_bytes("frombuffer", part, own, (size // own.width,), False, big_endian)

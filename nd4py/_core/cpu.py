@@ -9,7 +9,6 @@ import os
 import sys
 from collections.abc import Iterator
 
-from nd4py._core.import_hooks import after_import
 from nd4py._core.runtime import lib as runtime
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
@@ -25,7 +24,7 @@ def _load_loops() -> str:
     return chosen
 
 
-def _text(path: str) -> str:
+def _read_text(path: str) -> str:
     try:
         with open(path, encoding="utf-8", errors="surrogateescape") as file:
             return file.read()
@@ -33,33 +32,37 @@ def _text(path: str) -> str:
         return ""
 
 
-def _quotas(mount: str, group: str, *files: str) -> Iterator[float]:
+def _read_quotas(mount: str, group: str, *files: str) -> Iterator[float]:
     """Yield the cores that `group` and each group around it allow, where they set a limit."""
     parts = group.strip("/").split("/")
     for depth in range(len(parts) + 1):
-        pair = " ".join(_text("/".join([mount, *parts[:depth], name])) for name in files).split()
+        pair = " ".join(
+            _read_text("/".join([mount, *parts[:depth], name])) for name in files
+        ).split()
         if len(pair) == 2 and all(word.isdecimal() and int(word) for word in pair):
             yield int(pair[0]) / int(pair[1])
 
 
-def cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
+def read_cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
     """Return the cores that the tightest cgroup around this process allows, or infinity."""
-    entries = (line.partition(":")[2].partition(":") for line in _text(membership).splitlines())
+    entries = (
+        line.partition(":")[2].partition(":") for line in _read_text(membership).splitlines()
+    )
     groups = {name: group for names, _, group in entries for name in names.split(",")}
-    version_1 = _quotas(
+    version_1 = _read_quotas(
         f"{root}/cpu", groups.get("cpu", ""), "cpu.cfs_quota_us", "cpu.cfs_period_us"
     )
-    return min([*version_1, *_quotas(root, groups.get("", ""), "cpu.max")], default=math.inf)
+    return min([*version_1, *_read_quotas(root, groups.get("", ""), "cpu.max")], default=math.inf)
 
 
-def _default_threads() -> int:
+def _count_default_threads() -> int:
     text = os.environ.get("ND4PY_NUM_THREADS", "").strip()
     if text:
         if not text.isdecimal() or int(text) < 1:
             raise ValueError(f"ND4PY_NUM_THREADS must be a whole number from 1 up, got {text!r}")
         return int(text)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, math.ceil(min(cores or 1, cgroup_quota())))
+    return max(1, math.ceil(min(cores or 1, read_cgroup_quota())))
 
 
 def set_num_threads(count: int) -> None:
@@ -101,21 +104,5 @@ def show_config() -> None:
     print(f"threads: {get_num_threads()}")
 
 
-def _join_threadpoolctl() -> None:
-    threadpoolctl = sys.modules["threadpoolctl"]
-
-    class Controller(threadpoolctl.LibController):  # type: ignore[name-defined, misc]
-        user_api = internal_api = "nd4py"
-        filename_prefixes, check_symbols = ("lib.",), ("nd4py_thread_pool",)
-        get_num_threads = staticmethod(get_num_threads)
-        set_num_threads = staticmethod(set_num_threads)
-
-        def get_version(self) -> str | None:
-            return getattr(sys.modules["nd4py"], "__version__", None)
-
-    threadpoolctl.register(Controller)
-
-
-after_import("threadpoolctl", _join_threadpoolctl)
 INSTRUCTION_SET = _load_loops()
-runtime.set_thread_count(_default_threads())
+runtime.set_thread_count(_count_default_threads())

@@ -24,22 +24,22 @@ _BITS = {
 _TYPES = {bits: dtype for dtype, bits in _BITS.items()}
 
 
-def _checked_order(order: str) -> str:
+def _check_order(order: str) -> str:
     if order not in ("c", "f", "C", "F"):
         raise ValueError(f"LongShapeDescriptor: order must be 'c' or 'f', got {order!r}")
     return order.lower()
 
 
-def _dense_strides(shape: Sequence[int], order: str) -> tuple[int, ...]:
+def _compute_dense_strides(shape: Sequence[int], order: str) -> tuple[int, ...]:
     sizes = [max(size, 1) for size in shape]
     return tuple(
         math.prod(sizes[axis + 1 :] if order == "c" else sizes[:axis]) for axis in range(len(sizes))
     )
 
 
-def _even_step(shape: Sequence[int], strides: Sequence[int], order: str) -> int:
+def _find_even_step(shape: Sequence[int], strides: Sequence[int], order: str) -> int:
     """Return the distance between consecutive elements in `order`, or 0 if it varies."""
-    axes = zip(shape, strides, _dense_strides(shape, order), strict=False)
+    axes = zip(shape, strides, _compute_dense_strides(shape, order), strict=False)
     steps = {divmod(stride, dense) for size, stride, dense in axes if size > 1}
     if not steps or 0 in shape:
         return 1
@@ -82,7 +82,7 @@ class LongShapeDescriptor:
                 f"LongShapeDescriptor: needs at most {RANK_LIMIT} sizes from 0 up and a stride for each, "
                 f"got shape {shape} and stride {stride}"
             )
-        order = _checked_order(order)
+        order = _check_order(order)
         if extras & ~_FLAGS not in _TYPES:
             raise DataTypeError(f"LongShapeDescriptor: extras must name one type, got {extras}")
         extras = extras & ~_EMPTY | _EMPTY * (0 in shape)
@@ -101,10 +101,10 @@ class LongShapeDescriptor:
         order: str = "c",
     ) -> LongShapeDescriptor:
         """Describe an array, dense unless `strides` is given. `dtype` may be an `extras` value."""
-        shape, order = tuple(shape), _checked_order(order)
+        shape, order = tuple(shape), _check_order(order)
         extras = dtype if type(dtype) is int else _BITS[as_data_type(dtype, "from_shape: dtype")]
-        strides = _dense_strides(shape, order) if strides is None else tuple(strides)
-        ews = _even_step(shape, strides, order) if ews is None else ews
+        strides = _compute_dense_strides(shape, order) if strides is None else tuple(strides)
+        ews = _find_even_step(shape, strides, order) if ews is None else ews
         return cls(shape, strides, 0, ews, order, extras)
 
     @classmethod
@@ -113,12 +113,14 @@ class LongShapeDescriptor:
         return cls.from_shape((0,), dtype)
 
     @classmethod
-    def _of_layout(
+    def _from_layout(
         cls, shape: Sequence[int], strides: Sequence[int], offset: int, dtype: DataType
     ) -> LongShapeDescriptor:
         steps = [abs(stride) for size, stride in zip(shape, strides, strict=True) if size > 1]
         order = "f" if steps and 0 < steps[0] < steps[-1] else "c"
-        return cls(shape, strides, offset, _even_step(shape, strides, order), order, _BITS[dtype])
+        return cls(
+            shape, strides, offset, _find_even_step(shape, strides, order), order, _BITS[dtype]
+        )
 
     @property
     def rank(self) -> int:
@@ -140,7 +142,7 @@ class LongShapeDescriptor:
         extras = self.extras & _FLAGS | _BITS[as_data_type(dtype, "as_data_type: dtype")]
         return type(self)(self.shape, self.stride, self.offset, self.ews, self.order, extras)
 
-    def _values(self) -> tuple[Any, ...]:
+    def _get_fields(self) -> tuple[Any, ...]:
         return tuple(getattr(self, name) for name in _FIELDS)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
@@ -149,13 +151,13 @@ class LongShapeDescriptor:
     __delattr__ = __setattr__
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, LongShapeDescriptor) and self._values() == other._values()
+        return isinstance(other, LongShapeDescriptor) and self._get_fields() == other._get_fields()
 
     def __hash__(self) -> int:
-        return hash(self._values())
+        return hash(self._get_fields())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._values()
+        return type(self), self._get_fields()
 
     def __str__(self) -> str:
         parts = self.rank, *self.shape, *self.stride, self.extras, self.ews, self.order

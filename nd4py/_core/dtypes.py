@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from nd4py._core.errors import DataTypeError
-from nd4py._core.extras import import_lock
+from nd4py._core.lazy_imports import import_lock
 
 
 class DataType(enum.Enum):
@@ -164,7 +164,7 @@ _KNOWN: dict[Any, DataType] = {member.value: member for member in DataType} | {
 }
 
 
-def stored_type(value: Any, what: str) -> tuple[DataType, bool]:
+def parse_stored_type(value: Any, what: str) -> tuple[DataType, bool]:
     """Return the member that describes foreign data, and whether that data is big-endian."""
     if isinstance(value, DataType):
         return value, False
@@ -189,7 +189,7 @@ def as_data_type(value: Any, what: str) -> DataType:
     """Return the member that a `dtype=` argument means; `what` names the argument in errors."""
     if isinstance(value, DataType):
         return value
-    dtype, big_endian = stored_type(value, what)
+    dtype, big_endian = parse_stored_type(value, what)
     if big_endian:
         raise DataTypeError(
             f"{what} must have the machine's byte order, got {value!r}; "

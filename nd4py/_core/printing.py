@@ -1,16 +1,17 @@
-"""Arrays as text, laid out as NumPy does."""
+"""Arrays as text. NumPy lays them out, and is imported on first use."""
 
 from __future__ import annotations
 
 import contextlib
 import math
 import operator
-import struct
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from nd4py._core.dtypes import DataType
+from nd4py._core.lazy_imports import import_lock
 
 
 class _Options(NamedTuple):
@@ -23,142 +24,59 @@ class _Options(NamedTuple):
 
 _OPTIONS = ContextVar("printoptions", default=_Options())  # noqa: B039 (immutable)
 _IMPLIED = (DataType.BOOL, DataType.LONG, DataType.DOUBLE, DataType.COMPLEX128)
-# From here on a type has too few digits to be shown without an exponent.
-_LARGE = {DataType.HALF: 1e3, DataType.BFLOAT16: 1e3, DataType.FLOAT: 1e6, DataType.COMPLEX64: 1e6}
 
 
-def _rounded(value: float, dtype: DataType) -> float:
-    if dtype in _IMPLIED or not math.isfinite(value):
+def _shorten_bfloat16(value: float) -> float:
+    """Return the number with the fewest digits that rounds to this bfloat16, which NumPy lacks."""
+    if not math.isfinite(value) or 256 <= abs(value) < 1e8:  # an integer that is shown in full
         return value
-    if dtype is DataType.BFLOAT16:
-        fraction, exponent = math.frexp(value)
-        return math.ldexp(round(fraction * 256), exponent - 8)
-    code = "e" if dtype is DataType.HALF else "f"
-    try:
-        return float(struct.unpack(code, struct.pack(code, value))[0])
-    except OverflowError:
-        return math.inf
+    for digits in range(4):
+        near = float(f"{value:.{digits}e}")
+        fraction, exponent = math.frexp(near)
+        if math.ldexp(round(fraction * 256), exponent - 8) == value:
+            return near
+    return value
 
 
-def _shortest(value: float, dtype: DataType) -> float:
-    """Return the number with the fewest digits that rounds to `value` in `dtype`."""
-    if dtype in _IMPLIED or not math.isfinite(value):
-        return value
-    candidates = (float(f"{value:.{digits}e}") for digits in range(9))
-    return next((near for near in candidates if _rounded(near, dtype) == value), value)
+def _format_values(array: Any, prefix: str, separator: str) -> str:
+    with import_lock:
+        import numpy
 
-
-def _last_place(value: float) -> tuple[int, int]:
-    """Return the digits after the point that `repr` needs, with and without an exponent."""
-    number, _, exponent = repr(abs(value)).partition("e")
-    whole, _, fraction = number.partition(".")
-    significant = len((whole + fraction).strip("0"))
-    return max(significant - 1, 0), max(len(fraction.rstrip("0")) - int(exponent or 0), 0)
-
-
-def _float_formatter(
-    values: list[float], dtype: DataType, sign: str = ""
-) -> Callable[[float], str]:
     options = _OPTIONS.get()
-    sizes = [abs(value) for value in values if math.isfinite(value) and value]
-    wide = max(sizes, default=0) >= _LARGE.get(dtype, 1e8) or (
-        bool(sizes)
-        and not options.suppress
-        and (min(sizes) < _rounded(1e-4, dtype) or _rounded(max(sizes) / min(sizes), dtype) > 1e3)
+    edge, summarises = options.edgeitems, array.size > options.threshold
+    if summarises and array.ndim:  # one element between the edges stands for the ellipsis
+        kept = (
+            range(n) if n <= 2 * edge else [*range(edge + 1), *range(-edge, 0)] for n in array.shape
+        )
+        array = array[numpy.ix_(*kept)]
+    if array.dtype is DataType.BFLOAT16:
+        shortened = [_shorten_bfloat16(x) for x in array.reshape(-1).tolist()]
+        values = numpy.array(shortened, "float32").reshape(array.shape)
+    else:
+        values = numpy.asarray(array.copy())  # a plan can no longer pin memory that NumPy has seen
+    if not (prefix or values.ndim):
+        return str(values)
+    return numpy.array2string(
+        values,
+        max_line_width=int(min(options.linewidth, sys.maxsize)),
+        precision=options.precision,
+        suppress_small=options.suppress,
+        separator=separator,
+        prefix=prefix,
+        suffix=")" * bool(prefix),
+        threshold=0 if summarises else values.size,
+        edgeitems=edge,
+        formatter={},
+        sign="-",
+        floatmode="maxprec",
+        legacy=False,
     )
 
-    def split(value: float) -> tuple[str, str, str]:
-        short = _shortest(value, dtype)
-        digits, style = _last_place(short)[not wide], "e" if wide else "f"
-        if digits > options.precision:
-            short, digits = value, options.precision
-        number, _, exponent = f"{short:{sign}.{digits}{style}}".partition("e")
-        whole, _, fraction = number.partition(".")
-        return whole, fraction.rstrip("0"), exponent
 
-    finite = [split(value) for value in values if math.isfinite(value)]
-    left, right, power = (max((len(part[i]) for part in finite), default=0) for i in range(3))
-    special = [len(f"{value:{sign}}") for value in values if not math.isfinite(value)]
-    width = max([left + 1 + right + (power + 1 if wide else 0), *special])
-
-    def format_one(value: float) -> str:
-        if not math.isfinite(value):
-            return f"{value:{sign}}".rjust(width)
-        whole, fraction, exponent = split(value)
-        if wide and len(fraction) < right:  # the value's own digits fill the column, not zeros
-            number, _, exponent = f"{value:{sign}.{right}e}".partition("e")
-            whole, _, fraction = number.partition(".")
-        tail = f"{fraction}e{exponent.zfill(power)}" if wide else fraction.ljust(right)
-        return f"{whole}.{tail}".rjust(width)
-
-    return format_one
-
-
-def _formatter(values: list[Any], dtype: DataType, ndim: int) -> Callable[[Any], str]:
-    if dtype.is_fp_type:
-        return _float_formatter(values, dtype)
-    if dtype.is_complex:
-        real = _float_formatter([value.real for value in values], dtype)
-        imaginary = _float_formatter([value.imag for value in values], dtype, "+")
-
-        def format_complex(value: complex) -> str:
-            tail = imaginary(value.imag)
-            return real(value.real) + f"{tail.rstrip()}j".ljust(len(tail) + 1)
-
-        return format_complex
-    width = 5 if dtype is DataType.BOOL and ndim else max(len(str(value)) for value in values)
-    return lambda value: str(value).rjust(width)
-
-
-def _shown(array: Any, summarise: bool) -> Any:
-    """Return nested lists of what is printed, with an ellipsis for what is not."""
-    if not summarise or not array.ndim:
-        return array.tolist()
-    edge = _OPTIONS.get().edgeitems
-    if len(array) <= 2 * edge:
-        return [_shown(row, True) for row in array]
-    edges = [[_shown(row, True) for row in part] for part in (array[:edge], array[-edge:])]
-    return [*edges[0], ..., *edges[1]]
-
-
-def _leaves(nested: Any) -> Iterator[Any]:
-    if isinstance(nested, list):
-        for item in nested:
-            yield from _leaves(item)
-    elif nested is not ...:
-        yield nested
-
-
-def _lay_out(
-    nested: Any, ndim: int, indent: int, room: float, comma: str, format_one: Callable[[Any], str]
-) -> str:
-    if nested is ... or not ndim:
-        return "..." if nested is ... else format_one(nested)
-    items = [_lay_out(item, ndim - 1, indent + 1, room - 1, comma, format_one) for item in nested]
-    margin = " " * (indent + 1)
-    if ndim > 1:
-        return "[" + (comma + "\n" * (ndim - 1) + margin).join(items) + "]"
-    lines = [""]
-    for item in items:
-        if lines[-1] and len(margin + lines[-1] + item) > room - 1:
-            lines.append("")
-        lines[-1] += f"{item}{comma} "
-    lines = [*map(str.rstrip, lines[:-1]), lines[-1][: -len(comma) - 1]]
-    return "[" + f"\n{margin}".join(lines) + "]"
-
-
-def _body(array: Any, indent: int, room: float, comma: str) -> str:
-    if not array.size:
-        return "[]"
-    shown = _shown(array, array.size > _OPTIONS.get().threshold)
-    format_one = _formatter(list(_leaves(shown)), array.dtype, array.ndim)
-    return _lay_out(shown, array.ndim, indent, room, comma, format_one)
-
-
-def array_repr(array: Any) -> str:
+def format_repr(array: Any) -> str:
     """Return the values, with the shape and the data type unless the values imply them."""
     prefix, options = "NDArray(", _OPTIONS.get()
-    text = prefix + _body(array, len(prefix), options.linewidth - 1, ",")
+    text = prefix + _format_values(array, prefix, ", ")
     extras = []
     if array.size > options.threshold or (not array.size and array.shape != (0,)):
         extras.append(f"shape={array.shape}")
@@ -171,32 +89,12 @@ def array_repr(array: Any) -> str:
     return f"{text}, {tail}" if fits else f"{text},\n{' ' * len(prefix)}{tail}"
 
 
-def _scalar_text(value: float, dtype: DataType, sign: str = "") -> str:
-    short = _shortest(value, dtype)
-    if (
-        dtype in _IMPLIED
-        or not math.isfinite(value)
-        or not value
-        or 1e-4 <= abs(value) < _LARGE[dtype]
-    ):
-        return f"{short:{sign}}"
-    number, _, exponent = f"{short:{sign}.8e}".partition("e")
-    return f"{number.rstrip('0').rstrip('.')}e{exponent}"
-
-
-def array_str(array: Any) -> str:
+def format_str(array: Any) -> str:
     """Return the values alone."""
-    if array.ndim:
-        return _body(array, 0, _OPTIONS.get().linewidth, "")
-    value, dtype = array.item(), array.dtype
-    if not dtype.is_complex:
-        return _scalar_text(value, dtype) if dtype.is_fp_type else str(value)
-    real = _scalar_text(value.real, dtype).removesuffix(".0")
-    imaginary = _scalar_text(value.imag, dtype, "+").removesuffix(".0")
-    return f"{imaginary.removeprefix('+')}j" if real == "0" else f"({real}{imaginary}j)"
+    return _format_values(array, "", " ")
 
 
-def _changed(name: str, **changes: Any) -> _Options:
+def _update_options(name: str, **changes: Any) -> _Options:
     given = {key: value for key, value in changes.items() if value is not None}
     for key, value in given.items():
         least = 1 if key in ("edgeitems", "linewidth") else 0
@@ -231,7 +129,9 @@ def set_printoptions(
     >>> nd.set_printoptions(precision=8)
     """
     values = (precision, threshold, edgeitems, linewidth, suppress)
-    _OPTIONS.set(_changed("set_printoptions", **dict(zip(_Options._fields, values, strict=True))))
+    _OPTIONS.set(
+        _update_options("set_printoptions", **dict(zip(_Options._fields, values, strict=True)))
+    )
 
 
 def get_printoptions() -> dict[str, Any]:

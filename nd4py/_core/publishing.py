@@ -6,7 +6,7 @@ import contextlib
 from types import ModuleType
 from typing import Any
 
-from nd4py._core.extras import import_module
+from nd4py._core.lazy_imports import import_module
 
 
 def publish(namespace: dict[str, Any], *modules: str) -> list[str]:

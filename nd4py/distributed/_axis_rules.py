@@ -11,28 +11,28 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from nd4py._core.arrays.lib import OpFunction, encoded_key
+from nd4py._core.arrays.lib import OpFunction, encode_key
 from nd4py._core.kernels.lib import Elementwise, Reduction
+from nd4py._prims.opdef import Attrs, Dims, OpDef
 from nd4py.distributed._examples import Dependence, Rows
-from nd4py.ops._record import Attrs, Dims, Record
 
 AxisMap = list[int | None]
-_WHOLE_AXIS, _NEW_AXIS, _ELLIPSIS = (encoded_key(key) or () for key in (slice(None), None, ...))
+_WHOLE_AXIS, _NEW_AXIS, _ELLIPSIS = (encode_key(key) or () for key in (slice(None), None, ...))
 
 
-class Call:
-    """A use of an op: its inputs' dims and dependences, its settings, and the rank of its first result."""
+class OpCall:
+    """A use of an op: its inputs' dims and dependences, its attributes, and the rank of its first result."""
 
     def __init__(
         self,
-        record: Record,
+        opdef: OpDef,
         dims: Sequence[Dims],
         dependences: Sequence[Dependence],
         attrs: Attrs,
         rank: int,
     ) -> None:
         self.dims, self.dependences, self.rank = dims, list(dependences), rank
-        self.ranks, self.settings = list(map(len, dims)), record.keywords(attrs)
+        self.ranks, self.attributes = list(map(len, dims)), opdef.keywords(attrs)
 
     def use_positions(self, place: int, axis: int) -> int | None:
         """If an index is 0, 1, 2, ... for all of an axis of input 0, return the index's own axis."""
@@ -45,20 +45,20 @@ class Call:
         return index.axis
 
 
-Rule = Callable[[Call], list[AxisMap]]
+Rule = Callable[[OpCall], list[AxisMap]]
 _RULES: dict[str, Rule] = {}
-_DECLARED: weakref.WeakKeyDictionary[Record, Rule] = weakref.WeakKeyDictionary()
+_DECLARED: weakref.WeakKeyDictionary[OpDef, Rule] = weakref.WeakKeyDictionary()
 
 
-def find_rule(record: Record) -> Rule | None:
+def find_rule(opdef: OpDef) -> Rule | None:
     """Return an op's rule, if it has one."""
-    if not record.is_built_in:
-        return _DECLARED.get(record)
-    if isinstance(record.kernel, Elementwise):
+    if not opdef.is_built_in:
+        return _DECLARED.get(opdef)
+    if isinstance(opdef.kernel, Elementwise):
         return _map_elementwise
-    if isinstance(record.kernel, Reduction):
+    if isinstance(opdef.kernel, Reduction):
         return _map_reduction
-    return _RULES.get(record.op_name)
+    return _RULES.get(opdef.op_name)
 
 
 def declare_row_wise(op: Callable[..., Any], /, *inputs: str) -> None:
@@ -72,16 +72,16 @@ def declare_row_wise(op: Callable[..., Any], /, *inputs: str) -> None:
     ...     compute = staticmethod(lambda x, w: x * w)
     >>> nd.distributed.declare_row_wise(Scale.function, "x")
     """
-    record: Any = op._record if isinstance(op, OpFunction) else None
-    if record is None or record.is_built_in:
+    opdef: Any = op._opdef if isinstance(op, OpFunction) else None
+    if opdef is None or opdef.is_built_in:
         raise TypeError(
             f"declare_row_wise: op must be the function of an op of your own, got {op!r}"
         )
-    names = [p.name for p in record.parameters if p.is_input]
+    names = [p.name for p in opdef.parameters if p.is_input]
     if unknown := [name for name in inputs if name not in names]:
         raise ValueError(f"declare_row_wise: inputs must be among {names}, got {unknown}")
     flags = [name in (inputs or names) for name in names]
-    _DECLARED[record] = lambda call: [
+    _DECLARED[opdef] = lambda call: [
         _keep(rank, range(flag, rank)) for flag, rank in zip(flags, call.ranks, strict=True)
     ]
 
@@ -120,78 +120,78 @@ def _invert(axes: AxisMap, rank: int) -> AxisMap:
 
 @_rule("astype stop_gradient real imag broadcast_to broadcast_like")
 @_rule("digamma polygamma zeta igamma igammac betainc")
-def _map_elementwise(call: Call) -> list[AxisMap]:
+def _map_elementwise(call: OpCall) -> list[AxisMap]:
     return [_align(rank, call.rank) for rank in call.ranks]
 
 
 @_rule("random_bits random_uniform random_normal random_exponential random_truncated_normal")
 @_rule("random_gamma random_integers random_poisson random_binomial")
-def _map_draw(call: Call) -> list[AxisMap]:
+def _map_draw(call: OpCall) -> list[AxisMap]:
     return [_use_all(call.ranks[0]), *_map_elementwise(call)[1:]]
 
 
-def _map_reduction(call: Call) -> list[AxisMap]:
-    axes, (rank,) = call.settings["axis"], call.ranks
+def _map_reduction(call: OpCall) -> list[AxisMap]:
+    axes, (rank,) = call.attributes["axis"], call.ranks
     kept = _keep(rank, range(rank) if axes is None else axes)
-    if call.settings["keepdims"]:
+    if call.attributes["keepdims"]:
         return [kept]
     return [_invert([axis for axis in kept if axis is not None], rank)]
 
 
 @_rule("sum_like")
-def _map_sum_like(call: Call) -> list[AxisMap]:
+def _map_sum_like(call: OpCall) -> list[AxisMap]:
     (dims, like), extra = call.dims, call.ranks[0] - call.rank
     summed = [axis for axis, size in enumerate(dims) if axis < extra or like[axis - extra] != size]
     return [_keep(len(dims), summed, -extra), _keep(call.rank)]
 
 
 @_rule("fit_like")
-def _map_fit_like(call: Call) -> list[AxisMap]:
+def _map_fit_like(call: OpCall) -> list[AxisMap]:
     resized = [axis for axis, (a, b) in enumerate(zip(*call.dims, strict=True)) if a != b]
     return [_keep(call.rank, resized)] * 2
 
 
 @_rule("cumulative_sum cumulative_prod recur concat split_like")
-def _map_along_axis(call: Call) -> list[AxisMap]:
-    axis = call.settings["axis"]
+def _map_along_axis(call: OpCall) -> list[AxisMap]:
+    axis = call.attributes["axis"]
     is_flat = axis is None or set(call.ranks) != {call.rank}
     return [_use_all(rank) if is_flat else _keep(rank, [axis]) for rank in call.ranks]
 
 
 @_rule("resize_axis")
-def _map_resize(call: Call) -> list[AxisMap]:
-    return [_keep(call.rank, [call.settings["axis"]]), _use_all(call.ranks[1])]
+def _map_resize(call: OpCall) -> list[AxisMap]:
+    return [_keep(call.rank, [call.attributes["axis"]]), _use_all(call.ranks[1])]
 
 
 @_rule("fourier")
-def _map_fourier(call: Call) -> list[AxisMap]:
-    return [_keep(call.rank, call.settings["axes"])]
+def _map_fourier(call: OpCall) -> list[AxisMap]:
+    return [_keep(call.rank, call.attributes["axes"])]
 
 
 @_rule("sort argsort")
-def _map_rows(call: Call) -> list[AxisMap]:
+def _map_rows(call: OpCall) -> list[AxisMap]:
     return [_keep(call.rank, [-1])]
 
 
 @_rule("bitcast")
-def _map_bitcast(call: Call) -> list[AxisMap]:
+def _map_bitcast(call: OpCall) -> list[AxisMap]:
     return [_keep(call.ranks[0], range(call.rank, call.ranks[0]))]
 
 
 @_rule("diagonal inv cholesky det slogdet cofactors lu qr qr_r")
 @_rule("svd svdvals eigh eigvalsh eig eigvals")
-def _map_matrices(call: Call) -> list[AxisMap]:
+def _map_matrices(call: OpCall) -> list[AxisMap]:
     return [_keep(call.ranks[0], [-2, -1])]
 
 
 @_rule("solve solve_triangular")
-def _map_solve(call: Call) -> list[AxisMap]:
+def _map_solve(call: OpCall) -> list[AxisMap]:
     a, b = (_align(rank, call.rank - 2, 2) for rank in call.ranks)
     return [a, [*b[:-1], call.rank - 1]]
 
 
 @_rule("matmul")
-def _map_matmul(call: Call) -> list[AxisMap]:
+def _map_matmul(call: OpCall) -> list[AxisMap]:
     left, right = call.ranks
     stack = call.rank - (left > 1) - (right > 1)
     a, b = _align(left, stack, 2), _align(right, stack, 2)
@@ -203,28 +203,28 @@ def _map_matmul(call: Call) -> list[AxisMap]:
 
 
 @_rule("conv window_sum window_max window_argmax")
-def _map_images(call: Call) -> list[AxisMap]:
+def _map_images(call: OpCall) -> list[AxisMap]:
     return [_keep(call.rank, range(1, call.rank)), *map(_use_all, call.ranks[1:])]
 
 
 @_rule("conv_transpose window_spread")
-def _map_images_like(call: Call) -> list[AxisMap]:
+def _map_images_like(call: OpCall) -> list[AxisMap]:
     return [*_map_images(call)[:-1], _keep(call.ranks[-1], range(1, call.ranks[-1]))]
 
 
 @_rule("searchsorted")
-def _map_search(call: Call) -> list[AxisMap]:
+def _map_search(call: OpCall) -> list[AxisMap]:
     return [_use_all(call.ranks[0]), _keep(call.rank)]
 
 
 @_rule("nd4py.isin")
-def _map_isin(call: Call) -> list[AxisMap]:
+def _map_isin(call: OpCall) -> list[AxisMap]:
     return [_keep(call.rank), _use_all(call.ranks[1])]
 
 
 @_rule("transpose")
-def _map_transpose(call: Call) -> list[AxisMap]:
-    axes, rank = call.settings["axes"], call.rank
+def _map_transpose(call: OpCall) -> list[AxisMap]:
+    axes, rank = call.attributes["axes"], call.rank
     return [_invert([axis % rank for axis in (range(rank)[::-1] if axes is None else axes)], rank)]
 
 
@@ -244,21 +244,21 @@ def _find_sources(key: Sequence[int], rank: int) -> AxisMap:
 
 
 @_rule("index")
-def _map_index(call: Call) -> list[AxisMap]:
-    return [_invert(_find_sources(call.settings["key"], call.ranks[0]), call.ranks[0])]
+def _map_index(call: OpCall) -> list[AxisMap]:
+    return [_invert(_find_sources(call.attributes["key"], call.ranks[0]), call.ranks[0])]
 
 
 @_rule("update_slice")
-def _map_update_slice(call: Call) -> list[AxisMap]:
-    sources = _find_sources(call.settings["key"], call.rank)
+def _map_update_slice(call: OpCall) -> list[AxisMap]:
+    sources = _find_sources(call.attributes["key"], call.rank)
     x = [axis if axis in sources else None for axis in range(call.rank)]
     return [x, _compose(_align(call.ranks[1], len(sources)), sources)]
 
 
-def _map_gathered(call: Call, first: int) -> tuple[AxisMap, list[AxisMap], int]:
+def _map_gathered(call: OpCall, first: int) -> tuple[AxisMap, list[AxisMap], int]:
     """Return the maps of input 0 and of the indices from input `first` on to what they pick, and its rank."""
     rank, count, block = call.ranks[0], len(call.ranks) - first, max(call.ranks[first:])
-    start = (call.settings["axis"] or 0) % rank
+    start = (call.attributes["axis"] or 0) % rank
     indices = [_align(own, start + block) for own in call.ranks[first:]]
     x = _keep(start)
     for place, axes in enumerate(indices):
@@ -268,15 +268,15 @@ def _map_gathered(call: Call, first: int) -> tuple[AxisMap, list[AxisMap], int]:
 
 
 @_rule("take pick")
-def _map_gather(call: Call) -> list[AxisMap]:
-    if call.settings["axis"] is None and call.ranks[0] != 1:
+def _map_gather(call: OpCall) -> list[AxisMap]:
+    if call.attributes["axis"] is None and call.ranks[0] != 1:
         return [_use_all(call.ranks[0]), _keep(call.rank)]
     x, indices, _ = _map_gathered(call, 1)
     return [x, *indices]
 
 
 @_rule("scatter")
-def _map_scatter(call: Call) -> list[AxisMap]:
+def _map_scatter(call: OpCall) -> list[AxisMap]:
     x, indices, rank = _map_gathered(call, 2)
     back = _invert(x, rank)
     return [_compose(axes, back) for axes in (x, _align(call.ranks[1], rank), *indices)]

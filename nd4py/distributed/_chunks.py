@@ -11,9 +11,9 @@ from typing import Any
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py._core.extras import import_lock
-from nd4py.ops._creation import zeros
-from nd4py.samediff._feeds import concrete
+from nd4py._core.lazy_imports import import_lock
+from nd4py._graph.feeds import as_concrete
+from nd4py._prims.creation import zeros
 
 UNKNOWN = math.nan  # Dask's size for a chunk whose length depends on data
 
@@ -23,13 +23,13 @@ def is_chunked(x: Any) -> bool:
     return isinstance(x, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
-def in_rows(what: str, x: Any, lengths: Sequence[int] | None = None) -> Any:
+def chunk_by_rows(what: str, x: Any, lengths: Sequence[int] | None = None) -> Any:
     """Return a Dask array whose chunks have whole rows, as many as `lengths` says if it is given."""
     with import_lock:
         import dask.array
 
     if not is_chunked(x):
-        x = concrete(x, what)
+        x = as_concrete(x, what)
         x = dask.array.from_array(
             x, (-1 if lengths else "auto", *[-1] * x.ndim)[: x.ndim], name=False
         )
@@ -45,7 +45,7 @@ def in_rows(what: str, x: Any, lengths: Sequence[int] | None = None) -> Any:
     return x.rechunk(first | dict.fromkeys(range(1, x.ndim), -1))
 
 
-def no_rows(what: str, x: Any) -> Any:
+def make_empty_chunk(what: str, x: Any) -> Any:
     """Return an empty array with the type and the rows' shape of a Dask array."""
     try:
         return zeros((0, *x.shape[1:]), x.dtype)
@@ -53,7 +53,7 @@ def no_rows(what: str, x: Any) -> Any:
         raise DataTypeError(f"{what} must hold numbers, got {x.dtype}") from None
 
 
-def _key(name: str, place: int, rank: int) -> tuple[Any, ...]:
+def _make_key(name: str, place: int, rank: int) -> tuple[Any, ...]:
     return name, place, *[0] * (rank - 1)
 
 
@@ -75,12 +75,12 @@ class Tasks:
         self.tasks[key] = Task(key, function, *arguments)
         return self.tasks[key].ref()
 
-    def chunks_of(self, x: Any) -> list[Any]:
+    def get_chunks(self, x: Any) -> list[Any]:
         """Return a reference to each chunk of one of the sources."""
         with import_lock:
             from dask.task_spec import TaskRef
 
-        return [TaskRef(_key(x.name, place, x.ndim)) for place in range(x.numblocks[0])]
+        return [TaskRef(_make_key(x.name, place, x.ndim)) for place in range(x.numblocks[0])]
 
     def add_array(
         self,
@@ -92,10 +92,10 @@ class Tasks:
         """Add a result, which has a chunk for each function with its arguments."""
         name = f"{self.name}-{len(self.arrays)}-{self.token}"
         for place, call in enumerate(calls):
-            self.add(*call, key=_key(name, place, 1 + len(row)))
+            self.add(*call, key=_make_key(name, place, 1 + len(row)))
         self.arrays.append((name, (tuple(lengths), *((n,) for n in row)), asarray([], dtype).dtype))
 
-    def started(self, client: Any) -> tuple[Any, ...]:
+    def start(self, client: Any) -> tuple[Any, ...]:
         """Start all results together, since they share work, and return them as Dask arrays."""
         with import_lock:
             from dask.array import Array

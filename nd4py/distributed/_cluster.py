@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from nd4py._core.cpu import get_num_threads
-from nd4py._core.extras import import_extra, import_lock
-from nd4py._model import SameDiff
+from nd4py._core.lazy_imports import import_extra, import_lock
+from nd4py._samediff.samediff import SameDiff
 
 _MOST_WORKERS = 4
 _started: list[Any] = []  # Dask holds its default client only weakly
 
 
-def local_client(workers: int, **options: Any) -> Any:
+def start_local_client(workers: int, **options: Any) -> Any:
     """Start processes that share this one's cores. Each runs one task at a time, on a pool of its own."""
     with import_lock:
         from distributed import Client
@@ -31,7 +31,7 @@ def local_client(workers: int, **options: Any) -> Any:
     )
 
 
-def client_for(caller: str, client: Any) -> Any:
+def get_client(caller: str, client: Any) -> Any:
     """Return the given client, or else Dask's default one, or else that of a new local cluster."""
     import_extra(caller, "dask.array", "distributed")
     distributed = import_extra(caller, "distributed", "distributed")
@@ -39,15 +39,15 @@ def client_for(caller: str, client: Any) -> Any:
         try:
             return distributed.get_client()
         except ValueError:
-            _started[:] = [local_client(min(get_num_threads(), _MOST_WORKERS))]
+            _started[:] = [start_local_client(min(get_num_threads(), _MOST_WORKERS))]
             return _started[0]
     if not isinstance(client, distributed.Client):
         raise TypeError(f"{caller}: client must be a distributed.Client or None, got {client!r}")
     return client
 
 
-def client_for_graph(caller: str, sd: Any, client: Any) -> Any:
-    """As `client_for`, but no cluster starts for what is no graph."""
+def get_graph_client(caller: str, sd: Any, client: Any) -> Any:
+    """As `get_client`, but no cluster starts for what is no graph."""
     if not isinstance(sd, SameDiff):
         raise TypeError(f"{caller}: sd must be a SameDiff graph, got {type(sd).__name__}")
-    return client_for(caller, client)
+    return get_client(caller, client)

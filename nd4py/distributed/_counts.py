@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import nd4py as nd
+from nd4py._prims.opdef import Attrs, OpDef
 from nd4py.distributed._examples import Count
-from nd4py.ops._record import Attrs, Record
 
 _MOVES = "astype broadcast_like broadcast_to expand_dims index merge_axes reshape reshape_like squeeze take transpose"
 # The inputs in which an op is linear, if the others are constants.
@@ -24,20 +24,20 @@ def as_count(constant: Any) -> Count:
     return Count(nd.broadcast_to(nd.asarray(0, constant.dtype), constant.shape), constant)
 
 
-def apply_to_counts(record: Record, counts: Sequence[Count], attrs: Attrs) -> Count | None:
+def apply_to_counts(opdef: OpDef, counts: Sequence[Count], attrs: Attrs) -> Count | None:
     """Return a built-in op's result, or None unless it is sure to be linear in the number of examples."""
-    name = record.op_name
+    name = opdef.op_name
     if name in _LINEAR:
         linear = range(len(counts))[_LINEAR[name]]
         if any(x.slope.any() for place, x in enumerate(counts) if place not in linear):
             return None
         slopes = [x.slope if place in linear else x.offset for place, x in enumerate(counts)]
-        return Count(record.apply(slopes, attrs), record.apply([x.offset for x in counts], attrs))
+        return Count(opdef.apply(slopes, attrs), opdef.apply([x.offset for x in counts], attrs))
     if name == "prod":
         ((slope, offset),) = counts
         if nd.count_nonzero(slope) > 1 or slope.ndim != 1 or (slope * offset).any():
             return None
-        product = record.apply([slope + offset], attrs)
+        product = opdef.apply([slope + offset], attrs)
         return Count(product, nd.zeros_like(product))
     if name == "multiply":
         a, b = counts
@@ -46,7 +46,7 @@ def apply_to_counts(record: Record, counts: Sequence[Count], attrs: Attrs) -> Co
     if name == "floor_divide":
         return _divide(*counts)
     if name in _COMPARISONS or name in ("maximum", "minimum"):
-        return _compare(record, *counts)
+        return _compare(opdef, *counts)
     return None
 
 
@@ -58,15 +58,15 @@ def _divide(a: Count, b: Count) -> Count | None:
     return None
 
 
-def _compare(record: Record, a: Count, b: Count) -> Count | None:
+def _compare(opdef: OpDef, a: Count, b: Count) -> Count | None:
     """Two lines keep the order that they have for one example, unless they meet there or later."""
     first, second = (nd.astype(x.slope + x.offset, nd.float64) for x in (a, b))
     gap, growth = first - second, nd.astype(a.slope, nd.float64) - b.slope
-    if record.op_name in _COMPARISONS:
+    if opdef.op_name in _COMPARISONS:
         is_steady = (growth == 0) | (growth * gap > 0)
-        at_one = record.apply([a.slope + a.offset, b.slope + b.offset], ())
+        at_one = opdef.apply([a.slope + a.offset, b.slope + b.offset], ())
         return as_count(at_one) if is_steady.all() else None
     if (growth * gap < 0).any():
         return None
-    takes_first = (gap + growth > 0) == (record.op_name == "maximum")
+    takes_first = (gap + growth > 0) == (opdef.op_name == "maximum")
     return Count(*(nd.where(takes_first, x, y) for x, y in zip(a, b, strict=True)))

@@ -12,11 +12,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import nd4py as nd
-from nd4py.distributed._axis_rules import Call, find_rule
+from nd4py._ir.graph import Trace, infer_specs, make_symbol, pack_outputs
+from nd4py._ir.variable import SDVariable
+from nd4py._prims.opdef import Attrs, Dims, OpDef, TensorSpec
+from nd4py.distributed._axis_rules import OpCall, find_rule
 from nd4py.distributed._counts import apply_to_counts, as_count
 from nd4py.distributed._examples import Count, Dependence, Rows, Whole
-from nd4py.ops._record import Attrs, Dims, Record, Spec
-from nd4py.samediff._graph import Graph, SDVariable, inferred, new_symbol, outputs_as_returned
 
 _FOLDED = 4096  # elements up to which constants are computed, for the sizes that they may give
 _CHECKS = {"require", "require_shape", "require_index", "require_fit", "after"}
@@ -28,7 +29,7 @@ def _holds_counts(dtype: nd.DataType) -> bool:
     return dtype.is_int_type and dtype.width >= 4
 
 
-class DependenceTrace(Graph):
+class DependenceTrace(Trace):
     """A graph that notes how each of its variables depends on the examples."""
 
     def __init__(self) -> None:
@@ -50,7 +51,7 @@ class DependenceTrace(Graph):
 
     def make_size(self, multiple: int) -> int:
         """Return the symbol for that many times the number of examples."""
-        size = next((x for x, k in self.multiples.items() if k == multiple), None) or new_symbol()
+        size = next((x for x, k in self.multiples.items() if k == multiple), None) or make_symbol()
         self.multiples[size] = multiple
         return size
 
@@ -58,7 +59,7 @@ class DependenceTrace(Graph):
         """Return whether a size is the same for any batch."""
         return size >= 0 or size in self.shared_sizes
 
-    def adopt(self, x: Any) -> SDVariable:
+    def lift(self, x: Any) -> SDVariable:
         """Return a constant array or one of this graph's variables as a variable."""
         if isinstance(x, SDVariable):
             return x
@@ -69,7 +70,7 @@ class DependenceTrace(Graph):
     def _make_uniform(self, dims: Dims) -> SDVariable:
         """Return what stands for an input that gives only its shape."""
         if min(dims, default=0) >= 0:
-            return self.adopt(nd.broadcast_to(nd.asarray(False), dims))
+            return self.lift(nd.broadcast_to(nd.asarray(False), dims))
         if all(map(self.is_shared, dims)):
             return self.make_variable(nd.bool, dims, Whole.SHARED)
         axes = [axis for axis, size in enumerate(dims) if size in self.multiples]
@@ -77,46 +78,46 @@ class DependenceTrace(Graph):
 
     def _make_count(self, count: Count) -> SDVariable:
         if not count.slope.any():
-            return self.adopt(count.offset)
+            return self.lift(count.offset)
         return self.make_variable(count.slope.dtype, count.slope.shape, count)
 
-    def _add(self, record: Record, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
-        shapes = range(len(inputs))[record.shape_only]
+    def _add(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+        shapes = range(len(inputs))[opdef.shape_only]
         inputs = [
-            self._make_uniform(x._dims) if place in shapes else self.adopt(x)
+            self._make_uniform(x._dims) if place in shapes else self.lift(x)
             for place, x in enumerate(inputs)
         ]
-        if record.bodies:
-            return tuple(self._follow_flow(record, inputs))
-        if record.kernel is None:
-            return record.expand(inputs, attrs)
-        outputs = self._follow_primitive(record, inputs, attrs)
+        if opdef.bodies:
+            return tuple(self._follow_flow(opdef, inputs))
+        if opdef.kernel is None:
+            return opdef.decompose(inputs, attrs)
+        outputs = self._follow_primitive(opdef, inputs, attrs)
         if weak:  # the result may be an input, which must stay as it is
             (x,) = outputs
             outputs = [self.make_variable(x.dtype, x._dims, self.dependences[x])]
             outputs[0]._constant, outputs[0]._weak = x._constant, True
-        return outputs_as_returned(record, tuple(outputs))
+        return pack_outputs(opdef, tuple(outputs))
 
-    def _follow_flow(self, record: Any, inputs: list[SDVariable]) -> list[SDVariable]:
+    def _follow_flow(self, opdef: Any, inputs: list[SDVariable]) -> list[SDVariable]:
         """Return the results of a branch or a loop."""
         raise NotImplementedError
 
     def _follow_primitive(
-        self, record: Record, inputs: list[SDVariable], attrs: Attrs
+        self, opdef: OpDef, inputs: list[SDVariable], attrs: Attrs
     ) -> list[SDVariable]:
-        specs, name = inferred(record, inputs, attrs), record.op_name * record.is_built_in
-        if name and (found := self._find_exactly(record, inputs, attrs, specs)) is not None:
+        specs, name = infer_specs(opdef, inputs, attrs), opdef.op_name * opdef.is_built_in
+        if name and (found := self._find_exactly(opdef, inputs, attrs, specs)) is not None:
             return [found]
         given = [self.dependences[x] for x in inputs]
         dependence: Dependence = Whole.MIXED
         if all(x is Whole.SHARED or x is Whole.RANDOM for x in given):
             dependence = Whole.RANDOM if any(x is Whole.RANDOM for x in given) else Whole.SHARED
         elif name in _RESHAPES:
-            return [self._follow_reshape(inputs[0], specs[0], record.keywords(attrs))]
-        elif rule := find_rule(record):
+            return [self._follow_reshape(inputs[0], specs[0], opdef.keywords(attrs))]
+        elif rule := find_rule(opdef):
             if name.startswith("random_"):  # only a key that is new for each part keeps parts apart
                 given[0] = Whole.SHARED if given[0] is Whole.RANDOM else Whole.MIXED
-            call = Call(record, [x._dims for x in inputs], given, attrs, len(specs[0][1]))
+            call = OpCall(opdef, [x._dims for x in inputs], given, attrs, len(specs[0][1]))
             keeps_positions = name in _KEEP_POSITIONS and _holds_counts(specs[0][0])
             if rows := _follow_axes(call, rule(call), keeps_positions):
                 if name:  # no built-in op with a rule has sizes that depend on values
@@ -125,17 +126,17 @@ class DependenceTrace(Graph):
                 return [self._make_rows(spec, *rows) for spec in specs]
         return [self.make_variable(*spec, dependence) for spec in specs]
 
-    def _make_rows(self, spec: Spec, rows: Rows, size: int) -> SDVariable:
+    def _make_rows(self, spec: TensorSpec, rows: Rows, size: int) -> SDVariable:
         dtype, dims = spec
         if len(dims) <= rows.axis or dims[rows.axis] >= 0:
             return self.make_variable(dtype, dims, Whole.MIXED)
         return self.make_variable(dtype, (*dims[: rows.axis], size, *dims[rows.axis + 1 :]), rows)
 
     def _find_exactly(
-        self, record: Record, inputs: list[SDVariable], attrs: Attrs, specs: list[Spec]
+        self, opdef: OpDef, inputs: list[SDVariable], attrs: Attrs, specs: list[TensorSpec]
     ) -> SDVariable | None:
         """Return a result that is one of the inputs, a constant, a shape, or made of the number of examples."""
-        name, (dtype, dims) = record.op_name, specs[0]
+        name, (dtype, dims) = opdef.op_name, specs[0]
         if name in _CHECKS:
             return inputs[0]
         if name == "template":
@@ -157,11 +158,11 @@ class DependenceTrace(Graph):
         if len(specs) > 1 or min(dims, default=0) < 0 or math.prod(dims) > _FOLDED:
             return None
         if all(x is not None for x in constants):
-            return None if record.gives_tuple else self.adopt(record.apply(constants, attrs))
+            return None if opdef.gives_tuple else self.lift(opdef.apply(constants, attrs))
         if not (_holds_counts(dtype) or dtype is nd.bool):
             return None
         found = apply_to_counts(
-            record, [x if isinstance(x, Count) else as_count(x) for x in counts], attrs
+            opdef, [x if isinstance(x, Count) else as_count(x) for x in counts], attrs
         )
         if found is None or (dtype is nd.bool and found.slope.any()):
             return None
@@ -172,7 +173,7 @@ class DependenceTrace(Graph):
         unknown = [size for size in sizes if size < 0]
         product = math.prod(self.multiples.get(size, size) for size in sizes)
         if not unknown:
-            return self.adopt(nd.asarray(product).astype(dtype))
+            return self.lift(nd.asarray(product).astype(dtype))
         if len(unknown) == 1 and unknown[0] in self.multiples and _holds_counts(dtype):
             return self._make_count(Count(nd.asarray(product, dtype), nd.asarray(0, dtype)))
         is_shared = all(map(self.is_shared, unknown))
@@ -191,11 +192,13 @@ class DependenceTrace(Graph):
         positions = Rows(0, None, is_position=True)
         return self.make_variable(dtype, dims, positions if _holds_counts(dtype) else Whole.MIXED)
 
-    def _follow_reshape(self, x: SDVariable, spec: Spec, settings: Mapping[str, Any]) -> SDVariable:
+    def _follow_reshape(
+        self, x: SDVariable, spec: TensorSpec, attributes: Mapping[str, Any]
+    ) -> SDVariable:
         """The examples stay apart if the axes before and after theirs can be regrouped by themselves."""
         rows, (dtype, dims) = self.dependences[x], spec
         mixed = self.make_variable(dtype, dims, Whole.MIXED)
-        if not isinstance(rows, Rows) or settings.get("order") == "F":
+        if not isinstance(rows, Rows) or attributes.get("order") == "F":
             return mixed
         old, unknown = x._dims, [axis for axis, size in enumerate(dims) if size < 0]
         if len(unknown) != 1 or sum(size <= 0 for size in old) != 1 or 0 in dims:
@@ -220,7 +223,7 @@ class DependenceTrace(Graph):
 
 
 def _follow_axes(
-    call: Call, maps: Sequence[Sequence[int | None]], keeps_positions: bool
+    call: OpCall, maps: Sequence[Sequence[int | None]], keeps_positions: bool
 ) -> tuple[Rows, int] | None:
     """Return the results' rows and the size of their axis, if all inputs bring their examples there."""
     if not all(isinstance(x, Rows) or x is Whole.SHARED for x in call.dependences):

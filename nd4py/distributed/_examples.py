@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Any, NamedTuple, TypeAlias
 
-from nd4py.samediff._graph import SDVariable, VariableType
+from nd4py._ir.variable import SDVariable, VariableType
 
 
 class Rows(NamedTuple):

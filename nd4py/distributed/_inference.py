@@ -7,22 +7,27 @@ from typing import Any
 
 import nd4py as nd
 from nd4py._core.errors import GraphError, ShapeError
-from nd4py.distributed._chunks import Tasks, in_rows, is_chunked
-from nd4py.distributed._cluster import client_for_graph
+from nd4py._graph.builder import unpack_arguments
+from nd4py._graph.feeds import as_concrete, collect_feeds
+from nd4py._graph.function import find_function, rename_results
+from nd4py.distributed._batch_independence import find_row_wise
+from nd4py.distributed._chunks import Tasks, chunk_by_rows, is_chunked
+from nd4py.distributed._cluster import get_graph_client
 from nd4py.distributed._examples import has_examples
-from nd4py.distributed._mixing import find_row_wise
-from nd4py.distributed._parts import Arrays, Parcel, unchanged
-from nd4py.samediff._building import unpacked
-from nd4py.samediff._feeds import concrete, fed_arrays
+from nd4py.distributed._parts import Arrays, SerializedGraph, pass_through
 
 
 def _run(
-    names: tuple[str, ...], inputs: tuple[str, ...], parcel: Parcel, shared: Arrays, *chunks: Any
+    names: tuple[str, ...],
+    inputs: tuple[str, ...],
+    serialized: SerializedGraph,
+    shared: Arrays,
+    *chunks: Any,
 ) -> Arrays:
-    return parcel.graph().output(shared | dict(zip(inputs, chunks, strict=True)), names)
+    return serialized.graph().output(shared | dict(zip(inputs, chunks, strict=True)), names)
 
 
-def _checked(found: Arrays, name: str, shape: tuple[int, ...]) -> Any:
+def _check_outputs(found: Arrays, name: str, shape: tuple[int, ...]) -> Any:
     if found[name].shape != shape:
         raise ShapeError(
             f"output: a chunk of {name!r} must have shape {shape}, got {found[name].shape}"
@@ -50,37 +55,39 @@ def output(
     >>> nd.distributed.output(sd, {"x": x}, "y")["y"].compute()
     NDArray([1, 5, 9])
     """
-    client = client_for_graph("output", sd, client)
-    asked: list[Any] = [*(unpacked(names) or sd.outputs())]
-    query, given = sd._query("output", placeholders, asked, (), False)
-    cut = [x.name for x in query.fed if has_examples(x) and x.name in given]
+    client = get_graph_client("output", sd, client)
+    asked: list[Any] = [*(unpack_arguments(names) or sd.outputs())]
+    function, given = find_function(sd, "output", placeholders, asked, (), False)
+    cut = [x.name for x in function.fed if has_examples(x) and x.name in given]
     if not cut:
         raise GraphError(
             f"output: needs examples in a placeholder whose first size is open, got {list(given)}"
         )
     first = next((name for name in cut if is_chunked(given[name])), cut[0])
     what = {name: f"output: placeholder {name!r}" for name in given}
-    given[first] = in_rows(what[first], given[first])
+    given[first] = chunk_by_rows(what[first], given[first])
     lengths = given[first].chunks[0]
-    arrays = {name: in_rows(what[name], given[name], lengths) for name in cut}
-    shared = {name: concrete(x, what[name]) for name, x in given.items() if name not in cut}
+    arrays = {name: chunk_by_rows(what[name], given[name], lengths) for name in cut}
+    shared = {name: as_concrete(x, what[name]) for name, x in given.items() if name not in cut}
     sample = shared | {name: _sample(x, client) for name, x in arrays.items()}
-    fed = fed_arrays("output", sample, query.fed)
-    row_wise = find_row_wise(query, {x: a.shape for x, a in zip(query.fed, fed, strict=True)})
-    if mixed := [x.name for x in query.outputs if x not in row_wise]:
+    fed = collect_feeds("output", sample, function.fed)
+    row_wise = find_row_wise(function, {x: a.shape for x, a in zip(function.fed, fed, strict=True)})
+    if mixed := [x.name for x in function.outputs if x not in row_wise]:
         raise GraphError(
             f"output: each output must have a row for each example, made of that example alone, got {mixed}; "
             "ask for what comes before, and go on with dask.array. An op of your own needs declare_row_wise"
         )
     drawn = sd.rng.state  # a dropout that is off still takes a key
-    examples = query.run("output", sample)[0]  # for the shapes of the rows
+    examples = function.run("output", sample)[0]  # for the shapes of the rows
     sd.rng.state = drawn
-    tasks, own = Tasks("output", list(arrays.values())), tuple(x.name for x in query.outputs)
-    common = [tasks.add(unchanged, x) for x in (Parcel.of("output", sd), shared)]
-    chunks = zip(*map(tasks.chunks_of, arrays.values()), strict=True)
+    tasks, own = Tasks("output", list(arrays.values())), tuple(x.name for x in function.outputs)
+    common = [tasks.add(pass_through, x) for x in (SerializedGraph.of("output", sd), shared)]
+    chunks = zip(*map(tasks.get_chunks, arrays.values()), strict=True)
     found = [tasks.add(_run, own, tuple(cut), *common, *parts) for parts in chunks]
-    for x in query.outputs:
+    for x in function.outputs:
         row = examples[x.name].shape[1:]
-        calls = [(_checked, one, x.name, (n, *row)) for one, n in zip(found, lengths, strict=True)]
+        calls = [
+            (_check_outputs, one, x.name, (n, *row)) for one, n in zip(found, lengths, strict=True)
+        ]
         tasks.add_array(calls, lengths, row, x.dtype)
-    return sd._as_asked(dict(zip(own, tasks.started(client), strict=True)), asked)
+    return rename_results(sd, dict(zip(own, tasks.start(client), strict=True)), asked)

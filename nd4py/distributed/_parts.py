@@ -9,18 +9,19 @@ from typing import Any
 
 import nd4py as nd
 from nd4py._core.errors import GraphError
-from nd4py._core.extras import import_lock
-from nd4py._core.plans.lib import exact_signature
-from nd4py.ops._record import Record, function_of
-from nd4py.samediff._graph import Node, SDVariable
-from nd4py.samediff._queries import Query
+from nd4py._core.lazy_imports import import_lock
+from nd4py._graph.function import GraphFunction
+from nd4py._ir.graph import Node
+from nd4py._ir.variable import SDVariable
+from nd4py._prims.opdef import OpDef, make_function
+from nd4py._transforms.vmap.trace import BatchedOp
 
 Arrays = dict[str, Any]
 _loading = threading.Lock()
 
 
-class Part(Query):
-    """A query that starts at `cuts`. All that is no constant is given to it, its random keys too."""
+class GraphPart(GraphFunction):
+    """A graph function that starts at `cuts`. All that is no constant is given to it, its random keys too."""
 
     def __init__(
         self,
@@ -43,40 +44,41 @@ class Part(Query):
 
     def __call__(self, given: Mapping[str, Any]) -> tuple[Arrays, Arrays]:
         """Return the outputs, and the gradients that exist. A stored variable need not be given."""
-        key, arrays = exact_signature([given.get(x.name, x._value) for x in self.fed], "output")
-        plan, reached = self.plans.get(key) or self.plans.put(
-            key, self.compile([(x.dtype, x.shape) for x in arrays])
-        )
+        feeds = [given.get(x.name, x._value) for x in self.fed]
+        (plan, reached), arrays = self.find_plan("output", feeds)
         rest = iter(plan.run(arrays))
         return {x.name: next(rest) for x in self.outputs}, {x.name: next(rest) for x in reached}
 
 
-def _users_records(nodes: Iterable[Node]) -> Iterator[Record]:
+def _list_custom_ops(nodes: Iterable[Node]) -> Iterator[OpDef]:
     for node in nodes:
-        record = node.record
-        while hasattr(record, "record"):  # an op under vmap
-            record = record.record
-        if record.recipe is not None:
-            yield record
-        for body in record.bodies:
-            yield from _users_records(body.nodes)
+        opdef = node.opdef
+        while isinstance(opdef, BatchedOp):
+            opdef = opdef.opdef
+        if opdef.pickle_spec is not None:
+            yield opdef
+        for body in opdef.bodies:
+            yield from _list_custom_ops(body.nodes)
 
 
-class Parcel:
+class SerializedGraph:
     """A graph on its way, with the ops that users registered for it. A worker keeps its plans here."""
 
     def __init__(self, ops: list[Any], data: Any) -> None:
         self.ops, self.data = ops, data
         self._graph: nd.SameDiff | None = None
-        self._parts: dict[Any, Part] = {}
+        self._parts: dict[Any, GraphPart] = {}
 
     @classmethod
-    def of(cls, caller: str, sd: nd.SameDiff) -> Parcel:
+    def of(cls, caller: str, sd: nd.SameDiff) -> SerializedGraph:
         """Return the graph as it is now."""
         with import_lock:
             import cloudpickle
 
-        file, ops = io.BytesIO(), list(map(function_of, dict.fromkeys(_users_records(sd._nodes))))
+        file, ops = (
+            io.BytesIO(),
+            list(map(make_function, dict.fromkeys(_list_custom_ops(sd._nodes)))),
+        )
         try:
             sd.save(file, save_updater_state=False)
         except GraphError as error:
@@ -86,7 +88,7 @@ class Parcel:
                 cloudpickle.dumps(op)
             except Exception as error:
                 raise GraphError(
-                    f"{caller}: cannot send the op {op._record.op_name!r} to workers: {error}; "
+                    f"{caller}: cannot send the op {op._opdef.op_name!r} to workers: {error}; "
                     "define it in a module that they can import"
                 ) from error
         return cls(ops, nd.frombuffer(file.getvalue(), nd.uint8))
@@ -103,15 +105,17 @@ class Parcel:
             self._graph = self._graph or nd.SameDiff.load(io.BytesIO(self.data.tobytes()))
             return self._graph
 
-    def part(self, outputs: Sequence[str], sources: Sequence[str], losses: Sequence[str]) -> Part:
+    def part(
+        self, outputs: Sequence[str], sources: Sequence[str], losses: Sequence[str]
+    ) -> GraphPart:
         """Return the part, for training, with the variables of these names."""
         key = tuple(outputs), tuple(sources), tuple(losses)
         if key not in self._parts:
             first, second, third = ([*map(self.graph().get_variable, names)] for names in key)
-            self._parts[key] = Part(first, second, third, True)
+            self._parts[key] = GraphPart(first, second, third, True)
         return self._parts[key]
 
 
-def unchanged(value: Any) -> Any:
+def pass_through(value: Any) -> Any:
     """The task that brings a value to the workers. Unlike scattered data, it survives their loss."""
     return value

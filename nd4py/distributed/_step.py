@@ -13,21 +13,22 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import nd4py as nd
+from nd4py._compiler.lower import LoweringTrace
 from nd4py._core.errors import GraphError, ShapeError
+from nd4py._graph.builder import find_free_name
+from nd4py._graph.function import Found
+from nd4py._ir.variable import SDVariable
+from nd4py._prims.reductions import get_working_dtype
+from nd4py.distributed._batch_independence import find_row_wise
 from nd4py.distributed._examples import has_examples
-from nd4py.distributed._mixing import find_row_wise
-from nd4py.distributed._parts import Arrays, Parcel, Part, unchanged
-from nd4py.ops._reductions import working_dtype
-from nd4py.samediff._graph import SDVariable
-from nd4py.samediff._lowering import Lowering
-from nd4py.samediff._queries import Found
+from nd4py.distributed._parts import Arrays, GraphPart, SerializedGraph, pass_through
 from nd4py.train._state import State
-from nd4py.train._step import Outcome, Step
+from nd4py.train._step import Outcome, TrainStep
 
 Names = tuple[str, ...]
 
 
-class _Sealed:
+class _Opaque:
     """Dask searches containers for keys and tasks, and leaves other objects alone."""
 
     def __init__(self, value: Any) -> None:
@@ -37,26 +38,32 @@ class _Sealed:
         return sum(x.nbytes for x in self.value.values())
 
 
-def _forward(cuts: Names, parcel: Parcel, shared: _Sealed, shard: _Sealed) -> Arrays:
-    return parcel.part(cuts, (), ())(shared.value | shard.value)[0]
+def _run_forward(
+    cuts: Names, serialized: SerializedGraph, shared: _Opaque, shard: _Opaque
+) -> Arrays:
+    return serialized.part(cuts, (), ())(shared.value | shard.value)[0]
 
 
-def _backward(
-    names: tuple[Names, Names], parcel: Parcel, shared: _Sealed, shard: _Sealed, seeds: _Sealed
+def _run_backward(
+    names: tuple[Names, Names],
+    serialized: SerializedGraph,
+    shared: _Opaque,
+    shard: _Opaque,
+    seeds: _Opaque,
 ) -> Arrays:
     """It computes the front again, so that no worker holds anything that another could not."""
-    return parcel.part((), *names)(shared.value | shard.value | seeds.value)[1]
+    return serialized.part((), *names)(shared.value | shard.value | seeds.value)[1]
 
 
-def _names(variables: Sequence[SDVariable]) -> Names:
+def _list_names(variables: Sequence[SDVariable]) -> Names:
     return tuple(x.name for x in variables)
 
 
-def _keys(part: Part) -> list[SDVariable]:
+def _list_keys(part: GraphPart) -> list[SDVariable]:
     return [x for x in part.fed if x._role == "key"]
 
 
-class SharedStep(Step):
+class DistributedStep(TrainStep):
     """Its own plan only updates: it is fed the outputs and the gradients after the usual arrays."""
 
     def __init__(self, client: Any, sd: nd.SameDiff, *arguments: Any) -> None:
@@ -67,7 +74,7 @@ class SharedStep(Step):
         self.trained: list[SDVariable] = []
 
     def take(self, feeds: list[nd.NDArray], state: State) -> Outcome:
-        given = dict(zip(_names(self.fed), feeds, strict=True))
+        given = dict(zip(_list_names(self.fed), feeds, strict=True))
         lengths = {x.name: len(given[x.name]) for x in self.fed if has_examples(x)}
         if not lengths:
             raise GraphError(
@@ -87,12 +94,12 @@ class SharedStep(Step):
         if self.row_wise[key] is not self.cut_for:
             self._cut(self.row_wise[key])
             self.cut_for = self.row_wise[key]
-        values, grads = self._computed(given, max(lengths.values()))
+        values, grads = self._compute_batch(given, max(lengths.values()))
         self.trained = [x for x in self.sources if x.name in grads]
         found = [*(values[x.name] for x in self.outputs), *(grads[x.name] for x in self.trained)]
         return super().take([*feeds, *found], state)
 
-    def _found(self, graph: Lowering, feeds: Sequence[Any]) -> tuple[Found, Found]:
+    def _differentiate(self, graph: LoweringTrace, feeds: Sequence[Any]) -> tuple[Found, Found]:
         rest = iter(feeds[len(self.fed) :])
         return {x: next(rest) for x in self.outputs}, {x: next(rest) for x in self.trained}
 
@@ -100,14 +107,14 @@ class SharedStep(Step):
         """Find the front and the head, and send the graph."""
         ready = {x for node in self.nodes if row_wise >= {*node.outputs} for x in node.outputs}
         while True:
-            cuts = [x for x in Part(self.outputs, cuts=ready).fed if x._node]
-            self.head = Part(self.outputs, [*self.sources, *cuts], self.losses, True, cuts)
-            self.front = Part(cuts, training=True)
-            # Each worker draws for itself, so the head must not repeat a draw of the front.
-            both = {*_keys(self.head)} & {*_keys(self.front)}
+            cuts = [x for x in GraphPart(self.outputs, cuts=ready).fed if x._node]
+            self.head = GraphPart(self.outputs, [*self.sources, *cuts], self.losses, True, cuts)
+            self.front = GraphPart(cuts, training=True)
+            # Each worker draws for itself, so the head must not repeat a sample of the front.
+            both = {*_list_keys(self.head)} & {*_list_keys(self.front)}
             if not both:
                 break
-            ready -= {x for x in cuts if not both.isdisjoint(Part([x]).fed)}
+            ready -= {x for x in cuts if not both.isdisjoint(GraphPart([x]).fed)}
         self.weights, here = (
             [*filter({*part.fed}.__contains__, self.sources)] for part in (self.front, self.head)
         )
@@ -115,53 +122,53 @@ class SharedStep(Step):
             warnings.warn(
                 "fit: most variables come after an op that mixes examples, such as a batch norm "
                 "or an op of your own without declare_row_wise, "
-                f"so this process trains them by itself: {list(_names(here))!s:.200}",
+                f"so this process trains them by itself: {list(_list_names(here))!s:.200}",
                 stacklevel=2,
             )
         copy = self.sd.dup()
         self.seeded = {}  # by a cut's name: the placeholder for its gradient, and their product
         for x in (x for x in cuts if x.dtype.is_fp_type or x.dtype.is_complex):
-            seed = copy.placeholder(copy._free_name("seed"), x.dtype, [None] * x.ndim)
+            seed = copy.placeholder(find_free_name(copy, "seed"), x.dtype, [None] * x.ndim)
             self.seeded[x.name] = seed.name, nd.real(copy.get_variable(x.name) * seed).name
-        self.parcel = self._submit(unchanged, Parcel.of("fit", copy))
+        self.serialized = self._submit(pass_through, SerializedGraph.of("fit", copy))
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")  # see `unchanged`
+            warnings.filterwarnings("ignore", "Sending large graph")  # see `pass_through`
             return self.client.submit(function, *arguments, pure=False)
 
-    def _drawn(self, part: Part) -> Arrays:
-        return {x.name: self.sd.rng._next_key() for x in _keys(part)}
+    def _sample_keys(self, part: GraphPart) -> Arrays:
+        return {x.name: self.sd.rng._next_key() for x in _list_keys(part)}
 
-    def _computed(self, given: Arrays, count: int) -> tuple[Arrays, Arrays]:
+    def _compute_batch(self, given: Arrays, count: int) -> tuple[Arrays, Arrays]:
         """Return the outputs and the gradients for the whole batch."""
         if not self.front.outputs:
-            return self.head(given | self._drawn(self.head))
+            return self.head(given | self._sample_keys(self.head))
         workers = min(count, max(1, len(self.client.nthreads())))
         ends = [count * place // workers for place in range(workers + 1)]
         spans = list(itertools.starmap(slice, itertools.pairwise(ends)))
         inputs = [x for x in self.front.fed if x._role != "key"]
         whole = {x.name: given[x.name] for x in inputs if not has_examples(x)}
-        common = self.parcel, self._submit(unchanged, _Sealed(whole))
+        common = self.serialized, self._submit(pass_through, _Opaque(whole))
         shards = []
         for span in spans:
             rows = {x.name: given[x.name][span] for x in inputs if has_examples(x)}
-            shards.append(self._submit(unchanged, _Sealed(rows | self._drawn(self.front))))
-        cuts = _names(self.front.outputs)
-        found = self.client.gather([self._submit(_forward, cuts, *common, x) for x in shards])
+            shards.append(self._submit(pass_through, _Opaque(rows | self._sample_keys(self.front))))
+        cuts = _list_names(self.front.outputs)
+        found = self.client.gather([self._submit(_run_forward, cuts, *common, x) for x in shards])
         joined = {name: nd.concat([part[name] for part in found]) for name in cuts}
-        values, grads = self.head(given | joined | self._drawn(self.head))
+        values, grads = self.head(given | joined | self._sample_keys(self.head))
         reached = {name: self.seeded[name] for name in cuts if name in grads}
         if not reached or not self.weights:
             return values, grads
-        names = _names(self.weights), tuple(product for _, product in reached.values())
+        names = _list_names(self.weights), tuple(product for _, product in reached.values())
         futures = []
         for shard, span in zip(shards, spans, strict=True):
             seeds = {seed: grads[name][span] for name, (seed, _) in reached.items()}
-            futures.append(self._submit(_backward, names, *common, shard, _Sealed(seeds)))
+            futures.append(self._submit(_run_backward, names, *common, shard, _Opaque(seeds)))
         found = self.client.gather(futures)
         for name, first in found[0].items():
             parts = [part[name] for part in (grads, *found) if name in part]
-            wide = working_dtype(first.dtype)
+            wide = get_working_dtype(first.dtype)
             grads[name] = nd.asarray(sum(x.astype(wide, copy=False) for x in parts), first.dtype)
         return values, grads

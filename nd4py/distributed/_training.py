@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import nd4py as nd
-from nd4py._core.extras import import_lock
-from nd4py.distributed._chunks import in_rows, is_chunked
-from nd4py.distributed._cluster import client_for_graph
+from nd4py._core.lazy_imports import import_lock
+from nd4py._graph.builder import resolve_name
+from nd4py._prims.validation import check_integer
+from nd4py.distributed._chunks import chunk_by_rows, is_chunked
+from nd4py.distributed._cluster import get_graph_client
 from nd4py.distributed._examples import has_examples
-from nd4py.ops._arguments import integer
-from nd4py.samediff._building import own_name
 
 if TYPE_CHECKING:
     from nd4py.train import History
@@ -21,19 +21,22 @@ class _Chunks:
     """Batches from Dask arrays, which are computed one at a time."""
 
     def __init__(self, sd: nd.SameDiff, data: Mapping[Any, Any], size: Any, client: Any) -> None:
-        first = in_rows("fit: data", next(filter(is_chunked, data.values())))
-        first = in_rows("fit: data", first, first.chunks[0])  # which must be known
+        first = chunk_by_rows("fit: data", next(filter(is_chunked, data.values())))
+        first = chunk_by_rows("fit: data", first, first.chunks[0])  # which must be known
         if size is not None:
-            first = first.rechunk({0: integer("fit", "batch_size", size, 1)})
+            first = first.rechunk({0: check_integer("fit", "batch_size", size, 1)})
         lengths = first.chunks[0]
 
         def is_cut(key: Any) -> bool:
             """A name that the graph lacks is that of labels."""
-            is_labels = isinstance(key, str) and not sd.has_variable(own_name(key, sd._variables))
+            is_labels = isinstance(key, str) and not sd.has_variable(
+                resolve_name(key, sd._variables)
+            )
             return is_labels or is_chunked(data[key]) or has_examples(sd.get_variable(key))
 
         self.cut = {
-            k: in_rows(f"fit: placeholder {k!r}", data[k], lengths) for k in filter(is_cut, data)
+            k: chunk_by_rows(f"fit: placeholder {k!r}", data[k], lengths)
+            for k in filter(is_cut, data)
         }
         self.data, self.client = dict(data), client
         self.places = [place for place, length in enumerate(lengths) if length]
@@ -80,10 +83,10 @@ def fit(
     [4.0, 1.0]
     """
     with import_lock:
-        from nd4py.distributed._step import SharedStep
+        from nd4py.distributed._step import DistributedStep
 
     _check_options(data, options)
-    client = client_for_graph("fit", sd, client)
+    client = get_graph_client("fit", sd, client)
     sets = [data, options.pop("validation", None)]
     for place, arrays in enumerate(sets):
         if _has_chunks(arrays):
@@ -94,10 +97,10 @@ def fit(
 
     def step_of(config: Any, shown: Any, shows_updates: bool) -> Any:
         """The graph's cache holds the step, since each edit clears that."""
-        key = step_of, *SharedStep.make_key(sd, config, shown, shows_updates)
+        key = step_of, *DistributedStep.make_key(sd, config, shown, shows_updates)
         keys.add(key)
-        return sd._queries.get(key) or sd._queries.put(
-            key, SharedStep(client, sd, config, shown, shows_updates)
+        return sd._functions.get(key) or sd._functions.put(
+            key, DistributedStep(client, sd, config, shown, shows_updates)
         )
 
     before, sd._step_of = sd._step_of, step_of
@@ -106,4 +109,4 @@ def fit(
     finally:
         sd._step_of = before
         for key in keys:  # the workers may then forget the graph
-            sd._queries.drop(key)
+            sd._functions.drop(key)

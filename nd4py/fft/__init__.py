@@ -1,7 +1,22 @@
 """Discrete Fourier transforms. docs/linalg.md has the limits."""
 
 from nd4py._core.publishing import publish as _publish
-from nd4py.fft._frequencies import *
-from nd4py.fft._transforms import *
+from nd4py.fft._frequencies import fftfreq, fftshift, ifftshift, rfftfreq
+from nd4py.fft._transforms import (
+    fft,
+    fft2,
+    fftn,
+    hfft,
+    ifft,
+    ifft2,
+    ifftn,
+    ihfft,
+    irfft,
+    irfft2,
+    irfftn,
+    rfft,
+    rfft2,
+    rfftn,
+)
 
 __all__ = _publish(globals())

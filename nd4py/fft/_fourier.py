@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from nd4py._core.arrays.lib import NDArray, PythonKernel, as_operand, promoted_type
+from nd4py._core.arrays.lib import NDArray, PythonKernel, as_operand, promote_dtypes
 from nd4py._core.cpu import get_num_threads
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py._core.extras import import_lock
 from nd4py._core.kernels.lib import delay_exit
-from nd4py.ops._arguments import check_axes, integer, integers
-from nd4py.ops._creation import positions
-from nd4py.ops._dimensions import lined_up
-from nd4py.ops._fitting import fit_axis, fitted
-from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, Ints, Spec, op
-from nd4py.ops._reductions import working_dtype
-from nd4py.ops._shapes import astype, cast, size
-from nd4py.ops._types import inexact_dtype, real_dtype
+from nd4py._core.lazy_imports import import_lock
+from nd4py._ops.padding import pad_or_crop, pad_or_crop_axis
+from nd4py._prims.creation import make_positions
+from nd4py._prims.dtypes import get_inexact_dtype, get_real_dtype
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike, Ints, TensorSpec, op
+from nd4py._prims.reductions import get_working_dtype
+from nd4py._prims.shape import astype, cast, size
+from nd4py._prims.symbolic_shapes import align_to_axis
+from nd4py._prims.validation import check_axes, check_integer, check_integers
 
 Norm = Literal["backward", "ortho", "forward"]
 # Which side is real. The other side then holds only the first half of the last of the axes.
@@ -29,7 +29,9 @@ _UNKNOWN = -1
 _SCIPY_NAMES = {"neither": ("fft", "ifft"), "input": ("rfft", "ihfft"), "output": ("hfft", "irfft")}
 
 
-def _infer(x: Spec, *, name: str, axes: Sequence[int], real: Real, n: int | None, **_: Any) -> Spec:
+def _infer(
+    x: TensorSpec, *, name: str, axes: Sequence[int], real: Real, n: int | None, **_: Any
+) -> TensorSpec:
     dtype, dims = x[0], list(x[1])
     if dtype.kind not in ("f" if real == "input" else "fc") or dtype.width == 2:
         wanted = "real numbers" if dtype.is_complex else "floats of at least 32 bits"
@@ -46,7 +48,7 @@ def _infer(x: Spec, *, name: str, axes: Sequence[int], real: Real, n: int | None
         raise ShapeError(f"{name}: needs at least one point along axes {axes}, got shape {shape}")
     if real == "input":
         dims[axes[-1]] = last // 2 + 1 if last >= 0 else _UNKNOWN
-    dtype = real_dtype(dtype) if real == "output" else promoted_type(dtype, DataType.COMPLEX64)
+    dtype = get_real_dtype(dtype) if real == "output" else promote_dtypes(dtype, DataType.COMPLEX64)
     return dtype, tuple(dims)
 
 
@@ -86,11 +88,11 @@ def _fourier_grad(
 ) -> Array:
     # The matrix of a transform is symmetric, so the gradient takes the same direction and scale.
     if real != "output":
-        return fourier(fitted(grad, x), axes=axes, real="neither", **same)
+        return fourier(pad_or_crop(grad, x), axes=axes, real="neither", **same)
     half, last = fourier(grad, axes=axes, real="input", **same), axes[-1]
-    places = lined_up(positions(half, last), last, x.ndim)
+    places = align_to_axis(make_positions(half, last), last, x.ndim)
     unpaired = (places == 0) | (2 * places == size(grad, last, DataType.LONG))
-    return fitted(where(unpaired, half, half + half), x)
+    return pad_or_crop(where(unpaired, half, half + half), x)
 
 
 @op(PythonKernel(_infer, _execute), internal=True, grad=(_fourier_grad,))
@@ -114,31 +116,31 @@ def transform(
     x = as_operand(x, name)
     if norm not in (None, "backward", "ortho", "forward"):
         raise ValueError(f"{name}: norm must be 'backward', 'ortho' or 'forward', got {norm!r}")
-    sizes = None if s is None else list(integers(name, "s", s))
+    sizes = None if s is None else list(check_integers(name, "s", s))
     axes = check_axes(name, range(-len(sizes), 0) if axes is None and sizes else axes, x.ndim)
     sizes = [-1] * len(axes) if sizes is None else sizes
     if len(sizes) != len(axes) or any(length < 1 and length != -1 for length in sizes):
         raise ShapeError(
             f"{name}: needs a positive length for each of the axes {axes}, got {sizes}"
         )
-    dtype = inexact_dtype(x.dtype)
+    dtype = get_inexact_dtype(x.dtype)
     if not axes and real != "neither":
         raise ShapeError(f"{name}: needs at least one axis, got none")
     if not axes:
-        return astype(x, promoted_type(dtype, DataType.COMPLEX64))
+        return astype(x, promote_dtypes(dtype, DataType.COMPLEX64))
     n = None
     if real == "output" and sizes[-1] > 0:
         n, sizes[-1] = sizes[-1], sizes[-1] // 2 + 1
-    x = cast(x, working_dtype(dtype))
+    x = cast(x, get_working_dtype(dtype))
     for axis, length in zip(axes, sizes, strict=True):
-        x = x if length < 0 else fit_axis(x, axis, length)
+        x = x if length < 0 else pad_or_crop_axis(x, axis, length)
     result = fourier(x, name, axes, real, name.startswith("i"), norm or "backward", n)
-    return cast(result, real_dtype(dtype)) if real == "output" else result
+    return cast(result, get_real_dtype(dtype)) if real == "output" else result
 
 
-def along(
+def transform_along(
     name: str, x: ArrayLike, n: int | None, axis: int, norm: Norm | None, real: Real
 ) -> Array:
     """Run a transform of one axis."""
-    s = None if n is None else [integer(name, "n", n, 1)]
+    s = None if n is None else [check_integer(name, "n", n, 1)]
     return transform(name, x, s, [axis], norm, real)

@@ -6,18 +6,16 @@ from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError
-from nd4py.ops._arguments import check_axes
-from nd4py.ops._creation import arange, positions
-from nd4py.ops._logic import where
-from nd4py.ops._picking import take
-from nd4py.ops._record import Array, ArrayLike, DType, Ints
-from nd4py.ops._repeating import roll
-from nd4py.ops._shapes import cast, size
-
-__all__ = ["fftfreq", "fftshift", "ifftshift", "rfftfreq"]
+from nd4py._ops.padding import roll
+from nd4py._prims.creation import arange, make_positions
+from nd4py._prims.gather_scatter import take
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike, DType, Ints
+from nd4py._prims.shape import cast, size
+from nd4py._prims.validation import check_axes
 
 
-def _frequencies(name: str, n: int, d: ArrayLike, dtype: DType, device: str | None) -> Array:
+def _make_frequencies(name: str, n: int, d: ArrayLike, dtype: DType, device: str | None) -> Array:
     check_device(name, device)
     dtype = DataType.DOUBLE if dtype is None else as_data_type(dtype, f"{name}: dtype")
     if not dtype.is_fp_type:
@@ -44,7 +42,7 @@ def fftfreq(
     >>> nd.fft.fftfreq(4, 0.5).tolist()
     [0.0, 0.5, -1.0, -0.5]
     """
-    return _frequencies("fftfreq", n, d, dtype, device)
+    return _make_frequencies("fftfreq", n, d, dtype, device)
 
 
 def rfftfreq(
@@ -55,17 +53,17 @@ def rfftfreq(
     >>> nd.fft.rfftfreq(4, 0.5).tolist()
     [0.0, 0.5, 1.0]
     """
-    return _frequencies("rfftfreq", n, d, dtype, device)
+    return _make_frequencies("rfftfreq", n, d, dtype, device)
 
 
-def _shifted(name: str, x: ArrayLike, axes: Ints | None, direction: int) -> Array:
+def _shift(name: str, x: ArrayLike, axes: Ints | None, direction: int) -> Array:
     x = as_operand(x, name)
     axes = check_axes(name, axes, x.ndim)
     if all(x._dims[axis] >= 0 for axis in axes):
         return roll(x, [direction * (x._dims[axis] // 2) for axis in axes], axes)
     for axis in axes:
         length = size(x, axis, DataType.LONG)
-        x = take(x, (positions(x, axis) - direction * (length // 2)) % length, axis)
+        x = take(x, (make_positions(x, axis) - direction * (length // 2)) % length, axis)
     return x  # type: ignore[no-any-return]
 
 
@@ -75,7 +73,7 @@ def fftshift(x: ArrayLike, /, axes: Ints | None = None) -> Array:
     >>> nd.fft.fftshift([0, 1, 2, -2, -1]).tolist()
     [-2, -1, 0, 1, 2]
     """
-    return _shifted("fftshift", x, axes, 1)
+    return _shift("fftshift", x, axes, 1)
 
 
 def ifftshift(x: ArrayLike, /, axes: Ints | None = None) -> Array:
@@ -84,4 +82,4 @@ def ifftshift(x: ArrayLike, /, axes: Ints | None = None) -> Array:
     >>> nd.fft.ifftshift([-2, -1, 0, 1, 2]).tolist()
     [0, 1, 2, -2, -1]
     """
-    return _shifted("ifftshift", x, axes, -1)
+    return _shift("ifftshift", x, axes, -1)

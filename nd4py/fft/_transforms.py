@@ -2,25 +2,8 @@
 
 from __future__ import annotations
 
-from nd4py.fft._fourier import Norm, along, transform
-from nd4py.ops._record import Array, ArrayLike, Ints
-
-__all__ = [
-    "fft",
-    "fft2",
-    "fftn",
-    "hfft",
-    "ifft",
-    "ifft2",
-    "ifftn",
-    "ihfft",
-    "irfft",
-    "irfft2",
-    "irfftn",
-    "rfft",
-    "rfft2",
-    "rfftn",
-]
+from nd4py._prims.opdef import Array, ArrayLike, Ints
+from nd4py.fft._fourier import Norm, transform, transform_along
 
 
 def fft(
@@ -33,7 +16,7 @@ def fft(
     >>> nd.fft.fft([1, 1, 1, 1]).real
     NDArray([4., 0., 0., 0.])
     """
-    return along("fft", x, n, axis, norm, "neither")
+    return transform_along("fft", x, n, axis, norm, "neither")
 
 
 def ifft(
@@ -44,7 +27,7 @@ def ifft(
     >>> nd.fft.ifft([4, 0, 0, 0]).real
     NDArray([1., 1., 1., 1.])
     """
-    return along("ifft", x, n, axis, norm, "neither")
+    return transform_along("ifft", x, n, axis, norm, "neither")
 
 
 def rfft(
@@ -55,7 +38,7 @@ def rfft(
     >>> nd.fft.rfft([1, 0, -1, 0]).real
     NDArray([0., 2., 0.])
     """
-    return along("rfft", x, n, axis, norm, "input")
+    return transform_along("rfft", x, n, axis, norm, "input")
 
 
 def irfft(
@@ -66,7 +49,7 @@ def irfft(
     >>> nd.fft.irfft([3, 0], 3)
     NDArray([1., 1., 1.])
     """
-    return along("irfft", x, n, axis, norm, "output")
+    return transform_along("irfft", x, n, axis, norm, "output")
 
 
 def hfft(
@@ -77,7 +60,7 @@ def hfft(
     >>> nd.fft.hfft([1, 2, 3])
     NDArray([ 8., -2.,  0., -2.])
     """
-    return along("hfft", x, n, axis, norm, "output")
+    return transform_along("hfft", x, n, axis, norm, "output")
 
 
 def ihfft(
@@ -88,7 +71,7 @@ def ihfft(
     >>> nd.fft.ihfft([8, -2, 0, -2]).real
     NDArray([1., 2., 3.])
     """
-    return along("ihfft", x, n, axis, norm, "input")
+    return transform_along("ihfft", x, n, axis, norm, "input")
 
 
 def fftn(

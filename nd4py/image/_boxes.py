@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from nd4py.ops._record import Array, ArrayLike, op
-
-__all__ = ["non_max_suppression"]
+from nd4py._prims.opdef import Array, ArrayLike, op
 
 
 @op("suppress_boxes", internal=True, no_grad="it makes a choice")

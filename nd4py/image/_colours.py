@@ -5,31 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 from nd4py._core.arrays.lib import asarray
-from nd4py.nn._arguments import floats, shaped
-from nd4py.ops._arguments import operand
-from nd4py.ops._arithmetic import maximum, minimum
-from nd4py.ops._axes import unstack
-from nd4py.ops._clipping import clip
-from nd4py.ops._contractions import cross
-from nd4py.ops._dimensions import resized
-from nd4py.ops._joining import stack
-from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike
-from nd4py.ops._reductions import working_dtype
-from nd4py.ops._repeating import roll
-from nd4py.ops._shapes import cast
-
-__all__ = [
-    "adjust_contrast",
-    "adjust_hue",
-    "adjust_saturation",
-    "hsv_to_rgb",
-    "rgb_to_hsv",
-    "rgb_to_yiq",
-    "rgb_to_yuv",
-    "yiq_to_rgb",
-    "yuv_to_rgb",
-]
+from nd4py._ops.elementwise.clipping import clip
+from nd4py._ops.joining import stack
+from nd4py._ops.manipulation import unstack
+from nd4py._ops.padding import roll
+from nd4py._ops.products import cross
+from nd4py._prims.arithmetic import maximum, minimum
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike
+from nd4py._prims.reductions import get_working_dtype
+from nd4py._prims.shape import cast
+from nd4py._prims.symbolic_shapes import replace_size
+from nd4py._prims.validation import check_operand
+from nd4py.nn._arguments import check_floats, check_shape
 
 # Each row is one channel of the result. The luma is that of BT.601.
 _LUMA = (0.299, 0.587, 0.114)
@@ -37,22 +25,22 @@ _TO_YIQ = (_LUMA, (0.59590059, -0.27455667, -0.32134392), (0.21153661, -0.522736
 _TO_YUV = (_LUMA, (-0.14714119, -0.28886916, 0.43601035), (0.61497538, -0.51496512, -0.10001026))
 
 
-def _pixels(name: str, x: ArrayLike) -> Array:
-    x = floats(name, "x", x, 1)
-    return shaped(name, "x", x, resized(x, -1, 3))
+def _check_pixels(name: str, x: ArrayLike) -> Array:
+    x = check_floats(name, "x", x, 1)
+    return check_shape(name, "x", x, replace_size(x, -1, 3))
 
 
-def _mixed(name: str, x: ArrayLike, rows: Any, inverse: bool = False) -> Array:
-    x = _pixels(name, x)
+def _mix(name: str, x: ArrayLike, rows: Any, inverse: bool = False) -> Array:
+    x = _check_pixels(name, x)
     matrix: Array = asarray(rows)
     if inverse:  # by cofactors, which needs no LAPACK
         columns = cross(roll(matrix, -1, 0), roll(matrix, -2, 0))
         matrix = columns.T / (columns[0] @ matrix[0])
-    return cast(x @ cast(matrix.T, working_dtype(x.dtype)), x.dtype)
+    return cast(x @ cast(matrix.T, get_working_dtype(x.dtype)), x.dtype)
 
 
-def _hsv(x: Array) -> tuple[Array, Array, Array]:
-    red, green, blue = unstack(cast(x, working_dtype(x.dtype)), axis=-1)
+def _to_hsv(x: Array) -> tuple[Array, Array, Array]:
+    red, green, blue = unstack(cast(x, get_working_dtype(x.dtype)), axis=-1)
     value = maximum(maximum(red, green), blue)
     spread = value - minimum(minimum(red, green), blue)
     unit = 6 * where(spread > 0, spread, 1)
@@ -62,15 +50,15 @@ def _hsv(x: Array) -> tuple[Array, Array, Array]:
     return where(hue < 0, hue + 1, hue), saturation, value
 
 
-def _rgb(hue: Array, spread: Array, value: Array) -> Array:
+def _to_rgb(hue: Array, spread: Array, value: Array) -> Array:
     """`spread` is the greatest channel less the least."""
     turns = abs(6 * hue[..., None] - asarray([3, 2, 4], hue.dtype))
     shares = clip(turns * asarray([1, -1, -1], hue.dtype) + asarray([-1, 2, 2], hue.dtype), 0, 1)
     return value[..., None] - spread[..., None] * (1 - shares)
 
 
-def _amount(name: str, what: str, value: ArrayLike, x: Array) -> Array:
-    return cast(operand(name, what, value, 0, 0), working_dtype(x.dtype))
+def _check_amount(name: str, what: str, value: ArrayLike, x: Array) -> Array:
+    return cast(check_operand(name, what, value, 0, 0), get_working_dtype(x.dtype))
 
 
 def rgb_to_hsv(x: ArrayLike, /) -> Array:
@@ -79,8 +67,8 @@ def rgb_to_hsv(x: ArrayLike, /) -> Array:
     >>> nd.image.rgb_to_hsv([0.0, 0.5, 0.5]).tolist()
     [0.5, 1.0, 0.5]
     """
-    x = _pixels("rgb_to_hsv", x)
-    return cast(stack(_hsv(x), -1), x.dtype)
+    x = _check_pixels("rgb_to_hsv", x)
+    return cast(stack(_to_hsv(x), -1), x.dtype)
 
 
 def hsv_to_rgb(x: ArrayLike, /) -> Array:
@@ -89,9 +77,9 @@ def hsv_to_rgb(x: ArrayLike, /) -> Array:
     >>> nd.image.hsv_to_rgb([0.5, 1.0, 0.5]).tolist()
     [0.0, 0.5, 0.5]
     """
-    x = _pixels("hsv_to_rgb", x)
-    hue, saturation, value = unstack(cast(x, working_dtype(x.dtype)), axis=-1)
-    return cast(_rgb(hue, saturation * value, value), x.dtype)
+    x = _check_pixels("hsv_to_rgb", x)
+    hue, saturation, value = unstack(cast(x, get_working_dtype(x.dtype)), axis=-1)
+    return cast(_to_rgb(hue, saturation * value, value), x.dtype)
 
 
 def rgb_to_yiq(x: ArrayLike, /) -> Array:
@@ -100,7 +88,7 @@ def rgb_to_yiq(x: ArrayLike, /) -> Array:
     >>> nd.image.rgb_to_yiq([1.0, 0.0, 0.0]).round(3).tolist()
     [0.299, 0.596, 0.212]
     """
-    return _mixed("rgb_to_yiq", x, _TO_YIQ)
+    return _mix("rgb_to_yiq", x, _TO_YIQ)
 
 
 def yiq_to_rgb(x: ArrayLike, /) -> Array:
@@ -109,7 +97,7 @@ def yiq_to_rgb(x: ArrayLike, /) -> Array:
     >>> nd.image.yiq_to_rgb([0.5, 0.0, 0.0]).round(3).tolist()
     [0.5, 0.5, 0.5]
     """
-    return _mixed("yiq_to_rgb", x, _TO_YIQ, True)
+    return _mix("yiq_to_rgb", x, _TO_YIQ, True)
 
 
 def rgb_to_yuv(x: ArrayLike, /) -> Array:
@@ -118,7 +106,7 @@ def rgb_to_yuv(x: ArrayLike, /) -> Array:
     >>> nd.image.rgb_to_yuv([1.0, 0.0, 0.0]).round(3).tolist()
     [0.299, -0.147, 0.615]
     """
-    return _mixed("rgb_to_yuv", x, _TO_YUV)
+    return _mix("rgb_to_yuv", x, _TO_YUV)
 
 
 def yuv_to_rgb(x: ArrayLike, /) -> Array:
@@ -127,7 +115,7 @@ def yuv_to_rgb(x: ArrayLike, /) -> Array:
     >>> nd.image.yuv_to_rgb([0.5, 0.0, 0.0]).round(3).tolist()
     [0.5, 0.5, 0.5]
     """
-    return _mixed("yuv_to_rgb", x, _TO_YUV, True)
+    return _mix("yuv_to_rgb", x, _TO_YUV, True)
 
 
 def adjust_contrast(x: ArrayLike, /, factor: ArrayLike) -> Array:
@@ -136,9 +124,9 @@ def adjust_contrast(x: ArrayLike, /, factor: ArrayLike) -> Array:
     >>> nd.image.adjust_contrast([[[0.25], [0.75]]], 2).tolist()
     [[[0.0], [1.0]]]
     """
-    x = floats("adjust_contrast", "x", x, 3)
-    mean = cast(x, working_dtype(x.dtype)).mean((-3, -2), keepdims=True)
-    return cast((x - mean) * _amount("adjust_contrast", "factor", factor, x) + mean, x.dtype)
+    x = check_floats("adjust_contrast", "x", x, 3)
+    mean = cast(x, get_working_dtype(x.dtype)).mean((-3, -2), keepdims=True)
+    return cast((x - mean) * _check_amount("adjust_contrast", "factor", factor, x) + mean, x.dtype)
 
 
 def adjust_hue(x: ArrayLike, /, delta: ArrayLike) -> Array:
@@ -147,10 +135,10 @@ def adjust_hue(x: ArrayLike, /, delta: ArrayLike) -> Array:
     >>> nd.image.adjust_hue([1.0, 0.0, 0.0], 0.5).tolist()
     [0.0, 1.0, 1.0]
     """
-    x = _pixels("adjust_hue", x)
-    hue, _, value = _hsv(x)
-    hue = (hue + _amount("adjust_hue", "delta", delta, x)) % 1
-    return cast(_rgb(hue, value - x.min(-1), value), x.dtype)
+    x = _check_pixels("adjust_hue", x)
+    hue, _, value = _to_hsv(x)
+    hue = (hue + _check_amount("adjust_hue", "delta", delta, x)) % 1
+    return cast(_to_rgb(hue, value - x.min(-1), value), x.dtype)
 
 
 def adjust_saturation(x: ArrayLike, /, factor: ArrayLike) -> Array:
@@ -159,7 +147,7 @@ def adjust_saturation(x: ArrayLike, /, factor: ArrayLike) -> Array:
     >>> nd.image.adjust_saturation([1.0, 0.0, 0.0], 0.5).tolist()
     [1.0, 0.5, 0.5]
     """
-    x = _pixels("adjust_saturation", x)
-    hue, saturation, value = _hsv(x)
-    saturation = clip(saturation * _amount("adjust_saturation", "factor", factor, x), 0, 1)
-    return cast(_rgb(hue, saturation * value, value), x.dtype)
+    x = _check_pixels("adjust_saturation", x)
+    hue, saturation, value = _to_hsv(x)
+    saturation = clip(saturation * _check_amount("adjust_saturation", "factor", factor, x), 0, 1)
+    return cast(_to_rgb(hue, saturation * value, value), x.dtype)

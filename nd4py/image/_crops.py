@@ -6,28 +6,34 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from nd4py._core.arrays.lib import as_operand
-from nd4py.nn._arguments import Sliding, each_axis, floats, per_axis, shaped, sliding
-from nd4py.ops._arguments import integer, operand
-from nd4py.ops._arithmetic import maximum
-from nd4py.ops._creation import arange, positions
-from nd4py.ops._dimensions import Size, as_sizes, copied, sized, sizes_of
-from nd4py.ops._joining import stack
-from nd4py.ops._logic import where
-from nd4py.ops._picking import pick, take
-from nd4py.ops._record import Array, ArrayLike, Ints
-from nd4py.ops._reductions import working_dtype
-from nd4py.ops._repeating import pad
-from nd4py.ops._rounding import ceil, floor
-from nd4py.ops._shapes import cast, expand_dims, merge_axes, require, require_index, transpose
-from nd4py.ops._sizes import size
-from nd4py.ops._types import int64
-from nd4py.random._draws import random_integers
+from nd4py._ops.array_api import size
+from nd4py._ops.elementwise.rounding import ceil, floor
+from nd4py._ops.joining import stack
+from nd4py._ops.padding import pad
+from nd4py._prims.arithmetic import maximum
+from nd4py._prims.asserts import assert_index, assert_that
+from nd4py._prims.creation import arange, make_positions
+from nd4py._prims.dtypes import int64
+from nd4py._prims.gather_scatter import gather_nd, take
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike, Ints
+from nd4py._prims.reductions import get_working_dtype
+from nd4py._prims.shape import cast, expand_dims, merge_axes, transpose
+from nd4py._prims.symbolic_shapes import Size, as_sizes, copy_array, get_sizes, make_shape
+from nd4py._prims.validation import check_integer, check_operand
+from nd4py.nn._arguments import (
+    Window,
+    check_floats,
+    check_per_axis,
+    check_shape,
+    check_window,
+    expand_per_axis,
+)
 from nd4py.random._keys import draw_key
+from nd4py.random._samplers import random_integers
 
-__all__ = ["crop_and_resize", "extract_image_patches", "random_crop"]
 
-
-def windows_of(x: Array, settings: Sliding, window: Sequence[int]) -> Array:
+def extract_windows(x: Array, settings: Window, window: Sequence[int]) -> Array:
     """Return `(batch, *places, *window, channels)`, for the padding "valid" or "same", which is zeros."""
     rank = len(window)
     for axis in range(rank, 0, -1):
@@ -63,15 +69,17 @@ def extract_image_patches(
     if not isinstance(padding, str):
         raise ValueError(f"{name}: padding must be 'same' or 'valid', got {padding!r}")
     settings, window = (
-        sliding(name, 2, stride, dilation, padding, "NHWC"),
-        per_axis(name, "kernel_size", kernel_size, 2),
+        check_window(name, 2, stride, dilation, padding, "NHWC"),
+        check_per_axis(name, "kernel_size", kernel_size, 2),
     )
-    return merge_axes(windows_of(operand(name, "x", x, 4, 4), settings, window), (1, 1, 1, 3))
+    return merge_axes(
+        extract_windows(check_operand(name, "x", x, 4, 4), settings, window), (1, 1, 1, 3)
+    )
 
 
-def _samples(start: Array, end: Array, length: Any, count: Size) -> Array:
+def _place_samples(start: Array, end: Array, length: Any, count: Size) -> Array:
     """Return evenly spaced places in each box, in pixels. A single one is at its centre."""
-    steps = cast(positions(sized([count]), 0), start.dtype)
+    steps = cast(make_positions(make_shape([count]), 0), start.dtype)
     last, gaps = (
         cast(as_operand(n - 1, "crop_and_resize"), start.dtype) for n in (length, size(steps))
     )
@@ -100,19 +108,28 @@ def crop_and_resize(
     name = "crop_and_resize"
     if mode not in ("linear", "nearest"):
         raise ValueError(f"{name}: mode must be 'linear' or 'nearest', got {mode!r}")
-    x, owners = floats(name, "x", x, 4, 4), operand(name, "box_indices", box_indices, 1, 1)
-    boxes = cast(shaped(name, "boxes", boxes, [*sizes_of(owners), 4]), working_dtype(x.dtype))
-    owners = require_index(owners, sized(sizes_of(x, [0])), name, "box_indices")[:, None, None]
+    x, owners = (
+        check_floats(name, "x", x, 4, 4),
+        check_operand(name, "box_indices", box_indices, 1, 1),
+    )
+    boxes = cast(
+        check_shape(name, "boxes", boxes, [*get_sizes(owners), 4]), get_working_dtype(x.dtype)
+    )
+    owners = assert_index(owners, make_shape(get_sizes(x, [0])), name, "box_indices")[:, None, None]
     places, inside = [], []
-    for axis, count in enumerate(as_sizes(name, each_axis(name, "crop_size", crop_size, 2))):
+    for axis, count in enumerate(as_sizes(name, expand_per_axis(name, "crop_size", crop_size, 2))):
         length = size(x, axis + 1)
-        found = expand_dims(_samples(boxes[:, axis], boxes[:, axis + 2], length, count), 2 - axis)
+        found = expand_dims(
+            _place_samples(boxes[:, axis], boxes[:, axis + 2], length, count), 2 - axis
+        )
         inside.append((found >= 0) & (found <= length - 1))
         places.append(where(inside[-1], found, 0))
 
     def sample(chosen: list[Array]) -> Array:
         if len(chosen) == 2:
-            return cast(pick(x, [owners, *(cast(n, int64) for n in chosen)], name, 0), boxes.dtype)
+            return cast(
+                gather_nd(x, [owners, *(cast(n, int64) for n in chosen)], name, 0), boxes.dtype
+            )
         place = places[len(chosen)]
         if mode == "nearest":
             return sample([*chosen, floor(place + 0.5)])
@@ -132,13 +149,15 @@ def random_crop(x: ArrayLike, /, shape: Sequence[int | None], *, rng: Any = None
     """
     name = "random_crop"
     x = given = as_operand(x, name)
-    wanted = each_axis(name, "shape", shape, x.ndim)
-    counts = {axis: integer(name, "a size", n, 0) for axis, n in enumerate(wanted) if n is not None}
+    wanted = expand_per_axis(name, "shape", shape, x.ndim)
+    counts = {
+        axis: check_integer(name, "a size", n, 0) for axis, n in enumerate(wanted) if n is not None
+    }
     if not counts:
-        return copied(given)
+        return copy_array(given)
     spare = stack([as_operand(size(x, axis) - count, name) for axis, count in counts.items()])
     need = f"x must be at least as large as {wanted}, with no negative margin"
-    spare = require(spare, spare.min() >= 0, spare.min(), name, need)
+    spare = assert_that(spare, spare.min() >= 0, spare.min(), name, need)
     starts = random_integers(draw_key(name, rng, x), spare, 0, spare, int64)
     for place, (axis, count) in enumerate(counts.items()):
         x = take(x, starts[place] + arange(count), axis)

@@ -1,7 +1,10 @@
 """Linear algebra on matrices and stacks of them. docs/linalg.md has the limits."""
 
-from nd4py._core.errors import LinAlgError
+from nd4py._core.linalg_error import LinAlgError
 from nd4py._core.publishing import publish as _publish
+from nd4py._ops.manipulation import matrix_transpose
+from nd4py._ops.products import cross, tensordot, vecdot
+from nd4py._prims.matmul import matmul
 from nd4py.linalg._determinants import SlogdetResult, det, slogdet
 from nd4py.linalg._eigen import EighResult, EigResult, eig, eigh, eigvals, eigvalsh
 from nd4py.linalg._least_squares import LstsqResult, lstsq, matrix_rank, pinv
@@ -11,8 +14,5 @@ from nd4py.linalg._products import diagonal, outer, trace
 from nd4py.linalg._qr import QRResult, qr
 from nd4py.linalg._solving import cholesky, inv, matrix_power, solve, solve_triangular
 from nd4py.linalg._svd import SVDResult, svd, svdvals
-from nd4py.ops._axes import matrix_transpose
-from nd4py.ops._contractions import cross, tensordot, vecdot
-from nd4py.ops._products import matmul
 
 __all__ = _publish(globals())

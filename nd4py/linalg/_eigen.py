@@ -6,30 +6,30 @@ from typing import Any, Literal, NamedTuple
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
+from nd4py._prims import reductions
+from nd4py._prims.complex import conjugate_if_complex
+from nd4py._prims.dtypes import finfo
+from nd4py._prims.opdef import Array, ArrayLike, op
+from nd4py._prims.shape import stop_gradient
 from nd4py.linalg._gradients import (
-    by_adjoints,
+    compute_off_diagonal_ratio,
+    compute_phase_correction,
+    compute_phase_derivative,
+    estimate_rounding_error,
     of_gradient,
-    off_diagonal_ratio,
-    onto_lower,
-    phase_correction,
-    phase_derivative,
-    rounding_error,
+    project_onto_lower,
+    wrap_adjoint_rule,
 )
-from nd4py.linalg._inputs import matrices, rounded, working
+from nd4py.linalg._inputs import as_matrices, round_to_dtype, to_working_dtype
 from nd4py.linalg._matrices import (
-    adjoint,
     as_column,
     as_row,
-    largest,
-    nan_where,
-    steps_below_diagonal,
+    count_steps_below_diagonal,
+    fill_nan_where,
+    find_largest,
+    take_adjoint,
 )
 from nd4py.linalg._solving import inverted
-from nd4py.ops import _reductions
-from nd4py.ops._complex import conjugated
-from nd4py.ops._record import Array, ArrayLike, op
-from nd4py.ops._shapes import stop_gradient
-from nd4py.ops._types import finfo
 
 Triangle = Literal["L", "U"]
 
@@ -48,26 +48,26 @@ class EigResult(NamedTuple):
     eigenvectors: Any
 
 
-def _with_phases(vectors: Array, grad: Array) -> Array:
+def _fix_phases(vectors: Array, grad: Array) -> Array:
     if not vectors.dtype.is_complex:
         return grad
-    return grad + phase_correction(vectors, phase_derivative(vectors, grad))
+    return grad + compute_phase_correction(vectors, compute_phase_derivative(vectors, grad))
 
 
-@by_adjoints
+@wrap_adjoint_rule
 def _eigh_grad(grads: Any, outs: Any, _x: Array, **_: Any) -> Array:
     (by_w, by_v), (w, v) = grads, outs
     left = 0 if by_w is None else v * as_row(by_w)
     if by_v is not None:
-        inner = adjoint(v) @ _with_phases(v, by_v)
+        inner = take_adjoint(v) @ _fix_phases(v, by_v)
         gaps = as_row(w) - as_column(w)
-        left = left + v @ off_diagonal_ratio(
-            (inner - adjoint(inner)) / 2, gaps, as_row(rounding_error(w, -1))
+        left = left + v @ compute_off_diagonal_ratio(
+            (inner - take_adjoint(inner)) / 2, gaps, as_row(estimate_rounding_error(w, -1))
         )
-    return onto_lower(left @ adjoint(v))
+    return project_onto_lower(left @ take_adjoint(v))
 
 
-@op("eigh", internal=True, grad=(_eigh_grad,), sees_unused=True)
+@op("eigh", internal=True, grad=(_eigh_grad,), materialize_grads=False)
 def _eigh(x: ArrayLike, /, name: str) -> tuple[Array, Array]:
     """Return the eigenvalues and eigenvectors of Hermitian matrices, from their lower triangles."""
 
@@ -81,11 +81,11 @@ def _eigvalsh(x: ArrayLike, /, name: str) -> Array:
     """Return the eigenvalues of `_eigh` alone."""
 
 
-def _hermitian(x: ArrayLike, triangle: str, name: str) -> tuple[Array, DataType]:
+def _make_hermitian(x: ArrayLike, triangle: str, name: str) -> tuple[Array, DataType]:
     if not isinstance(triangle, str) or triangle not in ("L", "U", "l", "u"):
         raise ValueError(f"{name}: UPLO must be 'L' or 'U', got {triangle!r}")
-    x, dtype = working(matrices(x, name), name)
-    return adjoint(x) if triangle in "Uu" else x, dtype
+    x, dtype = to_working_dtype(as_matrices(x, name), name)
+    return take_adjoint(x) if triangle in "Uu" else x, dtype
 
 
 def eigh(x: ArrayLike, /, UPLO: Triangle = "L") -> EighResult:
@@ -97,8 +97,8 @@ def eigh(x: ArrayLike, /, UPLO: Triangle = "L") -> EighResult:
     >>> values.tolist(), vectors.tolist()
     ([1.0, 2.0], [[0.0, 1.0], [1.0, 0.0]])
     """
-    x, dtype = _hermitian(x, UPLO, "eigh")
-    return EighResult(*(rounded(part, dtype) for part in _eigh(x, "eigh")))
+    x, dtype = _make_hermitian(x, UPLO, "eigh")
+    return EighResult(*(round_to_dtype(part, dtype) for part in _eigh(x, "eigh")))
 
 
 def eigvalsh(x: ArrayLike, /, UPLO: Triangle = "L") -> Array:
@@ -107,29 +107,31 @@ def eigvalsh(x: ArrayLike, /, UPLO: Triangle = "L") -> Array:
     >>> nd.linalg.eigvalsh([[2, 1], [1, 2]])
     NDArray([1., 3.])
     """
-    x, dtype = _hermitian(x, UPLO, "eigvalsh")
-    return rounded(_eigvalsh(x, "eigvalsh"), dtype)
+    x, dtype = _make_hermitian(x, UPLO, "eigvalsh")
+    return round_to_dtype(_eigvalsh(x, "eigvalsh"), dtype)
 
 
-@by_adjoints
+@wrap_adjoint_rule
 def _eig_grad(grads: Any, outs: Any, x: Array, *, name: str) -> Array:
     (by_w, by_v), (w, v) = grads, outs
-    dual = adjoint(inverted(v, of_gradient(name)))
-    gaps = conjugated(as_row(w) - as_column(w))
-    # Rounding splits a defective eigenvalue by far more than `rounding_error`, but its condition shows it.
-    condition = largest(abs(stop_gradient(dual)), (-2,))
-    least = rounding_error(x, -2, -1) * condition
-    repeated = (abs(gaps) <= least) & (steps_below_diagonal(gaps) != 0)
-    defective = _reductions.any(repeated & (condition > finfo(x.dtype).eps ** -0.25), -2)
-    left = 0 if by_w is None else dual * as_row(nan_where(by_w, defective))
+    dual = take_adjoint(inverted(v, of_gradient(name)))
+    gaps = conjugate_if_complex(as_row(w) - as_column(w))
+    # Rounding splits a defective eigenvalue by far more than `estimate_rounding_error`, but its condition shows it.
+    condition = find_largest(abs(stop_gradient(dual)), (-2,))
+    least = estimate_rounding_error(x, -2, -1) * condition
+    repeated = (abs(gaps) <= least) & (count_steps_below_diagonal(gaps) != 0)
+    defective = reductions.any(repeated & (condition > finfo(x.dtype).eps ** -0.25), -2)
+    left = 0 if by_w is None else dual * as_row(fill_nan_where(by_w, defective))
     if by_v is not None:
-        by_v = _with_phases(v, by_v)
-        stretch = _reductions.sum(conjugated(v) * by_v, -2, keepdims=True).real
-        left = left + dual @ off_diagonal_ratio(adjoint(v) @ (by_v - v * stretch), gaps, least)
-    return left @ adjoint(v)
+        by_v = _fix_phases(v, by_v)
+        stretch = reductions.sum(conjugate_if_complex(v) * by_v, -2, keepdims=True).real
+        left = left + dual @ compute_off_diagonal_ratio(
+            take_adjoint(v) @ (by_v - v * stretch), gaps, least
+        )
+    return left @ take_adjoint(v)
 
 
-@op("eig", internal=True, grad=(_eig_grad,), sees_unused=True)
+@op("eig", internal=True, grad=(_eig_grad,), materialize_grads=False)
 def _eig(x: ArrayLike, /, name: str) -> tuple[Array, Array]:
     """Return the eigenvalues and the right eigenvectors."""
 
@@ -145,7 +147,7 @@ def eig(x: ArrayLike, /) -> EigResult:
     >>> nd.linalg.eig([[2, 0], [0, 3]]).eigenvalues
     NDArray([2.+0.j, 3.+0.j])
     """
-    return EigResult(*_eig(working(x, "eig")[0], "eig"))
+    return EigResult(*_eig(to_working_dtype(x, "eig")[0], "eig"))
 
 
 def eigvals(x: ArrayLike, /) -> Array:
@@ -154,6 +156,6 @@ def eigvals(x: ArrayLike, /) -> Array:
     >>> nd.linalg.eigvals([[0, -1], [1, 0]])
     NDArray([0.+1.j, 0.-1.j])
     """
-    x = working(x, "eigvals")[0]
+    x = to_working_dtype(x, "eigvals")[0]
     # A gradient needs the vectors, and with them LAPACK may give the values in another order.
     return _eigvals(x, "eigvals") if isinstance(x, NDArray) else _eig(x, "eigvals")[0]

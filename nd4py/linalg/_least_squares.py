@@ -7,19 +7,21 @@ from typing import Any, NamedTuple
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py.linalg._gradients import by_adjoints
-from nd4py.linalg._inputs import matrices, rounded, working
-from nd4py.linalg._matrices import adjoint, as_column, as_row, largest, nan_where
-from nd4py.linalg._solving import system
+from nd4py._ops.composite import composite
+from nd4py._prims import reductions
+from nd4py._prims.arithmetic import maximum, minimum
+from nd4py._prims.asserts import assert_shape
+from nd4py._prims.complex import conjugate_if_complex
+from nd4py._prims.dtypes import finfo, get_inexact_dtype, result_type
+from nd4py._prims.logic import isfinite, isnan, where
+from nd4py._prims.opdef import Array, ArrayLike, get_public_shape
+from nd4py._prims.shape import cast, size, stop_gradient
+from nd4py._prims.symbolic_shapes import make_shape, replace_size
+from nd4py.linalg._gradients import wrap_adjoint_rule
+from nd4py.linalg._inputs import as_matrices, round_to_dtype, to_working_dtype
+from nd4py.linalg._matrices import as_column, as_row, fill_nan_where, find_largest, take_adjoint
+from nd4py.linalg._solving import prepare_system
 from nd4py.linalg._svd import decomposed, singular_values
-from nd4py.ops import _reductions
-from nd4py.ops._arithmetic import maximum, minimum
-from nd4py.ops._complex import conjugated
-from nd4py.ops._dimensions import resized, sized
-from nd4py.ops._logic import isfinite, isnan, where
-from nd4py.ops._record import Array, ArrayLike, op, shown_shape
-from nd4py.ops._shapes import cast, require_shape, size, stop_gradient
-from nd4py.ops._types import finfo, inexact_dtype, result_type
 
 
 class LstsqResult(NamedTuple):
@@ -31,7 +33,7 @@ class LstsqResult(NamedTuple):
     singular_values: Any
 
 
-def _tolerance(x: Array, given: ArrayLike, name: str) -> Array:
+def _compute_tolerance(x: Array, given: ArrayLike, name: str) -> Array:
     """Return a column of tolerances; by default, the longer side times the precision."""
     limits = finfo(x.dtype)
     if given is None:
@@ -42,39 +44,41 @@ def _tolerance(x: Array, given: ArrayLike, name: str) -> Array:
     dims = zip(reversed(given._dims), reversed(x._dims[:-2]), strict=False)
     if any(own != other and min(own, other) >= 0 and 1 not in (own, other) for own, other in dims):
         raise ShapeError(
-            f"{name}: the tolerances must fit the stack {shown_shape(x)[:-2]}, got shape {shown_shape(given)}"
+            f"{name}: the tolerances must fit the stack {get_public_shape(x)[:-2]}, got shape {get_public_shape(given)}"
         )
     return as_column(cast(stop_gradient(given), limits.dtype))
 
 
-def _either(name: str, other_name: str, other: ArrayLike, rtol: ArrayLike) -> ArrayLike:
+def _choose_either(name: str, other_name: str, other: ArrayLike, rtol: ArrayLike) -> ArrayLike:
     if other is not None and rtol is not None:
         raise ValueError(f"{name}: takes {other_name} or rtol, got both")
     return rtol if other is None else other
 
 
-def _kept(s: Array, rtol: Array) -> Array:
-    return (s > rtol * minimum(largest(s, (-1,)), finfo(s.dtype).max)) & (s > 0)
+def _mask_kept(s: Array, rtol: Array) -> Array:
+    return (s > rtol * minimum(find_largest(s, (-1,)), finfo(s.dtype).max)) & (s > 0)
 
 
-def _reciprocals(s: Array, rtol: Array) -> Array:
-    kept = _kept(s, rtol)
-    return nan_where(where(kept, 1 / where(kept, s, 1), 0), ~isfinite(s) | isnan(rtol))
+def _compute_reciprocals(s: Array, rtol: Array) -> Array:
+    kept = _mask_kept(s, rtol)
+    return fill_nan_where(where(kept, 1 / where(kept, s, 1), 0), ~isfinite(s) | isnan(rtol))
 
 
-def _by_matrix(grad: Array, u: Array, s: Array, vh: Array, rtol: Array) -> Array:
-    """Carry back the gradient by the pseudo-inverse's adjoint, `u * f(s) @ vh`.
+def _pull_back_matrix(grad: Array, u: Array, s: Array, vh: Array, rtol: Array) -> Array:
+    """Carry back the gradient with respect to the pseudo-inverse's adjoint, `u * f(s) @ vh`.
 
     It takes divided differences of f, which unlike the vectors' gradients allow equal values.
     """
-    f, kept = _reciprocals(s, rtol), _kept(s, rtol)
+    f, kept = _compute_reciprocals(s, rtol), _mask_kept(s, rtol)
     mixed, product = as_row(kept) != as_column(kept), as_row(f) * as_column(f)
     gaps, sums = (where(mixed, as_row(s) + sign * as_column(s), 1) for sign in (-1, 1))
     even = where(mixed, (as_row(f) - as_column(f)) / gaps, -product)
     odd = where(mixed, (as_row(f) + as_column(f)) / sums, product)
-    left, right = adjoint(u) @ grad, grad @ adjoint(vh)
-    inner = left @ adjoint(vh)
-    result = u @ (even * (inner + adjoint(inner)) + odd * (inner - adjoint(inner))) @ vh / 2
+    left, right = take_adjoint(u) @ grad, grad @ take_adjoint(vh)
+    inner = left @ take_adjoint(vh)
+    result = (
+        u @ (even * (inner + take_adjoint(inner)) + odd * (inner - take_adjoint(inner))) @ vh / 2
+    )
     if u._dims[-2] != s._dims[-1]:
         result = result + (right - u @ inner) * as_row(f) * as_row(f) @ vh
     if vh._dims[-1] != s._dims[-1]:
@@ -82,16 +86,16 @@ def _by_matrix(grad: Array, u: Array, s: Array, vh: Array, rtol: Array) -> Array
     return result
 
 
-@by_adjoints
+@wrap_adjoint_rule
 def _pinv_grad(grad: Array, _out: Array, x: Array, rtol: Array) -> Array:
-    return _by_matrix(adjoint(grad), *decomposed(x, "pinv", False), rtol)
+    return _pull_back_matrix(take_adjoint(grad), *decomposed(x, "pinv", False), rtol)
 
 
-@op(internal=True, grad=(_pinv_grad, None))
+@composite(internal=True, grad=(_pinv_grad, None))
 def _pinv(x: ArrayLike, rtol: ArrayLike, /) -> Array:
     """Return the pseudo-inverses, for a column of tolerances."""
     u, s, vh = decomposed(x, "pinv", False)
-    return adjoint(vh) * as_row(_reciprocals(s, rtol)) @ adjoint(u)
+    return take_adjoint(vh) * as_row(_compute_reciprocals(s, rtol)) @ take_adjoint(u)
 
 
 def pinv(
@@ -105,8 +109,10 @@ def pinv(
     >>> nd.linalg.pinv([[2, 0, 0], [0, 0, 0]]).tolist()
     [[0.5, 0.0], [0.0, 0.0], [0.0, 0.0]]
     """
-    x, dtype = working(matrices(x, "pinv"), "pinv")
-    return rounded(_pinv(x, _tolerance(x, _either("pinv", "rcond", rcond, rtol), "pinv")), dtype)
+    x, dtype = to_working_dtype(as_matrices(x, "pinv"), "pinv")
+    return round_to_dtype(
+        _pinv(x, _compute_tolerance(x, _choose_either("pinv", "rcond", rcond, rtol), "pinv")), dtype
+    )
 
 
 def matrix_rank(
@@ -117,26 +123,26 @@ def matrix_rank(
     >>> nd.linalg.matrix_rank([[1, 2], [2, 4]])
     NDArray(1)
     """
-    x = working(x, "matrix_rank")[0]
+    x = to_working_dtype(x, "matrix_rank")[0]
     x = x if x.ndim > 1 else x.reshape(1, -1)
-    limit = _tolerance(x, _either("matrix_rank", "tol", tol, rtol), "matrix_rank")
+    limit = _compute_tolerance(x, _choose_either("matrix_rank", "tol", tol, rtol), "matrix_rank")
     s = singular_values(x, "matrix_rank")
-    return _reductions.sum(_kept(s, limit) if tol is None else s > limit, -1, DataType.LONG)
+    return reductions.sum(_mask_kept(s, limit) if tol is None else s > limit, -1, DataType.LONG)
 
 
-@by_adjoints
+@wrap_adjoint_rule
 def _lstsq_grad(grads: Any, _outs: Any, a: Array, b: Array, rtol: Array) -> list[Array | None]:
     (by_x, by_s), (u, s, vh) = grads, decomposed(a, "lstsq", False)
-    by_a = _reductions.unbroadcast(_by_matrix(b @ adjoint(by_x), u, s, vh, rtol), a)
-    by_b = u @ (as_column(_reciprocals(s, rtol)) * (vh @ by_x))
+    by_a = reductions.unbroadcast(_pull_back_matrix(b @ take_adjoint(by_x), u, s, vh, rtol), a)
+    by_b = u @ (as_column(_compute_reciprocals(s, rtol)) * (vh @ by_x))
     return [by_a + u * as_row(by_s) @ vh, by_b, None]
 
 
-@op(internal=True, grad=_lstsq_grad)
+@composite(internal=True, grad=_lstsq_grad)
 def _lstsq(a: ArrayLike, b: ArrayLike, rtol: ArrayLike, /) -> tuple[Array, Array]:
     """Return the shortest solutions and the singular values, for a column of tolerances."""
     u, s, vh = decomposed(a, "lstsq", False)
-    return adjoint(vh) @ (as_column(_reciprocals(s, rtol)) * (adjoint(u) @ b)), s
+    return take_adjoint(vh) @ (as_column(_compute_reciprocals(s, rtol)) * (take_adjoint(u) @ b)), s
 
 
 def lstsq(a: ArrayLike, b: ArrayLike, rcond: ArrayLike = None) -> LstsqResult:
@@ -150,14 +156,14 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: ArrayLike = None) -> LstsqResult:
     (NDArray([2.]), NDArray([2.]), NDArray(1))
     """
     a, b = as_operand(a, "lstsq"), as_operand(b, "lstsq")
-    dtype = inexact_dtype(result_type(a, b))
-    a, b, finish = system("lstsq", a, b)
-    like = sized(resized(b, -2, (a, a.ndim - 2)))
-    b = require_shape(b, like, "lstsq", "b must have the rows of a, and so shape")
-    rtol = _tolerance(a, rcond, "lstsq")
+    dtype = get_inexact_dtype(result_type(a, b))
+    a, b, finish = prepare_system("lstsq", a, b)
+    like = make_shape(replace_size(b, -2, (a, a.ndim - 2)))
+    b = assert_shape(b, like, "lstsq", "b must have the rows of a, and so shape")
+    rtol = _compute_tolerance(a, rcond, "lstsq")
     rtol = where(rtol < 0, finfo(a.dtype).eps, rtol)
     x, s = _lstsq(a, b, rtol)
     errors = a @ x - b
-    squares = _reductions.sum((errors * conjugated(errors)).real, -2)
-    rank = _reductions.sum(_kept(s, rtol), -1, DataType.LONG)
-    return LstsqResult(finish(x), rounded(squares, dtype), rank, rounded(s, dtype))
+    squares = reductions.sum((errors * conjugate_if_complex(errors)).real, -2)
+    rank = reductions.sum(_mask_kept(s, rtol), -1, DataType.LONG)
+    return LstsqResult(finish(x), round_to_dtype(squares, dtype), rank, round_to_dtype(s, dtype))

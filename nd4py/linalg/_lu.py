@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import NDArray, PythonKernel
-from nd4py._core.extras import import_lock
 from nd4py._core.kernels.lib import delay_exit
-from nd4py.linalg._inputs import rounded, working
-from nd4py.linalg._matrices import as_column, as_row, identity_like
+from nd4py._core.lazy_imports import import_lock
+from nd4py._ops.creation import tril, triu
+from nd4py._ops.scatter import take_along_axis
+from nd4py._ops.sorting import argsort
+from nd4py._prims.creation import make_positions
+from nd4py._prims.dtypes import get_real_dtype, int64
+from nd4py._prims.opdef import Array, ArrayLike, TensorSpec, get_opdef, op
+from nd4py._prims.shape import cast
+from nd4py.linalg._inputs import round_to_dtype, to_working_dtype
+from nd4py.linalg._matrices import as_column, as_row, make_identity_like
 from nd4py.linalg._solving import inverted, solve_triangular
-from nd4py.ops._creation import positions
-from nd4py.ops._matrices import tril, triu
-from nd4py.ops._record import Array, ArrayLike, Spec, op, record_of
-from nd4py.ops._scattering import take_along_axis
-from nd4py.ops._shapes import cast
-from nd4py.ops._sorting import argsort
-from nd4py.ops._types import int64, real_dtype
 
 
 class LUResult(NamedTuple):
@@ -28,8 +28,8 @@ class LUResult(NamedTuple):
     U: Any
 
 
-def _infer(x: Spec) -> list[Spec]:
-    dtype, dims = record_of(inverted).infer([x], ("lu",))[0]
+def _infer(x: TensorSpec) -> list[TensorSpec]:
+    dtype, dims = get_opdef(inverted).infer([x], ("lu",))[0]
     return [(dtype, dims), (int64, dims[:-1])]
 
 
@@ -53,7 +53,7 @@ def _execute(x: NDArray) -> tuple[Any, Any]:
 
 def _lu_grad(grads: Sequence[Array], outs: Sequence[Array], _x: Array) -> list[Array]:
     grad, (packed, order) = grads[0], outs
-    lower, upper = tril(packed, -1) + identity_like(packed), triu(packed)
+    lower, upper = tril(packed, -1) + make_identity_like(packed), triu(packed)
     inner = tril(lower.mT @ tril(grad, -1), -1) + triu(triu(grad) @ upper.mT)
     found = solve_triangular(upper, solve_triangular(lower.mT, inner).mT).mT
     return [take_along_axis(found, argsort(order)[..., None], -2)]
@@ -71,8 +71,8 @@ def lu(x: ArrayLike, /) -> LUResult:
     >>> p.tolist(), lower.tolist(), upper.tolist()
     ([[0.0, 1.0], [1.0, 0.0]], [[1.0, 0.0], [0.5, 1.0]], [[2.0, 4.0], [0.0, 1.0]])
     """
-    x, dtype = working(x, "lu")
+    x, dtype = to_working_dtype(x, "lu")
     packed, order = lu_packed(x)
-    swaps = cast(as_column(positions(order, -1)) == as_row(order), real_dtype(x.dtype))
-    parts = swaps, tril(packed, -1) + identity_like(packed), triu(packed)
-    return LUResult(*(rounded(part, dtype) for part in parts))
+    swaps = cast(as_column(make_positions(order, -1)) == as_row(order), get_real_dtype(x.dtype))
+    parts = swaps, tril(packed, -1) + make_identity_like(packed), triu(packed)
+    return LUResult(*(round_to_dtype(part, dtype) for part in parts))

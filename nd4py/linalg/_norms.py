@@ -8,19 +8,20 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
+from nd4py._ops.composite import composite
+from nd4py._prims import reductions
+from nd4py._prims.arithmetic import maximum, sign, sqrt, square
+from nd4py._prims.complex import conjugate_if_complex, from_parts
+from nd4py._prims.dtypes import finfo, get_real_dtype
+from nd4py._prims.logic import isnan, where
+from nd4py._prims.opdef import Array, ArrayLike, Ints, get_public_shape
+from nd4py._prims.shape import cast, expand_dims, squeeze, transpose
+from nd4py._prims.validation import check_axes
 from nd4py.linalg._determinants import sign_and_log
-from nd4py.linalg._inputs import matrices, rounded, working
-from nd4py.linalg._matrices import identity_like, largest, nan_where, smallest
+from nd4py.linalg._inputs import as_matrices, round_to_dtype, to_working_dtype
+from nd4py.linalg._matrices import fill_nan_where, find_largest, find_smallest, make_identity_like
 from nd4py.linalg._solving import inverted
 from nd4py.linalg._svd import singular_values
-from nd4py.ops import _reductions
-from nd4py.ops._arguments import check_axes
-from nd4py.ops._arithmetic import maximum, sign, sqrt, square
-from nd4py.ops._complex import conjugated, from_parts
-from nd4py.ops._logic import isnan, where
-from nd4py.ops._record import Array, ArrayLike, Ints, op, shown_shape
-from nd4py.ops._shapes import cast, expand_dims, squeeze, transpose
-from nd4py.ops._types import finfo, real_dtype
 
 Axes = tuple[int, ...]
 Order = float | str | None
@@ -29,22 +30,22 @@ _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 _SCALING = {DataType.FLOAT: (2.0**40, 2.0**88), DataType.DOUBLE: (2.0**480, 2.0**600)}
 
 
-@op(internal=True)
+@composite(internal=True)
 def _plain_length(x: ArrayLike, /, axis: Ints) -> Array:
     """Return the root of the sum of squares, with the axes kept."""
     squares = square(x.real) + square(x.imag) if x.dtype.is_complex else square(x)
-    return sqrt(_reductions.sum(squares, axis, keepdims=True))
+    return sqrt(reductions.sum(squares, axis, keepdims=True))
 
 
-def _scaled_length(x: Array, axis: Axes) -> Array:
-    top = largest(maximum(abs(x.real), abs(x.imag)) if x.dtype.is_complex else abs(x), axis)
+def _compute_scaled_length(x: Array, axis: Axes) -> Array:
+    top = find_largest(maximum(abs(x.real), abs(x.imag)) if x.dtype.is_complex else abs(x), axis)
     limit, step = _SCALING[top.dtype]
     scale = cast(where(top > limit, 1 / step, where(top < 1 / limit, step, 1.0)), top.dtype)
     scaled = from_parts(x.real * scale, x.imag * scale) if x.dtype.is_complex else x * scale
     return _plain_length(scaled, axis) / scale
 
 
-def _length(x: Array, axis: Axes) -> Array:
+def _compute_length(x: Array, axis: Axes) -> Array:
     """Return the 2-norm. Outside a graph, one pass shows whether scaling is needed."""
     if isinstance(x, NDArray) and x.size:
         plain = _plain_length(x, axis)
@@ -58,58 +59,58 @@ def _length(x: Array, axis: Axes) -> Array:
 def _p_norm_grad(grad: Array, out: Array, x: Array, *, axis: Axes, p: float) -> Array:
     if p > 1:
         # At the origin 0 is a subgradient. The root makes the derivative of that NaN instead of 0.
-        out = where(out == 0, 1 + sqrt(out), nan_where(out, out == math.inf))
+        out = where(out == 0, 1 + sqrt(out), fill_nan_where(out, out == math.inf))
     if p == 2:
-        return grad * (conjugated(x) / out)
+        return grad * (conjugate_if_complex(x) / out)
     if 0 < p < 1:  # the ratio of an element to the norm may underflow
         half = (p - 1) / 2
-        return grad * conjugated(sign(x)) * square(abs(x) ** half / out**half)
-    return grad * conjugated(sign(x)) * (abs(x) / out) ** (p - 1)
+        return grad * conjugate_if_complex(sign(x)) * square(abs(x) ** half / out**half)
+    return grad * conjugate_if_complex(sign(x)) * (abs(x) / out) ** (p - 1)
 
 
-def _fractional_norm(sizes: Array, scale: Array, axes: Axes, p: float) -> Array:
+def _compute_fractional_norm(sizes: Array, scale: Array, axes: Axes, p: float) -> Array:
     """Return the norm for `abs(p) < 1`, in float64 because the root multiplies errors by `1 / p`.
 
     Sizes count even if their ratio to `scale` is out of range, and the result's ratio may be too.
     """
     sizes, scale = cast(sizes, DataType.DOUBLE), cast(scale, DataType.DOUBLE)
-    total = _reductions.sum(square(sizes ** (p / 2) / scale ** (p / 2)), axes, keepdims=True)
+    total = reductions.sum(square(sizes ** (p / 2) / scale ** (p / 2)), axes, keepdims=True)
     root, quarter = total ** (1 / p), total ** (0.25 / p)
     in_range = (root >= finfo(root.dtype).tiny) & (root < math.inf)
     return where(in_range, scale * root, scale * quarter * quarter * quarter * quarter)
 
 
-@op(internal=True, grad=(_p_norm_grad,))
+@composite(internal=True, grad=(_p_norm_grad,))
 def _p_norm(x: ArrayLike, /, axis: Ints, p: float) -> Array:
     """Return `sum(abs(x) ** p) ** (1 / p)` with the axes kept, scaled so that no power overflows."""
     axes = check_axes("norm", axis, x.ndim)
-    if not p or real_dtype(x.dtype) not in _SCALING:
+    if not p or get_real_dtype(x.dtype) not in _SCALING:
         raise ValueError(
             f"norm: needs floats of at least 32 bits and a power other than 0, got {x.dtype} and {p}"
         )
     if p == 2:
-        return _scaled_length(x, axes)
+        return _compute_scaled_length(x, axes)
     sizes = abs(x)
-    scale = largest(sizes, axes) if p > 0 else smallest(sizes, axes)
+    scale = find_largest(sizes, axes) if p > 0 else find_smallest(sizes, axes)
     scale = where((scale > 0) & (scale < math.inf), scale, 1)
     if abs(p) < 1:
-        return cast(_fractional_norm(sizes, scale, axes, p), sizes.dtype)
-    return _reductions.sum((sizes / scale) ** p, axes, keepdims=True) ** (1 / p) * scale
+        return cast(_compute_fractional_norm(sizes, scale, axes, p), sizes.dtype)
+    return reductions.sum((sizes / scale) ** p, axes, keepdims=True) ** (1 / p) * scale
 
 
-def _vector_norm(x: Array, axes: Axes, order: Any, name: str) -> Array:
+def _compute_vector_norm(x: Array, axes: Axes, order: Any, name: str) -> Array:
     """Return the norm with the axes kept."""
     if not hasattr(order, "__float__") or math.isnan(order):
         raise ValueError(f"{name}: ord must be a number for vectors, got {order!r}")
     if order == math.inf:
-        return largest(abs(x), axes)
+        return find_largest(abs(x), axes)
     if order == -math.inf:
-        return smallest(abs(x), axes)
+        return find_smallest(abs(x), axes)
     if order == 0:
-        return _reductions.sum(x != 0, axes, real_dtype(x.dtype), keepdims=True)
+        return reductions.sum(x != 0, axes, get_real_dtype(x.dtype), keepdims=True)
     if order == 1:
-        return _reductions.sum(abs(x), axes, keepdims=True)
-    return _length(x, axes) if order == 2 else _p_norm(x, axes, float(order))
+        return reductions.sum(abs(x), axes, keepdims=True)
+    return _compute_length(x, axes) if order == 2 else _p_norm(x, axes, float(order))
 
 
 def _check_order(order: Order, name: str) -> None:
@@ -117,22 +118,24 @@ def _check_order(order: Order, name: str) -> None:
         raise ValueError(f"{name}: ord must be one of {_MATRIX_ORDERS} for matrices, got {order!r}")
 
 
-def _matrix_norm(x: Array, axes: Axes, order: Any, name: str) -> Array:
+def _compute_matrix_norm(x: Array, axes: Axes, order: Any, name: str) -> Array:
     """Return the norm with the axes, those of the rows and the columns, kept."""
     _check_order(order, name)
     if order == "fro":
-        return _length(x, axes)
+        return _compute_length(x, axes)
     if order in ("nuc", 2, -2):
         others = [axis for axis in range(x.ndim) if axis not in axes]
         s = singular_values(transpose(x, (*others, *axes)), name)
         inner = 1 if order == "nuc" else order * math.inf
-        return expand_dims(_vector_norm(s, (-1,), inner, name)[..., 0], axes)
+        return expand_dims(_compute_vector_norm(s, (-1,), inner, name)[..., 0], axes)
     summed, compared = axes if abs(order) == 1 else reversed(axes)
-    return _vector_norm(_vector_norm(x, (summed,), 1, name), (compared,), order * math.inf, name)
+    return _compute_vector_norm(
+        _compute_vector_norm(x, (summed,), 1, name), (compared,), order * math.inf, name
+    )
 
 
-def _finished(x: Array, axes: Axes, keepdims: bool, dtype: DataType) -> Array:
-    return rounded(x if keepdims else squeeze(x, axes), dtype)
+def _finish(x: Array, axes: Axes, keepdims: bool, dtype: DataType) -> Array:
+    return round_to_dtype(x if keepdims else squeeze(x, axes), dtype)
 
 
 def vector_norm(
@@ -145,9 +148,9 @@ def vector_norm(
     >>> nd.linalg.vector_norm([[3, 4], [3e300, 4e300]], axis=1).tolist()
     [5.0, 5e+300]
     """
-    x, dtype = working(x, "vector_norm")
+    x, dtype = to_working_dtype(x, "vector_norm")
     axes = check_axes("vector_norm", axis, x.ndim)
-    return _finished(_vector_norm(x, axes, ord, "vector_norm"), axes, keepdims, dtype)
+    return _finish(_compute_vector_norm(x, axes, ord, "vector_norm"), axes, keepdims, dtype)
 
 
 def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Order = "fro") -> Array:
@@ -159,10 +162,10 @@ def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Order = "fro") 
     >>> nd.linalg.matrix_norm([[1, -2], [3, 4]], ord=1)
     NDArray(6.)
     """
-    x, dtype = working(matrices(x, "matrix_norm"), "matrix_norm")
+    x, dtype = to_working_dtype(as_matrices(x, "matrix_norm"), "matrix_norm")
     axes = (x.ndim - 2, x.ndim - 1)
-    result = _matrix_norm(x, axes, "fro" if ord is None else ord, "matrix_norm")
-    return _finished(result, axes, keepdims, dtype)
+    result = _compute_matrix_norm(x, axes, "fro" if ord is None else ord, "matrix_norm")
+    return _finish(result, axes, keepdims, dtype)
 
 
 def norm(
@@ -175,17 +178,17 @@ def norm(
     >>> nd.linalg.norm([[3, 4], [5, 12]], axis=1)
     NDArray([ 5., 13.])
     """
-    x, dtype = working(x, "norm")
+    x, dtype = to_working_dtype(x, "norm")
     axes = check_axes("norm", axis, x.ndim)
     if ord is None or len(axes) == 1:
-        result = _vector_norm(x, axes, 2 if ord is None else ord, "norm")
+        result = _compute_vector_norm(x, axes, 2 if ord is None else ord, "norm")
     elif len(axes) == 2:
-        result = _matrix_norm(x, axes, "fro" if ord == "f" else ord, "norm")
+        result = _compute_matrix_norm(x, axes, "fro" if ord == "f" else ord, "norm")
     else:
         raise ShapeError(
-            f"norm: ord needs one axis or two, got {len(axes)} of shape {shown_shape(x)}"
+            f"norm: ord needs one axis or two, got {len(axes)} of shape {get_public_shape(x)}"
         )
-    return _finished(result, axes, keepdims, dtype)
+    return _finish(result, axes, keepdims, dtype)
 
 
 def cond(x: ArrayLike, p: Order = None) -> Array:
@@ -196,15 +199,19 @@ def cond(x: ArrayLike, p: Order = None) -> Array:
     >>> nd.linalg.cond([[4, 0], [0, 0.5]])
     NDArray(8.)
     """
-    x, dtype = working(matrices(x, "cond"), "cond")
+    x, dtype = to_working_dtype(as_matrices(x, "cond"), "cond")
     _check_order(2 if p is None else p, "cond")
     if 0 in x._dims[-2:]:
-        raise ShapeError(f"cond: needs matrices that are not empty, got shape {shown_shape(x)}")
+        raise ShapeError(
+            f"cond: needs matrices that are not empty, got shape {get_public_shape(x)}"
+        )
     if p in (None, 2, -2):
         s = singular_values(x, "cond")
         ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
-        return rounded(where(isnan(ratio), math.inf, ratio), dtype)
+        return round_to_dtype(where(isnan(ratio), math.inf, ratio), dtype)
     axes, singular = (x.ndim - 2, x.ndim - 1), (sign_and_log(x, "cond")[0] == 0)[..., None, None]
-    inverse = inverted(where(singular, identity_like(x), x), "cond")
-    product = _matrix_norm(x, axes, p, "cond") * _matrix_norm(inverse, axes, p, "cond")
-    return _finished(where(singular, math.inf, nan_where(product, singular)), axes, False, dtype)
+    inverse = inverted(where(singular, make_identity_like(x), x), "cond")
+    product = _compute_matrix_norm(x, axes, p, "cond") * _compute_matrix_norm(
+        inverse, axes, p, "cond"
+    )
+    return _finish(where(singular, math.inf, fill_nan_where(product, singular)), axes, False, dtype)

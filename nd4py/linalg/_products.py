@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from nd4py.linalg._inputs import matrices
-from nd4py.ops import _contractions, _matrices
-from nd4py.ops._arguments import operand
-from nd4py.ops._record import Array, ArrayLike, DType
+from nd4py._ops import creation, products
+from nd4py._prims.opdef import Array, ArrayLike, DType
+from nd4py._prims.validation import check_operand
+from nd4py.linalg._inputs import as_matrices
 
 
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
@@ -14,7 +14,7 @@ def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
     >>> nd.linalg.diagonal([[[1, 2], [3, 4]]]).tolist()
     [[1, 4]]
     """
-    return _matrices.diagonal(matrices(x, "diagonal"), offset, -2, -1)
+    return creation.diagonal(as_matrices(x, "diagonal"), offset, -2, -1)
 
 
 def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DType | None = None) -> Array:
@@ -23,7 +23,7 @@ def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DType | None = None) -> Ar
     >>> nd.linalg.trace([[[1, 2], [3, 4]]]).tolist()
     [5]
     """
-    return _matrices.trace(matrices(x, "trace"), offset, -2, -1, dtype)
+    return creation.trace(as_matrices(x, "trace"), offset, -2, -1, dtype)
 
 
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -32,4 +32,6 @@ def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     >>> nd.linalg.outer([1, 2], [1, 10]).tolist()
     [[1, 10], [2, 20]]
     """
-    return _contractions.outer(operand("outer", "x1", x1, 1, 1), operand("outer", "x2", x2, 1, 1))
+    return products.outer(
+        check_operand("outer", "x1", x1, 1, 1), check_operand("outer", "x2", x2, 1, 1)
+    )

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple
 
+from nd4py._ops.padding import pad_or_crop, pad_or_crop_axis
+from nd4py._prims import reductions
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike, op
 from nd4py.linalg._gradients import (
-    by_adjoints,
-    determined_columns,
-    lower_half,
+    estimate_rounding_error,
+    keep_determined_columns,
     of_gradient,
-    rounding_error,
+    take_lower_half,
+    wrap_adjoint_rule,
 )
-from nd4py.linalg._inputs import rounded, working
-from nd4py.linalg._matrices import adjoint, nan_where, steps_below_diagonal
+from nd4py.linalg._inputs import round_to_dtype, to_working_dtype
+from nd4py.linalg._matrices import count_steps_below_diagonal, fill_nan_where, take_adjoint
 from nd4py.linalg._solving import substituted
-from nd4py.ops import _reductions
-from nd4py.ops._fitting import fit_axis, fitted
-from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, op
 
 
 class QRResult(NamedTuple):
@@ -27,24 +27,26 @@ class QRResult(NamedTuple):
     R: Any
 
 
-def _backward(by_q: Array, by_r: Array, q: Array, r: Array, name: str) -> Array:
+def _reduced_qr_grad(by_q: Array, by_r: Array, q: Array, r: Array, name: str) -> Array:
     """The rule for the reduced form. The leading square of R alone decides Q."""
-    square, along = fit_axis(r, -1, q), adjoint(q) @ by_q
-    lost = (steps_below_diagonal(square) == 0) & (abs(square) <= rounding_error(square, -2))
-    square = nan_where(where(lost, 1, square), _reductions.any(lost, (-2, -1), keepdims=True))
-    spin = along - by_r @ adjoint(r)
-    pull = by_q + q @ (lower_half(spin - adjoint(spin)) - along)
-    leading = adjoint(substituted(square, adjoint(pull), of_gradient(name), False))
-    return q @ by_r + fit_axis(leading, -1, r)
+    square, along = pad_or_crop_axis(r, -1, q), take_adjoint(q) @ by_q
+    lost = (count_steps_below_diagonal(square) == 0) & (
+        abs(square) <= estimate_rounding_error(square, -2)
+    )
+    square = fill_nan_where(where(lost, 1, square), reductions.any(lost, (-2, -1), keepdims=True))
+    spin = along - by_r @ take_adjoint(r)
+    pull = by_q + q @ (take_lower_half(spin - take_adjoint(spin)) - along)
+    leading = take_adjoint(substituted(square, take_adjoint(pull), of_gradient(name), False))
+    return q @ by_r + pad_or_crop_axis(leading, -1, r)
 
 
-@by_adjoints
+@wrap_adjoint_rule
 def _qr_grad(grads: Any, outs: Any, x: Array, *, name: str, complete: bool) -> Array:
     (by_q, by_r), (q, r) = grads, outs
     if complete and x._dims[-2] != x._dims[-1]:
         q, r = _qr(x, name, False)
-        by_q, by_r = determined_columns(by_q, q), fitted(by_r, r)
-    return _backward(by_q, by_r, q, r, name)
+        by_q, by_r = keep_determined_columns(by_q, q), pad_or_crop(by_r, r)
+    return _reduced_qr_grad(by_q, by_r, q, r, name)
 
 
 @op("qr", internal=True, grad=(_qr_grad,))
@@ -52,10 +54,10 @@ def _qr(x: ArrayLike, /, name: str, complete: bool) -> tuple[Array, Array]:
     """Return Q and R."""
 
 
-@by_adjoints
+@wrap_adjoint_rule
 def _r_grad(grad: Array, _out: Array, x: Array, *, name: str) -> Array:
     q, r = _qr(x, name, False)
-    return _backward(q * 0, grad, q, r, name)
+    return _reduced_qr_grad(q * 0, grad, q, r, name)
 
 
 @op("qr_r", internal=True, grad=(_r_grad,))
@@ -75,7 +77,7 @@ def qr(x: ArrayLike, /, mode: Literal["reduced", "complete", "r"] = "reduced") -
     """
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"qr: mode must be 'reduced', 'complete' or 'r', got {mode!r}")
-    x, dtype = working(x, "qr")
+    x, dtype = to_working_dtype(x, "qr")
     if mode == "r":
-        return rounded(_qr_r(x, "qr"), dtype)
-    return QRResult(*(rounded(part, dtype) for part in _qr(x, "qr", mode == "complete")))
+        return round_to_dtype(_qr_r(x, "qr"), dtype)
+    return QRResult(*(round_to_dtype(part, dtype) for part in _qr(x, "qr", mode == "complete")))

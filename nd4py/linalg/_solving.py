@@ -6,15 +6,26 @@ from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.errors import ShapeError
-from nd4py.linalg._gradients import by_adjoints, lower_half, of_gradient, onto_lower
-from nd4py.linalg._inputs import matrices, rounded, working
-from nd4py.linalg._matrices import adjoint, as_column, identity_like, steps_below_diagonal
-from nd4py.ops._arguments import integer
-from nd4py.ops._dimensions import resized, sized
-from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, op
-from nd4py.ops._shapes import astype, broadcast_like, require_shape
-from nd4py.ops._types import promoted
+from nd4py._prims.asserts import assert_shape
+from nd4py._prims.dtypes import promote_operands
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike, op
+from nd4py._prims.shape import astype, broadcast_like
+from nd4py._prims.symbolic_shapes import make_shape, replace_size
+from nd4py._prims.validation import check_integer
+from nd4py.linalg._gradients import (
+    of_gradient,
+    project_onto_lower,
+    take_lower_half,
+    wrap_adjoint_rule,
+)
+from nd4py.linalg._inputs import as_matrices, round_to_dtype, to_working_dtype
+from nd4py.linalg._matrices import (
+    as_column,
+    count_steps_below_diagonal,
+    make_identity_like,
+    take_adjoint,
+)
 
 
 def _solve_grad(grad: Array, out: Array, a: Array, _b: Array, *, name: str) -> list[Array]:
@@ -31,7 +42,9 @@ def _triangle_grad(
     grad: Array, out: Array, a: Array, _b: Array, *, name: str, lower: bool, unit: bool
 ) -> list[Array]:
     by_b = substituted(a.mT, grad, of_gradient(name), not lower, unit)
-    inside = (steps_below_diagonal(a) if lower else -steps_below_diagonal(a)) >= int(unit)
+    inside = (count_steps_below_diagonal(a) if lower else -count_steps_below_diagonal(a)) >= int(
+        unit
+    )
     return [where(inside, -by_b @ out.mT, 0), by_b]
 
 
@@ -45,15 +58,17 @@ def inverted(x: ArrayLike, /, name: str) -> Array:
     """Return the inverses."""
 
 
-def system(name: str, a: ArrayLike, b: ArrayLike) -> tuple[Array, Array, Callable[[Array], Array]]:
+def prepare_system(
+    name: str, a: ArrayLike, b: ArrayLike
+) -> tuple[Array, Array, Callable[[Array], Array]]:
     """Return both sides as matrices of one type, and what gives a solution the form of `b`."""
-    a, b = promoted(name, matrices(a, name), b)
+    a, b = promote_operands(name, as_matrices(a, name), b)
     if not b.ndim:
         raise ShapeError(f"{name}: the right side must be a vector or matrices, got shape ()")
-    (a, dtype), (b, _) = working(a, name), working(b, name)
+    (a, dtype), (b, _) = to_working_dtype(a, name), to_working_dtype(b, name)
     if b.ndim == 1:
-        return a, as_column(b), lambda x: rounded(x[..., 0], dtype)
-    return a, b, lambda x: rounded(x, dtype)
+        return a, as_column(b), lambda x: round_to_dtype(x[..., 0], dtype)
+    return a, b, lambda x: round_to_dtype(x, dtype)
 
 
 def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -62,7 +77,7 @@ def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     >>> nd.linalg.solve([[2, 0], [1, 1]], [4, 5])
     NDArray([2., 3.])
     """
-    a, b, finish = system("solve", x1, x2)
+    a, b, finish = prepare_system("solve", x1, x2)
     return finish(solved(a, b, "solve"))
 
 
@@ -76,7 +91,7 @@ def solve_triangular(
     >>> nd.linalg.solve_triangular([[2, 9], [1, 1]], [4, 5], lower=True)
     NDArray([2., 3.])
     """
-    a, b, finish = system("solve_triangular", a, b)
+    a, b, finish = prepare_system("solve_triangular", a, b)
     return finish(substituted(a, b, "solve_triangular", lower, unit_diagonal))
 
 
@@ -86,8 +101,8 @@ def inv(x: ArrayLike, /) -> Array:
     >>> nd.linalg.inv([[2, 0], [2, 4]]).tolist()
     [[0.5, 0.0], [-0.25, 0.25]]
     """
-    x, dtype = working(x, "inv")
-    return rounded(inverted(x, "inv"), dtype)
+    x, dtype = to_working_dtype(x, "inv")
+    return round_to_dtype(inverted(x, "inv"), dtype)
 
 
 def matrix_power(x: ArrayLike, n: int, /) -> Array:
@@ -96,14 +111,14 @@ def matrix_power(x: ArrayLike, n: int, /) -> Array:
     >>> nd.linalg.matrix_power([[1, 1], [1, 0]], 10).tolist()
     [[89, 55], [55, 34]]
     """
-    n, x = integer("matrix_power", "n", n), matrices(x, "matrix_power")
-    square = sized(resized(x, -1, (x, x.ndim - 2)))
-    x = require_shape(x, square, "matrix_power", "needs square matrices, such as of shape")
+    n, x = check_integer("matrix_power", "n", n), as_matrices(x, "matrix_power")
+    square = make_shape(replace_size(x, -1, (x, x.ndim - 2)))
+    x = assert_shape(x, square, "matrix_power", "needs square matrices, such as of shape")
     dtype = x.dtype
     if n == 0:
-        return astype(broadcast_like(identity_like(x), x), dtype)
+        return astype(broadcast_like(make_identity_like(x), x), dtype)
     if n < 0 or dtype.is_fp_type:
-        x, dtype = working(x, "matrix_power")
+        x, dtype = to_working_dtype(x, "matrix_power")
     x = inverted(x, "matrix_power") if n < 0 else x
     result = x
     for bit in f"{abs(n):b}"[1:]:
@@ -111,11 +126,11 @@ def matrix_power(x: ArrayLike, n: int, /) -> Array:
     return astype(result, dtype, copy=n == 1)
 
 
-@by_adjoints
+@wrap_adjoint_rule
 def _cholesky_grad(grad: Array, out: Array, _x: Array, *, name: str) -> Any:
-    upper, name = adjoint(out), of_gradient(name)
-    half = substituted(upper, lower_half(upper @ grad), name, False)
-    return onto_lower(substituted(upper, adjoint(half), name, False))
+    upper, name = take_adjoint(out), of_gradient(name)
+    half = substituted(upper, take_lower_half(upper @ grad), name, False)
+    return project_onto_lower(substituted(upper, take_adjoint(half), name, False))
 
 
 @op("cholesky", internal=True, grad=(_cholesky_grad,))
@@ -131,5 +146,7 @@ def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Array:
     >>> nd.linalg.cholesky([[4, 2], [2, 10]]).tolist()
     [[2.0, 0.0], [1.0, 3.0]]
     """
-    x, dtype = working(matrices(x, "cholesky"), "cholesky")
-    return rounded(_cholesky(x.mT, "cholesky").mT if upper else _cholesky(x, "cholesky"), dtype)
+    x, dtype = to_working_dtype(as_matrices(x, "cholesky"), "cholesky")
+    return round_to_dtype(
+        _cholesky(x.mT, "cholesky").mT if upper else _cholesky(x, "cholesky"), dtype
+    )

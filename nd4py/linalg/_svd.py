@@ -4,20 +4,26 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from nd4py._ops.padding import pad_or_crop_axis
+from nd4py._prims.creation import zeros_like
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike, op
 from nd4py.linalg._gradients import (
-    by_adjoints,
-    determined_columns,
-    off_diagonal_ratio,
-    phase_correction,
-    phase_derivative,
-    rounding_error,
+    compute_off_diagonal_ratio,
+    compute_phase_correction,
+    compute_phase_derivative,
+    estimate_rounding_error,
+    keep_determined_columns,
+    wrap_adjoint_rule,
 )
-from nd4py.linalg._inputs import rounded, working
-from nd4py.linalg._matrices import adjoint, as_column, as_row, nan_where, steps_below_diagonal
-from nd4py.ops._creation import zeros_like
-from nd4py.ops._fitting import fit_axis
-from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, op
+from nd4py.linalg._inputs import round_to_dtype, to_working_dtype
+from nd4py.linalg._matrices import (
+    as_column,
+    as_row,
+    count_steps_below_diagonal,
+    fill_nan_where,
+    take_adjoint,
+)
 
 
 class SVDResult(NamedTuple):
@@ -28,38 +34,42 @@ class SVDResult(NamedTuple):
     Vh: Any
 
 
-def _by_vectors(by_u: Array, by_v: Array, u: Array, s: Array, v: Array) -> Array:
+def _vectors_grad(by_u: Array, by_v: Array, u: Array, s: Array, v: Array) -> Array:
     if v.dtype.is_complex:
-        by_v = by_v + phase_correction(v, phase_derivative(u, by_u) + phase_derivative(v, by_v))
-    least = rounding_error(s, -1)
-    positive = as_row(nan_where(s, s <= least))
-    along_u, along_v = adjoint(u) @ by_u, adjoint(v) @ by_v
-    left, right = (along_u - adjoint(along_u)) / 2, (along_v - adjoint(along_v)) / 2
-    inner = off_diagonal_ratio(left + right, as_row(s) - as_column(s), as_row(least))
-    inner = inner + off_diagonal_ratio(left - right, as_row(s) + as_column(s), as_row(least))
+        by_v = by_v + compute_phase_correction(
+            v, compute_phase_derivative(u, by_u) + compute_phase_derivative(v, by_v)
+        )
+    least = estimate_rounding_error(s, -1)
+    positive = as_row(fill_nan_where(s, s <= least))
+    along_u, along_v = take_adjoint(u) @ by_u, take_adjoint(v) @ by_v
+    left, right = (along_u - take_adjoint(along_u)) / 2, (along_v - take_adjoint(along_v)) / 2
+    inner = compute_off_diagonal_ratio(left + right, as_row(s) - as_column(s), as_row(least))
+    inner = inner + compute_off_diagonal_ratio(
+        left - right, as_row(s) + as_column(s), as_row(least)
+    )
     if v.dtype.is_complex:
-        inner = inner + where(steps_below_diagonal(inner) == 0, left, 0) / positive
-    result = u @ inner @ adjoint(v)
+        inner = inner + where(count_steps_below_diagonal(inner) == 0, left, 0) / positive
+    result = u @ inner @ take_adjoint(v)
     if u._dims[-2] != s._dims[-1]:
-        result = result + (by_u - u @ along_u) / positive @ adjoint(v)
+        result = result + (by_u - u @ along_u) / positive @ take_adjoint(v)
     if v._dims[-2] != s._dims[-1]:
-        result = result + u @ adjoint((by_v - v @ along_v) / positive)
+        result = result + u @ take_adjoint((by_v - v @ along_v) / positive)
     return result
 
 
-@by_adjoints
+@wrap_adjoint_rule
 def _svd_grad(grads: Any, outs: Any, _x: Array, **_: Any) -> Array:
     (by_u, by_s, by_vh), (u, s, vh) = grads, outs
-    u, v = fit_axis(u, -1, s), fit_axis(adjoint(vh), -1, s)
-    result: Any = 0 if by_s is None else u * as_row(by_s) @ adjoint(v)
+    u, v = pad_or_crop_axis(u, -1, s), pad_or_crop_axis(take_adjoint(vh), -1, s)
+    result: Any = 0 if by_s is None else u * as_row(by_s) @ take_adjoint(v)
     if by_u is not None or by_vh is not None:
-        by_u = zeros_like(u) if by_u is None else determined_columns(by_u, s)
-        by_v = zeros_like(v) if by_vh is None else determined_columns(adjoint(by_vh), s)
-        result = result + _by_vectors(by_u, by_v, u, s, v)
+        by_u = zeros_like(u) if by_u is None else keep_determined_columns(by_u, s)
+        by_v = zeros_like(v) if by_vh is None else keep_determined_columns(take_adjoint(by_vh), s)
+        result = result + _vectors_grad(by_u, by_v, u, s, v)
     return result  # type: ignore[no-any-return]
 
 
-@op("svd", name="svd", internal=True, grad=(_svd_grad,), sees_unused=True)
+@op("svd", name="svd", internal=True, grad=(_svd_grad,), materialize_grads=False)
 def decomposed(x: ArrayLike, /, name: str, full: bool) -> tuple[Array, Array, Array]:
     """Return U, S and Vh."""
 
@@ -88,10 +98,12 @@ def svd(
     >>> u.shape, s.tolist(), vh.shape
     ((3, 2), [4.0, 3.0], (2, 2))
     """
-    x, dtype = working(x, "svd")
+    x, dtype = to_working_dtype(x, "svd")
     if not compute_uv:
-        return rounded(singular_values(x, "svd"), dtype)
-    return SVDResult(*(rounded(part, dtype) for part in decomposed(x, "svd", bool(full_matrices))))
+        return round_to_dtype(singular_values(x, "svd"), dtype)
+    return SVDResult(
+        *(round_to_dtype(part, dtype) for part in decomposed(x, "svd", bool(full_matrices)))
+    )
 
 
 def svdvals(x: ArrayLike, /) -> Array:
@@ -100,5 +112,5 @@ def svdvals(x: ArrayLike, /) -> Array:
     >>> nd.linalg.svdvals([[3, 0], [0, -4]])
     NDArray([4., 3.])
     """
-    x, dtype = working(x, "svdvals")
-    return rounded(singular_values(x, "svdvals"), dtype)
+    x, dtype = to_working_dtype(x, "svdvals")
+    return round_to_dtype(singular_values(x, "svdvals"), dtype)

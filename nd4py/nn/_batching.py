@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from nd4py.ops._dimensions import reshaped, sizes_of
-from nd4py.ops._record import Array
-from nd4py.ops._shapes import merge_axes
-from nd4py.samediff._batching_rules import Operands, batches
+from nd4py._prims.opdef import Array
+from nd4py._prims.shape import merge_axes
+from nd4py._prims.symbolic_shapes import get_sizes, reshape_to
+from nd4py._transforms.vmap.rules import BatchedCall, register_batching_rule
 
 
-def _joined(x: Array) -> Array:
+def _join_batch(x: Array) -> Array:
     return merge_axes(x, (2, *[1] * (x.ndim - 2)))
 
 
-@batches("conv", "conv_transpose", "window_sum", "window_spread", "window_max", "window_argmax")
-def _into_batch(op: Operands) -> Array | None:
+@register_batching_rule(
+    "conv", "conv_transpose", "window_sum", "window_spread", "window_max", "window_argmax"
+)
+def _into_batch(op: BatchedCall) -> Array | None:
     if any(op.flags[1:]):
         return None
-    inputs = [_joined(op.values[0]), *op.values[1:]]
-    for place in range(len(inputs))[op.record.shape_only]:
+    inputs = [_join_batch(op.values[0]), *op.values[1:]]
+    for place in range(len(inputs))[op.opdef.shape_only]:
         if inputs[place].ndim:
-            inputs[place] = _joined(op.like(inputs[place]))
+            inputs[place] = _join_batch(op.like(inputs[place]))
     y = op.apply(inputs)
-    return reshaped(y, [*sizes_of(op.values[0], (0, 1)), *sizes_of(y)[1:]])
+    return reshape_to(y, [*get_sizes(op.values[0], (0, 1)), *get_sizes(y)[1:]])
 
 
-@batches("resize_axis")
-def _further_axis(op: Operands) -> Array:
-    return op.apply(op.values, axis=op.shifted(op.settings["axis"]))  # type: ignore[no-any-return]
+@register_batching_rule("resize_axis")
+def _further_axis(op: BatchedCall) -> Array:
+    return op.apply(op.values, axis=op.shift_axes(op.attributes["axis"]))  # type: ignore[no-any-return]

@@ -3,47 +3,57 @@
 from __future__ import annotations
 
 from nd4py._core.arrays.lib import asarray
-from nd4py.nn._arguments import Layout, Padding, Sliding, floats, per_axis, shaped, sliding
-from nd4py.nn._windows import conv, conv_transpose, unbiased_conv
-from nd4py.ops._arguments import integer, operand
-from nd4py.ops._dimensions import lined_up, sizes_of
-from nd4py.ops._record import Array, ArrayLike, Ints
-
-__all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
-
-
-def _images_and_filters(x: ArrayLike, w: ArrayLike, settings: Sliding) -> tuple[Array, Array]:
-    name, ndim = settings.name, len(settings.stride) + 2
-    return operand(name, "x", x, ndim, ndim), operand(name, "w", w, ndim, ndim)
-
-
-def _conv(x: ArrayLike, w: ArrayLike, bias: ArrayLike, groups: int, settings: Sliding) -> Array:
-    x, w = _images_and_filters(x, w, settings)
-    groups = integer(settings.name, "groups", groups)
-    if bias is None:
-        return unbiased_conv(x, w, *settings, groups)
-    return conv(x, w, floats(settings.name, "bias", bias, 1, 1), *settings, groups)
+from nd4py._prims.opdef import Array, ArrayLike, Ints
+from nd4py._prims.symbolic_shapes import align_to_axis, get_sizes
+from nd4py._prims.validation import check_integer, check_operand
+from nd4py.nn._arguments import (
+    Layout,
+    Padding,
+    Window,
+    check_floats,
+    check_per_axis,
+    check_shape,
+    check_window,
+)
+from nd4py.nn._windows import conv, conv_transpose, conv_without_bias
 
 
-def _transposed(
-    x: ArrayLike, w: ArrayLike, bias: ArrayLike, extra: Ints, groups: int, settings: Sliding
+def _check_images_and_filters(
+    x: ArrayLike, w: ArrayLike, attributes: Window
+) -> tuple[Array, Array]:
+    name, ndim = attributes.name, len(attributes.stride) + 2
+    return check_operand(name, "x", x, ndim, ndim), check_operand(name, "w", w, ndim, ndim)
+
+
+def _apply_conv(
+    x: ArrayLike, w: ArrayLike, bias: ArrayLike, groups: int, attributes: Window
 ) -> Array:
-    name, padding = settings.name, list(settings.padding)
-    x, w = _images_and_filters(x, w, settings)
-    groups = integer(name, "groups", groups)
-    for axis, more in enumerate(per_axis(name, "output_padding", extra, x.ndim - 2, 0)):
-        limit = max(settings.stride[axis], settings.dilation[axis])
-        if more >= (limit if settings.pad_rule == "given" else 1):
+    x, w = _check_images_and_filters(x, w, attributes)
+    groups = check_integer(attributes.name, "groups", groups)
+    if bias is None:
+        return conv_without_bias(x, w, *attributes, groups)
+    return conv(x, w, check_floats(attributes.name, "bias", bias, 1, 1), *attributes, groups)
+
+
+def _apply_conv_transpose(
+    x: ArrayLike, w: ArrayLike, bias: ArrayLike, extra: Ints, groups: int, attributes: Window
+) -> Array:
+    name, padding = attributes.name, list(attributes.padding)
+    x, w = _check_images_and_filters(x, w, attributes)
+    groups = check_integer(name, "groups", groups)
+    for axis, more in enumerate(check_per_axis(name, "output_padding", extra, x.ndim - 2, 0)):
+        limit = max(attributes.stride[axis], attributes.dilation[axis])
+        if more >= (limit if attributes.pad_rule == "given" else 1):
             raise ValueError(
                 f"{name}: output_padding must be below the stride or the dilation, "
                 f"and 0 with the padding 'same', got {extra}"
             )
         padding[2 * axis + 1] -= more
-    y = conv_transpose(x, w, asarray(False), *settings._replace(padding=tuple(padding)), groups)
+    y = conv_transpose(x, w, asarray(False), *attributes._replace(padding=tuple(padding)), groups)
     if bias is None:
         return y
-    axis = y.ndim - 1 if settings.channels_last else 1
-    return y + lined_up(shaped(name, "bias", bias, sizes_of(y, [axis])), axis, y.ndim)
+    axis = y.ndim - 1 if attributes.channels_last else 1
+    return y + align_to_axis(check_shape(name, "bias", bias, get_sizes(y, [axis])), axis, y.ndim)
 
 
 def conv1d(
@@ -63,7 +73,9 @@ def conv1d(
     >>> nd.nn.conv1d([[[1.0, 2.0, 4.0]]], [[[-1.0, 1.0]]]).tolist()
     [[[1.0, 2.0]]]
     """
-    return _conv(x, w, bias, groups, sliding("conv1d", 1, stride, dilation, padding, layout))
+    return _apply_conv(
+        x, w, bias, groups, check_window("conv1d", 1, stride, dilation, padding, layout)
+    )
 
 
 def conv2d(
@@ -90,7 +102,9 @@ def conv2d(
     >>> nd.nn.conv2d(nd.ones((1, 1, 2, 3)), nd.ones((1, 1, 3, 3)), padding=1).tolist()
     [[[[4.0, 6.0, 4.0], [4.0, 6.0, 4.0]]]]
     """
-    return _conv(x, w, bias, groups, sliding("conv2d", 2, stride, dilation, padding, layout))
+    return _apply_conv(
+        x, w, bias, groups, check_window("conv2d", 2, stride, dilation, padding, layout)
+    )
 
 
 def conv3d(
@@ -110,7 +124,9 @@ def conv3d(
     >>> nd.nn.conv3d(nd.ones((1, 1, 2, 2, 3)), nd.ones((1, 1, 2, 2, 2))).tolist()
     [[[[[8.0, 8.0]]]]]
     """
-    return _conv(x, w, bias, groups, sliding("conv3d", 3, stride, dilation, padding, layout))
+    return _apply_conv(
+        x, w, bias, groups, check_window("conv3d", 3, stride, dilation, padding, layout)
+    )
 
 
 def conv_transpose1d(
@@ -131,8 +147,8 @@ def conv_transpose1d(
     >>> nd.nn.conv_transpose1d([[[1.0, 2.0]]], [[[1.0, 10.0]]], stride=2).tolist()
     [[[1.0, 10.0, 2.0, 20.0]]]
     """
-    settings = sliding("conv_transpose1d", 1, stride, dilation, padding, layout)
-    return _transposed(x, w, bias, output_padding, groups, settings)
+    attributes = check_window("conv_transpose1d", 1, stride, dilation, padding, layout)
+    return _apply_conv_transpose(x, w, bias, output_padding, groups, attributes)
 
 
 def conv_transpose2d(
@@ -157,8 +173,8 @@ def conv_transpose2d(
     >>> nd.nn.conv_transpose2d(nd.ones((1, 1, 1, 2)), nd.ones((1, 1, 2, 2))).tolist()
     [[[[1.0, 2.0, 1.0], [1.0, 2.0, 1.0]]]]
     """
-    settings = sliding("conv_transpose2d", 2, stride, dilation, padding, layout)
-    return _transposed(x, w, bias, output_padding, groups, settings)
+    attributes = check_window("conv_transpose2d", 2, stride, dilation, padding, layout)
+    return _apply_conv_transpose(x, w, bias, output_padding, groups, attributes)
 
 
 def conv_transpose3d(
@@ -179,5 +195,5 @@ def conv_transpose3d(
     >>> nd.nn.conv_transpose3d(nd.ones((1, 4, 2, 2, 2)), nd.ones((4, 5, 2, 2, 2)), stride=2).shape
     (1, 5, 4, 4, 4)
     """
-    settings = sliding("conv_transpose3d", 3, stride, dilation, padding, layout)
-    return _transposed(x, w, bias, output_padding, groups, settings)
+    attributes = check_window("conv_transpose3d", 3, stride, dilation, padding, layout)
+    return _apply_conv_transpose(x, w, bias, output_padding, groups, attributes)

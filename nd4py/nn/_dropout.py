@@ -2,87 +2,92 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from nd4py.nn._arguments import floats, switch
-from nd4py.ops._activations import working_floats
-from nd4py.ops._arguments import operand
-from nd4py.ops._dimensions import is_traced
-from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, op
-from nd4py.ops._shapes import cast, require
-from nd4py.ops._types import float32
-from nd4py.random._draws import random_uniform
+from nd4py._ir import graph as _graph
+from nd4py._ir.graph import Trace
+from nd4py._ir.rng_keys import make_unseeded_key, next_rng_key
+from nd4py._ir.trace_stack import traces
+from nd4py._ir.variable import SDVariable
+from nd4py._ops.composite import composite
+from nd4py._prims.activations import as_working_floats
+from nd4py._prims.asserts import assert_that
+from nd4py._prims.dtypes import float32
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike
+from nd4py._prims.shape import cast
+from nd4py._prims.symbolic_shapes import is_traced
+from nd4py._prims.validation import check_operand
+from nd4py.nn._arguments import check_floats, check_training
 from nd4py.random._generator import Generator
-from nd4py.random._keys import draw_key, supplier_of
-from nd4py.samediff import _graph
-from nd4py.samediff._building import Building
-from nd4py.samediff._traces import traces
+from nd4py.random._keys import draw_key, get_key_source
+from nd4py.random._samplers import random_uniform
 
-__all__ = ["dropout"]
+if TYPE_CHECKING:
+    from nd4py._samediff.samediff import SameDiff
 
 
-def _same_diff_around(*values: Any) -> Building | None:
+def _find_same_diff(*values: Any) -> SameDiff | None:
     """Return the `SameDiff` that these values come from, or that an open loop or branch reads."""
     waiting: list[Any] = [*values, *traces.open]
     seen: set[int] = set()
     for item in waiting:
-        if isinstance(item, Building):
-            return item
+        if isinstance(item, Trace) and item._is_named:
+            return item  # type: ignore[return-value]
         if id(item) not in seen:
             seen.add(id(item))
-            if isinstance(item, _graph.SDVariable):
+            if isinstance(item, SDVariable):
                 waiting += item._graph, item._value
-            elif isinstance(item, _graph.Graph):
+            elif isinstance(item, _graph.Trace):
                 waiting += *getattr(item, "beside", ()), *getattr(item, "outer", {}).values()
     return None
 
 
 class _OutsideGraphs:
-    """Keys for a dropout that has found no graph. One that the draw ends up in after all refuses them."""
+    """Keys for a dropout that has found no graph. One that the sample ends up in after all refuses them."""
 
     assumes_training = True
 
-    def __init__(self, supplier: Any) -> None:
-        self.supplier = supplier or _graph.unseeded_key
+    def __init__(self, key_source: Any) -> None:
+        self.key_source = key_source or make_unseeded_key
         # This is the generator, as it is for a generator's method.
-        self.__self__ = getattr(supplier, "__self__", None)
+        self.__self__ = getattr(key_source, "__self__", None)
 
     def __call__(self) -> Any:
-        return self.supplier()
+        return self.key_source()
 
 
-def _thinned(x: Array, noise: Array, rate: Any, factor: Any) -> Array:
-    return cast(where(noise < rate, 0, working_floats("drop", "x", x) * factor), x.dtype)
+def _drop_elements(x: Array, noise: Array, rate: Any, factor: Any) -> Array:
+    return cast(where(noise < rate, 0, as_working_floats("drop", "x", x) * factor), x.dtype)
 
 
-@op(internal=True)
+@composite(internal=True)
 def drop(x: ArrayLike, noise: ArrayLike, /, rate: float) -> Array:
     """Return 0 where `noise` is below `rate`, and elsewhere `x / (1 - rate)`."""
-    return _thinned(x, noise, rate, 1 / (1 - rate) if rate < 1 else 0)
+    return _drop_elements(x, noise, rate, 1 / (1 - rate) if rate < 1 else 0)
 
 
-def dropped(name: str, x: Array, rate: Any, training: ArrayLike | None, rng: Any) -> Array:
+def apply_dropout(name: str, x: Array, rate: Any, training: ArrayLike | None, rng: Any) -> Array:
     """Return `dropout`, for the function `name`."""
     need, varies = "the rate of dropout must be from 0 to 1", is_traced(rate)
     if varies:
-        rate = operand(name, "the rate of dropout", rate, 0, 0)
-        rate = require(rate, (rate >= 0) & (rate <= 1), rate, name, need)
+        rate = check_operand(name, "the rate of dropout", rate, 0, 0)
+        rate = assert_that(rate, (rate >= 0) & (rate <= 1), rate, name, need)
     elif not hasattr(rate, "__float__") or not 0 <= rate <= 1:
         raise ValueError(f"{name}: {need}, got {rate!r}")
-    active = True if training is None else switch(name, training)
+    active = True if training is None else check_training(name, training)
     if active is False or (not varies and rate == 0):
         return x
-    if training is None and (graph := _same_diff_around(x, rate)):
+    if training is None and (graph := _find_same_diff(x, rate)):
         active = training = graph.training
     if training is None:
-        key = _graph.draw_key(name, _OutsideGraphs(supplier_of(name, rng)), [x, rate])
+        key = next_rng_key(name, _OutsideGraphs(get_key_source(name, rng)), [x, rate])
     else:
         key = draw_key(name, rng, x, rate, active)
     noise = random_uniform(key, x, float32)
     if varies:
-        factor = cast(1 / where(rate < 1, 1 - rate, 1), working_floats(name, "x", x).dtype)
-        thinned = _thinned(x, noise, cast(rate, float32), factor)
+        factor = cast(1 / where(rate < 1, 1 - rate, 1), as_working_floats(name, "x", x).dtype)
+        thinned = _drop_elements(x, noise, cast(rate, float32), factor)
     else:
         thinned = drop(x, noise, rate)
     return thinned if active is True else where(active, thinned, x)
@@ -104,4 +109,4 @@ def dropout(
     >>> sorted(set(nd.nn.dropout(nd.ones(100), 0.5, rng=nd.random.default_rng(0)).tolist()))
     [0.0, 2.0]
     """
-    return dropped("dropout", floats("dropout", "x", x), rate, training, rng)
+    return apply_dropout("dropout", check_floats("dropout", "x", x), rate, training, rng)

@@ -3,37 +3,28 @@
 from __future__ import annotations
 
 from nd4py._core.errors import ShapeError
-from nd4py.nn._arguments import floats, shaped
-from nd4py.ops._activations import relu, sigmoid, working_floats
-from nd4py.ops._arguments import integer, known_size, operand
-from nd4py.ops._arithmetic import maximum, sqrt
-from nd4py.ops._axes import broadcast_arrays
-from nd4py.ops._clipping import clip
-from nd4py.ops._dimensions import along, lined_up, sizes_of
-from nd4py.ops._logic import where
-from nd4py.ops._picking import take
-from nd4py.ops._record import Array, ArrayLike, shown_shape
-from nd4py.ops._shapes import (
-    cast,
-    check_axis,
-    concat,
-    expand_dims,
-    require_index,
-    squeeze,
-    stop_gradient,
-)
-from nd4py.ops._types import float64, promote_types
-
-__all__ = ["cosine_similarity", "crelu", "embedding", "glu", "linear", "prelu", "rational_tanh"]
+from nd4py._ops.elementwise.clipping import clip
+from nd4py._ops.manipulation import broadcast_arrays
+from nd4py._prims.activations import as_working_floats, relu, sigmoid
+from nd4py._prims.arithmetic import maximum, sqrt
+from nd4py._prims.asserts import assert_index
+from nd4py._prims.dtypes import float64, promote_types
+from nd4py._prims.gather_scatter import take
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike, get_public_shape
+from nd4py._prims.shape import cast, check_axis, concat, expand_dims, squeeze, stop_gradient
+from nd4py._prims.symbolic_shapes import align_to_axis, get_sizes, make_axis_key
+from nd4py._prims.validation import check_integer, check_operand, get_known_size
+from nd4py.nn._arguments import check_floats, check_shape
 
 
-def projected(
+def project(
     name: str, what: tuple[str, str], x: Array, weight: ArrayLike, bias: ArrayLike | None
 ) -> Array:
     """Return `linear`, for a function whose weight and bias are called `what`."""
-    weight = floats(name, what[0], weight, 2, 2)
-    y = x @ shaped(name, what[0], weight, [*sizes_of(weight, [0]), *sizes_of(x, [-1])]).T
-    return y if bias is None else y + shaped(name, what[1], bias, sizes_of(weight, [0]))
+    weight = check_floats(name, what[0], weight, 2, 2)
+    y = x @ check_shape(name, what[0], weight, [*get_sizes(weight, [0]), *get_sizes(x, [-1])]).T
+    return y if bias is None else y + check_shape(name, what[1], bias, get_sizes(weight, [0]))
 
 
 def linear(x: ArrayLike, weight: ArrayLike, /, bias: ArrayLike | None = None) -> Array:
@@ -42,7 +33,7 @@ def linear(x: ArrayLike, weight: ArrayLike, /, bias: ArrayLike | None = None) ->
     >>> nd.nn.linear([1.0, 2.0], [[1.0, 10.0]], [100.0]).tolist()
     [121.0]
     """
-    return projected("linear", ("weight", "bias"), floats("linear", "x", x, 1), weight, bias)
+    return project("linear", ("weight", "bias"), check_floats("linear", "x", x, 1), weight, bias)
 
 
 def embedding(indices: ArrayLike, weight: ArrayLike, /, padding_idx: int | None = None) -> Array:
@@ -54,12 +45,12 @@ def embedding(indices: ArrayLike, weight: ArrayLike, /, padding_idx: int | None 
     [[3.0, 4.0], [3.0, 4.0], [1.0, 2.0]]
     """
     name = "embedding"
-    weight = floats(name, "weight", weight, 2, 2)
-    indices = require_index(operand(name, "indices", indices), weight.T, name, "indices")
+    weight = check_floats(name, "weight", weight, 2, 2)
+    indices = assert_index(check_operand(name, "indices", indices), weight.T, name, "indices")
     rows = take(weight, indices, 0)
     if padding_idx is None:
         return rows
-    row, count = integer(name, "padding_idx", padding_idx), known_size(name, weight, 0)
+    row, count = check_integer(name, "padding_idx", padding_idx), get_known_size(name, weight, 0)
     if not -count <= row < count:
         raise IndexError(f"{name}: padding_idx must be in [{-count}, {count}), got {row}")
     return where(expand_dims(indices == row % count, -1), stop_gradient(rows), rows)
@@ -71,12 +62,14 @@ def prelu(x: ArrayLike, weight: ArrayLike, /, *, axis: int = 1) -> Array:
     >>> nd.nn.prelu([[-1.0, -1.0], [2.0, 2.0]], [0.5, 0.25]).tolist()
     [[-0.5, -0.25], [2.0, 2.0]]
     """
-    x, weight = floats("prelu", "x", x), floats("prelu", "weight", weight, 0, 1)
+    x, weight = check_floats("prelu", "x", x), check_floats("prelu", "weight", weight, 0, 1)
     if weight._dims == (1,):
         weight = squeeze(weight, 0)
     elif weight.ndim:
         axis = check_axis("prelu", axis, x.ndim)
-        weight = lined_up(shaped("prelu", "weight", weight, sizes_of(x, [axis])), axis, x.ndim)
+        weight = align_to_axis(
+            check_shape("prelu", "weight", weight, get_sizes(x, [axis])), axis, x.ndim
+        )
     return where(x > 0, x, x * weight)
 
 
@@ -86,7 +79,7 @@ def crelu(x: ArrayLike, /, axis: int = -1) -> Array:
     >>> nd.nn.crelu([-1.0, 2.0]).tolist()
     [0.0, 2.0, 1.0, 0.0]
     """
-    x = floats("crelu", "x", x, 1)
+    x = check_floats("crelu", "x", x, 1)
     return relu(concat([x, -x], check_axis("crelu", axis, x.ndim)))
 
 
@@ -96,13 +89,16 @@ def glu(x: ArrayLike, /, axis: int = -1) -> Array:
     >>> nd.nn.glu([3.0, 0.0]).tolist()
     [1.5]
     """
-    x = floats("glu", "x", x, 1)
+    x = check_floats("glu", "x", x, 1)
     axis = check_axis("glu", axis, x.ndim)
-    half, odd = divmod(known_size("glu", x, axis), 2)
+    half, odd = divmod(get_known_size("glu", x, axis), 2)
     if odd:
         raise ShapeError(f"glu: the size of axis {axis} must be even, got {2 * half + 1}")
-    wide = working_floats("glu", "x", x)
-    values, gates = wide[along(axis, slice(half))], wide[along(axis, slice(half, None))]
+    wide = as_working_floats("glu", "x", x)
+    values, gates = (
+        wide[make_axis_key(axis, slice(half))],
+        wide[make_axis_key(axis, slice(half, None))],
+    )
     return cast(values * sigmoid(gates), x.dtype)
 
 
@@ -112,11 +108,11 @@ def rational_tanh(x: ArrayLike, /) -> Array:
     >>> nd.nn.rational_tanh([-1.5, 0.0]).round(3).tolist()
     [-1.327, 0.0]
     """
-    x = floats("rational_tanh", "x", x)
+    x = check_floats("rational_tanh", "x", x)
     # Beyond the bound the result no longer changes, and the powers would overflow.
-    y = clip(working_floats("rational_tanh", "x", x) * (2 / 3), -3e4, 3e4)
+    y = clip(as_working_floats("rational_tanh", "x", x) * (2 / 3), -3e4, 3e4)
     length = abs(y)
-    ratio = 1 + length * (1 + 1.41645 * length * length)  # so that the slope at 0 is right
+    ratio = 1 + length * (1 + 1.41645 * length * length)  # so that the derivative at 0 is right
     return cast(1.7159 * y * ratio / (1 + length * ratio), x.dtype)
 
 
@@ -129,12 +125,12 @@ def cosine_similarity(x1: ArrayLike, x2: ArrayLike, /, axis: int = -1, eps: floa
     name = "cosine_similarity"
     if not hasattr(eps, "__float__") or not eps >= 0:
         raise ValueError(f"{name}: eps must be a number of at least 0, got {eps!r}")
-    pair = floats(name, "x1", x1), floats(name, "x2", x2)
+    pair = check_floats(name, "x1", x1), check_floats(name, "x2", x2)
     # The squares of float32 numbers may need float64.
     try:
         a, b = broadcast_arrays(*(cast(x, float64) for x in pair))
     except ShapeError:
-        shown = " and ".join(str(shown_shape(x)) for x in pair)
+        shown = " and ".join(str(get_public_shape(x)) for x in pair)
         raise ShapeError(f"{name}: x1 and x2 must broadcast together, got {shown}") from None
     axis = check_axis(name, axis, a.ndim)
     first, second = (sqrt(maximum((x * x).sum(axis), eps * eps)) for x in (a, b))

@@ -10,15 +10,15 @@ import math
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand
-from nd4py.ops._clipping import clip
-from nd4py.ops._creation import positions
-from nd4py.ops._logic import where
-from nd4py.ops._picking import take
-from nd4py.ops._record import Array, DType
-from nd4py.ops._reductions import working_dtype
-from nd4py.ops._shapes import cast
-from nd4py.ops._sizes import size
-from nd4py.ops._types import float32, float64, int64
+from nd4py._ops.array_api import size
+from nd4py._ops.elementwise.clipping import clip
+from nd4py._prims.creation import make_positions
+from nd4py._prims.dtypes import float32, float64, int64
+from nd4py._prims.gather_scatter import take
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, DType
+from nd4py._prims.reductions import get_working_dtype
+from nd4py._prims.shape import cast
 
 SMALL_IMAGE = 128  # up to this sum of height and width, PyTorch has a kernel that rounds otherwise
 
@@ -37,7 +37,7 @@ def resize_nearest(
     x: Array, axis: int, like: Array, scale: float | None, centres: bool, is_small: Any
 ) -> Array:
     """Return `x` with one axis at the length of `like`. With `centres`, the mode is "nearest-exact"."""
-    old, new, steps = size(x, axis), size(like, 0), positions(like, 0)
+    old, new, steps = size(x, axis), size(like, 0), make_positions(like, 0)
 
     def find_step(dtype: DType) -> Array:
         above, below = (old, new) if scale is None else (1 / float(scale), 1)
@@ -50,7 +50,7 @@ def resize_nearest(
         return where(new == old, steps, where(new == 2 * old, steps // 2, found))
 
     def place_in_any() -> Array:
-        dtype = working_dtype(x.dtype)
+        dtype = get_working_dtype(x.dtype)
         found = (steps + 0.5 * centres) * cast(find_step(dtype), float64)
         found = cast(cast(found - 0.5, dtype), float64) + 0.5 if centres else found
         return cast(cast(found, float32), int64)

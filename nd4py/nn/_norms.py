@@ -5,16 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from nd4py._core.errors import ShapeError
-from nd4py.nn._arguments import Sliding, floats, parameter, shaped, switch
-from nd4py.nn._windows import window_sum
-from nd4py.ops import _reductions
-from nd4py.ops._activations import working_floats
-from nd4py.ops._arguments import check_axes, integer, integers, known_size, real_number
-from nd4py.ops._arithmetic import maximum, sqrt, square
-from nd4py.ops._dimensions import lined_up, reshaped, sizes_of
-from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike, Ints, op
-from nd4py.ops._shapes import (
+from nd4py._ops.composite import composite
+from nd4py._prims import reductions
+from nd4py._prims.activations import as_working_floats
+from nd4py._prims.arithmetic import maximum, sqrt, square
+from nd4py._prims.dtypes import finfo
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike, Ints
+from nd4py._prims.shape import (
     cast,
     check_axis,
     expand_dims,
@@ -23,29 +21,36 @@ from nd4py.ops._shapes import (
     squeeze,
     stop_gradient,
 )
-from nd4py.ops._shapes import size as size_of
-from nd4py.ops._types import finfo
+from nd4py._prims.shape import size as size_of
+from nd4py._prims.symbolic_shapes import align_to_axis, get_sizes, reshape_to
+from nd4py._prims.validation import (
+    check_axes,
+    check_integer,
+    check_integers,
+    check_real,
+    get_known_size,
+)
+from nd4py.nn._arguments import Window, check_floats, check_parameter, check_shape, check_training
+from nd4py.nn._windows import window_sum
 
-__all__ = ["batch_norm", "group_norm", "layer_norm", "local_response_norm", "rms_norm"]
 
-
-def _epsilon(name: str, eps: Any) -> float:
+def _check_epsilon(name: str, eps: Any) -> float:
     if not hasattr(eps, "__float__") or not eps >= 0:
         raise ValueError(f"{name}: eps must be a number of at least 0, got {eps!r}")
     return float(eps)
 
 
-@op(internal=True)
+@composite(internal=True)
 def normalize(
     x: ArrayLike, weight: ArrayLike, bias: ArrayLike, /, axis: Ints, eps: float, center: bool
 ) -> Array:
     """Return `x`, less its mean if `center`, over its root mean square, times `weight` plus `bias`."""
-    wide = working_floats("normalize", "x", x)
+    wide = as_working_floats("normalize", "x", x)
     axes = check_axes("normalize", axis, x.ndim)
     trailing = len(axes) > 1 and min(axes) == x.ndim - len(axes)
 
     def mean(values: Array) -> Array:
-        return _reductions.mean(values, axes[:1] if trailing else axes, keepdims=True)
+        return reductions.mean(values, axes[:1] if trailing else axes, keepdims=True)
 
     if trailing:  # as one row, both moments come from one pass
         axes = tuple(sorted(axes))
@@ -62,17 +67,17 @@ def normalize(
     return cast(wide + cast(bias, wide.dtype), x.dtype)
 
 
-@op(internal=True)
+@composite(internal=True)
 def channel_moments(x: ArrayLike, /, axis: int) -> tuple[Array, Array]:
     """Return the mean and the variance of each slice along `axis`, in at least float32."""
-    wide = working_floats("channel_moments", "x", x)
+    wide = as_working_floats("channel_moments", "x", x)
     (axis,) = check_axes("channel_moments", axis, x.ndim)
     others = [other for other in range(x.ndim) if other != axis]
-    mean = _reductions.mean(wide, others, keepdims=True)
-    return squeeze(mean, others), _reductions.mean(square(wide - mean), others)
+    mean = reductions.mean(wide, others, keepdims=True)
+    return squeeze(mean, others), reductions.mean(square(wide - mean), others)
 
 
-@op(internal=True)
+@composite(internal=True)
 def normalize_channels(
     x: ArrayLike,
     mean: ArrayLike,
@@ -84,28 +89,28 @@ def normalize_channels(
     eps: float,
 ) -> Array:
     """Return `(x - mean) / sqrt(variance + eps) * weight + bias`, for scalars or vectors along `axis`."""
-    wide = working_floats("normalize_channels", "x", x)
+    wide = as_working_floats("normalize_channels", "x", x)
     axis = check_axis("normalize_channels", axis, x.ndim)
     mean, variance, weight, bias = (
-        cast(lined_up(v, axis, x.ndim) if v.ndim else v, wide.dtype)
+        cast(align_to_axis(v, axis, x.ndim) if v.ndim else v, wide.dtype)
         for v in (mean, variance, weight, bias)
     )
     return cast((wide - mean) * (weight / sqrt(variance + eps)) + bias, x.dtype)
 
 
-def _over_last_axes(
+def _normalise_last_axes(
     name: str, x: Array, shape: Ints, weight: Any, bias: Any, eps: float, center: bool
 ) -> Array:
-    sizes = integers(name, "normalized_shape", shape, 0)
+    sizes = check_integers(name, "normalized_shape", shape, 0)
     if not 0 < len(sizes) <= x.ndim:
         raise ShapeError(f"{name}: normalized_shape must have 1 to {x.ndim} sizes, got {shape}")
     first = x.ndim - len(sizes)
     return normalize(
-        shaped(name, "x", x, [*sizes_of(x, range(first)), *sizes]),
-        parameter(name, "weight", weight, sizes, 1),
-        parameter(name, "bias", bias, sizes, 0),
+        check_shape(name, "x", x, [*get_sizes(x, range(first)), *sizes]),
+        check_parameter(name, "weight", weight, sizes, 1),
+        check_parameter(name, "bias", bias, sizes, 0),
         tuple(range(first, x.ndim)),
-        _epsilon(name, eps),
+        _check_epsilon(name, eps),
         center,
     )
 
@@ -125,8 +130,8 @@ def layer_norm(
     >>> nd.nn.layer_norm([[1.0, 5.0]], 2, eps=0).tolist()
     [[-1.0, 1.0]]
     """
-    x = floats("layer_norm", "x", x, 1)
-    return _over_last_axes("layer_norm", x, normalized_shape, weight, bias, eps, True)
+    x = check_floats("layer_norm", "x", x, 1)
+    return _normalise_last_axes("layer_norm", x, normalized_shape, weight, bias, eps, True)
 
 
 def rms_norm(
@@ -143,12 +148,12 @@ def rms_norm(
     >>> nd.nn.rms_norm([[1.0, 7.0]], 2, eps=0).round(2).tolist()
     [[0.2, 1.4]]
     """
-    x = floats("rms_norm", "x", x, 1)
-    eps = finfo(_reductions.working_dtype(x.dtype)).eps if eps is None else eps
-    return _over_last_axes("rms_norm", x, normalized_shape, weight, None, eps, False)
+    x = check_floats("rms_norm", "x", x, 1)
+    eps = finfo(reductions.get_working_dtype(x.dtype)).eps if eps is None else eps
+    return _normalise_last_axes("rms_norm", x, normalized_shape, weight, None, eps, False)
 
 
-def _channel_axis(name: str, x: Array, axis: int) -> int:
+def _check_channel_axis(name: str, x: Array, axis: int) -> int:
     if check_axis(name, axis, x.ndim) == 0:
         raise ShapeError(f"{name}: axis must not be that of the batch, got {axis}")
     return axis % x.ndim
@@ -173,22 +178,24 @@ def group_norm(
     [[-1.0, 1.0, 1.0, -1.0]]
     """
     name = "group_norm"
-    x, groups = floats(name, "x", x, 2), integer(name, "num_groups", num_groups, 1)
-    axis = _channel_axis(name, x, axis)
-    channels, sizes = known_size(name, x, axis), sizes_of(x)
+    x, groups = check_floats(name, "x", x, 2), check_integer(name, "num_groups", num_groups, 1)
+    axis = _check_channel_axis(name, x, axis)
+    channels, sizes = get_known_size(name, x, axis), get_sizes(x)
     if channels % groups:
         raise ShapeError(f"{name}: num_groups must divide the {channels} channels, got {groups}")
     split = [groups, channels // groups]
     weight, bias = (
-        reshaped(v, [*split, *[1] * (x.ndim - axis - 1)]) if v.ndim else v
+        reshape_to(v, [*split, *[1] * (x.ndim - axis - 1)]) if v.ndim else v
         for v in (
-            parameter(name, "weight", weight, [channels], 1),
-            parameter(name, "bias", bias, [channels], 0),
+            check_parameter(name, "weight", weight, [channels], 1),
+            check_parameter(name, "bias", bias, [channels], 0),
         )
     )
-    grouped = reshaped(x, [*sizes[:axis], *split, *sizes[axis + 1 :]])
+    grouped = reshape_to(x, [*sizes[:axis], *split, *sizes[axis + 1 :]])
     within = [other for other in range(1, grouped.ndim) if other != axis]
-    return reshape_like(normalize(grouped, weight, bias, within, _epsilon(name, eps), True), x)
+    return reshape_like(
+        normalize(grouped, weight, bias, within, _check_epsilon(name, eps), True), x
+    )
 
 
 def batch_norm(
@@ -218,22 +225,22 @@ def batch_norm(
     ([[-1.0], [1.0]], [2.0], [6.0])
     """
     name = "batch_norm"
-    x, eps = floats(name, "x", x, 2), _epsilon(name, eps)
+    x, eps = check_floats(name, "x", x, 2), _check_epsilon(name, eps)
     axis = check_axis(name, axis, x.ndim)
     if not hasattr(momentum, "__float__") or not 0 <= momentum <= 1:
         raise ValueError(f"{name}: momentum must be a number from 0 to 1, got {momentum!r}")
-    channels = sizes_of(x, [axis])
-    weight = parameter(name, "weight", weight, channels, 1)
-    bias = parameter(name, "bias", bias, channels, 0)
-    learns = switch(name, training)
+    channels = get_sizes(x, [axis])
+    weight = check_parameter(name, "weight", weight, channels, 1)
+    bias = check_parameter(name, "bias", bias, channels, 0)
+    learns = check_training(name, training)
     if running_mean is None or running_var is None:
         if learns is not True or running_mean is not running_var:
             raise ValueError(
                 f"{name}: needs running_mean and running_var, or neither and training=True, got None"
             )
         return normalize_channels(x, *channel_moments(x, axis), weight, bias, axis, eps)
-    mean = old_mean = shaped(name, "running_mean", running_mean, channels)
-    var = old_var = shaped(name, "running_var", running_var, channels)
+    mean = old_mean = check_shape(name, "running_mean", running_mean, channels)
+    var = old_var = check_shape(name, "running_var", running_var, channels)
     if learns is False:
         y = normalize_channels(x, mean, var, weight, bias, axis, eps)
         return y if training is False else (y, mean, var)
@@ -265,12 +272,12 @@ def local_response_norm(
     [[0.6, 0.8]]
     """
     name = "local_response_norm"
-    x, size = floats(name, "x", x, 2), integer(name, "size", size, 1)
-    alpha, beta, k = map(real_number, [name] * 3, ("alpha", "beta", "k"), (alpha, beta, k))
-    wide, axis = working_floats(name, "x", x), check_axis(name, axis, x.ndim)
+    x, size = check_floats(name, "x", x, 2), check_integer(name, "size", size, 1)
+    alpha, beta, k = map(check_real, [name] * 3, ("alpha", "beta", "k"), (alpha, beta, k))
+    wide, axis = as_working_floats(name, "x", x), check_axis(name, axis, x.ndim)
     lines = merge_axes(square(wide), (axis, 1, x.ndim - axis - 1))
-    settings = Sliding(name, (1,), (1,), (size // 2, (size - 1) // 2), "given", True)
+    attributes = Window(name, (1,), (1,), (size // 2, (size - 1) // 2), "given", True)
     flips = axis == x.ndim - 1  # so that the kernel's vectors run across the lines
-    sums = window_sum(lines.T if flips else lines, *settings, (size,))
+    sums = window_sum(lines.T if flips else lines, *attributes, (size,))
     sums = sums.T if flips else sums
     return cast(wide / (k + alpha / size * reshape_like(sums, x)) ** beta, x.dtype)

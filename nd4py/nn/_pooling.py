@@ -5,54 +5,62 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from nd4py.nn._arguments import Layout, Padding, Sliding, per_axis, sliding, spatial_axes
+from nd4py._ops.padding import pad, pad_or_crop
+from nd4py._prims.activations import as_working_floats
+from nd4py._prims.opdef import Array, ArrayLike, Ints
+from nd4py._prims.shape import cast
+from nd4py._prims.symbolic_shapes import Size, broadcast_scalar, get_sizes, make_shape
+from nd4py._prims.validation import check_operand
+from nd4py.nn._arguments import (
+    Layout,
+    Padding,
+    Window,
+    check_per_axis,
+    check_window,
+    list_spatial_axes,
+)
 from nd4py.nn._windows import window_argmax, window_max, window_sum
-from nd4py.ops._activations import working_floats
-from nd4py.ops._arguments import operand
-from nd4py.ops._dimensions import Size, filled, sized, sizes_of
-from nd4py.ops._fitting import fitted
-from nd4py.ops._record import Array, ArrayLike, Ints
-from nd4py.ops._repeating import pad
-from nd4py.ops._shapes import cast
-
-__all__ = ["avg_pool1d", "avg_pool2d", "avg_pool3d", "max_pool1d", "max_pool2d", "max_pool3d"]
 
 
-def _windows(
+def _check_windows(
     name: str, rank: int, kernel_size: Ints, stride: Ints | None, *others: Any
-) -> tuple[Sliding, tuple[int, ...]]:
-    window = per_axis(name, "kernel_size", kernel_size, rank)
-    return sliding(name, rank, window if stride is None else stride, *others), window
+) -> tuple[Window, tuple[int, ...]]:
+    window = check_per_axis(name, "kernel_size", kernel_size, rank)
+    return check_window(name, rank, window if stride is None else stride, *others), window
 
 
-def _maxima(x: ArrayLike, settings: Sliding, window: tuple[int, ...], with_places: bool) -> Any:
-    x = operand(settings.name, "x", x, len(window) + 2, len(window) + 2)
-    values = window_max(x, *settings, window)
-    return (values, window_argmax(x, *settings, window)) if with_places else values
+def _find_maxima(
+    x: ArrayLike, attributes: Window, window: tuple[int, ...], with_places: bool
+) -> Any:
+    x = check_operand(attributes.name, "x", x, len(window) + 2, len(window) + 2)
+    values = window_max(x, *attributes, window)
+    return (values, window_argmax(x, *attributes, window)) if with_places else values
 
 
 def _one_channel(x: Array, channels_last: bool) -> list[Size]:
-    sizes = sizes_of(x, spatial_axes(x.ndim, channels_last))
+    sizes = get_sizes(x, list_spatial_axes(x.ndim, channels_last))
     return [1, *sizes, 1] if channels_last else [1, 1, *sizes]
 
 
-def window_means(
-    x: ArrayLike, settings: Sliding, window: tuple[int, ...], include_pad: bool | None
+def compute_window_means(
+    x: ArrayLike, attributes: Window, window: tuple[int, ...], include_pad: bool | None
 ) -> Array:
     """Return the mean of each window, for any number of spatial axes."""
-    x = operand(settings.name, "x", x, len(window) + 2, len(window) + 2)
-    sums = window_sum(working_floats(settings.name, "x", x), *settings, window)
-    is_same, last = settings.pad_rule.startswith("same"), settings.channels_last
+    x = check_operand(attributes.name, "x", x, len(window) + 2, len(window) + 2)
+    sums = window_sum(as_working_floats(attributes.name, "x", x), *attributes, window)
+    is_same, last = attributes.pad_rule.startswith("same"), attributes.channels_last
     include_pad = not is_same if include_pad is None else include_pad
-    if settings.pad_rule != "ceil" and (include_pad or not (is_same or any(settings.padding))):
+    if attributes.pad_rule != "ceil" and (include_pad or not (is_same or any(attributes.padding))):
         return cast(sums / math.prod(window), x.dtype)
-    ones = filled(_one_channel(x, last), 1, sums.dtype)
+    ones = broadcast_scalar(_one_channel(x, last), 1, sums.dtype)
     if include_pad:
-        pairs = list(zip(settings.padding[::2], settings.padding[1::2], strict=True))
+        pairs = list(zip(attributes.padding[::2], attributes.padding[1::2], strict=True))
         widths = [(0, 0), *pairs, (0, 0)] if last else [(0, 0), (0, 0), *pairs]
         ones = pad(ones, widths, constant_values=1)
-        settings = settings._replace(padding=(0,) * len(settings.padding))
-    counts = fitted(window_sum(ones, *settings, window), sized(_one_channel(sums, last)))
+        attributes = attributes._replace(padding=(0,) * len(attributes.padding))
+    counts = pad_or_crop(
+        window_sum(ones, *attributes, window), make_shape(_one_channel(sums, last))
+    )
     return cast(sums / counts, x.dtype)
 
 
@@ -73,8 +81,10 @@ def max_pool1d(
     >>> nd.nn.max_pool1d([[[1.0, 3.0, 2.0, 0.0]]], 2).tolist()
     [[[3.0, 2.0]]]
     """
-    windows = _windows("max_pool1d", 1, kernel_size, stride, dilation, padding, layout, ceil_mode)
-    return _maxima(x, *windows, return_indices)
+    windows = _check_windows(
+        "max_pool1d", 1, kernel_size, stride, dilation, padding, layout, ceil_mode
+    )
+    return _find_maxima(x, *windows, return_indices)
 
 
 def max_pool2d(
@@ -99,8 +109,10 @@ def max_pool2d(
     >>> values.item(), places.item()
     (4.0, 2)
     """
-    windows = _windows("max_pool2d", 2, kernel_size, stride, dilation, padding, layout, ceil_mode)
-    return _maxima(x, *windows, return_indices)
+    windows = _check_windows(
+        "max_pool2d", 2, kernel_size, stride, dilation, padding, layout, ceil_mode
+    )
+    return _find_maxima(x, *windows, return_indices)
 
 
 def max_pool3d(
@@ -120,8 +132,10 @@ def max_pool3d(
     >>> nd.nn.max_pool3d(nd.arange(8.0).reshape(1, 1, 2, 2, 2), 2).item()
     7.0
     """
-    windows = _windows("max_pool3d", 3, kernel_size, stride, dilation, padding, layout, ceil_mode)
-    return _maxima(x, *windows, return_indices)
+    windows = _check_windows(
+        "max_pool3d", 3, kernel_size, stride, dilation, padding, layout, ceil_mode
+    )
+    return _find_maxima(x, *windows, return_indices)
 
 
 def avg_pool1d(
@@ -141,8 +155,10 @@ def avg_pool1d(
     >>> nd.nn.avg_pool1d([[[1.0, 3.0, 2.0, 0.0]]], 2).tolist()
     [[[2.0, 1.0]]]
     """
-    windows = _windows("avg_pool1d", 1, kernel_size, stride, dilation, padding, layout, ceil_mode)
-    return window_means(x, *windows, count_include_pad)
+    windows = _check_windows(
+        "avg_pool1d", 1, kernel_size, stride, dilation, padding, layout, ceil_mode
+    )
+    return compute_window_means(x, *windows, count_include_pad)
 
 
 def avg_pool2d(
@@ -165,8 +181,10 @@ def avg_pool2d(
     >>> nd.nn.avg_pool2d([[[[1.0, 2.0], [4.0, 3.0]]]], 2).item()
     2.5
     """
-    windows = _windows("avg_pool2d", 2, kernel_size, stride, dilation, padding, layout, ceil_mode)
-    return window_means(x, *windows, count_include_pad)
+    windows = _check_windows(
+        "avg_pool2d", 2, kernel_size, stride, dilation, padding, layout, ceil_mode
+    )
+    return compute_window_means(x, *windows, count_include_pad)
 
 
 def avg_pool3d(
@@ -186,5 +204,7 @@ def avg_pool3d(
     >>> nd.nn.avg_pool3d(nd.arange(8.0).reshape(1, 1, 2, 2, 2), 2).item()
     3.5
     """
-    windows = _windows("avg_pool3d", 3, kernel_size, stride, dilation, padding, layout, ceil_mode)
-    return window_means(x, *windows, count_include_pad)
+    windows = _check_windows(
+        "avg_pool3d", 3, kernel_size, stride, dilation, padding, layout, ceil_mode
+    )
+    return compute_window_means(x, *windows, count_include_pad)

@@ -5,39 +5,37 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from nd4py.nn._arguments import floats, shaped
-from nd4py.nn._sequences import checked_lengths
-from nd4py.ops import _reductions
-from nd4py.ops._activations import sigmoid
-from nd4py.ops._arguments import known_size
-from nd4py.ops._axes import swapaxes
-from nd4py.ops._creation import positions
-from nd4py.ops._dimensions import copied, filled, sizes_of
-from nd4py.ops._logic import where
-from nd4py.ops._record import Array, ArrayLike
-from nd4py.ops._shapes import cast, expand_dims
-from nd4py.ops._trigonometry import tanh
-from nd4py.ops._types import promote_types
-from nd4py.samediff import scan
-
-__all__ = ["gru", "gru_cell", "lstm", "lstm_cell"]
+from nd4py._ops.elementwise.trigonometry import tanh
+from nd4py._ops.manipulation import swapaxes
+from nd4py._prims import reductions
+from nd4py._prims.activations import sigmoid
+from nd4py._prims.creation import make_positions
+from nd4py._prims.dtypes import promote_types
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import Array, ArrayLike
+from nd4py._prims.shape import cast, expand_dims
+from nd4py._prims.symbolic_shapes import broadcast_scalar, copy_array, get_sizes
+from nd4py._prims.validation import get_known_size
+from nd4py._transforms.control_flow.api import scan
+from nd4py.nn._arguments import check_floats, check_shape
+from nd4py.nn._sequences import check_lengths
 
 State = tuple[Array, ...]  # the output comes first
 
 
-def _gates(x: Array, count: int) -> list[Array]:
+def _split_gates(x: Array, count: int) -> list[Array]:
     width = x._dims[-1] // count
     return [x[..., gate * width : (gate + 1) * width] for gate in range(count)]
 
 
 def _lstm_step(from_input: Array, from_hidden: Array, state: State) -> State:
-    admit, forget, candidate, emit = _gates(from_input + from_hidden, 4)
+    admit, forget, candidate, emit = _split_gates(from_input + from_hidden, 4)
     cell = sigmoid(forget) * state[1] + sigmoid(admit) * tanh(candidate)
     return sigmoid(emit) * tanh(cell), cell
 
 
 def _gru_step(from_input: Array, from_hidden: Array, state: State) -> State:
-    given, held = _gates(from_input, 3), _gates(from_hidden, 3)
+    given, held = _split_gates(from_input, 3), _split_gates(from_hidden, 3)
     reset, update = sigmoid(given[0] + held[0]), sigmoid(given[1] + held[1])
     candidate = tanh(given[2] + reset * held[2])
     return (candidate + update * (state[0] - candidate),)
@@ -61,28 +59,28 @@ class _Layer:
         self, name: str, kind: _Kind, x: Array, batch_axes: range, state: Any, *weights: Any
     ) -> None:
         w_ih, w_hh, b_ih, b_hh = weights
-        hidden = known_size(name, floats(name, "w_hh", w_hh, 2, 2), 1)
-        rows, shape = kind.gates * hidden, [*sizes_of(x, batch_axes), hidden]
-        w_hh = shaped(name, "w_hh", w_hh, [rows, hidden])  # first, since it sets the sizes
-        w_ih = shaped(name, "w_ih", w_ih, [rows, *sizes_of(x, [-1])])
+        hidden = get_known_size(name, check_floats(name, "w_hh", w_hh, 2, 2), 1)
+        rows, shape = kind.gates * hidden, [*get_sizes(x, batch_axes), hidden]
+        w_hh = check_shape(name, "w_hh", w_hh, [rows, hidden])  # first, since it sets the sizes
+        w_ih = check_shape(name, "w_ih", w_ih, [rows, *get_sizes(x, [-1])])
         self.name, self.kind = name, kind
         self.dtype = promote_types(x.dtype, promote_types(w_ih.dtype, w_hh.dtype))
-        wide = _reductions.working_dtype(self.dtype)
+        wide = reductions.get_working_dtype(self.dtype)
         b_ih, self.b_hh = (
-            b if b is None else cast(shaped(name, what, b, [rows]), wide)
+            b if b is None else cast(check_shape(name, what, b, [rows]), wide)
             for what, b in (("b_ih", b_ih), ("b_hh", b_hh))
         )
         self.w_hh = cast(w_hh, wide).T
         projection = cast(x, wide) @ cast(w_ih, wide).T
         self.from_input = projection if b_ih is None else projection + b_ih
         if state is None:
-            state = [filled(shape, 0, wide)] * len(kind.parts)
+            state = [broadcast_scalar(shape, 0, wide)] * len(kind.parts)
         elif len(kind.parts) == 1:
             state = [state]
         elif not isinstance(state, tuple | list) or len(state) != 2:
             raise TypeError(f"{name}: state must be (h, c) or None, got {type(state).__name__}")
         parts = zip(kind.parts, state, strict=True)
-        self.state = tuple(cast(shaped(name, what, s, shape), wide) for what, s in parts)
+        self.state = tuple(cast(check_shape(name, what, s, shape), wide) for what, s in parts)
 
     def step(self, from_input: Array, state: State) -> State:
         if self.kind.step is None:
@@ -93,30 +91,30 @@ class _Layer:
         )
 
     def reset_first(self, from_input: Array, h: Array) -> Array:
-        given = _gates(from_input if self.b_hh is None else from_input + self.b_hh, 3)
-        weights = _gates(self.w_hh, 3)
+        given = _split_gates(from_input if self.b_hh is None else from_input + self.b_hh, 3)
+        weights = _split_gates(self.w_hh, 3)
         reset, update = (sigmoid(given[gate] + h @ weights[gate]) for gate in (0, 1))
         candidate = tanh(given[2] + (reset * h) @ weights[2])
         return candidate + update * (h - candidate)
 
-    def shown(self, state: State) -> Any:
+    def finish(self, state: State) -> Any:
         parts = tuple(cast(part, self.dtype) for part in state)
         return parts if len(parts) > 1 else parts[0]
 
     def within(self, lengths: ArrayLike) -> Array:
         """Return whether each step of each sequence counts."""
         steps = self.from_input
-        lengths = checked_lengths(self.name, lengths, steps, 0, 1)
-        return expand_dims(expand_dims(positions(steps, 0), 1) < lengths, 2)
+        lengths = check_lengths(self.name, lengths, steps, 0, 1)
+        return expand_dims(expand_dims(make_positions(steps, 0), 1) < lengths, 2)
 
 
-def _cell(name: str, kind: _Kind, x: ArrayLike, *arguments: Any) -> Any:
-    x = floats(name, "x", x, 1)
+def _run_cell(name: str, kind: _Kind, x: ArrayLike, *arguments: Any) -> Any:
+    x = check_floats(name, "x", x, 1)
     layer = _Layer(name, kind, x, range(x.ndim - 1), *arguments)
-    return layer.shown(layer.step(layer.from_input, layer.state))
+    return layer.finish(layer.step(layer.from_input, layer.state))
 
 
-def _sequence(
+def _run_sequence(
     name: str,
     kind: _Kind,
     x: ArrayLike,
@@ -125,9 +123,9 @@ def _sequence(
     batch_first: bool,
     *arguments: Any,
 ) -> tuple[Array, Any]:
-    x = floats(name, "x", x, 3, 3)
+    x = check_floats(name, "x", x, 3, 3)
     layer = _Layer(name, kind, swapaxes(x, 0, 1) if batch_first else x, range(1, 2), *arguments)
-    layer.w_hh = copied(layer.w_hh)  # once, in the order in which every step's product reads it
+    layer.w_hh = copy_array(layer.w_hh)  # once, in the order in which every step's product reads it
 
     def advance(state: State, inputs: tuple[Array, ...]) -> tuple[State, Array]:
         new = layer.step(inputs[0], state)
@@ -138,7 +136,7 @@ def _sequence(
 
     inputs = (layer.from_input,) if lengths is None else (layer.from_input, layer.within(lengths))
     state, outputs = scan(advance, layer.state, inputs, reverse=reverse)
-    return cast(swapaxes(outputs, 0, 1) if batch_first else outputs, layer.dtype), layer.shown(
+    return cast(swapaxes(outputs, 0, 1) if batch_first else outputs, layer.dtype), layer.finish(
         state
     )
 
@@ -160,7 +158,7 @@ def lstm_cell(
     >>> c.tolist()
     [1.0]
     """
-    return _cell("lstm_cell", _LSTM, x, state, w_ih, w_hh, b_ih, b_hh)  # type: ignore[no-any-return]
+    return _run_cell("lstm_cell", _LSTM, x, state, w_ih, w_hh, b_ih, b_hh)  # type: ignore[no-any-return]
 
 
 def gru_cell(
@@ -183,7 +181,7 @@ def gru_cell(
     [1.0]
     """
     kind = _GRU if reset_after else _GRU_RESET_FIRST
-    return _cell("gru_cell", kind, x, state, w_ih, w_hh, b_ih, b_hh)  # type: ignore[no-any-return]
+    return _run_cell("gru_cell", kind, x, state, w_ih, w_hh, b_ih, b_hh)  # type: ignore[no-any-return]
 
 
 def lstm(
@@ -207,7 +205,9 @@ def lstm(
     >>> outputs.shape, h.shape
     ((7, 2, 5), (2, 5))
     """
-    return _sequence("lstm", _LSTM, x, lengths, reverse, batch_first, state, w_ih, w_hh, b_ih, b_hh)
+    return _run_sequence(
+        "lstm", _LSTM, x, lengths, reverse, batch_first, state, w_ih, w_hh, b_ih, b_hh
+    )
 
 
 def gru(
@@ -230,4 +230,6 @@ def gru(
     [4.0, 2.0, 0.0]
     """
     kind = _GRU if reset_after else _GRU_RESET_FIRST
-    return _sequence("gru", kind, x, lengths, reverse, batch_first, state, w_ih, w_hh, b_ih, b_hh)
+    return _run_sequence(
+        "gru", kind, x, lengths, reverse, batch_first, state, w_ih, w_hh, b_ih, b_hh
+    )

@@ -8,27 +8,25 @@ from typing import Any, Literal, get_args
 
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.errors import ShapeError
-from nd4py.nn._arguments import Layout, each_axis, floats, has_channels_last, spatial_axes
+from nd4py._ops.array_api import size as length_of
+from nd4py._prims import reductions
+from nd4py._prims.activations import as_working_floats
+from nd4py._prims.creation import arange
+from nd4py._prims.dtypes import float64, int64
+from nd4py._prims.opdef import Array, ArrayLike, op
+from nd4py._prims.shape import SECOND, cast
+from nd4py._prims.shape import size as size_of
+from nd4py._prims.symbolic_shapes import copy_array, get_sizes, make_shape
+from nd4py._prims.validation import check_integer, get_known_size
+from nd4py._transforms.control_flow.tracing import trace_branch
+from nd4py.nn._arguments import (
+    Layout,
+    check_floats,
+    expand_per_axis,
+    has_channels_last,
+    list_spatial_axes,
+)
 from nd4py.nn._nearest import SMALL_IMAGE, is_power_of_two, resize_nearest
-from nd4py.ops import _reductions
-from nd4py.ops._activations import working_floats
-from nd4py.ops._arguments import integer, known_size
-from nd4py.ops._creation import arange
-from nd4py.ops._dimensions import copied, sized, sizes_of
-from nd4py.ops._record import Array, ArrayLike, op
-from nd4py.ops._shapes import SECOND, cast
-from nd4py.ops._shapes import size as size_of
-from nd4py.ops._sizes import size as length_of
-from nd4py.ops._types import float64, int64
-from nd4py.samediff._flow_tracing import branch
-
-__all__ = [
-    "adaptive_avg_pool1d",
-    "adaptive_avg_pool2d",
-    "adaptive_avg_pool3d",
-    "global_avg_pool",
-    "resize",
-]
 
 Filter = Literal["nearest", "linear", "cubic", "area"]
 Coordinates = Literal[
@@ -48,10 +46,10 @@ Targets = dict[
 
 
 def _resize_grad(
-    grad: Array, _out: Array, x: Array, _like: Array, *, transposed: bool, **settings: Any
+    grad: Array, _out: Array, x: Array, _like: Array, *, transposed: bool, **attributes: Any
 ) -> Array:
-    like = sized(sizes_of(x, [settings["axis"]]))
-    return resize_axis(grad, like, transposed=not transposed, **settings)
+    like = make_shape(get_sizes(x, [attributes["axis"]]))
+    return resize_axis(grad, like, transposed=not transposed, **attributes)
 
 
 @op("resize_axis", internal=True, grad=(_resize_grad, None), shape_only=SECOND)
@@ -72,20 +70,20 @@ def resize_axis(
 ) -> Array:
     """Return `x` with one axis resized to the length of the vector `like`.
 
-    The settings are those of ONNX's Resize. `scale` places the results, and is by default the ratio
+    The attributes are those of ONNX's Resize. `scale` places the results, and is by default the ratio
     of the sizes. `transposed` gives the gradient of the resizing from `like` to `x`.
     """
 
 
-def _resized(x: Array, name: str, targets: Targets, resize_one: Callable[..., Array]) -> Array:
+def _resize_axes(x: Array, name: str, targets: Targets, resize_one: Callable[..., Array]) -> Array:
     """Resize each axis by `resize_one(images, axis, like, scale)`."""
     order = list(targets)
     if order and not 0 <= targets[order[-1]][0]._dims[0] < x._dims[order[-1]]:
         order.reverse()  # the innermost axis costs most, so it goes while the images are small
-    y = working_floats(name, "x", x)
+    y = as_working_floats(name, "x", x)
     for axis in order:
         y = resize_one(y, axis, *targets[axis])
-    return cast(y, x.dtype) if order else copied(x)
+    return cast(y, x.dtype) if order else copy_array(x)
 
 
 def _average_areas(name: str, x: Array, axis: int, like: Array, _scale: Any) -> Array:
@@ -115,24 +113,28 @@ def _interpolate(
         )
 
     if align_corners and antialias:  # PyTorch then takes the corners' ratio, but places by centres
-        old, new = known_size("resize", x, axis), known_size("resize", like, 0)
+        old, new = get_known_size("resize", x, axis), get_known_size("resize", like, 0)
         return run(None if old == new else (new - 1) / (old - 1) if min(old, new) > 1 else 1e9)
     if align_corners or scale is None or not 1 < scale < 2 or (mode == "cubic" and not antialias):
         return run(None if align_corners else scale)
     # An axis whose size stays is copied, which the ratio of the sizes does.
     stays = as_operand(length_of(like, 0) == length_of(x, axis), "resize")
-    found: list[Array] = branch(
+    found: list[Array] = trace_branch(
         "resize", stays, [lambda _: [run(scale)], lambda _: [run(None)]], []
     )
     return found[0]
 
 
 def _to_sizes(name: str, what: str, sizes: Sizes, axes: range) -> Targets:
-    pairs = zip(axes, each_axis(name, what, sizes, len(axes)), strict=True)
-    return {axis: (sized([integer(name, what, n, 1)]), None) for axis, n in pairs if n is not None}
+    pairs = zip(axes, expand_per_axis(name, what, sizes, len(axes)), strict=True)
+    return {
+        axis: (make_shape([check_integer(name, what, n, 1)]), None)
+        for axis, n in pairs
+        if n is not None
+    }
 
 
-def _scaled(x: Array, axis: int, scale: Any) -> Array:
+def _scale_size(x: Array, axis: int, scale: Any) -> Array:
     if not hasattr(scale, "__float__") or not 1e-9 <= scale <= 1e9:
         raise ValueError(f"resize: scale must be a number from 1e-9 to 1e9, got {scale!r}")
     if x._dims[axis] < 0:
@@ -140,7 +142,7 @@ def _scaled(x: Array, axis: int, scale: Any) -> Array:
     length = int(x._dims[axis] * float(scale))
     if not length:
         raise ShapeError(f"resize: scale must leave some of {x._dims[axis]} elements, got {scale}")
-    return sized([length])
+    return make_shape([length])
 
 
 def resize(
@@ -165,8 +167,8 @@ def resize(
     [[[0.0, 1.0, 3.0, 4.0]]]
     """
     name = "resize"
-    x = floats(name, "x", x, 3, 5)
-    axes = spatial_axes(x.ndim, has_channels_last(name, layout))
+    x = check_floats(name, "x", x, 3, 5)
+    axes = list_spatial_axes(x.ndim, has_channels_last(name, layout))
     if mode not in get_args(Mode):
         raise ValueError(f"resize: mode must be one of {get_args(Mode)}, got {mode!r}")
     if (align_corners or antialias) and mode not in ("linear", "cubic"):
@@ -178,15 +180,15 @@ def resize(
     if size is not None:
         targets = _to_sizes(name, "size", size, axes)
     else:
-        pairs = zip(axes, each_axis(name, "scale", scale, len(axes)), strict=True)
-        targets = {axis: (_scaled(x, axis, s), s) for axis, s in pairs}
+        pairs = zip(axes, expand_per_axis(name, "scale", scale, len(axes)), strict=True)
+        targets = {axis: (_scale_size(x, axis, s), s) for axis, s in pairs}
     if mode == "area":
-        return _resized(x, name, targets, partial(_average_areas, name))
+        return _resize_axes(x, name, targets, partial(_average_areas, name))
     if mode in ("linear", "cubic"):
-        return _resized(x, name, targets, partial(_interpolate, mode, align_corners, antialias))
+        return _resize_axes(x, name, targets, partial(_interpolate, mode, align_corners, antialias))
     lengths = (length_of(targets[a][0], 0) if a in targets else length_of(x, a) for a in axes)
     is_small = len(axes) == 2 and sum(lengths) <= SMALL_IMAGE
-    return _resized(x, name, targets, partial(_pick_pixels, mode == "nearest-exact", is_small))
+    return _resize_axes(x, name, targets, partial(_pick_pixels, mode == "nearest-exact", is_small))
 
 
 def global_avg_pool(x: ArrayLike, /, *, keepdims: bool = False, layout: Layout = "NCHW") -> Array:
@@ -195,19 +197,19 @@ def global_avg_pool(x: ArrayLike, /, *, keepdims: bool = False, layout: Layout =
     >>> nd.nn.global_avg_pool([[[1.0, 2.0], [3.0, 5.0]]]).tolist()
     [[1.5, 4.0]]
     """
-    x = floats("global_avg_pool", "x", x, 3)
-    axes = spatial_axes(x.ndim, has_channels_last("global_avg_pool", layout))
-    return _reductions.mean(x, tuple(axes), keepdims=keepdims)
+    x = check_floats("global_avg_pool", "x", x, 3)
+    axes = list_spatial_axes(x.ndim, has_channels_last("global_avg_pool", layout))
+    return reductions.mean(x, tuple(axes), keepdims=keepdims)
 
 
-def _adaptive(rank: int, x: ArrayLike, sizes: Sizes, layout: Layout) -> Array:
+def _pool_adaptively(rank: int, x: ArrayLike, sizes: Sizes, layout: Layout) -> Array:
     name = f"adaptive_avg_pool{rank}d"
-    x = floats(name, "x", x, rank + 2, rank + 2)
-    axes = spatial_axes(x.ndim, has_channels_last(name, layout))
+    x = check_floats(name, "x", x, rank + 2, rank + 2)
+    axes = list_spatial_axes(x.ndim, has_channels_last(name, layout))
     targets = _to_sizes(name, "output_size", sizes, axes)
     if targets and all(like._dims == (1,) for like, _ in targets.values()):
-        return _reductions.mean(x, tuple(targets), keepdims=True)
-    return _resized(x, name, targets, partial(_average_areas, name))
+        return reductions.mean(x, tuple(targets), keepdims=True)
+    return _resize_axes(x, name, targets, partial(_average_areas, name))
 
 
 def adaptive_avg_pool1d(x: ArrayLike, /, output_size: Sizes, *, layout: Layout = "NCW") -> Array:
@@ -216,7 +218,7 @@ def adaptive_avg_pool1d(x: ArrayLike, /, output_size: Sizes, *, layout: Layout =
     >>> nd.nn.adaptive_avg_pool1d([[[1.0, 2.0, 4.0]]], 2).tolist()
     [[[1.5, 3.0]]]
     """
-    return _adaptive(1, x, output_size, layout)
+    return _pool_adaptively(1, x, output_size, layout)
 
 
 def adaptive_avg_pool2d(x: ArrayLike, /, output_size: Sizes, *, layout: Layout = "NCHW") -> Array:
@@ -227,7 +229,7 @@ def adaptive_avg_pool2d(x: ArrayLike, /, output_size: Sizes, *, layout: Layout =
     >>> nd.nn.adaptive_avg_pool2d(nd.ones((1, 3, 7, 5)), (2, None)).shape
     (1, 3, 2, 5)
     """
-    return _adaptive(2, x, output_size, layout)
+    return _pool_adaptively(2, x, output_size, layout)
 
 
 def adaptive_avg_pool3d(x: ArrayLike, /, output_size: Sizes, *, layout: Layout = "NCDHW") -> Array:
@@ -236,4 +238,4 @@ def adaptive_avg_pool3d(x: ArrayLike, /, output_size: Sizes, *, layout: Layout =
     >>> nd.nn.adaptive_avg_pool3d(nd.ones((1, 3, 7, 5, 4)), 2).shape
     (1, 3, 2, 2, 2)
     """
-    return _adaptive(3, x, output_size, layout)
+    return _pool_adaptively(3, x, output_size, layout)

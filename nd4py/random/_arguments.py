@@ -1,4 +1,4 @@
-"""Checks on the arguments of a draw. `name` is the method that they speak for."""
+"""Checks on the arguments of a sample. `name` is the method that they speak for."""
 
 from __future__ import annotations
 
@@ -10,15 +10,16 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
-from nd4py.ops import _shapes
-from nd4py.ops._dimensions import as_sizes, is_traced, sized
-from nd4py.ops._logic import isfinite, where
-from nd4py.ops._record import Array, ArrayLike, DType, Ints
-from nd4py.ops._reductions import extreme_or
-from nd4py.ops._rounding import floor
-from nd4py.ops._segments import identity_of
-from nd4py.ops._shapes import broadcast_like, broadcast_to, cast, filled_like, stop_gradient
-from nd4py.ops._types import finfo, iinfo
+from nd4py._ops.elementwise.rounding import floor
+from nd4py._ops.scatter import get_identity
+from nd4py._prims.asserts import assert_that
+from nd4py._prims.dtypes import finfo, iinfo
+from nd4py._prims.logic import isfinite, where
+from nd4py._prims.opdef import Array, ArrayLike, DType, Ints
+from nd4py._prims.reductions import find_extreme
+from nd4py._prims.reshape import broadcast_to
+from nd4py._prims.shape import broadcast_like, broadcast_scalar_like, cast, stop_gradient
+from nd4py._prims.symbolic_shapes import as_sizes, is_traced, make_shape
 
 _NOTHING = asarray(False)
 _LIMITS = {t: (iinfo(t).min, iinfo(t).max) for t in DataType if t.is_int_type} | {
@@ -27,27 +28,27 @@ _LIMITS = {t: (iinfo(t).min, iinfo(t).max) for t in DataType if t.is_int_type} |
 
 
 def refuse_graph(name: str, where: str) -> GraphError:
-    """Return the error for a draw that a graph would freeze."""
+    """Return the error for a sample that a graph would freeze."""
     return GraphError(
-        f"{name}: a draw {where} would give the same numbers on every run; "
+        f"{name}: a sample {where} would give the same numbers on every run; "
         "draw outside, and pass the numbers in"
     )
 
 
-def detached(x: Array) -> Array:
+def detach(x: Array) -> Array:
     """Return `x` without a gradient."""
     return x if isinstance(x, NDArray) else stop_gradient(x)
 
 
 def values(name: str, x: Array) -> NDArray:
     """Return the values of an array, or of a variable that `grad` traces."""
-    known = detached(x)
+    known = detach(x)
     if not isinstance(known, NDArray):
         raise refuse_graph(name, "from a graph's variables")
     return known
 
 
-def parameter(name: str, what: str, x: ArrayLike) -> Array:
+def check_parameter(name: str, what: str, x: ArrayLike) -> Array:
     """Return a real parameter as an operand, which may be traced."""
     result = as_operand(x, f"{name}: {what}", DataType.DOUBLE)
     if result.dtype.is_complex:
@@ -56,26 +57,26 @@ def parameter(name: str, what: str, x: ArrayLike) -> Array:
 
 
 def real(name: str, what: str, x: ArrayLike) -> Array:
-    """As `parameter`, for a draw that cannot be traced."""
-    result = parameter(name, what, x)
+    """As `check_parameter`, for a sample that cannot be traced."""
+    result = check_parameter(name, what, x)
     values(name, result)
     return result
 
 
 def constant(name: str, what: str, x: ArrayLike) -> Array:
     """Return a real parameter that the result depends on smoothly, but with no gradient rule."""
-    result = parameter(name, what, x)
+    result = check_parameter(name, what, x)
     if not isinstance(result, NDArray):
         raise GraphError(
-            f"{name}: has no gradient by {what}, and needs its values, got a traced one; "
+            f"{name}: has no gradient with respect to {what}, and needs its values, got a traced one; "
             "see nd.stop_gradient and static_argnums"
         )
     return result
 
 
-def whole(name: str, what: str, x: ArrayLike) -> Array:
+def check_whole(name: str, what: str, x: ArrayLike) -> Array:
     """Return an integer parameter as an array. Floats pass if they are whole, as 1e6 is."""
-    result = detached(as_operand(x, f"{name}: {what}"))
+    result = detach(as_operand(x, f"{name}: {what}"))
     if result.dtype.is_fp_type:
         wide = cast(result, DataType.DOUBLE)
         fits = (floor(wide) == wide) & (abs(wide) < 2.0**63)
@@ -92,17 +93,17 @@ def require(name: str, need: str, x: Array, holds: Array) -> Array:
     A graph checks as it runs, and only if it uses the result.
     """
     if not isinstance(holds, NDArray):
-        fault = extreme_or(where(holds, identity_of("max", x.dtype), x), "max", 0)
-        return _shapes.require(x, holds.all(), fault, name, need)
+        fault = find_extreme(where(holds, get_identity("max", x.dtype), x), "max", 0)
+        return assert_that(x, holds.all(), fault, name, need)
     if not holds.all():
         found = broadcast_to(values(name, x), holds.shape).reshape(-1)[holds.argmin().item()]
         raise ValueError(f"{name}: {need}, got {found.item()}")
     return x
 
 
-def spread(name: str, what: str, x: ArrayLike) -> Array:
+def check_scale(name: str, what: str, x: ArrayLike) -> Array:
     """Return a scale parameter as an operand."""
-    result = parameter(name, what, x)
+    result = check_parameter(name, what, x)
     if not (type(x) in (int, float) and 0 <= x < math.inf):
         result = require(
             name,
@@ -113,38 +114,40 @@ def spread(name: str, what: str, x: ArrayLike) -> Array:
     return result
 
 
-def float_type(name: str, dtype: DType) -> DataType:
-    """Return the type of a draw of floats; None is float64."""
+def check_float_type(name: str, dtype: DType) -> DataType:
+    """Return the type of a sample of floats; None is float64."""
     found = DataType.DOUBLE if dtype is None else as_data_type(dtype, f"{name}: dtype")
     if not found.is_fp_type:
         raise DataTypeError(f"{name}: dtype must be a float type, got {found}")
     return found
 
 
-def out_type(name: str, dtype: DType, out: Any) -> DataType:
-    """Return the type of a draw of floats into `out`. A later cast could round it out of its range."""
+def check_out_type(name: str, dtype: DType, out: Any) -> DataType:
+    """Return the type of a sample of floats into `out`. A later cast could round it out of its range."""
     if not isinstance(out, NDArray):
-        return float_type(name, dtype)
-    if not out.dtype.is_fp_type or (dtype is not None and float_type(name, dtype) is not out.dtype):
-        wanted = "a float type" if dtype is None else f"dtype {float_type(name, dtype)}"
+        return check_float_type(name, dtype)
+    if not out.dtype.is_fp_type or (
+        dtype is not None and check_float_type(name, dtype) is not out.dtype
+    ):
+        wanted = "a float type" if dtype is None else f"dtype {check_float_type(name, dtype)}"
         raise DataTypeError(f"{name}: out must have {wanted}, got {out.dtype}")
     return out.dtype
 
 
-def finished(x: Array, dtype: DataType) -> NDArray:
-    """Return a draw in its final type. Under `grad`, a traced one stands in for the array."""
+def finish(x: Array, dtype: DataType) -> NDArray:
+    """Return a sample in its final type. Under `grad`, a traced one stands in for the array."""
     return cast(x, dtype)  # type: ignore[return-value]
 
 
-def trials(name: str, n: ArrayLike) -> Array:
+def check_trials(name: str, n: ArrayLike) -> Array:
     """Return numbers of trials as int64."""
-    n = whole(name, "n", n)
+    n = check_whole(name, "n", n)
     if n.dtype is DataType.UINT64:
         n = require(name, "n must be from 0 to 2**63 - 1", n, n < 2**63)
     return cast(n, DataType.INT64)
 
 
-def tolerance(x: Array) -> float:
+def get_tolerance(x: Array) -> float:
     """Return by how much a parameter may miss a condition, such as a sum of 1, through rounding."""
     return math.sqrt(finfo(x).eps) if x.dtype.is_fp_type else 0
 
@@ -160,8 +163,8 @@ def count(name: str, what: str, value: Any) -> int:
     return number
 
 
-def template(name: str, size: Ints | None, *parameters: Array) -> Array:
-    """Return a stand-in of the draw's shape: `size`, or else that of the parameters together."""
+def make_sample_shape(name: str, size: Ints | None, *parameters: Array) -> Array:
+    """Return a shape token of the sample's shape: `size`, or else that of the parameters together."""
     shapes = [x.shape for x in parameters if x.ndim]
     if size is None and not shapes:
         return _NOTHING
@@ -187,26 +190,26 @@ def template(name: str, size: Ints | None, *parameters: Array) -> Array:
 
 
 @functools.lru_cache(64)
-def _blank(name: str, *sizes: int) -> Array:
-    return template(name, sizes)
+def _make_shape_token(name: str, *sizes: int) -> Array:
+    return make_sample_shape(name, sizes)
 
 
-def stand_in(name: str, size: Any, *parameters: Array) -> Array:
-    """As `template`, for a draw whose sizes may be known only when a graph runs."""
+def make_traced_shape(name: str, size: Any, *parameters: Array) -> Array:
+    """As `make_sample_shape`, for a sample whose sizes may be known only when a graph runs."""
     sizes = size if isinstance(size, tuple | list) else [size]
     if not (parameters and any(x.ndim for x in parameters)):
         if size is None:
             return _NOTHING
         if all(type(n) is int for n in sizes):
-            return _blank(name, *sizes)
+            return _make_shape_token(name, *sizes)
     if not any(map(is_traced, sizes)) and all(n >= 0 for x in parameters for n in x._dims):
-        return template(name, size, *parameters)
-    shapes = (filled_like(x, False, DataType.BOOL) for x in parameters)
+        return make_sample_shape(name, size, *parameters)
+    shapes = (broadcast_scalar_like(x, False, DataType.BOOL) for x in parameters)
     together = functools.reduce(operator.or_, shapes, _NOTHING)
-    return together if size is None else broadcast_like(together, sized(as_sizes(name, size)))
+    return together if size is None else broadcast_like(together, make_shape(as_sizes(name, size)))
 
 
-def _bound(what: str, x: ArrayLike, shift: int, dtype: DataType) -> Array:
+def _check_bound(what: str, x: ArrayLike, shift: int, dtype: DataType) -> Array:
     """Return the integers `x - shift`, which must fit `dtype`, in the 64-bit type of its sign."""
     least, most = _LIMITS[dtype]
     wide = DataType.INT64 if least else DataType.UINT64
@@ -215,19 +218,22 @@ def _bound(what: str, x: ArrayLike, shift: int, dtype: DataType) -> Array:
         if not least <= x - shift <= most:
             raise ValueError(f"integers: {need}, got {x}")
         return asarray(x - shift, wide)
-    bound = whole("integers", what, x)
+    bound = check_whole("integers", what, x)
     bound = require("integers", need, bound, (bound >= least + shift) & (bound <= most + shift))
     return cast(bound, wide) - shift
 
 
-def integer_range(
+def check_integer_range(
     low: ArrayLike, high: ArrayLike, endpoint: bool, size: Ints | None, dtype: DataType
 ) -> tuple[Array, Array, Array]:
-    """Return the template of a draw of integers, and the least and the greatest of them."""
+    """Return the shape token of a sample of integers, and the least and the greatest of them."""
     if dtype not in _LIMITS:
         raise DataTypeError(f"integers: dtype must be an integer type or bool, got {dtype}")
-    least, most = _bound("low", low, 0, dtype), _bound("high", high, int(not endpoint), dtype)
-    like = stand_in("integers", size, least, most)
+    least, most = (
+        _check_bound("low", low, 0, dtype),
+        _check_bound("high", high, int(not endpoint), dtype),
+    )
+    like = make_traced_shape("integers", size, least, most)
     if 0 not in like._dims:
         least = require(
             "integers",

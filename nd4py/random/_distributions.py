@@ -1,4 +1,4 @@
-"""The distributions of single numbers. Their draws may be traced."""
+"""The distributions of single numbers. Their samples may be traced."""
 
 from __future__ import annotations
 
@@ -7,31 +7,31 @@ from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, write_outputs
 from nd4py._core.dtypes import DataType, as_data_type
-from nd4py.ops._arithmetic import add, multiply
-from nd4py.ops._exponentials import exp
-from nd4py.ops._logic import isfinite
-from nd4py.ops._record import Array, ArrayLike, DType, Ints
-from nd4py.ops._reductions import working_dtype
-from nd4py.ops._rounding import floor
-from nd4py.ops._shapes import cast
-from nd4py.ops._types import finfo
-from nd4py.random import _draws
+from nd4py._ops.elementwise.rounding import floor
+from nd4py._prims.arithmetic import add, multiply
+from nd4py._prims.dtypes import finfo
+from nd4py._prims.exponentials import exp
+from nd4py._prims.logic import isfinite
+from nd4py._prims.opdef import Array, ArrayLike, DType, Ints
+from nd4py._prims.reductions import get_working_dtype
+from nd4py._prims.shape import cast
+from nd4py.random import _samplers
 from nd4py.random._arguments import (
+    check_float_type,
+    check_integer_range,
+    check_out_type,
+    check_parameter,
+    check_scale,
+    check_trials,
     constant,
-    detached,
-    finished,
-    float_type,
-    integer_range,
-    out_type,
-    parameter,
+    detach,
+    finish,
+    make_traced_shape,
     require,
-    spread,
-    stand_in,
-    trials,
 )
 
 
-def _placed(noise: Array, scale: Array, loc: Array | None = None) -> Array:
+def _scale_and_shift(noise: Array, scale: Array, loc: Array | None = None) -> Array:
     """Return `noise * scale + loc`, in the noise's own memory unless something is traced."""
     steps: list[tuple[Any, Array | None, int]] = [(multiply, scale, 1), (add, loc, 0)]
     for step, x, neutral in steps:
@@ -44,7 +44,7 @@ def _placed(noise: Array, scale: Array, loc: Array | None = None) -> Array:
 class Distributions:
     """Draws from whatever keys a subclass gives."""
 
-    def _traced_key(self, name: str, beside: Sequence[Any]) -> Array:
+    def _next_traced_key(self, name: str, beside: Sequence[Any]) -> Array:
         """Return a key from the innermost graph that is open or has one of these values."""
         raise NotImplementedError
 
@@ -54,14 +54,14 @@ class Distributions:
         >>> bool((nd.random.default_rng(0).random(100) < 1).all())
         True
         """
-        dtype = out_type("random", dtype, out)
-        like = stand_in("random", getattr(out, "shape", None) if size is None else size)
-        result = _draws.random_uniform(
-            self._traced_key("random", [like]), like, working_dtype(dtype)
+        dtype = check_out_type("random", dtype, out)
+        like = make_traced_shape("random", getattr(out, "shape", None) if size is None else size)
+        result = _samplers.random_uniform(
+            self._next_traced_key("random", [like]), like, get_working_dtype(dtype)
         )
         if result.dtype is not dtype:  # rounding to nearest could give 1
             step = finfo(dtype).eps / 2
-            result = finished(floor(result / step) * step, dtype)
+            result = finish(floor(result / step) * step, dtype)
         return result if out is None else write_outputs("random", result, out)
 
     def uniform(
@@ -77,9 +77,9 @@ class Distributions:
         >>> nd.random.default_rng(0).uniform([1, 2], [1, 2]).tolist()
         [1.0, 2.0]
         """
-        name, dtype = "uniform", float_type("uniform", dtype)
-        low, high = parameter(name, "low", low), parameter(name, "high", high)
-        like, working = stand_in(name, size, low, high), working_dtype(dtype)
+        name, dtype = "uniform", check_float_type("uniform", dtype)
+        low, high = check_parameter(name, "low", low), check_parameter(name, "high", high)
+        like, working = make_traced_shape(name, size, low, high), get_working_dtype(dtype)
         width = cast(cast(high, DataType.DOUBLE) - low, working)
         width = require(
             name,
@@ -87,9 +87,11 @@ class Distributions:
             width,
             (width >= 0) & isfinite(width),
         )
-        return finished(
-            _placed(
-                _draws.random_uniform(self._traced_key(name, [like, low, high]), like, working),
+        return finish(
+            _scale_and_shift(
+                _samplers.random_uniform(
+                    self._next_traced_key(name, [like, low, high]), like, working
+                ),
                 width,
                 low,
             ),
@@ -104,10 +106,13 @@ class Distributions:
         >>> round(nd.random.default_rng(0).standard_normal(10000).mean().item())
         0
         """
-        name, dtype = "standard_normal", out_type("standard_normal", dtype, out)
-        like = stand_in(name, getattr(out, "shape", None) if size is None else size)
-        result = finished(
-            _draws.random_normal(self._traced_key(name, [like]), like, working_dtype(dtype)), dtype
+        name, dtype = "standard_normal", check_out_type("standard_normal", dtype, out)
+        like = make_traced_shape(name, getattr(out, "shape", None) if size is None else size)
+        result = finish(
+            _samplers.random_normal(
+                self._next_traced_key(name, [like]), like, get_working_dtype(dtype)
+            ),
+            dtype,
         )
         return result if out is None else write_outputs(name, result, out)
 
@@ -124,9 +129,9 @@ class Distributions:
         >>> round(nd.random.default_rng(0).normal(5, 2, 10000).mean().item())
         5
         """
-        name, dtype = "normal", float_type("normal", dtype)
-        loc, scale = parameter(name, "loc", loc), spread(name, "scale", scale)
-        return finished(self._normal(name, loc, scale, size, dtype), dtype)
+        name, dtype = "normal", check_float_type("normal", dtype)
+        loc, scale = check_parameter(name, "loc", loc), check_scale(name, "scale", scale)
+        return finish(self._normal(name, loc, scale, size, dtype), dtype)
 
     def lognormal(
         self,
@@ -141,17 +146,17 @@ class Distributions:
         >>> nd.random.default_rng(0).lognormal(0, 0).item()
         1.0
         """
-        name, dtype = "lognormal", float_type("lognormal", dtype)
-        mean, sigma = parameter(name, "mean", mean), spread(name, "sigma", sigma)
-        return finished(exp(self._normal(name, mean, sigma, size, dtype)), dtype)
+        name, dtype = "lognormal", check_float_type("lognormal", dtype)
+        mean, sigma = check_parameter(name, "mean", mean), check_scale(name, "sigma", sigma)
+        return finish(exp(self._normal(name, mean, sigma, size, dtype)), dtype)
 
     def _normal(
         self, name: str, loc: Array, scale: Array, size: Ints | None, dtype: DataType
     ) -> Array:
-        like = stand_in(name, size, loc, scale)
-        return _placed(
-            _draws.random_normal(
-                self._traced_key(name, [like, loc, scale]), like, working_dtype(dtype)
+        like = make_traced_shape(name, size, loc, scale)
+        return _scale_and_shift(
+            _samplers.random_normal(
+                self._next_traced_key(name, [like, loc, scale]), like, get_working_dtype(dtype)
             ),
             scale,
             loc,
@@ -172,14 +177,18 @@ class Distributions:
         >>> round(nd.random.default_rng(0).truncated_normal(lower=100, upper=nd.inf).item())
         100
         """
-        name, dtype = "truncated_normal", float_type("truncated_normal", dtype)
-        loc, scale = parameter(name, "loc", loc), spread(name, "scale", scale)
+        name, dtype = "truncated_normal", check_float_type("truncated_normal", dtype)
+        loc, scale = check_parameter(name, "loc", loc), check_scale(name, "scale", scale)
         lower, upper = constant(name, "lower", lower), constant(name, "upper", upper)
-        like = stand_in(name, size, loc, scale, lower, upper)
-        noise = _draws.random_truncated_normal(
-            self._traced_key(name, [like, loc, scale]), like, lower, upper, working_dtype(dtype)
+        like = make_traced_shape(name, size, loc, scale, lower, upper)
+        noise = _samplers.random_truncated_normal(
+            self._next_traced_key(name, [like, loc, scale]),
+            like,
+            lower,
+            upper,
+            get_working_dtype(dtype),
         )
-        return finished(_placed(noise, scale, loc), dtype)
+        return finish(_scale_and_shift(noise, scale, loc), dtype)
 
     def exponential(
         self, scale: ArrayLike = 1.0, size: Ints | None = None, *, dtype: DType = None
@@ -189,13 +198,13 @@ class Distributions:
         >>> round(nd.random.default_rng(0).exponential(3, 10000).mean().item())
         3
         """
-        name, dtype = "exponential", float_type("exponential", dtype)
-        scale = spread(name, "scale", scale)
-        like = stand_in(name, size, scale)
-        return finished(
-            _placed(
-                _draws.random_exponential(
-                    self._traced_key(name, [like, scale]), like, DataType.DOUBLE
+        name, dtype = "exponential", check_float_type("exponential", dtype)
+        scale = check_scale(name, "scale", scale)
+        like = make_traced_shape(name, size, scale)
+        return finish(
+            _scale_and_shift(
+                _samplers.random_exponential(
+                    self._next_traced_key(name, [like, scale]), like, DataType.DOUBLE
                 ),
                 scale,
             ),
@@ -215,13 +224,13 @@ class Distributions:
         >>> round(nd.random.default_rng(0).gamma(2, 3, 10000).mean().item())
         6
         """
-        name, dtype = "gamma", float_type("gamma", dtype)
-        shape, scale = constant(name, "shape", shape), spread(name, "scale", scale)
-        like = stand_in(name, size, shape, scale)
-        return finished(
-            _placed(
-                _draws.random_gamma(
-                    self._traced_key(name, [like, scale]), like, shape, DataType.DOUBLE
+        name, dtype = "gamma", check_float_type("gamma", dtype)
+        shape, scale = constant(name, "shape", shape), check_scale(name, "scale", scale)
+        like = make_traced_shape(name, size, shape, scale)
+        return finish(
+            _scale_and_shift(
+                _samplers.random_gamma(
+                    self._next_traced_key(name, [like, scale]), like, shape, DataType.DOUBLE
                 ),
                 scale,
             ),
@@ -243,9 +252,9 @@ class Distributions:
         """
         low, high = (0, low) if high is None else (low, high)
         dtype = as_data_type(dtype, "integers: dtype")
-        like, least, most = integer_range(low, high, endpoint, size, dtype)
-        return _draws.random_integers(
-            self._traced_key("integers", [like, least, most]), like, least, most, dtype
+        like, least, most = check_integer_range(low, high, endpoint, size, dtype)
+        return _samplers.random_integers(
+            self._next_traced_key("integers", [like, least, most]), like, least, most, dtype
         )
 
     def bernoulli(
@@ -257,11 +266,12 @@ class Distributions:
         [False, True]
         """
         name, dtype = "bernoulli", as_data_type(dtype, "bernoulli: dtype")
-        p = detached(parameter(name, "p", p))
+        p = detach(check_parameter(name, "p", p))
         p = require(name, "p must be from 0 to 1", p, (p >= 0) & (p <= 1))
-        like = stand_in(name, size, p)
-        return finished(
-            _draws.random_uniform(self._traced_key(name, [like, p]), like, DataType.DOUBLE) < p,
+        like = make_traced_shape(name, size, p)
+        return finish(
+            _samplers.random_uniform(self._next_traced_key(name, [like, p]), like, DataType.DOUBLE)
+            < p,
             dtype,
         )
 
@@ -271,10 +281,10 @@ class Distributions:
         >>> nd.random.default_rng(0).binomial(9, [0, 1]).tolist()
         [0, 9]
         """
-        n, p = trials("binomial", n), parameter("binomial", "p", p)
-        like = stand_in("binomial", size, n, p)
-        return _draws.random_binomial(
-            self._traced_key("binomial", [like, n, p]), like, n, p, DataType.INT64
+        n, p = check_trials("binomial", n), check_parameter("binomial", "p", p)
+        like = make_traced_shape("binomial", size, n, p)
+        return _samplers.random_binomial(
+            self._next_traced_key("binomial", [like, n, p]), like, n, p, DataType.INT64
         )
 
     def poisson(self, lam: ArrayLike = 1.0, size: Ints | None = None) -> NDArray:
@@ -283,8 +293,8 @@ class Distributions:
         >>> round(nd.random.default_rng(0).poisson(4, 10000).mean().item())
         4
         """
-        lam = parameter("poisson", "lam", lam)
-        like = stand_in("poisson", size, lam)
-        return _draws.random_poisson(
-            self._traced_key("poisson", [like, lam]), like, lam, DataType.INT64
+        lam = check_parameter("poisson", "lam", lam)
+        like = make_traced_shape("poisson", size, lam)
+        return _samplers.random_poisson(
+            self._next_traced_key("poisson", [like, lam]), like, lam, DataType.INT64
         )

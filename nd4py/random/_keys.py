@@ -1,16 +1,17 @@
-"""Keys for draws that may be traced, and must then differ from run to run."""
+"""Keys for samples that may be traced, and must then differ from run to run."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from nd4py.ops._record import Array, Record
-from nd4py.random._stream import Stream
+from nd4py._ir.rng_keys import next_rng_key
+from nd4py._prims.opdef import Array
+from nd4py.random._stream import KeyStream
 
 
-def supplier_of(name: str, rng: Any) -> Any:
+def get_key_source(name: str, rng: Any) -> Any:
     """Return the function that gives a generator's keys, or None for None."""
-    if not isinstance(rng, Stream | None):
+    if not isinstance(rng, KeyStream | None):
         raise TypeError(
             f"{name}: rng must be a Generator of nd.random or None, got {type(rng).__name__}"
         )
@@ -18,5 +19,5 @@ def supplier_of(name: str, rng: Any) -> Any:
 
 
 def draw_key(name: str, rng: Any, *beside: Any) -> Array:
-    """Return a fresh key for a draw beside some values, from a generator or, for None, an unseeded one."""
-    return Record.compiler.draw_key(name, supplier_of(name, rng), beside)
+    """Return a fresh key for a sample beside some values, from a generator or, for None, an unseeded one."""
+    return next_rng_key(name, get_key_source(name, rng), beside)

@@ -1,4 +1,4 @@
-"""The draws that pick and reorder elements."""
+"""The samples that pick and reorder elements."""
 
 from __future__ import annotations
 
@@ -8,67 +8,71 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, Operand, as_operand, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
-from nd4py.ops._arguments import known_size
-from nd4py.ops._dimensions import is_traced
-from nd4py.ops._gathering import unique_with_index
-from nd4py.ops._picking import take
-from nd4py.ops._record import Array, ArrayLike, Ints
-from nd4py.ops._shapes import after, check_axis
-from nd4py.random import _draws
+from nd4py._ops.partition import unique_with_index
+from nd4py._prims.asserts import depend
+from nd4py._prims.gather_scatter import take
+from nd4py._prims.opdef import Array, ArrayLike, Ints
+from nd4py._prims.shape import check_axis
+from nd4py._prims.symbolic_shapes import is_traced
+from nd4py._prims.validation import get_known_size
+from nd4py.random import _samplers
 from nd4py.random._arguments import (
+    check_parameter,
     count,
-    detached,
-    finished,
-    parameter,
+    detach,
+    finish,
+    get_tolerance,
+    make_sample_shape,
     require,
-    template,
-    tolerance,
 )
-from nd4py.random._stream import Stream
+from nd4py.random._stream import KeyStream
 
 _INDEX = DataType.INT64
 
 
-def _population(name: str, what: str, x: ArrayLike, axis: int) -> tuple[Array | None, int]:
+def _check_population(name: str, what: str, x: ArrayLike, axis: int) -> tuple[Array | None, int]:
     """Return the array to pick from, or None for a range, and its length."""
     array = as_operand(x, f"{name}: {what}")
     if array.ndim:
-        return array, known_size(name, array, check_axis(name, axis, array.ndim))
+        return array, get_known_size(name, array, check_axis(name, axis, array.ndim))
     length = count(name, f"{what}, if it has no axes,", x)
     if length >= 2**63:
         raise ValueError(f"{name}: {what} must be below 2**63, got {length}")
     return None, length
 
 
-def _weights(p: ArrayLike, length: int) -> Array:
-    weights = detached(parameter("choice", "p", p))
+def _check_weights(p: ArrayLike, length: int) -> Array:
+    weights = detach(check_parameter("choice", "p", p))
     if weights.shape != (length,):
         raise ShapeError(f"choice: p must have shape ({length},), got {weights.shape}")
     total = weights.sum(dtype=DataType.DOUBLE)
-    return after(
-        weights, require("choice", "p must sum to 1", total, abs(total - 1) <= tolerance(weights))
+    return depend(
+        weights,
+        require("choice", "p must sum to 1", total, abs(total - 1) <= get_tolerance(weights)),
     )
 
 
-def _distinct(key: Array, length: int, wanted: int) -> Array:
+def _sample_distinct(key: Array, length: int, wanted: int) -> Array:
     """Return different places in random order, in time that does not grow with `length`."""
     if 8 * wanted > length or is_traced(key):
-        return _draws.random_permutation(key, template("choice", length))[:wanted]
+        return _samplers.random_permutation(key, make_sample_shape("choice", length))[:wanted]
     tries = wanted + wanted // 8 + 8
     while True:  # a longer draw begins with the shorter one, so trying again adds no bias
-        drawn = _draws.random_integers(key, template("choice", tries), 0, length - 1, _INDEX)
+        drawn = _samplers.random_integers(
+            key, make_sample_shape("choice", tries), 0, length - 1, _INDEX
+        )
         found = unique_with_index(drawn)[0]
         if found.size >= wanted:
             return found[:wanted]
         tries *= 2
 
 
-def _picked(array: Array | None, places: Array, axis: int) -> NDArray:
+def _pick(array: Array | None, places: Array, axis: int) -> NDArray:
     result = places if array is None else take(array, places, axis)
-    return finished(result, result.dtype)
+    return finish(result, result.dtype)
 
 
-class Selection(Stream):
+class Selection(KeyStream):
     """The methods of `Generator` that pick and reorder."""
 
     def choice(
@@ -87,19 +91,21 @@ class Selection(Stream):
         >>> nd.random.default_rng(0).choice([5, 6, 7], 2, p=[0, 1, 0]).tolist()
         [6, 6]
         """
-        array, length = _population("choice", "a", a, axis)
-        like = template("choice", size)
+        array, length = _check_population("choice", "a", a, axis)
+        like = make_sample_shape("choice", size)
         needed = min(like.size, 1) if replace else like.size
         if length < needed:
             raise ValueError(f"choice: a must have at least {needed} to choose from, got {length}")
-        key = self._traced_key("choice", [array, p])
+        key = self._next_traced_key("choice", [array, p])
         if p is not None:
-            places = _draws.random_choice(key, like, _weights(p, length), bool(replace))
+            places = _samplers.random_choice(key, like, _check_weights(p, length), bool(replace))
         elif replace:
-            places = _draws.random_integers(key, like, 0, length - 1, _INDEX)
+            places = _samplers.random_integers(key, like, 0, length - 1, _INDEX)
         else:
-            places = asarray(_distinct(key, length, like.size).reshape(like.shape), copy=True)
-        return _picked(array, places, axis)
+            places = asarray(
+                _sample_distinct(key, length, like.size).reshape(like.shape), copy=True
+            )
+        return _pick(array, places, axis)
 
     def permutation(self, x: ArrayLike, axis: int = 0) -> NDArray:
         """Return `x` in random order along `axis`; an integer stands for `arange(x)`.
@@ -107,9 +113,9 @@ class Selection(Stream):
         >>> sorted(nd.random.default_rng(0).permutation(4).tolist())
         [0, 1, 2, 3]
         """
-        array, length = _population("permutation", "x", x, axis)
+        array, length = _check_population("permutation", "x", x, axis)
         places = self._order("permutation", length)
-        return _picked(array, places, axis)
+        return _pick(array, places, axis)
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
         """Put an array, ours or NumPy's, or a list in random order along `axis`, in place.
@@ -139,4 +145,6 @@ class Selection(Stream):
             )
 
     def _order(self, name: str, length: int) -> Array:
-        return _draws.random_permutation(self._traced_key(name, ()), template(name, length))
+        return _samplers.random_permutation(
+            self._next_traced_key(name, ()), make_sample_shape(name, length)
+        )

@@ -12,15 +12,16 @@ from typing import Any, Self
 from nd4py._core.arrays.lib import NDArray, asarray, next_level
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
-from nd4py.ops._record import Array, Record
-from nd4py.random._arguments import count, template
-from nd4py.random._draws import random_bits
+from nd4py._ir.rng_keys import defers_sampling, next_rng_key
+from nd4py._prims.opdef import Array
+from nd4py.random._arguments import count, make_sample_shape
+from nd4py.random._samplers import random_bits
 
 _LAST = 2**64 - 1
 _ALGORITHM = "threefry4x64-20"
 
 
-def _words(seed: Any) -> list[int]:
+def _hash_seed(seed: Any) -> list[int]:
     """Return three words that depend on every digit of the seed."""
     from hashlib import blake2b  # slow to import
 
@@ -32,12 +33,12 @@ def _words(seed: Any) -> list[int]:
     return list(struct.unpack("<3Q", blake2b(text.encode(), digest_size=24).digest()))
 
 
-class Stream:
-    """Hands out keys: three words that name the stream, and the number of the draw."""
+class KeyStream:
+    """Hands out keys: three words that name the stream, and the number of the sample."""
 
     def __init__(self, seed: Any = None) -> None:
         self._lock = allocate_lock()
-        self._name, self._draws, self._children = _words(seed), 0, 0
+        self._name, self._draws, self._children = _hash_seed(seed), 0, 0
         # The level tells which traces seed it anew on each run.
         self._level = 0 if seed is None else next_level()
 
@@ -47,8 +48,8 @@ class Stream:
         stand_in._level = 0
         return stand_in
 
-    def _traced_key(self, name: str, beside: Sequence[Any]) -> Array:
-        return Record.compiler.draw_key(name, self._next_key, beside)
+    def _next_traced_key(self, name: str, beside: Sequence[Any]) -> Array:
+        return next_rng_key(name, self._next_key, beside)
 
     def _next_key(self) -> NDArray:
         with self._lock:
@@ -71,7 +72,7 @@ class Stream:
         for number, child in enumerate(children, first):
             # Children count down, since draws count up.
             key = asarray([*name, _LAST - number], DataType.UINT64)
-            child._name = random_bits(key, template("spawn", 3)).tolist()
+            child._name = random_bits(key, make_sample_shape("spawn", 3)).tolist()
             child._level = self._level
         return children
 
@@ -85,10 +86,10 @@ class Stream:
         >>> bool(rng.random() == x)
         True
         """
-        if Record.compiler.defers_draws(self._level):
+        if defers_sampling(self._level):
             raise GraphError(
                 "Generator: state must be read or copied outside nd.jit, nd.vmap and loops, got a generator from "
-                "outside the function, whose draws are made later"
+                "outside the function, whose samples are made later"
             )
         with self._lock:
             return {

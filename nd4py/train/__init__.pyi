@@ -8,6 +8,12 @@ import nd4py as _nd
 from nd4py._core import typing as _types
 
 from nd4py.train import init as init
+from nd4py.train._builtin_listeners import ArraySavingListener as ArraySavingListener
+from nd4py.train._builtin_listeners import CheckpointListener as CheckpointListener
+from nd4py.train._builtin_listeners import EarlyStopping as EarlyStopping
+from nd4py.train._builtin_listeners import ExecDebuggingListener as ExecDebuggingListener
+from nd4py.train._builtin_listeners import ProfilingListener as ProfilingListener
+from nd4py.train._builtin_listeners import ScoreListener as ScoreListener
 from nd4py.train._classification import Evaluation as Evaluation
 from nd4py.train._classification import EvaluationBinary as EvaluationBinary
 from nd4py.train._config import TrainingConfig as TrainingConfig
@@ -33,12 +39,6 @@ from nd4py.train._scores import EvaluationCalibration as EvaluationCalibration
 from nd4py.train._scores import ROC as ROC
 from nd4py.train._scores import ROCBinary as ROCBinary
 from nd4py.train._scores import ROCMultiClass as ROCMultiClass
-from nd4py.train._stock_listeners import ArraySavingListener as ArraySavingListener
-from nd4py.train._stock_listeners import CheckpointListener as CheckpointListener
-from nd4py.train._stock_listeners import EarlyStopping as EarlyStopping
-from nd4py.train._stock_listeners import ExecDebuggingListener as ExecDebuggingListener
-from nd4py.train._stock_listeners import ProfilingListener as ProfilingListener
-from nd4py.train._stock_listeners import ScoreListener as ScoreListener
 from nd4py.train._updater import Updater as Updater
 from nd4py.train._updaters import AMSGrad as AMSGrad
 from nd4py.train._updaters import AdaDelta as AdaDelta

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import ShapeError
-from nd4py.ops._arguments import integer
-from nd4py.ops._picking import take
+from nd4py._graph.feeds import as_concrete
+from nd4py._graph.function import resolve_placeholder
+from nd4py._prims.gather_scatter import take
+from nd4py._prims.validation import check_integer
 from nd4py.random._generator import default_rng
-from nd4py.samediff._feeds import concrete
 from nd4py.train._config import MAPPINGS
 from nd4py.train._state import Position
 
 if TYPE_CHECKING:
-    from nd4py._model import SameDiff
+    from nd4py._samediff.samediff import SameDiff
 
 Batch = dict[str, NDArray]
 
@@ -35,9 +36,9 @@ class Batches:
         """Yield the rest of a pass: each batch and its number of examples."""
         raise NotImplementedError
 
-    def _named(self, batch: Any) -> Batch:
+    def _name(self, batch: Any) -> Batch:
         if isinstance(batch, tuple | list):
-            batch = self._mapped(batch)
+            batch = self._map(batch)
         if not isinstance(batch, Mapping):
             raise TypeError(
                 f"{self.caller}: a batch must be a dict of arrays by placeholder, got {type(batch).__name__}"
@@ -45,11 +46,11 @@ class Batches:
         named: Batch = {}
         for key, value in batch.items():
             is_extra = isinstance(key, str) and key in self.extra
-            name = key if is_extra else self.sd._placeholder_name(self.caller, key, named)
-            named[name] = concrete(value, f"{self.caller}: placeholder {name!r}")
+            name = key if is_extra else resolve_placeholder(self.sd, self.caller, key, named)
+            named[name] = as_concrete(value, f"{self.caller}: placeholder {name!r}")
         return named
 
-    def _mapped(self, parts: Any) -> dict[str, Any]:
+    def _map(self, parts: Any) -> dict[str, Any]:
         config = self.sd.get_training_config()
         batch: dict[str, Any] = {}
         if len(parts) > len(MAPPINGS):
@@ -69,30 +70,30 @@ class Batches:
             batch.update(zip(names, arrays, strict=True))
         return batch
 
-    def _lengths(self, batch: Batch) -> dict[str, int]:
+    def _list_lengths(self, batch: Batch) -> dict[str, int]:
         """Return the lengths of the arrays that have a row for each example.
 
         The others are scalars, and those that fill a placeholder of fixed length beside another length.
         """
         lengths = {name: len(x) for name, x in batch.items() if x.ndim}
-        free = {name: n for name, n in lengths.items() if self._fixed_length(name) != n}
+        free = {name: n for name, n in lengths.items() if self._find_fixed_length(name) != n}
         return free or (lengths if len(set(lengths.values())) == 1 else {})
 
-    def _fixed_length(self, name: str) -> int | None:
+    def _find_fixed_length(self, name: str) -> int | None:
         variable = self.sd._variables.get(name)
         dims = () if variable is None else variable._dims
         return dims[0] if dims and dims[0] >= 0 else None
 
 
-class Arrays(Batches):
+class ArrayBatches(Batches):
     """A whole data set, which is cut along its first axis."""
 
     def __init__(
         self, sd: SameDiff, caller: str, extra: Collection[str], data: Any, size: int | None
     ) -> None:
         super().__init__(sd, caller, extra)
-        arrays = self._named(data)
-        lengths = self._lengths(arrays)
+        arrays = self._name(data)
+        lengths = self._list_lengths(arrays)
         if len(set(lengths.values())) > 1:
             raise ShapeError(
                 f"{caller}: the placeholders' arrays must be equally long, got the lengths {lengths}"
@@ -101,14 +102,15 @@ class Arrays(Batches):
         if not self.length:
             raise ValueError(f"{caller}: needs at least one example, got none for {list(lengths)}")
         self.size = min(
-            self.length, integer(caller, "batch_size", self.length if size is None else size, 1)
+            self.length,
+            check_integer(caller, "batch_size", self.length if size is None else size, 1),
         )
         self.count, self.source = -(-self.length // self.size), f"{self.length} examples"
         self.can_shuffle = self.count > 1
         self.cut = {name: arrays.pop(name) for name in lengths}
         self.shared = arrays
         for name in self.cut:
-            fixed = self._fixed_length(name)
+            fixed = self._find_fixed_length(name)
             if fixed is not None and (self.size != fixed or self.length % fixed):
                 raise ShapeError(
                     f"{caller}: placeholder {name!r} needs every batch to have {fixed} examples, "
@@ -128,7 +130,7 @@ class Arrays(Batches):
             yield batch | self.shared, stop - start
 
 
-class Stream(Batches):
+class BatchStream(Batches):
     """Batches that users have made: an iterable, or a function that gives one for each pass."""
 
     def __init__(self, sd: SameDiff, caller: str, extra: Collection[str], data: Any) -> None:
@@ -160,22 +162,22 @@ class Stream(Batches):
         if position:
             self.sd._unfinished = batches if batches is self.data else None
         for given in batches:
-            batch = self._named(given)
+            batch = self._name(given)
             done += 1
-            yield batch, max(next(iter(self._lengths(batch).values()), 1), 1)
+            yield batch, max(next(iter(self._list_lengths(batch).values()), 1), 1)
         if not done:
             raise ValueError(
                 f"{self.caller}: needs at least one batch in each pass over the data, got none"
             )
 
 
-def batches_of(
+def make_batches(
     sd: SameDiff, caller: str, data: Any, size: int | None, extra: Collection[str] = ()
 ) -> Batches:
     """Return the batches of what a user gave as data. `size` cuts only a whole data set."""
     is_pair = isinstance(data, tuple) and not any(isinstance(x, Mapping | tuple) for x in data)
     if isinstance(data, Mapping) or is_pair:
-        return Arrays(sd, caller, extra, data, size)
+        return ArrayBatches(sd, caller, extra, data, size)
     if (
         isinstance(data, str)
         or hasattr(data, "shape")
@@ -185,4 +187,4 @@ def batches_of(
             f"{caller}: data must be a dict of arrays by placeholder, or an iterable of them, "
             f"got {type(data).__name__}"
         )
-    return Stream(sd, caller, extra, data)
+    return BatchStream(sd, caller, extra, data)

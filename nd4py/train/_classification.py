@@ -6,15 +6,14 @@ import warnings
 from typing import Any, Literal
 
 from nd4py._core.arrays.lib import NDArray, asarray
-from nd4py.ops._arguments import integer
-from nd4py.ops._arithmetic import sqrt
-from nd4py.ops._creation import arange
-from nd4py.ops._matrices import diagonal
-from nd4py.ops._scattering import take_along_axis
-from nd4py.ops._segments import bincount
-from nd4py.ops._shapes import concat
-from nd4py.train._evaluator import Evaluator, ratio, table
-from nd4py.train._settings import choice, number
+from nd4py._ops.creation import diagonal
+from nd4py._ops.scatter import bincount, take_along_axis
+from nd4py._prims.arithmetic import sqrt
+from nd4py._prims.creation import arange
+from nd4py._prims.shape import concat
+from nd4py._prims.validation import check_integer
+from nd4py.train._evaluator import Evaluator, divide_or_zero, format_table
+from nd4py.train._settings import check_number, choice
 
 Average = Literal["macro", "micro", "weighted"]
 
@@ -38,12 +37,12 @@ class _Decisions(Evaluator):
     def _score(self, part: Any, whole: Any, index: int | None, average: Average) -> float:
         choice(type(self).__name__, "average", average, "macro", "micro", "weighted")
         if index is not None:
-            return self._pick(ratio(part, whole), index)
+            return self._pick(divide_or_zero(part, whole), index)
         if average == "micro":
-            return float(ratio(part.sum(), whole.sum()))
+            return float(divide_or_zero(part.sum(), whole.sum()))
         _, predicted, labelled = self._counts()
         weights = labelled if average == "weighted" else predicted + labelled > 0
-        return float(ratio((ratio(part, whole) * weights).sum(), weights.sum()))
+        return float(divide_or_zero((divide_or_zero(part, whole) * weights).sum(), weights.sum()))
 
     def precision(self, index: int | None = None, average: Average = "macro") -> float:
         """Return the share of a class's predictions that were right; 0 if there were none."""
@@ -64,12 +63,12 @@ class _Decisions(Evaluator):
         """Return the precision, recall and F1 of each class as text."""
         right, predicted, labelled = self._counts()
         scores = (right, predicted), (right, labelled), (2 * right, predicted + labelled)
-        columns = [x.tolist() for x in (labelled, *(ratio(*pair) for pair in scores))]
+        columns = [x.tolist() for x in (labelled, *(divide_or_zero(*pair) for pair in scores))]
         rows = [
             *zip(range(len(right)), *columns, strict=True),
             ("mean", "", self.precision(), self.recall(), self.f1()),
         ]
-        return table(("class", "examples", "precision", "recall", "f1"), rows)
+        return format_table(("class", "examples", "precision", "recall", "f1"), rows)
 
 
 class Evaluation(_Decisions):
@@ -85,13 +84,13 @@ class Evaluation(_Decisions):
 
     def __init__(self, top_n: int = 1, *, axis: int = -1) -> None:
         super().__init__(axis)
-        self._top_n = integer("Evaluation", "top_n", top_n, 1)
+        self._top_n = check_integer("Evaluation", "top_n", top_n, 1)
 
     def _takes(self, label_columns: int, columns: int) -> bool:
         return columns > 0
 
     def _measure(self, y: Any, p: Any) -> Any:
-        classes = self._classes(y, p.shape[1])
+        classes = self._as_classes(y, p.shape[1])
         if p.shape[1] == 1:
             self._expect_probabilities(p)
             p = concat([1 - p, p], axis=1)
@@ -124,7 +123,7 @@ class Evaluation(_Decisions):
         right, predicted, labelled = (1.0 * x for x in self._counts())
         total = labelled.sum()
         spread = sqrt((total**2 - predicted @ predicted) * (total**2 - labelled @ labelled))
-        return float(ratio(right.sum() * total - predicted @ labelled, spread))
+        return float(divide_or_zero(right.sum() * total - predicted @ labelled, spread))
 
     def stats(self) -> str:
         """Return the accuracy, and each class's figures, as text."""
@@ -141,12 +140,12 @@ class EvaluationBinary(_Decisions):
 
     def __init__(self, threshold: float = 0.5, *, axis: int = -1) -> None:
         super().__init__(axis)
-        self._threshold = number("EvaluationBinary", "threshold", threshold)
+        self._threshold = check_number("EvaluationBinary", "threshold", threshold)
 
     def _measure(self, y: Any, p: Any) -> Any:
         if self._threshold == 0.5:
             self._expect_probabilities(p)
-        cells = 4 * arange(p.shape[1]) + 2 * self._truths(y) + (p > self._threshold)
+        cells = 4 * arange(p.shape[1]) + 2 * self._as_truths(y) + (p > self._threshold)
         return (bincount(cells.ravel(), minlength=4 * p.shape[1]).reshape(-1, 2, 2),)
 
     def _counts(self) -> tuple[Any, Any, Any]:

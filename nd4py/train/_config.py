@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-from nd4py.samediff import SDVariable
+from nd4py._ir.variable import SDVariable
 from nd4py.train._settings import Settings, choice
 from nd4py.train._updater import Updater
 
@@ -51,23 +51,23 @@ class TrainingConfig(Settings):
                 "TrainingConfig: the learning rate must be a number or a schedule, got a variable"
             )
         choice("TrainingConfig", "minimize", self.minimize, True, False)
-        self._numbers("at least 0", *self._penalties())
+        self._numbers("at least 0", *self._compute_penalties())
         for field in _NAME_LISTS:
             given = getattr(self, field)
             items = given if isinstance(given, list | tuple) else [given]
             if not all(isinstance(x, str | SDVariable) for x in items):
                 raise TypeError(f"TrainingConfig: {field} must be names, got {given!r}")
-            self._set(field, tuple(map(name_of, items)))
+            self._set(field, tuple(map(get_name, items)))
 
-    def _penalties(self) -> dict[str, Any]:
+    def _compute_penalties(self) -> dict[str, Any]:
         given = {"l1": self.l1, "l2": self.l2, "weight_decay": self.weight_decay}
         return {name: value for name, value in given.items() if value is not None}
 
-    def _regularised_updater(self) -> Updater:
-        penalties = self._penalties()
+    def _regularise_updater(self) -> Updater:
+        penalties = self._compute_penalties()
         return replace(self.updater, **penalties) if penalties else self.updater
 
-    def _renamed(self, old: str, new: str) -> TrainingConfig:
+    def _rename(self, old: str, new: str) -> TrainingConfig:
         lists = {field: getattr(self, field) for field in _NAME_LISTS}
         changes: Any = {
             k: [new if x == old else x for x in names] for k, names in lists.items() if old in names
@@ -75,6 +75,6 @@ class TrainingConfig(Settings):
         return replace(self, **changes) if changes else self
 
 
-def name_of(variable: str | SDVariable) -> str:
+def get_name(variable: str | SDVariable) -> str:
     """Return a variable's name, or a name as it is."""
     return variable.name if isinstance(variable, SDVariable) else variable

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py.ops._axes import moveaxis
-from nd4py.ops._logic import isnan, where
-from nd4py.ops._record import ArrayLike
-from nd4py.ops._shapes import cast
-from nd4py.samediff._feeds import concrete
+from nd4py._graph.feeds import as_concrete
+from nd4py._ops.manipulation import moveaxis
+from nd4py._prims.logic import isnan, where
+from nd4py._prims.opdef import ArrayLike
+from nd4py._prims.shape import cast
 
 
 class Evaluator:
@@ -58,7 +58,7 @@ class Evaluator:
 
     def merge(self, other: Self) -> Self:
         """Add the batches of another evaluation with the same settings, and return this one."""
-        if type(other) is not type(self) or vars(other._fresh()) != vars(self._fresh()):
+        if type(other) is not type(self) or vars(other._make_empty()) != vars(self._make_empty()):
             raise ValueError(
                 f"{type(self).__name__}.merge: needs one of the same class and settings, got {other!r}"
             )
@@ -77,13 +77,13 @@ class Evaluator:
         seen = "no examples" if self._totals is None else f"{self._columns} columns"
         return f"<{type(self).__name__} of {seen}>"
 
-    def _fresh(self) -> Self:
+    def _make_empty(self) -> Self:
         twin = copy.copy(self)
         twin.reset()
         return twin
 
     def _real(self, what: str, value: ArrayLike) -> Any:
-        x = concrete(value, f"{type(self).__name__}: {what}")
+        x = as_concrete(value, f"{type(self).__name__}: {what}")
         if x.dtype.is_complex:
             raise DataTypeError(f"{type(self).__name__}: {what} must be real, got {x.dtype}")
         return cast(x, DataType.DOUBLE)
@@ -95,7 +95,7 @@ class Evaluator:
         """Return the totals of a batch, given as float64 matrices. Totals never change in place."""
         raise NotImplementedError
 
-    def _joined(self, old: Any, new: Any) -> Any:
+    def _join(self, old: Any, new: Any) -> Any:
         return tuple(a + b for a, b in zip(old, new, strict=True))
 
     def _add(self, columns: int, totals: Any) -> None:
@@ -103,7 +103,7 @@ class Evaluator:
             raise ShapeError(
                 f"{type(self).__name__}: predictions must have {self._columns} columns as before, got {columns}"
             )
-        self._totals = totals if self._totals is None else self._joined(self._totals, totals)
+        self._totals = totals if self._totals is None else self._join(self._totals, totals)
         self._columns = columns
 
     def _seen(self) -> Any:
@@ -119,12 +119,12 @@ class Evaluator:
             )
         return float(values.mean() if column is None else values[column])
 
-    def _truths(self, y: Any) -> Any:
+    def _as_truths(self, y: Any) -> Any:
         if (odd := y[(y != 0) & (y != 1)]).size:
             raise ValueError(f"{type(self).__name__}: labels must be 0 or 1, got {odd[0].item()}")
         return y == 1
 
-    def _classes(self, y: Any, columns: int) -> Any:
+    def _as_classes(self, y: Any, columns: int) -> Any:
         """Return class numbers, for labels that are those or have a column per class."""
         if y.shape[1] > 1:
             return y.argmax(axis=1)
@@ -136,12 +136,12 @@ class Evaluator:
         return cast(y[:, 0], DataType.LONG)
 
 
-def ratio(part: Any, whole: Any) -> Any:
+def divide_or_zero(part: Any, whole: Any) -> Any:
     """Return `part / whole`, and 0 where `whole` is 0."""
     return where(whole == 0, 0.0, part / whole)
 
 
-def table(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def format_table(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """Return aligned text."""
     cells = [titles, *([f"{x:.4g}" if isinstance(x, float) else str(x) for x in r] for r in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from nd4py._core.extras import import_extra
+from nd4py._core.lazy_imports import import_extra
 
 
 @dataclass(repr=False)

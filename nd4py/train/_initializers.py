@@ -9,32 +9,15 @@ from typing import Any, Literal
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
+from nd4py._ops.creation import diagonal, eye
+from nd4py._prims import creation
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import DType, Ints
+from nd4py._prims.shape import check_axis
+from nd4py._prims.validation import check_integers
 from nd4py.linalg._qr import qr
-from nd4py.ops import _creation
-from nd4py.ops._arguments import integers
-from nd4py.ops._logic import where
-from nd4py.ops._matrices import diagonal, eye
-from nd4py.ops._record import DType, Ints
-from nd4py.ops._shapes import check_axis
 from nd4py.random._generator import default_rng
-from nd4py.train._settings import choice, number
-
-__all__ = [
-    "constant",
-    "he_normal",
-    "he_uniform",
-    "identity",
-    "lecun_normal",
-    "lecun_uniform",
-    "normal",
-    "ones",
-    "orthogonal",
-    "uniform",
-    "variance_scaling",
-    "xavier_normal",
-    "xavier_uniform",
-    "zeros",
-]
+from nd4py.train._settings import check_number, choice
 
 Initializer = Callable[..., NDArray]
 Axes = tuple[int, int] | None  # of the inputs and the outputs
@@ -47,7 +30,7 @@ def zeros(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
     >>> nd.train.init.zeros(2).tolist()
     [0.0, 0.0]
     """
-    return _creation.zeros(shape, dtype)
+    return creation.zeros(shape, dtype)
 
 
 def ones(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
@@ -56,7 +39,7 @@ def ones(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
     >>> nd.train.init.ones(2).tolist()
     [1.0, 1.0]
     """
-    return _creation.ones(shape, dtype)
+    return creation.ones(shape, dtype)
 
 
 def constant(value: float) -> Initializer:
@@ -65,8 +48,8 @@ def constant(value: float) -> Initializer:
     >>> nd.train.init.constant(0.5)(2).tolist()
     [0.5, 0.5]
     """
-    value = number("constant", "value", value)
-    return lambda shape, dtype=None, rng=None: asarray(_creation.full(shape, value, dtype))
+    value = check_number("constant", "value", value)
+    return lambda shape, dtype=None, rng=None: asarray(creation.full(shape, value, dtype))
 
 
 def normal(mean: float = 0.0, std: float = 1.0) -> Initializer:
@@ -75,7 +58,10 @@ def normal(mean: float = 0.0, std: float = 1.0) -> Initializer:
     >>> round(nd.train.init.normal(std=3)(10000, nd.float32, 0).std().item())
     3
     """
-    mean, std = number("normal", "mean", mean), number("normal", "std", std, "at least 0")
+    mean, std = (
+        check_number("normal", "mean", mean),
+        check_number("normal", "std", std, "at least 0"),
+    )
     return lambda shape, dtype=None, rng=None: default_rng(rng).normal(
         mean, std, shape, dtype=dtype
     )
@@ -87,13 +73,13 @@ def uniform(low: float, high: float) -> Initializer:
     >>> round(nd.train.init.uniform(1, 3)(10000, nd.float32, 0).mean().item())
     2
     """
-    low, high = number("uniform", "low", low), number("uniform", "high", high)
+    low, high = check_number("uniform", "low", low), check_number("uniform", "high", high)
     return lambda shape, dtype=None, rng=None: default_rng(rng).uniform(
         low, high, shape, dtype=dtype
     )
 
 
-def _fans(sizes: tuple[int, ...], axes: tuple[int, ...] | None) -> tuple[int, int]:
+def _compute_fans(sizes: tuple[int, ...], axes: tuple[int, ...] | None) -> tuple[int, int]:
     if axes is None and len(sizes) < 2:
         return math.prod(sizes), math.prod(sizes)
     axes = axes or ((0, 1) if len(sizes) == 2 else (1, 0))
@@ -120,15 +106,15 @@ def variance_scaling(
     4
     """
     name = "variance_scaling"
-    scale = number(name, "scale", scale, "at least 0")
+    scale = check_number(name, "scale", scale, "at least 0")
     choice(name, "mode", mode, "fan_in", "fan_out", "fan_avg")
     choice(name, "distribution", distribution, "normal", "truncated_normal", "uniform")
-    pair = None if axes is None else integers(name, "axes", axes)
+    pair = None if axes is None else check_integers(name, "axes", axes)
     if pair is not None and not len(pair) == len(set(pair)) == 2:
         raise ValueError(f"{name}: axes must be two different axes, got {axes!r}")
 
     def initializer(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
-        into, out = _fans(integers(name, "shape", shape, 0), pair)
+        into, out = _compute_fans(check_integers(name, "shape", shape, 0), pair)
         fan = {"fan_in": into, "fan_out": out, "fan_avg": (into + out) / 2}[mode]
         std = math.sqrt(scale / max(fan, 1))
         if distribution == "uniform":
@@ -208,7 +194,7 @@ def identity(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
     >>> nd.train.init.identity((1, 2)).tolist()
     [[1.0, 0.0]]
     """
-    sizes = integers("identity", "shape", shape, 0)
+    sizes = check_integers("identity", "shape", shape, 0)
     if len(sizes) != 2:
         raise ShapeError(f"identity: shape must have 2 sizes, got {sizes}")
     return asarray(eye(sizes[0], sizes[1], dtype=dtype))
@@ -221,7 +207,7 @@ def orthogonal(shape: Ints, dtype: DType = None, rng: Any = None) -> NDArray:
     >>> bool(nd.allclose(w.T @ w, nd.eye(3)))
     True
     """
-    sizes = integers("orthogonal", "shape", shape, 0)
+    sizes = check_integers("orthogonal", "shape", shape, 0)
     if len(sizes) < 2:
         raise ShapeError(f"orthogonal: shape must have at least 2 sizes, got {sizes}")
     rows, columns = sizes[0], math.prod(sizes[1:])

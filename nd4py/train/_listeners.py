@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nd4py._core.arrays.lib import NDArray
-from nd4py.samediff import SDVariable
-from nd4py.samediff._listing import GraphOp
+from nd4py._ir.variable import SDVariable
+from nd4py._nd4j.graph_op import GraphOp
 from nd4py.train._history import History
 
 if TYPE_CHECKING:
-    from nd4py._model import SameDiff
+    from nd4py._samediff.samediff import SameDiff
 
 
 class Phase(enum.Enum):
@@ -142,7 +142,7 @@ def _refuse_misnamed_hooks(caller: str, listener: Listener) -> None:
             )
 
 
-def checked_listeners(caller: str, listeners: Any) -> tuple[Listener, ...]:
+def check_listeners(caller: str, listeners: Any) -> tuple[Listener, ...]:
     """Return a listener, or several, as a tuple."""
     found = tuple(listeners) if isinstance(listeners, Iterable) else (listeners,)
     for listener in found:
@@ -157,7 +157,7 @@ def overrides(listener: Listener, name: str) -> bool:
     return getattr(getattr(listener, name), "__func__", None) is not getattr(Listener, name)
 
 
-class Audience:
+class CallbackList:
     """The listeners of one phase. `hooks` has what `wrap` makes of the methods that they override."""
 
     def __init__(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from nd4py.ops._arithmetic import sqrt
-from nd4py.ops._logic import where
-from nd4py.train._evaluator import Evaluator, table
+from nd4py._prims.arithmetic import sqrt
+from nd4py._prims.logic import where
+from nd4py.train._evaluator import Evaluator, format_table
 
 
 class _Moments(NamedTuple):
@@ -39,7 +39,7 @@ class RegressionEvaluation(Evaluator):
         terms = dy * dy, dp * dp, dy * dp, error * error, abs(error)
         return _Moments(len(y), label_mean, mean, *(x.sum(axis=0) for x in terms))
 
-    def _joined(self, old: _Moments, new: _Moments) -> _Moments:
+    def _join(self, old: _Moments, new: _Moments) -> _Moments:
         examples = old.examples + new.examples
         dy, dp = new.label_mean - old.label_mean, new.mean - old.mean
         share = new.examples / examples
@@ -91,6 +91,6 @@ class RegressionEvaluation(Evaluator):
             "correlation": self.pearson_correlation,
         }
         columns = range(len(self._seen().mean))
-        return table(
+        return format_table(
             ["column", *figures], ([i, *(f(i) for f in figures.values())] for i in columns)
         )

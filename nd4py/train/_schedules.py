@@ -9,28 +9,14 @@ from typing import Any, Literal
 
 from nd4py._core.arrays.lib import as_operand, asarray
 from nd4py._core.dtypes import DataType
-from nd4py.ops._activations import sigmoid
-from nd4py.ops._arguments import integer
-from nd4py.ops._arithmetic import maximum, minimum
-from nd4py.ops._logic import where
-from nd4py.ops._record import ArrayLike
-from nd4py.ops._shapes import cast, filled_like
-from nd4py.ops._trigonometry import cos
-from nd4py.train._settings import Settings, choice, number
-
-__all__ = [
-    "CosineSchedule",
-    "CycleSchedule",
-    "ExponentialSchedule",
-    "FixedSchedule",
-    "InverseSchedule",
-    "MapSchedule",
-    "PolySchedule",
-    "RampSchedule",
-    "Schedule",
-    "SigmoidSchedule",
-    "StepSchedule",
-]
+from nd4py._ops.elementwise.trigonometry import cos
+from nd4py._prims.activations import sigmoid
+from nd4py._prims.arithmetic import maximum, minimum
+from nd4py._prims.logic import where
+from nd4py._prims.opdef import ArrayLike
+from nd4py._prims.shape import broadcast_scalar_like, cast
+from nd4py._prims.validation import check_integer
+from nd4py.train._settings import Settings, check_number, choice
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +58,7 @@ class FixedSchedule(Schedule):
         self._numbers("at least 0", "value")
 
     def _at(self, i: Any) -> Any:
-        return filled_like(i, self.value, DataType.DOUBLE)
+        return broadcast_scalar_like(i, self.value, DataType.DOUBLE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -165,7 +151,10 @@ class MapSchedule(Schedule):
         if not isinstance(self.values, Mapping | tuple | list):
             raise TypeError(f"{name}: values must be a dict, got {self.values!r}")
         pairs = sorted(
-            (integer(name, "each key", start, 0), number(name, "each value", value, "at least 0"))
+            (
+                check_integer(name, "each key", start, 0),
+                check_number(name, "each value", value, "at least 0"),
+            )
             for start, value in dict(self.values).items()
         )
         if not pairs or pairs[0][0]:
@@ -218,7 +207,7 @@ class RampSchedule(Schedule):
 
     def value_at(self, iteration: ArrayLike, epoch: ArrayLike = 0) -> Any:
         """Return the rate as float64. `base` counts iterations or epochs by its own `per`."""
-        return super().value_at(iteration, epoch) * rate_at(self.base, iteration, epoch)
+        return super().value_at(iteration, epoch) * evaluate_rate(self.base, iteration, epoch)
 
     def _at(self, i: Any) -> Any:
         return minimum((i + 1) / self.num_iter, 1)
@@ -245,6 +234,6 @@ class CosineSchedule(Schedule):
         return where(i < self.warmup, self.max_value * (i + 1) / max(self.warmup, 1), falling)
 
 
-def rate_at(rate: Any, iteration: ArrayLike, epoch: ArrayLike) -> Any:
+def evaluate_rate(rate: Any, iteration: ArrayLike, epoch: ArrayLike) -> Any:
     """Return a schedule's value, or a rate that is no schedule as it is."""
     return rate.value_at(iteration, epoch) if isinstance(rate, Schedule) else rate

@@ -6,17 +6,15 @@ from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.errors import ShapeError
-from nd4py.ops._arguments import integer
-from nd4py.ops._arithmetic import maximum
-from nd4py.ops._creation import arange
-from nd4py.ops._scans import cumsum
-from nd4py.ops._searching import searchsorted
-from nd4py.ops._segments import bincount
-from nd4py.ops._shapes import concat
-from nd4py.ops._sorting import argsort
-from nd4py.train._evaluator import Evaluator, table
-
-__all__ = ["ROC", "EvaluationCalibration", "ROCBinary", "ROCMultiClass"]
+from nd4py._ops.cumulative import cumsum
+from nd4py._ops.scatter import bincount
+from nd4py._ops.searching import searchsorted
+from nd4py._ops.sorting import argsort
+from nd4py._prims.arithmetic import maximum
+from nd4py._prims.creation import arange
+from nd4py._prims.shape import concat
+from nd4py._prims.validation import check_integer
+from nd4py.train._evaluator import Evaluator, format_table
 
 Curve = tuple[NDArray, NDArray, NDArray]
 
@@ -25,9 +23,9 @@ class _Scores(Evaluator):
     def _takes(self, label_columns: int, columns: int) -> bool:
         return columns > 0
 
-    def _one_against_rest(self, y: Any, columns: int) -> Any:
+    def _binarise(self, y: Any, columns: int) -> Any:
         """Return whether each example is of each column's class. A single column is class 1's."""
-        return self._classes(y, columns)[:, None] == (arange(columns) if columns > 1 else 1)
+        return self._as_classes(y, columns)[:, None] == (arange(columns) if columns > 1 else 1)
 
     def _column(self, x: Any, index: int) -> Any:
         self._pick(arange(x.shape[1]), index)
@@ -41,9 +39,9 @@ class _Ranking(_Scores):
         super().__init__(axis)
 
     def _measure(self, y: Any, p: Any) -> Any:
-        return [(self._one_against_rest(y, p.shape[1]), p.copy())]
+        return [(self._binarise(y, p.shape[1]), p.copy())]
 
-    def _joined(self, old: Any, new: Any) -> Any:
+    def _join(self, old: Any, new: Any) -> Any:
         parts = [*old, *new]
         # Joining parts of like sizes keeps the list short, at a logarithmic cost in copies.
         while len(parts) > 1 and len(parts[-2][0]) <= 2 * len(parts[-1][0]):
@@ -90,7 +88,7 @@ class _Ranking(_Scores):
     def stats(self) -> str:
         """Return each column's areas as text."""
         rows = ((i, self.auc(i), self.average_precision(i)) for i in self._indices(None))
-        return table(("column", "auc", "average precision"), rows)
+        return format_table(("column", "auc", "average precision"), rows)
 
 
 class ROC(_Ranking):
@@ -105,7 +103,7 @@ class ROC(_Ranking):
             raise ShapeError(
                 f"ROC: predictions must have 1 or 2 columns, got {p.shape[1]}; see ROCMultiClass"
             )
-        return [(self._classes(y, 2)[:, None] == 1, p[:, -1:].copy())]
+        return [(self._as_classes(y, 2)[:, None] == 1, p[:, -1:].copy())]
 
 
 class ROCBinary(_Ranking):
@@ -119,7 +117,7 @@ class ROCBinary(_Ranking):
         return label_columns == columns > 0
 
     def _measure(self, y: Any, p: Any) -> Any:
-        return [(self._truths(y), p.copy())]
+        return [(self._as_truths(y), p.copy())]
 
 
 class ROCMultiClass(_Ranking):
@@ -139,7 +137,7 @@ class EvaluationCalibration(_Scores):
 
     def __init__(self, bins: int = 10, *, axis: int = -1) -> None:
         super().__init__(axis)
-        self._bins = integer("EvaluationCalibration", "bins", bins, 1)
+        self._bins = check_integer("EvaluationCalibration", "bins", bins, 1)
 
     def _measure(self, y: Any, p: Any) -> Any:
         if (odd := p[(p < 0) | (p > 1)]).size:
@@ -147,7 +145,7 @@ class EvaluationCalibration(_Scores):
                 f"EvaluationCalibration: predictions must be from 0 to 1, got {odd[0].item()}"
             )
         columns, edges = p.shape[1], arange(1, self._bins) / self._bins
-        truths = 1.0 * self._one_against_rest(y, columns)
+        truths = 1.0 * self._binarise(y, columns)
 
         def binned(x: Any, weights: Any = None) -> Any:
             cells = (searchsorted(edges, x) * columns + arange(columns)).ravel()
@@ -176,4 +174,4 @@ class EvaluationCalibration(_Scores):
     def stats(self) -> str:
         """Return each column's expected calibration error as text."""
         rows = ((i, self.expected_calibration_error(i)) for i in range(self._seen()[0].shape[1]))
-        return table(("column", "calibration error"), rows)
+        return format_table(("column", "calibration error"), rows)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray
-from nd4py.ops._arguments import integer
+from nd4py._prims.validation import check_integer
 
 _RANGES: dict[str, Callable[[float], bool]] = {
     "finite": lambda _: True,
@@ -20,7 +20,7 @@ _RANGES: dict[str, Callable[[float], bool]] = {
 }
 
 
-def number(name: str, what: str, value: Any, need: str = "finite") -> float:
+def check_number(name: str, what: str, value: Any, need: str = "finite") -> float:
     """Return the argument `what` of `name` as a finite float in the range `need`."""
     if isinstance(value, NDArray) and not value.ndim:
         value = value.item()
@@ -47,11 +47,11 @@ class Settings:
 
     def _numbers(self, need: str, *fields: str) -> None:
         for field in fields:
-            self._set(field, number(type(self).__name__, field, getattr(self, field), need))
+            self._set(field, check_number(type(self).__name__, field, getattr(self, field), need))
 
     def _counts(self, least: int, *fields: str) -> None:
         for field in fields:
-            self._set(field, integer(type(self).__name__, field, getattr(self, field), least))
+            self._set(field, check_integer(type(self).__name__, field, getattr(self, field), least))
 
     def _values(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -76,22 +76,22 @@ def is_plain(value: Any) -> bool:
     return value is None or isinstance(value, float | int | str | tuple)
 
 
-def described(value: Any) -> Any:
+def describe(value: Any) -> Any:
     """Return plain settings as JSON values."""
     if isinstance(value, Settings):
-        fields = {name: described(x) for name, x in value._values().items()}
+        fields = {name: describe(x) for name, x in value._values().items()}
         return {"type": type(value).__name__, **fields}
-    return list(map(described, value)) if isinstance(value, tuple) else value
+    return list(map(describe, value)) if isinstance(value, tuple) else value
 
 
-def rebuilt(description: Any) -> Any:
-    """The inverse of `described`. Raises TypeError or ValueError for what it cannot have given."""
+def rebuild(description: Any) -> Any:
+    """The inverse of `describe`. Raises TypeError or ValueError for what it cannot have given."""
     if not isinstance(description, dict):
         return description
     kinds: list[type] = [Settings]
     for kind in kinds:
         kinds += filter(_is_ours, kind.__subclasses__())
-    fields = {name: rebuilt(value) for name, value in description.items()}
+    fields = {name: rebuild(value) for name, value in description.items()}
     name = fields.pop("type", None)
     for kind in kinds:
         if kind.__name__ == name:

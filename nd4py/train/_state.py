@@ -11,9 +11,9 @@ from __future__ import annotations
 from typing import Any, NoReturn, TypedDict
 
 from nd4py._core.errors import FormatError
-from nd4py.samediff import SDVariable
+from nd4py._ir.variable import SDVariable
 from nd4py.train._config import TrainingConfig
-from nd4py.train._settings import described, is_plain, rebuilt
+from nd4py.train._settings import describe, is_plain, rebuild
 from nd4py.train._updater import Slots, Updater
 
 State = dict[str, Any]
@@ -38,7 +38,7 @@ def _is_count(value: Any) -> bool:
     return type(value) is int and 0 <= value < 1 << 63
 
 
-def checked(state: State) -> State:
+def check_state(state: State) -> State:
     """Return a graph's state, which may come from a file; a new one if it is empty."""
     state = {
         "config": None,
@@ -73,33 +73,33 @@ def checked(state: State) -> State:
     return state
 
 
-def configured(state: State, config: TrainingConfig) -> State:
+def configure(state: State, config: TrainingConfig) -> State:
     """Return the state under a new config. Another class of updater starts from the beginning."""
     rule = type(config.updater).__name__
-    updater = described(config.updater) if is_plain(config.updater) else None
+    updater = describe(config.updater) if is_plain(config.updater) else None
     return {
-        **checked(state if state.get("rule") == rule else {}),
+        **check_state(state if state.get("rule") == rule else {}),
         "rule": rule,
-        "config": described(config) | {"updater": updater},
+        "config": describe(config) | {"updater": updater},
     }
 
 
-def stored_config(state: State, updater: Updater | None = None) -> TrainingConfig | None:
+def load_stored_config(state: State, updater: Updater | None = None) -> TrainingConfig | None:
     """Return the config that the state describes, with `updater` in place of its own if given."""
-    description = checked(state)["config"]
+    description = check_state(state)["config"]
     if description is None or (updater is None and description.get("updater") is None):
         return None
     try:
-        config = rebuilt(description | {"updater": updater or description["updater"]})
+        config = rebuild(description | {"updater": updater or description["updater"]})
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise FormatError(f"the graph's training config is damaged or newer: {error}") from None
     return config if isinstance(config, TrainingConfig) else refuse("config", description)
 
 
-def slots_for(variable: SDVariable, updater: Updater, stored: Any) -> Slots:
+def get_slots(variable: SDVariable, updater: Updater, stored: Any) -> Slots:
     """Return a variable's slots, which are zeros at first."""
     if stored is None:
-        return updater._new_slots(variable)
+        return updater._make_slots(variable)
     if isinstance(stored, dict):
         stored = updater._adapt_slots(variable, stored)
     if not updater._fits(variable, stored):

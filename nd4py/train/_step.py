@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from nd4py._compiler.compile import make_plan
+from nd4py._compiler.lower import LoweringTrace
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError, ShapeError
-from nd4py._core.plans.lib import Plan, exact_signature
-from nd4py.ops._logic import isfinite
-from nd4py.ops._reductions import working_dtype
-from nd4py.ops._shapes import cast
-from nd4py.samediff import SDVariable
-from nd4py.samediff._lowering import Lowering
-from nd4py.samediff._plan_cache import PlanCache
-from nd4py.samediff._planning import make_plan
-from nd4py.samediff._queries import Found, Query
+from nd4py._graph.function import Found, GraphFunction, Planned
+from nd4py._graph.objective import find_objective
+from nd4py._graph.variables import list_trainable
+from nd4py._ir.variable import SDVariable
+from nd4py._prims.logic import isfinite
+from nd4py._prims.opdef import TensorSpec
+from nd4py._prims.reductions import get_working_dtype
+from nd4py._prims.shape import cast
 from nd4py.train._config import TrainingConfig
-from nd4py.train._state import State, slots_for
+from nd4py.train._state import State, get_slots
 
 if TYPE_CHECKING:
-    from nd4py._model import SameDiff
+    from nd4py._samediff.samediff import SameDiff
 
 
 class Outcome(NamedTuple):
@@ -35,7 +36,7 @@ class Outcome(NamedTuple):
     outputs: dict[str, NDArray]
     updates: dict[str, NDArray]
 
-    def fault(self) -> str:
+    def describe_fault(self) -> str:
         """Say what is not finite."""
         if not math.isfinite(self.loss):
             return f"the loss is {self.loss}"
@@ -48,39 +49,38 @@ class Outcome(NamedTuple):
         return next(f"{what} would not be finite" for what, x in parts if not isfinite(x).all())
 
 
-def losses_of(sd: SameDiff, config: TrainingConfig) -> list[SDVariable]:
+def get_losses(sd: SameDiff, config: TrainingConfig) -> list[SDVariable]:
     """Return the variables whose elements add up to the objective."""
     if config.loss_variables and not sd.get_loss_variables():
         return [sd.get_variable(name) for name in config.loss_variables]
-    return sd._objective()
+    return find_objective(sd)
 
 
-def total(losses: Sequence[Any]) -> Any:
+def sum_all(losses: Sequence[Any]) -> Any:
     """Return the sum of all elements, in float64."""
-    return sum(cast(cast(x, working_dtype(x.dtype)).sum(), DataType.DOUBLE) for x in losses)
+    return sum(cast(cast(x, get_working_dtype(x.dtype)).sum(), DataType.DOUBLE) for x in losses)
 
 
-def _alarm(arrays: Sequence[Any]) -> Any:
+def _flag_nonfinite(arrays: Sequence[Any]) -> Any:
     """Return 0, or NaN if any element is not finite. It fuses with the ops that make the arrays."""
-    first, *others = (cast(x, working_dtype(x.dtype)) for x in arrays)
+    first, *others = (cast(x, get_working_dtype(x.dtype)) for x in arrays)
     return math.prod(others, start=first * 0).sum()
 
 
-class Step(Query):
+class TrainStep(GraphFunction):
     """Trains a graph under a config, and also gives `shown` variables and perhaps the updates."""
 
     def __init__(
         self, sd: SameDiff, config: TrainingConfig, shown: Sequence[SDVariable], shows_updates: bool
     ) -> None:
-        losses = losses_of(sd, config)
+        losses = get_losses(sd, config)
         self.assigned = dict(sd._updates)
         outputs = list(dict.fromkeys([*losses, *self.assigned.values(), *shown]))
-        super().__init__(outputs, sd._trainable(), losses, training=True)
+        super().__init__(outputs, list_trainable(sd), losses, training=True)
         self.config, self.shown, self.shows_updates = config, shown, shows_updates
-        self.steps: PlanCache[tuple[Plan, list[tuple[SDVariable, tuple[str, ...]]]]] = PlanCache()
         self.untrainable = [
             x.name
-            for x in Query(losses, (), ()).fed
+            for x in GraphFunction(losses, (), ()).fed
             if x._value is not None
             and not (x.dtype.is_fp_type or x._role == "frozen" or x in self.assigned)
         ]
@@ -91,28 +91,27 @@ class Step(Query):
         sd: SameDiff, config: TrainingConfig, shown: Sequence[SDVariable], shows_updates: bool
     ) -> tuple[Any, ...]:
         """Return what tells the steps of one graph apart. A new loss is no edit of the graph."""
-        return id(config), shows_updates, len(losses_of(sd, config)), *map(id, shown)
+        return id(config), shows_updates, len(get_losses(sd, config)), *map(id, shown)
 
     @classmethod
-    def of(
+    def find(
         cls, sd: SameDiff, config: TrainingConfig, shown: Sequence[SDVariable], shows_updates: bool
-    ) -> Step:
+    ) -> TrainStep:
         """Return the step from the graph's cache, which each edit clears."""
         key: Any = cls, cls.make_key(sd, config, shown, shows_updates)
-        return sd._queries.get(key) or sd._queries.put(key, cls(sd, config, shown, shows_updates))  # type: ignore[no-any-return]
+        return sd._functions.fetch(key, cls, sd, config, shown, shows_updates)  # type: ignore[no-any-return]
 
     def take(self, feeds: list[NDArray], state: State) -> Outcome:
         """Run the plan on the values of `fed`."""
-        key, feeds = exact_signature(feeds, "fit")
-        plan, trained = self.steps.get(key) or self.steps.put(key, self._compiled(feeds))
+        (plan, trained), feeds = self.find_plan("fit", feeds)
         slots = state["variables"]
         if slots is not self.fitting_slots:
             updater = self.config.updater
-            slots = slots | {x.name: slots_for(x, updater, slots.get(x.name)) for x, _ in trained}
+            slots = slots | {x.name: get_slots(x, updater, slots.get(x.name)) for x, _ in trained}
         feeds += [asarray(state["iteration"]), asarray(state["epoch"])]
         feeds += [slots[x._name][name] for x, names in trained for name in names]
         results = iter(plan.run(feeds))
-        loss, alarm = next(results).item(), next(results).item()
+        loss, nonfinite = next(results).item(), next(results).item()
         # A scalar would not be writable.
         assignments = [(x, asarray(next(results))) for x, _ in trained]
         assignments += [(x, asarray(next(results))) for x in self.assigned]
@@ -121,27 +120,26 @@ class Step(Query):
         }
         outputs = {x._name: next(results) for x in self.shown}
         updates = {x._name: next(results) for x, _ in trained} if self.shows_updates else {}
-        is_finite = math.isfinite(loss + alarm)
+        is_finite = math.isfinite(loss + nonfinite)
         return Outcome(loss, is_finite, assignments, self.fitting_slots, outputs, updates)
 
-    def _found(self, graph: Lowering, feeds: Sequence[Any]) -> tuple[Found, Found]:
+    def _differentiate(self, graph: LoweringTrace, feeds: Sequence[Any]) -> tuple[Found, Found]:
         """Return the outputs and the gradients."""
         return self.trace(graph, feeds)
 
-    def _compiled(
-        self, arrays: list[NDArray]
-    ) -> tuple[Plan, list[tuple[SDVariable, tuple[str, ...]]]]:
-        graph, updater = Lowering(), self.config._regularised_updater()
-        feeds = [graph.feed(a.dtype, a.shape) for a in arrays]
+    def compile(self, specs: Iterable[TensorSpec]) -> Planned:
+        """Return the plan, and each trained variable with the names of its updater's slots."""
+        graph, updater = LoweringTrace(), self.config._regularise_updater()
+        feeds = [graph.feed(*spec) for spec in specs]
         weights = dict(zip(self.fed, feeds, strict=False))
         try:
-            values, grads = self._found(graph, feeds)
+            values, grads = self._differentiate(graph, feeds)
         except ShapeError as error:
             shapes = {x.name: feed.shape for x, feed in weights.items() if x._value is None}
             raise ShapeError(
                 f"fit: the placeholders must fit together, got {shapes}: {error}"
             ) from error
-        trained = [(x, updater._slot_names(x)) for x in grads]
+        trained = [(x, updater._list_slot_names(x)) for x in grads]
         if not trained:
             raise GraphError(
                 "fit: needs a trainable float variable that the loss has a gradient by, got none "
@@ -152,18 +150,18 @@ class Step(Query):
             [weights[x] for x, _ in trained],
             [grads[x] if self.config.minimize else -grads[x] for x, _ in trained],
             [
-                {name: graph.feed(working_dtype(x.dtype), x.shape) for name in names}
+                {name: graph.feed(get_working_dtype(x.dtype), x.shape) for name in names}
                 for x, names in trained
             ],
             *counts,
         )
         new, slots, updates = zip(*stepped, strict=True)
         assigned = [values[value] for value in self.assigned.values()]
-        alarms = [_alarm([w, *own.values()]) for w, own in zip(new, slots, strict=True)]
-        alarms += [_alarm([x]) for x in assigned if x.dtype.is_fp_type]
+        flags = [_flag_nonfinite([w, *own.values()]) for w, own in zip(new, slots, strict=True)]
+        flags += [_flag_nonfinite([x]) for x in assigned if x.dtype.is_fp_type]
         results = [
-            total([values[x] for x in self.losses]),
-            sum(alarms),
+            sum_all([values[x] for x in self.losses]),
+            sum(flags),
             *new,
             *assigned,
             *(own[name] for own, (_, names) in zip(slots, trained, strict=True) for name in names),

@@ -5,26 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from nd4py.ops._arithmetic import maximum, sqrt
+from nd4py._prims.arithmetic import maximum, sqrt
 from nd4py.train._schedules import Schedule
-from nd4py.train._updater import Slots, Step, Updater, scaled
-
-__all__ = [
-    "AMSGrad",
-    "AdaDelta",
-    "AdaGrad",
-    "AdaMax",
-    "Adam",
-    "AdamW",
-    "Nadam",
-    "Nesterovs",
-    "NoOp",
-    "RmsProp",
-    "Sgd",
-]
+from nd4py.train._updater import Slots, UpdateContext, Updater, scale_by
 
 
-def _averaged(old: Any, new: Any, decay: float) -> Any:
+def _average(old: Any, new: Any, decay: float) -> Any:
     return decay * old + (1 - decay) * new
 
 
@@ -40,19 +26,19 @@ class Sgd(Updater):
     def _check(self) -> None:
         self._numbers("at least 0 and below 1", "momentum")
 
-    def _slot_names(self, w: Any) -> tuple[str, ...]:
-        return ("velocity",) * bool(self.momentum) + super()._slot_names(w)
+    def _list_slot_names(self, w: Any) -> tuple[str, ...]:
+        return ("velocity",) * bool(self.momentum) + super()._list_slot_names(w)
 
     def _adapt_slots(self, w: Any, slots: Slots) -> Slots:
         if not self.momentum:
             return {name: x for name, x in slots.items() if name != "velocity"}
-        return slots if "velocity" in slots else self._new_slots(w) | slots
+        return slots if "velocity" in slots else self._make_slots(w) | slots
 
-    def _rule(self, g: Any, slots: Slots, step: Step) -> tuple[Any, Slots]:
+    def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
         if not self.momentum:
-            return scaled(g, step.rate), {}
+            return scale_by(g, step.rate), {}
         velocity = self.momentum * slots["velocity"] + g
-        return scaled(velocity, step.rate), {"velocity": velocity}
+        return scale_by(velocity, step.rate), {"velocity": velocity}
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,8 +59,8 @@ class Nesterovs(Updater):
     def _check(self) -> None:
         self._numbers("at least 0 and below 1", "momentum")
 
-    def _rule(self, g: Any, slots: Slots, step: Step) -> tuple[Any, Slots]:
-        push = scaled(g, step.rate)
+    def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
+        push = scale_by(g, step.rate)
         velocity = self.momentum * slots["velocity"] + push
         return self.momentum * velocity + push, {"velocity": velocity}
 
@@ -96,19 +82,19 @@ class Adam(Updater):
         self._numbers("at least 0 and below 1", "beta1", "beta2")
         self._numbers("at least 0", "epsilon")
 
-    def _moments(self, g: Any, slots: Slots) -> Slots:
+    def _update_moments(self, g: Any, slots: Slots) -> Slots:
         return {
-            "mean": _averaged(slots["mean"], g, self.beta1),
-            "square": _averaged(slots["square"], g * g, self.beta2),
+            "mean": _average(slots["mean"], g, self.beta1),
+            "square": _average(slots["square"], g * g, self.beta2),
         }
 
-    def _normalised(self, mean: Any, square: Any, step: Step) -> Any:
+    def _normalise(self, mean: Any, square: Any, step: UpdateContext) -> Any:
         rate = step.rate * sqrt(1 - self.beta2**step.number) / (1 - self.beta1**step.number)
-        return scaled(mean, rate) / (sqrt(square) + self.epsilon)
+        return scale_by(mean, rate) / (sqrt(square) + self.epsilon)
 
-    def _rule(self, g: Any, slots: Slots, step: Step) -> tuple[Any, Slots]:
-        new = self._moments(g, slots)
-        return self._normalised(new["mean"], new["square"], step), new
+    def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
+        new = self._update_moments(g, slots)
+        return self._normalise(new["mean"], new["square"], step), new
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,22 +110,22 @@ class AMSGrad(Adam):
 
     _slots = ("mean", "square", "peak")  # type: ignore[assignment]
 
-    def _rule(self, g: Any, slots: Slots, step: Step) -> tuple[Any, Slots]:
-        new = self._moments(g, slots)
+    def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
+        new = self._update_moments(g, slots)
         new["peak"] = maximum(slots["peak"], new["square"])
-        return self._normalised(new["mean"], new["peak"], step), new
+        return self._normalise(new["mean"], new["peak"], step), new
 
 
 @dataclass(frozen=True, repr=False)
 class Nadam(Adam):
     """`Adam` with Nesterov's look-ahead, at a constant momentum."""
 
-    def _rule(self, g: Any, slots: Slots, step: Step) -> tuple[Any, Slots]:
-        new = self._moments(g, slots)
+    def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
+        new = self._update_moments(g, slots)
         # The mean stands for that of the next step, and so takes the next step's correction.
         later = (1 - self.beta1**step.number) / (1 - self.beta1 ** (step.number + 1))
-        ahead = _averaged(scaled(new["mean"], later), g, self.beta1)
-        return self._normalised(ahead, new["square"], step), new
+        ahead = _average(scale_by(new["mean"], later), g, self.beta1)
+        return self._normalise(ahead, new["square"], step), new
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,11 +134,11 @@ class AdaMax(Adam):
 
     _slots = ("mean", "peak")
 
-    def _rule(self, g: Any, slots: Slots, step: Step) -> tuple[Any, Slots]:
-        mean = _averaged(slots["mean"], g, self.beta1)
+    def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
+        mean = _average(slots["mean"], g, self.beta1)
         peak = maximum(self.beta2 * slots["peak"], abs(g) + self.epsilon)
         rate = step.rate / (1 - self.beta1**step.number)
-        return scaled(mean, rate) / peak, {"mean": mean, "peak": peak}
+        return scale_by(mean, rate) / peak, {"mean": mean, "peak": peak}
 
 
 @dataclass(frozen=True, repr=False)
@@ -166,9 +152,9 @@ class AdaGrad(Updater):
     def _check(self) -> None:
         self._numbers("at least 0", "epsilon")
 
-    def _rule(self, g: Any, slots: Slots, step: Step) -> tuple[Any, Slots]:
+    def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
         total = slots["total"] + g * g
-        return scaled(g, step.rate) / (sqrt(total) + self.epsilon), {"total": total}
+        return scale_by(g, step.rate) / (sqrt(total) + self.epsilon), {"total": total}
 
 
 @dataclass(frozen=True, repr=False)
@@ -184,9 +170,9 @@ class RmsProp(Updater):
         self._numbers("at least 0 and below 1", "decay")
         self._numbers("at least 0", "epsilon")
 
-    def _rule(self, g: Any, slots: Slots, step: Step) -> tuple[Any, Slots]:
-        square = _averaged(slots["square"], g * g, self.decay)
-        return scaled(g, step.rate) / (sqrt(square) + self.epsilon), {"square": square}
+    def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
+        square = _average(slots["square"], g * g, self.decay)
+        return scale_by(g, step.rate) / (sqrt(square) + self.epsilon), {"square": square}
 
 
 @dataclass(frozen=True, repr=False)
@@ -202,8 +188,8 @@ class AdaDelta(Updater):
         self._numbers("at least 0 and below 1", "rho")
         self._numbers("above 0", "epsilon")
 
-    def _rule(self, g: Any, slots: Slots, step: Step) -> tuple[Any, Slots]:
-        square = _averaged(slots["square"], g * g, self.rho)
+    def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
+        square = _average(slots["square"], g * g, self.rho)
         delta = g * sqrt((slots["update_square"] + self.epsilon) / (square + self.epsilon))
-        moved = _averaged(slots["update_square"], delta * delta, self.rho)
-        return scaled(delta, step.rate), {"square": square, "update_square": moved}
+        moved = _average(slots["update_square"], delta * delta, self.rho)
+        return scale_by(delta, step.rate), {"square": square, "update_square": moved}

@@ -1,4 +1,4 @@
-# An op's settings: checked Python values on one side, Attr structs on the other.
+# An op's attributes: checked Python values on one side, Attr structs on the other.
 
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 
@@ -8,7 +8,7 @@ cdef enum:
 cdef tuple KINDS = ("input", "inputs", "star", "int", "bool", "float", "dtype", "ints", "str", "choice")
 
 
-cdef object traced_setting(object value, str op_name, str name):
+cdef object make_traced_attribute_error(object value, str op_name, str name):
     return GraphError(
         f"{op_name}: {name} must be known while the graph is built, got {value!r}. Make it static with "
         "static_argnums; for a size, use -1 in reshape, or a function such as zeros_like"
@@ -21,7 +21,7 @@ cdef inline int64 read_integer(object value, str op_name, str name, str expected
         try:
             value = PyNumber_Index(value)
         except GraphError:
-            raise traced_setting(value, op_name, name) from None
+            raise make_traced_attribute_error(value, op_name, name) from None
         except TypeError:
             hint = "; for an unknown size, see nd.size and zeros_like" if value is None and name == "shape" else ""
             raise TypeError(f"{op_name}: {name} must be {expected}, got {value!r}{hint}") from None
@@ -32,7 +32,7 @@ cdef inline int64 read_integer(object value, str op_name, str name, str expected
     return number
 
 
-cdef Size read_integers(object value, int64* to, Size room, str op_name, str name) except -1:
+cdef Size read_integers(object value, int64* to, Size capacity, str op_name, str name) except -1:
     """Read an integer or a sequence of them, and give how many there were."""
     cdef Size index
     cdef tuple items
@@ -42,7 +42,7 @@ cdef Size read_integers(object value, int64* to, Size room, str op_name, str nam
         items = tuple(value)
     else:
         items = (value,)
-    if len(items) > room:
+    if len(items) > capacity:
         raise ShapeError(f"{op_name}: {name} is too long for {MAX_RANK} dimensions, got {len(items)} items")
     for index in range(len(items)):
         to[index] = read_integer(items[index], op_name, name, "an integer or a sequence of integers")
@@ -55,7 +55,7 @@ cdef inline bint is_real_number(object value) except -1:
     return hasattr(value, "__float__") and not isinstance(value, (str, complex)) and not getattr(value, "ndim", 0)
 
 
-cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size room) except -1:
+cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size capacity) except -1:
     """Fill `attrs`. Their items go to `pool`; their texts point into `values`."""
     cdef Attr* attr
     cdef int index, place, kind
@@ -68,14 +68,14 @@ cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size r
         elif kind == INTEGER:
             attr.value = read_integer(value, op.name, <str>op.names[place], "an integer")
         elif kind == INTEGERS:
-            attr.items, attr.count = pool, read_integers(value, pool, room, op.name, <str>op.names[place])
-            pool, room = pool + attr.count, room - attr.count
+            attr.items, attr.count = pool, read_integers(value, pool, capacity, op.name, <str>op.names[place])
+            pool, capacity = pool + attr.count, capacity - attr.count
         elif kind == DATA_TYPE:
-            attr.value = dtype_code(value, op.name)
+            attr.value = get_dtype_code(value, op.name)
         elif kind == CHOICE and value is (<tuple>op.choices[place])[0]:  # usually the default
             attr.value = 0
         elif type(value) is not NDArray and isinstance(value, Operand):
-            raise traced_setting(value, op.name, op.names[place])
+            raise make_traced_attribute_error(value, op.name, op.names[place])
         elif kind == FLAG and (type(value) is bool or (is_real_number(value) and value in (0, 1))):
             attr.value = bool(value)
         elif kind == REAL and is_real_number(value):
@@ -93,7 +93,7 @@ cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size r
 
 
 cdef tuple normalise_attrs(Op op, PyObject** values):
-    """The settings as plain, hashable values."""
+    """The attributes as plain, hashable values."""
     cdef Attr attrs[MAX_PARAMETERS]
     cdef int64 pool[ATTR_POOL]
     encode_attrs(op, values, attrs, pool, ATTR_POOL)

@@ -70,7 +70,7 @@ cdef object keeper_of(object view, const Tensor* x):
         if source is None:
             break
         if type(source) is NDArray:
-            source = holder_of(<NDArray>source)
+            source = get_base(<NDArray>source)
             whole = &(<NDArray>source).tensor
             if extent(whole, False) <= extent(x, False) and extent(x, True) <= extent(whole, True):
                 return source
@@ -87,17 +87,17 @@ cdef bint is_aligned(const Tensor* x) noexcept:
     return x.data != NULL and <size_t>x.data % min(size, 8) == 0
 
 
-cdef NDArray adopt(const Tensor* x, object owner, bint read_only, bint swapped, str op_name):
+cdef NDArray wrap_memory(const Tensor* x, object owner, bint read_only, bint swapped, str op_name):
     """Share the memory that `owner` keeps alive; copy what is unaligned or big-endian."""
     cdef NDArray array
     swapped = swapped and itemsize(x.dtype) > 1
     if is_aligned(x) and not swapped:
-        array = shell(x)
+        array = new_header(x)
         array.owner, array.read_only = owner, read_only
         if has_mode():
             call_mode("note_import", (array,))
         return array
-    array = copy_of(x, x.dtype, is_only_fortran(x), PyUnicode_AsUTF8(op_name))
+    array = new_copy(x, x.dtype, is_only_fortran(x), PyUnicode_AsUTF8(op_name))
     if swapped:
         swap_bytes(&array.tensor)
     return array
@@ -113,7 +113,7 @@ cdef NDArray import_buffer(object view, str op_name):
     if buffer.ndim > MAX_RANK:
         raise ShapeError(f"{op_name}: an array has at most {MAX_RANK} dimensions, got {buffer.ndim}")
     cdef Tensor tensor = Tensor(<char*>buffer.buf, buffer.shape, buffer.strides, buffer.ndim, dtype)
-    return adopt(&tensor, keeper_of(view, &tensor), buffer.readonly, buffer.format[0] in b">!", op_name)
+    return wrap_memory(&tensor, keeper_of(view, &tensor), buffer.readonly, buffer.format[0] in b">!", op_name)
 
 
 cdef NDArray import_foreign(object value, int dtype, str op_name, bint may_copy=True):
@@ -121,7 +121,7 @@ cdef NDArray import_foreign(object value, int dtype, str op_name, bint may_copy=
     cdef NDArray array = None
     # A buffer would hide a mask. Plain arrays are spared the question, since their class is not written in Python.
     if PyObject_CheckBuffer(value) and not (
-        Py_TYPE(value).tp_flags & Py_TPFLAGS_HEAPTYPE and partners.masked_count(value)
+        Py_TYPE(value).tp_flags & Py_TPFLAGS_HEAPTYPE and dataframes.count_masked(value)
     ):
         try:
             view = PyMemoryView_FromObject(value)
@@ -132,16 +132,16 @@ cdef NDArray import_foreign(object value, int dtype, str op_name, bint may_copy=
             if not (view.format == "B" and getattr(getattr(value, "dtype", None), "char", "B") != "B"):
                 array = import_buffer(view, op_name)
     if array is None:
-        if hasattr(value, "__dlpack__") and not foreign.speaks_numpy(value):
+        if hasattr(value, "__dlpack__") and not numpy_interop.has_array_protocol(value):
             return import_dlpack(value, {} if may_copy else {"copy": False}, op_name)
-        columns = partners.columns_of(value)
+        columns = dataframes.get_columns(value)
         if columns is not None:
             return from_columns(columns, len(value), dtype, op_name)
-        source, own = foreign.as_buffer(value, op_name, None if dtype < 0 else DATA_TYPES[dtype], may_copy)
+        source, own = numpy_interop.as_buffer(value, op_name, None if dtype < 0 else DATA_TYPES[dtype], may_copy)
         if own is None:
             return to_array(source, dtype, op_name)
         array = import_buffer(PyMemoryView_FromObject(source), op_name)
-        array.tensor.dtype = dtype_code(own, op_name)
+        array.tensor.dtype = get_dtype_code(own, op_name)
     if array.tensor.rank == 0 and array.read_only and not hasattr(value, "__setitem__"):
         return copy_element(array.tensor.data, array.tensor.dtype, SCALAR)  # one of NumPy's scalars
     return array

@@ -13,7 +13,7 @@ cdef inline bint is_nested(object value) except -1:
         return False
     return is_sequence(value) or (
         not PyObject_CheckBuffer(value) and isinstance(value, Sequence) and not isinstance(value, str)
-        and not foreign.speaks_numpy(value)
+        and not numpy_interop.has_array_protocol(value)
     )
 
 
@@ -33,7 +33,7 @@ cdef object as_leaf(object value, int dtype, str op_name):
         # A subclass, such as NumPy's float64, is not weak.
         kind = float if isinstance(value, float) else complex
         value = kind(value)
-        return scalar_array(value, default_dtype(value), op_name)
+        return make_scalar_array(value, get_default_dtype(value), op_name)
     return import_foreign(value, dtype, op_name)
 
 
@@ -72,7 +72,7 @@ cdef int collect(object value, Tensor* found, int depth, list leaves, int dtype,
     elif sequence:
         found.dtype = FLOAT64
     else:
-        found.dtype = promote(max(found.dtype, BOOL), x.dtype if x else default_dtype(value))
+        found.dtype = promote(max(found.dtype, BOOL), x.dtype if x else get_default_dtype(value))
         leaves.append(value)
     return 0
 
@@ -86,7 +86,7 @@ cdef NDArray from_nested(object value, int dtype, str op_name):
         return array
     cdef list leaves = []
     collect(value, &found, 0, leaves, dtype, op_name)
-    array = blank(&found, found.dtype if dtype < 0 else dtype, False, name)
+    array = new_empty(&found, found.dtype if dtype < 0 else dtype, False, name)
     cdef Tensor part = array.tensor
     cdef const Tensor* x
     for leaf in leaves:
@@ -136,7 +136,7 @@ cdef NDArray to_array(object value, int dtype, str op_name):
     value = as_leaf(value, dtype, op_name)
     if type(value) is NDArray:
         return value
-    return scalar_array(value, default_dtype(value) if dtype < 0 else dtype, op_name)
+    return make_scalar_array(value, get_default_dtype(value) if dtype < 0 else dtype, op_name)
 
 
 cdef object to_operand(object value, int dtype, str op_name):
@@ -160,7 +160,7 @@ cdef object to_operand(object value, int dtype, str op_name):
 cdef object convert_variable(object x, int dtype, object order, object copy, str op_name):
     if dtype >= 0 and x._weak and DATA_TYPES[dtype] is not x.dtype:
         x = x._take_dtype(DATA_TYPES[dtype], op_name)
-    letter = None if order is None else order_letter(order, op_name)
+    letter = None if order is None else parse_order(order, op_name)
     return x._as_array(x.dtype if dtype < 0 else DATA_TYPES[dtype], letter, bool(copy))
 
 
@@ -175,13 +175,13 @@ def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     NDArray([[1., 2.],
              [3., 4.]], dtype=float32)
     """
-    cdef int code = -1 if dtype is None else dtype_code(dtype, "asarray")
+    cdef int code = -1 if dtype is None else get_dtype_code(dtype, "asarray")
     if device is not None:
         check_device("asarray", device)
     cdef bint shares = forbids_copy(copy)
     found = (
         resolve(import_foreign(obj, code, "asarray", False))
-        if shares and not isinstance(obj, Operand) and foreign.speaks_numpy(obj)
+        if shares and not isinstance(obj, Operand) and numpy_interop.has_array_protocol(obj)
         else obj if type(obj) is NDArray and not watchers else to_operand(obj, code, "asarray")
     )
     if type(found) is not NDArray:
@@ -197,7 +197,7 @@ def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     code = x.dtype if code < 0 else code
     cdef bint suits = code == x.dtype
     if order is not None:
-        order = order_letter(order, "asarray")
+        order = parse_order(order, "asarray")
         suits = suits and (is_contiguous(x) if order == "C" else is_fortran(x) if order == "F" else True)
     if shares and (fresh or not suits):
         raise ValueError(f"asarray: copy is False, but this {type(obj).__name__} cannot be used without a copy")
@@ -206,15 +206,15 @@ def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     check_cast(x.dtype, code, "asarray")
     resolve_read(array)
     if order is None:
-        return copy_of(x, code, is_only_fortran(x), b"asarray")
-    return ordered_copy(array, code, order, "asarray")
+        return new_copy(x, code, is_only_fortran(x), b"asarray")
+    return copy_in_order(array, code, order, "asarray")
 
 
 def as_operand(value, str what, dtype=None):
     """`value` as an array or a variable; `what` begins any error. Only Python numbers take `dtype`."""
     if isinstance(value, Operand):
         return resolve(value)
-    return to_operand(value, -1 if dtype is None else dtype_code(dtype, what), what)
+    return to_operand(value, -1 if dtype is None else get_dtype_code(dtype, what), what)
 
 
 def convert(value, dtype):

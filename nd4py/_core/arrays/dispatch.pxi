@@ -5,30 +5,30 @@ cdef inline bint is_weak(object value) except -1:
     return is_python_scalar(value) or (type(value) is not NDArray and getattr(value, "_weak", False))
 
 
-cdef inline int operand_dtype(object value) except -1:
+cdef inline int get_operand_dtype(object value) except -1:
     if type(value) is NDArray:
         return (<NDArray>value).tensor.dtype
-    return default_dtype(value) if is_python_scalar(value) else dtype_code(value.dtype, "")
+    return get_default_dtype(value) if is_python_scalar(value) else get_dtype_code(value.dtype, "")
 
 
-cdef inline int beside_weak(int strong, int own) noexcept:
+cdef inline int promote_weak(int strong, int own) noexcept:
     """The type of arrays and a Python scalar together."""
     if kind_of(own) <= kind_of(strong):
         return strong
     return promote(strong, COMPLEX64) if is_float(strong) else own
 
 
-def promoted_type(a, b, bint weak=False):
+def promote_dtypes(a, b, bint weak=False):
     """The common type of two; with `weak`, b is that of a Python scalar."""
-    cdef int first = dtype_code(a, "promotion"), second = dtype_code(b, "promotion")
-    return DATA_TYPES[beside_weak(first, second) if weak else promote(first, second)]
+    cdef int first = get_dtype_code(a, "promotion"), second = get_dtype_code(b, "promotion")
+    return DATA_TYPES[promote_weak(first, second) if weak else promote(first, second)]
 
 
-cdef inline int weak_dtype(Op op, object value, int own, int strong) except -1:
+cdef inline int choose_weak_dtype(Op op, object value, int own, int strong) except -1:
     if strong < 0:
         return own
     if kind_of(own) > kind_of(strong):
-        return beside_weak(strong, own)
+        return promote_weak(strong, own)
     if op.widens and is_integer(strong) and not (is_python_scalar(value) and fits(value, strong)):
         return own if not is_python_scalar(value) or fits(value, own) else FLOAT64
     return strong
@@ -59,21 +59,21 @@ cdef list prepare_operands(Op op, PyObject** inputs, Size count):
         elif watchers:
             value = resolve(value)
         if 0 <= op.promotes_from <= index and is_weak(value):
-            weak = max(weak, operand_dtype(value))
+            weak = max(weak, get_operand_dtype(value))
         elif 0 <= op.promotes_from <= index:
-            strong = promote(max(strong, BOOL), operand_dtype(value))
+            strong = promote(max(strong, BOOL), get_operand_dtype(value))
         operands[index] = value
     if (strong < 0 and weak > UINT64) or (strong == BOOL and is_integer(weak) and op.widens):
         strong = weak
     for index in range(count):
         value = operands[index]
         if is_weak(value):
-            own = operand_dtype(value)
-            dtype = weak_dtype(op, value, own, strong if 0 <= op.promotes_from <= index else -1)
+            own = get_operand_dtype(value)
+            dtype = choose_weak_dtype(op, value, own, strong if 0 <= op.promotes_from <= index else -1)
             if type(value) is int and dtype == FLOAT64 and is_integer(strong) and is_comparison(op):
                 value = float("inf" if value > 0 else "-inf")  # rounded, it could tie with an element
             if is_python_scalar(value):
-                operands[index] = scalar_array(value, dtype, op.name)
+                operands[index] = make_scalar_array(value, dtype, op.name)
             elif dtype != own:
                 operands[index] = value._take_dtype(DATA_TYPES[dtype], op.name)
     return operands
@@ -93,7 +93,7 @@ cdef object dispatch_watched(Op op, list operands, PyObject** values, object out
     for index in range(first, len(operands)):
         resolve_read(operands[index])
     result = dispatch_arrays(op, PySequence_Fast_ITEMS(operands), len(operands), values, out, style)
-    if first and holder_of(<NDArray>as_outputs(result)[0]) is not holder_of(<NDArray>operands[0]):
+    if first and get_base(<NDArray>as_outputs(result)[0]) is not get_base(<NDArray>operands[0]):
         resolve_read(operands[0])
     return result
 
@@ -139,7 +139,7 @@ cdef object dispatch(Op op, PyObject** inputs, Size count, PyObject** values, ob
             if out is not None or is_watched(<object>inputs[index]):
                 return dispatch_mixed(op, inputs, count, values, out, style)
     if op.promotes_from == 0 and count <= 2 and out is None and op.kernel is not None:
-        result = run_small(op, <object>inputs[0], <object>inputs[count - 1])
+        result = run_fast_path(op, <object>inputs[0], <object>inputs[count - 1])
         if result is not None:
             return result
     for index in range(count):

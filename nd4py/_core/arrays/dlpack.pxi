@@ -112,51 +112,51 @@ cdef object export_dlpack(NDArray array, object stream, object max_version, obje
     # PyTorch ends the process when it meets a negative stride.
     cdef bint backwards = size_of(&array.tensor) and extent(&array.tensor, False) < array.tensor.data
     if copy or unprotected or (backwards and copy is None):
-        return new_capsule(copy_of(&array.tensor, array.tensor.dtype, False, b"__dlpack__"), versioned, True)
+        return new_capsule(new_copy(&array.tensor, array.tensor.dtype, False, b"__dlpack__"), versioned, True)
     return new_capsule(array, versioned, False)
 
 
-cdef struct Debt:  # a tensor to give back to its producer
-    Debt* next
+cdef struct PendingFree:  # a tensor to give back to its producer
+    PendingFree* next
     void* managed
     Deleter deleter
 
-cdef Debt* debts = NULL
-cdef bint repaying = False
+cdef PendingFree* pending_frees = NULL
+cdef bint draining = False
 
 
 @cython.final
-cdef class Loan:
+cdef class DLPackOwner:
     """Keeps another library's tensor alive."""
 
-    cdef Debt* debt
+    cdef PendingFree* pending
 
     def __dealloc__(self):
-        # Round trips build a chain of loans, which is released in a loop to spare the stack.
-        global debts, repaying
-        cdef Debt* debt
-        if self.debt:
-            self.debt.next, debts = debts, self.debt
-        if repaying:
+        # Round trips build a chain of owners, which is released in a loop to spare the stack.
+        global pending_frees, draining
+        cdef PendingFree* pending
+        if self.pending:
+            self.pending.next, pending_frees = pending_frees, self.pending
+        if draining:
             return
-        repaying = True
-        while debts:
-            debt = debts
-            debts = debt.next
-            if debt.deleter:
-                debt.deleter(debt.managed)
-            free(debt)
-        repaying = False
+        draining = True
+        while pending_frees:
+            pending = pending_frees
+            pending_frees = pending.next
+            if pending.deleter:
+                pending.deleter(pending.managed)
+            free(pending)
+        draining = False
 
 
-cdef Loan take_over(object capsule, void* managed, Deleter deleter, const char* used_name):
-    cdef Loan loan = Loan.__new__(Loan)
-    loan.debt = <Debt*>malloc(sizeof(Debt))
-    if not loan.debt:
+cdef DLPackOwner take_over(object capsule, void* managed, Deleter deleter, const char* used_name):
+    cdef DLPackOwner owner = DLPackOwner.__new__(DLPackOwner)
+    owner.pending = <PendingFree*>malloc(sizeof(PendingFree))
+    if not owner.pending:
         raise MemoryError("from_dlpack: cannot allocate a tensor's description")
-    loan.debt[0] = Debt(NULL, managed, deleter)
+    owner.pending[0] = PendingFree(NULL, managed, deleter)
     PyCapsule_SetName(<PyObject*>capsule, used_name)
-    return loan
+    return owner
 
 
 cdef int read_description(const DLTensor* given, Tensor* x, str op_name) except -1:
@@ -201,17 +201,17 @@ cdef NDArray import_dlpack(object source, dict wishes, str op_name):
         capsule = source.__dlpack__()
     if PyCapsule_IsValid(<PyObject*>capsule, b"dltensor_versioned"):
         versioned = <DLVersioned*>PyCapsule_GetPointer(<PyObject*>capsule, b"dltensor_versioned")
-        loan = take_over(capsule, versioned, versioned.deleter, b"used_dltensor_versioned")
+        owner = take_over(capsule, versioned, versioned.deleter, b"used_dltensor_versioned")
         if versioned.major != 1:
             raise BufferError(f"{op_name}: needs DLPack 1, got version {versioned.major}.{versioned.minor}")
         read_description(&versioned.tensor, &x, op_name)
-        return adopt(&x, loan, versioned.flags & DL_READ_ONLY, False, op_name)
+        return wrap_memory(&x, owner, versioned.flags & DL_READ_ONLY, False, op_name)
     if not PyCapsule_IsValid(<PyObject*>capsule, b"dltensor"):
         raise BufferError(f"{op_name}: __dlpack__ must return an unused DLPack capsule, got {capsule!r}")
     legacy = <DLLegacy*>PyCapsule_GetPointer(<PyObject*>capsule, b"dltensor")
-    loan = take_over(capsule, legacy, legacy.deleter, b"used_dltensor")
+    owner = take_over(capsule, legacy, legacy.deleter, b"used_dltensor")
     read_description(&legacy.tensor, &x, op_name)
-    return adopt(&x, loan, True, False, op_name)  # it cannot say whether writing is allowed
+    return wrap_memory(&x, owner, True, False, op_name)  # it cannot say whether writing is allowed
 
 
 def from_dlpack(x, /, *, device=None, copy=None):
@@ -228,16 +228,16 @@ def from_dlpack(x, /, *, device=None, copy=None):
     cdef NDArray array
     check_device("from_dlpack", device)
     if type(x) is NDArray:
-        array = view_of(<NDArray>x, &(<NDArray>x).tensor)
+        array = new_view(<NDArray>x, &(<NDArray>x).tensor)
     elif not hasattr(x, "__dlpack__"):
         raise AttributeError(f"from_dlpack: x must have __dlpack__, got {type(x).__name__}; see nd.asarray")
     else:
         wishes = {} if device is None else {"dl_device": (DL_CPU, 0)}
         if forbids_copy(copy):
             wishes["copy"] = False
-        partners.refuse_masked(x, "from_dlpack")
-        source = partners.settled(x, "from_dlpack")
+        dataframes.refuse_masked(x, "from_dlpack")
+        source = dataframes.resolve_tensor(x, "from_dlpack")
         array = import_dlpack(source, wishes, "from_dlpack")
         if forbids_copy(copy) and (array.owner is None or source is not x) and size_of(&array.tensor):
             raise BufferError(f"from_dlpack: copy is False, but this {type(x).__name__} cannot be used without a copy")
-    return ordered_copy(array, array.tensor.dtype, "K", "from_dlpack") if copy else array
+    return copy_in_order(array, array.tensor.dtype, "K", "from_dlpack") if copy else array

@@ -6,33 +6,25 @@ cdef enum:
 cdef enum:  # how an op was called; all but op objects may cast a result to the type of `out`
     AS_OBJECT, AS_FUNCTION, AS_OPERATOR, IN_PLACE
 
+cdef struct Placement:
+    PyObject** inputs
+    PyObject** results
+
 cdef struct Execution:
     Call call
     Tensor* few_inputs[FEW]
     Tensor* one_output
-    Owned one_result
+    TensorStorage one_result
 
 
 cdef inline int begin_execution(Execution* e, Op op, Size count, const Attr* attrs) except -1:
-    """Make room for the tensors of a call, which the caller must end."""
+    """Allocate the tensors of a call, which the caller must end."""
     cdef Call* call = &e.call
-    cdef const Primitive* primitive = &op.kernel.primitive
-    cdef Owned* results = &e.one_result
-    cdef Size index
-    begin_call(call, primitive, op.c_name)
-    call.attrs, call.input_count, call.inputs, call.outputs = attrs, count, e.few_inputs, &e.one_output
-    call.output_count = primitive.count_outputs(call) if primitive.count_outputs else primitive.outputs
+    begin_call(call, &op.kernel.primitive, op.c_name)
+    call.attrs, call.input_count, call.inputs = attrs, count, e.few_inputs
     if count > FEW:
-        call.inputs = <Tensor**>borrow(call, count, sizeof(Tensor*))
-    if call.output_count > 1:
-        results = <Owned*>borrow(call, call.output_count, sizeof(Owned) + sizeof(Tensor*))
-        call.outputs = <Tensor**>(results + call.output_count)
-    if call.error:
-        raise_error(call)
-    for index in range(call.output_count):
-        results[index].tensor = Tensor(NULL, &results[index].shape[0], &results[index].strides[0], 0, BOOL)
-        call.outputs[index] = &results[index].tensor
-    return 0
+        call.inputs = <Tensor**>scratch_alloc(call, count, sizeof(Tensor*))
+    return raise_error(call) if prepare_outputs(call, &e.one_result, &e.one_output, 1) < 0 else 0
 
 
 cdef inline bint is_large(Tensor** tensors, Size count) noexcept:
@@ -65,7 +57,7 @@ cdef inline NDArray make_output(Call* call, Size index, PyObject** inputs, bint 
     if viewed and scalar:
         return copy_element(out.data, out.dtype, SCALAR)
     if viewed:
-        array = view_of(<NDArray>inputs[0], out)
+        array = new_view(<NDArray>inputs[0], out)
         array.read_only |= call.primitive.flags & READ_ONLY_VIEW != 0
         return array
     array = new_array(call, out, call.layout)
@@ -73,17 +65,30 @@ cdef inline NDArray make_output(Call* call, Size index, PyObject** inputs, bint 
     return make_scalar(array) if scalar else array
 
 
+cdef int place_array(Call* call, Size index, bint is_view, Placement* placement) except -1:
+    cdef NDArray array = make_output(call, index, placement.inputs, is_view)
+    Py_INCREF(array)
+    placement.results[index] = <PyObject*>array
+    return 0
+
+
+cdef inline int check_status(Call* call, int status) except -1:
+    return raise_error(call) if status < 0 and not PyErr_Occurred() else status
+
+
 cdef object produce(Call* call, PyObject** inputs):
-    """Allocate and execute an inferred call."""
-    cdef const Primitive* primitive = call.primitive
-    cdef bint viewed = primitive.view != NULL and run_stage(primitive.view, call, False)
-    cdef Size index
-    if primitive.outputs == 1 and not primitive.count_outputs:
-        result = make_output(call, 0, inputs, viewed)
-    else:
-        result = tuple([make_output(call, index, inputs, viewed) for index in range(call.output_count)])
-    if not viewed:
-        run_kernel(call)
+    """Allocate and execute an inferred call. The driver runs with the GIL here, so its hooks may raise."""
+    cdef PyObject* only = NULL
+    cdef Placement placement = Placement(inputs, &only)
+    result = None
+    if call.primitive.outputs != 1 or call.primitive.count_outputs:
+        result = PyTuple_New(call.output_count)
+        placement.results = PySequence_Fast_ITEMS(result)
+    cdef int status = run_primitive(call, <PlaceOutput><void*>place_array, &placement, <Stage><void*>run_kernel)
+    if only:
+        result = <object>only
+        Py_DECREF(result)
+    check_status(call, status)
     return result
 
 
@@ -92,23 +97,17 @@ cdef inline int kind_of(int dtype) noexcept:
     return (dtype > BOOL) + (dtype > UINT64) + (dtype > FLOAT64)
 
 
-cdef int check_apart(str name, tuple outputs) except -1:
-    """Outputs with gaps may interleave, so of those only the lowest element counts. They get a copy."""
-    cdef const Tensor* x
-    cdef size_t low, high, reached = 0
-    cdef list spans = []
-    for index, array in enumerate(outputs):
-        x = &(<NDArray>array).tensor
-        low, high = <size_t>extent(x, False), <size_t>extent(x, True)
-        if high - low != <size_t>(size_of(x) * itemsize(x.dtype)):
-            high = low + 1
-        if size_of(x):
-            spans.append((low, index, high))
-    for low, index, high in sorted(spans):
-        if low < reached:
-            raise ValueError(f"{name}: output {index} must have memory of its own, got that of another output")
-        reached = high
-    return 0
+cdef int check_arrays_disjoint(str name, tuple arrays) except -1:
+    cdef bytes c_name = name.encode()
+    cdef Call call
+    cdef Size index
+    begin_call(&call, NULL, c_name)
+    cdef Tensor** tensors = <Tensor**>scratch_alloc(&call, len(arrays), sizeof(Tensor*))
+    for index in range(len(arrays) if tensors else 0):
+        tensors[index] = &(<NDArray>arrays[index]).tensor
+    cdef int status = check_disjoint(&call, tensors, len(arrays)) if tensors else -1
+    end_call(&call)
+    return check_status(&call, status)
 
 
 cdef inline tuple as_outputs(object out):
@@ -130,7 +129,7 @@ cdef int check_output_type(str name, str what, int target, int dtype, int style)
     return 0
 
 
-cdef object scalar_error(str name, str what):
+cdef object make_scalar_error(str name, str what):
     return TypeError(f"{name}: {what} must be writable, got a scalar, which never changes; use nd.array")
 
 
@@ -146,23 +145,23 @@ cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, int 
         if type(given[index]) is not NDArray:
             raise TypeError(f"{name}: {what} must be an NDArray, got {type(given[index]).__name__}")
         x = &(<NDArray>given[index]).tensor
-        if not (same_shape(x, wanted[index]) or (broadcasts and broadcasts_to(wanted[index], x))):
+        if not (is_same_shape(x, wanted[index]) or (broadcasts and broadcasts_to(wanted[index], x))):
             raise ShapeError(f"{name}: {what} must have shape {shape_of(wanted[index])}, got {shape_of(x)}")
         check_output_type(name, what, x.dtype, wanted[index].dtype, style)
         if (<NDArray>given[index]).state & SCALAR:
-            raise scalar_error(name, what)
+            raise make_scalar_error(name, what)
         if (<NDArray>given[index]).read_only:
             raise ValueError(f"{name}: {what} must be writable, got a read-only array")
         note_write(<NDArray>given[index])
     if count > 1:
-        check_apart(name, given)
+        check_arrays_disjoint(name, given)
     return given
 
 
 cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept nogil:
     cdef bint elementwise = call.primitive.flags & ELEMENTWISE
     cdef Size index
-    if call.primitive.flags & UPDATES and same_elements(out, call.inputs[0]):
+    if call.primitive.flags & UPDATES and has_same_elements(out, call.inputs[0]):
         for index in range(1, call.input_count):
             if may_overlap(out, call.inputs[index]):
                 return False
@@ -170,7 +169,7 @@ cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept nogil
     if call.primitive.view or not (is_contiguous(out) or (elementwise and not may_overlap_itself(out))):
         return False
     for index in range(call.input_count):
-        if may_overlap(out, call.inputs[index]) and not (elementwise and same_elements(out, call.inputs[index])):
+        if may_overlap(out, call.inputs[index]) and not (elementwise and has_same_elements(out, call.inputs[index])):
             return False
     return True
 
@@ -214,14 +213,14 @@ cdef object execute(Op op, PyObject** inputs, Size count, const Attr* attrs, obj
         run_stage(call.primitive.infer, call, call.primitive.flags & READS_VALUES and is_large(call.inputs, count))
         return produce(call, inputs) if out is None else produce_into(op, call, inputs, out, style)
     finally:
-        if call.borrowed:
+        if call.scratch_blocks:
             end_call(call)
 
 
 cdef int describe_inputs(Op op, Call* call, list inputs) except -1:
     """An input is an NDArray, or a (dtype, shape) without values."""
-    cdef Owned* specs = <Owned*>borrow(call, len(inputs), sizeof(Owned))
-    cdef Owned* spec
+    cdef TensorStorage* specs = <TensorStorage*>scratch_alloc(call, len(inputs), sizeof(TensorStorage))
+    cdef TensorStorage* spec
     cdef Size index
     cdef int axis
     if not specs:
@@ -234,7 +233,7 @@ cdef int describe_inputs(Op op, Call* call, list inputs) except -1:
         if len(shape) > MAX_RANK:
             raise ShapeError(f"{op.name}: an array has at most {MAX_RANK} dimensions, got {len(shape)}")
         spec = &specs[index]
-        spec.tensor = Tensor(NULL, &spec.shape[0], &spec.strides[0], len(shape), dtype_code(dtype, op.name))
+        spec.tensor = Tensor(NULL, &spec.shape[0], &spec.strides[0], len(shape), get_dtype_code(dtype, op.name))
         for axis in range(len(shape)):
             spec.shape[axis], spec.strides[axis] = shape[axis], 0
         call.inputs[index] = &spec.tensor
@@ -279,14 +278,14 @@ cdef object write_traced(str name, tuple results, object out, int style, bint br
         what = name_output(style, index, count)
         if not isinstance(given[index], Operand):
             raise TypeError(f"{name}: {what} must be an NDArray, got {type(given[index]).__name__}")
-        check_output_type(name, what, operand_dtype(given[index]), operand_dtype(results[index]), style)
+        check_output_type(name, what, get_operand_dtype(given[index]), get_operand_dtype(results[index]), style)
     names = [name_output(style, index, count) for index in range(count)]
     call_mode("write_outputs", (name, names, given, results, broadcasts))
     return given
 
 
 def write_outputs(str name, result, out, int style=AS_FUNCTION, bint broadcasts=False):
-    """Copy a composed op's results into the caller's arrays, checked as a primitive's would be."""
+    """Copy a composite op's results into the caller's arrays, checked as a primitive's would be."""
     cdef tuple results = result if type(result) is tuple else (result,)
     if any([type(resolve_read(x)) is not NDArray for x in results]) or has_traced_output(out):
         given = write_traced(name, results, out, style, broadcasts)

@@ -45,7 +45,7 @@ cdef inline int read_slice(object entry, int64* to) except -1:
     return 0
 
 
-cdef Size encode_key(object key, int64* to, bint* only_integers) except -1:
+cdef Size write_key(object key, int64* to, bint* only_integers) except -1:
     """Write the key as the slice primitive takes it, and give the count of numbers, or HAS_ARRAYS."""
     cdef PyObject* only = <PyObject*>key
     cdef PyObject** entries = PySequence_Fast_ITEMS(key) if type(key) is tuple else &only
@@ -85,15 +85,15 @@ cdef bint is_one_integer(object entry) except -1:
     return not hasattr(entry, "dtype") or is_integer(to_array(entry, -1, "index").tensor.dtype)
 
 
-def encoded_key(key):
+def encode_key(key):
     """A key as the slice primitive takes it, or None if it has arrays."""
     cdef int64 pool[ATTR_POOL]
     cdef bint only_integers
-    cdef Size index, count = encode_key(key, pool, &only_integers)
+    cdef Size index, count = write_key(key, pool, &only_integers)
     return None if count == HAS_ARRAYS else tuple([pool[index] for index in range(count)])
 
 
-cdef tuple index_arrays(object key):
+cdef tuple list_index_arrays(object key):
     """The entries of a key that has only integer NDArrays, the commonest kind with arrays; else None."""
     cdef tuple entries = key if type(key) is tuple else (key,)
     for entry in entries:
@@ -107,7 +107,7 @@ cdef object get_by_arrays(NDArray x, object key):
         view = call_mode("view_at", (x, key))
         if view is not None:
             return view
-    cdef tuple entries = index_arrays(key)
+    cdef tuple entries = list_index_arrays(key)
     if entries is not None and len(entries) <= x.tensor.rank:
         return operators.pick.apply((x, *entries), ("index", 0))
     if type(key) is NDArray and (<NDArray>key).tensor.dtype == BOOL and (<NDArray>key).tensor.rank == x.tensor.rank:
@@ -118,7 +118,7 @@ cdef object get_by_arrays(NDArray x, object key):
 cdef NDArray select(NDArray x, object key, bint* only_integers):
     """The view x[key], or None if the key has arrays."""
     cdef int64 pool[ATTR_POOL]
-    cdef Attr attr = Attr(0, 0, &pool[0], encode_key(key, &pool[0], only_integers), NULL)
+    cdef Attr attr = Attr(0, 0, &pool[0], write_key(key, &pool[0], only_integers), NULL)
     cdef Size dims[2][MAX_RANK]
     cdef Tensor part = Tensor(NULL, &dims[0][0], &dims[1][0], 0, BOOL)
     cdef Tensor* tensors[2]
@@ -129,7 +129,7 @@ cdef NDArray select(NDArray x, object key, bint* only_integers):
     begin_call(&call, &operators.index.kernel.primitive, b"index")
     call.attrs, call.inputs, call.outputs = &attr, &tensors[0], &tensors[1]
     run_stage(call.primitive.view, &call, False)  # which checks the key and sets the shape too
-    return view_of(x, &part)
+    return new_view(x, &part)
 
 
 cdef inline char* find_element(const Tensor* x, object key) except? NULL:
@@ -156,7 +156,7 @@ cdef inline NDArray read_element(NDArray x, const char* address):
 
 
 cdef object get_traced_item(object x, object key):
-    encoded = encoded_key(key)
+    encoded = encode_key(key)
     if encoded is not None:
         return operators.index.apply([x], (encoded,))
     view = call_mode("view_at", (x, key)) if has_mode() else None
@@ -182,7 +182,7 @@ cdef object get_item(object x, object key):
 cdef int set_scalar(NDArray x, object key, object value, str name) except -1:
     """Only a mask can set a scalar. Libraries of the array API, such as SciPy, do so to their own results."""
     if x.state & CONSTANT or type(key) is not NDArray or (<NDArray>key).tensor.dtype != BOOL:
-        raise scalar_error(name, "the array")
+        raise make_scalar_error(name, "the array")
     cdef NDArray copy = copy_element(x.tensor.data, x.tensor.dtype, 0)
     set_item(copy, key, value, name)
     copy = get_values(copy, name, False)
@@ -212,7 +212,7 @@ cdef int set_item(NDArray x, object key, object value, str name) except -1:
     cdef NDArray values = <NDArray>value, view = select(x, key, &only_integers)
     if view is not None or x.read_only:
         return assign(x if view is None else view, values, name)
-    cdef tuple entries = index_arrays(key)
+    cdef tuple entries = list_index_arrays(key)
     if entries is not None and len(entries) <= x.tensor.rank and values.tensor.rank <= 1:
         operators.scatter.apply((x, values, *entries), ("index", 0, "set"), x)
     else:
@@ -233,9 +233,9 @@ cdef int assign(NDArray array, NDArray value, str op_name) except -1:
         source = Tensor(source.data, source.shape + 1, source.strides + 1, source.rank - 1, source.dtype)
     if not broadcasts_to(&source, to):
         raise ShapeError(f"{op_name}: the value must broadcast to shape {shape_of(to)}, got {value.shape}")
-    if source.dtype == to.dtype and same_elements(&source, to):
+    if source.dtype == to.dtype and has_same_elements(&source, to):
         return 0
     if may_overlap(&source, to):
-        value = copy_of(&source, source.dtype, False, name)
+        value = new_copy(&source, source.dtype, False, name)
         source = value.tensor
     return copy_into(to, &source, name)

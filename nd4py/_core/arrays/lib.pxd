@@ -43,7 +43,7 @@ cdef class NDArray(Operand):
 cdef class Op:
     cdef readonly str name
     cdef readonly Kernel kernel
-    cdef public object with_traced_shape
+    cdef object traced_shape
     cdef bytes c_name
     cdef int promotes_from
     cdef bint widens
@@ -57,7 +57,7 @@ cdef class Op:
     cdef int attr_places[MAX_PARAMETERS]
 
 
-cdef int dtype_code(object dtype, str op_name) except -1
+cdef int get_dtype_code(object dtype, str op_name) except -1
 cdef tuple shape_of(const Tensor* x)
 cdef char* extent(const Tensor* x, bint end) noexcept nogil
 cdef NDArray copy_element(const char* address, int dtype, int state)
@@ -70,8 +70,8 @@ cdef NDArray export(NDArray x, str what)
 cdef object to_operand(object value, int dtype, str op_name)
 cdef bint may_overlap(const Tensor* a, const Tensor* b) noexcept nogil
 cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept nogil
-cdef NDArray shell(const Tensor* like)
-cdef NDArray copy_of(const Tensor* x, int dtype, bint fortran, const char* name)
+cdef NDArray new_header(const Tensor* like)
+cdef NDArray new_copy(const Tensor* x, int dtype, bint fortran, const char* name)
 cdef NDArray to_array(object value, int dtype, str op_name)
 cdef bint is_python_scalar(object value) noexcept
-cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size room) except -1
+cdef int encode_attrs(Op op, PyObject** values, Attr* attrs, int64* pool, Size capacity) except -1

@@ -1,9 +1,10 @@
 """NDArray and the eager executor: one module, so that a small op makes no call that leaves it."""
 
 cimport cython
+from cpython.exc cimport PyErr_Occurred
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject, PyTypeObject
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.unicode cimport PyUnicode_AsUTF8
@@ -12,7 +13,7 @@ from libc.string cimport memcmp, memcpy
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
 
-from nd4py._core import foreign, partners, printing
+from nd4py._core import dataframes, numpy_interop, printing
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import BY_CODE, as_data_type
@@ -27,9 +28,10 @@ include "raw.pxi"
 include "lists.pxi"
 include "conversion.pxi"
 include "attributes.pxi"
+include "driver.pxi"
 include "executor.pxi"
 include "layouts.pxi"
-include "shortcuts.pxi"
+include "fast_paths.pxi"
 include "dispatch.pxi"
 include "python_kernels.pxi"
 include "op.pxi"

@@ -14,7 +14,7 @@ cdef inline bint is_plain_list(PyObject* value) noexcept:
     return is_exact_list(value) or is_exact_tuple(value)
 
 
-cdef inline int plain_dtype(PyObject* value, int64* number) noexcept:
+cdef inline int classify_number(PyObject* value, int64* number) noexcept:
     """FLOAT64, or BOOL or INT64 with the value in `number`; -1 for anything else."""
     if is_exact_float(value):
         return FLOAT64
@@ -41,7 +41,7 @@ cdef int read_plain(PyObject* value, const Tensor* x, int axis, char* to, int ta
                 return found
         return dtype
     for index in range(x.shape[axis]):
-        found = plain_dtype(items[index], &number)
+        found = classify_number(items[index], &number)
         if found < 0 or found > dtype:
             return found
         if dtype == FLOAT64:
@@ -65,15 +65,15 @@ cdef NDArray from_plain_lists(object value, int dtype, const char* name):
     while is_plain_list(first) and item_count(first) and like.rank < MAX_RANK:
         shape[like.rank], first = item_count(first), items_of(first)[0]
         like.rank += 1
-    cdef int found = plain_dtype(first, &number)
+    cdef int found = classify_number(first, &number)
     if found >= 0 and dtype > UINT64:
         found = FLOAT64
     while found >= 0 and not (found == FLOAT64 and is_integer(dtype)):
         try:
-            array = blank(&like, found, False, name)
+            array = new_empty(&like, found, False, name)
         except (MemoryError, ShapeError):  # the first items of ragged lists can promise any size
             return None
         found = read_plain(<PyObject*>value, &array.tensor, 0, array.tensor.data, dtype if is_integer(dtype) else INT64)
         if found == array.tensor.dtype:
-            return array if dtype < 0 or dtype == found else copy_of(&array.tensor, dtype, False, name)
+            return array if dtype < 0 or dtype == found else new_copy(&array.tensor, dtype, False, name)
     return None

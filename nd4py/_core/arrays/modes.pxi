@@ -62,7 +62,7 @@ cdef object call_mode(str method, tuple arguments):
 
 
 cdef bint concerns_mode(NDArray x, bint writes) except -1:
-    cdef NDArray holder = holder_of(x)
+    cdef NDArray holder = get_base(x)
     if holder.state & ESCAPED:
         raise GraphError(
             "got an array that received a traced value and then escaped from nd.jit, nd.vmap, a branch or a loop; "
@@ -119,40 +119,40 @@ cdef NDArray export_held(NDArray x, str what):
     """As `export`, for code that keeps the result alive for as long as it uses the memory."""
     x = export(x, what)
     if has_mode():
-        x = view_of(x, &x.tensor)
+        x = new_view(x, &x.tensor)
         call_mode("note_export", (x,))
     return x
 
 
 cdef inline void note_write(NDArray x) noexcept:
-    x = holder_of(x)
+    x = get_base(x)
     x.version += 1
 
 
 cdef inline void add_state(NDArray x, int state) noexcept:
-    x = holder_of(x)
+    x = get_base(x)
     x.state |= state
 
 
-def get_holder(NDArray x not None) -> NDArray:
+def get_base_array(NDArray x not None) -> NDArray:
     """The array that holds the memory of x, which may be x."""
-    return holder_of(x)
+    return get_base(x)
 
 
 def get_level(NDArray x not None) -> int:
     """The level at which the memory of x was made or imported."""
-    return holder_of(x).level
+    return get_base(x).level
 
 
 def get_version(NDArray x not None):
     """A number that each write to the memory of x changes, or None if other code can write to it."""
-    cdef NDArray holder = holder_of(x)
+    cdef NDArray holder = get_base(x)
     return None if holder.state & EXPORTED or holder.owner is not None else holder.version
 
 
 def has_foreign_alias(NDArray x not None) -> bool:
     """Whether x has another library's memory, and something else may refer to that library's array."""
-    source = holder_of(x).owner
+    source = get_base(x).owner
     if type(source) is not memoryview:
         return source is not None  # DLPack does not tell
     while True:
@@ -168,7 +168,7 @@ def is_scalar(NDArray x not None) -> bool:
 
 
 def is_constant(NDArray x not None) -> bool:
-    return holder_of(x).state & CONSTANT != 0
+    return get_base(x).state & CONSTANT != 0
 
 
 def mark_constant(NDArray x not None) -> NDArray:
@@ -179,7 +179,7 @@ def mark_constant(NDArray x not None) -> NDArray:
 
 def mark_watched(NDArray x not None, int change) -> None:
     """Add 1 or -1 to the number of modes that must hear of each use of the memory of x."""
-    x = holder_of(x)
+    x = get_base(x)
     x.marks += change
     if not x.marks and x.state & PRIVATE:
         x.state &= ~PRIVATE
@@ -188,20 +188,20 @@ def mark_watched(NDArray x not None, int change) -> None:
 
 def mark_private(NDArray x not None) -> None:
     """Refuse other threads the use of watched memory, until it is no longer watched."""
-    private_threads[id(holder_of(x))] = PyThread_get_thread_ident()
+    private_threads[id(get_base(x))] = PyThread_get_thread_ident()
     add_state(x, PRIVATE)
 
 
 def mark_escaped(NDArray x not None) -> None:
     """Refuse each later use of the memory of x, which lacks the values that it stands for."""
     global watchers
-    watchers += not holder_of(x).state & ESCAPED
+    watchers += not get_base(x).state & ESCAPED
     add_state(x, ESCAPED)
 
 
 def overwrite(NDArray x not None, NDArray value not None) -> None:
     """Give x the values that it stood for, even if it has become read-only."""
-    cdef NDArray view = view_of(x, &x.tensor)
+    cdef NDArray view = new_view(x, &x.tensor)
     view.read_only = False
     assign(view, value, "assignment")
 

@@ -1,6 +1,6 @@
 # The array type.
 
-cdef object only_item(NDArray array, str what):
+cdef object get_only_item(NDArray array, str what):
     if watchers:
         array = get_values(array, what, True)
     if size_of(&array.tensor) != 1:
@@ -8,7 +8,7 @@ cdef object only_item(NDArray array, str what):
     return load_number(array.tensor.data, array.tensor.dtype)
 
 
-cdef object item_at(NDArray array, tuple index):
+cdef object get_item_at(NDArray array, tuple index):
     array = get_values(array, "item", True)
     cdef const Tensor* x = &array.tensor
     cdef int64 places[MAX_RANK]
@@ -16,7 +16,7 @@ cdef object item_at(NDArray array, tuple index):
         index[0] if len(index) == 1 and type(index[0]) is tuple else index, places, MAX_RANK, "item", "the index"
     )
     cdef Size size, offset = 0
-    cdef Walk walk
+    cdef StridedIter iterator
     cdef int axis
     if count != 1 and count != x.rank:
         raise ValueError(f"item: needs one flat index or one for each of {x.rank} axes, got {count}")
@@ -28,12 +28,12 @@ cdef object item_at(NDArray array, tuple index):
         if count > 1:
             offset += places[axis] * x.strides[axis]
     if count == 1:
-        walk_axes(&walk, x, 0, x.rank)
-        offset = walk_offset(&walk, places[0])
+        iter_add_axes(&iterator, x, 0, x.rank)
+        offset = iter_get_offset(&iterator, places[0])
     return load_number(x.data + offset, x.dtype)
 
 
-cdef object scalar_item(NDArray array, str what, bint drops_gradient=True):
+cdef object get_scalar_item(NDArray array, str what, bint drops_gradient=True):
     if watchers:
         array = get_values(array, what, drops_gradient)
     if array.tensor.rank:
@@ -43,7 +43,7 @@ cdef object scalar_item(NDArray array, str what, bint drops_gradient=True):
 
 def fill_array(Operand array not None, value) -> None:
     """The method `fill`, of arrays and of traced values."""
-    filling = to_operand(value, operand_dtype(array), "fill")
+    filling = to_operand(value, get_operand_dtype(array), "fill")
     if filling.ndim:
         raise ShapeError(f"fill: value must be one number, got shape {filling.shape}")
     if type(array) is NDArray:
@@ -124,9 +124,9 @@ cdef class NDArray(Operand):
     @property
     def descriptor(self):
         """The array's `LongShapeDescriptor`."""
-        cdef NDArray holder = holder_of(self)
+        cdef NDArray holder = get_base(self)
         offset = (self.tensor.data - extent(&holder.tensor, False)) // self.itemsize
-        return LongShapeDescriptor._of_layout(
+        return LongShapeDescriptor._from_layout(
             self.shape, [stride // self.itemsize for stride in self.strides], offset, self.dtype
         )
 
@@ -172,7 +172,7 @@ cdef class NDArray(Operand):
         found = resolve_read(self)
         if found is not self:
             return found.copy(order)
-        cdef NDArray copy = ordered_copy(self, self.tensor.dtype, order, "copy")
+        cdef NDArray copy = copy_in_order(self, self.tensor.dtype, order, "copy")
         return make_scalar(copy) if self.state & SCALAR else copy
 
     def __copy__(self):
@@ -190,7 +190,7 @@ cdef class NDArray(Operand):
         >>> nd.asarray([1.0], nd.float32).view(nd.uint8).tolist()
         [0, 0, 128, 63]
         """
-        return reinterpreted(self, self.tensor.dtype if dtype is None else dtype_code(dtype, "view"))
+        return reinterpret(self, self.tensor.dtype if dtype is None else get_dtype_code(dtype, "view"))
 
     def tobytes(self, order="C"):
         """Return the elements' bytes, in row-major ("C") or column-major ("F") order.
@@ -217,7 +217,7 @@ cdef class NDArray(Operand):
         >>> a.item(2), a.item(0, 1), a.sum().item()
         (3, 2, 10)
         """
-        return item_at(self, index) if index else only_item(self, "item")
+        return get_item_at(self, index) if index else get_only_item(self, "item")
 
     def tolist(self):
         """Return the elements as nested lists of Python numbers.
@@ -226,38 +226,38 @@ cdef class NDArray(Operand):
         [[1], [1]]
         """
         cdef NDArray array = get_values(self, "tolist", True)
-        return nested_lists(&array.tensor, array.tensor.data, 0)
+        return make_nested_lists(&array.tensor, array.tensor.data, 0)
 
     def __bool__(self):
-        return bool(only_item(self, "bool (use any() or all())"))
+        return bool(get_only_item(self, "bool (use any() or all())"))
 
     def __int__(self):
-        return int(scalar_item(self, "int"))
+        return int(get_scalar_item(self, "int"))
 
     def __float__(self):
-        return float(scalar_item(self, "float", False))
+        return float(get_scalar_item(self, "float", False))
 
     def __complex__(self):
-        return complex(scalar_item(self, "complex", False))
+        return complex(get_scalar_item(self, "complex", False))
 
     def __round__(self, digits=None):
-        return round(scalar_item(self, "round", digits is None), digits)
+        return round(get_scalar_item(self, "round", digits is None), digits)
 
     def __index__(self):
         if not is_integer(self.tensor.dtype):
             raise TypeError(f"index: needs an integer array, got {self.dtype}")
-        return scalar_item(self, "index")
+        return get_scalar_item(self, "index")
 
     def __repr__(self):
         found = resolve(self)
-        return printing.array_repr(self) if found is self else repr(found)
+        return printing.format_repr(self) if found is self else repr(found)
 
     def __str__(self):
         found = resolve(self)
-        return printing.array_str(self) if found is self else repr(found)
+        return printing.format_str(self) if found is self else repr(found)
 
     def __format__(self, spec):
-        return format(scalar_item(self, f"format {spec!r}"), spec) if spec else str(self)
+        return format(get_scalar_item(self, f"format {spec!r}"), spec) if spec else str(self)
 
     def __getbuffer__(self, Py_buffer* buffer, int flags):
         export_buffer(self, buffer, flags)
@@ -270,10 +270,10 @@ cdef class NDArray(Operand):
 
     def __array__(self, dtype=None, copy=None):
         cdef NDArray array = get_values(self, "numpy.asarray", False)
-        cdef NDArray bits = view_of(array, &array.tensor)
+        cdef NDArray bits = new_view(array, &array.tensor)
         if bits.tensor.dtype == BFLOAT16:
             bits.tensor.dtype = UINT16
-        return foreign.to_numpy(bits, self.dtype, dtype, copy)
+        return numpy_interop.to_numpy(bits, self.dtype, dtype, copy)
 
 
 (<PyTypeObject*>NDArray).tp_name = "nd4py.NDArray"  # the public name, for messages and `__module__`

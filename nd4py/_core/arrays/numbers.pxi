@@ -8,7 +8,7 @@ cdef bint is_python_scalar(object value) noexcept:
     return type(value) is float or type(value) is int or type(value) is bool or type(value) is complex
 
 
-cdef inline int default_dtype(object number) except -1:
+cdef inline int get_default_dtype(object number) except -1:
     if type(number) is float:
         return FLOAT64
     if type(number) is int:
@@ -24,7 +24,7 @@ cdef inline bint fits(object number, int dtype) except -1:
     return integer_fits(value, dtype)
 
 
-cdef object overflow_error(object number, int dtype, str op_name):
+cdef object make_overflow_error(object number, int dtype, str op_name):
     shown = number if number.bit_length() < 256 else f"one of {number.bit_length()} bits"
     return OverflowError(f"{op_name}: the Python integer must fit {DATA_TYPES[dtype]}, got {shown}")
 
@@ -43,7 +43,7 @@ cdef int store_number(object number, int dtype, char* to, str op_name) except -1
                 raise ValueError(f"{op_name}: a value for {DATA_TYPES[dtype]} must be finite, got {number}")
             number = int(number)
         if not fits(number, dtype):
-            raise overflow_error(number, dtype, op_name)
+            raise make_overflow_error(number, dtype, op_name)
         (<uint64*>&wide)[0], source = <uint64>number if dtype == UINT64 else <uint64><int64>number, INT64
     elif dtype == BOOL:
         (<double*>&wide)[0] = bool(number)
@@ -51,12 +51,12 @@ cdef int store_number(object number, int dtype, char* to, str op_name) except -1
         try:
             (<double*>&wide)[0] = number
         except OverflowError:
-            raise overflow_error(number, dtype, op_name) from None
+            raise make_overflow_error(number, dtype, op_name) from None
     loops.casts[source][dtype](1, to, <char*>&wide, NULL, NULL)
     return 0
 
 
-cdef inline NDArray scalar_array(object number, int dtype, str op_name):
+cdef inline NDArray make_scalar_array(object number, int dtype, str op_name):
     cdef NDArray array = NDArray.__new__(NDArray)
     array.tensor = Tensor(<char*>array.inline_data, &array.dims[0], &array.dims[0], 0, dtype)
     store_number(number, dtype, array.tensor.data, op_name)
@@ -79,8 +79,8 @@ cdef object load_number(const char* x, int dtype):
     return (<int64*>&wide)[0]
 
 
-cdef object nested_lists(const Tensor* x, const char* data, int axis):
+cdef object make_nested_lists(const Tensor* x, const char* data, int axis):
     cdef Size i
     if axis == x.rank:
         return load_number(data, x.dtype)
-    return [nested_lists(x, data + i * x.strides[axis], axis + 1) for i in range(x.shape[axis])]
+    return [make_nested_lists(x, data + i * x.strides[axis], axis + 1) for i in range(x.shape[axis])]

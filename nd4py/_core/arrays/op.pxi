@@ -1,4 +1,4 @@
-# An op's record as the engine holds it, and the function that users call.
+# An op's definition as the engine holds it, and the function that users call.
 
 cdef extern from "Python.h":
     ctypedef PyObject* (*vectorcallfunc)(PyObject*, PyObject**, size_t, PyObject*) noexcept
@@ -25,18 +25,19 @@ cdef class Op:
     by position. An input's one choice stands in for None. Python scalars among the inputs from
     `promotes_from` on are weak; with `widens`, an integer that does not fit its neighbours' type
     keeps a wider one. Without a kernel, a subclass gives `compute(inputs, attrs)`.
-    `with_traced_shape`, if it is set, takes the calls whose first setting has a variable or None.
+    `traced_shape`, if it is set, takes the calls whose first attribute has a variable or None.
     """
 
     def __init__(
         self, str name, Kernel kernel, list parameters=[], int positional=0, int promotes_from=-1,
-        bint widens=False
+        bint widens=False, traced_shape=None
     ):
         cdef int place
         if len(parameters) > MAX_PARAMETERS:
             raise ValueError(f"{name}: an op has at most {MAX_PARAMETERS} parameters, got {len(parameters)}")
         self.name, self.c_name, self.kernel = name, name.encode(), kernel
         self.positional, self.promotes_from, self.widens, self.star = positional, promotes_from, widens, -1
+        self.traced_shape = traced_shape
         self.names, _, _, self.choices, self.defaults = tuple(zip(*parameters)) or ((),) * 5
         for place, (_, kind, optional, _, _) in enumerate(parameters):
             self.kinds[place] = KINDS.index(kind) | (OPTIONAL if optional else 0)
@@ -51,7 +52,7 @@ cdef class Op:
     def apply(self, inputs, tuple attrs, out=None):
         """Run the op, or add its node, on a flat list of inputs."""
         cdef tuple items = tuple(inputs)
-        return dispatch(self, PySequence_Fast_ITEMS(items), len(items), attr_values(self, attrs), out, AS_OBJECT)
+        return dispatch(self, PySequence_Fast_ITEMS(items), len(items), get_attr_values(self, attrs), out, AS_OBJECT)
 
     def prepare(self, inputs) -> list:
         """The inputs as NDArrays and variables."""
@@ -59,12 +60,12 @@ cdef class Op:
         return prepare_operands(self, PySequence_Fast_ITEMS(items), len(items))
 
     def normalise(self, tuple attrs) -> tuple:
-        return normalise_attrs(self, attr_values(self, attrs))
+        return normalise_attrs(self, get_attr_values(self, attrs))
 
     def infer_primitive(self, list inputs, tuple attrs) -> list:
         cdef Attr encoded[MAX_PARAMETERS]
         cdef int64 pool[ATTR_POOL]
-        encode_attrs(self, attr_values(self, attrs), encoded, pool, ATTR_POOL)
+        encode_attrs(self, get_attr_values(self, attrs), encoded, pool, ATTR_POOL)
         return infer(self, inputs, encoded)
 
     @property
@@ -78,13 +79,13 @@ cdef class Op:
         cdef int64 pool[ATTR_POOL]
         if not (has_view_stage(self) or is_elementwise(self)):
             return False, False, None
-        encode_attrs(self, attr_values(self, attrs), encoded, pool, ATTR_POOL)
+        encode_attrs(self, get_attr_values(self, attrs), encoded, pool, ATTR_POOL)
         return infer_layouts(self, inputs, strides, encoded)
 
 
-cdef inline PyObject** attr_values(Op op, tuple attrs) except? NULL:
+cdef inline PyObject** get_attr_values(Op op, tuple attrs) except? NULL:
     if len(attrs) != op.attr_count:
-        raise TypeError(f"{op.name}: takes {op.attr_count} settings, got {len(attrs)}")
+        raise TypeError(f"{op.name}: takes {op.attr_count} attributes, got {len(attrs)}")
     return PySequence_Fast_ITEMS(attrs)
 
 
@@ -116,7 +117,7 @@ cdef list flatten_inputs(Op op, PyObject** bound, PyObject** arguments, Size cou
         if op.kinds[place] == INPUT:
             inputs.append(<object>bound[place])
         elif op.kinds[place] <= INPUT_STAR:
-            group = <object>bound[place] if place != op.star else tuple_of(arguments, count)
+            group = <object>bound[place] if place != op.star else make_tuple(arguments, count)
             if not (is_sequence(group) or getattr(group, "ndim", 0)):
                 raise TypeError(f"{op.name}: {op.names[place]} must be a list of arrays, got {type(group).__name__}")
             group = list(group)
@@ -128,7 +129,7 @@ cdef list flatten_inputs(Op op, PyObject** bound, PyObject** arguments, Size cou
     return inputs
 
 
-cdef inline tuple tuple_of(PyObject** items, Size count):
+cdef inline tuple make_tuple(PyObject** items, Size count):
     cdef tuple result = PyTuple_New(count)
     cdef Size index
     for index in range(count):
@@ -151,7 +152,7 @@ cdef bint has_open_size(object shape) except -1:
 
 
 cdef object call_function(OpFunction function, PyObject** arguments, size_t flagged, PyObject* keywords):
-    cdef Op op = function._record
+    cdef Op op = function._opdef
     cdef PyObject* bound[MAX_PARAMETERS]
     cdef PyObject* inputs[MAX_PARAMETERS]
     cdef PyObject* values[MAX_PARAMETERS]
@@ -160,7 +161,7 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
     cdef bint variadic = False
     cdef bint packs = function.packs and count > 2
     if packs:
-        packed = tuple_of(arguments + 1, count - 1)
+        packed = make_tuple(arguments + 1, count - 1)
     elif count > op.positional and op.star < 0:
         raise TypeError(f"{op.name}: takes at most {op.positional} arguments by position, got {count}")
     for place in range(len(op.names)):
@@ -184,17 +185,17 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
         else:
             values[value_count] = bound[place]
             value_count += 1
-    if op.with_traced_shape is not None and <object>out is None and (
+    if op.traced_shape is not None and <object>out is None and (
         has_variable(<object>values[0]) or (is_variable(<object>inputs[0]) and has_open_size(<object>values[0]))
     ):
-        return op.with_traced_shape(<object>inputs[0], *tuple_of(values, value_count))
+        return op.traced_shape(<object>inputs[0], *make_tuple(values, value_count))
     if not variadic:
         return dispatch(op, inputs, input_count, values, <object>out, AS_FUNCTION)
     cdef list flat = flatten_inputs(op, bound, arguments, count)
     return dispatch(op, PySequence_Fast_ITEMS(flat), len(flat), values, <object>out, AS_FUNCTION)
 
 
-def signature_with_out(function):
+def get_signature_with_out(function):
     """The signature of the function that this one wraps, and `out`."""
     import inspect
     signature = inspect.signature(function.__wrapped__)
@@ -210,12 +211,12 @@ cdef class OpFunction:
     """
 
     cdef vectorcallfunc vectorcall
-    cdef readonly Op _record
+    cdef readonly Op _opdef
     cdef bint packs
     cdef dict __dict__
 
-    def __cinit__(self, Op record not None, bint packs=False):
-        self._record, self.packs, self.vectorcall = record, packs, <vectorcallfunc>call_function
+    def __cinit__(self, Op opdef not None, bint packs=False):
+        self._opdef, self.packs, self.vectorcall = opdef, packs, <vectorcallfunc>call_function
 
     def __call__(self, *arguments, **keywords):
         return self(*arguments, **keywords)  # for explicit `f.__call__`; the slot is the vectorcall
@@ -225,10 +226,10 @@ cdef class OpFunction:
 
     @property
     def __signature__(self):
-        return signature_with_out(self)
+        return get_signature_with_out(self)
 
     def __repr__(self):
-        return f"<nd4py op {self._record.name}>"
+        return f"<nd4py op {self._opdef.name}>"
 
     def __reduce__(self):
         return self.__qualname__

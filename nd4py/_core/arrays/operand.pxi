@@ -31,7 +31,7 @@ def bind_method(str name, member, bint arrays_only=False) -> None:
 cdef inline bint can_be_array(object value) except -1:
     return (
         type(value) is NDArray or is_python_scalar(value) or isinstance(value, (Operand, int)) or is_nested(value)
-        or (PyObject_CheckBuffer(value) and not isinstance(value, bytes)) or foreign.speaks_numpy(value)
+        or (PyObject_CheckBuffer(value) and not isinstance(value, bytes)) or numpy_interop.has_array_protocol(value)
     )
 
 
@@ -42,12 +42,12 @@ cdef inline bint takes_over(object value) except -1:
     return (getattr(value, "__array_priority__", 0) or 0) > 0 and hasattr(value, "__array_ufunc__")
 
 
-cdef inline object unary(Op op, object x):
+cdef inline object apply_unary(Op op, object x):
     cdef PyObject* operand = <PyObject*>x
     return dispatch(op, &operand, 1, NULL, None, AS_OPERATOR)
 
 
-cdef inline object binary(Op op, object a, object b, object out=None):
+cdef inline object apply_binary(Op op, object a, object b, object out=None):
     cdef PyObject* pair[2]
     pair[0], pair[1] = <PyObject*>a, <PyObject*>b
     if not (can_be_array(a) and can_be_array(b)) or (takes_over(b) and out is None and type(a) is NDArray):
@@ -61,13 +61,13 @@ cdef inline object in_place(Op op, object a, object b):
         if (<NDArray>a).state & SCALAR or (is_variable(b) and not has_mode()):
             return NotImplemented
         if (<NDArray>a).tensor.rank or (<NDArray>a).owner is not None:
-            return binary(op, a, b, a)
+            return apply_binary(op, a, b, a)
     elif not a._updates_in_place():
         return NotImplemented
     elif a.ndim or a._base is not None:
-        return binary(op, a, b, a)
+        return apply_binary(op, a, b, a)
     try:
-        return binary(op, a, b, a)
+        return apply_binary(op, a, b, a)
     except (DataTypeError, ShapeError):  # a total that began as `nd.asarray(0)` may grow in type or shape
         return NotImplemented
 
@@ -76,10 +76,10 @@ cdef inline bint repeats_sequence(object x, object other) except -1:
     """Whether `x * other` is Python's repetition of a list or a tuple, as for NumPy's integers."""
     if not isinstance(other, (list, tuple)):
         return False
-    return ((<NDArray>x).state & SCALAR if type(x) is NDArray else x._scalar) and is_integer(operand_dtype(x))
+    return ((<NDArray>x).state & SCALAR if type(x) is NDArray else x._scalar) and is_integer(get_operand_dtype(x))
 
 
-cdef object with_attrs(Op op, object x, tuple attrs):
+cdef object apply_with_attrs(Op op, object x, tuple attrs):
     cdef PyObject* operand = <PyObject*>x
     return dispatch(op, &operand, 1, PySequence_Fast_ITEMS(attrs), None, AS_FUNCTION)
 
@@ -91,109 +91,109 @@ cdef class Operand:
         raise TypeError("Operand is abstract: make an array with nd.asarray")
 
     def __add__(self, other):
-        return binary(operators.add, self, other)
+        return apply_binary(operators.add, self, other)
 
     def __radd__(self, other):
-        return binary(operators.add, other, self)
+        return apply_binary(operators.add, other, self)
 
     def __iadd__(self, other):
         return in_place(operators.add, self, other)
 
     def __sub__(self, other):
-        return binary(operators.subtract, self, other)
+        return apply_binary(operators.subtract, self, other)
 
     def __rsub__(self, other):
-        return binary(operators.subtract, other, self)
+        return apply_binary(operators.subtract, other, self)
 
     def __isub__(self, other):
         return in_place(operators.subtract, self, other)
 
     def __mul__(self, other):
-        return NotImplemented if repeats_sequence(self, other) else binary(operators.multiply, self, other)
+        return NotImplemented if repeats_sequence(self, other) else apply_binary(operators.multiply, self, other)
 
     def __rmul__(self, other):
-        return NotImplemented if repeats_sequence(self, other) else binary(operators.multiply, other, self)
+        return NotImplemented if repeats_sequence(self, other) else apply_binary(operators.multiply, other, self)
 
     def __imul__(self, other):
         return in_place(operators.multiply, self, other)
 
     def __truediv__(self, other):
-        return binary(operators.divide, self, other)
+        return apply_binary(operators.divide, self, other)
 
     def __rtruediv__(self, other):
-        return binary(operators.divide, other, self)
+        return apply_binary(operators.divide, other, self)
 
     def __itruediv__(self, other):
         return in_place(operators.divide, self, other)
 
     def __floordiv__(self, other):
-        return binary(operators.floor_divide, self, other)
+        return apply_binary(operators.floor_divide, self, other)
 
     def __rfloordiv__(self, other):
-        return binary(operators.floor_divide, other, self)
+        return apply_binary(operators.floor_divide, other, self)
 
     def __ifloordiv__(self, other):
         return in_place(operators.floor_divide, self, other)
 
     def __mod__(self, other):
-        return binary(operators.remainder, self, other)
+        return apply_binary(operators.remainder, self, other)
 
     def __rmod__(self, other):
-        return binary(operators.remainder, other, self)
+        return apply_binary(operators.remainder, other, self)
 
     def __imod__(self, other):
         return in_place(operators.remainder, self, other)
 
     def __matmul__(self, other):
-        return binary(operators.matmul, self, other)
+        return apply_binary(operators.matmul, self, other)
 
     def __rmatmul__(self, other):
-        return binary(operators.matmul, other, self)
+        return apply_binary(operators.matmul, other, self)
 
     def __imatmul__(self, other):
         return in_place(operators.matmul, self, other)
 
     def __and__(self, other):
-        return binary(operators.bitwise_and, self, other)
+        return apply_binary(operators.bitwise_and, self, other)
 
     def __rand__(self, other):
-        return binary(operators.bitwise_and, other, self)
+        return apply_binary(operators.bitwise_and, other, self)
 
     def __iand__(self, other):
         return in_place(operators.bitwise_and, self, other)
 
     def __or__(self, other):
-        return binary(operators.bitwise_or, self, other)
+        return apply_binary(operators.bitwise_or, self, other)
 
     def __ror__(self, other):
-        return binary(operators.bitwise_or, other, self)
+        return apply_binary(operators.bitwise_or, other, self)
 
     def __ior__(self, other):
         return in_place(operators.bitwise_or, self, other)
 
     def __xor__(self, other):
-        return binary(operators.bitwise_xor, self, other)
+        return apply_binary(operators.bitwise_xor, self, other)
 
     def __rxor__(self, other):
-        return binary(operators.bitwise_xor, other, self)
+        return apply_binary(operators.bitwise_xor, other, self)
 
     def __ixor__(self, other):
         return in_place(operators.bitwise_xor, self, other)
 
     def __lshift__(self, other):
-        return binary(operators.bitwise_left_shift, self, other)
+        return apply_binary(operators.bitwise_left_shift, self, other)
 
     def __rlshift__(self, other):
-        return binary(operators.bitwise_left_shift, other, self)
+        return apply_binary(operators.bitwise_left_shift, other, self)
 
     def __ilshift__(self, other):
         return in_place(operators.bitwise_left_shift, self, other)
 
     def __rshift__(self, other):
-        return binary(operators.bitwise_right_shift, self, other)
+        return apply_binary(operators.bitwise_right_shift, self, other)
 
     def __rrshift__(self, other):
-        return binary(operators.bitwise_right_shift, other, self)
+        return apply_binary(operators.bitwise_right_shift, other, self)
 
     def __irshift__(self, other):
         return in_place(operators.bitwise_right_shift, self, other)
@@ -205,26 +205,26 @@ cdef class Operand:
         return (other // self, other % self) if can_be_array(other) else NotImplemented
 
     def __pow__(self, other, modulus):
-        return binary(operators.pow, self, other) if modulus is None else NotImplemented
+        return apply_binary(operators.pow, self, other) if modulus is None else NotImplemented
 
     def __rpow__(self, other, modulus):
-        return binary(operators.pow, other, self) if modulus is None else NotImplemented
+        return apply_binary(operators.pow, other, self) if modulus is None else NotImplemented
 
     def __ipow__(self, other):
         return in_place(operators.pow, self, other)
 
     def __neg__(self):
-        return unary(operators.negative, self)
+        return apply_unary(operators.negative, self)
 
     def __pos__(self):
-        result = with_attrs(operators.astype, self, (self.dtype, True))
+        result = apply_with_attrs(operators.astype, self, (self.dtype, True))
         return result if self.ndim or not (type(self) is NDArray or has_mode()) else result[()]
 
     def __abs__(self):
-        return unary(operators.abs, self)
+        return apply_unary(operators.abs, self)
 
     def __invert__(self):
-        return unary(operators.bitwise_invert, self)
+        return apply_unary(operators.bitwise_invert, self)
 
     def __hash__(self):
         """Only a scalar has a hash: that of its Python number."""
@@ -234,7 +234,7 @@ cdef class Operand:
         return hash(number) if number == number else id(self) >> 4  # as a NaN equals nothing
 
     def __richcmp__(self, other, int relation):
-        return binary(
+        return apply_binary(
             operators.less if relation == 0 else operators.less_equal if relation == 1
             else operators.equal if relation == 2 else operators.not_equal if relation == 3
             else operators.greater if relation == 4 else operators.greater_equal,
@@ -261,4 +261,4 @@ cdef class Operand:
     @property
     def T(self):
         """A view with the axes reversed."""
-        return with_attrs(operators.transpose, self, (None,))
+        return apply_with_attrs(operators.transpose, self, (None,))

@@ -11,7 +11,7 @@ cdef int infer_in_python(Call* call) noexcept with gil:
             if len(dims) > MAX_RANK:
                 raise ShapeError(f"{kernel.op.name}: an array has at most {MAX_RANK} dimensions, got {len(dims)}")
             out = call.outputs[index]
-            out.dtype, out.rank = dtype_code(dtype, kernel.op.name), len(dims)
+            out.dtype, out.rank = get_dtype_code(dtype, kernel.op.name), len(dims)
             for axis in range(out.rank):
                 out.shape[axis] = dims[axis]
     except BaseException as error:
@@ -41,11 +41,12 @@ cdef int execute_in_python(Call* call) noexcept with gil:
     try:
         # Copies, since a traceback or a cache could keep a view after a plan has freed its buffer.
         inputs = [
-            copy_of(call.inputs[index], call.inputs[index].dtype, False, call.name) for index in range(call.input_count)
+            new_copy(call.inputs[index], call.inputs[index].dtype, False, call.name)
+            for index in range(call.input_count)
         ]
         for index, result in enumerate(kernel.results(kernel.execute, inputs, call)):
             array, out = to_array(result, -1, kernel.op.name), call.outputs[index]
-            if not same_shape(&array.tensor, out):
+            if not is_same_shape(&array.tensor, out):
                 raise ShapeError(f"{kernel.op.name}: the result must have shape {shape_of(out)}, got {array.shape}")
             check_fits(kernel.op.name, array, out.dtype)
             copy_into(out, &array.tensor, call.name)
@@ -56,8 +57,8 @@ cdef int execute_in_python(Call* call) noexcept with gil:
 
 @cython.final
 cdef class PythonKernel(Kernel):
-    """`infer(*specs, **settings)` maps a (dtype, dims) per input to one per output; a size below 0
-    is unknown. `execute(*arrays, **settings)` gets contiguous copies, which it may overwrite, and
+    """`infer(*specs, **attributes)` maps a (dtype, dims) per input to one per output; a size below 0
+    is unknown. `execute(*arrays, **attributes)` gets contiguous copies, which it may overwrite, and
     its results are cast to the inferred types. With several `outputs`, both return a sequence.
     With `reads_values`, `infer` gets a copy of each input whose values are known, in place of its spec.
     """
@@ -75,7 +76,7 @@ cdef class PythonKernel(Kernel):
 
     cdef object shown(self, const Tensor* x, const Call* call):
         if x.data and self.primitive.flags & READS_VALUES:
-            return copy_of(x, x.dtype, False, call.name)
+            return new_copy(x, x.dtype, False, call.name)
         return DATA_TYPES[x.dtype], shape_of(x)
 
     cdef list results(self, object stage, list inputs, const Call* call):

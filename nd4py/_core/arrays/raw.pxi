@@ -12,16 +12,16 @@ def bytes_of(NDArray x not None) -> NDArray:
     """The memory of a row-major or column-major array, or else of a row-major copy, as a uint8 vector."""
     x = get_values(x, "tobytes", False)
     if not (is_contiguous(&x.tensor) or is_fortran(&x.tensor)):
-        x = copy_of(&x.tensor, x.tensor.dtype, False, b"copy")
+        x = new_copy(&x.tensor, x.tensor.dtype, False, b"copy")
     cdef Size size = size_of(&x.tensor) * itemsize(x.tensor.dtype), step = 1
     cdef Tensor flat = Tensor(x.tensor.data, &size, &step, 1, UINT8)
-    return view_of(x, &flat)
+    return new_view(x, &flat)
 
 
-def over_bytes(str name, source, dtype, tuple shape, bint fortran=False, bint swapped=False) -> NDArray:
+def wrap_bytes(str name, source, dtype, tuple shape, bint fortran=False, bint swapped=False) -> NDArray:
     """An array over the whole of a contiguous buffer, or a copy if it is unaligned or `swapped`."""
     cdef Size dims[2][MAX_RANK]
-    cdef Tensor x = Tensor(NULL, &dims[0][0], &dims[1][0], 0, dtype_code(dtype, name))
+    cdef Tensor x = Tensor(NULL, &dims[0][0], &dims[1][0], 0, get_dtype_code(dtype, name))
     cdef int axis
     x.rank = read_integers(shape, <int64*>x.shape, MAX_RANK, name, "shape")
     view = PyMemoryView_FromObject(source)
@@ -38,7 +38,7 @@ def over_bytes(str name, source, dtype, tuple shape, bint fortran=False, bint sw
             f"contiguous bytes, got {buffer.len}"
         )
     x.data = <char*>buffer.buf
-    return adopt(&x, keeper_of(view, &x), buffer.readonly, swapped, name)
+    return wrap_memory(&x, keeper_of(view, &x), buffer.readonly, swapped, name)
 
 
 cdef bytes to_bytes(NDArray array, object order):
@@ -47,7 +47,7 @@ cdef bytes to_bytes(NDArray array, object order):
     cdef Tensor to = array.tensor
     cdef Size size = itemsize(to.dtype)
     cdef int axis
-    order = order_letter(order, "tobytes")
+    order = parse_order(order, "tobytes")
     cdef bint fortran = order == "F" or (order == "A" and is_only_fortran(&to))
     for axis in range(to.rank) if fortran else reversed(range(to.rank)):
         strides[axis] = size
@@ -59,9 +59,9 @@ cdef bytes to_bytes(NDArray array, object order):
     return result
 
 
-cdef NDArray reinterpreted(NDArray array, int dtype):
+cdef NDArray reinterpret(NDArray array, int dtype):
     array = get_values(array, "view", False)
-    cdef NDArray view = view_of(array, &array.tensor)
+    cdef NDArray view = new_view(array, &array.tensor)
     cdef Tensor* x = &view.tensor
     cdef Size old = itemsize(x.dtype), new = itemsize(dtype)
     cdef int last = x.rank - 1
@@ -90,7 +90,7 @@ cdef tuple reduce_array(NDArray array, int protocol):
 
 def _array_from_pickle(data, dtype, shape, order):
     """Stored pickles call this as `nd4py._array_from_pickle`, so its name and arguments are fixed."""
-    array = over_bytes("pickle", data, dtype, shape, order == "F")
+    array = wrap_bytes("pickle", data, dtype, shape, order == "F")
     return array.copy(order) if type(data) is bytes else array
 
 
@@ -107,7 +107,7 @@ cdef dict OTHER_FLAG_NAMES = {  # those that the repr leaves out
 
 
 cdef bint may_become_writable(NDArray array) except -1:
-    cdef NDArray holder = holder_of(array)
+    cdef NDArray holder = get_base(array)
     if holder.state & (SCALAR | CONSTANT):
         return False
     if holder is array:

@@ -4,12 +4,12 @@ cdef tuple DATA_TYPES = BY_CODE
 cdef object ROW_MAJOR = "C"
 
 
-cdef int dtype_code(object dtype, str op_name) except -1:
+cdef int get_dtype_code(object dtype, str op_name) except -1:
     cdef int code
     for code in range(DTYPES):
         if DATA_TYPES[code] is dtype:
             return code
-    return dtype_code(as_data_type(dtype, f"{op_name}: dtype"), op_name)
+    return get_dtype_code(as_data_type(dtype, f"{op_name}: dtype"), op_name)
 
 
 cdef tuple shape_of(const Tensor* x):
@@ -22,7 +22,7 @@ cdef tuple shape_of(const Tensor* x):
     return shape
 
 
-cdef NDArray shell(const Tensor* like):
+cdef NDArray new_header(const Tensor* like):
     """An array with the dtype, shape, strides and data pointer of `like`, that owns nothing yet."""
     cdef NDArray array = NDArray.__new__(NDArray)
     cdef Size* dims = array.dims
@@ -37,7 +37,7 @@ cdef NDArray shell(const Tensor* like):
     return array
 
 
-cdef inline NDArray holder_of(NDArray x):
+cdef inline NDArray get_base(NDArray x):
     return <NDArray>x.owner if type(x.owner) is NDArray else x
 
 
@@ -54,13 +54,13 @@ cdef NDArray copy_element(const char* address, int dtype, int state):
     return make_scalar(array) if state else array
 
 
-cdef inline NDArray view_of(NDArray x, const Tensor* part):
-    cdef NDArray view = shell(part)
+cdef inline NDArray new_view(NDArray x, const Tensor* part):
+    cdef NDArray view = new_header(part)
     cdef NDArray copy
     if x.state & SCALAR:  # as in NumPy, this is a view of a copy
         copy = copy_element(x.tensor.data, x.tensor.dtype, 0)
         view.tensor.data, x = copy.tensor.data + (part.data - x.tensor.data), copy
-    view.owner = holder_of(x)
+    view.owner = get_base(x)
     view.read_only = x.read_only
     return view
 
@@ -70,7 +70,7 @@ cdef inline NDArray new_array(Call* call, Tensor* like, const Tensor* layout):
     cdef Size size = plan_output(call, like, layout)
     if size < 0:
         raise_error(call)
-    cdef NDArray array = shell(like)
+    cdef NDArray array = new_header(like)
     array.tensor.data = <char*>array.inline_data
     if size > 8 * INLINE_WORDS:
         array.tensor.data = array.memory = allocate_output(call, like, size)
@@ -79,7 +79,7 @@ cdef inline NDArray new_array(Call* call, Tensor* like, const Tensor* layout):
     return array
 
 
-cdef NDArray blank(const Tensor* like, int dtype, bint fortran, const char* name):
+cdef NDArray new_empty(const Tensor* like, int dtype, bint fortran, const char* name):
     cdef Size strides[MAX_RANK]
     cdef Size rising[MAX_RANK]
     cdef Tensor tensor = Tensor(NULL, like.shape, &strides[0], like.rank, dtype)
@@ -103,8 +103,8 @@ cdef int copy_into(const Tensor* to, const Tensor* source, const char* name) exc
     return raise_error(&call) if call.error else 0
 
 
-cdef NDArray copy_of(const Tensor* x, int dtype, bint fortran, const char* name):
-    cdef NDArray copy = blank(x, dtype, fortran, name)
+cdef NDArray new_copy(const Tensor* x, int dtype, bint fortran, const char* name):
+    cdef NDArray copy = new_empty(x, dtype, fortran, name)
     copy_into(&copy.tensor, x, name)
     return copy
 
@@ -123,23 +123,23 @@ cdef inline bint is_only_fortran(const Tensor* x) noexcept:
     return is_fortran(x) and not is_contiguous(x)
 
 
-cdef str order_letter(object order, str op_name):
+cdef str parse_order(object order, str op_name):
     if not isinstance(order, str) or order.upper() not in ("C", "F", "A", "K"):
         raise ValueError(f"{op_name}: order must be 'C', 'F', 'A' or 'K', got {order!r}")
     return order.upper()
 
 
-cdef NDArray ordered_copy(NDArray array, int dtype, object order, str op_name):
+cdef NDArray copy_in_order(NDArray array, int dtype, object order, str op_name):
     cdef Size strides[MAX_RANK]
     cdef const Tensor* x = &array.tensor
     cdef const char* name = PyUnicode_AsUTF8(op_name)
     cdef Tensor like = Tensor(NULL, x.shape, &strides[0], x.rank, dtype)
     cdef Call call
     if order is ROW_MAJOR:
-        return copy_of(x, dtype, False, name)
-    order = order_letter(order, op_name)
+        return new_copy(x, dtype, False, name)
+    order = parse_order(order, op_name)
     if order != "K" or is_contiguous(x) or is_fortran(x):
-        return copy_of(x, dtype, order == "F" or (order != "C" and is_only_fortran(x)), name)
+        return new_copy(x, dtype, order == "F" or (order != "C" and is_only_fortran(x)), name)
     begin_call(&call, NULL, name)
     cdef NDArray copy = new_array(&call, &like, x)
     copy_into(&copy.tensor, x, name)
@@ -179,19 +179,19 @@ def address_of(NDArray x not None) -> int:
     return <size_t>x.tensor.data
 
 
-def same_bits(NDArray a not None, NDArray b not None) -> bool:
+def has_same_bits(NDArray a not None, NDArray b not None) -> bool:
     """Whether two arrays have one type and shape, and the same bytes in each element."""
-    if a.tensor.dtype != b.tensor.dtype or not same_shape(&a.tensor, &b.tensor):
+    if a.tensor.dtype != b.tensor.dtype or not is_same_shape(&a.tensor, &b.tensor):
         return False
     if not (is_fortran(&a.tensor) and is_fortran(&b.tensor)):
-        a = a if is_contiguous(&a.tensor) else copy_of(&a.tensor, a.tensor.dtype, False, b"copy")
-        b = b if is_contiguous(&b.tensor) else copy_of(&b.tensor, b.tensor.dtype, False, b"copy")
+        a = a if is_contiguous(&a.tensor) else new_copy(&a.tensor, a.tensor.dtype, False, b"copy")
+        b = b if is_contiguous(&b.tensor) else new_copy(&b.tensor, b.tensor.dtype, False, b"copy")
     return memcmp(a.tensor.data, b.tensor.data, size_of(&a.tensor) * itemsize(a.tensor.dtype)) == 0
 
 
-cdef bint same_elements(const Tensor* a, const Tensor* b) noexcept nogil:
+cdef bint has_same_elements(const Tensor* a, const Tensor* b) noexcept nogil:
     cdef int axis
-    if a.data != b.data or itemsize(a.dtype) != itemsize(b.dtype) or not same_shape(a, b):
+    if a.data != b.data or itemsize(a.dtype) != itemsize(b.dtype) or not is_same_shape(a, b):
         return False
     for axis in range(a.rank):
         if a.shape[axis] != 1 and a.strides[axis] != b.strides[axis]:
@@ -210,7 +210,7 @@ cdef bint is_fortran_order(object order, str op_name) except -1:
 def new_filled(str name, shape, value, dtype, order):
     """A new array for the creation function `name`; a `value` of None leaves it uninitialised."""
     cdef int64 sizes[4 * MAX_RANK]
-    cdef int code = -1 if dtype is None else dtype_code(dtype, name)
+    cdef int code = -1 if dtype is None else get_dtype_code(dtype, name)
     cdef Size axis, rank = read_integers(shape, sizes, 4 * MAX_RANK, name, "shape")
     if rank > MAX_RANK:
         raise ShapeError(f"{name}: an array has at most {MAX_RANK} dimensions, got {rank}")
@@ -219,7 +219,7 @@ def new_filled(str name, shape, value, dtype, order):
             raise ShapeError(f"{name}: shape must not have negative sizes, got {shape}")
     cdef NDArray filling = None if value is None else get_values(to_array(value, code, name), name, False)
     cdef Tensor like = Tensor(NULL, <Size*>sizes, NULL, rank, code if code >= 0 else filling.tensor.dtype)
-    cdef NDArray array = blank(&like, like.dtype, is_fortran_order(order, name), PyUnicode_AsUTF8(name))
+    cdef NDArray array = new_empty(&like, like.dtype, is_fortran_order(order, name), PyUnicode_AsUTF8(name))
     if is_python_scalar(value):
         copy_into(&array.tensor, &filling.tensor, PyUnicode_AsUTF8(name))
     elif filling is not None:

@@ -2,7 +2,7 @@
 
 cdef inline void share(Frame* to, Size slot, Frame* source, Size source_slot) noexcept nogil:
     cdef char* buffer = source.buffers[source_slot]
-    place(&to.slots[slot], &source.slots[source_slot])
+    place_tensor(&to.slots[slot], &source.slots[source_slot])
     to.buffers[slot] = buffer
     if buffer:
         block_of(buffer).references += 1
@@ -11,7 +11,7 @@ cdef inline void share(Frame* to, Size slot, Frame* source, Size source_slot) no
 cdef inline void share_row(Frame* to, Size slot, Frame* source, Size source_slot, Size index) noexcept nogil:
     cdef Tensor row = row_of(&source.slots[source_slot], index)
     cdef char* buffer = source.buffers[source_slot]
-    place(&to.slots[slot], &row)
+    place_tensor(&to.slots[slot], &row)
     to.buffers[slot] = buffer
     if buffer:
         block_of(buffer).references += 1
@@ -29,7 +29,7 @@ cdef inline void clear_body(const Schedule* body, Frame* child) noexcept nogil:
         drop(child, body.results[index])
 
 
-cdef inline void drop_early(const Step* step, const Size* slots, Frame* frame) noexcept nogil:
+cdef inline void drop_early(const PlanStep* step, const Size* slots, Frame* frame) noexcept nogil:
     """Let go of the inputs that were handed on, so that the body may update them in place."""
     cdef Size index
     for index in range(step.early):
@@ -42,7 +42,7 @@ cdef inline void leave_body(Schedule* body, Frame* frame) noexcept nogil:
 
 
 cdef int run_branch(
-    const Step* step, const Size* slots, Frame* frame, Call* call, Watch* watch, Tally* tallies
+    const PlanStep* step, const Size* slots, Frame* frame, Call* call, InterruptPoll* poll, StepProfile* profiles
 ) noexcept nogil:
     """Input 0 chooses the body, and the others feed it."""
     cdef int chosen = frame.slots[slots[0]].data[0] != 0
@@ -55,9 +55,9 @@ cdef int run_branch(
     for index in range(body.feed_count):
         share(child, index, frame, slots[1 + index])
     drop_early(step, slots, frame)
-    if tallies and chosen:
-        tallies += step.control.bodies[0].tally_count
-    if run_steps(body, child, call, watch, tallies) < 0:
+    if profiles and chosen:
+        profiles += step.control.bodies[0].profile_count
+    if run_steps(body, child, call, poll, profiles) < 0:
         return -1
     for index in range(step.outputs):
         share(frame, slots[step.inputs + index], child, body.results[index])
@@ -76,7 +76,7 @@ cdef int stack_row(
     cdef Size size
     if not done:
         memcpy(part.shape, row.shape, row.rank * sizeof(Size))
-    elif not same_shape(&part, row):
+    elif not is_same_shape(&part, row):
         return fail(
             call, SHAPE_ERROR, "each step must give rows of one shape, got %S after a stack of shape %S", row, stack
         )
@@ -97,7 +97,7 @@ cdef int stack_row(
 
 
 cdef int stack_nothing(
-    const Step* step, const Size* slots, Size slot, const Tensor* row, Frame* frame, Call* call
+    const PlanStep* step, const Size* slots, Size slot, const Tensor* row, Frame* frame, Call* call
 ) noexcept nogil:
     """The stack of a loop without steps. A size that the graph took from an input is still that input's."""
     cdef const Schedule* s = frame.schedule
@@ -120,13 +120,13 @@ cdef int stack_nothing(
 
 
 cdef int run_loop(
-    const Step* step, const Size* slots, Frame* frame, Call* call, Watch* watch, Tally* tallies
+    const PlanStep* step, const Size* slots, Frame* frame, Call* call, InterruptPoll* poll, StepProfile* profiles
 ) noexcept nogil:
     """The inputs are carried, then scanned, then fixed; the outputs are carried, then stacked.
 
     A loop that scans nothing goes on while its first carried value is true.
     """
-    cdef const Flow* loop = step.control
+    cdef const ControlFlow* loop = step.control
     cdef const Size* outputs = slots + step.inputs
     cdef Schedule* body = loop.bodies[0]
     cdef Size index, row, done = 0, length = UNKNOWN, fixed = loop.carried + loop.scanned
@@ -152,7 +152,7 @@ cdef int run_loop(
             share_row(child, index, frame, slots[index], row)
         for index in range(fixed, step.inputs):
             share(child, index, frame, slots[index])
-        if run_steps(body, child, call, watch, tallies) < 0 or spend(watch, STEP_WORK, call) < 0:
+        if run_steps(body, child, call, poll, profiles) < 0 or tick(poll, STEP_WORK, call) < 0:
             return -1
         call.name = step.name
         for index in range(loop.carried):
@@ -173,7 +173,7 @@ cdef int run_loop(
 cdef class Control:
     """The step of a branch, which has the bodies for false and true, or of a loop, which has one."""
 
-    cdef Flow flow
+    cdef ControlFlow flow
     cdef bytes c_name
     cdef readonly str name
     cdef readonly tuple bodies

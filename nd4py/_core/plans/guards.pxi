@@ -48,7 +48,7 @@ def has_items(tuple items, iterable) -> bool:
     return count == len(items)
 
 
-def layout_signature(list arrays) -> list:
+def make_layout_key(list arrays) -> list:
     """What the meaning of a write depends on besides types and shapes: strides, flags and overlaps."""
     cdef list key = [], spans = []
     cdef const Tensor* x

@@ -10,12 +10,12 @@ from nd4py._core.arrays.lib cimport *
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport Size, bits64, int64
 
-from nd4py._core.dtypes import DataType
 
-include "watch.pxi"
+include "interrupts.pxi"
+include "../arrays/driver.pxi"
 include "runner.pxi"
 include "control.pxi"
 include "plan.pxi"
 include "trees.pxi"
-include "signatures.pxi"
+include "cache_keys.pxi"
 include "guards.pxi"

@@ -1,49 +1,49 @@
 # A compiled graph as Python holds it.
 
-cdef void* zeroed(Size count, Size size) except NULL:
+cdef void* allocate_zeroed(Size count, Size size) except NULL:
     cdef void* memory = PyMem_Calloc(count + 1, size)
     if not memory:
         raise MemoryError(f"cannot allocate {count} parts of a plan")
     return memory
 
 
-cdef list dying_slots(list steps, list results):
+cdef list find_last_uses(list steps, list results):
     """For each step, the slots that no later step or result needs."""
     cdef set needed = set(results)
-    cdef list dying = []
+    cdef list last_uses = []
     for _, _, inputs, outputs, _ in reversed(steps):
-        dying.append({*inputs, *outputs} - needed)
+        last_uses.append({*inputs, *outputs} - needed)
         needed.update(inputs)
-    dying.reverse()
-    return dying
+    last_uses.reverse()
+    return last_uses
 
 
 @cython.final
 cdef class Plan:
     """A slot is an NDArray, for a constant, or a (dtype, shape) with negative sizes where unknown.
-    The first `feed_count` slots are fed. A step is (op, attrs, input slots, output slots, origin),
-    where a `Control` may stand for the op, and `origin.explain(error)` tells users of the step's node.
-    The last feeds are not the caller's: each run gets them from the functions in `suppliers`.
+    The first `feed_count` slots are fed. A step is (op, attrs, input slots, output slots, location),
+    where a `Control` may stand for the op, and `location.explain(error)` tells users of the step's node.
+    The last feeds are not the caller's: each run gets them from the functions in `key_sources`.
     """
 
     cdef Schedule schedule
     cdef bint large
     cdef readonly list slots
-    cdef readonly list suppliers
+    cdef readonly list key_sources
     cdef readonly list steps
     cdef list results
 
-    def __cinit__(self, list slots, Size feed_count, list steps, list results, list suppliers):
-        self.schedule.plan, self.suppliers = <void*>self, suppliers
+    def __cinit__(self, list slots, Size feed_count, list steps, list results, list key_sources):
+        self.schedule.plan, self.key_sources = <void*>self, key_sources
         self.slots, self.schedule.feed_count, self.steps = slots, feed_count, steps
         last = {slot: index for index, slot in enumerate(results)}
         self.results = [(slot, last[slot] == index) for index, slot in enumerate(results)]
         self.schedule.result_count = len(results)
-        self.schedule.results = <Size*>zeroed(len(results), sizeof(Size))
+        self.schedule.results = <Size*>allocate_zeroed(len(results), sizeof(Size))
         for index, slot in enumerate(results):
             self.schedule.results[index] = slot
         self.lay_out_slots()
-        self.lay_out_steps(dying_slots(steps, results))
+        self.lay_out_steps(find_last_uses(steps, results))
 
     cdef int lay_out_slots(self) except -1:
         cdef Schedule* s = &self.schedule
@@ -51,38 +51,40 @@ cdef class Plan:
         cdef Size index, work = 0
         cdef int axis
         specs = [(slot.dtype, slot.shape) if type(slot) is NDArray else slot for slot in self.slots]
-        s.slots = <Tensor*>zeroed(len(specs), sizeof(Tensor))
-        s.dims = <Size*>zeroed(sum([2 * len(shape) for _, shape in specs]), sizeof(Size))
+        s.slots = <Tensor*>allocate_zeroed(len(specs), sizeof(Tensor))
+        s.dims = <Size*>allocate_zeroed(sum([2 * len(shape) for _, shape in specs]), sizeof(Size))
         s.slot_count = len(specs)
         for index, (dtype, shape) in enumerate(specs):
             x = &s.slots[index]
-            x[0] = Tensor(NULL, s.dims + s.dim_count, NULL, len(shape), dtype_code(dtype, "plan"))
+            x[0] = Tensor(NULL, s.dims + s.dim_count, NULL, len(shape), get_dtype_code(dtype, "plan"))
             x.strides = x.shape + x.rank
             s.dim_count += 2 * x.rank
             for axis in range(x.rank):
                 x.shape[axis] = shape[axis]
             if type(self.slots[index]) is NDArray:
-                place(x, &(<NDArray>self.slots[index]).tensor)
+                place_tensor(x, &(<NDArray>self.slots[index]).tensor)
             work += min(max(size_of(x), 0), GIL_WORK + 1)
         self.large = work > GIL_WORK
         return 0
 
-    cdef int lay_out_steps(self, list dying) except -1:
+    cdef int lay_out_steps(self, list last_uses) except -1:
         cdef Schedule* s = &self.schedule
-        cdef Step* step
+        cdef PlanStep* step
         cdef Size index, slot
-        s.steps = <Step*>zeroed(len(self.steps), sizeof(Step))
-        s.references = <Size*>zeroed(sum([2 * (len(entry[2]) + len(entry[3])) for entry in self.steps]), sizeof(Size))
-        s.step_count = s.tally_count = len(self.steps)
+        s.steps = <PlanStep*>allocate_zeroed(len(self.steps), sizeof(PlanStep))
+        s.references = <Size*>allocate_zeroed(
+            sum([2 * (len(entry[2]) + len(entry[3])) for entry in self.steps]), sizeof(Size)
+        )
+        s.step_count = s.profile_count = len(self.steps)
         for index, (op, attrs, inputs, outputs, _) in enumerate(self.steps):
             step = &s.steps[index]
             step.first, step.inputs, step.outputs = s.reference_count, len(inputs), len(outputs)
             if type(op) is Control:
-                early = self.lay_out_control(step, op, inputs) & dying[index]
+                early = self.lay_out_control(step, op, inputs) & last_uses[index]
             else:
-                early = self.lay_out_primitive(step, op, attrs, inputs) & dying[index]
-            step.dying, step.early, step.work = len(dying[index]), len(early), STEP_WORK
-            for slot in (*inputs, *outputs, *early, *(dying[index] - early)):
+                early = self.lay_out_primitive(step, op, attrs, inputs) & last_uses[index]
+            step.last_uses, step.early, step.work = len(last_uses[index]), len(early), STEP_WORK
+            for slot in (*inputs, *outputs, *early, *(last_uses[index] - early)):
                 s.references[s.reference_count] = slot
                 s.reference_count += 1
                 step.infers |= not is_known(&s.slots[slot])
@@ -91,26 +93,26 @@ cdef class Plan:
                 s.most_inferred = max(s.most_inferred, step.outputs)
         return 0
 
-    cdef set lay_out_primitive(self, Step* step, Op op, tuple attrs, list inputs):
+    cdef set lay_out_primitive(self, PlanStep* step, Op op, tuple attrs, list inputs):
         """Give the input that the step could update in place, if any."""
-        cdef Size room = sum([len(value) for value in attrs if type(value) is tuple])
+        cdef Size storage = sum([len(value) for value in attrs if type(value) is tuple])
         step.primitive, step.name = &op.kernel.primitive, op.c_name
-        step.attrs = <Attr*>zeroed(len(attrs) * sizeof(Attr) + room * 8, 1)
-        encode_attrs(op, PySequence_Fast_ITEMS(attrs), step.attrs, <int64*>(step.attrs + len(attrs)), room)
+        step.attrs = <Attr*>allocate_zeroed(len(attrs) * sizeof(Attr) + storage * 8, 1)
+        encode_attrs(op, PySequence_Fast_ITEMS(attrs), step.attrs, <int64*>(step.attrs + len(attrs)), storage)
         step.infers = step.primitive.flags & READS_VALUES
         self.large |= step.infers
         return {inputs[0]} - {*inputs[1:]} if step.primitive.flags & UPDATES else set()
 
-    cdef set lay_out_control(self, Step* step, Control op, list inputs):
+    cdef set lay_out_control(self, PlanStep* step, Control op, list inputs):
         """Give the inputs that the step reads only at its start."""
-        step.control, step.name, step.first_tally = &op.flow, op.c_name, self.schedule.tally_count
-        self.schedule.tally_count += sum([(<Plan>body).schedule.tally_count for body in op.bodies])
+        step.control, step.name, step.first_profile = &op.flow, op.c_name, self.schedule.profile_count
+        self.schedule.profile_count += sum([(<Plan>body).schedule.profile_count for body in op.bodies])
         self.large = True
         return {*inputs} if len(op.bodies) > 1 else {*inputs} - {*inputs[op.flow.carried:]}
 
     def __dealloc__(self):
         cdef Size index
-        for index in range(SHELVES):
+        for index in range(THREAD_CACHES):
             free(self.schedule.idle[index].frame)
         for index in range(self.schedule.step_count):
             PyMem_Free(self.schedule.steps[index].attrs)
@@ -130,42 +132,44 @@ cdef class Plan:
 
     def run(self, list feeds) -> list:
         """Give new arrays for the results. The feeds must fit their slots."""
-        return self.tallied(feeds, NULL)
+        return self.run_profiled(feeds, NULL)
 
     def profile(self, list feeds) -> list:
         """Run, and give (calls, nanoseconds) for each step, and then likewise for each body in turn."""
-        cdef Tally* tallies = <Tally*>zeroed(self.schedule.tally_count, sizeof(Tally))
+        cdef StepProfile* profiles = <StepProfile*>allocate_zeroed(self.schedule.profile_count, sizeof(StepProfile))
         try:
-            self.tallied(feeds, tallies)
-            return [(tallies[index].calls, tallies[index].nanoseconds) for index in range(self.schedule.tally_count)]
+            self.run_profiled(feeds, profiles)
+            return [
+                (profiles[index].calls, profiles[index].nanoseconds) for index in range(self.schedule.profile_count)
+            ]
         finally:
-            PyMem_Free(tallies)
+            PyMem_Free(profiles)
 
-    cdef list tallied(self, list feeds, Tally* tallies):
+    cdef list run_profiled(self, list feeds, StepProfile* profiles):
         cdef Call call
-        cdef Watch watch = Watch(CLOCK_WORK, 0, True)
+        cdef InterruptPoll poll = InterruptPoll(CLOCK_WORK, 0, True)
         if has_mode():
             feeds = [get_values(<NDArray?>x, "plan", False) for x in feeds]
-        if self.suppliers:
-            feeds = feeds + [supply() for supply in self.suppliers]
+        if self.key_sources:
+            feeds = feeds + [supply() for supply in self.key_sources]
         cdef Frame* frame = take_frame(&self.schedule, &call)
         if not frame:
             raise_error(&call)
         try:
             if self.feed(frame, feeds):
                 with nogil:
-                    run_steps(&self.schedule, frame, &call, &watch, tallies)
+                    run_steps(&self.schedule, frame, &call, &poll, profiles)
             else:
-                run_steps(&self.schedule, frame, &call, &watch, tallies)
+                run_steps(&self.schedule, frame, &call, &poll, profiles)
             if call.error:
                 raise_error(&call)
-            return [hand_over(frame, slot, last) for slot, last in self.results]
+            return [take_result(frame, slot, last) for slot, last in self.results]
         except BaseException as error:
-            origins = failed_origins(frame)
+            locations = list_failed_locations(frame)
             abandon(frame, &call)
             frame = NULL
-            for origin in origins:
-                origin.explain(error)
+            for location in locations:
+                location.explain(error)
             raise
         finally:
             if frame:
@@ -182,12 +186,12 @@ cdef class Plan:
             x = &(<NDArray?>feeds[index]).tensor
             if not fits_slot(x, &self.schedule.slots[index]):
                 raise ValueError(f"plan: feed {index} must be {self.slots[index]}, got {feeds[index].descriptor}")
-            place(&frame.slots[index], x)
+            place_tensor(&frame.slots[index], x)
             large |= size_of(x) > GIL_WORK
         return large
 
 
-cdef NDArray hand_over(Frame* frame, Size slot, bint last):
+cdef NDArray take_result(Frame* frame, Size slot, bint last):
     """A result takes its buffer along if nothing else needs it; any other is copied."""
     cdef const Tensor* x = &frame.slots[slot]
     cdef char* buffer = frame.buffers[slot]
@@ -196,25 +200,25 @@ cdef NDArray hand_over(Frame* frame, Size slot, bint last):
         last and buffer and block_of(buffer).references == 1 and is_contiguous(x)
         and 2 * size_of(x) * itemsize(x.dtype) >= block_of(buffer).capacity
     ):
-        array = shell(x)
+        array = new_header(x)
         array.memory, frame.buffers[slot] = buffer, NULL
         return array
-    array = copy_of(x, x.dtype, False, b"plan") if x.rank else copy_element(x.data, x.dtype, SCALAR)
+    array = new_copy(x, x.dtype, False, b"plan") if x.rank else copy_element(x.data, x.dtype, SCALAR)
     if last:
         drop(frame, slot)
     return array
 
 
-cdef list failed_origins(Frame* frame):
-    """The origins of the step that failed and of those around it, from the inside out."""
+cdef list list_failed_locations(Frame* frame):
+    """The locations of the step that failed and of those around it, from the inside out."""
     if frame == NULL or frame.failed == NULL:
         return []
     step = (<Plan>frame.schedule.plan).steps[frame.failed - frame.schedule.steps]
-    return [*failed_origins(frame.child), step[4]]
+    return [*list_failed_locations(frame.child), step[4]]
 
 
 cdef void abandon(Frame* frame, Call* call) noexcept nogil:
-    """Free all of a run that failed. Its frame may hold drafts, and so is not used again."""
+    """Free all of a run that failed. Its frame may hold scratch shapes, and so is not used again."""
     cdef Size slot
     end_call(call)
     if frame.child:
@@ -227,12 +231,12 @@ cdef void abandon(Frame* frame, Call* call) noexcept nogil:
 cdef void* begin_run(void* plan, Tensor** feeds, Call* call) noexcept nogil:
     cdef Schedule* s = &(<Plan>plan).schedule
     cdef Frame* frame = take_frame(s, call)
-    cdef Watch watch = Watch(CLOCK_WORK, 0, False)
+    cdef InterruptPoll poll = InterruptPoll(CLOCK_WORK, 0, False)
     cdef Size index
     if frame:
         for index in range(s.feed_count):
-            place(&frame.slots[index], feeds[index])
-        run_steps(s, frame, call, &watch, NULL)
+            place_tensor(&frame.slots[index], feeds[index])
+        run_steps(s, frame, call, &poll, NULL)
     return frame
 
 

@@ -3,36 +3,36 @@
 
 cdef struct Schedule
 
-cdef struct Flow:  # a branch or a loop; see control.pxi
+cdef struct ControlFlow:  # a branch or a loop; see control.pxi
     Schedule* bodies[2]
     Size carried
     Size scanned
     bint reverse
 
-cdef struct Tally:  # of one step, while a plan is profiled
+cdef struct StepProfile:  # of one step, while a plan is profiled
     int64 calls
     int64 nanoseconds
 
-cdef struct Step:
+cdef struct PlanStep:
     const Primitive* primitive
-    const Flow* control  # in place of a primitive
+    const ControlFlow* control  # in place of a primitive
     const char* name
     Attr* attrs
     Size first  # in Schedule.references: the inputs, the outputs, then the slots that die here
     Size inputs
     Size outputs
-    Size dying
-    Size early  # of the dying slots, those that the step may let go of before it ends
+    Size last_uses
+    Size early  # of the slots that die here, those that the step may let go of before it ends
     Size work
-    Size first_tally  # of its bodies' steps, which follow those of its own plan
+    Size first_profile  # of its bodies' steps, which follow those of its own plan
     bint infers  # some size is known only at run time
 
-cdef struct Idle:  # a frame that waits for the next run, on a cache line of its own
+cdef struct IdleFrame:  # a frame that waits for the next run, on a cache line of its own
     void* frame
-    char apart[56]
+    char padding[56]
 
 cdef struct Schedule:
-    Step* steps
+    PlanStep* steps
     Size step_count
     Size* references
     Size reference_count
@@ -44,19 +44,20 @@ cdef struct Schedule:
     Size feed_count
     Size* results  # their slots
     Size result_count
-    Size tally_count
+    Size profile_count
     void* plan
-    Idle idle[SHELVES]
+    IdleFrame idle[THREAD_CACHES]
 
 cdef struct Frame:  # the state of one run, so that threads can share a plan
     const Schedule* schedule
     Frame* child  # of the body that is running
-    const Step* failed
+    const PlanStep* step  # the one that is running
+    const PlanStep* failed
     Tensor* slots
     char** buffers
     Tensor** references
     Size* dims
-    Size* drafts  # a shape and strides of any rank, for each output of a step that infers
+    Size* shape_scratch  # a shape and strides of any rank, for each output of a step that infers
 
 
 cdef inline void point_at_dims(const Schedule* s, Frame* frame, Size slot) noexcept nogil:
@@ -74,7 +75,7 @@ cdef Frame* new_frame(const Schedule* s) noexcept nogil:
     frame.buffers = <char**>(frame.slots + s.slot_count)
     frame.references = <Tensor**>(frame.buffers + s.slot_count)
     frame.dims = <Size*>(frame.references + s.reference_count)
-    frame.drafts = frame.dims + s.dim_count
+    frame.shape_scratch = frame.dims + s.dim_count
     memcpy(frame.dims, s.dims, s.dim_count * sizeof(Size))
     for index in range(s.slot_count):
         frame.slots[index] = s.slots[index]
@@ -86,7 +87,7 @@ cdef Frame* new_frame(const Schedule* s) noexcept nogil:
 
 cdef Frame* take_frame(Schedule* s, Call* call) noexcept nogil:
     """Begin `call`, and give a frame for one run, or NULL after `fail`."""
-    cdef Frame* frame = <Frame*>exchange(&s.idle[own_shelf()].frame, NULL)
+    cdef Frame* frame = <Frame*>exchange(&s.idle[get_cache_index()].frame, NULL)
     begin_call(call, NULL, b"plan")
     frame = frame if frame else new_frame(s)
     if not frame:
@@ -95,7 +96,7 @@ cdef Frame* take_frame(Schedule* s, Call* call) noexcept nogil:
 
 
 cdef void give_frame(Schedule* s, Frame* frame) noexcept nogil:
-    free(exchange(&s.idle[own_shelf()].frame, frame))
+    free(exchange(&s.idle[get_cache_index()].frame, frame))
 
 
 cdef inline void drop(Frame* frame, Size slot) noexcept nogil:
@@ -107,7 +108,7 @@ cdef inline bint fits_slot(const Tensor* x, const Tensor* slot) noexcept nogil:
     return x.dtype == slot.dtype and x.rank == slot.rank and starts_with(x, slot)
 
 
-cdef inline void place(Tensor* slot, const Tensor* x) noexcept nogil:
+cdef inline void place_tensor(Tensor* slot, const Tensor* x) noexcept nogil:
     cdef int axis
     slot.data = x.data
     for axis in range(slot.rank):
@@ -115,15 +116,15 @@ cdef inline void place(Tensor* slot, const Tensor* x) noexcept nogil:
 
 
 cdef inline int infer_step(const Schedule* s, const Size* outputs, Frame* frame, Call* call) noexcept nogil:
-    """A shape rule may draft more axes than its result keeps, for which a slot has no room."""
+    """A shape rule may write more axes than its result keeps, which a slot cannot hold."""
     cdef Tensor* out
     cdef Size index
     for index in range(call.output_count):
         out = call.outputs[index]
-        out.shape = frame.drafts + index * 2 * MAX_RANK
+        out.shape = frame.shape_scratch + index * 2 * MAX_RANK
         out.strides = out.shape + MAX_RANK
     if call.primitive.infer(call) < 0:
-        return -1  # the message may show a draft
+        return -1  # the message may show a scratch shape
     for index in range(call.output_count):  # only a user's shape rule can contradict itself
         if not fits_slot(call.outputs[index], &s.slots[outputs[index]]):
             return fail(
@@ -134,78 +135,74 @@ cdef inline int infer_step(const Schedule* s, const Size* outputs, Frame* frame,
     for index in range(call.output_count):
         point_at_dims(s, frame, outputs[index])
         out = call.outputs[index]
-        memcpy(out.shape, frame.drafts + index * 2 * MAX_RANK, out.rank * sizeof(Size))
+        memcpy(out.shape, frame.shape_scratch + index * 2 * MAX_RANK, out.rank * sizeof(Size))
     return 0
 
 
-cdef inline int run_step(const Step* step, const Size* slots, Frame* frame, Call* call) noexcept nogil:
-    cdef const Primitive* primitive = step.primitive
-    cdef char* buffer = NULL
-    cdef Size index, size
-    cdef int viewed = primitive.view(call) if primitive.view else 0
-    if viewed < 0:
-        return -1
-    if step.early and frame.buffers[slots[0]] != NULL and block_of(frame.buffers[slots[0]]).references == 1:
+cdef inline int place_in_slot(Call* call, Size index, bint is_view, void* context) noexcept nogil:
+    cdef Frame* frame = <Frame*>context
+    cdef const Size* slots = frame.schedule.references + frame.step.first
+    cdef Size size, slot = slots[frame.step.inputs + index]
+    cdef Tensor* out = call.outputs[index]
+    if is_view:
+        frame.buffers[slot] = frame.buffers[slots[0]]
+        if frame.buffers[slot]:
+            block_of(frame.buffers[slot]).references += 1
+        return 0
+    if frame.step.early and frame.buffers[slots[0]] != NULL and block_of(frame.buffers[slots[0]]).references == 1:
         if is_contiguous(call.inputs[0]):  # an update of what nothing else needs is made in place
-            share(frame, slots[step.inputs], frame, slots[0])
-            return -1 if plan_output(call, call.outputs[0], NULL) < 0 else primitive.execute(call)
-    for index in range(step.outputs):
-        if viewed:
-            buffer = frame.buffers[slots[0]]
-            if buffer:
-                block_of(buffer).references += 1
-        else:
-            size = plan_output(call, call.outputs[index], NULL)
-            buffer = call.outputs[index].data = allocate_output(call, call.outputs[index], size) if size >= 0 else NULL
-            if not buffer:
-                return -1
-        frame.buffers[slots[step.inputs + index]] = buffer
-    return 0 if viewed else primitive.execute(call)
+            share(frame, slot, frame, slots[0])
+            return -1 if plan_output(call, out, NULL) < 0 else 0
+    size = plan_output(call, out, NULL)
+    frame.buffers[slot] = out.data = allocate_output(call, out, size) if size >= 0 else NULL
+    return 0 if out.data else -1
 
 
-cdef inline int run_primitive(const Step* step, const Size* slots, Frame* frame, Call* call) noexcept nogil:
+cdef inline int run_step(const PlanStep* step, const Size* slots, Frame* frame, Call* call) noexcept nogil:
     call.attrs, call.input_count, call.output_count = step.attrs, step.inputs, step.outputs
-    call.inputs = frame.references + step.first
+    call.inputs, frame.step = frame.references + step.first, step
     call.outputs = call.inputs + step.inputs
     if step.infers and infer_step(frame.schedule, slots + step.inputs, frame, call) < 0:
         return -1
-    if run_step(step, slots, frame, call) < 0:
+    if run_primitive(call, place_in_slot, frame, step.primitive.execute) < 0:
         return -1
-    if call.borrowed:
+    if call.scratch_blocks:
         end_call(call)
     return 0
 
 
-cdef int run_steps(const Schedule* s, Frame* frame, Call* call, Watch* watch, Tally* tallies) noexcept nogil:
-    """On -1, `call` holds the error and the frame what was allocated. `tallies` may be NULL."""
-    cdef const Step* step
+cdef int run_steps(
+    const Schedule* s, Frame* frame, Call* call, InterruptPoll* poll, StepProfile* profiles
+) noexcept nogil:
+    """On -1, `call` holds the error and the frame what was allocated. `profiles` may be NULL."""
+    cdef const PlanStep* step
     cdef const Size* slots
-    cdef Tally* inner
+    cdef StepProfile* inner
     cdef Size position, index
     cdef int64 start = 0
     cdef int result
     for position in range(s.step_count):
         step = &s.steps[position]
         slots = s.references + step.first
-        if tallies:
-            start = nanoseconds()
+        if profiles:
+            start = read_clock()
         begin_call(call, step.primitive, step.name)
         if not step.control:
-            result = run_primitive(step, slots, frame, call)
+            result = run_step(step, slots, frame, call)
         else:
-            inner = tallies + step.first_tally if tallies else NULL
+            inner = profiles + step.first_profile if profiles else NULL
             if step.control.bodies[1]:
-                result = run_branch(step, slots, frame, call, watch, inner)
+                result = run_branch(step, slots, frame, call, poll, inner)
             else:
-                result = run_loop(step, slots, frame, call, watch, inner)
+                result = run_loop(step, slots, frame, call, poll, inner)
         if result < 0:
             frame.failed = step
             return -1
-        for index in range(step.dying):
+        for index in range(step.last_uses):
             drop(frame, slots[step.inputs + step.outputs + index])
-        if tallies:
-            tallies[position].calls += 1
-            tallies[position].nanoseconds += nanoseconds() - start
-        if spend(watch, step.work, call) < 0:
+        if profiles:
+            profiles[position].calls += 1
+            profiles[position].nanoseconds += read_clock() - start
+        if tick(poll, step.work, call) < 0:
             return -1
     return 0

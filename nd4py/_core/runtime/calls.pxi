@@ -12,7 +12,7 @@ cdef tuple EXCEPTIONS = (
 
 
 cdef class Kernel:
-    """A primitive, as an op record holds it."""
+    """A primitive, as an op's definition holds it."""
 
     def _bind(self, op) -> None:
         """Learn of the op that this serves."""
@@ -55,23 +55,23 @@ cdef char* allocate_output(Call* call, const Tensor* out, Size size) noexcept no
     return memory
 
 
-cdef char* borrow(Call* call, Size count, Size size) noexcept nogil:
+cdef char* scratch_alloc(Call* call, Size count, Size size) noexcept nogil:
     """Memory for `count` items that lasts until the call ends, or NULL after `fail`."""
     cdef Size total
     cdef char* memory = NULL if multiply_overflows(count, size, &total) else allocate(total)
     if not memory:
         fail(call, MEMORY_ERROR, "cannot allocate %d work items of %d bytes", count, size)
         return NULL
-    block_of(memory).next = call.borrowed
-    call.borrowed = block_of(memory)
+    block_of(memory).next = call.scratch_blocks
+    call.scratch_blocks = block_of(memory)
     return memory
 
 
 cdef void end_call(Call* call) noexcept nogil:
     cdef Block* block
-    while call.borrowed:
-        block = call.borrowed
-        call.borrowed = block.next
+    while call.scratch_blocks:
+        block = call.scratch_blocks
+        call.scratch_blocks = block.next
         release(<char*>block + HEADER)
 
 
@@ -89,8 +89,8 @@ cdef int raise_error(Call* call) except -1:
         raise exception
     cdef char text[1024]
     describe_error(call, text, sizeof(text))
-    raise exception_type(call.error)(text.decode(errors="replace"))
+    raise get_exception_type(call.error)(text.decode(errors="replace"))
 
 
-cdef object exception_type(int error):
+cdef object get_exception_type(int error):
     return EXCEPTIONS[error] if 0 < error < len(EXCEPTIONS) else RuntimeError

@@ -3,9 +3,9 @@
 cdef enum:
     TRANSPOSE_TILE = 32
 
-cdef struct Copying:
-    Walk to  # the axes outside the matrix that the inner loop copies
-    Walk source
+cdef struct CopyArgs:
+    StridedIter to  # the axes outside the matrix that the inner loop copies
+    StridedIter source
     Matrix to_matrix
     Matrix source_matrix
     Size rows
@@ -26,16 +26,16 @@ cdef void sort_axes(const Tensor* x, int* order) noexcept nogil:
 
 
 cdef void copy_tiles(void* job, Size first, Size last, char* _scratch) noexcept nogil:
-    cdef const Copying* c = <const Copying*>job
+    cdef const CopyArgs* c = <const CopyArgs*>job
     cdef Size across = ceil_divide(c.columns, c.tile_columns), down = ceil_divide(c.rows, c.tile_rows)
     cdef Size tile, outer, row, column
     cdef Matrix to = c.to_matrix, source = c.source_matrix
     for tile in range(first, last):
         outer = tile // (across * down)
         row, column = tile // across % down * c.tile_rows, tile % across * c.tile_columns
-        to.data = c.to.data + walk_offset(&c.to, outer) + row * to.row_stride + column * to.column_stride
+        to.data = c.to.data + iter_get_offset(&c.to, outer) + row * to.row_stride + column * to.column_stride
         source.data = (
-            c.source.data + walk_offset(&c.source, outer)
+            c.source.data + iter_get_offset(&c.source, outer)
             + row * source.row_stride + column * source.column_stride
         )
         loops.copies[c.to.itemsize](
@@ -49,7 +49,7 @@ cdef int copy_items(Call* call, const Tensor* to, const Tensor* source) noexcept
     cdef Size steps[2][MAX_RANK + 2]
     cdef Size size, stride, outer = 1
     cdef int place, axis, last = 1
-    cdef Copying c
+    cdef CopyArgs c
     # Merge the axes that are adjacent on both sides, after two of size 1 that stand in for none.
     shape[0] = shape[1] = 1
     steps[0][0] = steps[0][1] = steps[1][0] = steps[1][1] = 0
@@ -70,12 +70,12 @@ cdef int copy_items(Call* call, const Tensor* to, const Tensor* source) noexcept
     for axis in range(2, last):
         if 0 < absolute(steps[1][axis]) < absolute(steps[1][down if transposing else last]):
             down, transposing = axis, True
-    walk_begin(&c.to, to)
-    walk_begin(&c.source, source)
+    iter_begin(&c.to, to)
+    iter_begin(&c.source, source)
     for axis in range(2, last):
         if axis != down:
-            walk_add(&c.to, shape[axis], steps[0][axis])
-            walk_add(&c.source, shape[axis], steps[1][axis])
+            iter_add_axis(&c.to, shape[axis], steps[0][axis])
+            iter_add_axis(&c.source, shape[axis], steps[1][axis])
             outer *= shape[axis]
     c.rows, c.columns = shape[down], shape[last]
     c.to_matrix = Matrix(NULL, steps[0][down], steps[0][last])
@@ -90,23 +90,23 @@ cdef int copy_items(Call* call, const Tensor* to, const Tensor* source) noexcept
 
 
 cdef int cast_items(Call* call, const Tensor* to, const Tensor* source, Size size) noexcept nogil:
-    cdef Walk operands[2]
+    cdef StridedIter operands[2]
     cdef Instruction code[2]
     cdef int order[MAX_RANK]
     cdef int place, axis
-    walk_begin(&operands[0], source)
-    walk_begin(&operands[1], to)
+    iter_begin(&operands[0], source)
+    iter_begin(&operands[1], to)
     sort_axes(to, order)
     for place in range(to.rank):
         axis = order[place]
-        walk_add(&operands[0], to.shape[axis], broadcast_stride(source, to.rank, axis))
-        walk_add(&operands[1], to.shape[axis], to.strides[axis])
+        iter_add_axis(&operands[0], to.shape[axis], broadcast_stride(source, to.rank, axis))
+        iter_add_axis(&operands[1], to.shape[axis], to.strides[axis])
     code[0] = Instruction(LOAD, False, 0, 0, 0, 0, 0, itemsize(source.dtype), NULL)
     code[1] = Instruction(
         APPLY, False, 0, 0, 0, 1, 1, itemsize(to.dtype), <void*>loops.casts[source.dtype][to.dtype]
     )
     cdef Program program = Program(&code[0], 2, 2, max(code[0].itemsize, code[1].itemsize), 1, False)
-    cdef Size columns = shortest_run(operands, 2, size)
+    cdef Size columns = find_shortest_run(operands, 2, size)
     return run_program(call, &program, operands, size // columns, columns)
 
 
@@ -115,7 +115,7 @@ cdef int copy_tensor(Call* call, const Tensor* to, const Tensor* source) noexcep
     cdef Size size = size_of(to)
     if size == 0:
         return 0
-    if size < TASK_WORK and same_shape(to, source) and is_contiguous(to) and is_contiguous(source):
+    if size < TASK_WORK and is_same_shape(to, source) and is_contiguous(to) and is_contiguous(source):
         if to.dtype == source.dtype:
             memcpy(to.data, source.data, size * itemsize(to.dtype))
         else:
@@ -130,12 +130,12 @@ cdef int copy_tensor(Call* call, const Tensor* to, const Tensor* source) noexcep
     return cast_items(call, to, source, size)
 
 
-cdef char* dense(Call* call, const Tensor* x, int dtype) noexcept nogil:
+cdef char* make_contiguous(Call* call, const Tensor* x, int dtype) noexcept nogil:
     """The values of `x` as contiguous `dtype`, copied only if need be; NULL after `fail`."""
     cdef Size strides[MAX_RANK]
     if x.dtype == dtype and is_contiguous(x):
         return x.data
-    cdef Tensor copy = Tensor(borrow(call, size_of(x), itemsize(dtype)), x.shape, &strides[0], x.rank, dtype)
+    cdef Tensor copy = Tensor(scratch_alloc(call, size_of(x), itemsize(dtype)), x.shape, &strides[0], x.rank, dtype)
     if not copy.data or plan_output(call, &copy, NULL) < 0 or copy_tensor(call, &copy, x) < 0:
         return NULL
     return copy.data

@@ -5,16 +5,16 @@ from libc.stdlib cimport calloc
 cdef dict functions = {}
 
 
-cdef Function* define_function(str name, int arity, int cost) except NULL:
-    cdef Function* function
+cdef ElementwiseFunction* define_function(str name, int arity, int cost) except NULL:
+    cdef ElementwiseFunction* function
     if name not in functions:
-        function = <Function*>calloc(1, sizeof(Function))
+        function = <ElementwiseFunction*>calloc(1, sizeof(ElementwiseFunction))
         if not function:
             raise MemoryError(f"cannot allocate the loops of {name}")
         function.arity, function.cost = arity, cost
         functions[name] = <size_t>function
-    return <Function*><size_t>functions[name]
+    return <ElementwiseFunction*><size_t>functions[name]
 
 
-cdef const Function* find_function(str name) except NULL:
-    return <const Function*><size_t>functions[name]
+cdef const ElementwiseFunction* find_function(str name) except NULL:
+    return <const ElementwiseFunction*><size_t>functions[name]

@@ -9,7 +9,7 @@ cdef extern from "platform.h" nogil:
     void* exchange "nd_exchange"(void** cell, void* value)
     Size atomic_add "nd_fetch_add"(Size* cell, Size amount)
     bint multiply_overflows "__builtin_mul_overflow"(Size a, Size b, Size* product)
-    void finish_bypass "nd_store_fence"()  # before another thread may read what `loops.bypass` wrote
+    void store_fence "nd_store_fence"()  # before another thread may read what `loops.store_nontemporal` wrote
     const Size LARGEST "PY_SSIZE_T_MAX"
     Size absolute "__builtin_labs"(Size x)
     bint add_overflows "__builtin_add_overflow"(Size a, Size b, Size* total)
@@ -17,13 +17,13 @@ cdef extern from "platform.h" nogil:
 cdef enum:
     MAX_RANK = 32
     MAX_THREADS = 256
-    SHELVES = 32  # of what is kept for reuse, so that it stays in the cache of the core that used it
+    THREAD_CACHES = 32  # of what is kept for reuse, so that it stays in the cache of the core that used it
     MAX_ITEM = 16
     # A negative size is not known yet. Below UNKNOWN it is a symbol, and equal symbols are equal
     # sizes, so a shape rule that copies a size also passes on what the graph knows about it.
     UNKNOWN = -1
-    SMALL_SIZE = 256  # elements up to which a scalar operand is spread out on the stack
-    BLOCK = 512  # elements that a loop offers to its shortcut at a time
+    SMALL_SIZE = 256  # elements up to which a scalar operand is broadcast on the stack
+    BLOCK = 512  # elements that a loop offers to its fast path at a time
     TILE = 1024  # elements that an element-wise loop takes at a time: a few tiles fit the L1 cache
     # A pass over this many bytes evicts its own results, which had best go straight to memory. It is a
     # constant because systems report the cache of the whole chip, of which a core reaches only a part.
@@ -51,7 +51,7 @@ cdef struct Tensor:
     int rank
     int dtype
 
-cdef struct Owned:  # a tensor with room for its own shape and strides
+cdef struct TensorStorage:  # a tensor with storage for its own shape and strides
     Tensor tensor
     Size shape[MAX_RANK]
     Size strides[MAX_RANK]
@@ -62,7 +62,7 @@ cdef struct Block:  # stands before the memory that `allocate` returns
     Block* next
     void* mapping  # of a buffer on huge pages
 
-cdef struct Walk:  # a tensor's elements in row-major order, with adjacent axes merged
+cdef struct StridedIter:  # a tensor's elements in row-major order, with adjacent axes merged
     char* data
     int rank
     Size itemsize
@@ -91,7 +91,7 @@ cdef struct Call:
     const Attr* attrs
     void* state  # what inference learned for the kernel
     const Tensor* layout  # an input whose axis order the output would best follow
-    Block* borrowed
+    Block* scratch_blocks
     int error
     const char* format
     Size details[5]
@@ -120,35 +120,35 @@ cdef struct Primitive:
 ctypedef void (*Loop)(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil
 ctypedef void (*RowLoop)(Size rows, Size columns, char* out, const char* x, const char* values) noexcept nogil
 # Reduces a `rows` x `columns` matrix whose rows are contiguous and `stride` bytes apart.
-ctypedef void (*Fold)(char* out, const char* x, Size rows, Size columns, Size stride) noexcept nogil
+ctypedef void (*ReduceLoop)(char* out, const char* x, Size rows, Size columns, Size stride) noexcept nogil
 
 cdef struct Matrix:
     char* data
     Size row_stride  # in bytes
     Size column_stride
 
-cdef struct Weights:  # simd/product.h describes them
+cdef struct GemmEpilogue:  # simd/gemm.h describes them
     bint packed
     Size first_column
     const char* bias
 
 ctypedef void (*Copy)(Matrix to, Matrix source, Size rows, Size columns) noexcept nogil
-ctypedef void (*Product)(
-    Matrix c, Matrix a, Matrix b, Size m, Size n, Size k, const Weights* weights, char* scratch
+ctypedef void (*Gemm)(
+    Matrix c, Matrix a, Matrix b, Size m, Size n, Size k, const GemmEpilogue* weights, char* scratch
 ) noexcept nogil
 ctypedef void (*Packer)(char* panels, Matrix b, Size n, Size k) noexcept nogil
 ctypedef Size (*Search)(const char* x, Size n, const char* value) noexcept nogil
 
 cdef struct Variant:  # one typed form of an element-wise function
     Loop loop
-    Fold fold_rows  # one result per row; only for functions that reduce
-    Fold fold_columns
+    ReduceLoop reduce_rows  # one result per row; only for functions that reduce
+    ReduceLoop reduce_columns
     RowLoop first_by_row  # optional: that operand has one value per row
     RowLoop second_by_row
     int inputs[3]
     int output
 
-cdef struct Function:
+cdef struct ElementwiseFunction:
     int arity
     int cost  # in cheap operations per element
     Variant variants[DTYPES]  # by the dtype of the last input
@@ -161,11 +161,11 @@ cdef struct Sorter:  # for integer keys of one size; simd/quicksort.h describes 
     Size (*partition)(char* keys, Size n, int64 pivot) noexcept nogil
     void (*order)(char* keys, Size n, Size low, Size high) noexcept nogil
 
-cdef enum:  # what simd/patches.h makes of a window
-    PATCH_MIXED, PATCH_APART, PATCH_MAXIMUM, PATCH_PLACE
+cdef enum:  # what simd/implicit_gemm.h makes of a window
+    PATCH_MIXED, PATCH_DEPTHWISE, PATCH_MAXIMUM, PATCH_PLACE
     PATCH_PITCH = 576  # bytes between its rows of results
 
-cdef struct PatchLoops:  # for floats of one size; simd/patches_tile.h describes each
+cdef struct PatchLoops:  # for floats of one size; simd/implicit_gemm_tile.h describes each
     void (*pack)(char* panels, const char* b, const Size* terms, Size depth, Size n, Size stride) noexcept nogil
     void (*sum)(
         int mode, char* c, const char* start, Size start_pitch, const char* a, const Size* rows, Size m,
@@ -178,9 +178,9 @@ cdef struct PatchLoops:  # for floats of one size; simd/patches_tile.h describes
 cdef struct Loops:
     Loop casts[DTYPES][DTYPES]  # [from][to]
     Copy copies[MAX_ITEM + 1]  # by item size
-    Product products[DTYPES]
-    Product dots[DTYPES]  # for contiguous rows of A and columns of B
-    void (*bypass)(char* to, const char* x, Size size) noexcept nogil  # a copy past the caches, or NULL
+    Gemm products[DTYPES]
+    Gemm dots[DTYPES]  # for contiguous rows of A and columns of B
+    void (*store_nontemporal)(char* to, const char* x, Size size) noexcept nogil  # a copy past the caches, or NULL
     bint (*multiply_pairs)(char* out, const char* a, const char* b, Size size, int item) noexcept nogil
     Packer packers[2]  # of float32 and of float64
     Size panel_bytes
@@ -194,14 +194,14 @@ cdef struct Loops:
 
 cdef Loops loops
 
-cdef inline bint pays_to_bypass(double pass_bytes) noexcept nogil:
-    return pass_bytes >= PAST_CACHES and loops.bypass != NULL
+cdef inline bint prefers_nontemporal(double pass_bytes) noexcept nogil:
+    return pass_bytes >= PAST_CACHES and loops.store_nontemporal != NULL
 
 
-# The tile machine
+# The blocked interpreter
 
 cdef enum:
-    LOAD, APPLY, APPLY_BY_ROW, SPREAD, FOLD_ROWS, FOLD_ALL
+    LOAD, APPLY, APPLY_BY_ROW, BROADCAST, REDUCE_ROWS, REDUCE_ALL
 
 cdef struct Instruction:  # its result is the value with the instruction's own index
     int code
@@ -209,7 +209,7 @@ cdef struct Instruction:  # its result is the value with the instruction's own i
     int a  # the values that it reads
     int b
     int c
-    int operand  # the walk that LOAD reads, or that any other result is written to; else -1
+    int operand  # the iterator that LOAD reads, or that any other result is written to; else -1
     int buffer
     Size itemsize
     void* function  # a Loop, a RowLoop or a Fold, by `code`
@@ -237,7 +237,7 @@ cdef inline bint is_unsigned(int dtype) noexcept nogil:
 cdef inline bint is_float(int dtype) noexcept nogil:
     return FLOAT16 <= dtype <= FLOAT64
 
-cdef inline int working_dtype(int dtype) noexcept nogil:
+cdef inline int get_working_dtype(int dtype) noexcept nogil:
     return FLOAT32 if dtype == FLOAT16 or dtype == BFLOAT16 else dtype
 
 cdef inline bint integer_fits(int128 value, int dtype) noexcept nogil:
@@ -247,7 +247,7 @@ cdef inline bint integer_fits(int128 value, int dtype) noexcept nogil:
 cdef inline Size ceil_divide(Size a, Size b) noexcept nogil:
     return (a - 1) // b + 1 if a > 0 else 0
 
-cdef inline Size size_between(const Tensor* x, int first, int last) noexcept nogil:
+cdef inline Size count_between(const Tensor* x, int first, int last) noexcept nogil:
     """The elements in axes first..last-1, or UNKNOWN. A size that overflows is unknown too."""
     cdef Size size = 1
     cdef bint known = True
@@ -260,7 +260,7 @@ cdef inline Size size_between(const Tensor* x, int first, int last) noexcept nog
     return size if known else UNKNOWN
 
 cdef inline Size size_of(const Tensor* x) noexcept nogil:
-    return size_between(x, 0, x.rank)
+    return count_between(x, 0, x.rank)
 
 cdef inline bint is_known(const Tensor* x) noexcept nogil:
     cdef int axis
@@ -279,7 +279,7 @@ cdef inline bint is_contiguous(const Tensor* x) noexcept nogil:
         stride *= x.shape[axis]
     return True
 
-cdef inline bint same_shape(const Tensor* a, const Tensor* b) noexcept nogil:
+cdef inline bint is_same_shape(const Tensor* a, const Tensor* b) noexcept nogil:
     cdef int axis
     if a.rank != b.rank:
         return False
@@ -338,7 +338,7 @@ cdef inline void set_like(Tensor* out, const Tensor* x, int dtype) noexcept nogi
 
 cdef inline void begin_call(Call* call, const Primitive* primitive, const char* name) noexcept nogil:
     call.primitive, call.name = primitive, name
-    call.state, call.layout, call.borrowed, call.error = NULL, NULL, NULL, NO_ERROR
+    call.state, call.layout, call.scratch_blocks, call.error = NULL, NULL, NULL, NO_ERROR
 
 cdef inline Block* block_of(char* memory) noexcept nogil:
     return <Block*>(memory - 64)
@@ -354,45 +354,45 @@ cdef int promote(int a, int b) noexcept nogil
 # calls.pxi
 cdef Size plan_output(Call* call, Tensor* out, const Tensor* layout) noexcept nogil
 cdef char* allocate_output(Call* call, const Tensor* out, Size size) noexcept nogil
-cdef char* borrow(Call* call, Size count, Size size) noexcept nogil
+cdef char* scratch_alloc(Call* call, Size count, Size size) noexcept nogil
 cdef void end_call(Call* call) noexcept nogil
 cdef int fail_with(Call* call, object exception) noexcept
 cdef int raise_error(Call* call) except -1
-cdef object exception_type(int error)
+cdef object get_exception_type(int error)
 
 # messages.pxi
-cdef void describe_error(const Call* call, char* to, Size room) noexcept nogil
+cdef void describe_error(const Call* call, char* to, Size capacity) noexcept nogil
 # memory.pxi
-cdef int own_shelf() noexcept nogil
+cdef int get_cache_index() noexcept nogil
 cdef char* allocate(Size size) noexcept nogil
 cdef void release(char* memory) noexcept nogil
 # threads.pxi
-cdef int64 nanoseconds() noexcept nogil
+cdef int64 read_clock() noexcept nogil
 cdef bint is_worker() noexcept nogil
 cdef Size thread_count() noexcept nogil
 cdef int parallel_for(
     Call* call, Task task, void* job, Size count, Size work, Size scratch
 ) noexcept nogil
-# walks.pxi
-cdef void walk_begin(Walk* walk, const Tensor* x) noexcept nogil
-cdef void walk_add(Walk* walk, Size size, Size stride) noexcept nogil
-cdef void walk_axes(Walk* walk, const Tensor* x, int first, int last) noexcept nogil
-cdef void walk_broadcast(Walk* walk, const Tensor* x, const Tensor* target) noexcept nogil
-cdef Size walk_offset(const Walk* walk, Size index) noexcept nogil
-cdef char* walk_find(const Walk* walk, char* data, Size start, Size count) noexcept nogil
-cdef void walk_copy(
-    const Walk* walk, char* data, Size start, Size count, char* flat, bint gather
+# strided_iter.pxi
+cdef void iter_begin(StridedIter* iterator, const Tensor* x) noexcept nogil
+cdef void iter_add_axis(StridedIter* iterator, Size size, Size stride) noexcept nogil
+cdef void iter_add_axes(StridedIter* iterator, const Tensor* x, int first, int last) noexcept nogil
+cdef void iter_broadcast(StridedIter* iterator, const Tensor* x, const Tensor* target) noexcept nogil
+cdef Size iter_get_offset(const StridedIter* iterator, Size index) noexcept nogil
+cdef char* iter_find_run(const StridedIter* iterator, char* data, Size start, Size count) noexcept nogil
+cdef void iter_copy(
+    const StridedIter* iterator, char* data, Size start, Size count, char* flat, bint gather
 ) noexcept nogil
-# tiles.pxi
-cdef Size tile_count(const Program* program, const Walk* operands, Size rows, Size columns) noexcept nogil
-cdef Size shortest_run(const Walk* operands, Size count, Size size) noexcept nogil
+# interpreter.pxi
+cdef Size count_tiles(const Program* program, const StridedIter* operands, Size rows, Size columns) noexcept nogil
+cdef Size find_shortest_run(const StridedIter* operands, Size count, Size size) noexcept nogil
 cdef int run_program(
-    Call* call, const Program* program, const Walk* operands, Size rows, Size columns
+    Call* call, const Program* program, const StridedIter* operands, Size rows, Size columns
 ) noexcept nogil
 # copies.pxi
 cdef void sort_axes(const Tensor* x, int* order) noexcept nogil
 cdef int copy_tensor(Call* call, const Tensor* to, const Tensor* source) noexcept nogil
-cdef char* dense(Call* call, const Tensor* x, int dtype) noexcept nogil
+cdef char* make_contiguous(Call* call, const Tensor* x, int dtype) noexcept nogil
 # functions.pxi
-cdef Function* define_function(str name, int arity, int cost) except NULL
-cdef const Function* find_function(str name) except NULL
+cdef ElementwiseFunction* define_function(str name, int arity, int cost) except NULL
+cdef const ElementwiseFunction* find_function(str name) except NULL

@@ -24,11 +24,11 @@ cdef extern from * nogil:
 
 cdef enum:
     HEADER = 64  # keeps the data on a cache line
-    SMALL = 1024  # up to here sizes are whole cache lines, and what no shelf holds goes back to malloc
+    SMALL = 1024  # up to here sizes are whole cache lines, and what no thread cache holds goes back to malloc
     HUGE_PAGE = 1 << 21
     CLASSES = 64 * 8  # eight sizes per power of two
     CACHE_LIMIT = 480 << 20
-    SHELF_LIMIT = 1 << 20  # bytes on each shelf
+    THREAD_CACHE_LIMIT = 1 << 20  # bytes in each thread cache
     SHELF_CLASSES = 15 * 8  # those up to a quarter of that
 
 cdef struct Cache:
@@ -38,55 +38,55 @@ cdef struct Cache:
     Block* blocks[CLASSES]
     Size last_use[CLASSES]
 
-cdef struct Shelf:  # a few threads' own cache. Nobody waits for its lock.
+cdef struct ThreadCache:  # a few threads' own cache. Nobody waits for its lock.
     Size lock
     Size held
     Block* blocks[SHELF_CLASSES]
-    char apart[128]
+    char padding[128]
 
 cdef Cache cache
-cdef Shelf shelves[SHELVES]
+cdef ThreadCache thread_caches[THREAD_CACHES]
 cdef Size threads_seen
 
 
-cdef int own_shelf() noexcept nogil:
+cdef int get_cache_index() noexcept nogil:
     global thread_number
     if not thread_number:
         thread_number = atomic_add(&threads_seen, 1) + 1
-    return thread_number % SHELVES
+    return thread_number % THREAD_CACHES
 
 
 cdef inline Block* take_from_shelf(int index) noexcept nogil:
-    cdef Shelf* shelf = &shelves[own_shelf()]
+    cdef ThreadCache* local = &thread_caches[get_cache_index()]
     cdef Block* block = NULL
-    if try_lock(&shelf.lock):
-        block = shelf.blocks[index]
+    if try_lock(&local.lock):
+        block = local.blocks[index]
         if block:
-            shelf.blocks[index] = block.next
-            shelf.held -= block.capacity
-        unlock(&shelf.lock)
+            local.blocks[index] = block.next
+            local.held -= block.capacity
+        unlock(&local.lock)
     return block
 
 
-cdef void clear_shelf(Shelf* shelf) noexcept nogil:
+cdef void clear_thread_cache(ThreadCache* local) noexcept nogil:
     cdef Block* block
     cdef int index
     for index in range(SHELF_CLASSES):
-        while shelf.blocks[index]:
-            block, shelf.blocks[index] = shelf.blocks[index], shelf.blocks[index].next
+        while local.blocks[index]:
+            block, local.blocks[index] = local.blocks[index], local.blocks[index].next
             put_in_cache(block, index)
-    shelf.held = 0
+    local.held = 0
 
 
 cdef inline bint put_on_shelf(Block* block, int index) noexcept nogil:
-    cdef Shelf* shelf = &shelves[own_shelf()]
-    if not try_lock(&shelf.lock):
+    cdef ThreadCache* local = &thread_caches[get_cache_index()]
+    if not try_lock(&local.lock):
         return False
-    if shelf.held + block.capacity > SHELF_LIMIT:  # start afresh, or sizes long unused would fill it
-        clear_shelf(shelf)
-    block.next, shelf.blocks[index] = shelf.blocks[index], block
-    shelf.held += block.capacity
-    unlock(&shelf.lock)
+    if local.held + block.capacity > THREAD_CACHE_LIMIT:  # start afresh, or sizes long unused would fill it
+        clear_thread_cache(local)
+    block.next, local.blocks[index] = local.blocks[index], block
+    local.held += block.capacity
+    unlock(&local.lock)
     return True
 
 
@@ -99,14 +99,14 @@ cdef void unlock_cache() noexcept nogil:
     unlock(&cache.lock)
 
 
-cdef inline int size_class(Size size, Size* capacity) noexcept nogil:
+cdef inline int find_size_class(Size size, Size* capacity) noexcept nogil:
     cdef int shift = 60 - leading_zeros(size - 1)
     cdef Size eighths = (size - 1) >> shift
     capacity[0] = (eighths + 1) << shift
     return shift * 8 + eighths - 8
 
 
-cdef Block* new_block(Size capacity) noexcept nogil:
+cdef Block* make_block(Size capacity) noexcept nogil:
     cdef void* memory = NULL
     if capacity < HUGE_PAGE or not CACHES_BUFFERS:
         return <Block*>memory if posix_memalign(&memory, HEADER, capacity + HEADER) == 0 else NULL
@@ -151,7 +151,7 @@ cdef char* allocate(Size size) noexcept nogil:
     cdef Size capacity
     if size > (<Size>1) << 60:
         return NULL
-    cdef int index = size_class(max(size + HEADER - 1, HEADER) // HEADER * HEADER, &capacity)
+    cdef int index = find_size_class(max(size + HEADER - 1, HEADER) // HEADER * HEADER, &capacity)
     capacity = capacity if CACHES_BUFFERS else size
     block = take_from_shelf(index) if index < SHELF_CLASSES else NULL
     if not block and capacity > SMALL:
@@ -162,10 +162,10 @@ cdef char* allocate(Size size) noexcept nogil:
             cache.held -= capacity
         unlock_cache()
     if not block:
-        block = new_block(capacity)
+        block = make_block(capacity)
     if not block:
         trim_cache(0)
-        block = new_block(capacity)
+        block = make_block(capacity)
     if not block:
         return NULL
     block.references, block.capacity = 1, capacity
@@ -184,7 +184,7 @@ cdef void release(char* memory) noexcept nogil:
     if capacity > CACHE_LIMIT or not CACHES_BUFFERS:
         free_block(block)
         return
-    cdef int index = size_class(capacity, &capacity)
+    cdef int index = find_size_class(capacity, &capacity)
     if index >= SHELF_CLASSES or not put_on_shelf(block, index):
         put_in_cache(block, index)
 
@@ -210,10 +210,10 @@ def release_cached() -> int:
     cdef Size held
     cdef int index
     with nogil:
-        for index in range(SHELVES):
-            if try_lock(&shelves[index].lock):
-                clear_shelf(&shelves[index])
-                unlock(&shelves[index].lock)
+        for index in range(THREAD_CACHES):
+            if try_lock(&thread_caches[index].lock):
+                clear_thread_cache(&thread_caches[index])
+                unlock(&thread_caches[index].lock)
         held = atomic_load(&cache.held)
         trim_cache(0)
         trim_heap()

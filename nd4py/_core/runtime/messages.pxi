@@ -10,7 +10,7 @@ from nd4py._core.dtypes import BY_CODE
 
 cdef struct Text:
     char* end
-    Size room
+    Size capacity
 
 cdef list dtype_texts = [dtype.value.encode() for dtype in BY_CODE]
 cdef const char* DTYPE_NAMES[DTYPES]
@@ -19,9 +19,9 @@ for _code in range(DTYPES):
 
 
 cdef void write(Text* text, const char* part, Size length=-1) noexcept nogil:
-    length = min(<Size>strlen(part) if length < 0 else length, text.room - 1)
+    length = min(<Size>strlen(part) if length < 0 else length, text.capacity - 1)
     memcpy(text.end, part, length)
-    text.end, text.room = text.end + length, text.room - length
+    text.end, text.capacity = text.end + length, text.capacity - length
     text.end[0] = 0
 
 
@@ -54,9 +54,9 @@ cdef void write_tuple(Text* text, const int64* items, Size count, bint are_sizes
     write(text, <char*>",)" if count == 1 else <char*>")")
 
 
-cdef void describe_error(const Call* call, char* to, Size room) noexcept nogil:
+cdef void describe_error(const Call* call, char* to, Size capacity) noexcept nogil:
     """Write the message, cut short if need be. The call's tensors must still be alive."""
-    cdef Text text = Text(to, room)
+    cdef Text text = Text(to, capacity)
     cdef const char* format = call.format
     cdef const Size* detail = &call.details[0]
     write(&text, call.name)

@@ -41,10 +41,10 @@ cdef enum:
     STACK_SCRATCH = 32768
     CHUNKS_PER_THREAD = 8
 
-cdef struct Share:
+cdef struct WorkRange:
     Size next
     Size end
-    char apart[112]  # keeps each share on cache lines of its own
+    char padding[112]  # keeps each share on cache lines of its own
 
 cdef struct Pool:
     Size wanted
@@ -53,7 +53,7 @@ cdef struct Pool:
     Size sleepers
     pthread_mutex_t mutex
     pthread_cond_t wake
-    char apart[128]
+    char padding[128]
     Size epoch  # odd while a job is open
     Size helping
     Task task
@@ -64,7 +64,7 @@ cdef struct Pool:
     char* scratch
     Size scratch_size
     char apart_too[128]
-    Share shares[MAX_THREADS]
+    WorkRange shares[MAX_THREADS]
 
 cdef Pool pool
 
@@ -81,7 +81,7 @@ cdef void enter_child() noexcept nogil:
 
 
 cdef void work(Size thread) noexcept nogil:
-    cdef Share* share
+    cdef WorkRange* share
     cdef Size turn, first, size
     cdef char* scratch = pool.scratch + thread * pool.scratch_size
     for turn in range(pool.threads):
@@ -94,16 +94,16 @@ cdef void work(Size thread) noexcept nogil:
                 pool.task(pool.job, first, min(first + size, share.end), scratch)
 
 
-cdef int64 nanoseconds() noexcept nogil:
+cdef int64 read_clock() noexcept nogil:
     cdef timespec now
     clock_gettime(CLOCK_MONOTONIC, &now)
     return now.tv_sec * 1_000_000_000 + now.tv_nsec
 
 
 cdef Size next_epoch(Size seen, bint spin) noexcept nogil:
-    cdef int64 deadline = nanoseconds() + SPIN_NANOSECONDS
+    cdef int64 deadline = read_clock() + SPIN_NANOSECONDS
     cdef Size epoch
-    while spin and nanoseconds() < deadline:
+    while spin and read_clock() < deadline:
         for _ in range(64):
             epoch = atomic_load(&pool.epoch)
             if epoch != seen:

@@ -99,7 +99,7 @@ INLINE void copy_bytes(char *to, const char *from, ptrdiff_t size)
 #endif
 
 /* A copy whose whole cache lines are written without being read first, and without evicting others. */
-static void bypass(char *to, const char *from, ptrdiff_t size)
+static void store_nontemporal(char *to, const char *from, ptrdiff_t size)
 {
     ptrdiff_t done = 0;
 #ifdef __AVX2__

@@ -6,27 +6,27 @@
 # a row of floats to screened_NAME; "by rows", for float loops
 # that take one operand per row; "cost N", in cheap operations per element; "libm beyond F",
 # which leaves arguments larger than the function F gives to the C library's NAME; "quick", which
-# uses quick_NAME on blocks where rarity_for_NAME is nowhere negative; and "shortcut", which first offers
-# each block of a binary function to the function that has "shortcut" for "op" in its name.
+# uses quick_NAME on blocks where rarity_for_NAME is nowhere negative; and "fast path", which first offers
+# each block of a binary function to the function that has "fast_path" for "op" in its name.
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
 
-include "arithmetic.pxi"
-include "logic.pxi"
-include "rounding.pxi"
-include "polynomials.pxi"
-include "division.pxi"
-include "exponential.pxi"
-include "power.pxi"
-include "trigonometry.pxi"
-include "hyperbolic.pxi"
-include "special.pxi"
-include "activations.pxi"
+include "maths/arithmetic.pxi"
+include "maths/logic.pxi"
+include "maths/rounding.pxi"
+include "maths/polynomials.pxi"
+include "maths/division.pxi"
+include "maths/exponential.pxi"
+include "maths/power.pxi"
+include "maths/trigonometry.pxi"
+include "maths/hyperbolic.pxi"
+include "maths/special.pxi"
+include "maths/activations.pxi"
 include "random.pxi"
 include "casts.pxi"
 include "movement.pxi"
-include "products.pxi"
-include "patches.pxi"
+include "gemm.pxi"
+include "implicit_gemm.pxi"
 include "selection.pxi"
 include "generated_simd.pxi"

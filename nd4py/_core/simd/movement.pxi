@@ -7,7 +7,7 @@ cdef extern from "simd/lanes.h" nogil:
     void copy_bytes(char* to, const char* x, Size size)
     bint multiply_pairs(char* out, const char* a, const char* b, Size size, int item) noexcept
     const bint CAN_BYPASS
-    void bypass(char* to, const char* x, Size size) noexcept
+    void store_nontemporal(char* to, const char* x, Size size) noexcept
 
 cdef enum:
     SHORT_ROW = 8  # below this a vector loop costs more to start than it saves
@@ -122,4 +122,4 @@ loops.copies[1], loops.copies[2], loops.copies[4] = copy_8, copy_16, copy_32
 loops.copies[8], loops.copies[16] = copy_64, copy_128
 loops.ramp, loops.multiply_pairs = ramp, multiply_pairs
 if CAN_BYPASS:
-    loops.bypass = bypass
+    loops.store_nontemporal = store_nontemporal

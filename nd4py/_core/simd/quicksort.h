@@ -34,7 +34,7 @@ INLINE void NAMED(place_key)(KEY key, KEY pivot, KEY **left, KEY **right)
 #define FEW (16 * LANES)
 #define BLOCK (8 * LANES)
 
-INLINE __m256i NAMED(spread)(KEY key)
+INLINE __m256i NAMED(broadcast)(KEY key)
 {
     return WORDS == 1 ? _mm256_set1_epi32(key) : _mm256_set1_epi64x(key);
 }
@@ -94,7 +94,7 @@ INLINE void NAMED(network)(KEY *keys, int n, int levels)
 #pragma GCC unroll 16
     for (int i = 0; i < count; i++)
         if (i < count / 2) x[i] = LOAD_LANES(keys + i * LANES);
-        else x[i] = _mm256_maskload_epi32((int *)(keys + i * LANES), INSIDE(i)) | (~INSIDE(i) & NAMED(spread)(KEY_MAX));
+        else x[i] = _mm256_maskload_epi32((int *)(keys + i * LANES), INSIDE(i)) | (~INSIDE(i) & NAMED(broadcast)(KEY_MAX));
 #undef INSIDE
 #pragma GCC unroll 8
     for (int level = 1; level <= levels + 4 - WORDS; level++) {
@@ -127,7 +127,7 @@ INLINE void NAMED(place_vectors)(const KEY *from, int count, KEY pivot, KEY **le
 #pragma GCC unroll 8
     for (int i = 0; i < count; i++) {
         __m256i x = LOAD_LANES(from + i * LANES);
-        unsigned choice = _mm256_movemask_ps((__m256)NAMED(greater)(NAMED(spread)(pivot), x));
+        unsigned choice = _mm256_movemask_ps((__m256)NAMED(greater)(NAMED(broadcast)(pivot), x));
         moved[i] = move_chosen(x, choice);
         lower[i] = __builtin_popcount(choice);
     }

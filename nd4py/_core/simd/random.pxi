@@ -10,21 +10,21 @@ cdef struct Lanes:
     uint64 d
 
 
-cdef inline Lanes mixed(Lanes x, int first, int second) noexcept nogil:
+cdef inline Lanes mix_round(Lanes x, int first, int second) noexcept nogil:
     """One round, which ends by swapping b and d."""
     cdef uint64 a = x.a + x.b, c = x.c + x.d
     return Lanes(a, (x.d << second | x.d >> (64 - second)) ^ c, c, (x.b << first | x.b >> (64 - first)) ^ a)
 
 
 cdef inline Lanes odd_rounds(Lanes x) noexcept nogil:
-    return mixed(mixed(mixed(mixed(x, 14, 16), 52, 57), 23, 40), 5, 37)
+    return mix_round(mix_round(mix_round(mix_round(x, 14, 16), 52, 57), 23, 40), 5, 37)
 
 
 cdef inline Lanes even_rounds(Lanes x) noexcept nogil:
-    return mixed(mixed(mixed(mixed(x, 25, 33), 46, 12), 58, 22), 32, 32)
+    return mix_round(mix_round(mix_round(mix_round(x, 25, 33), 46, 12), 58, 22), 32, 32)
 
 
-cdef inline Lanes keyed(Lanes x, uint64 a, uint64 b, uint64 c, uint64 d) noexcept nogil:
+cdef inline Lanes inject_key(Lanes x, uint64 a, uint64 b, uint64 c, uint64 d) noexcept nogil:
     return Lanes(x.a + a, x.b + b, x.c + c, x.d + d)
 
 
@@ -35,12 +35,12 @@ cdef void loop_threefry(Size n, char* out, const char* key, const char* counter,
     cdef uint64* words = <uint64*>out
     cdef Size i
     for i in range(n):
-        x = keyed(start, k.a + i, k.b, k.c, k.d)
-        x = keyed(odd_rounds(x), k.b, k.c, k.d, parity + 1)
-        x = keyed(even_rounds(x), k.c, k.d, parity, k.a + 2)
-        x = keyed(odd_rounds(x), k.d, parity, k.a, k.b + 3)
-        x = keyed(even_rounds(x), parity, k.a, k.b, k.c + 4)
-        x = keyed(odd_rounds(x), k.a, k.b, k.c, k.d + 5)
+        x = inject_key(start, k.a + i, k.b, k.c, k.d)
+        x = inject_key(odd_rounds(x), k.b, k.c, k.d, parity + 1)
+        x = inject_key(even_rounds(x), k.c, k.d, parity, k.a + 2)
+        x = inject_key(odd_rounds(x), k.d, parity, k.a, k.b + 3)
+        x = inject_key(even_rounds(x), parity, k.a, k.b, k.c + 4)
+        x = inject_key(odd_rounds(x), k.a, k.b, k.c, k.d + 5)
         words[4 * i], words[4 * i + 1], words[4 * i + 2], words[4 * i + 3] = x.a, x.b, x.c, x.d
 
 
@@ -49,7 +49,7 @@ cdef inline double fraction(uint64 word) noexcept nogil:
     return real64(word >> 12 | 0x3FF0000000000000ULL) - 1.0
 
 
-cdef inline double surprise(uint64 word) noexcept nogil:
+cdef inline double neg_log_uniform(uint64 word) noexcept nogil:
     """-log((word + 1/2) / 2^64). With all the bits, the tail reaches 45."""
     cdef double low = real64((word & 0xFFFULL) << 40 | 0x3CB0008000000000ULL) - real64(0x3CB0000000000000ULL)
     return magnitude(op_log(<float64>(fraction(word) + low)))
@@ -74,13 +74,13 @@ cdef void loop_uniform_float64(Size n, char* out, const char* bits, const char* 
 cdef void loop_exponential_float64(Size n, char* out, const char* bits, const char* _b, const char* _c) noexcept nogil:
     cdef Size i
     for i in range(n):
-        (<float64*>out)[i] = surprise((<const uint64*>bits)[i])
+        (<float64*>out)[i] = neg_log_uniform((<const uint64*>bits)[i])
 
 
 cdef inline void box_muller(floating* pair, floating energy, floating part, floating quarter) noexcept nogil:
     """The angle is a `part` of the quarter turn around 0, mirrored as the low two bits of `quarter` say."""
     cdef floating r = (part - <floating>0.5) * quarter_turn(part), zero = 0
-    cdef floating radius = flipped(op_sqrt(<floating>(energy + energy)), zero, quarter, 1)
+    cdef floating radius = flip_sign(op_sqrt(<floating>(energy + energy)), zero, quarter, 1)
     cdef floating sine = near_sine(r) * radius, cosine = near_cosine(r) * radius
     pair[0], pair[1] = by_parity(quarter, cosine, sine), by_parity(quarter, sine, cosine)
 
@@ -104,7 +104,7 @@ cdef void loop_normal_float64(Size n, char* out, const char* bits, const char* _
     cdef Size i
     for i in range(n // 2):
         first, second = (<const uint64*>bits)[2 * i], (<const uint64*>bits)[2 * i + 1]
-        box_muller(<float64*>out + 2 * i, surprise(first), fraction(second), real64(second))
+        box_muller(<float64*>out + 2 * i, neg_log_uniform(first), fraction(second), real64(second))
 
 
 define_function("threefry", 2, 4).variants[UINT64].loop = loop_threefry

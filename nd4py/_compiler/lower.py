@@ -1,0 +1,213 @@
+"""The graph that plans are made from: primitives only, folded and simplified as they are added."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from nd4py._compiler.simplify import BROADCAST, simplify
+from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import GraphError
+from nd4py._ir.constants import make_scalar_key, share_constant, snapshot
+from nd4py._ir.graph import KeySource, Trace, infer_specs, pack_outputs
+from nd4py._ir.rng_keys import make_unseeded_key
+from nd4py._ir.variable import SDVariable
+from nd4py._prims import arithmetic, shape
+from nd4py._prims.opdef import Array, ArrayLike, Attrs, Dims, OpDef, as_tuple, get_opdef
+
+SHAPE_TOKEN = get_opdef(shape.shape_token)
+LONG_ROW = 16384  # a fused kernel holds whole rows in the cache only up to this length
+_LARGE_BYTES = 1 << 20  # of a constant
+_MAY_OVERFLOW = ("abs", "add", "bitwise_left_shift", "multiply", "negative", "pow", "subtract")
+
+
+def _require_exact(x: ArrayLike, estimate: ArrayLike, /, name: str) -> Array:
+    """Return the integer `x`, unless it is far from `estimate` because the op `name` has wrapped."""
+
+
+_REQUIRE_EXACT = OpDef(
+    _require_exact, "require_exact", internal=True, listed=False, no_grad="integers"
+)
+
+
+def _count_bytes(x: NDArray) -> int:
+    return x.itemsize * math.prod(
+        size for size, stride in zip(x.shape, x.strides, strict=True) if stride
+    )
+
+
+def _grows(opdef: OpDef, constants: list[NDArray], attrs: Attrs) -> bool:
+    """Return whether folding would leave the plan with a large constant in place of smaller ones."""
+    if opdef.may_view and opdef.name not in ("astype", "imag"):
+        return False
+    size = sum(dtype.width * math.prod(dims) for dtype, dims in opdef.infer(constants, attrs))
+    return size > _LARGE_BYTES and size > sum(map(_count_bytes, constants))
+
+
+class LoweringTrace(Trace):
+    """Decomposes composite ops, folds constants, and gives an equal node's outputs for a repeat."""
+
+    _runs_later = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.key_sources: dict[SDVariable, KeySource] = {}  # feeds that are not the caller's
+        self.steps: list[Any] = []  # branches and loops
+        self.feeds: list[SDVariable] = []
+        self.short: set[int] = set()  # symbols known to lie from 2 to LONG_ROW
+        self._size_sources: dict[int, tuple[SDVariable, int]] = {}
+        self._known: dict[Hashable, Any] = {}
+
+    def feed(self, dtype: DataType, dims: Dims, weak: bool = False) -> SDVariable:
+        """Add an input of the plan."""
+        variable = SDVariable._make(self, dtype, dims)
+        variable._weak = weak
+        self.feeds.append(variable)
+        self._note_size_sources(variable)
+        return variable
+
+    def _next_rng_key(self, name: str, key_source: KeySource | None) -> SDVariable:
+        key = SDVariable._make(self, DataType.UINT64, (4,))
+        self.key_sources[key] = key_source or make_unseeded_key
+        return key
+
+    def constant(self, array: NDArray) -> SDVariable:
+        """Add an array that nobody will change."""
+        key = make_scalar_key(array) if array.size == 1 else id(array)
+        if key not in self._known:
+            self._known[key] = SDVariable._make(self, array.dtype, array.shape)
+            self._known[key]._constant = array
+        return self._known[key]  # type: ignore[no-any-return]
+
+    def share_constants(self, variables: Iterable[SDVariable]) -> None:
+        """Give the constants among these variables the arrays that other plans hold for equal values."""
+        for x in variables:
+            if x._constant is not None:
+                self._known["replaced", id(x)] = x._constant  # its id is a key, and must stay taken
+                x._constant = share_constant(x._constant)
+
+    def _close(self) -> None:
+        super()._close()
+        for known in self._known.values():
+            if isinstance(known, SDVariable):
+                known._constant = None
+        self._known.clear()
+        while self.steps:
+            self.steps.pop().close()
+
+    def lift(self, x: Any, what: str) -> SDVariable:
+        """Return an array or one of this graph's variables as a variable."""
+        if isinstance(x, NDArray):
+            return self.constant(snapshot(x))
+        if x._graph is not self and x._graph._closed:
+            raise GraphError(
+                f"{what}: got a variable that escaped from a finished trace, such as of nd.grad or nd.jit"
+            )
+        if x._graph is not self:
+            raise GraphError(f"{what}: the variables must be of one graph, got {x!r} from another")
+        return x  # type: ignore[no-any-return]
+
+    def make_shape_token(self, dims: Dims) -> SDVariable:
+        """Return a variable of these dims that depends only on where its sizes came from.
+
+        It stands in where only a shape is read, so that no buffer or kernel is waited for.
+        """
+        if ("shape token", dims) not in self._known:
+            found = [self._size_sources.get(size) for size in dims]
+            sources = list(dict.fromkeys(pair[0] for pair in found if pair))
+            places = {source: place for place, source in enumerate(sources)}
+            pairs = [
+                (places[o[0]], o[1]) if o else (-1, size)
+                for o, size in zip(found, dims, strict=True)
+            ]
+            attrs = (tuple(number for pair in pairs for number in pair),)
+            if sources:
+                node = self._make_node(SHAPE_TOKEN, sources, attrs, [(DataType.BOOL, dims)])
+                result = node.outputs[0]
+            else:
+                result = self.constant(SHAPE_TOKEN.apply([asarray(False)], attrs))
+            self._known["shape token", dims] = result
+        return self._known["shape token", dims]  # type: ignore[no-any-return]
+
+    def _add(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+        shapes = range(len(inputs))[opdef.shape_only]
+        inputs = [
+            self.make_shape_token(x._dims) if place in shapes else self.lift(x, opdef.name)
+            for place, x in enumerate(inputs)
+        ]
+        if opdef.kernel is None:
+            result = opdef.decompose(inputs, attrs)
+            return pack_outputs(opdef, tuple(self.lift(x, opdef.name) for x in as_tuple(result)))
+        if weak:
+            return self._add_weak(opdef, inputs, attrs)
+        key = (opdef, opdef.make_attrs_key(attrs), *map(id, inputs))
+        if key not in self._known:
+            # Holding the inputs keeps their ids from being reused.
+            self._known[key] = self._add_primitive(opdef, inputs, attrs), inputs
+        return self._known[key][0]
+
+    def _add_weak(self, opdef: OpDef, inputs: list[SDVariable], attrs: Attrs) -> SDVariable:
+        """Add an op on Python numbers: apart from its strong twin, and from the input that a rewrite would give."""
+        (result,) = self._make_node(opdef, inputs, attrs, infer_specs(opdef, inputs, attrs)).outputs
+        result = self._check_overflow(opdef, inputs, result)
+        result._weak = True
+        return result
+
+    def _check_overflow(self, opdef: OpDef, inputs: list[Any], result: SDVariable) -> SDVariable:
+        if not result.dtype.is_int_type or opdef.name not in _MAY_OVERFLOW:
+            return result
+        floats = [shape.astype(x, DataType.DOUBLE) for x in inputs]
+        if opdef.name == "bitwise_left_shift":
+            estimate = floats[0] * 2.0 ** arithmetic.minimum(floats[1], 64)
+        else:
+            estimate = opdef.apply(floats, ())
+        return _REQUIRE_EXACT.apply([result, estimate], (opdef.name,))  # type: ignore[no-any-return]
+
+    def _add_primitive(self, opdef: OpDef, inputs: list[SDVariable], attrs: Attrs) -> Any:
+        # A broadcast is left unfolded, since ops on its source are cheaper than on its result.
+        constants = [x._constant for x in inputs if x._constant is not None]
+        if (
+            opdef is not BROADCAST
+            and len(constants) == len(inputs)
+            and not _grows(opdef, constants, attrs)
+        ):
+            result = opdef.apply(constants, attrs)
+            return pack_outputs(opdef, tuple(map(self.constant, as_tuple(result))))
+        node = self._make_node(opdef, inputs, attrs, infer_specs(opdef, inputs, attrs))
+        for output in node.outputs:
+            self._note_size_sources(output)
+        if opdef is SHAPE_TOKEN:
+            return self.make_shape_token(node.outputs[0]._dims)
+        rewritten = simplify(node, self.make_shape_token)
+        if rewritten is None or getattr(rewritten, "_weak", False):
+            return pack_outputs(opdef, node.outputs)
+        return self.lift(rewritten, opdef.name)
+
+    def add_step(self, step: OpDef, inputs: list[SDVariable]) -> tuple[SDVariable, ...]:
+        """Add a branch or a loop."""
+        self.steps.append(step)
+        node = self._make_node(step, inputs, (), infer_specs(step, inputs, ()))
+        for output in node.outputs:
+            self._note_size_sources(output)
+        return node.outputs
+
+    def prefer_size_sources(self, variables: Iterable[SDVariable]) -> None:
+        """Take each unknown size from the first of these variables that has it."""
+        self._size_sources.clear()
+        for variable in variables:
+            self._note_size_sources(variable)
+
+    def find_size_sources(self, variables: Iterable[SDVariable]) -> set[SDVariable]:
+        """Return the variables from which these take their unknown sizes."""
+        return {self._size_sources[size][0] for x in variables for size in x._dims if size < 0}
+
+    def _note_size_sources(self, variable: SDVariable) -> None:
+        for axis, size in enumerate(variable._dims):
+            if size < 0:
+                self._size_sources.setdefault(size, (variable, axis))
+
+    def has_short_rows(self, dims: Dims) -> bool:
+        """Return whether the last axis is sure to have from 2 to LONG_ROW elements."""
+        return bool(dims) and (2 <= dims[-1] <= LONG_ROW or dims[-1] in self.short)

@@ -1,0 +1,268 @@
+# Matrix products: shapes, types and the division of work. The arithmetic is in simd/gemm.h.
+
+cdef enum:
+    DEEP_PIECE = 4096  # a long sum into a small result is cut into pieces, which are added pairwise
+    SMALL_RESULT = 16384
+    MIN_BLOCK_ROWS = 48
+    MIN_BLOCK_COLUMNS = 64
+    THIN = 4  # rows or columns that would leave most of a register tile idle
+    LONG_SUM = 64  # terms that repay adding up a vector's lanes
+
+cdef struct GemmArgs:
+    Gemm product
+    StridedIter a_batch
+    StridedIter b_batch
+    Matrix a
+    Matrix b
+    Matrix c
+    GemmEpilogue weights
+    Size m
+    Size n
+    Size k
+    Size result_bytes
+    Size piece
+    Size pieces
+    Size block_rows
+    Size block_columns
+
+
+cdef int infer_matmul(Call* call) noexcept nogil:
+    cdef Tensor* a = call.inputs[0]
+    cdef Tensor* b = call.inputs[1]
+    cdef Tensor* out = call.outputs[0]
+    cdef int axis
+    if a.rank == 0 or b.rank == 0:
+        return fail(call, SHAPE_ERROR, "both operands need a dimension, got shapes %S and %S", a, b)
+    cdef Size k = a.shape[a.rank - 1]
+    if not unify(&k, b.shape[max(b.rank - 2, 0)]):
+        return fail(call, SHAPE_ERROR, "columns of x1 must equal rows of x2, got shapes %S and %S", a, b)
+    out.dtype, out.rank = promote(a.dtype, b.dtype), max(a.rank, b.rank, 2) - 2
+    for axis in range(out.rank):
+        out.shape[axis] = 1
+    if not (
+        broadcast_into(out.shape, out.rank, a, max(a.rank - 2, 0))
+        and broadcast_into(out.shape, out.rank, b, max(b.rank - 2, 0))
+    ):
+        return fail(call, SHAPE_ERROR, "the batch axes must broadcast together, got shapes %S and %S", a, b)
+    if a.rank > 1:
+        append_axes(out, a, a.rank - 2, a.rank - 1)
+    if b.rank > 1:
+        append_axes(out, b, b.rank - 1, b.rank)
+    return 0
+
+
+cdef void multiply_blocks(void* job, Size first, Size last, char* scratch) noexcept nogil:
+    cdef const GemmArgs* p = <const GemmArgs*>job
+    cdef Size down = ceil_divide(p.m, p.block_rows), across = ceil_divide(p.n, p.block_columns)
+    cdef Size task, result, matrix, row = 0, column = 0, term = 0
+    cdef bint is_cut = down * across * p.pieces > 1
+    cdef Matrix a = p.a, b = p.b, c = p.c
+    cdef GemmEpilogue weights = p.weights
+    for task in range(first, last):
+        result = matrix = task
+        if is_cut:  # divisions would take longer than a tiny product
+            result = task // (down * across)
+            row, column = task // across % down * p.block_rows, task % across * p.block_columns
+            matrix, term = result // p.pieces, result % p.pieces * p.piece
+        a.data = p.a.data + iter_get_offset(&p.a_batch, matrix) + row * a.row_stride + term * a.column_stride
+        b.data = p.b.data + iter_get_offset(&p.b_batch, matrix) + term * b.row_stride + column * b.column_stride
+        c.data = p.c.data + result * p.result_bytes + row * c.row_stride + column * c.column_stride
+        if weights.packed:
+            b.data, weights.first_column = p.b.data, column
+            if weights.bias:
+                weights.bias = p.weights.bias + column * c.column_stride
+        p.product(
+            c, a, b, min(p.block_rows, p.m - row), min(p.block_columns, p.n - column), min(p.piece, p.k - term),
+            &weights, scratch
+        )
+
+
+cdef inline Matrix transpose_matrix(Matrix x) noexcept nogil:
+    return Matrix(x.data, x.column_stride, x.row_stride)
+
+
+cdef inline void orient(GemmArgs* p, int dtype) noexcept nogil:
+    """Choose the loop. A thin product reads its large operand along its memory, transposed if need be."""
+    cdef Size size = itemsize(dtype), side = min(p.m, p.n)
+    p.product, p.c, p.result_bytes = loops.products[dtype], Matrix(NULL, p.n * size, size), p.m * p.n * size
+    if p.weights.packed or side > THIN:
+        return
+    if p.a.column_stride == size:
+        if p.b.row_stride == size and (side == 1 or p.k >= LONG_SUM):
+            p.product = loops.dots[dtype]
+    elif p.a.row_stride == size and p.m > (1 if p.n == 1 else 4 * THIN):
+        p.m, p.n = p.n, p.m
+        p.a_batch, p.b_batch = p.b_batch, p.a_batch
+        p.a, p.b, p.c = transpose_matrix(p.b), transpose_matrix(p.a), transpose_matrix(p.c)
+
+
+cdef inline Size cut_blocks(GemmArgs* p, Size results) noexcept nogil:
+    """Halve the longer side until each thread has a few blocks; give their number."""
+    cdef Size blocks = results, threads = thread_count()
+    p.block_rows, p.block_columns = p.m, p.n
+    cdef Size wanted = threads * (12 if p.weights.packed else 4)  # otherwise each block packs anew
+    while threads > 1 and blocks < wanted and <double>p.block_rows * p.block_columns * p.piece > 32 * TASK_WORK:
+        if p.block_columns >= 2 * MIN_BLOCK_COLUMNS and (
+            p.block_columns > 256 or p.block_columns >= p.block_rows * (4 if p.weights.packed else 1)
+        ):
+            p.block_columns = ceil_divide(p.block_columns, 2 * MIN_BLOCK_COLUMNS) * MIN_BLOCK_COLUMNS
+        elif p.block_rows >= 2 * MIN_BLOCK_ROWS:
+            p.block_rows = ceil_divide(p.block_rows, 12) * 6
+        else:
+            break
+        blocks = results * ceil_divide(p.m, p.block_rows) * ceil_divide(p.n, p.block_columns)
+    return blocks
+
+
+cdef int multiply(
+    Call* call, const Tensor* a, const Tensor* b, const Tensor* out, int batch_rank, const GemmEpilogue* weights=NULL
+) noexcept nogil:
+    """Multiply stacks of real matrices of the same type; neither they nor `out` are empty."""
+    cdef GemmArgs p
+    p.weights = weights[0] if weights else GemmEpilogue(False, 0, NULL)
+    cdef Size size = itemsize(a.dtype), batch = count_between(out, 0, batch_rank)
+    cdef Tensor stack = Tensor(NULL, out.shape, NULL, batch_rank, BOOL)
+    cdef Tensor a_stack = Tensor(NULL, a.shape, a.strides, max(a.rank - 2, 0), a.dtype)
+    cdef Tensor b_stack = Tensor(NULL, b.shape, b.strides, max(b.rank - 2, 0), b.dtype)
+    iter_broadcast(&p.a_batch, &a_stack, &stack)
+    iter_broadcast(&p.b_batch, &b_stack, &stack)
+    p.m, p.k = a.shape[a.rank - 2] if a.rank > 1 else 1, a.shape[a.rank - 1]
+    p.n = b.shape[b.rank - 1] if b.rank > 1 else 1
+    p.a = Matrix(a.data, a.strides[a_stack.rank], a.strides[a.rank - 1])
+    p.b = Matrix(b.data, b.strides[b_stack.rank], b.strides[b.rank - 1])
+    if (
+        batch > 1 and p.a_batch.rank == p.b_batch.rank == 1 and p.b_batch.strides[0] == 0
+        and p.a_batch.strides[0] == p.m * p.a.row_stride
+    ):  # one tall product packs the shared matrix once
+        p.m, batch = p.m * batch, 1
+    orient(&p, a.dtype)
+    p.piece = DEEP_PIECE if p.k > 2 * DEEP_PIECE and p.m * p.n <= SMALL_RESULT and not weights else p.k
+    p.pieces = ceil_divide(p.k, p.piece)
+    p.c.data = scratch_alloc(call, batch * p.pieces * p.m * p.n, size) if p.pieces > 1 else out.data
+    cdef Size blocks = cut_blocks(&p, batch * p.pieces)
+    cdef double work = (p.block_rows + 8.0) * (p.block_columns + 4.0) * p.piece / 16
+    cdef Size scratch = loops.product_scratch(p.k, p.n * size)
+    if not p.c.data or parallel_for(call, multiply_blocks, &p, blocks, <Size>min(work, 1e15) + 1, scratch) < 0:
+        return -1
+    if p.pieces > 1:
+        return fold_packed(call, &ADD.variants[a.dtype], p.c.data, batch, p.pieces, p.m * p.n, out.data, NULL)
+    return 0
+
+
+cdef void rotate_rows(const floating[::1] b, Size width, floating[::1] out) noexcept nogil:
+    """Follow each row of complex numbers, `width` parts long, with itself times i."""
+    cdef Size row, j
+    for row in range(b.shape[0] // width):
+        for j in range(width):
+            out[2 * row * width + j] = b[row * width + j]
+            out[(2 * row + 1) * width + j] = b[row * width + j - 1] if j % 2 else -b[row * width + j + 1]
+
+
+cdef void add_rotated(const floating[::1] x, floating[::1] out) noexcept nogil:
+    """Add i times each complex number of x."""
+    cdef Size j
+    for j in range(x.shape[0] // 2):
+        out[2 * j] -= x[2 * j + 1]
+        out[2 * j + 1] += x[2 * j]
+
+
+cdef int multiply_by_parts(Call* call, Tensor* a, Tensor* b, const Tensor* out, int batch_rank) noexcept nogil:
+    """Re(a) b + i Im(a) b, which needs no copy of b."""
+    cdef TensorStorage storage
+    cdef Size parts = 2 * size_of(out)
+    cdef Tensor* second = new_temporary(call, &storage, out, out.dtype)
+    if second == NULL or multiply(call, a, b, out, batch_rank) < 0:
+        return -1
+    a.data += itemsize(a.dtype)
+    if multiply(call, a, b, second, batch_rank) < 0:
+        return -1
+    if a.dtype == FLOAT32:
+        add_rotated[float32](as_memoryview(<float32*>second.data, parts), as_memoryview(<float32*>out.data, parts))
+    else:
+        add_rotated[float64](as_memoryview(<float64*>second.data, parts), as_memoryview(<float64*>out.data, parts))
+    return 0
+
+
+cdef int multiply_complex(Call* call, const Tensor* out, int batch_rank) noexcept nogil:
+    """By real products, in which the two parts of each number of b are neighbouring columns."""
+    cdef TensorStorage a_storage, b_storage
+    cdef Tensor* a = make_packed(call, &a_storage, call.inputs[0], out.dtype)
+    cdef Tensor* b = make_packed(call, &b_storage, call.inputs[1], out.dtype)
+    cdef Size parts = 2 * size_of(call.inputs[1])
+    if call.error:
+        return -1
+    if b.rank == 1:
+        b.rank, b.shape[1] = 2, 1
+    a.dtype = b.dtype = out.dtype - 2
+    b.shape[b.rank - 1] *= 2
+    if 8 * size_of(out) < parts and b.shape[b.rank - 1] > THIN:
+        plan_output(call, b, NULL)
+        return multiply_by_parts(call, a, b, out, batch_rank)
+    cdef char* rotated = scratch_alloc(call, parts, itemsize(out.dtype))
+    if call.error:
+        return -1
+    a.shape[a.rank - 1] *= 2
+    b.shape[b.rank - 2] *= 2
+    if a.dtype == FLOAT32:
+        rotate_rows[float32](
+            as_memoryview(<float32*>b.data, parts), b.shape[b.rank - 1], as_memoryview(<float32*>rotated, 2 * parts)
+        )
+    else:
+        rotate_rows[float64](
+            as_memoryview(<float64*>b.data, parts), b.shape[b.rank - 1], as_memoryview(<float64*>rotated, 2 * parts)
+        )
+    b.data = rotated
+    plan_output(call, a, NULL)
+    plan_output(call, b, NULL)
+    return multiply(call, a, b, out, batch_rank)
+
+
+cdef inline int product_dtype(int dtype) noexcept nogil:
+    """Bools count in floats, whose sum of ones never returns to 0."""
+    return FLOAT32 if dtype == BOOL else max(get_working_dtype(dtype), INT32)
+
+
+cdef inline bint has_spaced_columns(const Tensor* b, const Tensor* a) noexcept nogil:
+    """Whether b has few columns, with gaps, whose copy would let the rows of a take dot products."""
+    cdef Size n = b.shape[b.rank - 1] if b.rank > 1 else 1, k = a.shape[a.rank - 1]
+    if a.rank == 1 or b.strides[max(b.rank - 2, 0)] == itemsize(b.dtype):
+        return False
+    if n == 1:
+        return min(a.shape[a.rank - 2], k) >= 8
+    return n <= THIN and k >= LONG_SUM and a.shape[a.rank - 2] >= n and a.strides[a.rank - 1] == itemsize(a.dtype)
+
+
+cdef Tensor* pack_by_columns(Call* call, TensorStorage* storage, const Tensor* x, int dtype) noexcept nogil:
+    """A copy whose columns are contiguous, or NULL after `fail`."""
+    cdef Tensor* result = new_temporary(call, storage, x, dtype)
+    if result == NULL:
+        return NULL
+    if x.rank > 1:
+        storage.strides[x.rank - 2] = itemsize(dtype)
+        storage.strides[x.rank - 1] = x.shape[x.rank - 2] * itemsize(dtype)
+    return result if copy_tensor(call, result, x) == 0 else NULL
+
+
+cdef int execute_matmul(Call* call) noexcept nogil:
+    cdef TensorStorage storages[3]
+    cdef Tensor* a = call.inputs[0]
+    cdef Tensor* b = call.inputs[1]
+    cdef Tensor* out = call.outputs[0]
+    cdef int dtype = product_dtype(out.dtype)
+    cdef int batch_rank = max(a.rank, b.rank, 2) - 2
+    if size_of(out) == 0 or a.shape[a.rank - 1] == 0:
+        return fill_zeros(call, out)
+    if dtype >= COMPLEX64:
+        return multiply_complex(call, out, batch_rank)
+    a = a if a.dtype == dtype else make_packed(call, &storages[0], a, dtype)
+    if a != NULL and has_spaced_columns(b, a):
+        b = pack_by_columns(call, &storages[1], b, dtype)
+    elif b.dtype != dtype:
+        b = make_packed(call, &storages[1], b, dtype)
+    cdef Tensor* c = out if out.dtype == dtype else new_temporary(call, &storages[2], out, dtype)
+    if call.error or multiply(call, a, b, c, batch_rank) < 0:
+        return -1
+    return 0 if c == out else copy_tensor(call, out, c)
+
+
+define("matmul", infer_matmul, execute_matmul)

@@ -1,0 +1,1 @@
+"""What the methods of `SameDiff` do to a named graph."""

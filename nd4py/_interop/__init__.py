@@ -1,0 +1,1 @@
+"""Protocols by which other libraries and C extensions use nd4py."""

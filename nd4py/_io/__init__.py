@@ -1,0 +1,1 @@
+"""Files of arrays, graphs and models."""

@@ -1,0 +1,1 @@
+"""Saved graphs. docs/reference/ndg-format.md describes the format."""

@@ -1,0 +1,1 @@
+"""The ONNX exporter, with a file of rules for each family of ops."""

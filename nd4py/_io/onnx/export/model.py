@@ -1,0 +1,119 @@
+"""Writing a graph as an ONNX model."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import onnx
+
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.errors import GraphError, UnsupportedOpError
+from nd4py._graph.model_info import ModelInfo
+from nd4py._io.files import File, get_path, open_replacement, write_all
+from nd4py._io.importer.driver import make_unsupported_error
+from nd4py._io.onnx.export import arithmetic, control_flow, layers, reductions  # noqa: F401 (they register their rules)
+from nd4py._io.onnx.export.trace import (
+    IR_VERSION,
+    OPSET,
+    Exporter,
+    find_needed_nodes,
+    get_type_code,
+    make_tensor,
+)
+from nd4py._io.onnx.metadata import write_metadata
+from nd4py._ir.graph import toposort
+from nd4py._ir.subgraph import eval_graph
+from nd4py._ir.variable import SDVariable
+
+if TYPE_CHECKING:
+    from nd4py._samediff.samediff import SameDiff
+
+
+_LARGEST = 2**31 - 2**24  # bytes of arrays that leave room for the rest in one protobuf message
+
+
+def _add_source(graph: Exporter, x: SDVariable, info: ModelInfo) -> Any:
+    """Weights keep their names. Other constants stay arrays, so that the ops on them fold."""
+    array = x._value if x._constant is None else x._constant
+    if x._role == "training":
+        return asarray(False)
+    if array is None or info.has_default(x):
+        return graph.variable(x.dtype, x._dims, x.name)
+    is_weight = x._value is not None or (x.ndim and x.dtype.is_fp_type and x._role != "literal")
+    return graph.constant(array, x.name) if is_weight else array
+
+
+def _describe(variables: Sequence[SDVariable], info: ModelInfo) -> list[Any]:
+    """Return a `ValueInfoProto` for each. An open size has the model's name for it, or a new one."""
+    taken = {name for names in info.size_names.values() for name in names}
+    fresh = (name for number in itertools.count() if (name := f"n{number}") not in taken)
+    labels: dict[int, str] = {}
+
+    def label(n: int, name: str | None) -> int | str:
+        if n < 0 and n not in labels:
+            labels[n] = name or next(fresh)
+        return n if n >= 0 else name or labels[n]
+
+    described = []
+    for x in variables:
+        names = info.size_names.get(x, [])
+        shape = list(map(label, x._dims, names if len(names) == x.ndim else [None] * x.ndim))
+        described.append(onnx.helper.make_tensor_value_info(x.name, get_type_code(x.dtype), shape))
+    return described
+
+
+def _make_model(source: SameDiff, outputs: Sequence[SDVariable]) -> Any:
+    graph, nodes, info = Exporter(source.variable_map()), toposort(outputs), source._model_info
+    used = {*outputs, *(x for node in nodes for x in node.inputs)}
+    values = {
+        x: _add_source(graph, x, info) for x in source.variables() if x._node is None and x in used
+    }
+    eval_graph(nodes, values)
+    if graph.unsupported:
+        raise make_unsupported_error(
+            "to_onnx: the graph has ops that ONNX lacks", graph.unsupported
+        )
+    for x in outputs:
+        if (name := graph.get_name(values[x])) != x.name:
+            graph.nodes.append(onnx.helper.make_node("Identity", [name], [x.name]))
+    wanted = {x.name for x in outputs}
+    kept = find_needed_nodes(graph.nodes, wanted)
+    stored = {name: array for name, array in graph.stored.items() if name in wanted}
+    inputs = dict.fromkeys(x for x in info.inputs if x._constant is None)
+    inputs |= dict.fromkeys(x for x in map(source.get_variable, source.inputs()) if x in used)
+    stored |= {x.name: x._value for x in inputs if x._value is not None}
+    if (size := sum(array.nbytes for array in stored.values())) > _LARGEST:
+        raise UnsupportedOpError(
+            f"to_onnx: one ONNX file holds under 2 GB of arrays, got {size} bytes"
+        )
+    described = _describe([*inputs, *outputs], info)
+    proto = onnx.helper.make_graph(
+        kept, "nd4py", described[: len(inputs)], described[len(inputs) :]
+    )
+    model = onnx.helper.make_model(
+        proto,
+        opset_imports=[onnx.helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="nd4py",
+        producer_version=sys.modules["nd4py"].__version__,
+    )
+    model.graph.initializer.extend(make_tensor(array, name) for name, array in stored.items())
+    write_metadata(model, info.metadata)
+    return model
+
+
+def export_model(graph: SameDiff, file: File, outputs: Sequence[Any]) -> None:
+    """Write the part of the graph that gives `outputs`; see `SameDiff.to_onnx`."""
+    path = get_path(file, "to_onnx", "write")
+    chosen = list(dict.fromkeys(map(graph.get_variable, outputs or graph.outputs())))
+    if not chosen:
+        raise GraphError("to_onnx: needs at least one output, got a graph without ops")
+    data = _make_model(graph, chosen).SerializeToString()
+    if path is None:
+        write_all(file, data)  # type: ignore[arg-type]
+        return
+    with open_replacement(path) as stream:
+        write_all(stream, data)

@@ -1,0 +1,1 @@
+"""Graphs of ops, and the traces that record them."""

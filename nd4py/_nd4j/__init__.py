@@ -1,0 +1,1 @@
+"""ND4J's op objects, and the ops that users register."""

@@ -1,0 +1,1 @@
+"""NumPy's functions and the composite ops, by the sections of the array API."""

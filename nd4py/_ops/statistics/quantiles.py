@@ -1,0 +1,236 @@
+"""Medians and quantiles, read from sorted rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+from nd4py._core.arrays.lib import as_operand
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError
+from nd4py._ops.decorators import takes_out
+from nd4py._ops.scatter import take_along_axis
+from nd4py._ops.sorting import sort
+from nd4py._prims.arithmetic import maximum, minimum
+from nd4py._prims.asserts import assert_that
+from nd4py._prims.dtypes import get_inexact_dtype, result_type
+from nd4py._prims.logic import isfinite, isnan, where
+from nd4py._prims.opdef import Array, ArrayLike, Ints, may_be_empty
+from nd4py._prims.reductions import find_extreme, get_working_dtype
+from nd4py._prims.shape import cast, concat, merge_axes, size, transpose
+from nd4py._prims.symbolic_shapes import (
+    as_rows,
+    broadcast_scalar,
+    expand_to_rank,
+    get_sizes,
+    replace_size,
+    reshape_to,
+)
+from nd4py._prims.validation import check_axes
+
+Method = Literal[
+    "linear",
+    "lower",
+    "higher",
+    "nearest",
+    "midpoint",
+    "inverted_cdf",
+    "averaged_inverted_cdf",
+    "closest_observation",
+    "interpolated_inverted_cdf",
+    "hazen",
+    "weibull",
+    "median_unbiased",
+    "normal_unbiased",
+]
+Place = Callable[[Array, Array], Array]  # from the count and the quantile to a place in the row
+
+
+def _round_up(x: Array) -> Array:
+    return -(-x // 1)
+
+
+def _to_even(x: Array) -> Array:
+    up = (x + 0.5) // 1
+    return up - where(up - x == 0.5, up % 2, 0)
+
+
+def _make_plotting_position(alpha: float, beta: float) -> Place:
+    """Hyndman and Fan's continuous estimates."""
+    return lambda n, q: n * q + (alpha + q * (1 - alpha - beta)) - 1
+
+
+_WHOLE: dict[str, Place] = {  # these give an element, in its own type
+    "lower": lambda n, q: (n - 1) * q // 1,
+    "higher": lambda n, q: _round_up((n - 1) * q),
+    "nearest": lambda n, q: _to_even((n - 1) * q),
+    "inverted_cdf": lambda n, q: _round_up(n * q - 1),
+    "closest_observation": lambda n, q: _to_even(n * q) - 1,
+}
+_PLACES: dict[str, Place] = _WHOLE | {
+    "linear": lambda n, q: (n - 1) * q,
+    "midpoint": lambda n, q: ((n - 1) * q // 1 + _round_up((n - 1) * q)) / 2,
+    "averaged_inverted_cdf": lambda n, q: (_round_up(n * q - 1) + n * q // 1) / 2,
+    "interpolated_inverted_cdf": _make_plotting_position(0, 1),
+    "hazen": _make_plotting_position(1 / 2, 1 / 2),
+    "weibull": _make_plotting_position(0, 0),
+    "median_unbiased": _make_plotting_position(1 / 3, 1 / 3),
+    "normal_unbiased": _make_plotting_position(3 / 8, 3 / 8),
+}
+
+
+def _interpolate(low: Array, high: Array, share: Array) -> Array:
+    """Interpolate from the nearer end, which is exact at both, unless their distance overflows."""
+    gap = high - low
+    near = where(share < 0.5, low + gap * share, high - gap * (1 - share))
+    far = where((share == 0) | (low == high), low, low * (1 - share) + high * share)
+    return where(isfinite(gap) & (share != 0.5), near, far)
+
+
+def _read(rows: Array, fractions: Array, method: str, dtype: DataType, skips_nan: bool) -> Array:
+    """Return the quantiles of each sorted row, along its last axis."""
+    floats = rows.dtype.is_fp_type
+    count = size(rows, -1, DataType.DOUBLE)
+    if skips_nan and floats:
+        count = count - isnan(rows).sum(-1, keepdims=True)
+    if may_be_empty(rows._dims[-1]) and dtype.is_fp_type:  # so that nothing gives NaN
+        rows = concat(
+            [cast(rows, dtype), broadcast_scalar(replace_size(rows, -1, 1), float("nan"), dtype)],
+            -1,
+        )
+    last = maximum(count - 1, 0)
+    place = _PLACES[method](cast(count, fractions.dtype), fractions)
+    place = minimum(maximum(place, 0), last)
+
+    def at(whole: Array) -> Array:
+        return take_along_axis(rows, expand_to_rank(cast(whole, DataType.LONG), rows.ndim))
+
+    result = at(place)
+    if method not in _WHOLE:
+        low, high = (
+            cast(x, get_working_dtype(dtype)) for x in (result, at(minimum(place + 1, last)))
+        )
+        result = cast(_interpolate(low, high, cast(place % 1, low.dtype)), dtype)
+    return where(isnan(at(last)), float("nan"), result) if floats else result
+
+
+def _compute_quantiles(
+    name: str, x: Any, q: Any, axis: Ints | None, method: str, keepdims: bool, whole: int = 1
+) -> Array:
+    x, given = as_operand(x, name), as_operand(q, name)
+    if x.dtype.is_complex or given.dtype.is_complex:
+        raise DataTypeError(f"{name}: needs real numbers, got {x.dtype} and q of {given.dtype}")
+    if method not in get_args(Method):
+        raise ValueError(
+            f"{name}: method must be one of {', '.join(get_args(Method))}, got {method!r}"
+        )
+    axes = check_axes(name, axis, x.ndim)
+    # As in NumPy, a float32 q is multiplied out in float32, which puts 0.29 of 100 at 29, not below.
+    fractions = merge_axes(
+        cast(given, get_working_dtype(get_inexact_dtype(given.dtype))), given.ndim
+    )
+    least, most = find_extreme(fractions, "min", 0), find_extreme(fractions, "max", 0)
+    holds, shown = (least >= 0) & (most <= whole), where(least < 0, least, most)
+    fractions = assert_that(fractions, holds, shown, name, f"q must be from 0 to {whole}") / whole
+    dtype = get_inexact_dtype(x.dtype)
+    if method in _WHOLE:
+        dtype = x.dtype
+    elif not (type(q) in (int, float) or getattr(q, "_weak", False)):
+        dtype = result_type(dtype, get_inexact_dtype(given.dtype))
+    found = _read(sort(as_rows(x, axes)), fractions, method, dtype, name.startswith("nan"))
+    kept = [1 if a in axes else s for a, s in enumerate(get_sizes(x)) if keepdims or a not in axes]
+    return reshape_to(transpose(found, (-1, *range(found.ndim - 1))), [*get_sizes(given), *kept])
+
+
+@takes_out
+def median(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """Return the middle value, or the mean of the middle two. NaN wins.
+
+    >>> nd.median([4, 1, 2, 9])
+    NDArray(3.)
+    """
+    return _compute_quantiles("median", x, 0.5, axis, "linear", keepdims)
+
+
+@takes_out
+def nanmedian(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+    """As `median`, leaving out NaNs.
+
+    >>> nd.nanmedian([4, nd.nan, 2])
+    NDArray(3.)
+    """
+    return _compute_quantiles("nanmedian", x, 0.5, axis, "linear", keepdims)
+
+
+@takes_out
+def quantile(
+    x: ArrayLike,
+    /,
+    q: ArrayLike,
+    axis: Ints | None = None,
+    *,
+    method: Method = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """Return the values below which the fractions `q` of the elements lie; the axes of `q` come first.
+
+    `method` is one of NumPy's ways to choose between two elements. NaN wins.
+
+    >>> nd.quantile([0, 10, 20], [0.25, 1]).tolist()
+    [5.0, 20.0]
+    """
+    return _compute_quantiles("quantile", x, q, axis, method, keepdims)
+
+
+@takes_out
+def nanquantile(
+    x: ArrayLike,
+    /,
+    q: ArrayLike,
+    axis: Ints | None = None,
+    *,
+    method: Method = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """As `quantile`, leaving out NaNs.
+
+    >>> nd.nanquantile([0, nd.nan, 20], [0.25]).tolist()
+    [5.0]
+    """
+    return _compute_quantiles("nanquantile", x, q, axis, method, keepdims)
+
+
+@takes_out
+def percentile(
+    x: ArrayLike,
+    /,
+    q: ArrayLike,
+    axis: Ints | None = None,
+    *,
+    method: Method = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """As `quantile`, with `q` from 0 to 100.
+
+    >>> nd.percentile([0, 10, 20], [25, 100]).tolist()
+    [5.0, 20.0]
+    """
+    return _compute_quantiles("percentile", x, q, axis, method, keepdims, 100)
+
+
+@takes_out
+def nanpercentile(
+    x: ArrayLike,
+    /,
+    q: ArrayLike,
+    axis: Ints | None = None,
+    *,
+    method: Method = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """As `percentile`, leaving out NaNs.
+
+    >>> nd.nanpercentile([0, nd.nan, 20], [25]).tolist()
+    [5.0]
+    """
+    return _compute_quantiles("nanpercentile", x, q, axis, method, keepdims, 100)

@@ -1,0 +1,1 @@
+"""The class `SameDiff`, and the functions that import one."""

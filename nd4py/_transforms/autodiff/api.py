@@ -1,0 +1,247 @@
+"""`grad` and its kin. All of them walk a tape backward; a forward derivative does so twice."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nd4py._core.arrays.lib import NDArray, as_operand, asarray
+from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._core.plans.lib import flatten, unflatten
+from nd4py._ir.higher_order import Gradients, Pullback
+from nd4py._ir.trace_stack import open_trace, outside_mode
+from nd4py._ir.variable import SDVariable, is_inexact, is_weak
+from nd4py._prims.asserts import assert_shape
+from nd4py._prims.dtypes import can_cast
+from nd4py._prims.opdef import Array, get_public_shape
+from nd4py._prims.shape import cast
+from nd4py._transforms.autodiff.tape import Tape, linearize, materialize_grad
+from nd4py._transforms.functionalize.scopes import TapeScope, get_values, transformation
+from nd4py._transforms.pytree import Argnums, as_numbers, as_places, check_function, flatten_like
+
+Function = Callable[..., Any]
+
+
+def _watch(name: str, tape: Tape, place: int, leaf: Any) -> SDVariable:
+    (value,) = get_values([as_operand(leaf, name)])
+    if not is_inexact(value):
+        raise DataTypeError(
+            f"{name}: the arguments to differentiate by must be floats, got {value.dtype} "
+            f"of shape {get_public_shape(value)} as array {place} among them"
+        )
+    own = asarray(value, copy=True) if isinstance(value, NDArray) else value
+    return tape.watch(own, is_weak(leaf))
+
+
+def _copy_result(x: Any) -> Any:
+    """A result may be a read-only view, or an array that the tape needs; the caller gets its own."""
+    if not isinstance(x, NDArray):
+        return x
+    return x.copy() if x.ndim else x[()]
+
+
+def _copy_gradient(grad: Array | None, like: Array) -> Array:
+    return _copy_result(materialize_grad(grad, like))  # type: ignore[no-any-return]
+
+
+class RecordedCall:
+    """One call of `fun`, recorded. `inputs` and `outputs` are flat, and not the tape's."""
+
+    def __init__(self, name: str, fun: Function, primals: Sequence[Any], has_aux: bool) -> None:
+        self.name, self.tape, self.aux = name, Tape(), None
+        leaves, self.input_structure = flatten(tuple(primals))
+        self.watched = [_watch(name, self.tape, place, x) for place, x in enumerate(leaves)]
+        with open_trace(self.tape), TapeScope(name, self.tape) as scope:
+            likes = (as_operand(x, name) for x in leaves)
+            result = fun(
+                *unflatten(self.input_structure, map(scope.mode.wrap, self.watched, likes))
+            )
+            if has_aux:
+                if not (isinstance(result, tuple | list) and len(result) == 2):
+                    raise TypeError(
+                        f"{name}: with has_aux the function must return a pair, got {result!r}"
+                    )
+                leaves, structure = flatten(result[1])
+                result, self.aux = result[0], unflatten(structure, map(self._take_aux, leaves))
+            leaves, self.output_structure = flatten(result)
+            self.results = get_values(
+                [as_operand(x, f"{name}: the function's result") for x in leaves]
+            )
+        self.inputs = list(map(self.tape.unwrap, self.watched))
+        self.outputs = list(map(self.tape.unwrap, self.results))
+
+    @outside_mode
+    def _take_aux(self, leaf: Any) -> Any:
+        """Return a leaf of `aux` without this tape's gradient. What is not the tape's stays what it is."""
+        value = leaf._read() if isinstance(leaf, SDVariable) else leaf
+        if self.tape.owns(value) or (value is not leaf and isinstance(value, NDArray)):
+            return _copy_result(self.tape.unwrap(value))
+        return leaf
+
+    def __del__(self) -> None:
+        self.tape._close()  # its nodes refer to it
+
+    def vjp(self, grads: Sequence[Array | None], retain_graph: bool = True) -> Gradients:
+        """Return the inputs' gradients for those of the outputs."""
+        return self.tape.backward(zip(self.results, grads, strict=True), self.watched, retain_graph)
+
+    def make_jvp(self) -> Pullback:
+        """Return what gives the outputs' tangents for those of the inputs.
+
+        `pull` is linear, so its own gradient is its transpose, wherever it is taken.
+        """
+        zeros = [materialize_grad(None, x) for x in self.outputs]
+        needs = list(map(is_inexact, zeros))
+        return linearize(lambda grads: self.vjp(grads, retain_graph=False), zeros, needs)[1]
+
+    def check_seeds(self, what: str, tree: Any, backward: bool) -> Gradients:
+        """Return a user's tangents or cotangents in the types of the values that they belong to."""
+        values, structure, other = (
+            (self.outputs, self.output_structure, "the result")
+            if backward
+            else (self.inputs, self.input_structure, "primals")
+        )
+        found: Gradients = []
+        for x, leaf in zip(
+            values, flatten_like(self.name, what, tree, structure, other), strict=True
+        ):
+            if not is_inexact(x):
+                found.append(None)
+                continue
+            (seed,) = get_values([as_operand(leaf, f"{self.name}: {what}", x.dtype)])
+            if not can_cast(seed.dtype, x.dtype, "same_kind"):
+                raise DataTypeError(f"{self.name}: {what} must be {x.dtype}, got {seed.dtype}")
+            found.append(assert_shape(cast(seed, x.dtype), x, self.name, f"{what} must have shape"))
+        return found
+
+    def value(self) -> Any:
+        """Return the function's result."""
+        return unflatten(self.output_structure, map(_copy_result, self.outputs))
+
+
+def _make_recorder(
+    name: str, fun: Function, argnums: Argnums, has_aux: bool
+) -> Callable[..., RecordedCall]:
+    check_function(name, "fun", fun)
+    numbers = as_numbers(name, "argnums", argnums)
+
+    def record(*args: Any, **kwargs: Any) -> RecordedCall:
+        places = as_places(name, numbers, len(args))
+
+        def partial(*chosen: Any) -> Any:
+            traced = dict(zip(places, chosen, strict=True))
+            return fun(*(traced.get(place, arg) for place, arg in enumerate(args)), **kwargs)
+
+        return RecordedCall(name, partial, [args[place] for place in places], has_aux)
+
+    return record
+
+
+def _as_arguments(taped: RecordedCall, argnums: Argnums, leaves: Any) -> Any:
+    found = unflatten(taped.input_structure, leaves)
+    return found if isinstance(argnums, Sequence) else found[0]
+
+
+def _gradient(taped: RecordedCall, argnums: Argnums) -> Any:
+    name, kind = taped.name, taped.output_structure[0]
+    if kind is not ...:
+        got = "None" if kind is None else f"a {kind.__name__}; see has_aux"
+        raise TypeError(f"{name}: the function must return a scalar, got {got}")
+    (out,) = taped.outputs
+    if out.ndim:
+        raise ShapeError(
+            f"{name}: the function must return a scalar, got shape {get_public_shape(out)}"
+        )
+    if not out.dtype.is_fp_type:
+        raise DataTypeError(f"{name}: the function must return a float, got {out.dtype}")
+    found = taped.vjp([asarray(1, out.dtype)], retain_graph=False)
+    return _as_arguments(taped, argnums, map(_copy_gradient, found, taped.inputs))
+
+
+def value_and_grad(
+    fun: Function, argnums: Argnums = 0, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
+    """Return a function that gives the value of `fun` and its gradient; see `grad`.
+
+    With `has_aux`, it gives `((value, aux), gradient)`.
+
+    >>> nd.value_and_grad(lambda x: x * x)(3.0)
+    (NDArray(9.), NDArray(6.))
+    """
+    record = _make_recorder("value_and_grad", fun, argnums, has_aux)
+
+    @functools.wraps(fun, updated=())
+    @transformation
+    def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        taped = record(*args, **kwargs)
+        grads = _gradient(taped, argnums)
+        return (taped.value(), taped.aux) if has_aux else taped.value(), grads
+
+    return value_and_gradient
+
+
+def grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """Return a function that gives the gradient of `fun`, whose result must be a float scalar.
+
+    The gradient is by the argument `argnums`, or a tuple for a sequence of them. An argument may
+    be nested tuples, lists, dicts and dataclasses of float arrays; its gradient is nested alike. With `has_aux`,
+    `fun` returns `(value, aux)` and the result is `(gradient, aux)`. Outside `jit`, Python's `if`
+    and `while` work on the traced values.
+
+    >>> nd.grad(nd.grad(lambda x: x**3))(2.0)
+    NDArray(12.)
+    """
+    record = _make_recorder("grad", fun, argnums, has_aux)
+
+    @functools.wraps(fun, updated=())
+    @transformation
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        taped = record(*args, **kwargs)
+        grads = _gradient(taped, argnums)
+        return (grads, taped.aux) if has_aux else grads
+
+    return gradient
+
+
+@transformation
+def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """Return `fun(*primals)`, and a function from a gradient of that result to one for each primal.
+
+    The function may be called many times. With `has_aux`, `fun` returns `(value, aux)`, and `aux`
+    comes third.
+
+    >>> value, pullback = nd.vjp(lambda x: x * x, nd.asarray([1.0, 2.0]))
+    >>> pullback(nd.asarray([1.0, 10.0]))
+    (NDArray([ 2., 40.]),)
+    """
+    check_function("vjp", "fun", fun)
+    taped = RecordedCall("vjp", fun, primals, has_aux)
+
+    @transformation
+    def pullback(cotangent: Any) -> Any:
+        found = taped.vjp(taped.check_seeds("the cotangent", cotangent, backward=True))
+        return unflatten(taped.input_structure, map(_copy_gradient, found, taped.inputs))
+
+    return (taped.value(), pullback, taped.aux)[: 2 + bool(has_aux)]
+
+
+@transformation
+def jvp(
+    fun: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
+) -> tuple[Any, ...]:
+    """Return `fun(*primals)`, and its derivative in the direction `tangents`.
+
+    With `has_aux`, `fun` returns `(value, aux)`, and `aux` comes third.
+
+    >>> nd.jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 0.0))
+    (NDArray(6.), NDArray(3.))
+    """
+    check_function("jvp", "fun", fun)
+    if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
+        got = f"{type(primals).__name__} and {type(tangents).__name__}"
+        raise TypeError(f"jvp: primals and tangents must be tuples or lists, got {got}")
+    taped = RecordedCall("jvp", fun, primals, has_aux)
+    found = taped.make_jvp()(taped.check_seeds("tangents", tangents, backward=False))
+    pushed = unflatten(taped.output_structure, map(_copy_gradient, found, taped.outputs))
+    return (taped.value(), pushed, taped.aux)[: 2 + bool(has_aux)]

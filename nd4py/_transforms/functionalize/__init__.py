@@ -1,0 +1,1 @@
+"""Turns views and in-place writes into functional graphs. tracer.py explains how."""

@@ -1,0 +1,1 @@
+"""`jit`: tracing a function once, and the guards that say when to trace it again."""

@@ -1,0 +1,1 @@
+"""`vmap`: batching a function over an axis."""

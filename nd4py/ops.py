@@ -1,0 +1,33 @@
+"""ND4J's op objects, under ND4J's class names. docs/ops.md lists them."""
+
+from typing import Any as _Any
+
+from nd4py._io.importer.mappings import PropertyMapping
+from nd4py._nd4j.arg_mapping import CustomOpDescriptor
+from nd4py._nd4j.builder import DynamicCustomOpsBuilder
+from nd4py._nd4j.classes import BaseLossBp, MeshGrid, Range
+from nd4py._nd4j.classes import make_op_classes as _make_op_classes
+from nd4py._nd4j.differential_function import DifferentialFunction
+from nd4py._nd4j.dynamic_custom_op import DynamicCustomOp, OpType
+from nd4py._ops import partition as _partition  # noqa: F401 (registers ops that have a class)
+from nd4py._ops.losses import api as _losses  # noqa: F401
+
+__all__ = [
+    "BaseLossBp",
+    "CustomOpDescriptor",
+    "DifferentialFunction",
+    "DynamicCustomOp",
+    "DynamicCustomOpsBuilder",
+    "MeshGrid",
+    "OpType",
+    "PropertyMapping",
+    "Range",
+]
+
+_derived = {name: kind for name, kind in _make_op_classes().items() if name not in __all__}
+globals().update(_derived)
+__all__ += sorted(_derived)
+
+
+def __getattr__(name: str) -> _Any:  # tells type checkers that there are more names than they see
+    raise AttributeError(f"module 'nd4py.ops' has no attribute {name!r}")
