@@ -1,315 +1,110 @@
 """Arrays, gradients and compiled graphs for the CPU, after ND4J and SameDiff."""
 
-from nd4py import ops
-from nd4py._compiler.cache import release_memory
-from nd4py._compiler.execution_plan import ExecutionPlan
+# fmt: off
+# Arrays, data types and settings
 from nd4py._core.arrays.lib import NDArray, _array_from_pickle, asarray, from_dlpack
 from nd4py._core.constructors import array, ascontiguousarray, copy, frombuffer
 from nd4py._core.cpu import get_num_threads, set_num_threads, show_config
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import (
-    AxisError,
-    DataTypeError,
-    FormatError,
-    GraphError,
-    ShapeError,
-    UnsupportedOpError,
+    AxisError, DataTypeError, FormatError, GraphError, ShapeError, UnsupportedOpError,
 )
 from nd4py._core.printing import get_printoptions, printoptions, set_printoptions
-from nd4py._core.publishing import publish as _publish
-from nd4py._interop import dask as _dask_protocols
-from nd4py._interop import numpy as _numpy_protocols
-from nd4py._interop import threadpoolctl as _threadpoolctl
-from nd4py._io.arrays import load, save, savez, savez_compressed
-from nd4py._io.importer.node import ForeignNode
-from nd4py._io.safetensors import load_safetensors, save_safetensors
-from nd4py._ir.variable import SDVariable, VariableType
-from nd4py._nd4j.custom_ops import OpInput, get_include, register_op
-from nd4py._nd4j.dynamic_custom_op import DynamicCustomOp
-from nd4py._nd4j.execute import execute
-from nd4py._nd4j.pickling import _op_from_pickle
-from nd4py._ops.array_api import (
-    __array_api_version__,
-    __array_namespace_info__,
-    e,
-    inf,
-    nan,
-    newaxis,
-    pi,
-    size,
-)
-from nd4py._ops.creation import diag, diagonal, eye, identity, linspace, logspace, trace, tril, triu
-from nd4py._ops.cumulative import cumprod, cumsum, cumulative_prod, cumulative_sum, diff, prod
-from nd4py._ops.editing import delete, fill_diagonal, insert, put_along_axis
-from nd4py._ops.einsum import einsum
-from nd4py._ops.elementwise import activations as _activations  # registers their ops by name
-from nd4py._ops.elementwise.aliases import (
-    absolute,
-    arccos,
-    arccosh,
-    arcsin,
-    arcsinh,
-    arctan,
-    arctan2,
-    arctanh,
-    around,
-    bitwise_not,
-    degrees,
-    fix,
-    invert,
-    left_shift,
-    mod,
-    power,
-    radians,
-    right_shift,
-    true_divide,
-)
-from nd4py._ops.elementwise.bitwise import (
-    bitwise_and,
-    bitwise_count,
-    bitwise_invert,
-    bitwise_left_shift,
-    bitwise_or,
-    bitwise_right_shift,
-    bitwise_rotate,
-    bitwise_xor,
-)
-from nd4py._ops.elementwise.clipping import clip, fmax, fmin, isneginf, isposinf, nan_to_num
-from nd4py._ops.elementwise.comparison import allclose, array_equal, isclose
-from nd4py._ops.elementwise.rounding import (
-    ceil,
-    copysign,
-    floor,
-    fmod,
-    nextafter,
-    rint,
-    round,
-    signbit,
-    trunc,
-)
-from nd4py._ops.elementwise.special import (
-    betainc,
-    digamma,
-    erf,
-    erfc,
-    igamma,
-    igammac,
-    lgamma,
-    logaddexp,
-    polygamma,
-    zeta,
-)
-from nd4py._ops.elementwise.trigonometry import (
-    acos,
-    acosh,
-    angle,
-    asin,
-    asinh,
-    atan,
-    atan2,
-    atanh,
-    cos,
-    cosh,
-    deg2rad,
-    hypot,
-    rad2deg,
-    sin,
-    sinh,
-    tan,
-    tanh,
-)
-from nd4py._ops.joining import (
-    append,
-    array_split,
-    column_stack,
-    concatenate,
-    dstack,
-    hsplit,
-    hstack,
-    split,
-    stack,
-    vsplit,
-    vstack,
-)
-from nd4py._ops.manipulation import (
-    atleast_1d,
-    atleast_2d,
-    atleast_3d,
-    broadcast_arrays,
-    broadcast_shapes,
-    flip,
-    fliplr,
-    flipud,
-    matrix_transpose,
-    moveaxis,
-    ndim,
-    permute_dims,
-    ravel,
-    rot90,
-    shape,
-    swapaxes,
-    unstack,
-)
-from nd4py._ops.padding import pad, repeat, roll, tile
-from nd4py._ops.partition import dynamic_partition, dynamic_stitch, unique_with_counts
-from nd4py._ops.products import (
-    convolve,
-    correlate,
-    cross,
-    dot,
-    inner,
-    kron,
-    outer,
-    tensordot,
-    vdot,
-    vecdot,
-)
-from nd4py._ops.scatter import (
-    bincount,
-    one_hot,
-    scatter_add,
-    scatter_max,
-    scatter_min,
-    scatter_mul,
-    segment_max,
-    segment_mean,
-    segment_min,
-    segment_prod,
-    segment_sum,
-    take_along_axis,
-)
-from nd4py._ops.searching import (
-    argwhere,
-    count_nonzero,
-    ix_,
-    nonzero,
-    ravel_multi_index,
-    searchsorted,
-    tril_indices,
-    triu_indices,
-    unravel_index,
-    where,
-)
-from nd4py._ops.sets import (
-    UniqueAllResult,
-    UniqueCountsResult,
-    UniqueInverseResult,
-    isin,
-    unique,
-    unique_all,
-    unique_counts,
-    unique_inverse,
-    unique_values,
-)
-from nd4py._ops.softmax import logsumexp
-from nd4py._ops.sorting import TopKResult, argpartition, argsort, lexsort, partition, sort, top_k
-from nd4py._ops.statistics.binning import digitize, histogram, interp
-from nd4py._ops.statistics.moments import average, corrcoef, cov, ptp, std, var
-from nd4py._ops.statistics.nan_functions import (
-    nanargmax,
-    nanargmin,
-    nancumprod,
-    nancumsum,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
-)
-from nd4py._ops.statistics.quantiles import (
-    median,
-    nanmedian,
-    nanpercentile,
-    nanquantile,
-    percentile,
-    quantile,
-)
+
+# Array functions
 from nd4py._prims.arithmetic import (
-    abs,
-    add,
-    cbrt,
-    divide,
-    floor_divide,
-    maximum,
-    minimum,
-    multiply,
-    negative,
-    positive,
-    pow,
-    reciprocal,
-    remainder,
-    sign,
-    sqrt,
-    square,
-    subtract,
+    abs, add, cbrt, divide, floor_divide, maximum, minimum, multiply, negative, positive, pow,
+    reciprocal, remainder, sign, sqrt, square, subtract,
 )
 from nd4py._prims.complex import conj, conjugate, imag, real
 from nd4py._prims.creation import (
-    arange,
-    empty,
-    empty_like,
-    full,
-    full_like,
-    meshgrid,
-    ones,
-    ones_like,
-    zeros,
-    zeros_like,
+    arange, empty, empty_like, full, full_like, meshgrid, ones, ones_like, zeros, zeros_like,
 )
 from nd4py._prims.dtypes import (
-    FloatInfo,
-    IntegerInfo,
-    astype,
-    bfloat16,
-    bool,
-    can_cast,
-    complex64,
-    complex128,
-    finfo,
-    float16,
-    float32,
-    float64,
-    iinfo,
-    int8,
-    int16,
-    int32,
-    int64,
-    isdtype,
-    issubdtype,
-    promote_types,
-    result_type,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
+    FloatInfo, IntegerInfo, astype, bfloat16, bool, can_cast, complex64, complex128, finfo, float16,
+    float32, float64, iinfo, int8, int16, int32, int64, isdtype, issubdtype, promote_types,
+    result_type, uint8, uint16, uint32, uint64,
 )
 from nd4py._prims.exponentials import exp, exp2, expm1, log, log1p, log2, log10
 from nd4py._prims.gather_scatter import flatnonzero, take
 from nd4py._prims.logic import (
-    equal,
-    greater,
-    greater_equal,
-    isfinite,
-    isinf,
-    isnan,
-    less,
-    less_equal,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-    not_equal,
+    equal, greater, greater_equal, isfinite, isinf, isnan, less, less_equal, logical_and,
+    logical_not, logical_or, logical_xor, not_equal,
 )
 from nd4py._prims.matmul import matmul
 from nd4py._prims.opdef import LossReduce
 from nd4py._prims.reductions import all, any, argmax, argmin, max, mean, min, sum
 from nd4py._prims.reshape import broadcast_to, reshape
 from nd4py._prims.shape import concat, expand_dims, squeeze, stop_gradient, transpose
-from nd4py._samediff.importing import import_onnx, import_tensorflow
-from nd4py._samediff.samediff import SameDiff
+from nd4py._ops.array_api import (
+    __array_api_version__, __array_namespace_info__, e, inf, nan, newaxis, pi, size,
+)
+from nd4py._ops.creation import diag, diagonal, eye, identity, linspace, logspace, trace, tril, triu
+from nd4py._ops.cumulative import cumprod, cumsum, cumulative_prod, cumulative_sum, diff, prod
+from nd4py._ops.editing import delete, fill_diagonal, insert, put_along_axis
+from nd4py._ops.einsum import einsum
+from nd4py._ops.elementwise.aliases import (
+    absolute, arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh, around, bitwise_not,
+    degrees, fix, invert, left_shift, mod, power, radians, right_shift, true_divide,
+)
+from nd4py._ops.elementwise.bitwise import (
+    bitwise_and, bitwise_count, bitwise_invert, bitwise_left_shift, bitwise_or, bitwise_right_shift,
+    bitwise_rotate, bitwise_xor,
+)
+from nd4py._ops.elementwise.clipping import clip, fmax, fmin, isneginf, isposinf, nan_to_num
+from nd4py._ops.elementwise.comparison import allclose, array_equal, isclose
+from nd4py._ops.elementwise.rounding import (
+    ceil, copysign, floor, fmod, nextafter, rint, round, signbit, trunc,
+)
+from nd4py._ops.elementwise.special import (
+    betainc, digamma, erf, erfc, igamma, igammac, lgamma, logaddexp, polygamma, zeta,
+)
+from nd4py._ops.elementwise.trigonometry import (
+    acos, acosh, angle, asin, asinh, atan, atan2, atanh, cos, cosh, deg2rad, hypot, rad2deg, sin,
+    sinh, tan, tanh,
+)
+from nd4py._ops.joining import (
+    append, array_split, column_stack, concatenate, dstack, hsplit, hstack, split, stack, vsplit,
+    vstack,
+)
+from nd4py._ops.manipulation import (
+    atleast_1d, atleast_2d, atleast_3d, broadcast_arrays, broadcast_shapes, flip, fliplr, flipud,
+    matrix_transpose, moveaxis, ndim, permute_dims, ravel, rot90, shape, swapaxes, unstack,
+)
+from nd4py._ops.padding import pad, repeat, roll, tile
+from nd4py._ops.partition import dynamic_partition, dynamic_stitch, unique_with_counts
+from nd4py._ops.products import (
+    convolve, correlate, cross, dot, inner, kron, outer, tensordot, vdot, vecdot,
+)
+from nd4py._ops.scatter import (
+    bincount, one_hot, scatter_add, scatter_max, scatter_min, scatter_mul, segment_max,
+    segment_mean, segment_min, segment_prod, segment_sum, take_along_axis,
+)
+from nd4py._ops.searching import (
+    argwhere, count_nonzero, ix_, nonzero, ravel_multi_index, searchsorted, tril_indices,
+    triu_indices, unravel_index, where,
+)
+from nd4py._ops.sets import (
+    UniqueAllResult, UniqueCountsResult, UniqueInverseResult, isin, unique, unique_all,
+    unique_counts, unique_inverse, unique_values,
+)
+from nd4py._ops.softmax import logsumexp
+from nd4py._ops.sorting import TopKResult, argpartition, argsort, lexsort, partition, sort, top_k
+from nd4py._ops.statistics.binning import digitize, histogram, interp
+from nd4py._ops.statistics.moments import average, corrcoef, cov, ptp, std, var
+from nd4py._ops.statistics.nan_functions import (
+    nanargmax, nanargmin, nancumprod, nancumsum, nanmax, nanmean, nanmin, nanprod, nanstd, nansum,
+    nanvar,
+)
+from nd4py._ops.statistics.quantiles import (
+    median, nanmedian, nanpercentile, nanquantile, percentile, quantile,
+)
+
+# Transformations and graphs
+from nd4py._ir.variable import SDVariable, VariableType
+from nd4py._compiler.cache import release_memory
+from nd4py._compiler.execution_plan import ExecutionPlan
 from nd4py._transforms.autodiff.api import grad, jvp, value_and_grad, vjp
 from nd4py._transforms.autodiff.custom import custom_jvp, custom_vjp
 from nd4py._transforms.control_flow.api import cond, fori_loop, scan, while_loop
@@ -317,18 +112,28 @@ from nd4py._transforms.jacobian import hessian, jacobian
 from nd4py._transforms.jit.api import jit
 from nd4py._transforms.pytree import tree_map
 from nd4py._transforms.vmap.api import vmap
+from nd4py._samediff.importing import import_onnx, import_tensorflow
+from nd4py._samediff.samediff import SameDiff
+
+# Files
+from nd4py._io.arrays import load, save, savez, savez_compressed
+from nd4py._io.importer.node import ForeignNode
+from nd4py._io.safetensors import load_safetensors, save_safetensors
+
+# ND4J's op objects, and users' ops
+from nd4py._nd4j.custom_ops import OpInput, get_include, register_op
+from nd4py._nd4j.dynamic_custom_op import DynamicCustomOp
+from nd4py._nd4j.execute import execute
+from nd4py._nd4j.pickling import _op_from_pickle
+
+# These register ops by name, their classes, and the protocols of other libraries.
+from nd4py._ops.elementwise import activations as _activations
+from nd4py import loss, ops
+from nd4py._interop import dask as _dask, numpy as _numpy, threadpoolctl as _threadpoolctl
+from nd4py._core.publishing import publish as _publish
 
 __version__ = "0.1.0"
 __all__ = _publish(
     globals(),
-    "distributed",
-    "fft",
-    "image",
-    "linalg",
-    "loss",
-    "nn",
-    "ops",
-    "random",
-    "testing",
-    "train",
+    "distributed", "fft", "image", "linalg", "loss", "nn", "ops", "random", "testing", "train",
 )

@@ -6,19 +6,9 @@ The result has the predictions' float type.
 
 from nd4py._core.publishing import publish as _publish
 from nd4py._ops.losses.api import (
-    absolute_difference,
-    cosine_distance,
-    hinge,
-    huber,
-    l2,
-    log_loss,
-    log_poisson,
-    mean_pairwise_squared_error,
-    mean_squared_error,
-    sigmoid_cross_entropy,
-    softmax_cross_entropy,
-    sparse_softmax_cross_entropy,
-    weighted_cross_entropy,
-)
+    absolute_difference, cosine_distance, hinge, huber, l2, log_loss, log_poisson,
+    mean_pairwise_squared_error, mean_squared_error, sigmoid_cross_entropy, softmax_cross_entropy,
+    sparse_softmax_cross_entropy, weighted_cross_entropy,
+)  # fmt: skip
 
 __all__ = _publish(globals())

@@ -9,8 +9,6 @@ from nd4py._nd4j.classes import BaseLossBp, MeshGrid, Range
 from nd4py._nd4j.classes import make_op_classes as _make_op_classes
 from nd4py._nd4j.differential_function import DifferentialFunction
 from nd4py._nd4j.dynamic_custom_op import DynamicCustomOp, OpType
-from nd4py._ops import partition as _partition  # noqa: F401 (registers ops that have a class)
-from nd4py._ops.losses import api as _losses  # noqa: F401
 
 __all__ = [
     "BaseLossBp",

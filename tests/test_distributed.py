@@ -11,7 +11,7 @@ from mutating import SANITIZED
 from support import ROOT, assert_same, run_python
 
 import nd4py as nd
-from nd4py._graph.variables import list_stored
+from nd4py._graph.feeds import list_stored
 from nd4py.distributed._cluster import start_local_client
 
 dask = pytest.importorskip("dask")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nd4py as nd
-from nd4py._graph.variables import list_trainable
+from nd4py._graph.feeds import list_trainable
 
 FEEDS = {"x": [[1.0, 2.0], [3.0, 4.0]]}
 

@@ -8,7 +8,7 @@ from support import ROOT, run_python
 
 import nd4py as nd
 from nd4py import train
-from nd4py._graph.variables import list_stored
+from nd4py._graph.feeds import list_stored
 
 RESUME = """
 import pathlib, sys

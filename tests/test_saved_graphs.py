@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import nd4py as nd
-from nd4py._graph.variables import list_trainable
+from nd4py._graph.feeds import list_trainable
 
 
 def small():

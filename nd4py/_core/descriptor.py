@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, NoReturn
+from dataclasses import dataclass
+from typing import Any
 
 from nd4py._core.dtypes import BY_CODE, DataType, as_data_type
 from nd4py._core.errors import DataTypeError, ShapeError
@@ -47,6 +48,7 @@ def _find_even_step(shape: Sequence[int], strides: Sequence[int], order: str) ->
     return step if step > 0 and not rest and not steps else 0
 
 
+@dataclass(frozen=True, slots=True)
 class LongShapeDescriptor:
     """An array's shape, strides and data type. It is immutable and hashable.
 
@@ -59,7 +61,6 @@ class LongShapeDescriptor:
     """
 
     __module__ = "nd4py"
-    __slots__ = ("ews", "extras", "offset", "order", "shape", "stride")
     shape: tuple[int, ...]
     stride: tuple[int, ...]
     offset: int
@@ -67,15 +68,8 @@ class LongShapeDescriptor:
     order: str
     extras: int
 
-    def __init__(
-        self,
-        shape: Iterable[int],
-        stride: Iterable[int],
-        offset: int,
-        ews: int,
-        order: str,
-        extras: int,
-    ) -> None:
+    def __post_init__(self) -> None:
+        shape, stride, offset, ews, order, extras = self._list_fields()
         shape, stride = tuple(map(operator.index, shape)), tuple(map(operator.index, stride))
         if min(shape, default=0) < 0 or not len(stride) == len(shape) <= RANK_LIMIT:
             raise ShapeError(
@@ -87,7 +81,7 @@ class LongShapeDescriptor:
             raise DataTypeError(f"LongShapeDescriptor: extras must name one type, got {extras}")
         extras = extras & ~_EMPTY | _EMPTY * (0 in shape)
         values = shape, stride, operator.index(offset), operator.index(ews), order, extras
-        for name, value in zip(_FIELDS, values, strict=True):
+        for name, value in zip(self.__match_args__, values, strict=True):
             object.__setattr__(self, name, value)
 
     @classmethod
@@ -142,30 +136,16 @@ class LongShapeDescriptor:
         extras = self.extras & _FLAGS | _BITS[as_data_type(dtype, "as_data_type: dtype")]
         return type(self)(self.shape, self.stride, self.offset, self.ews, self.order, extras)
 
-    def _get_fields(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, name) for name in _FIELDS)
-
-    def __setattr__(self, name: str, value: object = None) -> NoReturn:
-        raise AttributeError(f"a LongShapeDescriptor is immutable, so {name} cannot change")
-
-    __delattr__ = __setattr__
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, LongShapeDescriptor) and self._get_fields() == other._get_fields()
-
-    def __hash__(self) -> int:
-        return hash(self._get_fields())
+    def _list_fields(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, name) for name in self.__match_args__)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._get_fields()
+        return type(self), self._list_fields()
 
     def __str__(self) -> str:
         parts = self.rank, *self.shape, *self.stride, self.extras, self.ews, self.order
         return f"[{','.join(map(str, parts))}]"
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in _FIELDS[:-1])
+        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self.__match_args__[:-1])
         return f"<LongShapeDescriptor {self.data_type} {fields}>"
-
-
-_FIELDS = ("shape", "stride", "offset", "ews", "order", "extras")

@@ -7,7 +7,7 @@ from typing import Any
 from nd4py._core import dataframes
 from nd4py._core.dtypes import DataType, parse_stored_type
 from nd4py._core.errors import DataTypeError
-from nd4py._core.lazy_imports import import_lock
+from nd4py._core.lazy_imports import import_module
 
 
 def has_array_protocol(value: Any) -> bool:
@@ -17,18 +17,14 @@ def has_array_protocol(value: Any) -> bool:
 
 def shares_memory(a: Any, b: Any) -> bool:
     """Return whether two objects are NumPy's arrays with an element in common."""
-    with import_lock:
-        import numpy
-
+    numpy = import_module("numpy")
     return (
         isinstance(a, numpy.ndarray) and isinstance(b, numpy.ndarray) and numpy.shares_memory(a, b)
     )
 
 
 def _holds_python_numbers(array: Any) -> bool:
-    with import_lock:
-        import numpy
-
+    numpy = import_module("numpy")
     numbers = (int, float, complex, numpy.number, numpy.bool_)
     if array.dtype.kind != "O" or not array.size:
         return False
@@ -37,9 +33,7 @@ def _holds_python_numbers(array: Any) -> bool:
 
 def _narrow(array: Any, wanted: DataType | None) -> Any:
     """Return `array`, or its long doubles in the float type that was asked for."""
-    with import_lock:
-        import numpy
-
+    numpy = import_module("numpy")
     if array.dtype.char not in "gG" or wanted is None or wanted.kind not in ("c", array.dtype.kind):
         return array
     with numpy.errstate(all="ignore"):
@@ -56,9 +50,7 @@ def as_buffer(
     if isinstance(value, str) or not has_array_protocol(value):
         shown = repr(value) if value is None or isinstance(value, str) else type(value).__name__
         raise DataTypeError(f"{what}: needs an array, a number or nested lists, got {shown[:60]}")
-    with import_lock:
-        import numpy
-
+    numpy = import_module("numpy")
     ready = dataframes.fill_nulls(dataframes.resolve_tensor(value, what), wanted, what)
     source, dtype = dataframes.get_tensor_bits(ready)
     try:
@@ -84,7 +76,5 @@ def as_buffer(
 
 def to_numpy(bits: Any, own: DataType, dtype: Any, copy: bool | None) -> Any:
     """Return the NumPy array for a buffer that holds the bits of `own` values."""
-    with import_lock:
-        import numpy
-
+    numpy = import_module("numpy")
     return numpy.asarray(numpy.asarray(memoryview(bits)).view(own.dtype), dtype=dtype, copy=copy)

@@ -1,4 +1,4 @@
-"""Checks the values that users give to a graph's variables."""
+"""Which variables of a `SameDiff` graph are fed, stored or trained, and checks of the values that users give them."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, GraphError, ShapeError
-from nd4py._graph.variables import list_trainable
 from nd4py._ir.variable import SDVariable, VariableType
 from nd4py._prims.asserts import assert_shape
 from nd4py._prims.opdef import get_public_shape
 from nd4py._prims.shape import cast
 from nd4py._prims.symbolic_shapes import get_sizes, is_traced, make_shape
+
+if TYPE_CHECKING:
+    from nd4py._samediff.samediff import SameDiff
 
 if TYPE_CHECKING:
     from nd4py._samediff.samediff import SameDiff
@@ -82,3 +84,17 @@ def takes_feed(sd: SameDiff, caller: str, x: SDVariable) -> bool:
     if sd._model_info.has_default(x):
         return caller != "fit" or x not in {*list_trainable(sd), *sd._updates}
     return x.variable_type is VariableType.PLACEHOLDER
+
+
+def list_trainable(sd: SameDiff) -> list[SDVariable]:
+    stored = (x for x in sd.variables() if x._value is not None and x._role != "frozen")
+    return [x for x in stored if x.dtype.is_fp_type and x not in sd._updates]
+
+
+def list_unused_outputs(sd: SameDiff) -> list[SDVariable]:
+    used = {*sd._updates.values(), *(x for node in sd._nodes for x in node.inputs)}
+    return [x for node in sd._nodes for x in node.outputs if x not in used]
+
+
+def list_stored(sd: SameDiff) -> list[SDVariable]:
+    return [x for x in sd.variables() if x.variable_type is VariableType.VARIABLE]

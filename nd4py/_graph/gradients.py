@@ -13,8 +13,8 @@ from nd4py._graph.builder import (
     name_constants,
     unpack_arguments,
 )
+from nd4py._graph.feeds import list_trainable
 from nd4py._graph.objective import find_objective
-from nd4py._graph.variables import list_trainable
 from nd4py._ir.graph import Node, toposort
 from nd4py._ir.variable import SDVariable, is_inexact
 from nd4py._prims.asserts import assert_shape

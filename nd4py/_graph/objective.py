@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from nd4py import loss
 from nd4py._core.arrays.lib import OpFunction
 from nd4py._core.errors import GraphError
-from nd4py._graph.variables import list_trainable
+from nd4py._graph.feeds import list_trainable
 from nd4py._ir.graph import Node, toposort
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.opdef import OpDef, get_opdef

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 from collections.abc import Iterator, Mapping
 from typing import IO, Any, Self
@@ -28,7 +29,6 @@ def write_archive(stream: IO[bytes], arrays: Mapping[str, NDArray], compress: bo
 @contextlib.contextmanager
 def report_damage(what: str) -> Iterator[None]:
     """Turn the errors of a damaged zip archive into a `FormatError`."""
-    import errno
     import zipfile
     import zlib
 

@@ -1,4 +1,4 @@
-"""Functions as graphs: the bodies of branches and loops."""
+"""Functions as graphs, and the higher-order ops that hold them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from nd4py._ir.constants import make_scalar_key, snapshot
 from nd4py._ir.graph import KeySource, Node, Trace, infer_specs, pack_outputs, toposort
 from nd4py._ir.trace_stack import traces
 from nd4py._ir.variable import SDVariable, is_inexact
-from nd4py._prims.opdef import Attrs, Dims, OpDef, as_tuple
+from nd4py._prims.opdef import Array, ArrayLike, Attrs, Dims, OpDef, as_tuple
 
 
 def _is_counter(node: Node) -> bool:
@@ -151,3 +151,28 @@ class SubgraphTrace(Trace):
         key = self.parameter(DataType.UINT64, (4,))
         self.rng_keys[key] = name, key_source
         return key
+
+
+Gradients = list[Array | None]
+
+
+Pullback = Callable[[Sequence[Array | None]], Gradients]
+
+
+def _any_inputs(*inputs: ArrayLike) -> None:
+    """The signature of every higher-order op."""
+
+
+class HigherOrderOp(OpDef):
+    """Takes any number of inputs and no attributes, and gives a tuple."""
+
+    gives_tuple = True
+
+    def __init__(self, name: str) -> None:
+        super().__init__(_any_inputs, name=name, internal=True, listed=False)
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        return list(self.apply(inputs, ()))
+
+    def compute(self, inputs: list[Any], attrs: Attrs) -> Any:
+        return self.decompose(inputs, attrs)

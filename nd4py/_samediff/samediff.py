@@ -26,12 +26,17 @@ from nd4py._graph.builder import (
     unpack_arguments,
 )
 from nd4py._graph.editing import invalidate
-from nd4py._graph.feeds import as_concrete, collect_feeds, convert_feed
+from nd4py._graph.feeds import (
+    as_concrete,
+    collect_feeds,
+    convert_feed,
+    list_stored,
+    list_unused_outputs,
+)
 from nd4py._graph.function import Feeds, find_function, rename_results
 from nd4py._graph.garbage import collect_dropped_graphs
 from nd4py._graph.model_info import ModelInfo
 from nd4py._graph.summary import format_summary
-from nd4py._graph.variables import list_stored, list_unused_outputs
 from nd4py._io.files import File
 from nd4py._io.safetensors import load_safetensors, save_safetensors
 from nd4py._ir.graph import KeySource, Node, Trace, make_attribute_error, toposort

@@ -7,7 +7,7 @@ from typing import Any
 
 from nd4py._core.errors import DataTypeError
 from nd4py._core.plans.lib import unflatten
-from nd4py._ir.higher_order import Pullback
+from nd4py._ir.subgraph import Pullback
 from nd4py._prims.creation import make_positions
 from nd4py._prims.opdef import Array
 from nd4py._prims.shape import cast, expand_dims, merge_axes

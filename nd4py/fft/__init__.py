@@ -3,20 +3,7 @@
 from nd4py._core.publishing import publish as _publish
 from nd4py.fft._frequencies import fftfreq, fftshift, ifftshift, rfftfreq
 from nd4py.fft._transforms import (
-    fft,
-    fft2,
-    fftn,
-    hfft,
-    ifft,
-    ifft2,
-    ifftn,
-    ihfft,
-    irfft,
-    irfft2,
-    irfftn,
-    rfft,
-    rfft2,
-    rfftn,
-)
+    fft, fft2, fftn, hfft, ifft, ifft2, ifftn, ihfft, irfft, irfft2, irfftn, rfft, rfft2, rfftn,
+)  # fmt: skip
 
 __all__ = _publish(globals())

@@ -29,8 +29,8 @@ from nd4py.nn._arguments import (
     check_window,
     expand_per_axis,
 )
-from nd4py.random._keys import draw_key
 from nd4py.random._samplers import random_integers
+from nd4py.random._stream import next_key
 
 
 def extract_windows(x: Array, settings: Window, window: Sequence[int]) -> Array:
@@ -158,7 +158,7 @@ def random_crop(x: ArrayLike, /, shape: Sequence[int | None], *, rng: Any = None
     spare = stack([as_operand(size(x, axis) - count, name) for axis, count in counts.items()])
     need = f"x must be at least as large as {wanted}, with no negative margin"
     spare = assert_that(spare, spare.min() >= 0, spare.min(), name, need)
-    starts = random_integers(draw_key(name, rng, x), spare, 0, spare, int64)
+    starts = random_integers(next_key(name, rng, x), spare, 0, spare, int64)
     for place, (axis, count) in enumerate(counts.items()):
         x = take(x, starts[place] + arange(count), axis)
     return x  # type: ignore[no-any-return]

@@ -14,8 +14,14 @@ from nd4py._prims.dtypes import finfo
 from nd4py._prims.logic import isfinite, where
 from nd4py._prims.opdef import Array, ArrayLike, TensorSpec, get_opdef, op
 from nd4py.linalg._gradients import of_gradient
-from nd4py.linalg._inputs import round_to_dtype, to_working_dtype
-from nd4py.linalg._matrices import as_column, as_row, make_identity_like, take_adjoint
+from nd4py.linalg._matrices import (
+    as_column,
+    as_row,
+    make_identity_like,
+    round_to_dtype,
+    take_adjoint,
+    to_working_dtype,
+)
 from nd4py.linalg._solving import inverted
 from nd4py.linalg._svd import decomposed
 

@@ -20,14 +20,16 @@ from nd4py.linalg._gradients import (
     project_onto_lower,
     wrap_adjoint_rule,
 )
-from nd4py.linalg._inputs import as_matrices, round_to_dtype, to_working_dtype
 from nd4py.linalg._matrices import (
     as_column,
+    as_matrices,
     as_row,
     count_steps_below_diagonal,
     fill_nan_where,
     find_largest,
+    round_to_dtype,
     take_adjoint,
+    to_working_dtype,
 )
 from nd4py.linalg._solving import inverted
 

@@ -18,8 +18,16 @@ from nd4py._prims.opdef import Array, ArrayLike, get_public_shape
 from nd4py._prims.shape import cast, size, stop_gradient
 from nd4py._prims.symbolic_shapes import make_shape, replace_size
 from nd4py.linalg._gradients import wrap_adjoint_rule
-from nd4py.linalg._inputs import as_matrices, round_to_dtype, to_working_dtype
-from nd4py.linalg._matrices import as_column, as_row, fill_nan_where, find_largest, take_adjoint
+from nd4py.linalg._matrices import (
+    as_column,
+    as_matrices,
+    as_row,
+    fill_nan_where,
+    find_largest,
+    round_to_dtype,
+    take_adjoint,
+    to_working_dtype,
+)
 from nd4py.linalg._solving import prepare_system
 from nd4py.linalg._svd import decomposed, singular_values
 

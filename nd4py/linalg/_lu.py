@@ -15,8 +15,13 @@ from nd4py._prims.creation import make_positions
 from nd4py._prims.dtypes import get_real_dtype, int64
 from nd4py._prims.opdef import Array, ArrayLike, TensorSpec, get_opdef, op
 from nd4py._prims.shape import cast
-from nd4py.linalg._inputs import round_to_dtype, to_working_dtype
-from nd4py.linalg._matrices import as_column, as_row, make_identity_like
+from nd4py.linalg._matrices import (
+    as_column,
+    as_row,
+    make_identity_like,
+    round_to_dtype,
+    to_working_dtype,
+)
 from nd4py.linalg._solving import inverted, solve_triangular
 
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 
+from nd4py._core.arrays.lib import as_operand
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import ShapeError
 from nd4py._ops.padding import pad_or_crop_axis
 from nd4py._prims import reductions
 from nd4py._prims.complex import conjugate_if_complex
 from nd4py._prims.creation import make_positions
-from nd4py._prims.dtypes import finfo
+from nd4py._prims.dtypes import finfo, get_inexact_dtype
 from nd4py._prims.logic import where
-from nd4py._prims.opdef import Array, may_be_empty
+from nd4py._prims.opdef import Array, ArrayLike, get_public_shape, may_be_empty
 from nd4py._prims.shape import broadcast_scalar_like, cast, concat
 
 
@@ -61,3 +64,25 @@ def find_smallest(x: Array, axes: tuple[int, ...]) -> Array:
 def fill_nan_where(x: Array, condition: Array) -> Array:
     """Return `x` with NaN where `condition` holds, in every derivative too."""
     return x * cast(where(condition, math.nan, 1.0), finfo(x.dtype).dtype)
+
+
+def to_working_dtype(x: ArrayLike, name: str) -> tuple[Array, DataType]:
+    """Return `x` in the type that it is computed in, and the type of the results."""
+    x = as_operand(x, name)
+    dtype = get_inexact_dtype(x.dtype)
+    return cast(x, reductions.get_working_dtype(dtype)), dtype
+
+
+def round_to_dtype(x: Array, dtype: DataType) -> Array:
+    """Return a result in its input's 16-bit type, if it had one."""
+    return cast(x, dtype) if dtype.width == 2 and not x.dtype.is_complex else x
+
+
+def as_matrices(x: ArrayLike, name: str) -> Array:
+    """Return `x` as an operand of at least two axes."""
+    x = as_operand(x, name)
+    if x.ndim < 2:
+        raise ShapeError(
+            f"{name}: needs a matrix or a stack of them, got shape {get_public_shape(x)}"
+        )
+    return x  # type: ignore[no-any-return]

@@ -18,8 +18,15 @@ from nd4py._prims.opdef import Array, ArrayLike, Ints, get_public_shape
 from nd4py._prims.shape import cast, expand_dims, squeeze, transpose
 from nd4py._prims.validation import check_axes
 from nd4py.linalg._determinants import sign_and_log
-from nd4py.linalg._inputs import as_matrices, round_to_dtype, to_working_dtype
-from nd4py.linalg._matrices import fill_nan_where, find_largest, find_smallest, make_identity_like
+from nd4py.linalg._matrices import (
+    as_matrices,
+    fill_nan_where,
+    find_largest,
+    find_smallest,
+    make_identity_like,
+    round_to_dtype,
+    to_working_dtype,
+)
 from nd4py.linalg._solving import inverted
 from nd4py.linalg._svd import singular_values
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from nd4py._ops import creation, products
 from nd4py._prims.opdef import Array, ArrayLike, DType
 from nd4py._prims.validation import check_operand
-from nd4py.linalg._inputs import as_matrices
+from nd4py.linalg._matrices import as_matrices
 
 
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:

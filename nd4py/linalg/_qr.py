@@ -15,8 +15,13 @@ from nd4py.linalg._gradients import (
     take_lower_half,
     wrap_adjoint_rule,
 )
-from nd4py.linalg._inputs import round_to_dtype, to_working_dtype
-from nd4py.linalg._matrices import count_steps_below_diagonal, fill_nan_where, take_adjoint
+from nd4py.linalg._matrices import (
+    count_steps_below_diagonal,
+    fill_nan_where,
+    round_to_dtype,
+    take_adjoint,
+    to_working_dtype,
+)
 from nd4py.linalg._solving import substituted
 
 

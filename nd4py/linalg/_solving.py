@@ -19,12 +19,14 @@ from nd4py.linalg._gradients import (
     take_lower_half,
     wrap_adjoint_rule,
 )
-from nd4py.linalg._inputs import as_matrices, round_to_dtype, to_working_dtype
 from nd4py.linalg._matrices import (
     as_column,
+    as_matrices,
     count_steps_below_diagonal,
     make_identity_like,
+    round_to_dtype,
     take_adjoint,
+    to_working_dtype,
 )
 
 

@@ -16,13 +16,14 @@ from nd4py.linalg._gradients import (
     keep_determined_columns,
     wrap_adjoint_rule,
 )
-from nd4py.linalg._inputs import round_to_dtype, to_working_dtype
 from nd4py.linalg._matrices import (
     as_column,
     as_row,
     count_steps_below_diagonal,
     fill_nan_where,
+    round_to_dtype,
     take_adjoint,
+    to_working_dtype,
 )
 
 

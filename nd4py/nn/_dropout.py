@@ -20,8 +20,8 @@ from nd4py._prims.symbolic_shapes import is_traced
 from nd4py._prims.validation import check_operand
 from nd4py.nn._arguments import check_floats, check_training
 from nd4py.random._generator import Generator
-from nd4py.random._keys import draw_key, get_key_source
 from nd4py.random._samplers import random_uniform
+from nd4py.random._stream import get_key_source, next_key
 
 if TYPE_CHECKING:
     from nd4py._samediff.samediff import SameDiff
@@ -83,7 +83,7 @@ def apply_dropout(name: str, x: Array, rate: Any, training: ArrayLike | None, rn
     if training is None:
         key = next_rng_key(name, _OutsideGraphs(get_key_source(name, rng)), [x, rate])
     else:
-        key = draw_key(name, rng, x, rate, active)
+        key = next_key(name, rng, x, rate, active)
     noise = random_uniform(key, x, float32)
     if varies:
         factor = cast(1 / where(rate < 1, 1 - rate, 1), as_working_floats(name, "x", x).dtype)

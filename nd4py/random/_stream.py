@@ -1,4 +1,4 @@
-"""A generator's state: which stream it is, and how far along."""
+"""A generator's state, and the keys that it gives to samples."""
 
 from __future__ import annotations
 
@@ -123,3 +123,17 @@ class KeyStream:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.state = state
+
+
+def get_key_source(name: str, rng: Any) -> Any:
+    """Return the function that gives a generator's keys, or None for None."""
+    if not isinstance(rng, KeyStream | None):
+        raise TypeError(
+            f"{name}: rng must be a Generator of nd.random or None, got {type(rng).__name__}"
+        )
+    return None if rng is None else rng._next_key
+
+
+def next_key(name: str, rng: Any, *beside: Any) -> Array:
+    """Return a fresh key for a sample beside some values, from a generator or, for None, an unseeded one."""
+    return next_rng_key(name, get_key_source(name, rng), beside)

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from nd4py._core.arrays.lib import NDArray
-from nd4py._graph.variables import list_stored
+from nd4py._graph.feeds import list_stored
 from nd4py._io.files import open_replacement
 from nd4py._io.npz import write_archive
 from nd4py._prims.validation import check_integer
-from nd4py.train._evaluator import format_table
+from nd4py.train._evaluator import format_report
 from nd4py.train._history import History
 from nd4py.train._listeners import At, Listener, ListenerResponse, Phase, StatefulListener
 from nd4py.train._settings import check_number
@@ -236,7 +236,7 @@ class ProfilingListener(Listener):
     def __str__(self) -> str:
         names = sorted(self.seconds, key=self.seconds.__getitem__, reverse=True)
         rows = ((name, self.calls[name], 1e3 * self.seconds[name]) for name in names)
-        return format_table(("op", "calls", "ms"), rows)
+        return format_report(("op", "calls", "ms"), rows)
 
 
 class ExecDebuggingListener(Listener):

@@ -12,8 +12,8 @@ from nd4py._prims.arithmetic import sqrt
 from nd4py._prims.creation import arange
 from nd4py._prims.shape import concat
 from nd4py._prims.validation import check_integer
-from nd4py.train._evaluator import Evaluator, divide_or_zero, format_table
-from nd4py.train._settings import check_number, choice
+from nd4py.train._evaluator import Evaluator, divide_or_zero, format_report
+from nd4py.train._settings import check_choice, check_number
 
 Average = Literal["macro", "micro", "weighted"]
 
@@ -22,7 +22,7 @@ class _Decisions(Evaluator):
     """Without a class, a figure is a mean over the classes that were labelled or predicted:
     plain ("macro"), by their labels' counts ("weighted"), or from the summed counts ("micro")."""
 
-    def _counts(self) -> tuple[Any, Any, Any]:
+    def _count_decisions(self) -> tuple[Any, Any, Any]:
         """Return for each class how often it was rightly predicted, predicted, and labelled."""
         raise NotImplementedError
 
@@ -35,40 +35,40 @@ class _Decisions(Evaluator):
             )
 
     def _score(self, part: Any, whole: Any, index: int | None, average: Average) -> float:
-        choice(type(self).__name__, "average", average, "macro", "micro", "weighted")
+        check_choice(type(self).__name__, "average", average, "macro", "micro", "weighted")
         if index is not None:
             return self._pick(divide_or_zero(part, whole), index)
         if average == "micro":
             return float(divide_or_zero(part.sum(), whole.sum()))
-        _, predicted, labelled = self._counts()
+        _, predicted, labelled = self._count_decisions()
         weights = labelled if average == "weighted" else predicted + labelled > 0
         return float(divide_or_zero((divide_or_zero(part, whole) * weights).sum(), weights.sum()))
 
     def precision(self, index: int | None = None, average: Average = "macro") -> float:
         """Return the share of a class's predictions that were right; 0 if there were none."""
-        right, predicted, _ = self._counts()
+        right, predicted, _ = self._count_decisions()
         return self._score(right, predicted, index, average)
 
     def recall(self, index: int | None = None, average: Average = "macro") -> float:
         """Return the share of a class's examples that were found; 0 if there were none."""
-        right, _, labelled = self._counts()
+        right, _, labelled = self._count_decisions()
         return self._score(right, labelled, index, average)
 
     def f1(self, index: int | None = None, average: Average = "macro") -> float:
         """Return the harmonic mean of precision and recall."""
-        right, predicted, labelled = self._counts()
+        right, predicted, labelled = self._count_decisions()
         return self._score(2 * right, predicted + labelled, index, average)
 
     def stats(self) -> str:
         """Return the precision, recall and F1 of each class as text."""
-        right, predicted, labelled = self._counts()
+        right, predicted, labelled = self._count_decisions()
         scores = (right, predicted), (right, labelled), (2 * right, predicted + labelled)
         columns = [x.tolist() for x in (labelled, *(divide_or_zero(*pair) for pair in scores))]
         rows = [
             *zip(range(len(right)), *columns, strict=True),
             ("mean", "", self.precision(), self.recall(), self.f1()),
         ]
-        return format_table(("class", "examples", "precision", "recall", "f1"), rows)
+        return format_report(("class", "examples", "precision", "recall", "f1"), rows)
 
 
 class Evaluation(_Decisions):
@@ -101,7 +101,7 @@ class Evaluation(_Decisions):
         ahead = (p > own) | ((p == own) & (arange(count) < classes[:, None]))
         return pairs.reshape(count, count), (ahead.sum(axis=1) < self._top_n).sum()
 
-    def _counts(self) -> tuple[Any, Any, Any]:
+    def _count_decisions(self) -> tuple[Any, Any, Any]:
         matrix = self._seen()[0]
         return diagonal(matrix), matrix.sum(axis=0), matrix.sum(axis=1)
 
@@ -120,7 +120,7 @@ class Evaluation(_Decisions):
 
     def matthews_correlation(self) -> float:
         """Return the correlation of labels and choices, from -1 to 1."""
-        right, predicted, labelled = (1.0 * x for x in self._counts())
+        right, predicted, labelled = (1.0 * x for x in self._count_decisions())
         total = labelled.sum()
         spread = sqrt((total**2 - predicted @ predicted) * (total**2 - labelled @ labelled))
         return float(divide_or_zero(right.sum() * total - predicted @ labelled, spread))
@@ -148,7 +148,7 @@ class EvaluationBinary(_Decisions):
         cells = 4 * arange(p.shape[1]) + 2 * self._as_truths(y) + (p > self._threshold)
         return (bincount(cells.ravel(), minlength=4 * p.shape[1]).reshape(-1, 2, 2),)
 
-    def _counts(self) -> tuple[Any, Any, Any]:
+    def _count_decisions(self) -> tuple[Any, Any, Any]:
         (cells,) = self._seen()
         return cells[:, 1, 1], cells[:, :, 1].sum(axis=1), cells[:, 1].sum(axis=1)
 

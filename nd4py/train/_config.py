@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from nd4py._ir.variable import SDVariable
-from nd4py.train._settings import Settings, choice
+from nd4py.train._settings import Settings, check_choice
 from nd4py.train._updater import Updater
 
 Names = str | SDVariable | Sequence[str | SDVariable]
@@ -50,8 +50,8 @@ class TrainingConfig(Settings):
             raise TypeError(
                 "TrainingConfig: the learning rate must be a number or a schedule, got a variable"
             )
-        choice("TrainingConfig", "minimize", self.minimize, True, False)
-        self._numbers("at least 0", *self._compute_penalties())
+        check_choice("TrainingConfig", "minimize", self.minimize, True, False)
+        self._check_numbers("at least 0", *self._compute_penalties())
         for field in _NAME_LISTS:
             given = getattr(self, field)
             items = given if isinstance(given, list | tuple) else [given]

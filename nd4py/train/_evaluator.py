@@ -141,7 +141,7 @@ def divide_or_zero(part: Any, whole: Any) -> Any:
     return where(whole == 0, 0.0, part / whole)
 
 
-def format_table(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def format_report(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """Return aligned text."""
     cells = [titles, *([f"{x:.4g}" if isinstance(x, float) else str(x) for x in r] for r in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

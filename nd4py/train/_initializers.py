@@ -17,7 +17,7 @@ from nd4py._prims.shape import check_axis
 from nd4py._prims.validation import check_integers
 from nd4py.linalg._qr import qr
 from nd4py.random._generator import default_rng
-from nd4py.train._settings import check_number, choice
+from nd4py.train._settings import check_choice, check_number
 
 Initializer = Callable[..., NDArray]
 Axes = tuple[int, int] | None  # of the inputs and the outputs
@@ -107,8 +107,8 @@ def variance_scaling(
     """
     name = "variance_scaling"
     scale = check_number(name, "scale", scale, "at least 0")
-    choice(name, "mode", mode, "fan_in", "fan_out", "fan_avg")
-    choice(name, "distribution", distribution, "normal", "truncated_normal", "uniform")
+    check_choice(name, "mode", mode, "fan_in", "fan_out", "fan_avg")
+    check_choice(name, "distribution", distribution, "normal", "truncated_normal", "uniform")
     pair = None if axes is None else check_integers(name, "axes", axes)
     if pair is not None and not len(pair) == len(set(pair)) == 2:
         raise ValueError(f"{name}: axes must be two different axes, got {axes!r}")

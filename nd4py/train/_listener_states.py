@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from nd4py._core.arrays.lib import NDArray, asarray, bytes_of
-from nd4py._graph.variables import list_stored
+from nd4py._graph.feeds import list_stored
 from nd4py.train._history import History
 from nd4py.train._listeners import (
     CallbackList,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from nd4py._prims.arithmetic import sqrt
 from nd4py._prims.logic import where
-from nd4py.train._evaluator import Evaluator, format_table
+from nd4py.train._evaluator import Evaluator, format_report
 
 
 class _Moments(NamedTuple):
@@ -91,6 +91,6 @@ class RegressionEvaluation(Evaluator):
             "correlation": self.pearson_correlation,
         }
         columns = range(len(self._seen().mean))
-        return format_table(
+        return format_report(
             ["column", *figures], ([i, *(f(i) for f in figures.values())] for i in columns)
         )

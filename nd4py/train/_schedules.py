@@ -16,7 +16,7 @@ from nd4py._prims.logic import where
 from nd4py._prims.opdef import ArrayLike
 from nd4py._prims.shape import broadcast_scalar_like, cast
 from nd4py._prims.validation import check_integer
-from nd4py.train._settings import Settings, check_number, choice
+from nd4py.train._settings import Settings, check_choice, check_number
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,7 +29,7 @@ class Schedule(Settings):
     per: Literal["iteration", "epoch"] = field(default="iteration", kw_only=True)
 
     def __post_init__(self) -> None:
-        choice(type(self).__name__, "per", self.per, "iteration", "epoch")
+        check_choice(type(self).__name__, "per", self.per, "iteration", "epoch")
         self._check()
 
     def _check(self) -> None:
@@ -55,7 +55,7 @@ class FixedSchedule(Schedule):
     value: float
 
     def _check(self) -> None:
-        self._numbers("at least 0", "value")
+        self._check_numbers("at least 0", "value")
 
     def _at(self, i: Any) -> Any:
         return broadcast_scalar_like(i, self.value, DataType.DOUBLE)
@@ -69,7 +69,7 @@ class ExponentialSchedule(Schedule):
     gamma: float
 
     def _check(self) -> None:
-        self._numbers("at least 0", "initial_value", "gamma")
+        self._check_numbers("at least 0", "initial_value", "gamma")
 
     def _at(self, i: Any) -> Any:
         return self.initial_value * self.gamma**i
@@ -84,7 +84,7 @@ class InverseSchedule(Schedule):
     power: float
 
     def _check(self) -> None:
-        self._numbers("at least 0", "initial_value", "gamma", "power")
+        self._check_numbers("at least 0", "initial_value", "gamma", "power")
 
     def _at(self, i: Any) -> Any:
         return self.initial_value / (1 + self.gamma * i) ** self.power
@@ -99,9 +99,9 @@ class PolySchedule(Schedule):
     max_iter: int
 
     def _check(self) -> None:
-        self._numbers("at least 0", "initial_value")
-        self._numbers("above 0", "power")
-        self._counts(1, "max_iter")
+        self._check_numbers("at least 0", "initial_value")
+        self._check_numbers("above 0", "power")
+        self._check_counts(1, "max_iter")
 
     def _at(self, i: Any) -> Any:
         return self.initial_value * maximum(1 - i / self.max_iter, 0) ** self.power
@@ -116,9 +116,9 @@ class SigmoidSchedule(Schedule):
     step_size: int
 
     def _check(self) -> None:
-        self._numbers("at least 0", "initial_value")
-        self._numbers("finite", "gamma")
-        self._counts(0, "step_size")
+        self._check_numbers("at least 0", "initial_value")
+        self._check_numbers("finite", "gamma")
+        self._check_counts(0, "step_size")
 
     def _at(self, i: Any) -> Any:
         return self.initial_value * sigmoid(self.gamma * (i - self.step_size))
@@ -133,8 +133,8 @@ class StepSchedule(Schedule):
     step: float
 
     def _check(self) -> None:
-        self._numbers("at least 0", "initial_value", "decay_rate")
-        self._numbers("above 0", "step")
+        self._check_numbers("at least 0", "initial_value", "decay_rate")
+        self._check_numbers("above 0", "step")
 
     def _at(self, i: Any) -> Any:
         return self.initial_value * self.decay_rate ** (i // self.step)
@@ -181,10 +181,10 @@ class CycleSchedule(Schedule):
     annealing_decay: float = 0.1
 
     def _check(self) -> None:
-        self._numbers("at least 0", "initial_value", "max_value")
-        self._numbers("from 0 to 1", "annealing_decay")
-        self._counts(0, "annealing_length")
-        self._counts(self.annealing_length + 2, "cycle_length")
+        self._check_numbers("at least 0", "initial_value", "max_value")
+        self._check_numbers("from 0 to 1", "annealing_decay")
+        self._check_counts(0, "annealing_length")
+        self._check_counts(self.annealing_length + 2, "cycle_length")
 
     def _at(self, i: Any) -> Any:
         place, length = i % self.cycle_length, self.cycle_length - self.annealing_length
@@ -202,8 +202,8 @@ class RampSchedule(Schedule):
 
     def _check(self) -> None:
         if not isinstance(self.base, Schedule):
-            self._numbers("at least 0", "base")
-        self._counts(1, "num_iter")
+            self._check_numbers("at least 0", "base")
+        self._check_counts(1, "num_iter")
 
     def value_at(self, iteration: ArrayLike, epoch: ArrayLike = 0) -> Any:
         """Return the rate as float64. `base` counts iterations or epochs by its own `per`."""
@@ -223,9 +223,9 @@ class CosineSchedule(Schedule):
     final_value: float = 0.0
 
     def _check(self) -> None:
-        self._numbers("at least 0", "max_value", "final_value")
-        self._counts(0, "warmup")
-        self._counts(self.warmup + 1, "max_iter")
+        self._check_numbers("at least 0", "max_value", "final_value")
+        self._check_counts(0, "warmup")
+        self._check_counts(self.warmup + 1, "max_iter")
 
     def _at(self, i: Any) -> Any:
         done = minimum((i - self.warmup) / (self.max_iter - self.warmup), 1)

@@ -14,7 +14,7 @@ from nd4py._prims.arithmetic import maximum
 from nd4py._prims.creation import arange
 from nd4py._prims.shape import concat
 from nd4py._prims.validation import check_integer
-from nd4py.train._evaluator import Evaluator, format_table
+from nd4py.train._evaluator import Evaluator, format_report
 
 Curve = tuple[NDArray, NDArray, NDArray]
 
@@ -48,7 +48,7 @@ class _Ranking(_Scores):
             parts[-2:] = [tuple(map(concat, zip(*parts[-2:], strict=True)))]
         return parts
 
-    def _counts(self, index: int) -> tuple[Any, Any, Any]:
+    def _count_positives(self, index: int) -> tuple[Any, Any, Any]:
         """Return the false and the true positives at or above each distinct score, and the scores."""
         truths, scores = (
             concat([self._column(part, index) for part in parts])
@@ -64,13 +64,13 @@ class _Ranking(_Scores):
 
     def roc_curve(self, index: int = 0) -> Curve:
         """Return a column's false positive rates, true positive rates and falling thresholds."""
-        false, true, scores = self._counts(index)
+        false, true, scores = self._count_positives(index)
         false, true = (concat([[0.0], x / x[-1]]) for x in (false, true))
         return asarray(false), asarray(true), asarray(concat([[float("inf")], scores]))
 
     def precision_recall_curve(self, index: int = 0) -> Curve:
         """Return a column's precisions, recalls and falling thresholds."""
-        false, true, scores = self._counts(index)
+        false, true, scores = self._count_positives(index)
         return true / (true + false), true / true[-1], scores
 
     def auc(self, index: int | None = None) -> float:
@@ -88,7 +88,7 @@ class _Ranking(_Scores):
     def stats(self) -> str:
         """Return each column's areas as text."""
         rows = ((i, self.auc(i), self.average_precision(i)) for i in self._indices(None))
-        return format_table(("column", "auc", "average precision"), rows)
+        return format_report(("column", "auc", "average precision"), rows)
 
 
 class ROC(_Ranking):
@@ -174,4 +174,4 @@ class EvaluationCalibration(_Scores):
     def stats(self) -> str:
         """Return each column's expected calibration error as text."""
         rows = ((i, self.expected_calibration_error(i)) for i in range(self._seen()[0].shape[1]))
-        return format_table(("column", "calibration error"), rows)
+        return format_report(("column", "calibration error"), rows)

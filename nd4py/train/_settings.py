@@ -32,7 +32,7 @@ def check_number(name: str, what: str, value: Any, need: str = "finite") -> floa
     return float(value)
 
 
-def choice(name: str, what: str, value: Any, *choices: Any) -> None:
+def check_choice(name: str, what: str, value: Any, *choices: Any) -> None:
     """Check that the argument `what` of `name` is one of the choices."""
     if value not in choices:
         raise ValueError(f"{name}: {what} must be one of {list(choices)}, got {value!r}")
@@ -45,15 +45,15 @@ class Settings:
     def _set(self, field: str, value: Any) -> None:
         object.__setattr__(self, field, value)
 
-    def _numbers(self, need: str, *fields: str) -> None:
+    def _check_numbers(self, need: str, *fields: str) -> None:
         for field in fields:
             self._set(field, check_number(type(self).__name__, field, getattr(self, field), need))
 
-    def _counts(self, least: int, *fields: str) -> None:
+    def _check_counts(self, least: int, *fields: str) -> None:
         for field in fields:
             self._set(field, check_integer(type(self).__name__, field, getattr(self, field), least))
 
-    def _values(self) -> dict[str, Any]:
+    def _get_fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def __repr__(self) -> str:
@@ -79,7 +79,7 @@ def is_plain(value: Any) -> bool:
 def describe(value: Any) -> Any:
     """Return plain settings as JSON values."""
     if isinstance(value, Settings):
-        fields = {name: describe(x) for name, x in value._values().items()}
+        fields = {name: describe(x) for name, x in value._get_fields().items()}
         return {"type": type(value).__name__, **fields}
     return list(map(describe, value)) if isinstance(value, tuple) else value
 

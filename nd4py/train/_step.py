@@ -11,9 +11,9 @@ from nd4py._compiler.lower import LoweringTrace
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError, ShapeError
+from nd4py._graph.feeds import list_trainable
 from nd4py._graph.function import Found, GraphFunction, Planned
 from nd4py._graph.objective import find_objective
-from nd4py._graph.variables import list_trainable
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.logic import isfinite
 from nd4py._prims.opdef import TensorSpec

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nd4py._core.errors import GraphError
 from nd4py._core.lazy_imports import import_lock
-from nd4py._graph.feeds import collect_feeds
+from nd4py._graph.feeds import collect_feeds, list_stored
 from nd4py._graph.function import GraphFunction
-from nd4py._graph.variables import list_stored
 from nd4py.train._batches import ArrayBatches, Batch, Batches
 from nd4py.train._builtin_listeners import CheckpointListener
 from nd4py.train._config import TrainingConfig

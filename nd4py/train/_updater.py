@@ -20,7 +20,7 @@ from nd4py._prims.reductions import get_working_dtype
 from nd4py._prims.shape import cast
 from nd4py._transforms.jit.api import jit
 from nd4py.train._schedules import Schedule, evaluate_rate
-from nd4py.train._settings import Settings, choice, is_plain
+from nd4py.train._settings import Settings, check_choice, is_plain
 
 Slots = dict[str, Any]  # the state of one array of weights
 
@@ -63,11 +63,13 @@ class Updater(Settings):
     def __post_init__(self) -> None:
         rate: Any = self.learning_rate
         if not (isinstance(rate, Schedule) or (isinstance(rate, SDVariable) and not rate.ndim)):
-            self._numbers("at least 0", "learning_rate")
-        self._numbers("at least 0", "l1", "l2", "weight_decay")
-        choice(type(self).__name__, "decay_by_rate", self.decay_by_rate, True, False)
+            self._check_numbers("at least 0", "learning_rate")
+        self._check_numbers("at least 0", "l1", "l2", "weight_decay")
+        check_choice(type(self).__name__, "decay_by_rate", self.decay_by_rate, True, False)
         limits = ("clip_value", "clip_norm", "clip_global_norm")
-        self._numbers("above 0", *(name for name in limits if getattr(self, name) is not None))
+        self._check_numbers(
+            "above 0", *(name for name in limits if getattr(self, name) is not None)
+        )
         self._check()
 
     def _check(self) -> None:

@@ -24,7 +24,7 @@ class Sgd(Updater):
     momentum: float = field(default=0.0, kw_only=True)
 
     def _check(self) -> None:
-        self._numbers("at least 0 and below 1", "momentum")
+        self._check_numbers("at least 0 and below 1", "momentum")
 
     def _list_slot_names(self, w: Any) -> tuple[str, ...]:
         return ("velocity",) * bool(self.momentum) + super()._list_slot_names(w)
@@ -57,7 +57,7 @@ class Nesterovs(Updater):
     _slots = ("velocity",)
 
     def _check(self) -> None:
-        self._numbers("at least 0 and below 1", "momentum")
+        self._check_numbers("at least 0 and below 1", "momentum")
 
     def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
         push = scale_by(g, step.rate)
@@ -79,8 +79,8 @@ class Adam(Updater):
     _slots = ("mean", "square")
 
     def _check(self) -> None:
-        self._numbers("at least 0 and below 1", "beta1", "beta2")
-        self._numbers("at least 0", "epsilon")
+        self._check_numbers("at least 0 and below 1", "beta1", "beta2")
+        self._check_numbers("at least 0", "epsilon")
 
     def _update_moments(self, g: Any, slots: Slots) -> Slots:
         return {
@@ -150,7 +150,7 @@ class AdaGrad(Updater):
     _slots = ("total",)
 
     def _check(self) -> None:
-        self._numbers("at least 0", "epsilon")
+        self._check_numbers("at least 0", "epsilon")
 
     def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
         total = slots["total"] + g * g
@@ -167,8 +167,8 @@ class RmsProp(Updater):
     _slots = ("square",)
 
     def _check(self) -> None:
-        self._numbers("at least 0 and below 1", "decay")
-        self._numbers("at least 0", "epsilon")
+        self._check_numbers("at least 0 and below 1", "decay")
+        self._check_numbers("at least 0", "epsilon")
 
     def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
         square = _average(slots["square"], g * g, self.decay)
@@ -185,8 +185,8 @@ class AdaDelta(Updater):
     _slots = ("square", "update_square")
 
     def _check(self) -> None:
-        self._numbers("at least 0 and below 1", "rho")
-        self._numbers("above 0", "epsilon")
+        self._check_numbers("at least 0 and below 1", "rho")
+        self._check_numbers("above 0", "epsilon")
 
     def _rule(self, g: Any, slots: Slots, step: UpdateContext) -> tuple[Any, Slots]:
         square = _average(slots["square"], g * g, self.rho)

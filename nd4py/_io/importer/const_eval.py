@@ -38,7 +38,7 @@ def get_outer(x: Any) -> Any:
     return x
 
 
-def forget() -> None:
+def clear_memos() -> None:
     """End an import. What was known may change when the graph is edited."""
     for memo in _memos:
         memo.clear()
@@ -58,7 +58,7 @@ def try_evaluate(x: Any, weights: bool = True) -> NDArray | None:
 def mark_folded(x: Any) -> None:
     """Note that the graph relies on the present values of the constants behind `x`."""
     for source in _find_sources(x):
-        if not source._graph._level:
+        if source._graph._is_named:
             source.same_diff._model_info.folded[source] = None
 
 
@@ -68,7 +68,7 @@ def fix_defaults(x: Any) -> None:
         if source._value is not None:
             source._constant, source._value, source._role = source._value, None, ""
             source._dims = source._constant.shape
-            forget()
+            clear_memos()
 
 
 def _find_sources(x: Any) -> Iterator[SDVariable]:

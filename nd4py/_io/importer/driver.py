@@ -199,7 +199,7 @@ class Import:
 
     def finish(self, outputs: Sequence[str]) -> None:
         """Drop the helper nodes that came to nothing, and report all that is unsupported."""
-        const_eval.forget()
+        const_eval.clear_memos()
         graph = self.graph
         graph.set_outputs([name for name in outputs if graph.has_variable(name)])
         named = [x for x in graph.variables() if x.name in self.names]

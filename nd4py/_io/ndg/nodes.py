@@ -13,8 +13,7 @@ from nd4py._core.errors import GraphError, UnsupportedOpError
 from nd4py._core.lazy_imports import import_module
 from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py._ir.graph import Node, Trace, infer_specs, make_symbol
-from nd4py._ir.higher_order import HigherOrderOp
-from nd4py._ir.subgraph import Subgraph, SubgraphTrace
+from nd4py._ir.subgraph import HigherOrderOp, Subgraph, SubgraphTrace
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.opdef import OP_REGISTRY, Attrs, Dims, OpDef
 from nd4py._prims.signatures import Parameter

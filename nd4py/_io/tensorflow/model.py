@@ -42,9 +42,8 @@ from nd4py._io.tensorflow.converters import (  # noqa: F401 (they fill the regis
     segments,
     shapes,
 )
-from nd4py._io.tensorflow.node_defs import Definition, Definitions
+from nd4py._io.tensorflow.node_defs import Definition, Definitions, find_outputs
 from nd4py._io.tensorflow.operands import read_type
-from nd4py._io.tensorflow.outputs import find_outputs
 from nd4py._io.tensorflow.proto import FREEZING, read_graph
 from nd4py._io.tensorflow.registry import REGISTRY
 from nd4py._io.tensorflow.scopes import BlockScope, Result

@@ -9,7 +9,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._core.plans.lib import flatten, unflatten
-from nd4py._ir.higher_order import Gradients, Pullback
+from nd4py._ir.subgraph import Gradients, Pullback
 from nd4py._ir.trace_stack import open_trace, outside_mode
 from nd4py._ir.variable import SDVariable, is_inexact, is_weak
 from nd4py._prims.asserts import assert_shape

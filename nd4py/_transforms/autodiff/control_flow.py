@@ -15,7 +15,7 @@ from nd4py._compiler.lower import LoweringTrace
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._ir.graph import get_aval
-from nd4py._ir.higher_order import Gradients, Pullback
+from nd4py._ir.subgraph import Gradients, Pullback
 from nd4py._ops.padding import pad_or_crop
 from nd4py._prims.arithmetic import maximum
 from nd4py._prims.opdef import Array

@@ -11,8 +11,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, Operand, as_operand
 from nd4py._core.errors import GraphError
 from nd4py._core.plans.lib import flatten, unflatten
-from nd4py._ir.higher_order import Gradients, HigherOrderOp, Pullback
-from nd4py._ir.subgraph import SubgraphTrace
+from nd4py._ir.subgraph import Gradients, HigherOrderOp, Pullback, SubgraphTrace
 from nd4py._ir.trace_stack import open_trace
 from nd4py._ir.variable import is_inexact, is_weak
 from nd4py._prims.asserts import assert_shape

@@ -15,7 +15,7 @@ from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import GraphError
 from nd4py._ir.constants import snapshot
 from nd4py._ir.graph import Node, WrapperTrace, pack_outputs
-from nd4py._ir.higher_order import Gradients, HigherOrderOp, Pullback
+from nd4py._ir.subgraph import Gradients, HigherOrderOp, Pullback
 from nd4py._ir.trace_stack import SourceLocation, get_source_location, open_trace, traces
 from nd4py._ir.variable import SDVariable, is_inexact
 from nd4py._prims.opdef import Array, Attrs, OpDef, as_tuple

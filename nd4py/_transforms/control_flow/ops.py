@@ -13,8 +13,7 @@ from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._core.plans.lib import Control, Plan, make_exact_key
 from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py._ir.graph import UNKNOWN, Node, get_aval, make_symbol, toposort
-from nd4py._ir.higher_order import HigherOrderOp
-from nd4py._ir.subgraph import Subgraph
+from nd4py._ir.subgraph import HigherOrderOp, Subgraph
 from nd4py._prims.opdef import AbstractValue, Attrs, Dims, TensorSpec, get_spec, to_public_dims
 
 

@@ -197,7 +197,9 @@ class TraceMode(DispatchMode):
         if traced and type(result) is SDVariable and not (strided or opdef.may_view):
             return Tracer._from_storage(Storage(result, self.scopes[-1].level), not result._dims)
         outputs = result if type(result) is tuple else (result,)
-        if not traced and not any(type(x) is SDVariable and x._graph._level for x in outputs):
+        if not traced and not any(
+            type(x) is SDVariable and not x._graph._is_named for x in outputs
+        ):
             return result  # a SameDiff graph's variables stay what they are
         found = self._wrap_outputs(opdef, [base, *inputs[1:]], values, attrs, outputs)
         return tuple(found) if type(result) is tuple else found[0]

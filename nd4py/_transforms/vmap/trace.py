@@ -8,8 +8,8 @@ from typing import Any
 
 from nd4py._core.lazy_imports import import_lock
 from nd4py._ir.graph import UNKNOWN, KeySource, Node, WrapperTrace, get_aval, pack_outputs
-from nd4py._ir.higher_order import Gradients, HigherOrderOp, Pullback
 from nd4py._ir.rng_keys import next_rng_key
+from nd4py._ir.subgraph import Gradients, HigherOrderOp, Pullback
 from nd4py._ir.trace_stack import get_source_location, open_trace
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.opdef import Array, Attrs, OpDef, TensorSpec, as_tuple, get_spec

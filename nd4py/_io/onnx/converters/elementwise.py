@@ -23,7 +23,7 @@ from nd4py._prims.reductions import get_working_dtype
 from nd4py._prims.shape import broadcast_scalar_like, cast, expand_dims
 from nd4py._prims.symbolic_shapes import broadcast_scalar, get_sizes, make_shape
 from nd4py.random import _samplers
-from nd4py.random._keys import draw_key
+from nd4py.random._stream import next_key
 
 
 @converts("Cast", "CastLike")
@@ -129,7 +129,7 @@ def _clip(node: ForeignNode) -> Array:
 
 def _next_key(node: ForeignNode) -> Array:
     """A sample comes from the graph's own generator, so a node's seed cannot be honoured."""
-    return draw_key(node.op_type, None, node._graph.training)
+    return next_key(node.op_type, None, node._graph.training)
 
 
 @converts("Dropout")

@@ -29,7 +29,7 @@ from nd4py._prims.opdef import Array
 from nd4py._prims.reshape import reshape
 from nd4py._prims.shape import astype, cast, stop_gradient
 from nd4py._prims.symbolic_shapes import align_to_axis, get_sizes, make_shape
-from nd4py.random._keys import draw_key
+from nd4py.random._stream import next_key
 
 
 def _truncate(a: Array, b: Array) -> Array:
@@ -159,7 +159,7 @@ def _assert(node: ForeignNode) -> Any:
     holds = reshape(node.inputs[0], ())
     decided = try_evaluate(holds, weights=False)
     if decided is not None and not decided:  # only a run has a key, so it fails then and not now
-        holds = depend(holds, draw_key("Assert", None, holds))
+        holds = depend(holds, next_key("Assert", None, holds))
     return assert_that(holds, holds, holds, "Assert", f"the condition must be true ({texts})")
 
 

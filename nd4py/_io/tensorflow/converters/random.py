@@ -16,7 +16,6 @@ from nd4py._prims.opdef import Array
 from nd4py._prims.reductions import get_working_dtype
 from nd4py._prims.shape import cast
 from nd4py._prims.symbolic_shapes import get_sizes, make_shape
-from nd4py.random._keys import draw_key
 from nd4py.random._samplers import (
     random_exponential,
     random_gamma,
@@ -27,11 +26,12 @@ from nd4py.random._samplers import (
     random_truncated_normal,
     random_uniform,
 )
+from nd4py.random._stream import next_key
 
 
 def _next_key(node: ForeignNode) -> Array:
     node._ignore("seed", "seed2")  # `model` reads them
-    return draw_key(node.op_type, None, node.inputs[0])
+    return next_key(node.op_type, None, node.inputs[0])
 
 
 def _read_shape_token(node: ForeignNode) -> Array:
