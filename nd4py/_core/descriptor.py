@@ -48,7 +48,7 @@ def _find_even_step(shape: Sequence[int], strides: Sequence[int], order: str) ->
     return step if step > 0 and not rest and not steps else 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LongShapeDescriptor:
     """An array's shape, strides and data type. It is immutable and hashable.
 
