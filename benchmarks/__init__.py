@@ -1,1 +1,1 @@
-"""Scripts that measure speed. docs/performance.md says how to run them."""
+"""Scripts that measure speed. docs/reference/performance.md says how to run them."""

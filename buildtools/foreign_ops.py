@@ -1,4 +1,4 @@
-"""The tables of the ops that can be imported, which end docs/importing.md."""
+"""The tables of the ops that can be imported, which end docs/guides/importing.md."""
 
 from __future__ import annotations
 

@@ -15,9 +15,11 @@ DOCS = Path(__file__).parent.parent / "docs"
 def generated() -> dict[Path, str]:
     """Return the text of each generated file that is kept in the repository."""
     return {
-        DOCS / "ops.md": op_reference(),
-        DOCS / "functions.md": function_reference(),
-        DOCS / "importing.md": with_foreign_ops((DOCS / "importing.md").read_text("utf-8")),
+        DOCS / "reference/ops.md": op_reference(),
+        DOCS / "reference/functions.md": function_reference(),
+        DOCS / "guides/importing.md": with_foreign_ops(
+            (DOCS / "guides/importing.md").read_text("utf-8")
+        ),
         DOCS.parent / "nd4py/views.pxd": views(),
         **dict(stubs()),
     }

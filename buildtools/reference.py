@@ -17,7 +17,7 @@ from nd4py._prims.opdef import OP_REGISTRY, OpDef
 INTRODUCTION = """\
 # Op reference
 
-`make generate` writes this page from the op records. [The function reference](functions.md) also
+`make generate` writes this page from the op definitions. [The function reference](functions.md) also
 has the functions that are composed of these ops.
 
 A heading is the op's name for `nd.DynamicCustomOp.builder`; "Builder" gives its inputs and its i, t,

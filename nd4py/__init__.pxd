@@ -1,4 +1,4 @@
-# nd4py's Cython interface, described in docs/embedding.md. It mirrors the table in nd4py.h.
+# nd4py's Cython interface, described in docs/guides/c-api.md. It mirrors the table in nd4py.h.
 
 from libc.stdint cimport int64_t
 

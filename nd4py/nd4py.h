@@ -1,4 +1,4 @@
-/* nd4py's C interface. docs/embedding.md explains it; Cython code uses `cimport nd4py` instead.
+/* nd4py's C interface. docs/guides/c-api.md explains it; Cython code uses `cimport nd4py` instead.
  *
  * There is nothing to link. Call nd4py_import() once while your module loads, and keep the table.
  * A release only ever appends to the table and to the enums, and then raises the version. */

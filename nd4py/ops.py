@@ -1,4 +1,4 @@
-"""ND4J's op objects, under ND4J's class names. docs/ops.md lists them."""
+"""ND4J's op objects, under ND4J's class names. docs/reference/ops.md lists them."""
 
 from typing import Any as _Any
 

@@ -131,7 +131,7 @@ class LoweringTrace(Trace):
             self._known["shape token", dims] = result
         return self._known["shape token", dims]  # type: ignore[no-any-return]
 
-    def _add(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+    def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         shapes = range(len(inputs))[opdef.shape_only]
         inputs = [
             self.make_shape_token(x._dims) if place in shapes else self.lift(x, opdef.name)

@@ -113,7 +113,12 @@ class LongShapeDescriptor:
         steps = [abs(stride) for size, stride in zip(shape, strides, strict=True) if size > 1]
         order = "f" if steps and 0 < steps[0] < steps[-1] else "c"
         return cls(
-            shape, strides, offset, _find_even_step(shape, strides, order), order, _BITS[dtype]
+            tuple(shape),
+            tuple(strides),
+            offset,
+            _find_even_step(shape, strides, order),
+            order,
+            _BITS[dtype],
         )
 
     @property

@@ -27,7 +27,9 @@ def make_symbol(positive: bool = False) -> int:
 
 def make_attribute_error(kind: str, name: str) -> AttributeError:
     """Return the error for a name that may be ND4J's."""
-    hint = "; docs/from-nd4j.md has our spelling of each of ND4J's methods" * (name[:1] != "_")
+    hint = "; docs/reference/from-nd4j.md has our spelling of each of ND4J's methods" * (
+        name[:1] != "_"
+    )
     return AttributeError(f"{kind!r} object has no attribute {name!r}{hint}")
 
 
@@ -72,7 +74,7 @@ class Trace:
         """Return a key that is new on every run."""
         raise NotImplementedError
 
-    def _add(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+    def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         """Return the outputs as the op's function does: one, or a tuple."""
         raise NotImplementedError
 

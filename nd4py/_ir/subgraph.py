@@ -141,7 +141,7 @@ class SubgraphTrace(Trace):
             variable._constant = None
         self.beside, self.captured, self.outer = (), {}, {}
 
-    def _add(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+    def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         inputs = list(map(self.lift, inputs))
         node = self._make_node(opdef, inputs, attrs, infer_specs(opdef, inputs, attrs))
         node.outputs[0]._weak = weak

@@ -157,7 +157,7 @@ class SDVariable(Operand):
             not graph._is_named and opdef.axis_attributes
         ):  # a SameDiff graph keeps what the user wrote
             attrs = opdef.normalise_axes(attrs, inputs[0].ndim)
-        return graph._add(opdef, inputs, attrs, weak)
+        return graph._process_op(opdef, inputs, attrs, weak)
 
     def _read(self) -> Any:
         """Return the value in a graph that this stands for: itself, unless it is a tracer."""

@@ -258,7 +258,7 @@ def get_arg_mapping(name: str | None) -> ArgMapping:
     opdef = OP_REGISTRY.get(name or "")
     if opdef is None or opdef.internal:
         raise UnsupportedOpError(
-            f"the name of an op must be one that docs/ops.md lists, got {name!r}"
+            f"the name of an op must be one that docs/reference/ops.md lists, got {name!r}"
         )
     return {"range": RangeMapping, "meshgrid": MeshGridMapping}.get(opdef.op_name, ArgMapping)(
         opdef

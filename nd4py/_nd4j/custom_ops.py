@@ -124,7 +124,7 @@ def register_op(
     `inputs` names the arrays. `settings` maps each other parameter to its default, or to its type if
     it has none. `gradient(grad, out, *inputs, **settings)` gives a gradient, or None, for each input.
     With `replace`, the name may be that of an op registered before, as when a notebook's cell runs
-    again. docs/embedding.md has a whole example, and the way to do the same in Python.
+    again. docs/guides/c-api.md has a whole example, and the way to do the same in Python.
 
     >>> nd.register_op("twice", print, ["x"])
     Traceback (most recent call last):

@@ -37,7 +37,7 @@ class DynamicCustomOp(ArgumentLists):
 
     Given arrays, `nd.execute` runs it. Given variables or `sd`, it is a node of that graph.
     The graph may also come first, or after the op's name, as in ND4J.
-    A subclass with a `name` defines a new op; see docs/embedding.md. With `tensorflow` or `onnx`
+    A subclass with a `name` defines a new op; see docs/guides/c-api.md. With `tensorflow` or `onnx`
     it stands for foreign ops of those types, whose attributes are named like its settings.
 
     >>> op = nd.DynamicCustomOp("dynamic_partition", [[1.5, 2.5], [1, 0]], i_arguments=[2])
@@ -162,7 +162,9 @@ class DynamicCustomOp(ArgumentLists):
                 rewire(graph, self._node(), inputs, attrs)
                 return
             self._output_variables = as_tuple(
-                opdef.apply(inputs, attrs) if graph is None else graph._add(opdef, inputs, attrs)
+                opdef.apply(inputs, attrs)
+                if graph is None
+                else graph._process_op(opdef, inputs, attrs)
             )
         if graph is not None:
             self._variables = [self._node().inputs[place] for place in self._places()]

@@ -213,7 +213,7 @@ class SameDiff(Trace):
         """Return the variables whose names begin with `scope/`."""
         return [x for x in self.variables() if x.name.startswith(f"{scope.rstrip('/')}/")]
 
-    def _add(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+    def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         return builder.add_node(self, opdef, inputs, attrs, weak)
 
     def _next_rng_key(self, name: str, key_source: KeySource | None) -> SDVariable:

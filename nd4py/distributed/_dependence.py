@@ -81,7 +81,7 @@ class DependenceTrace(Trace):
             return self.lift(count.offset)
         return self.make_variable(count.slope.dtype, count.slope.shape, count)
 
-    def _add(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+    def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         shapes = range(len(inputs))[opdef.shape_only]
         inputs = [
             self._make_uniform(x._dims) if place in shapes else self.lift(x)

@@ -1,4 +1,4 @@
-"""Discrete Fourier transforms. docs/linalg.md has the limits."""
+"""Discrete Fourier transforms. docs/guides/linalg.md has the limits."""
 
 from nd4py._core.publishing import publish as _publish
 from nd4py.fft._frequencies import fftfreq, fftshift, ifftshift, rfftfreq

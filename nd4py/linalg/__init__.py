@@ -1,4 +1,4 @@
-"""Linear algebra on matrices and stacks of them. docs/linalg.md has the limits."""
+"""Linear algebra on matrices and stacks of them. docs/guides/linalg.md has the limits."""
 
 from nd4py._core.linalg_error import LinAlgError
 from nd4py._core.publishing import publish as _publish

@@ -1,4 +1,4 @@
-"""The parts of neural networks. docs/nn.md is their manual."""
+"""The parts of neural networks. docs/guides/nn.md is their manual."""
 
 from nd4py._core.publishing import publish as _publish
 from nd4py._ops.elementwise.activations import (

@@ -1,4 +1,4 @@
-"""Saved graphs: a zip archive of `graph.json` and .npy files. docs/ndg-format.md describes it."""
+"""Saved graphs: a zip archive of `graph.json` and .npy files. docs/reference/ndg-format.md describes it."""
 
 from __future__ import annotations
 

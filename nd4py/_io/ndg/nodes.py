@@ -1,4 +1,4 @@
-"""The nodes of a saved graph as JSON values. docs/ndg-format.md describes them."""
+"""The nodes of a saved graph as JSON values. docs/reference/ndg-format.md describes them."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def _op_out(opdef: OpDef, attrs: Attrs) -> Json:
     if isinstance(opdef, HigherOrderOp):
         raise GraphError(
             f"save: {opdef.name} has its gradient as Python functions, which a file cannot hold; "
-            "make it an op with a name, as docs/embedding.md shows"
+            "make it an op with a name, as docs/guides/c-api.md shows"
         )
     settings = {name: _encode_attribute(value) for name, value in opdef.keywords(attrs).items()}
     return {"op" if opdef.is_built_in else "custom_op": opdef.op_name, "settings": settings}

@@ -66,7 +66,7 @@ class Tape(WrapperTrace):
     def _get_shape_token(self, variable: SDVariable) -> Any:
         return variable._value
 
-    def _add(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+    def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         pullback = None
         if isinstance(opdef, HigherOrderOp):
             values = [x._value if self.owns(x) else _freeze(x) for x in inputs]

@@ -54,7 +54,7 @@ class BatchTrace(WrapperTrace):
         key = next_rng_key(name, key_source, self.beside, self._level)
         return self.wrap_rows(random_bits(key, make_shape([self.size, 4])))
 
-    def _add(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+    def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         shapes = range(len(inputs))[opdef.shape_only]
         inputs = [
             self._get_shape_token(x) if place in shapes and self.owns(x) else x

@@ -151,7 +151,7 @@ class Exporter(Trace):
             own, "body", *([*map(self.describe, part)] for part in (parameters, results))
         )
 
-    def _add(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+    def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         keys = opdef.op_name if opdef.is_built_in else None, type(opdef), type(opdef.kernel)
         rule = next((RULES[key] for key in keys if key in RULES), None)
         if rule is None and opdef.kernel is None:
