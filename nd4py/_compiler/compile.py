@@ -61,14 +61,20 @@ def make_plan(graph: LoweringTrace, results: Sequence[Any], name: str = "fused k
     feeds = [*graph.feeds, *key_sources]
     slots = {x: slot for slot, x in enumerate(feeds)}
 
-    def numbered(values: Sequence[SDVariable]) -> list[int]:
+    def assign_slots(values: Sequence[SDVariable]) -> list[int]:
         return [slots.setdefault(x, len(slots)) for x in values]
 
     steps = [
-        (node.opdef, node.attrs, numbered(node.inputs), numbered(node.outputs), node.location)
+        (
+            node.opdef,
+            node.attrs,
+            assign_slots(node.inputs),
+            assign_slots(node.outputs),
+            node.location,
+        )
         for node in nodes
     ]
-    result_slots = numbered(variables)
+    result_slots = assign_slots(variables)
     contents = list(map(get_aval, slots))
     graph._close()
     return Plan(contents, len(feeds), steps, result_slots, list(key_sources.values()))

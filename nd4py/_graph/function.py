@@ -106,7 +106,7 @@ class GraphFunction:
         """Apply the ops to a value for each of `fed`. Return the outputs, and the gradients that exist."""
         tape, wanted = Tape(), set(filter(is_inexact, self.sources))
 
-        def watched(variable: SDVariable, value: Any) -> Any:
+        def watch(variable: SDVariable, value: Any) -> Any:
             if variable not in wanted:
                 return value
             # A composite op may hand an input through, whose gradient is not this output's.
@@ -123,8 +123,8 @@ class GraphFunction:
             elif x not in values:
                 array = asarray(self.training) if x._constant is None else x._constant
                 values[x] = array if graph is None else graph.constant(array)
-            values[x] = watched(x, values[x])
-        eval_graph(self.nodes, values, watched if wanted else None)
+            values[x] = watch(x, values[x])
+        eval_graph(self.nodes, values, watch if wanted else None)
         reached = [x for x in self.sources if x in wanted and x in values]
         seeds = [
             (values[x], broadcast_scalar_like(tape.unwrap(values[x]), 1, x.dtype))

@@ -24,7 +24,7 @@ Compiled = tuple[Plan, list[int | NDArray]]
 Plans = Callable[[tuple[TensorSpec, ...]], Compiled]
 
 
-def _cached(compile_for: Plans) -> Plans:
+def _cache_plans(compile_for: Plans) -> Plans:
     cache: PlanCache[Compiled] = PlanCache()
 
     def compile_without_rng(specs: tuple[TensorSpec, ...]) -> Compiled:
@@ -64,7 +64,7 @@ def make_function_compiler(function: Callable[..., Any]) -> Plans:
             except GraphError:  # the function needs their values
                 return trace(specs, [])
 
-    return _cached(compile_for)
+    return _cache_plans(compile_for)
 
 
 def _check_names(what: str, names: Any) -> list[Any]:
@@ -109,4 +109,4 @@ def make_graph_compiler(graph: Any, inputs: Sequence[str], outputs: Sequence[str
         feeds = [specs[x] if isinstance(x, int) else (x.dtype, x.shape) for x in sources]
         return function.compile(feeds)[0], sources
 
-    return _cached(compile_for)
+    return _cache_plans(compile_for)

@@ -52,7 +52,9 @@ class _Drawing:
         self.losses, self.numbers = set(losses), itertools.count()
         self.edges: list[str] = []
 
-    def graph(self, variables: Sequence[SDVariable], boxes: dict[SDVariable, str]) -> Iterator[str]:
+    def draw_graph(
+        self, variables: Sequence[SDVariable], boxes: dict[SDVariable, str]
+    ) -> Iterator[str]:
         boxes.update((x, f"n{next(self.numbers)}") for x in variables)
         scopes: dict[Any, Any] = {}
         for x in variables:
@@ -99,7 +101,9 @@ class _Drawing:
             sides = (x for inner in body.nodes for x in (*inner.inputs, *inner.outputs))
             boxes: dict[SDVariable, str] = {}
             yield self._draw_cluster(f"{node.opdef.op_name}: body {number}", "dashed")
-            yield from self.graph(list(dict.fromkeys([*body.inputs, *sides, *body.outputs])), boxes)
+            yield from self.draw_graph(
+                list(dict.fromkeys([*body.inputs, *sides, *body.outputs])), boxes
+            )
             yield "}"
             self.edges += [f"{boxes[x]} -> {box} [style=dashed];" for x in body.outputs]
 
@@ -109,7 +113,7 @@ def _wrap_lines(graph: SameDiff) -> Iterator[str]:
     yield "digraph {"
     yield 'graph [fontname="Helvetica", fontsize=10, labeljust=l];'
     yield 'node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=10];'
-    yield from drawing.graph(graph.variables(), {})
+    yield from drawing.draw_graph(graph.variables(), {})
     yield from drawing.edges
     yield "}\n"
 

@@ -54,20 +54,20 @@ class Subgraph:
         eval_graph(self.nodes, values)
         return [values.get(x, x._constant) for x in self.outputs]
 
-    def key(self) -> Hashable:
+    def make_key(self) -> Hashable:
         """Return what is equal for two subgraphs that compute the same."""
         places: dict[SDVariable, Hashable] = {x: place for place, x in enumerate(self.inputs)}
 
-        def named(variables: Iterable[Any]) -> Hashable:
+        def identify(variables: Iterable[Any]) -> Hashable:
             return tuple(places[x] if x in places else _make_constant_key(x) for x in variables)
 
         steps = []
         for node in self.nodes:
-            op = node.opdef.key(), node.opdef.make_attrs_key(node.attrs), node.outputs[0]._weak
-            steps.append((op, named(node.inputs)))
+            op = node.opdef.make_key(), node.opdef.make_attrs_key(node.attrs), node.outputs[0]._weak
+            steps.append((op, identify(node.inputs)))
             for x in node.outputs:
                 places[x] = len(places)
-        return tuple(steps), named(self.outputs)
+        return tuple(steps), identify(self.outputs)
 
     def forward_deps(self, flags: Sequence[bool], differentiable_only: bool = False) -> list[bool]:
         """Return which outputs depend on the values of the flagged inputs, or only those that do so differentiably."""
@@ -112,7 +112,7 @@ class SubgraphTrace(Trace):
         self.outer: dict[SDVariable, Any] = {}  # the same the other way
         self.rng_keys: dict[SDVariable, tuple[str, KeySource | None]] = {}
 
-    def parameter(self, dtype: DataType, dims: Dims, weak: bool = False) -> SDVariable:
+    def add_parameter(self, dtype: DataType, dims: Dims, weak: bool = False) -> SDVariable:
         """Add an input."""
         variable = SDVariable._make(self, dtype, dims)
         variable._weak = weak
@@ -123,13 +123,13 @@ class SubgraphTrace(Trace):
         if isinstance(x, NDArray):
             x = snapshot(x)
             if x.size == 1:
-                variable = self.parameter(x.dtype, x.shape)
+                variable = self.add_parameter(x.dtype, x.shape)
                 variable._constant = x
                 return variable
         elif x._graph is self:
             return x  # type: ignore[no-any-return]
         if id(x) not in self.captured:
-            variable = self.parameter(x.dtype, x._dims)
+            variable = self.add_parameter(x.dtype, x._dims)
             variable._constant = x if isinstance(x, NDArray) else x._constant  # for shape rules
             self.captured[id(x)], self.outer[variable] = (x, variable), x
         return self.captured[id(x)][1]
@@ -148,7 +148,7 @@ class SubgraphTrace(Trace):
         return pack_outputs(opdef, node.outputs)
 
     def _next_rng_key(self, name: str, key_source: KeySource | None) -> SDVariable:
-        key = self.parameter(DataType.UINT64, (4,))
+        key = self.add_parameter(DataType.UINT64, (4,))
         self.rng_keys[key] = name, key_source
         return key
 

@@ -285,7 +285,7 @@ class SDVariable(Operand):
 
     def get_arr(self) -> NDArray:
         """Return a VARIABLE's own array, which may be changed in place, or a copy of a CONSTANT's."""
-        return self.same_diff._stored_array(self)
+        return self.same_diff._get_array(self)
 
     def set_array(self, value: Any) -> None:
         """Copy `value`, of the same shape, into a VARIABLE."""

@@ -62,7 +62,7 @@ class ArgMapping:
         flag_as_integer = setting.kind == "bool" and self.opdef.nd4j.flags_as_integers
         return "i" if flag_as_integer else _LISTS[setting.kind]
 
-    def hint(self, what: str) -> str:
+    def format_hint(self, what: str) -> str:
         """Return, for a message, the settings that "i arguments" or "t arguments" stand for."""
         names = [p.name for p in self.attributes if what == f"{self.list_of(p)} arguments"]
         return f" (they are {', '.join(names)})" if names else ""
@@ -88,7 +88,7 @@ class ArgMapping:
         in_place = opdef.nd4j.in_place or isinstance(opdef.kernel, Elementwise)
         return CustomOpDescriptor(stable_hash, counts[0], counts[1], in_place, counts[2], counts[3])
 
-    def places(self, count: int) -> Sequence[int]:
+    def list_places(self, count: int) -> Sequence[int]:
         """Return the op's index of each of `count` inputs in ND4J's order."""
         self.opdef.check_count(count)
         return self.opdef.nd4j.order or range(count)
@@ -96,7 +96,7 @@ class ArgMapping:
     def call(self, inputs: Sequence[Any], arguments: Arguments) -> tuple[list[Any], Attrs]:
         """Return the op's inputs and settings."""
         ordered = sorted(
-            zip(self.places(len(inputs)), inputs, strict=True), key=lambda pair: pair[0]
+            zip(self.list_places(len(inputs)), inputs, strict=True), key=lambda pair: pair[0]
         )
         return [x for _, x in ordered], self.decode(arguments)
 
@@ -164,13 +164,13 @@ class ArgMapping:
     def property_names(self) -> list[str]:
         return [p.name for p in self.opdef.attributes]
 
-    def properties(self, arguments: Arguments) -> dict[str, Any]:
+    def read_properties(self, arguments: Arguments) -> dict[str, Any]:
         """Return the settings by name."""
         if any(arguments.values()):
             return self.opdef.keywords(self.decode(arguments))
         return {p.name: None if p.default is REQUIRED else p.default for p in self.opdef.attributes}
 
-    def with_properties(self, properties: dict[str, Any]) -> Arguments:
+    def write_properties(self, properties: dict[str, Any]) -> Arguments:
         """Return the argument lists for what `properties` returned."""
         return self.encode(tuple(properties[p.name] for p in self.opdef.attributes))
 
@@ -180,19 +180,19 @@ class RangeMapping(ArgMapping):
 
     BOUNDS = ("from_", "to", "step")
 
-    def places(self, count: int) -> Sequence[int]:
+    def list_places(self, count: int) -> Sequence[int]:
         if count > 3:
             raise ValueError(f"range: takes at most 3 bounds, got {count}")
         return [1] if count == 1 else range(count)
 
-    def bounds(self, given: Sequence[Any]) -> list[Any]:
+    def read_bounds(self, given: Sequence[Any]) -> list[Any]:
         bounds = [0, None, 1]
-        for place, value in zip(self.places(len(given)), given, strict=True):
+        for place, value in zip(self.list_places(len(given)), given, strict=True):
             bounds[place] = value
         return bounds
 
     @staticmethod
-    def implied_dtype(integers: list[int]) -> DataType:
+    def infer_dtype(integers: list[int]) -> DataType:
         if not integers:
             return DataType.FLOAT
         return DataType.INT if all(-(1 << 31) <= n < 1 << 31 for n in integers) else DataType.LONG
@@ -205,25 +205,25 @@ class RangeMapping(ArgMapping):
             )
         (dtype,) = self.decode({**arguments, "i": [], "t": []})
         if inputs:
-            return self.bounds(inputs), (dtype or inputs[0].dtype,)
-        dtype = dtype or self.implied_dtype(arguments["i"])
+            return self.read_bounds(inputs), (dtype or inputs[0].dtype,)
+        dtype = dtype or self.infer_dtype(arguments["i"])
         if dtype.is_int_type and all(
             abs(number) < 1 << 63 and number == int(number) for number in numbers
         ):
             numbers = list(map(int, numbers))
-        return list(map(asarray, self.bounds(numbers))), (dtype,)
+        return list(map(asarray, self.read_bounds(numbers))), (dtype,)
 
     def property_names(self) -> list[str]:
         return [*self.BOUNDS, "dtype"]
 
-    def properties(self, arguments: Arguments) -> dict[str, Any]:
+    def read_properties(self, arguments: Arguments) -> dict[str, Any]:
         numbers = arguments["i"] or arguments["t"]
-        bounds = self.bounds(numbers) if numbers else [None] * 3
-        implied = self.implied_dtype(arguments["i"]) if numbers else None
+        bounds = self.read_bounds(numbers) if numbers else [None] * 3
+        implied = self.infer_dtype(arguments["i"]) if numbers else None
         dtype = next(iter(arguments["d"]), implied)
         return dict(zip(self.property_names(), (*bounds, dtype), strict=True))
 
-    def with_properties(self, properties: dict[str, Any]) -> Arguments:
+    def write_properties(self, properties: dict[str, Any]) -> Arguments:
         arguments = self.encode((properties["dtype"],))
         numbers = [properties[name] for name in self.BOUNDS]
         if all(n is None for n in numbers):
@@ -243,10 +243,10 @@ class MeshGridMapping(ArgMapping):
     def property_names(self) -> list[str]:
         return ["cartesian"]
 
-    def properties(self, arguments: Arguments) -> dict[str, Any]:
+    def read_properties(self, arguments: Arguments) -> dict[str, Any]:
         return {"cartesian": self.decode(arguments) == ("xy",)}
 
-    def with_properties(self, properties: dict[str, Any]) -> Arguments:
+    def write_properties(self, properties: dict[str, Any]) -> Arguments:
         flag = properties["cartesian"]
         if getattr(flag, "ndim", 0) or flag not in (0, 1):
             raise TypeError(f"meshgrid: cartesian must be a bool, got {flag!r}")

@@ -75,7 +75,7 @@ class DynamicCustomOpsBuilder:
         """Return the op, once it has enough inputs and arguments."""
         if problem := self._draft._describe_missing(len(self._inputs)):
             raise ValueError(problem)
-        op: DynamicCustomOp = (self._draft._opdef().op_class or type(self._draft))()
+        op: DynamicCustomOp = (self._draft._get_opdef().op_class or type(self._draft))()
         vars(op).update(vars(self._draft.dup()))
         op._take_inputs(self._inputs, None)
         return op

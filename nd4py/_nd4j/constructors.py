@@ -76,7 +76,7 @@ def construct(op: DynamicCustomOp, *args: Any, sd: Any = None, **kwargs: Any) ->
     if not args and not kwargs:
         op._take_inputs([], sd)
         return
-    opdef = op._opdef()
+    opdef = op._get_opdef()
     parameters = list_constructor_parameters(opdef)
     if args and isinstance(args[0], LossReduce):  # as in ND4J's constructors with a graph
         args = *args[1:4], args[0], *args[4:]

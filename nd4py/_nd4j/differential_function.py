@@ -50,10 +50,10 @@ class DifferentialFunction:
         """Return the op's name in the table."""
         raise NotImplementedError
 
-    def _opdef(self) -> OpDef:
+    def _get_opdef(self) -> OpDef:
         raise NotImplementedError
 
-    def _node(self) -> Any:
+    def _get_node(self) -> Any:
         """Return the op's node in a SameDiff graph."""
         output = self.output_variable()
         if self.same_diff is None:
@@ -66,7 +66,7 @@ class DifferentialFunction:
         """Add the op to its graph, or bring its node up to date."""
         raise NotImplementedError
 
-    def _places(self) -> Sequence[int]:
+    def _list_places(self) -> Sequence[int]:
         """Return the place of each of `args()` among the node's inputs."""
         raise NotImplementedError
 
@@ -105,7 +105,7 @@ class DifferentialFunction:
 
     def replace_arg(self, index: int, variable: Any) -> None:
         """Feed input `index` from another variable, and infer the graph again from here."""
-        self._node()
+        self._get_node()
         before = self.arg(index)
         self._variables[index] = self.same_diff.get_variable(variable)
         try:
@@ -123,7 +123,7 @@ class DifferentialFunction:
                 )
             self._connect()
         if base_name is not None and self.own_name_set_with_default:
-            node = self._node()
+            node = self._get_node()
             rename_outputs(self.same_diff, node, base_name)
             self.own_name_set_with_default = False
             self._set_instance_id()
@@ -146,9 +146,9 @@ class DifferentialFunction:
 
         An input that has no gradient, such as an index, gets zeros.
         """
-        node = self._node()
+        node = self._get_node()
         found = add_node_gradients(self.same_diff, node, grads)
-        return [found[place] for place in self._places()]
+        return [found[place] for place in self._list_places()]
 
     def diff(self, grads: Sequence[Any]) -> list[Any]:
         """Add what `do_diff` builds to each input's gradient so far, and return the sums."""
@@ -162,7 +162,7 @@ class DifferentialFunction:
 
     def tensorflow_names(self) -> list[str]:
         """Return the names of the TensorFlow ops that this op stands for."""
-        return self._list_foreign_names(self._opdef().tf, "TensorFlow")
+        return self._list_foreign_names(self._get_opdef().tf, "TensorFlow")
 
     def tensorflow_name(self) -> str:
         """Return the first of `tensorflow_names`."""
@@ -170,7 +170,7 @@ class DifferentialFunction:
 
     def onnx_names(self) -> list[str]:
         """Return the names of the ONNX ops that this op stands for."""
-        return self._list_foreign_names(self._opdef().onnx, "ONNX")
+        return self._list_foreign_names(self._get_opdef().onnx, "ONNX")
 
     def onnx_name(self) -> str:
         """Return the first of `onnx_names`."""
@@ -180,13 +180,15 @@ class DifferentialFunction:
         return (
             {}
             if self.op_name() is None
-            else read(self._opdef(), "onnx") | read(self._opdef(), "tensorflow")
+            else read(self._get_opdef(), "onnx") | read(self._get_opdef(), "tensorflow")
         )
 
     def mappings_for_function(self) -> dict[str, dict[str, PropertyMapping]]:
         """Return, for each foreign op, the attribute or the input that holds each of our settings."""
         found = self._read_by_foreign_op(get_property_mappings)
-        for name, mappings in get_property_mappings(self._opdef(), "onnx").items() if found else ():
+        for name, mappings in (
+            get_property_mappings(self._get_opdef(), "onnx").items() if found else ()
+        ):
             for setting, mapping in mappings.items():  # both systems may have the name
                 own = found[name].get(setting, mapping)
                 found[name][setting] = own._replace(onnx_attr_name=mapping.onnx_attr_name)

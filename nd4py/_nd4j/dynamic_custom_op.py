@@ -117,8 +117,8 @@ class DynamicCustomOp(ArgumentLists):
         for index, x in enumerate(inputs):
             if x is None:
                 raise TypeError(f"{self}: input {index} must be an array, got None")
-        if inputs and self.op_name() in OP_REGISTRY and self._opdef().promotes:
-            inputs = self._opdef().prepare(inputs)
+        if inputs and self.op_name() in OP_REGISTRY and self._get_opdef().promotes:
+            inputs = self._get_opdef().prepare(inputs)
         operands = [as_operand(x, f"{self}: input {index}") for index, x in enumerate(inputs)]
         graphs = [x._graph for x in operands if not isinstance(x, NDArray)]  # type: ignore[attr-defined]
         if sd is None and not graphs:
@@ -136,11 +136,11 @@ class DynamicCustomOp(ArgumentLists):
     def _get_mapping(self) -> ArgMapping:
         return get_arg_mapping(self.op_name())
 
-    def _opdef(self) -> OpDef:
+    def _get_opdef(self) -> OpDef:
         return self._get_mapping().opdef
 
-    def _places(self) -> Sequence[int]:
-        return self._get_mapping().places(len(self._variables))
+    def _list_places(self) -> Sequence[int]:
+        return self._get_mapping().list_places(len(self._variables))
 
     @contextlib.contextmanager
     def _rename_errors(self) -> Iterator[None]:
@@ -148,18 +148,18 @@ class DynamicCustomOp(ArgumentLists):
         try:
             yield
         except (ValueError, TypeError, IndexError, OverflowError, MemoryError) as error:
-            prefix = f"{self._opdef().name}:"
+            prefix = f"{self._get_opdef().name}:"
             if str(error).startswith(prefix):
                 error.args = (f"{self}:{str(error).removeprefix(prefix)}",)
             raise
 
     def _connect(self) -> None:
-        opdef, graph = self._opdef(), self.same_diff
+        opdef, graph = self._get_opdef(), self.same_diff
         with self._rename_errors():
             inputs, attrs = self._get_mapping().call(self._variables, self._get_arguments())
             inputs = opdef.prepare(inputs)
             if self._output_variables and graph is not None:  # a trace takes a new node instead
-                rewire(graph, self._node(), inputs, attrs)
+                rewire(graph, self._get_node(), inputs, attrs)
                 return
             self._output_variables = as_tuple(
                 opdef.apply(inputs, attrs)
@@ -167,7 +167,7 @@ class DynamicCustomOp(ArgumentLists):
                 else graph._process_op(opdef, inputs, attrs)
             )
         if graph is not None:
-            self._variables = [self._node().inputs[place] for place in self._places()]
+            self._variables = [self._get_node().inputs[place] for place in self._list_places()]
         self._set_instance_id()
 
     @staticmethod
@@ -216,7 +216,7 @@ class DynamicCustomOp(ArgumentLists):
         """Return the number of outputs, or -1 while the inputs or arguments leave it open."""
         if self.op_name() not in OP_REGISTRY:
             return -1
-        opdef, count = self._opdef(), len(self._variables or self._input_arguments)
+        opdef, count = self._get_opdef(), len(self._variables or self._input_arguments)
         if opdef.kernel is None or not opdef.kernel.counts_outputs:
             return self.get_descriptor().num_outputs
         return -1 if self._describe_missing(count) else len(self._infer(self._list_specs()))
@@ -230,7 +230,7 @@ class DynamicCustomOp(ArgumentLists):
             ("t arguments", descriptor.num_t_args, len(self.t_arguments)),
         ):
             if count is not None and count < decode_minimum(wanted):
-                hint = self._get_mapping().hint(what)
+                hint = self._get_mapping().format_hint(what)
                 return f"{self}: needs at least {decode_minimum(wanted)} {what}, got {count}{hint}"
         return ""
 
@@ -256,7 +256,7 @@ class DynamicCustomOp(ArgumentLists):
             inputs = [
                 x if isinstance(x, NDArray | tuple) else as_operand(x, str(self)) for x in inputs
             ]
-            return self._opdef().infer(inputs, attrs)
+            return self._get_opdef().infer(inputs, attrs)
 
     def calculate_output_shape(
         self, context: Sequence[Any] | None = None
@@ -290,7 +290,7 @@ class DynamicCustomOp(ArgumentLists):
     def calculate_output_data_types(self, dtypes: Sequence[DType]) -> list[DataType]:
         """Return the outputs' types for inputs of these types. It needs no arrays."""
         types = [as_data_type(dtype, f"{self}: an input's type") for dtype in dtypes]
-        form = self._opdef().nd4j
+        form = self._get_opdef().nd4j
         # The one shape rule decides the types too, so it is tried on ranks until some fit.
         own = [x.dims for x in self._list_specs()]
         guesses = [
@@ -309,7 +309,7 @@ class DynamicCustomOp(ArgumentLists):
     def properties_for_function(self) -> dict[str, Any]:
         """Return the op's settings by name; None for one that it needs and still lacks."""
         return (
-            self._get_mapping().properties(self._get_arguments())
+            self._get_mapping().read_properties(self._get_arguments())
             if self._list_property_names()
             else {}
         )
@@ -318,12 +318,12 @@ class DynamicCustomOp(ArgumentLists):
         return self._get_mapping().property_names() if self.op_name() in OP_REGISTRY else []
 
     def _set_properties(self, properties: Mapping[str, Any]) -> None:
-        opdef, current = self._opdef(), self.properties_for_function()
+        opdef, current = self._get_opdef(), self.properties_for_function()
         members = {(p.name, getattr(c, "name", c)): c for p in opdef.attributes for c in p.choices}
         for name, value in properties.items():
             current[name] = members.get((name, value), value) if isinstance(value, str) else value
         with self._rename_errors():
-            self._set_arguments(self._get_mapping().with_properties(current))
+            self._set_arguments(self._get_mapping().write_properties(current))
 
     def dup(self) -> Self:
         """Return an op with the same inputs and settings; in a graph it is a new node."""

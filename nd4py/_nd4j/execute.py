@@ -59,7 +59,7 @@ def execute(op: DynamicCustomOp) -> tuple[Any, ...]:
     targets = _choose_targets(op, given)
     with op._rename_errors():
         inputs, attrs = op._get_mapping().call(op.input_arguments(), op._get_arguments())
-        results = as_tuple(op._opdef().apply(inputs, attrs, targets or None))
+        results = as_tuple(op._get_opdef().apply(inputs, attrs, targets or None))
     # The executor returns writable arrays, never scalars.
     results = tuple(asarray(x) if isinstance(x, NDArray) and not targets else x for x in results)
     op._allocated = () if given else results

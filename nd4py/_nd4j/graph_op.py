@@ -22,24 +22,24 @@ class GraphOp(DifferentialFunction):
     def op_name(self) -> str:
         return self._own.opdef.op_name
 
-    def _opdef(self) -> OpDef:
+    def _get_opdef(self) -> OpDef:
         return self._own.opdef
 
     def _connect(self) -> None:
         rewire(self.same_diff, self._own, self._variables, self._own.attrs)
 
-    def _places(self) -> Sequence[int]:
+    def _list_places(self) -> Sequence[int]:
         return range(len(self._variables))
 
     def properties_for_function(self) -> dict[str, Any]:
-        return self._opdef().keywords(self._own.attrs)
+        return self._get_opdef().keywords(self._own.attrs)
 
     def _list_property_names(self) -> list[str]:
         return list(self.properties_for_function())
 
     def _set_properties(self, properties: Mapping[str, Any]) -> None:
         attrs = tuple({**self.properties_for_function(), **properties}.values())
-        rewire(self.same_diff, self._own, self._own.inputs, self._opdef().normalise(attrs))
+        rewire(self.same_diff, self._own, self._own.inputs, self._get_opdef().normalise(attrs))
 
     def __repr__(self) -> str:
         return f"<op {self.op_name()} of {self.arg_names()} giving {self.output_variables_names()}>"

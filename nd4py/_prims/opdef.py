@@ -183,7 +183,7 @@ class OpDef(Op):
         starts = range(singles, len(inputs), length)
         return [*inputs[:singles], *(list(inputs[start : start + length]) for start in starts)]
 
-    def key(self) -> Hashable:
+    def make_key(self) -> Hashable:
         """Return what is equal for ops that compute the same."""
         return self
 

@@ -219,7 +219,7 @@ class SameDiff(Trace):
     def _next_rng_key(self, name: str, key_source: KeySource | None) -> SDVariable:
         return builder.add_rng_key(self, name, key_source)
 
-    def _stored_array(self, variable: SDVariable) -> NDArray:
+    def _get_array(self, variable: SDVariable) -> NDArray:
         if variable._constant is not None:
             return asarray(variable._constant, copy=True)
         if variable._value is None:

@@ -98,7 +98,7 @@ class _FlowTrace(DependenceTrace):
         return [self._join(a, b, set()) for a, b in pairs]
 
     def _follow_loop(self, opdef: Loop, inputs: list[SDVariable]) -> list[SDVariable] | None:
-        carried, scanned, fixed = opdef.parts(inputs)
+        carried, scanned, fixed = opdef.split_inputs(inputs)
         if not all(self.is_shared(x._dims[0]) for x in scanned):
             return None if carried else self._follow_map(opdef, scanned, fixed)
         rows = [self._shift(x, x._dims[1:], -1) for x in scanned]

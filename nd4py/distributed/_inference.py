@@ -24,7 +24,7 @@ def _run(
     shared: Arrays,
     *chunks: Any,
 ) -> Arrays:
-    return serialized.graph().output(shared | dict(zip(inputs, chunks, strict=True)), names)
+    return serialized.load_graph().output(shared | dict(zip(inputs, chunks, strict=True)), names)
 
 
 def _check_outputs(found: Arrays, name: str, shape: tuple[int, ...]) -> Any:
@@ -81,7 +81,9 @@ def output(
     examples = function.run("output", sample)[0]  # for the shapes of the rows
     sd.rng.state = drawn
     tasks, own = Tasks("output", list(arrays.values())), tuple(x.name for x in function.outputs)
-    common = [tasks.add(pass_through, x) for x in (SerializedGraph.of("output", sd), shared)]
+    common = [
+        tasks.add(pass_through, x) for x in (SerializedGraph.from_graph("output", sd), shared)
+    ]
     chunks = zip(*map(tasks.get_chunks, arrays.values()), strict=True)
     found = [tasks.add(_run, own, tuple(cut), *common, *parts) for parts in chunks]
     for x in function.outputs:

@@ -70,7 +70,7 @@ class SerializedGraph:
         self._parts: dict[Any, GraphPart] = {}
 
     @classmethod
-    def of(cls, caller: str, sd: nd.SameDiff) -> SerializedGraph:
+    def from_graph(cls, caller: str, sd: nd.SameDiff) -> SerializedGraph:
         """Return the graph as it is now."""
         with import_lock:
             import cloudpickle
@@ -99,19 +99,19 @@ class SerializedGraph:
     def __sizeof__(self) -> int:
         return int(self.data.nbytes)
 
-    def graph(self) -> nd.SameDiff:
+    def load_graph(self) -> nd.SameDiff:
         """Return the graph, which is read on first use."""
         with _loading:
             self._graph = self._graph or nd.SameDiff.load(io.BytesIO(self.data.tobytes()))
             return self._graph
 
-    def part(
+    def find_part(
         self, outputs: Sequence[str], sources: Sequence[str], losses: Sequence[str]
     ) -> GraphPart:
         """Return the part, for training, with the variables of these names."""
         key = tuple(outputs), tuple(sources), tuple(losses)
         if key not in self._parts:
-            first, second, third = ([*map(self.graph().get_variable, names)] for names in key)
+            first, second, third = ([*map(self.load_graph().get_variable, names)] for names in key)
             self._parts[key] = GraphPart(first, second, third, True)
         return self._parts[key]
 

@@ -41,7 +41,7 @@ class _Opaque:
 def _run_forward(
     cuts: Names, serialized: SerializedGraph, shared: _Opaque, shard: _Opaque
 ) -> Arrays:
-    return serialized.part(cuts, (), ())(shared.value | shard.value)[0]
+    return serialized.find_part(cuts, (), ())(shared.value | shard.value)[0]
 
 
 def _run_backward(
@@ -52,7 +52,7 @@ def _run_backward(
     seeds: _Opaque,
 ) -> Arrays:
     """It computes the front again, so that no worker holds anything that another could not."""
-    return serialized.part((), *names)(shared.value | shard.value | seeds.value)[1]
+    return serialized.find_part((), *names)(shared.value | shard.value | seeds.value)[1]
 
 
 def _list_names(variables: Sequence[SDVariable]) -> Names:
@@ -130,7 +130,7 @@ class DistributedStep(TrainStep):
         for x in (x for x in cuts if x.dtype.is_fp_type or x.dtype.is_complex):
             seed = copy.placeholder(find_free_name(copy, "seed"), x.dtype, [None] * x.ndim)
             self.seeded[x.name] = seed.name, nd.real(copy.get_variable(x.name) * seed).name
-        self.serialized = self._submit(pass_through, SerializedGraph.of("fit", copy))
+        self.serialized = self._submit(pass_through, SerializedGraph.from_graph("fit", copy))
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         with warnings.catch_warnings():

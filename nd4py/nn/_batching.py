@@ -21,7 +21,7 @@ def _into_batch(op: BatchedCall) -> Array | None:
     inputs = [_join_batch(op.values[0]), *op.values[1:]]
     for place in range(len(inputs))[op.opdef.shape_only]:
         if inputs[place].ndim:
-            inputs[place] = _join_batch(op.like(inputs[place]))
+            inputs[place] = _join_batch(op.make_batch_shape(inputs[place]))
     y = op.apply(inputs)
     return reshape_to(y, [*get_sizes(op.values[0], (0, 1)), *get_sizes(y)[1:]])
 

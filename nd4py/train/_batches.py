@@ -32,7 +32,7 @@ class Batches:
     def __init__(self, sd: SameDiff, caller: str, extra: Collection[str]) -> None:
         self.sd, self.caller, self.extra = sd, caller, extra
 
-    def after(self, position: Position | None = None) -> Iterator[tuple[Batch, int]]:
+    def iterate_from(self, position: Position | None = None) -> Iterator[tuple[Batch, int]]:
         """Yield the rest of a pass: each batch and its number of examples."""
         raise NotImplementedError
 
@@ -117,7 +117,7 @@ class ArrayBatches(Batches):
                     f"got {self.length} examples in batches of {self.size}"
                 )
 
-    def after(self, position: Position | None = None) -> Iterator[tuple[Batch, int]]:
+    def iterate_from(self, position: Position | None = None) -> Iterator[tuple[Batch, int]]:
         first, seed = (position["examples"], position["seed"]) if position else (0, None)
         order = None if seed is None else default_rng(seed).permutation(self.length)
         for start in range(first, self.length, self.size):
@@ -143,7 +143,7 @@ class BatchStream(Batches):
             self.count = None
         self.source = "batches" if self.count is None else f"{self.count} batches"
 
-    def after(self, position: Position | None = None) -> Iterator[tuple[Batch, int]]:
+    def iterate_from(self, position: Position | None = None) -> Iterator[tuple[Batch, int]]:
         source = self.data if isinstance(self.data, Iterable) else self.data()
         if isinstance(source, Mapping) or not isinstance(source, Iterable):
             raise TypeError(

@@ -32,7 +32,7 @@ class Evaluator:
     ) -> Self:
         """Add a batch, and return the evaluation. Examples whose `mask` is 0 are left out."""
         name = type(self).__name__
-        y, p = self._real("labels", labels), self._real("predictions", predictions)
+        y, p = self._as_real("labels", labels), self._as_real("predictions", predictions)
         given = f"got shapes {y.shape} and {p.shape}"
         if p.ndim > 1:
             y = moveaxis(y, self._axis, -1) if y.ndim == p.ndim else y
@@ -45,7 +45,7 @@ class Evaluator:
             raise ShapeError(f"{name}: labels must match predictions, {given}")
         y, p = y.reshape(-1, y.shape[-1]), p.reshape(-1, columns)
         if mask is not None:
-            kept = self._real("mask", mask) != 0
+            kept = self._as_real("mask", mask) != 0
             if kept.shape not in (examples, (*examples, 1)):
                 raise ShapeError(f"{name}: mask must have shape {examples}, got {kept.shape}")
             y, p = y[kept.ravel()], p[kept.ravel()]
@@ -82,7 +82,7 @@ class Evaluator:
         twin.reset()
         return twin
 
-    def _real(self, what: str, value: ArrayLike) -> Any:
+    def _as_real(self, what: str, value: ArrayLike) -> Any:
         x = as_concrete(value, f"{type(self).__name__}: {what}")
         if x.dtype.is_complex:
             raise DataTypeError(f"{type(self).__name__}: {what} must be real, got {x.dtype}")

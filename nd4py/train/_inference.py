@@ -66,7 +66,7 @@ class Evaluations:
         for output, names, value in zip(
             self.outputs, self.names, self.wanted.values(), strict=True
         ):
-            names[0] = names[0] or self._unused(output, batch)
+            names[0] = names[0] or self._list_unused(output, batch)
             if missing := [name for name in names if name and name not in batch]:
                 raise GraphError(
                     f"{self.caller}: needs {missing} to evaluate {output.name!r}, got only {list(batch)}"
@@ -75,7 +75,7 @@ class Evaluations:
             for evaluation in _as_list(value):
                 evaluation.eval(labels, values[output.name], mask)
 
-    def _unused(self, output: SDVariable, batch: Batch) -> str:
+    def _list_unused(self, output: SDVariable, batch: Batch) -> str:
         used = {x.name for x in GraphFunction([output], (), ()).fed}
         others = [name for name, x in batch.items() if name not in used and x.ndim]
         if len(others) != 1:
@@ -139,7 +139,7 @@ def evaluate(
     loss_sum, examples = 0.0, 0
     drawn = callbacks.sd.rng.state
     try:
-        for batch, size in data.after():
+        for batch, size in data.iterate_from():
             fed = {name: x for name, x in batch.items() if name not in evaluations.unfed}
             values = infer(callbacks, data.caller, fed, [*evaluations.outputs, *losses])
             evaluations.add(batch, values)

@@ -42,9 +42,9 @@ class Schedule(Settings):
         [1.0, 1.0, 0.5, 0.5, 0.25]
         """
         count = as_operand(epoch if self.per == "epoch" else iteration, "value_at")
-        return self._at(cast(count, DataType.DOUBLE))
+        return self._compute_rate(cast(count, DataType.DOUBLE))
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__}: a schedule must override value_at")
 
 
@@ -57,7 +57,7 @@ class FixedSchedule(Schedule):
     def _check(self) -> None:
         self._check_numbers("at least 0", "value")
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         return broadcast_scalar_like(i, self.value, DataType.DOUBLE)
 
 
@@ -71,7 +71,7 @@ class ExponentialSchedule(Schedule):
     def _check(self) -> None:
         self._check_numbers("at least 0", "initial_value", "gamma")
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         return self.initial_value * self.gamma**i
 
 
@@ -86,7 +86,7 @@ class InverseSchedule(Schedule):
     def _check(self) -> None:
         self._check_numbers("at least 0", "initial_value", "gamma", "power")
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         return self.initial_value / (1 + self.gamma * i) ** self.power
 
 
@@ -103,7 +103,7 @@ class PolySchedule(Schedule):
         self._check_numbers("above 0", "power")
         self._check_counts(1, "max_iter")
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         return self.initial_value * maximum(1 - i / self.max_iter, 0) ** self.power
 
 
@@ -120,7 +120,7 @@ class SigmoidSchedule(Schedule):
         self._check_numbers("finite", "gamma")
         self._check_counts(0, "step_size")
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         return self.initial_value * sigmoid(self.gamma * (i - self.step_size))
 
 
@@ -136,7 +136,7 @@ class StepSchedule(Schedule):
         self._check_numbers("at least 0", "initial_value", "decay_rate")
         self._check_numbers("above 0", "step")
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         return self.initial_value * self.decay_rate ** (i // self.step)
 
 
@@ -161,7 +161,7 @@ class MapSchedule(Schedule):
             raise ValueError(f"{name}: values must have the key 0, got {self.values!r}")
         self._set("values", tuple(pairs))
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         values = dict(self.values)
         reached = (i[..., None] >= asarray(list(values))).sum(axis=-1)
         return asarray(list(values.values()))[reached - 1]
@@ -186,7 +186,7 @@ class CycleSchedule(Schedule):
         self._check_counts(0, "annealing_length")
         self._check_counts(self.annealing_length + 2, "cycle_length")
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         place, length = i % self.cycle_length, self.cycle_length - self.annealing_length
         height = maximum(1 - abs(2 * place / length - 1), 0)
         annealed = self.annealing_decay ** maximum(place - length, 0)
@@ -209,7 +209,7 @@ class RampSchedule(Schedule):
         """Return the rate as float64. `base` counts iterations or epochs by its own `per`."""
         return super().value_at(iteration, epoch) * evaluate_rate(self.base, iteration, epoch)
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         return minimum((i + 1) / self.num_iter, 1)
 
 
@@ -227,7 +227,7 @@ class CosineSchedule(Schedule):
         self._check_counts(0, "warmup")
         self._check_counts(self.warmup + 1, "max_iter")
 
-    def _at(self, i: Any) -> Any:
+    def _compute_rate(self, i: Any) -> Any:
         done = minimum((i - self.warmup) / (self.max_iter - self.warmup), 1)
         height = (1 + cos(math.pi * done)) / 2
         falling = self.final_value + (self.max_value - self.final_value) * height

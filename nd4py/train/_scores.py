@@ -27,7 +27,7 @@ class _Scores(Evaluator):
         """Return whether each example is of each column's class. A single column is class 1's."""
         return self._as_classes(y, columns)[:, None] == (arange(columns) if columns > 1 else 1)
 
-    def _column(self, x: Any, index: int) -> Any:
+    def _get_column(self, x: Any, index: int) -> Any:
         self._pick(arange(x.shape[1]), index)
         return x[:, index]
 
@@ -51,7 +51,7 @@ class _Ranking(_Scores):
     def _count_positives(self, index: int) -> tuple[Any, Any, Any]:
         """Return the false and the true positives at or above each distinct score, and the scores."""
         truths, scores = (
-            concat([self._column(part, index) for part in parts])
+            concat([self._get_column(part, index) for part in parts])
             for parts in zip(*self._seen(), strict=True)
         )
         order = argsort(-scores)
@@ -147,24 +147,29 @@ class EvaluationCalibration(_Scores):
         columns, edges = p.shape[1], arange(1, self._bins) / self._bins
         truths = 1.0 * self._binarise(y, columns)
 
-        def binned(x: Any, weights: Any = None) -> Any:
+        def sum_by_bin(x: Any, weights: Any = None) -> Any:
             cells = (searchsorted(edges, x) * columns + arange(columns)).ravel()
             return bincount(cells, weights, self._bins * columns).reshape(-1, columns)
 
-        return binned(p), binned(p, p.ravel()), binned(p, truths.ravel()), binned(abs(truths - p))
+        return (
+            sum_by_bin(p),
+            sum_by_bin(p, p.ravel()),
+            sum_by_bin(p, truths.ravel()),
+            sum_by_bin(abs(truths - p)),
+        )
 
     def reliability_diagram(self, index: int = 0) -> tuple[NDArray, NDArray]:
         """Return a column's mean prediction and its share of positives, in each bin that has any."""
-        counts, predicted, true = (self._column(x, index) for x in self._seen()[:3])
+        counts, predicted, true = (self._get_column(x, index) for x in self._seen()[:3])
         return (predicted / maximum(counts, 1))[counts > 0], (true / maximum(counts, 1))[counts > 0]
 
     def probability_histogram(self, index: int = 0) -> NDArray:
         """Return how many of a column's predictions fell in each bin."""
-        return asarray(self._column(self._seen()[0], index), copy=True)
+        return asarray(self._get_column(self._seen()[0], index), copy=True)
 
     def residual_histogram(self, index: int = 0) -> NDArray:
         """Return how many of a column's `abs(label - prediction)` fell in each bin."""
-        return asarray(self._column(self._seen()[3], index), copy=True)
+        return asarray(self._get_column(self._seen()[3], index), copy=True)
 
     def expected_calibration_error(self, index: int | None = None) -> float:
         """Return the mean gap in a column's reliability diagram, by examples; or the columns' mean."""

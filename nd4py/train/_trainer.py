@@ -119,7 +119,7 @@ class Trainer:
         self.shown = list(
             dict.fromkeys([*self.train_evaluations.outputs, *self.callbacks.required])
         )
-        if names := self._step().untrainable:
+        if names := self._find_step().untrainable:
             warnings.warn(
                 f"fit: trains only floats, got other variables in the loss: {names}. Make them with "
                 "var(name, dtype, shape) or from floats, or else pass trainable=False",
@@ -134,7 +134,7 @@ class Trainer:
         done = position["batches"] if position else 0
         with _keep_own_arrays(sd), _make_progress_bar(progress, total, done) as self.bar:
             self.callbacks.tell("operation_start", Phase.TRAINING)
-            history.stopped = self._resume(resume) or any(self._epoch() for _ in range(epochs))
+            history.stopped = self._resume(resume) or any(self._run_epoch() for _ in range(epochs))
             self.callbacks.tell("operation_end", Phase.TRAINING)
             self.states.finish()
         if history.epochs and self.last_good is None:
@@ -147,7 +147,7 @@ class Trainer:
 
     def _describe_source(self) -> str:
         """Scores on other data or by other losses cannot be compared with those of this run."""
-        losses = [x.name for x in get_losses(self.sd, self._config())]
+        losses = [x.name for x in get_losses(self.sd, self._get_config())]
         return f"{self.data.source}; {self.validation and self.validation.source}; {losses}"
 
     def _resume(self, resume: bool) -> bool:
@@ -183,12 +183,14 @@ class Trainer:
 
     def _check_validation(self) -> None:
         """Find now what would otherwise show only after an epoch."""
-        losses = get_losses(self.sd, self._config())
+        losses = get_losses(self.sd, self._get_config())
         if isinstance(self.validation, ArrayBatches):
             function = GraphFunction([*losses, *self.validation_evaluations.outputs], (), ())
-            collect_feeds(self.validation.caller, next(self.validation.after())[0], function.fed)
+            collect_feeds(
+                self.validation.caller, next(self.validation.iterate_from())[0], function.fed
+            )
 
-    def _config(self) -> TrainingConfig:
+    def _get_config(self) -> TrainingConfig:
         config = self.sd.get_training_config()
         if config is None:
             lost = self.sd._training_state["rule"]
@@ -196,8 +198,8 @@ class Trainer:
             raise GraphError(f"fit: needs an updater, as in updater=nd.train.Adam(), got none{why}")
         return config
 
-    def _step(self) -> TrainStep:
-        wanted = self._config(), self.shown, bool(self.callbacks.hooks["pre_update"])
+    def _find_step(self) -> TrainStep:
+        wanted = self._get_config(), self.shown, bool(self.callbacks.hooks["pre_update"])
         return self.sd._step_of(*wanted) if self.sd._step_of else TrainStep.find(self.sd, *wanted)
 
     def _explain_failure(self, at: At, outcome: Outcome) -> FloatingPointError:
@@ -223,7 +225,7 @@ class Trainer:
             if not sd._training_state["position"]:
                 sd.rng.state = drawn
 
-    def _epoch(self) -> bool:
+    def _run_epoch(self) -> bool:
         """Run an epoch or its rest, and return whether a listener says to stop."""
         sd, history, callbacks = self.sd, self.history, self.callbacks
         at = callbacks.at()
@@ -232,14 +234,14 @@ class Trainer:
             self._begin_epoch()
         evaluations = self.train_evaluations.restart()
         self.position = sd._training_state["position"]  # outlasts a listener's reset of the state
-        for batch, size in self.data.after(self.position):
-            if self._iteration(batch, size):
+        for batch, size in self.data.iterate_from(self.position):
+            if self._run_iteration(batch, size):
                 return True
-        state = self.states.add_loss(sd._training_state, self._mean_loss())
+        state = self.states.add_loss(sd._training_state, self._average_loss())
         sd._training_state = state | {"position": None, "epoch": state["epoch"] + 1}
         sd._unfinished = None
         history.epochs.append(sd.epoch_count)
-        history.loss_curve.append(self._mean_loss())
+        history.loss_curve.append(self._average_loss())
         history.training_eval.append(evaluations)
         return self._report_epoch(callbacks, at, history, self.listeners)
 
@@ -260,18 +262,18 @@ class Trainer:
         callbacks = CallbackList(sd, listeners, Phase.TRAINING_VALIDATION)
         evaluations = self.validation_evaluations.restart()
         loss = evaluate(
-            callbacks, data, self.validation_evaluations, get_losses(sd, self._config())
+            callbacks, data, self.validation_evaluations, get_losses(sd, self._get_config())
         )
         history.validation_epochs.append(sd.epoch_count)
         history.validation_loss_curve.append(loss)
         history.validation_eval.append(evaluations)
 
-    def _iteration(self, batch: Batch, size: int) -> bool:
+    def _run_iteration(self, batch: Batch, size: int) -> bool:
         """Take a step wholly or not at all, and return whether a listener says to stop."""
         sd, callbacks = self.sd, self.callbacks
         at = callbacks.at()
         callbacks.tell("iteration_start", at, batch)
-        step = self._step()
+        step = self._find_step()
         state, drawn, new = sd._training_state, sd.rng.state, None
         try:
             feeds = collect_feeds("fit", batch, step.fed)
@@ -315,10 +317,10 @@ class Trainer:
             self.bar.update()
         return callbacks.tell("iteration_done", at, batch, outcome.loss)
 
-    def _mean_loss(self) -> float:
+    def _average_loss(self) -> float:
         return float(self.position["loss_sum"] / self.position["examples"])
 
     def _label_bar(self, epoch: int) -> None:
         last = "".join(f", validation {x:.4g}" for x in self.history.validation_loss_curve[-1:])
         self.bar.set_description_str(f"epoch {epoch + 1}", refresh=False)
-        self.bar.set_postfix_str(f"loss {self._mean_loss():.4g}{last}", refresh=False)
+        self.bar.set_postfix_str(f"loss {self._average_loss():.4g}{last}", refresh=False)

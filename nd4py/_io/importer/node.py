@@ -60,7 +60,7 @@ class ForeignNode:
             )
         return value
 
-    def _elements(self, place: int, default: Any = None) -> Any:
+    def _list_elements(self, place: int, default: Any = None) -> Any:
         """Return the `list_elements` of an input."""
         return default if self.input(place) is None else list_elements(self.inputs[place])
 
@@ -68,7 +68,7 @@ class ForeignNode:
         """Accept attributes that cannot change the result."""
         self._unread.difference_update(names)
 
-    def _choice(self, name: str, choices: Any, default: Any = REQUIRED) -> Any:
+    def _read_choice(self, name: str, choices: Any, default: Any = REQUIRED) -> Any:
         """Return an attribute that must be among `choices`; if those are a dict, its meaning there."""
         value = self.attribute(name, default)
         if value not in choices:

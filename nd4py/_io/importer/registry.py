@@ -146,7 +146,7 @@ class ConverterRegistry:
         ):
             getattr(op, method)(node, graph, _TrackedAttributes(node), source)
         mappings = op.mappings_for_function().get(node.op_type, {})
-        return _apply(op._opdef(), node, mappings, op.properties_for_function())
+        return _apply(op._get_opdef(), node, mappings, op.properties_for_function())
 
 
 class _TrackedAttributes(Mapping[str, Any]):

@@ -75,7 +75,7 @@ def _describe_model(graph: SameDiff, writer: Writer) -> Json:
 
 def _open_sizes(reader: Reader, defaults: Json) -> None:
     for number, shape in defaults:
-        x, dims = reader.value(number), reader.dims(shape)
+        x, dims = reader.value(number), reader.read_dims(shape)
         if x._value is None or any(0 <= a != b for a, b in zip(dims, x._dims, strict=True)):
             raise ValueError(f"a default must be a stored variable of shape {shape}, got {x!r}")
         x._dims = dims
@@ -95,9 +95,9 @@ def _describe(graph: SameDiff, arrays: _Arrays, with_state: bool) -> Json:
     leaves = [x for x in graph.variables() if x._node is None]
     sources = [
         {"kind": _get_kind(x), **entry}
-        for x, entry in zip(leaves, writer.sources(leaves), strict=True)
+        for x, entry in zip(leaves, writer.write_sources(leaves), strict=True)
     ]
-    nodes = writer.nodes(toposort(node.outputs[0] for node in graph._nodes))
+    nodes = writer.write_nodes(toposort(node.outputs[0] for node in graph._nodes))
     numbers = writer.numbers
     return {
         "format": FORMAT,
@@ -145,7 +145,7 @@ class _Loader:
         self.archive, self.what = archive, what
         self.arrays: dict[str, NDArray] = {}
 
-    def index(self) -> Json:
+    def get_index(self) -> Json:
         names = self.archive.namelist()
         if _INDEX not in names:
             raise FormatError(
@@ -173,7 +173,7 @@ class _Loader:
         array: Any = self.arrays[name]
         return array if array.shape == shape else broadcast_to(array, shape)  # type: ignore[return-value]
 
-    def own(self, entry: Json) -> NDArray:
+    def read_copy(self, entry: Json) -> NDArray:
         """Return an array that may be changed."""
         array = self.fetch(entry)
         del self.arrays[entry["file"]]
@@ -184,29 +184,29 @@ class _Loader:
             return list(map(self.state, value)) if isinstance(value, list) else value
         if "dict" in value:
             return {key: self.state(part) for key, part in value["dict"].items()}
-        return self.own(value["array"]) if "array" in value else float(value["float"])
+        return self.read_copy(value["array"]) if "array" in value else float(value["float"])
 
-    def source(self, graph: SameDiff, reader: Reader, entry: Json) -> None:
+    def read_source(self, graph: SameDiff, reader: Reader, entry: Json) -> None:
         kind = entry["kind"]
         stored = kind in ("variable", "frozen")
-        x = reader.source(entry)
+        x = reader.read_source(entry)
         if (x._constant is None) != (kind in ("placeholder", *_SPECIAL)) or (
             _SPECIAL.get(kind, (x.dtype, x._dims)) != (x.dtype, x._dims)
         ):
             raise ValueError(f"a source of the kind {kind!r} cannot be {x!r}")
         if stored:
-            x._value, x._constant = self.own(entry["array"]), None
+            x._value, x._constant = self.read_copy(entry["array"]), None
         x._role = kind if kind in ("frozen", "literal", *_SPECIAL) else ""
         graph._training = x if kind == "training" else graph._training
 
     def fill(self, graph: SameDiff, with_state: bool) -> None:
-        index, reader = self.index(), Reader(graph, self.fetch)
+        index, reader = self.get_index(), Reader(graph, self.fetch)
         for entry in index["sources"]:
-            self.source(graph, reader, entry)
+            self.read_source(graph, reader, entry)
         if "model" in index:
             _open_sizes(reader, index["model"]["defaults"])
         for entry in index["nodes"]:
-            node = reader.node(entry)
+            node = reader.read_node(entry)
             node.location = SourceLocation(node.location.file, node.location.line, node.outputs[0])
             graph._nodes.append(node)
         if sorted(index["names"].values()) != list(range(len(reader.values))):

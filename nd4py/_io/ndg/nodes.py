@@ -102,7 +102,7 @@ class Writer:
         self.numbers: dict[SDVariable, int] = {}
         self.symbols: dict[int, str] = {}
 
-    def sources(self, variables: Iterable[SDVariable], inputs: int = 0) -> list[Json]:
+    def write_sources(self, variables: Iterable[SDVariable], inputs: int = 0) -> list[Json]:
         """Return the values that no node makes. The first `inputs` of them never have an array."""
         entries: list[Json] = []
         for x in variables:
@@ -123,7 +123,7 @@ class Writer:
             n if n >= 0 else self.symbols.setdefault(n, f"n{len(self.symbols)}") for n in x._dims
         ]
 
-    def nodes(self, nodes: Iterable[Node]) -> list[Json]:
+    def write_nodes(self, nodes: Iterable[Node]) -> list[Json]:
         """Return nodes, whose inputs must have been numbered."""
         entries = []
         for node in nodes:
@@ -151,10 +151,10 @@ class Writer:
         used = [*body.inputs, *(x for node in body.nodes for x in node.inputs), *body.outputs]
         return {
             "inputs": len(body.inputs),
-            "sources": writer.sources(
+            "sources": writer.write_sources(
                 dict.fromkeys(x for x in used if x._node is None), len(body.inputs)
             ),
-            "nodes": writer.nodes(body.nodes),
+            "nodes": writer.write_nodes(body.nodes),
             "outputs": [writer.numbers[x] for x in body.outputs],
         }
 
@@ -173,7 +173,7 @@ class Reader:
             raise ValueError(f"a value's number must be below {len(self.values)}, got {number}")
         return self.values[number]
 
-    def source(self, entry: Json) -> SDVariable:
+    def read_source(self, entry: Json) -> SDVariable:
         """Add a value that no node makes; one with an array is a constant."""
         if "array" in entry:
             array = self.fetch(entry["array"])
@@ -181,11 +181,11 @@ class Reader:
             variable._constant = array
         else:
             dtype = as_data_type(check_json(entry["dtype"], str, "dtype"), "dtype")
-            variable = SDVariable._make(self.graph, dtype, self.dims(entry["shape"]))
+            variable = SDVariable._make(self.graph, dtype, self.read_dims(entry["shape"]))
         self.values.append(variable)
         return variable
 
-    def dims(self, shape: Json) -> Dims:
+    def read_dims(self, shape: Json) -> Dims:
         """Return a shape as dims, in which equal text is one symbol."""
         sizes = [n for n in check_json(shape, list, "shape") if not isinstance(n, str)]
         if len(shape) > RANK_LIMIT or not all(
@@ -196,7 +196,7 @@ class Reader:
             self.symbols.setdefault(n, make_symbol()) if isinstance(n, str) else n for n in shape
         )
 
-    def node(self, entry: Json) -> Node:
+    def read_node(self, entry: Json) -> Node:
         """Add a node, and infer its outputs."""
         inputs = list(map(self.value, entry["inputs"]))
         if "flow" in entry:
@@ -223,11 +223,11 @@ class Reader:
             Reader(SubgraphTrace(), self.fetch),
             check_json(entry["inputs"], int, "inputs"),
         )
-        sources = list(map(reader.source, entry["sources"]))
+        sources = list(map(reader.read_source, entry["sources"]))
         if [x._constant is None for x in sources] != [
             place < count for place in range(len(sources))
         ]:
             raise ValueError("a body's sources must be its inputs, and then constants")
         for node in entry["nodes"]:
-            reader.node(node)
+            reader.read_node(node)
         return Subgraph(sources[:count], list(map(reader.value, entry["outputs"])))

@@ -215,7 +215,7 @@ class NameScope:
                 if name:
                     self.define(name, result)
 
-    def _label(self, node: Any) -> str:
+    def _describe(self, node: Any) -> str:
         return self.prefix + str(node.name or next(iter(node.output), node.op_type))
 
     def _note_unknown(self, node: Any) -> None:
@@ -226,7 +226,7 @@ class NameScope:
             or op_type in self.functions
             or is_function(get_schema(op_type, self.version))
         ):
-            self.job.refuse(op_type, self._label(node))
+            self.job.refuse(op_type, self._describe(node))
         for graph in list_subgraphs(node):
             for inner in graph.node:
                 self._note_unknown(inner)
@@ -236,7 +236,7 @@ class NameScope:
         for attribute in proto.attribute:
             if not attribute.ref_attr_name or attribute.ref_attr_name in self.attributes:
                 given[attribute.name] = self.attributes.get(attribute.ref_attr_name, attribute)
-        name = self._label(proto)
+        name = self._describe(proto)
         if op_type == "BatchNormalization":
             self.job.mark_statistics(inputs[3:])
         converter: Converter | None = None

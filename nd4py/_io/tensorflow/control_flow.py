@@ -51,7 +51,7 @@ def branch_by_truth(pred: Array, functions: Sequence[Callable[[], list[Any]]]) -
             if (
                 isinstance(x, TensorList)
                 and place not in dims
-                and (own := x.element_dims()) is not None
+                and (own := x.get_element_dims()) is not None
             ):
                 dims[place] = own
                 if len(sides) > 1:
@@ -105,7 +105,7 @@ class _WhileLoop:
             int, tuple[int, bool]
         ] = {}  # a list's writes per step, and whether it grows
 
-    def _values(self, carried: Sequence[Array]) -> list[Any]:
+    def _unpack_values(self, carried: Sequence[Array]) -> list[Any]:
         values = list(self.start)
         for place, x in zip(self.carried, carried, strict=True):
             values[place] = (
@@ -116,7 +116,7 @@ class _WhileLoop:
     def _step(self, carried: list[Any], *_others: Any) -> tuple[list[Any], list[Any]]:
         before = [
             dataclasses.replace(x, watch=ReadFlag()) if isinstance(x, TensorList) else x
-            for x in self._values(carried[1:])
+            for x in self._unpack_values(carried[1:])
         ]
         results = self.body(before)
         goes_on = as_truth(self.test(results)[0])
@@ -127,7 +127,7 @@ class _WhileLoop:
                 continue
             writes = new.writes[len(old.writes) :]
             if new.watch is not old.watch or (writes and old.watch.looked):
-                self.wanted[place] = new.element_dims()
+                self.wanted[place] = new.get_element_dims()
             elif writes:
                 self.logged[place] = len(writes), new.count is not old.count
                 stacks += [x for at, row in writes for x in (as_operand(at, "While"), row)]
@@ -147,7 +147,7 @@ class _WhileLoop:
             while self.wanted:
                 place, dims = self.wanted.popitem()
                 self.carried[place] = _make_empty_array(self.start[place], dims)
-        results = self._values(last[1:])
+        results = self._unpack_values(last[1:])
         for place, (count, grows) in self.logged.items():
             own, stacks = stacks[: 2 * count], stacks[2 * count :]
             at, rows = (_interleave(own[side::2]) for side in (0, 1))

@@ -91,8 +91,10 @@ class LibraryFunction:
         self.arguments = [argument.name for argument in message.signature.input_arg]
         self.nodes = Definitions(message.node_def, what, self.arguments)
         returned = {pair.key: pair.value for pair in message.ret}
-        self.returns = [self.nodes.tensor(returned[x.name]) for x in message.signature.output_arg]
-        self.controls = [self.nodes.tensor(pair.value)[0] for pair in message.control_ret]
+        self.returns = [
+            self.nodes.resolve_tensor(returned[x.name]) for x in message.signature.output_arg
+        ]
+        self.controls = [self.nodes.resolve_tensor(pair.value)[0] for pair in message.control_ret]
         self.block = Block(self.nodes)
 
 
@@ -112,7 +114,7 @@ class Model(Import):
             **dict.fromkeys(("Case", "StatelessCase"), self._case),
             **dict.fromkeys(("While", "StatelessWhile"), self._while),
             **dict.fromkeys(
-                ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault"), self._input
+                ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault"), self._add_input
             ),
         }
         super().__init__(
@@ -130,11 +132,11 @@ class Model(Import):
         self._constants: dict[Definition, list[Any]] = {}
         self._calling: list[str] = []
 
-    def structure(self, op_type: str, name: str, function: Callable[[], Any]) -> list[Any]:
+    def run_structural(self, op_type: str, name: str, function: Callable[[], Any]) -> list[Any]:
         """Return the results of `function`, and report its errors as a node's."""
         return self.convert(ForeignNode(op_type, name, [], {}), lambda _node: function())
 
-    def survey(self, nodes: Iterable[Definition], seen: set[str] | None = None) -> None:
+    def note_unsupported(self, nodes: Iterable[Definition], seen: set[str] | None = None) -> None:
         """Note the unknown ops among nodes that cannot be converted for lack of their inputs."""
         seen = set() if seen is None else seen
         for node in nodes:
@@ -143,7 +145,7 @@ class Model(Import):
             for name in {node.op_type, *node.functions}.intersection(self.library) - seen:
                 seen.add(name)
                 inner = self.library[name].node_def
-                self.survey((Definition(x.name, x.op, x.attr) for x in inner), seen)
+                self.note_unsupported((Definition(x.name, x.op, x.attr) for x in inner), seen)
 
     def _refuse_unknown(self, node: Definition) -> SkippedNode:
         if node.op_type in _VARIABLES:
@@ -153,7 +155,7 @@ class Model(Import):
     def get_constant(self, node: Definition, block: Block) -> list[Any]:
         """Return a Const node's value: a variable of the outermost graph, so that it can be trained."""
         if node not in self._constants:
-            (value,) = self.structure("Const", node.name, lambda: [node.attributes["value"]])
+            (value,) = self.run_structural("Const", node.name, lambda: [node.attributes["value"]])
             if not isinstance(value, NDArray | Opaque):
                 raise FormatError(
                     f"{self.what}: the Const {node.name!r} must be a tensor, got {value!r}"
@@ -179,7 +181,7 @@ class Model(Import):
             raise self.refuse(op_type, node.name, "inputs must be numbers or bools, got text")
         if len(node.output_names) > 1:
             raise self.refuse(op_type, node.name, "the order of its named outputs is not known")
-        (attributes,) = self.structure(op_type, node.name, lambda: node.attributes)
+        (attributes,) = self.run_structural(op_type, node.name, lambda: node.attributes)
         self.check_count += op_type in ("Assert", "CheckNumerics", "CheckNumericsV2")
         self.seeds += [attributes[key] % 2**64 for key in ("seed", "seed2") if attributes.get(key)]
         foreign = make_foreign_node(op_type, node.name, inputs, attributes, node.output_count)
@@ -196,15 +198,19 @@ class Model(Import):
             return outputs
         names = make_output_names(node.name, len(outputs))
         self.names.update(names)
-        return self.structure(node.op_type, node.name, lambda: list(map(self.bind, names, outputs)))
+        return self.run_structural(
+            node.op_type, node.name, lambda: list(map(self.bind, names, outputs))
+        )
 
     def _read_declared_shape(self, node: Definition) -> Any:
         with contextlib.suppress(SkippedNode):
-            return self.structure(node.op_type, node.name, lambda: node.attributes)[0].get("shape")
+            return self.run_structural(node.op_type, node.name, lambda: node.attributes)[0].get(
+                "shape"
+            )
 
     def _is_input(self, node: Definition) -> bool:
         """Freezing leaves placeholders behind that nothing uses."""
-        (attributes,) = self.structure(node.op_type, node.name, lambda: node.attributes)
+        (attributes,) = self.run_structural(node.op_type, node.name, lambda: node.attributes)
         has_numbers = isinstance(attributes.get("dtype"), DataType)
         has_rank = attributes.get("shape") is not None or node.name in self.shapes
         if node.name not in self.used:
@@ -220,7 +226,7 @@ class Model(Import):
             )
         return True
 
-    def _input(self, node: ForeignNode) -> Any:
+    def _add_input(self, node: ForeignNode) -> Any:
         node._ignore("shape", "dtype")
         if node.inputs and (self._calling or node.name not in self.shapes):
             return node.inputs[0]
@@ -229,7 +235,7 @@ class Model(Import):
             node.name, dtype, self.shapes.get(node.name, node.attribute("shape", None))
         )
 
-    def _function(self, name: str) -> LibraryFunction:
+    def _find_function(self, name: str) -> LibraryFunction:
         if name not in self.library:
             raise FormatError(
                 f"the library must have the function {name!r}, got none; is it cut off?"
@@ -239,7 +245,7 @@ class Model(Import):
         return self._functions[name]
 
     def _call(self, name: str, inputs: list[Any]) -> list[Any]:
-        function = self._function(name)
+        function = self._find_function(name)
         if name in self._calling:
             raise UnsupportedOpError(f"a function must not call itself, got {name!r}")
         if len(self._calling) >= NESTING_LIMIT:
@@ -252,7 +258,7 @@ class Model(Import):
         self._calling.append(name)
         try:
             return scope.values(function.returns, function.controls) or [
-                scope.verdict(function.controls)
+                scope.join_checks(function.controls)
             ]
         finally:
             self._calling.pop()
@@ -261,26 +267,30 @@ class Model(Import):
         node._ignore("config", "config_proto", "executor_type")
         return self._call(node.attribute("f"), node.inputs)
 
-    def _branches(self, node: ForeignNode, names: Iterable[str]) -> list[Callable[[], list[Any]]]:
+    def _list_branches(
+        self, node: ForeignNode, names: Iterable[str]
+    ) -> list[Callable[[], list[Any]]]:
         node._ignore("output_shapes")
         return [functools.partial(self._call, name, node.inputs[1:]) for name in names]
 
     def _if(self, node: ForeignNode) -> Any:
         names = map(node.attribute, ("else_branch", "then_branch"))
-        return branch_by_truth(as_truth(node.inputs[0]), self._branches(node, names))
+        return branch_by_truth(as_truth(node.inputs[0]), self._list_branches(node, names))
 
     def _case(self, node: ForeignNode) -> Any:
-        return branch_by_index(node.inputs[0], self._branches(node, node.attribute("branches")))
+        return branch_by_index(
+            node.inputs[0], self._list_branches(node, node.attribute("branches"))
+        )
 
     def _while(self, node: ForeignNode) -> Any:
         node._ignore("output_shapes", "parallel_iterations")
         test, body = (
             functools.partial(self._call, node.attribute(key)) for key in ("cond", "body")
         )
-        step = self._function(node.attribute("body"))
+        step = self._find_function(node.attribute("body"))
         pairs = zip(step.returns, step.arguments, strict=True)
         return repeat_while(
-            test, body, node.inputs, [step.nodes.origin(x) == (own, 0) for x, own in pairs]
+            test, body, node.inputs, [step.nodes.find_origin(x) == (own, 0) for x, own in pairs]
         )
 
 
@@ -305,7 +315,7 @@ def import_model(
     block = Block(model.nodes)
     BlockScope(model, block, names=True).run(block.steps)
     if model.unsupported:
-        model.survey(model.nodes.values())
+        model.note_unsupported(model.nodes.values())
     if model.seeds:
         graph.rng = default_rng(model.seeds)
     graph._foreign_ops.update(node.op_type for node in model.nodes.values())

@@ -86,11 +86,11 @@ class Definitions(dict[str, Definition]):
         for node in nodes:
             for text in node.input:
                 if text.startswith("^"):
-                    self[node.name].controls.append(self.tensor(text[1:])[0])
+                    self[node.name].controls.append(self.resolve_tensor(text[1:])[0])
                 else:
-                    self[node.name].inputs.append(self.tensor(text))
+                    self[node.name].inputs.append(self.resolve_tensor(text))
 
-    def tensor(self, text: str) -> Tensor:
+    def resolve_tensor(self, text: str) -> Tensor:
         """Resolve `node`, `node:1`, or a function's `node:output:1`."""
         name, *rest = text.split(":")
         if name not in self or not re.fullmatch(r"[0-9]{1,9}", rest[-1] if rest else "0"):
@@ -105,7 +105,7 @@ class Definitions(dict[str, Definition]):
         source.output_count = max(source.output_count, place + 1)
         return name, place
 
-    def origin(self, tensor: Tensor) -> Tensor:
+    def find_origin(self, tensor: Tensor) -> Tensor:
         """Return the tensor that this one only passes on."""
         for _ in self:  # a cycle is reported elsewhere
             node = self[tensor[0]]
@@ -125,7 +125,7 @@ def find_outputs(nodes: Definitions) -> list[str]:
         for node in ends
         if node.name not in controls
         and node.op_type != "Exit"
-        and nodes[nodes.origin((node.name, 0))[0]].op_type != "Const"
+        and nodes[nodes.find_origin((node.name, 0))[0]].op_type != "Const"
         and "/branch_executed/" not in node.name
     ]
     return [node.name for node in wanted or ends]

@@ -136,4 +136,4 @@ def apply_channels_last(node: ForeignNode, function: Callable[[Array], Array], x
 def is_last(node: ForeignNode) -> bool:
     """Return whether the node's images have their channels last."""
     layouts = {"NHWC": True, "NDHWC": True, "NCHW": False, "NCDHW": False}
-    return node._choice("data_format", layouts, "NHWC")  # type: ignore[no-any-return]
+    return node._read_choice("data_format", layouts, "NHWC")  # type: ignore[no-any-return]

@@ -71,13 +71,13 @@ class BlockScope:
 
     def values(self, tensors: Sequence[Tensor], controls: Sequence[str] = ()) -> list[Any]:
         """Convert what these tensors need, and return them with their checks and those of `controls`."""
-        self.run(self.block.needed([*(name for name, _ in tensors), *controls], self.results))
+        self.run(self.block.list_needed([*(name for name, _ in tensors), *controls], self.results))
         return [
             depend_on_checks(self.value(tensor), self._checks([tensor[0]], controls))
             for tensor in tensors
         ]
 
-    def verdict(self, controls: Sequence[str]) -> Any:
+    def join_checks(self, controls: Sequence[str]) -> Any:
         """Return a tensor that stands for the checks of these nodes."""
         self.values([], controls)
         return depend_on_checks(asarray(True), self._checks([], controls))
@@ -112,7 +112,7 @@ class BlockScope:
         return tuple({id(x): x for x in found}.values())
 
     def _store(self, node: Definition, step: NodeGroup, outputs: list[Any], checked: bool) -> None:
-        takers = step.loop.of_type("Enter") if step.loop else [node]
+        takers = step.loop.list_by_type("Enter") if step.loop else [node]
         waiting = self._checks(step.sources, [name for x in takers for name in x.controls])
         floats = [isinstance(x, Operand) and x.dtype.is_fp_type for x in outputs]
         if waiting and floats and all(floats) and node.op_type != "Const":
@@ -125,16 +125,18 @@ class BlockScope:
     def _convert(self, step: NodeGroup) -> list[list[Any]]:
         node = step.nodes[0]
         if step.loop:
-            return self.model.structure("While", step.loop.name, lambda: self._loop(step))
+            return self.model.run_structural("While", step.loop.name, lambda: self._loop(step))
         if node.op_type == "Merge":
-            found = self.model.structure("Merge", node.name, lambda: self._merge(step.nodes))
+            found = self.model.run_structural("Merge", node.name, lambda: self._merge(step.nodes))
             return [found[place : place + 2] for place in range(0, len(found), 2)]
         if node.op_type == "Const":  # its control inputs only place it in a branch or a loop
             return [self.model.get_constant(node, self.block)]
         inputs = list(map(self.value, node.inputs))
         if node.op_type in SWITCHES:
             return [
-                self.model.structure(node.op_type, node.name, lambda: self._switch(node, *inputs))
+                self.model.run_structural(
+                    node.op_type, node.name, lambda: self._switch(node, *inputs)
+                )
             ]
         return [inputs if node.op_type in _PASSING else self.model.convert_node(node, inputs)]
 
@@ -181,9 +183,9 @@ class BlockScope:
 
     def _loop(self, step: NodeGroup) -> list[list[Any]]:
         block: Any = step.loop
-        nodes, (test,) = block.nodes, block.of_type("LoopCond")
+        nodes, (test,) = block.nodes, block.list_by_type("LoopCond")
         entered = {
-            node.name: Result([self.value(node.inputs[0])]) for node in block.of_type("Enter")
+            node.name: Result([self.value(node.inputs[0])]) for node in block.list_by_type("Enter")
         }
         ends = [
             sorted(node.inputs, key=lambda x: nodes[x[0]].op_type == "NextIteration")
@@ -205,6 +207,9 @@ class BlockScope:
             lambda values: inside(values, True).values([(test.name, 0)]),
             lambda values: inside(values, True).values([again for _, again in ends]),
             start,
-            [nodes.origin(x) == (n.name, 0) for n, (_, x) in zip(block.carried, ends, strict=True)],
+            [
+                nodes.find_origin(x) == (n.name, 0)
+                for n, (_, x) in zip(block.carried, ends, strict=True)
+            ],
         )
         return [[x] for x in inside(last, False).values([node.inputs[0] for node in step.nodes])]

@@ -71,7 +71,7 @@ class TensorList:
         self.watch.looked = True
         return self.count
 
-    def element_dims(self) -> list[int] | None:
+    def get_element_dims(self) -> list[int] | None:
         """Return the sizes of an element as far as they are known, or None if its rank is not."""
         if self.array is not None or self.writes:
             return list(self.writes[0][1]._dims if self.array is None else self.array._dims[1:])

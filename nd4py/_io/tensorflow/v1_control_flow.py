@@ -67,20 +67,20 @@ class Block:
         self.carried = [
             n for n in self.own if len(_list_forward_sources(nodes, n)) < len(n.sources)
         ]
-        given = {node.name for node in (*self.carried, *self.of_type("Enter"))}
+        given = {node.name for node in (*self.carried, *self.list_by_type("Enter"))}
         steps = [NodeGroup([n], [] if n.name in given else n.sources, {}) for n in self.own]
         self._check_arities(bool(path))
         depth = len(path) + 1
         for inner in dict.fromkeys(f[:depth] for f in frames.values() if f[: depth - 1] == path):
             if inner != path:
                 block = Block(nodes, frames, inner)
-                sources = [name for node in block.of_type("Enter") for name in node.sources]
-                steps.append(NodeGroup(block.of_type("Exit"), sources, {}, block))
+                sources = [name for node in block.list_by_type("Enter") for name in node.sources]
+                steps.append(NodeGroup(block.list_by_type("Exit"), sources, {}, block))
         self._conditions: dict[str, Conditions] = {}
         self.steps = self._sort(self._group(self._sort(steps)))
         self._places = {n.name: place for place, step in enumerate(self.steps) for n in step.nodes}
 
-    def of_type(self, op_type: str) -> list[Definition]:
+    def list_by_type(self, op_type: str) -> list[Definition]:
         """Return the frame's own nodes of one type."""
         return [node for node in self.own if node.op_type == op_type]
 
@@ -95,9 +95,9 @@ class Block:
 
     def get_choice(self, switch: Definition) -> Choice:
         """Return what decides among the outputs of a Switch."""
-        return self.nodes.origin(switch.inputs[1]), switch.attributes.get("num_outs", 2)
+        return self.nodes.find_origin(switch.inputs[1]), switch.attributes.get("num_outs", 2)
 
-    def needed(self, names: Iterable[str], done: Container[str]) -> list[NodeGroup]:
+    def list_needed(self, names: Iterable[str], done: Container[str]) -> list[NodeGroup]:
         """Return the steps that these nodes still need, with their own."""
         places: set[int] = set()
         pending = list(names)
@@ -124,7 +124,7 @@ class Block:
                     f"{self.nodes.what} is not valid: {node.op_type} node {node.name!r}: "
                     f"needs {wanted or 2} inputs, got {len(node.inputs)}"
                 )
-        tests = len(self.of_type("LoopCond"))
+        tests = len(self.list_by_type("LoopCond"))
         if tests != is_loop or (self.carried and not is_loop):
             raise FormatError(
                 f"{self.nodes.what} must have Enter nodes and one LoopCond in each loop, "
@@ -146,7 +146,9 @@ class Block:
         ] = {}  # how often each choice was made on the way to a node
         for step in steps:
             node = step.nodes[0]
-            takers = step.loop.of_type("Enter") if step.loop else [node] if step.sources else []
+            takers = (
+                step.loop.list_by_type("Enter") if step.loop else [node] if step.sources else []
+            )
             sets = [self.get_conditions(x) for taker in takers for x in taker.inputs]
             earlier: dict[Any, int] = {}
             for source in step.sources:

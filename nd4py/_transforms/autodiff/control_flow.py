@@ -94,7 +94,7 @@ class _LoopResiduals:
             [axis for axis, size in enumerate(dims) if size != x._dims[axis]]
             for (_, dims), x in zip(specs, inputs, strict=False)
         ]
-        carried, scanned, fixed = op.parts(inputs)
+        carried, scanned, fixed = op.split_inputs(inputs)
         self.capacities = self._find_capacities() if any(self.changing) else []
         last, stacks = trace_loop(op.name, self._step, carried, scanned, fixed, op.reverse)
         count = len(op.bodies[0].outputs) - op.carried
@@ -109,7 +109,7 @@ class _LoopResiduals:
             after = op.bodies[0]([*own, *rows, *fixed])[: op.carried]
             return [*after, *map(maximum, most, sizes)], []
 
-        carried, scanned, fixed = op.parts(self.inputs)
+        carried, scanned, fixed = op.split_inputs(self.inputs)
         start = [*carried, *[asarray(0)] * sum(flags)]
         return _expand(
             trace_loop(op.name, step, start, scanned, fixed, op.reverse)[0][op.carried :], flags
@@ -154,13 +154,13 @@ def _propagate_backward(op: Loop, given: list[bool]) -> list[bool]:
 @linearize_op.register(Loop)
 def _linearize_loop(op: Loop, inputs: Values, needs: list[bool]) -> tuple[Values, Pullback]:
     history = _LoopResiduals(op, inputs)
-    _, scanned, fixed = op.parts(inputs)
+    _, scanned, fixed = op.split_inputs(inputs)
     active, varied = op.find_fixed_point(needs, differentiable_only=True)
 
     def pullback(grads: Sequence[Array | None]) -> Gradients:
         given = _and([grad is not None for grad in grads], varied)
         wanted = _and(active, _propagate_backward(op, given))
-        by_carried, _, by_fixed = op.parts(wanted)
+        by_carried, _, by_fixed = op.split_inputs(wanted)
         by_stacks, saved = given[op.carried :], len(history.stacks)
 
         def step(carried: Values, rows: Values, others: Values) -> tuple[Values, Values]:
@@ -171,7 +171,7 @@ def _linearize_loop(op: Loop, inputs: Values, needs: list[bool]) -> tuple[Values
             pairs = zip(back(_reshape_grads(seeds, outputs)), own, wanted, strict=True)
             before, row_grads, parts = (
                 [x for x in part if x is not None]
-                for part in op.parts(
+                for part in op.split_inputs(
                     [materialize_grad(g, x) if flag else None for g, x, flag in pairs]
                 )
             )

@@ -44,19 +44,19 @@ class _CustomCall(HigherOrderOp):
         self.weak = [is_weak(self.leaves[place]) for place in self.places]
         self.result_structure: Any = None
 
-    def with_inputs(self, inputs: Sequence[Any], others: Sequence[Any] | None = None) -> Any:
+    def replace_inputs(self, inputs: Sequence[Any], others: Sequence[Any] | None = None) -> Any:
         """Return the arguments that have derivatives, with these values for the op's inputs."""
         leaves = list(self.leaves if others is None else others)
         for place, x in zip(self.places, inputs, strict=True):
             leaves[place] = x
         return unflatten(self.structure, leaves)
 
-    def arguments(self, inputs: Sequence[Any]) -> list[Any]:
+    def list_arguments(self, inputs: Sequence[Any]) -> list[Any]:
         """Return all arguments."""
-        rest = iter(self.with_inputs(inputs))
+        rest = iter(self.replace_inputs(inputs))
         return [x if place in self.static else next(rest) for place, x in enumerate(self.args)]
 
-    def flat(self, what: str, result: Any) -> list[Any]:
+    def flatten_result(self, what: str, result: Any) -> list[Any]:
         """Return the arrays of a result."""
         self.result_structure = self.result_structure or flatten(result)[1]
         leaves = flatten_like(
@@ -67,26 +67,26 @@ class _CustomCall(HigherOrderOp):
     def run(self, function: Function, inputs: Sequence[Any]) -> Any:
         """Return what the user's function gives for these inputs, as graphs' values. It must not write to them."""
         with Scope(self.name) as outer:
-            arguments = self.arguments(list(map(outer.mode.wrap, inputs)))
+            arguments = self.list_arguments(list(map(outer.mode.wrap, inputs)))
             with PureScope(self.name):
                 leaves, structure = flatten(function(*arguments))
                 return unflatten(structure, get_values(leaves))
 
-    def pair(self, what: str, result: Any) -> Any:
+    def check_pair(self, what: str, result: Any) -> Any:
         """Return a rule's result, which must be a pair."""
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError(f"{self.name}: {what} must return a pair, got {result!r}")
         return result
 
     def decompose(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
-        return tuple(self.flat("the result", self.run(self.owner.__wrapped__, inputs)))
+        return tuple(self.flatten_result("the result", self.run(self.owner.__wrapped__, inputs)))
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[TensorSpec]:
         body = SubgraphTrace()
         specs = list(map(get_spec, inputs))
         with open_trace(body):
             own = [
-                body.parameter(*spec, weak=weak)
+                body.add_parameter(*spec, weak=weak)
                 for spec, weak in zip(specs, self.weak, strict=True)
             ]
             results = list(map(body.lift, self.decompose(own, attrs)))
@@ -127,11 +127,11 @@ class _Custom:
 
     @transformation
     def _apply(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        call = _CustomCall(self, self._by_position(args, kwargs))
+        call = _CustomCall(self, self._bind_by_position(args, kwargs))
         results = call([call.leaves[place] for place in call.places])
         return unflatten(call.result_structure, results)
 
-    def _by_position(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    def _bind_by_position(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         try:
             bound = inspect.signature(self.__wrapped__).bind(*args, **kwargs)
         except ValueError:
@@ -172,14 +172,14 @@ class custom_vjp(_Custom):
         self, call: _CustomCall, inputs: list[Any], needs: list[bool]
     ) -> tuple[list[Any], Pullback]:
         forward, backward = self._rules
-        result, residuals = call.pair("fwd", call.run(forward, inputs))
-        outputs = call.flat("fwd's result", result)
+        result, residuals = call.check_pair("fwd", call.run(forward, inputs))
+        outputs = call.flatten_result("fwd's result", result)
 
         def pullback(grads: Sequence[Array | None]) -> Gradients:
             given = unflatten(call.result_structure, map(materialize_grad, grads, outputs))
             rule = functools.partial(backward, *(call.args[place] for place in call.static))
             found = call_rule(call.name, rule, residuals, given)
-            arguments = call.with_inputs(inputs)
+            arguments = call.replace_inputs(inputs)
             if not isinstance(found, tuple | list) or len(found) != len(arguments):
                 raise TypeError(
                     f"{call.name}: bwd must return a tuple of {len(arguments)} gradients, got {found!r}"
@@ -234,22 +234,22 @@ class custom_jvp(_Custom):
     ) -> tuple[list[Any], Pullback]:
         outputs: list[Any] = []
 
-        def pushed(tangents: list[Any]) -> list[Any]:
+        def push_forward(tangents: list[Any]) -> list[Any]:
             rule = functools.partial(self._rules[0], *(call.args[place] for place in call.static))
             zeros = [0.0] * len(call.leaves)
             found = call_rule(
-                call.name, rule, call.with_inputs(inputs), call.with_inputs(tangents, zeros)
+                call.name, rule, call.replace_inputs(inputs), call.replace_inputs(tangents, zeros)
             )
-            result, tangent = call.pair("the jvp rule", found)
-            outputs.extend(call.flat("the jvp rule's result", result))
+            result, tangent = call.check_pair("the jvp rule", found)
+            outputs.extend(call.flatten_result("the jvp rule's result", result))
             return [
                 _check_derivative(call.name, "the jvp rule's tangent", x, out)
                 if is_inexact(out)
                 else None
                 for x, out in zip(
-                    call.flat("the jvp rule's tangent", tangent), outputs, strict=True
+                    call.flatten_result("the jvp rule's tangent", tangent), outputs, strict=True
                 )
             ]
 
-        _, pullback = linearize(pushed, [materialize_grad(None, x) for x in inputs], needs)
+        _, pullback = linearize(push_forward, [materialize_grad(None, x) for x in inputs], needs)
         return outputs, pullback

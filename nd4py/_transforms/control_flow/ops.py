@@ -116,8 +116,8 @@ class ControlFlowOp(HigherOrderOp):
         """Return the constructor's arguments after the name and the bodies."""
         return {}
 
-    def key(self) -> Hashable:
-        return self.name, *self.get_options().values(), *(body.key() for body in self.bodies)
+    def make_key(self) -> Hashable:
+        return self.name, *self.get_options().values(), *(body.make_key() for body in self.bodies)
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[TensorSpec]:
         step = self.lower(list(inputs))
@@ -130,7 +130,7 @@ class ControlFlowOp(HigherOrderOp):
         return inputs[0]._graph.add_step(step, list(inputs))
 
     def compute(self, inputs: list[Any], attrs: Attrs) -> Any:
-        key = self.key(), make_exact_key(inputs, self.name)[0]
+        key = self.make_key(), make_exact_key(inputs, self.name)[0]
         return tuple(
             eager_plans.fetch(key, compile_op, self, map(get_spec, inputs), ()).run(inputs)
         )
@@ -201,7 +201,7 @@ class Loop(ControlFlowOp):
     def get_options(self) -> dict[str, Any]:
         return {"carried": self.carried, "scanned": self.scanned, "reverse": self.reverse}
 
-    def parts(self, inputs: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
+    def split_inputs(self, inputs: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
         """Return the carried, the scanned and the fixed ones."""
         first, second = self.carried, self.carried + self.scanned
         return list(inputs[:first]), list(inputs[first:second]), list(inputs[second:])
@@ -223,7 +223,7 @@ class Loop(ControlFlowOp):
         return [True] * outputs if not self.scanned and flags[0] else found
 
     def lower(self, known: list[AbstractValue]) -> LoweredControlFlow:
-        carried, scanned, fixed = self.parts(known)
+        carried, scanned, fixed = self.split_inputs(known)
         if not scanned:
             _check_flag(self.name, carried)
         if not all(get_spec(x)[1] for x in scanned):

@@ -59,7 +59,7 @@ def trace_branch(
     bodies, parameters, results = [SubgraphTrace([pred, *operands]) for _ in range(2)], [], []
     for body, function in zip(bodies, functions, strict=True):
         with open_trace(body):
-            parameters.append([body.parameter(x.dtype, x._dims, is_weak(x)) for x in operands])
+            parameters.append([body.add_parameter(x.dtype, x._dims, is_weak(x)) for x in operands])
             results.append(function(list(parameters[-1])))
     if not results[0]:
         return []
@@ -79,11 +79,12 @@ def trace_branch(
     subgraphs = []
     for body, own, found in zip(bodies, parameters, outputs, strict=True):
         own += [
-            body.captured[key][1] if key in body.captured else body.parameter(x.dtype, x._dims)
+            body.captured[key][1] if key in body.captured else body.add_parameter(x.dtype, x._dims)
             for key, x in outer.items()
         ]
         own += [
-            key if key in body.rng_keys else body.parameter(key.dtype, key._dims) for key in keys
+            key if key in body.rng_keys else body.add_parameter(key.dtype, key._dims)
+            for key in keys
         ]
         subgraphs.append(Subgraph(own, found))
         body._close()
@@ -124,9 +125,9 @@ def trace_loop(
     while True:
         body = SubgraphTrace([*values, *scanned, *fixed])
         with open_trace(body):
-            own = [body.parameter(*spec, flag) for spec, flag in zip(specs, weak, strict=True)]
-            rows = [body.parameter(x.dtype, x._dims[1:]) for x in scanned]
-            others = [body.parameter(x.dtype, x._dims) for x in fixed]
+            own = [body.add_parameter(*spec, flag) for spec, flag in zip(specs, weak, strict=True)]
+            rows = [body.add_parameter(x.dtype, x._dims[1:]) for x in scanned]
+            others = [body.add_parameter(x.dtype, x._dims) for x in fixed]
             after, stacked = step(list(own), list(rows), list(others))
             retyped = False
             for place, x in enumerate(after):

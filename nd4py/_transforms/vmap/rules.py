@@ -46,7 +46,7 @@ class BatchedCall:
         """Return something in the shape of one example of an input."""
         return make_shape(get_sizes(self.values[place])[self.flags[place] :])
 
-    def like(self, x: Array) -> Array:
+    def make_batch_shape(self, x: Array) -> Array:
         """Return a shape token for a batch of examples in the shape of `x`."""
         return make_shape([self.size, *get_sizes(x)])
 
@@ -147,13 +147,13 @@ def _batch_reshape(op: BatchedCall) -> Any:
 @register_batching_rule("broadcast_to", "broadcast_like")
 def _broadcast(op: BatchedCall) -> Any:
     one = op.apply([op.make_example_shape(0), *op.values[1:]])
-    return broadcast_like(op.aligned(0, one.ndim), op.like(one))
+    return broadcast_like(op.aligned(0, one.ndim), op.make_batch_shape(one))
 
 
 @register_batching_rule("require_shape")
 def _require_shape(op: BatchedCall) -> Any:
     x, like = op.values
-    return op.apply([x, op.like(like)]) if op.ranks[0] == like.ndim else x
+    return op.apply([x, op.make_batch_shape(like)]) if op.ranks[0] == like.ndim else x
 
 
 @register_batching_rule("sum_like")
@@ -187,7 +187,8 @@ def _concat(op: BatchedCall) -> Any:
 @register_batching_rule("split_like")
 def _split_like(op: BatchedCall) -> Any:
     return op.apply(
-        [op.values[0], *map(op.like, op.values[1:])], axis=op.shift_axes(op.attributes["axis"])
+        [op.values[0], *map(op.make_batch_shape, op.values[1:])],
+        axis=op.shift_axes(op.attributes["axis"]),
     )
 
 

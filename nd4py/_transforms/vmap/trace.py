@@ -185,10 +185,12 @@ def _batch_branch(opdef: Branch, op: BatchedCall) -> tuple[Values, list[bool]]:
 
 def _batch_loop(opdef: Loop, op: BatchedCall) -> tuple[Values, list[bool]]:
     flags, marks = opdef.find_fixed_point(op.flags)
-    carried, scanned, fixed = opdef.parts(_match_batch_axes(op.values, op.flags, flags, op.size))
+    carried, scanned, fixed = opdef.split_inputs(
+        _match_batch_axes(op.values, op.flags, flags, op.size)
+    )
     scanned = [
         move_axis(x, 0, 1) if flag else x
-        for x, flag in zip(scanned, opdef.parts(flags)[1], strict=True)
+        for x, flag in zip(scanned, opdef.split_inputs(flags)[1], strict=True)
     ]
 
     def step(*parts: Values) -> tuple[Values, Values]:
@@ -211,13 +213,13 @@ class BatchedOp(HigherOrderOp):
         self.opdef, self.attrs, self.flags = opdef, attrs, tuple(flags)
         self.no_grad = opdef.no_grad
 
-    def key(self) -> Hashable:
-        return self.opdef.key(), self.opdef.make_attrs_key(self.attrs), self.flags
+    def make_key(self) -> Hashable:
+        return self.opdef.make_key(), self.opdef.make_attrs_key(self.attrs), self.flags
 
     def check_count(self, count: int) -> None:
         self.opdef.check_count(count)
 
-    def _size(self, inputs: Sequence[Any]) -> Size:
+    def _get_size(self, inputs: Sequence[Any]) -> Size:
         return get_sizes(inputs[self.flags.index(True)], [0])[0]
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[TensorSpec]:
@@ -227,7 +229,7 @@ class BatchedOp(HigherOrderOp):
         return [(dtype, (size, *dims)) for dtype, dims in self.opdef.infer(rows, self.attrs)]
 
     def decompose(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
-        size = self._size(inputs)
+        size = self._get_size(inputs)
         found, marks = map_examples(
             lambda values: as_tuple(self.opdef.decompose(values, self.attrs)),
             inputs,
@@ -237,7 +239,7 @@ class BatchedOp(HigherOrderOp):
         return tuple(_match_batch_axes(found, marks, [True] * len(marks), size))
 
     def linearize(self, inputs: list[Any], needs: list[bool]) -> tuple[list[Any], Pullback]:
-        outputs, size = self(inputs), self._size(inputs)
+        outputs, size = self(inputs), self._get_size(inputs)
 
         def backward(values: Values) -> Gradients:
             node = Node(self.opdef, values[: len(inputs)], self.attrs, get_source_location())

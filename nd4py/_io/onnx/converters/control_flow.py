@@ -72,15 +72,15 @@ def _scan(node: ForeignNode) -> Any:
     inputs = node.inputs[node.version < 9 :]
     states = len(inputs) - count
 
-    def listed(name: str, length: int) -> Any:
+    def run_listed(name: str, length: int) -> Any:
         return node.attribute(name, [0] * length)
 
-    backward = listed("directions" if node.version < 9 else "scan_input_directions", count)
-    axes, outputs = listed("scan_input_axes", count), body.output_count - states
+    backward = run_listed("directions" if node.version < 9 else "scan_input_directions", count)
+    axes, outputs = run_listed("scan_input_axes", count), body.output_count - states
     turns = list(
         zip(
-            listed("scan_output_directions", outputs),
-            listed("scan_output_axes", outputs),
+            run_listed("scan_output_directions", outputs),
+            run_listed("scan_output_axes", outputs),
             strict=True,
         )
     )
@@ -89,7 +89,7 @@ def _scan(node: ForeignNode) -> Any:
         results = _check_tensors(body([*carried, *rows[1:]]))
         return results[:states], results[states:]
 
-    def scanned(values: Values) -> Values:
+    def scan_step(values: Values) -> Values:
         arrays = [moveaxis(x, axis, 0) for x, axis in zip(values[states:], axes, strict=True)]
         arrays = [flip(x, 0) if back else x for x, back in zip(arrays, backward, strict=True)]
         last, stacks = trace_loop(
@@ -99,8 +99,8 @@ def _scan(node: ForeignNode) -> Any:
         return [*last, *(moveaxis(flip(x, 0) if back else x, 0, axis) for x, (back, axis) in pairs)]
 
     if node.version < 9:  # each input has a batch axis
-        return trace_loop("Scan", lambda _, rows, __: ([], scanned(rows)), [], inputs)[1]
-    return scanned(inputs)
+        return trace_loop("Scan", lambda _, rows, __: ([], scan_step(rows)), [], inputs)[1]
+    return scan_step(inputs)
 
 
 converts("Optional")(lambda node: node._ignore("type") or [node.input(0)])

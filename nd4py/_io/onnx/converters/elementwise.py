@@ -53,7 +53,7 @@ def _divide(node: ForeignNode) -> Array:
 @converts("Mod")
 def _modulo(node: ForeignNode) -> Array:
     a, b = node.inputs
-    return fmod(a, b) if node._choice("fmod", (0, 1)) else a % b
+    return fmod(a, b) if node._read_choice("fmod", (0, 1)) else a % b
 
 
 @converts("Pow")
@@ -93,7 +93,7 @@ def _shrink(node: ForeignNode) -> Array:
 @converts("BitShift")
 def _shift(node: ForeignNode) -> Array:
     directions = {"LEFT": bitwise.bitwise_left_shift, "RIGHT": bitwise.bitwise_right_shift}
-    return node._choice("direction", directions)(*node.inputs)
+    return node._read_choice("direction", directions)(*node.inputs)
 
 
 for _name, _combine in (("Max", maximum), ("Min", minimum)):

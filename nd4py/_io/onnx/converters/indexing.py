@@ -50,7 +50,7 @@ def _split_tuples(indices: Array) -> list[Array]:
 
 
 def _apply_scatter(node: ForeignNode, x: Array, indices: list[Array]) -> Array:
-    mode, values = node._choice("reduction", _MODES, "none"), node.inputs[2]
+    mode, values = node._read_choice("reduction", _MODES, "none"), node.inputs[2]
     if mode in ("add", "multiply"):
         return cast(scatter(widen(x), values, indices, node.op_type, 0, mode), x.dtype)
     if mode != "mean":
@@ -95,7 +95,7 @@ def _write_cache(node: ForeignNode) -> Array:
     places = make_positions(update, axis) + (
         0 if node.input(2) is None else expand_dims(node.inputs[2], 1)
     )
-    if node._choice("mode", ("linear", "circular")) == "circular":
+    if node._read_choice("mode", ("linear", "circular")) == "circular":
         places = places % size(cache, axis)
     indices = [expand_dims(make_positions(cache, 0), 1), places]
     return move_axis(

@@ -76,7 +76,7 @@ converts("Det")(lambda node: det(node.inputs[0]))
 def read_window(node: ForeignNode, rank: int) -> Window:
     """Return the settings of a window over `rank` axes."""
     pads, mode = node.attribute("pads", [0] * 2 * rank), node.attribute("auto_pad", "NOTSET")
-    rule = node._choice("auto_pad", _PAD_RULES, "NOTSET")
+    rule = node._read_choice("auto_pad", _PAD_RULES, "NOTSET")
     pads = pads if mode == "NOTSET" else [0] * 2 * rank
     return Window(
         node.op_type,

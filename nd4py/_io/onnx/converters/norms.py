@@ -97,7 +97,7 @@ def _group_norm(node: ForeignNode) -> Array:
     """Before op set 21, a scale and a bias serve a group, and since then a channel."""
     x, scale, bias = node.inputs
     groups = check_integer(node.op_type, "num_groups", node.attribute("num_groups"), 1)
-    node._choice("stash_type", _STASH_TYPES, 1)
+    node._read_choice("stash_type", _STASH_TYPES, 1)
     split = [*get_sizes(x, [0]), groups, as_size(node.op_type, size(x, 1) // groups)]
     rows = merge_axes(reshape_to(x, [*split, *get_sizes(x)[2:]]), (1, 1, x.ndim - 1))
     y = _standardise_rows(node, rows)
@@ -108,7 +108,7 @@ def _group_norm(node: ForeignNode) -> Array:
 
 @converts("LayerNormalization")
 def _layer_norm(node: ForeignNode) -> Any:
-    (x, scale), kind = node.inputs[:2], node._choice("stash_type", _STASH_TYPES)
+    (x, scale), kind = node.inputs[:2], node._read_choice("stash_type", _STASH_TYPES)
     centred, mean = _centre(x, _list_last_axes(node))
     inverse = 1 / _compute_root_mean_square(
         node, centred, _list_last_axes(node), node.attribute("epsilon")
@@ -124,7 +124,7 @@ def _layer_norm(node: ForeignNode) -> Any:
 @converts("RMSNormalization")
 def _rms_norm(node: ForeignNode) -> Array:
     x, scale = as_double(node.inputs[0]), node.inputs[1]
-    node._choice("stash_type", _STASH_TYPES)
+    node._read_choice("stash_type", _STASH_TYPES)
     inverse = 1 / _compute_root_mean_square(
         node, x, _list_last_axes(node), node.attribute("epsilon")
     )
@@ -144,7 +144,7 @@ def _mean_variance_norm(node: ForeignNode) -> Array:
 def _lp_norm(node: ForeignNode) -> Array:
     x = node.inputs[0]
     axis = check_axis(node.op_type, node.attribute("axis"), x.ndim)
-    norm = compute_norm(x, (axis,), node._choice("p", (1, 2)))
+    norm = compute_norm(x, (axis,), node._read_choice("p", (1, 2)))
     return cast(x / where(norm == 0, 1, norm), x.dtype)
 
 

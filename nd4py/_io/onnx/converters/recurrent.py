@@ -118,12 +118,12 @@ def _run(advance: Any, inputs: Array, start: Values, lengths: Any, reverse: bool
 
 @converts("RNN", "GRU", "LSTM")
 def _recurrent(node: ForeignNode) -> Any:
-    batch_first, width = node._choice("layout", (0, 1), 0), get_sizes(node.inputs[2])[2]
+    batch_first, width = node._read_choice("layout", (0, 1), 0), get_sizes(node.inputs[2])[2]
     if isinstance(width, int) and node.attribute("hidden_size", width) != width:
         raise ShapeError(
             f"hidden_size must be that of R, {width}, got {node.attribute('hidden_size')}"
         )
-    turns = node._choice(
+    turns = node._read_choice(
         "direction", {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
     )
     x, activations, count = (

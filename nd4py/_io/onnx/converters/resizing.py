@@ -60,13 +60,15 @@ class Resizer(NamedTuple):
     outside: float = 0.0
 
     @classmethod
-    def of(cls, node: ForeignNode) -> Resizer:
+    def from_node(cls, node: ForeignNode) -> Resizer:
         """Before op set 11, a node has only the attribute `mode`, and rounds up where it shrinks."""
         kinds = (*get_args(Coordinates), _CROP)
         return cls(
-            node._choice("mode", ("nearest", "linear", "cubic", "bilinear")).removeprefix("bi"),
-            node._choice("coordinate_transformation_mode", kinds, "asymmetric"),
-            "legacy" if _is_legacy(node) else node._choice("nearest_mode", get_args(Rounding)),
+            node._read_choice("mode", ("nearest", "linear", "cubic", "bilinear")).removeprefix(
+                "bi"
+            ),
+            node._read_choice("coordinate_transformation_mode", kinds, "asymmetric"),
+            "legacy" if _is_legacy(node) else node._read_choice("nearest_mode", get_args(Rounding)),
             node.attribute("cubic_coeff_a", -0.75),
             bool(node.attribute("antialias", 0)),
             bool(node.attribute("exclude_outside", 0)),
@@ -122,7 +124,7 @@ class Resizer(NamedTuple):
         if self.rounding == "legacy":
             return take_nearest(x, axis, where(scale < 1, ceil(places), floor(places)))
         is_tie = abs(places - floor(places) - 0.5) <= _TIE * self.rounding.startswith("round")
-        y = self.nearest(x, axis, as_double(where(is_tie, floor(places) + 0.5, places)))
+        y = self.resize_nearest(x, axis, as_double(where(is_tie, floor(places) + 0.5, places)))
         return self.fill_outside(y, axis, places, last)
 
     def fill_outside(self, y: Array, axis: int, places: Array, last: Any) -> Array:
@@ -138,15 +140,15 @@ class Resizer(NamedTuple):
         length = _as_double(size(x, axis))
         ratio = (length, _as_double(count)) if scale is None else (1, scale)
         scale = as_operand(ratio[1] / ratio[0], "Resize")
-        places = self.places(cast(arange(count), DataType.DOUBLE), length, count, ratio, crop)
+        places = self.find_places(cast(arange(count), DataType.DOUBLE), length, count, ratio, crop)
         y = (
-            self.nearest(x, axis, places)
+            self.resize_nearest(x, axis, places)
             if self.mode == "nearest"
             else self.filter(x, axis, places, scale)
         )
         return self.fill_outside(y, axis, places, length - 1)
 
-    def places(
+    def find_places(
         self, steps: Array, length: Any, count: Any, ratio: tuple[Any, Any], crop: tuple[Any, Any]
     ) -> Array:
         """Return where in the input each result lies. The division comes last, so that ties stay exact."""
@@ -168,7 +170,7 @@ class Resizer(NamedTuple):
         }
         return formulas[self.coordinates]()
 
-    def nearest(self, x: Array, axis: int, places: Array) -> Array:
+    def resize_nearest(self, x: Array, axis: int, places: Array) -> Array:
         half = 0.5 * self.rounding.startswith("round")
         rounds_up = self.rounding in ("ceil", "round_prefer_floor")
         whole = ceil(places - half) if rounds_up else floor(places + half)
@@ -198,7 +200,7 @@ def _read_given(node: ForeignNode, place: int) -> Any:
 
 def _compute_targets(node: ForeignNode, x: Array, axes: list[int]) -> list[tuple[Any, Any]]:
     """Return the new size of each of `axes`, and its scale or None."""
-    policy = node._choice(
+    policy = node._read_choice(
         "keep_aspect_ratio_policy", ("stretch", "not_larger", "not_smaller"), "stretch"
     )
     scales = node.attribute("scales", None) or _read_given(node, 1 if _is_legacy(node) else 2)
@@ -222,7 +224,7 @@ def _compute_targets(node: ForeignNode, x: Array, axes: list[int]) -> list[tuple
 
 @converts("Resize", "Upsample")
 def _resize(node: ForeignNode) -> Array:
-    given, resizer = node.inputs[0], Resizer.of(node)
+    given, resizer = node.inputs[0], Resizer.from_node(node)
     axes = [axis % given.ndim for axis in node.attribute("axes", range(given.ndim))]
     box = _read_given(node, 1) if resizer.coordinates == _CROP else None
     box = [0.0] * len(axes) + [1.0] * len(axes) if box is None else list(map(_as_double, box))

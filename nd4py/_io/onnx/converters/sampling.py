@@ -91,10 +91,10 @@ def _reflect(place: Array, low: float, high: Any) -> Array:
 @converts("GridSample")
 def _grid_sample(node: ForeignNode) -> Array:
     x, grid, corners = node.inputs[0], widen(node.inputs[1]), node.attribute("align_corners")
-    mode = node._choice("mode", ("nearest", "linear", "cubic", "bilinear", "bicubic")).removeprefix(
-        "bi"
-    )
-    padding, taps = node._choice("padding_mode", ("zeros", "border", "reflection")), []
+    mode = node._read_choice(
+        "mode", ("nearest", "linear", "cubic", "bilinear", "bicubic")
+    ).removeprefix("bi")
+    padding, taps = node._read_choice("padding_mode", ("zeros", "border", "reflection")), []
     for axis in range(2, x.ndim):
         length, unit = size(x, axis), grid[..., x.ndim - 1 - axis] + 1
 
@@ -192,9 +192,9 @@ def _roi_align(node: ForeignNode) -> Array:
         (node.attribute("output_height"), node.attribute("output_width")),
     )
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0}
-    shift = node._choice("coordinate_transformation_mode", shifts, "output_half_pixel")
+    shift = node._read_choice("coordinate_transformation_mode", shifts, "output_half_pixel")
     averages, ratio = (
-        node._choice("mode", ("avg", "max")) == "avg",
+        node._read_choice("mode", ("avg", "max")) == "avg",
         node.attribute("sampling_ratio"),
     )
 
@@ -229,7 +229,7 @@ def _roi_align(node: ForeignNode) -> Array:
 def _suppress(node: ForeignNode) -> Array:
     boxes, scores = node.inputs[:2]
     limits = read_number(node, 2, 0), read_number(node, 3, 0.0), read_number(node, 4, -math.inf)
-    if node._choice("center_point_box", (0, 1)):
+    if node._read_choice("center_point_box", (0, 1)):
         boxes = concat(
             [boxes[..., :2] - boxes[..., 2:] / 2, boxes[..., :2] + boxes[..., 2:] / 2], -1
         )

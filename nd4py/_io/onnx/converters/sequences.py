@@ -230,7 +230,7 @@ def _split(node: ForeignNode) -> Any:
     x, keeps = node.inputs[0], node.attribute("keepdims") or node.input(1) is not None
     axis = check_axis(node.op_type, node.attribute("axis"), x.ndim)
     if node.input(1) is not None and node.inputs[1].ndim:
-        return TensorSequence(cut(x, axis, node._elements(1)), x.dtype)
+        return TensorSequence(cut(x, axis, node._list_elements(1)), x.dtype)
     step = int(node.constant(1, 1))
     if x._dims[axis] < 0 and step == 1:
         rows = move_axis(x, axis, 0)

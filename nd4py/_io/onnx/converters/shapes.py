@@ -225,7 +225,7 @@ def pad_or_cut(x: Array, axis: int, before: Any, after: Any, mode: Any, value: A
 @converts("Pad")
 def _pad(node: ForeignNode) -> Array:
     x, widths, axes = node.inputs[0], integers(node, 1, "pads"), integers(node, 3, "axes")
-    mode, value = node._choice("mode", ("constant", "reflect", "edge", "wrap")), node.input(2)
+    mode, value = node._read_choice("mode", ("constant", "reflect", "edge", "wrap")), node.input(2)
     value = (
         asarray(node.attribute("value", 0)).astype(x.dtype) if value is None else reshape(value, ())
     )
@@ -249,7 +249,7 @@ def _swap_channels(x: Array, outer: Any, inner: Any) -> Array:
 @converts("DepthToSpace")
 def _depth_to_space(node: ForeignNode) -> Array:
     x, block = node.inputs[0], node.attribute("blocksize")
-    if node._choice("mode", ("DCR", "CRD"), "DCR") == "CRD":
+    if node._read_choice("mode", ("DCR", "CRD"), "DCR") == "CRD":
         x = _swap_channels(x, size(x, 1) // block**2, block**2)
     return depth_to_space(x, block)
 
@@ -257,5 +257,5 @@ def _depth_to_space(node: ForeignNode) -> Array:
 @converts("SpaceToDepth")
 def _space_to_depth(node: ForeignNode) -> Array:
     x, block = node.inputs[0], node.attribute("blocksize")
-    y, mode = space_to_depth(x, block), node._choice("mode", ("DCR", "CRD"), "DCR")
+    y, mode = space_to_depth(x, block), node._read_choice("mode", ("DCR", "CRD"), "DCR")
     return y if mode == "DCR" else _swap_channels(y, block**2, size(x, 1))

@@ -255,5 +255,5 @@ def _same_values(_use: ExportCall, x: Array, *_others: Any, **_attributes: Any) 
 @exports("random_uniform", "random_normal")
 def _draw(use: ExportCall, _key: Array, like: Array, *, dtype: DataType) -> Any:
     op_type = "RandomUniformLike" if use.opdef.name == "random_uniform" else "RandomNormalLike"
-    (result,) = use.graph.node(op_type, [broadcast_scalar_like(like, 0, dtype)], use.specs)
+    (result,) = use.graph.add_node(op_type, [broadcast_scalar_like(like, 0, dtype)], use.specs)
     return result

@@ -18,14 +18,18 @@ def _branch(use: ExportCall, pred: Any, *operands: Any) -> Any:
     bodies = use.opdef.bodies
     if isinstance(pred, NDArray):
         return tuple(bodies[bool(pred)](operands))
-    if_false, if_true = (use.graph.subgraph(lambda body=body: body(operands)) for body in bodies)
-    return tuple(use.graph.node("If", [pred], use.specs, else_branch=if_false, then_branch=if_true))
+    if_false, if_true = (
+        use.graph.trace_subgraph(lambda body=body: body(operands)) for body in bodies
+    )
+    return tuple(
+        use.graph.add_node("If", [pred], use.specs, else_branch=if_false, then_branch=if_true)
+    )
 
 
 @exports(Loop)
 def _loop(use: ExportCall, *inputs: Any) -> Any:
     loop: Any = use.opdef
-    carried, scanned, fixed = loop.parts(inputs)
+    carried, scanned, fixed = loop.split_inputs(inputs)
     count: Any = asarray(list_sizes(use, scanned[0])[0], LONG) if scanned else None
 
     def step(number: Any, holds: Any, *values: Any) -> list[Any]:
@@ -33,8 +37,10 @@ def _loop(use: ExportCall, *inputs: Any) -> Any:
         results = loop.bodies[0]([*values, *(take(x, row, 0) for x in scanned), *fixed])
         return [holds if scanned else results[0], *results]
 
-    body = use.graph.subgraph(step, [(LONG, ()), (DataType.BOOL, ()), *use.specs[: loop.carried]])
-    results = use.graph.node(
+    body = use.graph.trace_subgraph(
+        step, [(LONG, ()), (DataType.BOOL, ()), *use.specs[: loop.carried]]
+    )
+    results = use.graph.add_node(
         "Loop", [count, True if scanned else carried[0], *carried], use.specs, body=body
     )
     return tuple(

@@ -41,7 +41,7 @@ def _add_source(graph: Exporter, x: SDVariable, info: ModelInfo) -> Any:
     if x._role == "training":
         return asarray(False)
     if array is None or info.has_default(x):
-        return graph.variable(x.dtype, x._dims, x.name)
+        return graph.make_variable(x.dtype, x._dims, x.name)
     is_weight = x._value is not None or (x.ndim and x.dtype.is_fp_type and x._role != "literal")
     return graph.constant(array, x.name) if is_weight else array
 

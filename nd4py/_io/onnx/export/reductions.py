@@ -152,7 +152,7 @@ def _sorted(
     def order(keys: Array, count: Any) -> Array:
         specs = [(dtype, (-1,) * x.ndim) for dtype in (keys.dtype, LONG)]
         inputs = [keys, asarray(count, LONG)[None]]
-        return use.graph.node("TopK", inputs, specs, largest=int(descending))[1]
+        return use.graph.add_node("TopK", inputs, specs, largest=int(descending))[1]
 
     def gather(values: Array, places: Array) -> Any:
         return use.step("GatherElements", [values, places], values.dtype, x.ndim, axis=-1)

@@ -180,7 +180,7 @@ def _concat(use: ExportCall, arrays: list[Array], *, axis: int | None) -> Any:
 @exports("split_like")
 def _split(use: ExportCall, x: Array, likes: list[Array], *, axis: int) -> Any:
     lengths = make_vector([list_sizes(use, like)[axis] for like in likes])
-    return tuple(use.graph.node("Split", [x, lengths], use.specs, axis=axis))
+    return tuple(use.graph.add_node("Split", [x, lengths], use.specs, axis=axis))
 
 
 @exports("fit_like")
@@ -319,5 +319,5 @@ def _unique(use: ExportCall, x: Array, *, axis: int | None, **_: Any) -> Any:
         tags = where(isnan(keys).any(1), make_positions(keys, 0), -1)
         keys = concat([cast(where(isnan(keys), 0, keys), DataType.DOUBLE), expand_dims(tags, 1)], 1)
     specs = [(keys.dtype, (-1, -1)), *[(LONG, (-1,))] * 3]
-    _values, first, places, counts = use.graph.node("Unique", [keys], specs, axis=0, sorted=0)
+    _values, first, places, counts = use.graph.add_node("Unique", [keys], specs, axis=0, sorted=0)
     return (take(x, first, axis), places, counts)[: len(use.specs)]

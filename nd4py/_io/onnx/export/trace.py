@@ -61,13 +61,15 @@ class ExportCall:
         self, op_type: str, *inputs: Any, dtype: DataType | None = None, **attributes: Any
     ) -> Any:
         """Add a node whose one output has the op's shape."""
-        return self.graph.node(op_type, inputs, [(dtype or self.dtype, self.dims)], **attributes)[0]
+        return self.graph.add_node(
+            op_type, inputs, [(dtype or self.dtype, self.dims)], **attributes
+        )[0]
 
     def step(
         self, op_type: str, inputs: Sequence[Any], dtype: DataType, rank: int, **attributes: Any
     ) -> Any:
         """Add a node whose one output has sizes that nothing needs to know."""
-        return self.graph.node(op_type, inputs, [(dtype, (UNKNOWN,) * rank)], **attributes)[0]
+        return self.graph.add_node(op_type, inputs, [(dtype, (UNKNOWN,) * rank)], **attributes)[0]
 
 
 class Exporter(Trace):
@@ -84,7 +86,7 @@ class Exporter(Trace):
         self._taken, self._numbers = set(taken), itertools.count()
         self._constants: dict[Any, tuple[NDArray, SDVariable]] = {}
 
-    def variable(self, dtype: DataType, dims: Dims, name: str = "") -> SDVariable:
+    def make_variable(self, dtype: DataType, dims: Dims, name: str = "") -> SDVariable:
         """Return a tensor with that name, or with a new one."""
         x = SDVariable._make(self, dtype, tuple(make_symbol() if n == UNKNOWN else n for n in dims))
         x._name = name or next(
@@ -96,12 +98,12 @@ class Exporter(Trace):
         """Return an initializer. What is broadcast is stored once."""
         once = array[(..., *(slice(None) if step else slice(1) for step in array.strides))]
         if once.size < array.size and not name:
-            return self.node("Expand", [once, asarray(array.shape)], [(array.dtype, array.shape)])[
-                0
-            ]
+            return self.add_node(
+                "Expand", [once, asarray(array.shape)], [(array.dtype, array.shape)]
+            )[0]
         key = name or (make_scalar_key(array) if array.size == 1 else id(array))
         if key not in self._constants:
-            x = self.variable(array.dtype, array.shape, name)
+            x = self.make_variable(array.dtype, array.shape, name)
             self._constants[key], self.stored[x.name] = (array, x), array
         return self._constants[key][1]
 
@@ -113,7 +115,7 @@ class Exporter(Trace):
             else (x if isinstance(x, SDVariable) else self.constant(asarray(x))).name
         )
 
-    def node(
+    def add_node(
         self, op_type: str, inputs: Sequence[Any], specs: Sequence[TensorSpec], **attributes: Any
     ) -> list[SDVariable]:
         """Add a node, with casts around it if it lacks the type of its data, and return its outputs."""
@@ -122,9 +124,11 @@ class Exporter(Trace):
         if own is not None and (wider := choose_type(op_type, own)) is not own:
             data = [cast(x, wider) if getattr(x, "dtype", 0) is own else x for x in inputs[first:]]
             wide_specs = [(wider if dtype is own else dtype, dims) for dtype, dims in specs]
-            results: Any = self.node(op_type, [*inputs[:first], *data], wide_specs, **attributes)
+            results: Any = self.add_node(
+                op_type, [*inputs[:first], *data], wide_specs, **attributes
+            )
             return list(map(cast, results, (dtype for dtype, _ in specs)))  # type: ignore[arg-type]
-        outputs = [self.variable(*spec) for spec in specs]
+        outputs = [self.make_variable(*spec) for spec in specs]
         names = list(map(self.get_name, inputs))
         given = {key: value for key, value in attributes.items() if value is not None}
         self.nodes.append(onnx.helper.make_node(op_type, names, [x.name for x in outputs], **given))
@@ -136,14 +140,14 @@ class Exporter(Trace):
             x.name, get_type_code(x.dtype), get_public_shape(x)
         )
 
-    def subgraph(
+    def trace_subgraph(
         self, function: Callable[..., Sequence[Any]], inputs: Sequence[TensorSpec] = ()
     ) -> Any:
         """Return the `GraphProto` of a function, which may also use the tensors around it."""
         outer, self.nodes = self.nodes, []
-        parameters = [self.variable(*spec) for spec in inputs]
+        parameters = [self.make_variable(*spec) for spec in inputs]
         results = [
-            self.node("Identity", [x], [(x.dtype, (UNKNOWN,) * x.ndim)])[0]
+            self.add_node("Identity", [x], [(x.dtype, (UNKNOWN,) * x.ndim)])[0]
             for x in function(*parameters)
         ]
         own, self.nodes = find_needed_nodes(self.nodes, {x.name for x in results}), outer
@@ -166,7 +170,7 @@ class Exporter(Trace):
         except UnsupportedOpError as error:
             reason = f"{opdef.name}: {error}" if error.args else opdef.name
             self.unsupported.setdefault(reason, {})[str(traces.location)] = None
-            results = tuple(self.variable(*spec) for spec in use.specs)
+            results = tuple(self.make_variable(*spec) for spec in use.specs)
         outputs = tuple(map(functools.partial(self._as_inferred, weak), results, use.specs))
         return pack_outputs(opdef, outputs)
 
@@ -175,8 +179,8 @@ class Exporter(Trace):
         if isinstance(x, NDArray):
             return x.astype(spec[0], copy=False)
         if x.dtype is not spec[0]:
-            x = self.node("Cast", [x], [spec], to=get_type_code(spec[0]))[0]
-        twin = self.variable(*spec, x.name)
+            x = self.add_node("Cast", [x], [spec], to=get_type_code(spec[0]))[0]
+        twin = self.make_variable(*spec, x.name)
         twin._weak = weak
         if x in self.sizes:
             self.sizes[twin] = self.sizes[x]

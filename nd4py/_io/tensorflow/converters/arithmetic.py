@@ -121,7 +121,7 @@ def _approximately(node: ForeignNode) -> Any:
 def _cast(node: ForeignNode) -> Any:
     (x,), dtype = node.inputs, read_type(node, "DstT")
     narrows = x.dtype.kind in "fc" and dtype.kind in "fc" and finfo(dtype).eps > finfo(x.dtype).eps
-    node._choice("Truncate", [False] if narrows else [False, True], False)
+    node._read_choice("Truncate", [False] if narrows else [False, True], False)
     return cast(real(x) if x.dtype.is_complex and dtype.kind not in "cb" else x, dtype)
 
 

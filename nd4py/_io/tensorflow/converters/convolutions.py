@@ -48,7 +48,9 @@ def _read_window(node: ForeignNode, strides: Sequence[int] | None = None) -> Win
     dilation = _get_spatial(
         node, "dilations", node.attribute("dilations", None) or [1] * (len(stride) + 2)
     )
-    rule = node._choice("padding", {"SAME": "same_upper", "VALID": "given", "EXPLICIT": "given"})
+    rule = node._read_choice(
+        "padding", {"SAME": "same_upper", "VALID": "given", "EXPLICIT": "given"}
+    )
     flat = node.attribute("explicit_paddings", None) or [0] * (2 * len(stride) + 4)
     pairs = _get_spatial(
         node, "explicit_paddings", list(zip(flat[::2], flat[1::2], strict=True)), (0, 0)
@@ -82,12 +84,12 @@ def _group_filters(node: ForeignNode, w: Array, channels: int) -> tuple[Array, i
 
 @converts("Conv2D", "Conv3D", "DepthwiseConv2dNative")
 def _conv(node: ForeignNode) -> Any:
-    def convolved(x: Array, filters: Array) -> Array:
+    def convolve(x: Array, filters: Array) -> Array:
         w, groups = _group_filters(node, filters, x._dims[-1])
         return conv_without_bias(x, w, *_read_window(node), groups)
 
     return apply_channels_last(
-        node, lambda x: _compute_in_floats(convolved, x, node.inputs[1]), node.inputs[0]
+        node, lambda x: _compute_in_floats(convolve, x, node.inputs[1]), node.inputs[0]
     )
 
 
@@ -114,12 +116,12 @@ def _pool(node: ForeignNode) -> Any:
         sizes, strides = node.attribute("ksize"), node.attribute("strides")
     settings, window = _read_window(node, strides), _get_spatial(node, "ksize", sizes)
 
-    def pooled(x: Array) -> Array:
+    def pool(x: Array) -> Array:
         if node.op_type.startswith("Avg"):
             return compute_window_means(x, settings, window, False)
         return window_max(x, *settings, window)
 
-    return apply_channels_last(node, lambda x: _compute_in_floats(pooled, x), node.inputs[0])
+    return apply_channels_last(node, lambda x: _compute_in_floats(pool, x), node.inputs[0])
 
 
 @converts("MaxPoolWithArgmax")
@@ -154,8 +156,8 @@ def _dilation(node: ForeignNode) -> Any:
     padding: Any = "valid" if settings.pad_rule == "given" else "same"
     lowest = iinfo(x.dtype).min if x.dtype.is_int_type else finfo(x.dtype).min
 
-    def dilated(x: Array, w: Array) -> Array:
+    def dilate(x: Array, w: Array) -> Array:
         y = dilation2d(x, w, settings.stride, padding, settings.dilation, layout="NHWC")
         return maximum(y, lowest)  # for a window that has only padding
 
-    return _compute_in_floats(dilated, x, w)
+    return _compute_in_floats(dilate, x, w)

@@ -51,7 +51,7 @@ class _Axis:
 
     def __init__(self, node: ForeignNode, x: Array, axis: int, target: Any) -> None:
         self.corners = node.attribute("align_corners", False)
-        self.centres = node._choice("half_pixel_centers", [False, not self.corners], False)
+        self.centres = node._read_choice("half_pixel_centers", [False, not self.corners], False)
         self.axis, self.length = axis, size(x, axis)
         self.like = make_shape([as_size(node.op_type, target)])
         before, beyond = as_scalar(self.length, float32), as_scalar(target, float32)
@@ -149,7 +149,7 @@ _KERNELS: dict[str, Callable[[Array], Array]] = {
 def _scale_and_translate(node: ForeignNode) -> Any:
     x, _, scales, shifts = cast(node.inputs[0], float32), *node.inputs[1:]
     kernel, widens = (
-        node._choice("kernel_type", _KERNELS, "lanczos3"),
+        node._read_choice("kernel_type", _KERNELS, "lanczos3"),
         node.attribute("antialias", True),
     )
     for axis, target in zip((1, 2), read_sizes(node, 1), strict=True):
@@ -168,7 +168,7 @@ def _scale_and_translate(node: ForeignNode) -> Any:
 @converts("CropAndResize")
 def _crop_and_resize(node: ForeignNode) -> Any:
     x, boxes, owners, shape = node.inputs
-    mode = node._choice("method", {"bilinear": "linear", "nearest": "nearest"}, "bilinear")
+    mode = node._read_choice("method", {"bilinear": "linear", "nearest": "nearest"}, "bilinear")
     fill = node.attribute("extrapolation_value", 0.0)
     return crop_and_resize(cast(x, float32), boxes, owners, read_numbers(shape), mode, fill)
 

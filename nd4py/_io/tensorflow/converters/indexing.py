@@ -112,7 +112,7 @@ def _gather(node: ForeignNode) -> Any:
 
 def _split_columns(node: ForeignNode, indices: Array, x: Array) -> list[Array]:
     """Return an array of indices for each of the first axes of `x`."""
-    node._choice("bad_indices_policy", ["", "DEFAULT", "ERROR"], "")
+    node._read_choice("bad_indices_policy", ["", "DEFAULT", "ERROR"], "")
     if indices._dims[-1] < 0:
         raise UnsupportedOpError(
             "the last size of indices must be known, got one that is computed at run time"

@@ -75,7 +75,7 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 def _fused(node: ForeignNode) -> Any:
     """TensorFlow's optimiser makes these of a product and the ops that follow it."""
     node._ignore("num_args", "num_host_args")
-    node._choice("filter_format", ["HWIO"], "HWIO")
+    node._read_choice("filter_format", ["HWIO"], "HWIO")
     alpha, eps = node.attribute("leakyrelu_alpha", 0.2), node.attribute("epsilon", 1e-4)
     rest, node.inputs = node.inputs[2:], node.inputs[:2]
     node.op_type = node.op_type.removeprefix("_Fused")

@@ -163,7 +163,7 @@ class _Band:
         ends = [0] if node.input(place) is None else read_fixed_numbers(node, place)
         self.low, self.high = ends[0], ends[-1]
         sides = ("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
-        align = node._choice(
+        align = node._read_choice(
             "align", sides, "RIGHT_LEFT" if node.op_type.endswith("V3") else sides[0]
         )
         self.right = [side == "RIGHT" for side in align.split("_")]  # above and below the main one

@@ -50,7 +50,7 @@ def _pad(node: ForeignNode) -> Any:
 
 @converts("MirrorPad")
 def _mirror_pad(node: ForeignNode) -> Any:
-    x, edge = node.inputs[0], node._choice("mode", {"REFLECT": 0, "SYMMETRIC": 1})
+    x, edge = node.inputs[0], node._read_choice("mode", {"REFLECT": 0, "SYMMETRIC": 1})
     for axis, (before, beyond) in zip(range(x.ndim), read_pairs(node.inputs[1]), strict=True):
         if any(is_traced(n) or n for n in (before, beyond)):
             length = size(x, axis)

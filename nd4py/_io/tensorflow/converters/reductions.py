@@ -141,12 +141,12 @@ def _cumulative(node: ForeignNode) -> Any:
     x, function = node.inputs[0], cumulative_sum if node.op_type == "Cumsum" else cumulative_prod
     exclusive, reverse = node.attribute("exclusive", False), node.attribute("reverse", False)
 
-    def scanned(axes: tuple[int, ...]) -> Array:
+    def scan_axis(axes: tuple[int, ...]) -> Array:
         y = function(flip(x, axes) if reverse else x, axis=axes[0], include_initial=exclusive)
         y = reshape_like(y[make_axis_key(axes[0], slice(-1))], x) if exclusive else y
         return cast(flip(y, axes) if reverse else y, x.dtype)
 
-    return _apply_on_axes(node, scanned)
+    return _apply_on_axes(node, scan_axis)
 
 
 @converts("CumulativeLogsumexp")
