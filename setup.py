@@ -11,7 +11,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 sys.path.insert(0, str(Path(__file__).parent))
-from buildtools.loopgen import generate
+from buildtools.loopgen import generate_loops
+from buildtools.views import generate_views
 
 CORE = Path("nd4py/_core")
 GENERATED = Path("build/generated")
@@ -53,6 +54,16 @@ DIRECTIVES = {
 }
 
 
+def write_generated_sources() -> None:
+    """Write the generated Cython files. Those that have not changed keep their time stamps."""
+    GENERATED.mkdir(parents=True, exist_ok=True)
+    sources = {GENERATED / name: text for name, text in generate_loops(CORE)}
+    sources[CORE.parent / "views.pxd"] = generate_views()  # installed, for users' extensions
+    for path, text in sources.items():
+        if not path.exists() or path.read_text() != text:
+            path.write_text(text)
+
+
 def extension(module: str, flags: list[str]) -> Extension:
     """Describe the module at a path below nd4py/_core."""
     source = CORE / f"{module}.pyx"
@@ -68,7 +79,7 @@ def extension(module: str, flags: list[str]) -> Extension:
 
 
 if __name__ == "__main__":  # Cython's worker processes may import this file
-    generate(CORE, GENERATED)
+    write_generated_sources()
     extensions = [extension(f"simd/{name}", flags) for name, flags in INSTRUCTION_SETS.items()]
     extensions += [extension(f"{name}/lib", []) for name in ("kernels", "runtime")]
     extensions += [extension(f"{name}/lib", ["-O2"]) for name in ("arrays", "plans", "capi")]

@@ -7,7 +7,6 @@ from pathlib import Path
 from buildtools.foreign_ops import with_foreign_ops
 from buildtools.reference import function_reference, op_reference
 from buildtools.stubs import stubs
-from buildtools.views import views
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -20,7 +19,6 @@ def generated() -> dict[Path, str]:
         DOCS / "guides/importing.md": with_foreign_ops(
             (DOCS / "guides/importing.md").read_text("utf-8")
         ),
-        DOCS.parent / "nd4py/views.pxd": views(),
         **dict(stubs()),
     }
 

@@ -320,14 +320,10 @@ def simd_extras(fused: dict[str, list[str]]) -> Iterator[str]:
     yield from function_loops(source, fused)
 
 
-def generate(core: Path, destination: Path) -> None:
-    """Write the generated includes, leaving those that have not changed untouched."""
+def generate_loops(core: Path) -> Iterator[tuple[str, str]]:
+    """Yield the name and the text of each generated include."""
     fused = fused_types(core / "scalars.pxd")
-    destination.mkdir(parents=True, exist_ok=True)
     kernel_extras = searches("search_complex", fused["complexes"])
     for package, extras in (("simd", simd_extras(fused)), ("kernels", kernel_extras)):
         source = "\n".join(path.read_text() for path in sorted((core / package).rglob("*.pxi")))
-        text = "\n".join([*function_loops(source, fused), *extras])
-        path = destination / f"generated_{package}.pxi"
-        if not path.exists() or path.read_text() != text:
-            path.write_text(text)
+        yield f"generated_{package}.pxi", "\n".join([*function_loops(source, fused), *extras])

@@ -13,7 +13,7 @@ C_TYPES = {
     "complex128": "double complex",
 }
 RANKS = range(1, 6)
-HEAD = r'''# Typed memoryviews of contiguous tensors, without the GIL. `make generate` writes this file.
+HEAD = r'''# Typed memoryviews of contiguous tensors, without the GIL. The build writes this file.
 #
 # Cython reads a view's item size and format from its owner, and making an owner takes the GIL. So
 # each kind of view has lasting owners, over one element, and a new view only points elsewhere.
@@ -69,7 +69,7 @@ cdef inline {view} {name}(const nd4py.Tensor* tensor) nogil:
 """
 
 
-def views() -> str:
+def generate_views() -> str:
     """Return the file's text."""
     kinds = [
         {
