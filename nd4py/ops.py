@@ -2,6 +2,7 @@
 
 from typing import Any as _Any
 
+from nd4py._core.publishing import publish as _publish
 from nd4py._io.importer.mappings import PropertyMapping
 from nd4py._nd4j.arg_mapping import CustomOpDescriptor
 from nd4py._nd4j.builder import DynamicCustomOpsBuilder
@@ -10,21 +11,8 @@ from nd4py._nd4j.classes import make_op_classes as _make_op_classes
 from nd4py._nd4j.differential_function import DifferentialFunction
 from nd4py._nd4j.dynamic_custom_op import DynamicCustomOp, OpType
 
-__all__ = [
-    "BaseLossBp",
-    "CustomOpDescriptor",
-    "DifferentialFunction",
-    "DynamicCustomOp",
-    "DynamicCustomOpsBuilder",
-    "MeshGrid",
-    "OpType",
-    "PropertyMapping",
-    "Range",
-]
-
-_derived = {name: kind for name, kind in _make_op_classes().items() if name not in __all__}
-globals().update(_derived)
-__all__ += sorted(_derived)
+globals().update(_make_op_classes() | globals())  # a class that is written out keeps its name
+__all__ = _publish(globals())
 
 
 def __getattr__(name: str) -> _Any:  # tells type checkers that there are more names than they see
