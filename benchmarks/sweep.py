@@ -28,7 +28,6 @@ FLOORS = {"NumPy": 1.0, "PyTorch": 0.5}
 # Relative to the largest value. They allow for the peers' sums, which are not all pairwise.
 TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 1e-3, "complex64": 1e-3}
 BATCH_SECONDS = 1e-3
-WARM_CALLS = 200  # on small arrays, after which nd4py has compiled a function whose calls repeat
 
 Call = Callable[[], Any]
 
@@ -120,8 +119,6 @@ def measure(case: Case, options: argparse.Namespace) -> Result | None:
         return None
     clock = time.thread_time if options.cpu_time else time.perf_counter
     timers = [timeit.Timer(call, timer=clock) for call in calls]
-    for timer in timers:
-        timer.timeit(WARM_CALLS if all(x.size < 1000 for x in arrays.values()) else 1)
     best = [max(timer.timeit(1), 1e-7) for timer in timers]
     for _ in range(options.rounds if sum(best) < 0.05 else 1):
         for side, timer in enumerate(timers):

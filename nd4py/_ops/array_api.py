@@ -6,7 +6,7 @@ import math
 import sys
 from typing import Any
 
-from nd4py._core.arrays.lib import as_operand, bind_method
+from nd4py._core.arrays.lib import NDArray, as_operand, bind_method
 from nd4py._core.devices import CPU, check_device
 from nd4py._core.dtypes import DataType
 from nd4py._core.runtime.lib import RANK_LIMIT
@@ -94,6 +94,8 @@ def size(x: ArrayLike, /, axis: int | None = None) -> Any:
     (3, NDArray([0, 1]))
     """
     x = as_operand(x, "size")
+    if isinstance(x, NDArray):
+        return x.size if axis is None else x.shape[check_axis("size", axis, x.ndim)]
     axes = tuple(range(x.ndim)) if axis is None else (check_axis("size", axis, x.ndim),)
     sizes = [x._dims[place] for place in axes]
     return math.prod(sizes) if min(sizes, default=0) >= 0 else x._run_time_size(axes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray, new_filled
@@ -10,6 +11,7 @@ from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import ShapeError
 from nd4py._ops.array_api import size
 from nd4py._ops.decorators import method, takes_out
+from nd4py._prims.arithmetic import multiply
 from nd4py._prims.creation import arange, make_positions
 from nd4py._prims.dtypes import get_inexact_dtype, promote_operands, promote_types
 from nd4py._prims.gather_scatter import scatter, scatter_add_zeros
@@ -29,7 +31,21 @@ _FAR = 2**61  # an offset beyond any size, to which a size can still be added
 
 
 def _check_offset(name: str, what: str, k: int) -> int:
-    return max(-_FAR, min(check_integer(name, what, k), _FAR))
+    k = check_integer(name, what, k)
+    return k if -_FAR <= k <= _FAR else _FAR if k > 0 else -_FAR
+
+
+def _new_diagonal(
+    name: str, rows: int, columns: int, k: int, values: Any, dtype: DType | None, order: Order
+) -> NDArray:
+    """Return a matrix of zeros with `values` on its diagonal `k`."""
+    matrix = new_filled(name, (rows, columns), 0.0, dtype, order)
+    lines, k = (matrix, k) if order in ("C", "c") else (matrix.T, -k)
+    width = lines.shape[1]
+    if k < width:
+        start = k if k > 0 else -k * width
+        lines.reshape(-1)[start : (width - k) * width : width + 1] = values
+    return matrix
 
 
 def eye(
@@ -48,10 +64,7 @@ def eye(
     """
     check_device("eye", device)
     k = _check_offset("eye", "k", k)
-    matrix = new_filled("eye", (N, N if M is None else M), 0.0, dtype, order)
-    places = _list_places(_diagonal(matrix, k), k)
-    scatter(matrix, 1, places, "eye", 0, "set", out=matrix)  # type: ignore[call-arg]
-    return matrix
+    return _new_diagonal("eye", N, N if M is None else M, k, 1, dtype, order)
 
 
 def identity(n: int, dtype: DType | None = None) -> NDArray:
@@ -80,11 +93,12 @@ def _diagonal(x: ArrayLike, /, offset: int) -> Array:
 
 def _view_diagonal(name: str, x: ArrayLike, offset: int, axis1: int, axis2: int) -> Array:
     x = check_operand(name, "x", x, 2)
-    pair = [check_axis(name, axis, x.ndim) for axis in (axis1, axis2)]
+    pair = check_axis(name, axis1, x.ndim), check_axis(name, axis2, x.ndim)
     if pair[0] == pair[1]:
         raise ShapeError(f"{name}: axis1 and axis2 must differ, got {axis1} and {axis2}")
-    order = [*(axis for axis in range(x.ndim) if axis not in pair), *pair]
-    return _diagonal(transpose(x, order), _check_offset(name, "offset", offset))
+    if pair != (x.ndim - 2, x.ndim - 1):
+        x = transpose(x, [*(axis for axis in range(x.ndim) if axis not in pair), *pair])
+    return _diagonal(x, _check_offset(name, "offset", offset))
 
 
 @method
@@ -119,6 +133,9 @@ def diag(x: ArrayLike, /, k: int = 0) -> Array:
     x, k = check_operand("diag", "x", x, 1, 2), _check_offset("diag", "k", k)
     if x.ndim == 2:
         return _diagonal(x, k)
+    if isinstance(x, NDArray):
+        length = x.size + abs(k)
+        return _new_diagonal("diag", length, length, k, x, x.dtype, "C")
     side = get_sizes(arange(size(x) + abs(k)) if k else x)
     return scatter(broadcast_scalar(side * 2, 0, x.dtype), x, _list_places(x, k), "diag", 0, "set")
 
@@ -127,10 +144,8 @@ def _keep_triangle(name: str, x: ArrayLike, k: int, lower: bool) -> Array:
     x = check_operand(name, "x", x, 1)
     if x.ndim == 1:
         x = broadcast_like(x, make_shape(get_sizes(x) * 2))
-    rows, columns = (
-        expand_dims(make_positions(x, -2) + _check_offset(name, "k", k), 1),
-        make_positions(x, -1),
-    )
+    rows = expand_dims(make_positions(x, -2) + _check_offset(name, "k", k), 1)
+    columns = make_positions(x, -1)
     return where(columns <= rows if lower else columns >= rows, x, asarray(0, x.dtype))
 
 
@@ -172,18 +187,23 @@ def linspace(
     """
     check_device("linspace", device)
     num = check_integer("linspace", "num", num, 0)
-    first, last = promote_operands(
-        "linspace", *(float(x) if type(x) is int else x for x in (start, stop))
-    )
-    own = get_inexact_dtype(first.dtype)
+    scale: Any
+    first, last = (float(x) if type(x) is int else x for x in (start, stop))
+    if type(first) is type(last) is float and math.isfinite(last - first):
+        own, scale, rank = DataType.DOUBLE, 1.0, 0
+    else:
+        first, last = promote_operands("linspace", first, last)
+        own = get_inexact_dtype(first.dtype)
+        first, last = (cast(x, promote_types(own, DataType.DOUBLE)) for x in (first, last))
+        scale = where(isfinite(last - first), 1.0, 2.0)  # the distance alone may overflow
+        rank = scale.ndim
     dtype = own if dtype is None else as_data_type(dtype, "linspace: dtype")
-    first, last = (cast(x, promote_types(own, DataType.DOUBLE)) for x in (first, last))
-    scale = where(isfinite(last - first), 1.0, 2.0)  # the distance alone may overflow
     steps = max(num - bool(endpoint), 0)
     step = (last / scale - first / scale) / max(steps, 1)
-    values = align_to_axis(arange(num, dtype=DataType.DOUBLE), 0, step.ndim + 1) * step
+    values = arange(num, dtype=DataType.DOUBLE)
+    values = (align_to_axis(values, 0, rank + 1) if rank else values) * step
     values += first / scale
-    if not isinstance(scale, NDArray) or (scale != 1).any():
+    if type(scale) is not float and (not isinstance(scale, NDArray) or (scale != 1).any()):
         values *= scale
     for place, end in ((steps, last), (0, first)):
         if place < num and isinstance(values, NDArray):
@@ -192,7 +212,7 @@ def linspace(
             values = values.at[place].set(end)
     values = cast(values // 1 if dtype.is_int_type else values, dtype)
     values = move_axis(values, 0, check_axis("linspace", axis, values.ndim))
-    return (values, cast(step * (scale if steps else float("nan")), own)) if retstep else values
+    return (values, cast(multiply(step, scale if steps else math.nan), own)) if retstep else values
 
 
 def logspace(

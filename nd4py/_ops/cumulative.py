@@ -83,9 +83,8 @@ def _running_sum(x: ArrayLike, /, axis: int, dtype: DType | None = None) -> Arra
 
 
 def _running_product_grad(grad: Array, out: Array, x: Array, *, axis: int, **_: Any) -> Array:
-    return _shift_forward(1, out, axis) * _recur_backward(
-        grad, x, axis
-    )  # no division, so zeros are fine
+    # No division, so zeros are fine.
+    return _shift_forward(1, out, axis) * _recur_backward(grad, x, axis)
 
 
 @op(
@@ -128,9 +127,8 @@ def cumulative_sum(
     >>> nd.cumulative_sum([1, 2, 3], include_initial=True).tolist()
     [0, 1, 3, 6]
     """
-    return _accumulate(
-        "cumulative_sum", _running_sum, x, axis, dtype, 0 if include_initial else None
-    )
+    initial = 0 if include_initial else None
+    return _accumulate("cumulative_sum", _running_sum, x, axis, dtype, initial)
 
 
 @publish_as(_running_product)
@@ -148,9 +146,8 @@ def cumulative_prod(
     >>> nd.cumulative_prod([2, 3, 4]).tolist()
     [2, 6, 24]
     """
-    return _accumulate(
-        "cumulative_prod", _running_product, x, axis, dtype, 1 if include_initial else None
-    )
+    initial = 1 if include_initial else None
+    return _accumulate("cumulative_prod", _running_product, x, axis, dtype, initial)
 
 
 @method

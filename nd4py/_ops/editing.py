@@ -43,10 +43,8 @@ def delete(arr: ArrayLike, /, obj: Any, axis: int | None = None) -> Array:
     """
     name = "delete"
     x, axis = flatten_if_no_axis(name, arr, axis)
-    places, kept = (
-        _list_places(name, x, axis, obj),
-        broadcast_scalar(get_sizes(x, [axis]), True, DataType.BOOL),
-    )
+    places = _list_places(name, x, axis, obj)
+    kept = broadcast_scalar(get_sizes(x, [axis]), True, DataType.BOOL)
     if places.dtype is DataType.BOOL:
         kept = ~assert_shape(places, kept, name, "a mask must have the shape")
     else:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import collections
+import functools
 import itertools
 import math
 import re
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from nd4py._core.arrays.lib import as_operand
+from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
 from nd4py._ops.creation import diagonal
@@ -26,6 +27,7 @@ from nd4py._prims.validation import check_integer, is_sequence
 Labels = list[Any]  # letters or integers; each axis of an ellipsis is (..., its place from the end)
 
 _TERM = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
+_CAST_DTYPES = {DataType.BOOL, DataType.HALF, DataType.BFLOAT16}  # not summed as they are
 _GUESSED_SIZE = 64  # of an unknown axis, for choosing the order
 
 
@@ -48,9 +50,7 @@ def _parse_letters(term: str, subscripts: str) -> Labels:
 def _parse_numbers(term: Any) -> Labels:
     if not is_sequence(term) or len(term) > 64 or sum(label is ... for label in term) > 1:
         raise ValueError(f"einsum: subscripts must be a string, or lists of integers, got {term!r}")
-    return [
-        label if label is ... else check_integer("einsum", "a label", label, 0) for label in term
-    ]
+    return [k if k is ... else check_integer("einsum", "a label", k, 0) for k in term]
 
 
 def _parse(arguments: Sequence[Any]) -> tuple[Sequence[Any], list[Labels], Labels | None]:
@@ -124,10 +124,8 @@ def _take_diagonals(term: _Term, sizes: dict[Hashable, int]) -> _Term:
         first = labels.index(repeated[0])
         second = labels.index(repeated[0], first + 1)
         need = "axes with the same label must be equal, which needs an operand of shape"
-        x = assert_shape(
-            x, make_shape(replace_size(x, second, get_sizes(x)[first])), "einsum", need
-        )
-        x = diagonal(x, 0, first, second)
+        square = make_shape(replace_size(x, second, get_sizes(x)[first]))
+        x = diagonal(assert_shape(x, square, "einsum", need), 0, first, second)
         labels = [*(k for axis, k in enumerate(labels) if axis not in (first, second)), repeated[0]]
     ones = [axis for axis, label in enumerate(labels) if x._dims[axis] == 1 != sizes[label]]
     return _Term(squeeze(x, ones), [k for axis, k in enumerate(labels) if axis not in ones])
@@ -142,12 +140,16 @@ def _sum_unneeded(term: _Term, needed: set[Hashable]) -> _Term:
     return _Term(x, [label for label in labels if label in needed])
 
 
+def _group_labels(a: Labels, b: Labels, needed: Any) -> tuple[Labels, Labels, Labels, Labels]:
+    """Return the labels of a product's batch, rows, sum and columns."""
+    batch = [label for label in a if label in b and label in needed]
+    summed = [label for label in a if label not in needed]
+    return batch, [k for k in a if k not in b], summed, [k for k in b if k not in a]
+
+
 def _contract_pair(a: _Term, b: _Term, needed: set[Hashable]) -> _Term:
     a, b = _sum_unneeded(a, needed.union(b.labels)), _sum_unneeded(b, needed.union(a.labels))
-    batch = [label for label in a.labels if label in b.labels and label in needed]
-    summed = [label for label in a.labels if label not in needed]
-    rows = [label for label in a.labels if label not in b.labels]
-    columns = [label for label in b.labels if label not in a.labels]
+    batch, rows, summed, columns = _group_labels(a.labels, b.labels, needed)
     left, right = a.arrange(batch, rows, summed), b.arrange(batch, summed, columns)
     return _Term(contract("einsum", left, right, len(batch), len(summed)), batch + rows + columns)
 
@@ -169,6 +171,49 @@ def _find_cheapest_pair(
     return min(choices)[1:]
 
 
+@functools.lru_cache(256)
+def _parse_axes(subscripts: str, *ranks: int) -> tuple[Any, ...] | None:
+    """Return what `_try_directly` does to the axes, unless there is a diagonal, a further sum or an error."""
+    try:
+        tokens, labels, wanted = _parse([subscripts, *(make_shape([1] * rank) for rank in ranks)])
+        terms = [_label(0, *pair) for pair in zip(tokens, labels, strict=True)]
+        result = _find_result_labels(terms, wanted)
+    except ValueError:
+        return None
+    a, b = terms[0].labels, terms[1].labels if len(terms) > 1 else []
+    batch, rows, summed, columns = _group_labels(a, b, result)
+    if len({*a}) < len(a) or len({*b}) < len(b):
+        return None
+    if len(terms) == 1:
+        return [*map(a.index, summed)], [[k for k in a if k in result].index(k) for k in result]
+    if not {*rows, *columns} <= {*result}:
+        return None
+    orders = _find_order(a, batch + rows + summed), _find_order(b, batch + summed + columns)
+    return *orders, len(batch), len(summed), _find_order(batch + rows + columns, result)
+
+
+def _find_order(labels: Labels, wanted: Labels) -> list[int] | None:
+    return None if labels == wanted else [labels.index(label) for label in wanted]
+
+
+def _try_directly(subscripts: str, a: Any, b: Any = None) -> Array | None:
+    """Return the einsum of arrays if it is one sum or product, with no casts and no broadcasting."""
+    if type(a) is not NDArray or a.dtype in _CAST_DTYPES:
+        return None
+    if b is None and (axes := _parse_axes(subscripts, a.ndim)):
+        return transpose(a.sum(axes[0], a.dtype) if axes[0] else a, axes[1])
+    if type(b) is not NDArray or a.dtype is not b.dtype:
+        return None
+    if not (axes := _parse_axes(subscripts, a.ndim, b.ndim)):
+        return None
+    left, right, batch, summed, order = axes
+    a, b = transpose(a, left) if left else a, transpose(b, right) if right else b
+    if a.shape[:batch] + a.shape[a.ndim - summed :] != b.shape[: batch + summed]:
+        return None
+    product = contract("einsum", a, b, batch, summed)
+    return transpose(product, order) if order else product
+
+
 @takes_out
 def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> Array:
     """Return the sum of products that subscripts such as `"ij,jk->ik"` describe, as NumPy reads them.
@@ -178,20 +223,19 @@ def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> 
     >>> nd.einsum("ij,j->i", [[1, 2], [3, 4]], [1, 1]).tolist()
     [3, 7]
     """
+    is_short = 1 < len(operands) < 4 and type(operands[0]) is str and operands[-1] is not None
+    if is_short and dtype is None and (found := _try_directly(*operands)) is not None:
+        return found
     values, labels, wanted = _parse(operands)
     arrays = [as_operand(x, "einsum") for x in values]
     common = result_type(*arrays) if dtype is None else result_type(dtype)
     working = get_working_dtype(common) if len(arrays) > 1 else common
-    terms = [
-        _label(place, cast(cast(x, common), working), labels[place])
-        for place, x in enumerate(arrays)
-    ]
+    terms = [_label(i, cast(cast(x, common), working), labels[i]) for i, x in enumerate(arrays)]
     result, sizes = _find_result_labels(terms, wanted), _find_sizes(terms)
     terms = [_take_diagonals(term, sizes) for term in terms]
     while len(terms) > 1:
-        i, j, needed = (
-            _find_cheapest_pair(terms, result, sizes) if len(terms) > 2 else (0, 1, {*result})
-        )
+        is_last = len(terms) == 2
+        i, j, needed = (0, 1, {*result}) if is_last else _find_cheapest_pair(terms, result, sizes)
         second, first = terms.pop(j), terms.pop(i)
         terms.append(_contract_pair(first, second, needed))
     return cast(_sum_unneeded(terms[0], {*result}).arrange(result), common)

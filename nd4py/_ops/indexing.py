@@ -73,9 +73,8 @@ def _check_mask(mask: Array, x: Array, axis: int) -> Array:
         return mask
     pairs = zip(get_sizes(x)[axis:], mask._dims, strict=False)
     try:  # the standard allows a size of 0 in any axis
-        return assert_shape(
-            mask, make_shape([length if own else 0 for length, own in pairs]), "index", _MASK_NEED
-        )
+        wanted = make_shape([length if own else 0 for length, own in pairs])
+        return assert_shape(mask, wanted, "index", _MASK_NEED)
     except ShapeError as error:
         raise IndexError(*error.args) from None
 
@@ -88,10 +87,8 @@ class _Key:
 
     def __init__(self, x: Array, key: Any) -> None:
         entries = [_read_entry(entry) for entry in (key if isinstance(key, tuple) else (key,))]
-        named, ellipses = (
-            sum(map(_count_axes_taken, entries)),
-            sum(entry is ... for entry in entries),
-        )
+        named = sum(map(_count_axes_taken, entries))
+        ellipses = sum(entry is ... for entry in entries)
         if ellipses > 1:
             raise IndexError(f"index: an index may have one ellipsis, got {ellipses}")
         if named > x.ndim:
@@ -146,9 +143,8 @@ class _Key:
             return where(mask, astype(values, view.dtype), view, **out)
         indices = self.indices()
         ndim = view.ndim - len(indices) + max(x.ndim for x in indices)
-        return scatter(
-            view, trim_leading_axes(values, ndim), indices, "index", self.axis, mode, **out
-        )
+        values = trim_leading_axes(values, ndim)
+        return scatter(view, values, indices, "index", self.axis, mode, **out)
 
     def update(self, values: Array, mode: Mode) -> Array:
         """Return all of `x` with the values combined into it."""
@@ -198,10 +194,8 @@ def _split_traced_slices(x: Array, key: Any) -> tuple[list[tuple[int, Array]], A
 
 
 def _get_by_arrays(x: Array, key: Any) -> Array:
-    return x[_read_entry(key)] if type(key) is list else _get_by_entries(x, key)
-
-
-def _get_by_entries(x: Array, key: Any) -> Array:
+    if type(key) is list:
+        return x[_read_entry(key)]
     traced, rest = _split_traced_slices(x, key)
     for axis, places in traced:
         x = take(x, places, axis)
@@ -265,9 +259,8 @@ class IndexedAt:
 
     def _combine(self, name: str, values: ArrayLike, mode: Mode) -> Array:
         x, values = promote_for_update(f"at.{name}", self._x, values)
-        return cast(
-            _update_at(x, self._key, -values if name == "subtract" else values, mode), self._x.dtype
-        )
+        values = -values if name == "subtract" else values
+        return cast(_update_at(x, self._key, values, mode), self._x.dtype)
 
 
 def _update_at(x: Array, key: Any, values: Array, mode: Mode) -> Array:

@@ -77,9 +77,8 @@ def vstack(arrays: Sequence[ArrayLike], /, *, dtype: DType | None = None) -> Arr
     >>> nd.vstack([[1, 2], [3, 4]]).tolist()
     [[1, 2], [3, 4]]
     """
-    return _join(
-        "vstack", [expand_to_rank(x, 2) for x in check_operands("vstack", arrays)], 0, dtype
-    )
+    parts = [expand_to_rank(x, 2) for x in check_operands("vstack", arrays)]
+    return _join("vstack", parts, 0, dtype)
 
 
 def hstack(arrays: Sequence[ArrayLike], /, *, dtype: DType | None = None) -> Array:
@@ -125,9 +124,8 @@ def _split_parts(name: str, x: Any, cuts: Ints, axis: int, equal: bool) -> list[
                 f"{name}: the number of sections must divide the size {length}, got {count}; see array_split"
             )
         places = tuple(part * size + min(part, longer) for part in range(1, count))
-    return [
-        x[make_axis_key(axis, slice(*ends))] for ends in itertools.pairwise((None, *places, None))
-    ]
+    bounds = itertools.pairwise((None, *places, None))
+    return [x[make_axis_key(axis, slice(*ends))] for ends in bounds]
 
 
 def split(x: ArrayLike, /, indices_or_sections: Ints, axis: int = 0) -> list[Array]:

@@ -55,10 +55,8 @@ def moveaxis(x: ArrayLike, /, source: Ints, destination: Ints) -> Array:
     (3, 4, 2)
     """
     x = as_operand(x, "moveaxis")
-    old, new = (
-        check_axes("moveaxis", check_integers("moveaxis", "axis", a), x.ndim)
-        for a in (source, destination)
-    )
+    old = check_axes("moveaxis", check_integers("moveaxis", "axis", source), x.ndim)
+    new = check_axes("moveaxis", check_integers("moveaxis", "axis", destination), x.ndim)
     if len(old) != len(new):
         raise ShapeError(
             f"moveaxis: destination must have {len(old)} axes, as source has, got {len(new)}"
@@ -147,9 +145,8 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     """
     x = as_operand(x, "unstack")
     axis = check_axis("unstack", axis, x.ndim)
-    count = check_integer(
-        "unstack", "the size of the axis", get_known_size("unstack", x, axis), most=MOST_PARTS
-    )
+    count = get_known_size("unstack", x, axis)
+    check_integer("unstack", "the size of the axis", count, most=MOST_PARTS)
     return tuple(x[(*make_axis_key(axis, place), ...)] for place in range(count))
 
 
@@ -227,9 +224,8 @@ def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]:
         # Broadcasting vectors finds the size at run time.
         line = broadcast_scalar_like(make_shape([1]), False, bool)
         for x in (x for x in given if -axis <= x.ndim):
-            line = logical_or(
-                line, broadcast_scalar_like(make_shape(get_sizes(x, [axis])), False, bool)
-            )
+            own = broadcast_scalar_like(make_shape(get_sizes(x, [axis])), False, bool)
+            line = logical_or(line, own)
         sizes[axis] = line, 0
     like = make_shape(sizes)
     return tuple(x if x._dims == like._dims else broadcast_like(x, like) for x in given)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Literal, get_args
 
-from nd4py._core.arrays.lib import NDArray, as_operand, new_filled
+from nd4py._core.arrays.lib import NDArray, as_operand, new_filled, try_repeat
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError, UnsupportedOpError
 from nd4py._ops.array_api import size
@@ -20,7 +20,6 @@ from nd4py._prims.opdef import Array, ArrayLike, Ints, get_public_shape, op
 from nd4py._prims.reductions import find_extreme
 from nd4py._prims.shape import (
     SECOND,
-    astype,
     broadcast_like,
     cast,
     check_axis,
@@ -47,15 +46,16 @@ from nd4py._prims.validation import (
 )
 
 PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+_PAD_MODES = get_args(PadMode)
 
 
 def _repeat_evenly(x: Array, axis: int, count: int, each: bool) -> Array:
     """Return a new array that has each slice along `axis`, or else the whole axis, `count` times."""
+    if not each and 0 < count <= 16:  # one op in place of five
+        return concat([x] * count, axis)
     apart = expand_dims(x, axis + each)
-    repeated = copy_array(
-        broadcast_like(apart, make_shape(replace_size(apart, axis + each, count)))
-    )
-    return merge_axes(repeated, [2 if place == axis else 1 for place in range(x.ndim)])
+    wide = broadcast_like(apart, make_shape(replace_size(apart, axis + each, count)))
+    return merge_axes(copy_array(wide), [2 if place == axis else 1 for place in range(x.ndim)])
 
 
 def tile(x: ArrayLike, /, reps: Ints) -> Array:
@@ -80,6 +80,8 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Arra
     """
     x, axis = flatten_if_no_axis("repeat", x, axis)
     counts = check_operand("repeat", "repeats", repeats, 0, 1)
+    if (repeated := try_repeat(x, counts, axis)) is not None:
+        return repeated
     if counts.dtype.kind not in "biu" and counts._dims != (0,):
         raise DataTypeError(f"repeat: repeats must be integers, got {counts.dtype}")
     if isinstance(counts, NDArray) and counts.size == 1:
@@ -88,17 +90,13 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Arra
     counts = assert_shape(counts, line, "repeat", "repeats must broadcast to the shape", True)
     counts = broadcast_like(cast(counts, DataType.LONG), line)
     least, total = find_extreme(counts, "min", 0), counts.sum(dtype=DataType.DOUBLE)
-    counts = assert_that(
-        counts, total < 2.0**63, total, "repeat", "the sum of repeats must fit 64 bits"
-    )
-    ends = cumulative_sum(
-        assert_that(counts, least >= 0, least, "repeat", "repeats must be at least 0")
-    )
+    need = "the sum of repeats must fit 64 bits"
+    counts = assert_that(counts, total < 2.0**63, total, "repeat", need)
+    counts = assert_that(counts, least >= 0, least, "repeat", "repeats must be at least 0")
     # Marking where each slice's copies end, and adding the marks up, numbers the copies.
     zeros = broadcast_scalar(get_sizes(arange(counts.sum() + 1)), 0, DataType.LONG)
-    return gather_nd(
-        x, [cumulative_sum(scatter(zeros, 1, [ends], "repeat", 0, "add")[:-1])], "repeat", axis
-    )
+    marks = scatter(zeros, 1, [cumulative_sum(counts)], "repeat", 0, "add")
+    return gather_nd(x, [cumulative_sum(marks[:-1])], "repeat", axis)
 
 
 def roll(x: ArrayLike, /, shift: Ints, axis: Ints | None = None) -> Array:
@@ -119,10 +117,8 @@ def roll(x: ArrayLike, /, shift: Ints, axis: Ints | None = None) -> Array:
         )
     result = given
     for turn in range(max(len(shifts), len(axes)) if shifts and axes else 0):
-        steps, place = (
-            shifts[turn % len(shifts)],
-            check_axis("roll", axes[turn % len(axes)], given.ndim),
-        )
+        steps = shifts[turn % len(shifts)]
+        place = check_axis("roll", axes[turn % len(axes)], given.ndim)
         if given._dims[place] < 0:
             # Positions below 0 count from the end.
             sources = make_positions(given, place) - steps % size(given, place)
@@ -162,8 +158,9 @@ def _make_margins(
         blocks = (make_shape(replace_size(x, axis, width)) for width in widths)
         return [broadcast_like(values[axis, side], like) for side, like in enumerate(blocks)]
     length = size(x, axis)
-    places = arange(-widths[0], 0), arange(widths[1]) + length
-    return [gather_nd(x, [find_margin_sources(p, length, mode)], "pad", axis) for p in places]
+    places = concat([arange(-widths[0], 0), arange(widths[1]) + length])
+    sources = find_margin_sources(places, length, mode)
+    return [gather_nd(x, [p], "pad", axis) for p in (sources[: widths[0]], sources[widths[0] :])]
 
 
 def _pad_in_place(
@@ -176,10 +173,11 @@ def _pad_in_place(
     whole[*done, ...] = x
     for axis, widths in enumerate(margins):
         if any(widths):
-            ends = _make_margins(whole[*done], axis, widths, mode, values)
-            for end, part in zip(
-                ends, (slice(widths[0]), slice(done[axis].stop, None)), strict=True
-            ):
+            if mode == "constant":
+                first, last = values[axis, 0], values[axis, 1]
+            else:
+                first, last = _make_margins(whole[*done], axis, widths, mode, values)
+            for end, part in (first, slice(widths[0])), (last, slice(done[axis].stop, None)):
                 done[axis] = part
                 whole[*done] = end
             done[axis] = slice(None)
@@ -198,15 +196,14 @@ def pad(
     [3, 2, 1, 2, 3, 2]
     """
     given = result = as_operand(x, "pad")
-    if mode not in get_args(PadMode):
-        raise UnsupportedOpError(f"pad: mode must be one of {get_args(PadMode)}, got {mode!r}")
+    if mode not in _PAD_MODES:
+        raise UnsupportedOpError(f"pad: mode must be one of {_PAD_MODES}, got {mode!r}")
     if isinstance(pad_width, dict):
         by_axis = {check_axis("pad", axis, given.ndim): w for axis, w in pad_width.items()}
         chosen = (by_axis.get(axis, 0) for axis in range(given.ndim))
         pad_width = [w if is_sequence(w) else (w, w) for w in chosen]
-    values = astype(
-        _check_pairs("constant_values", constant_values, given.ndim, given.dtype), given.dtype
-    )
+    values = _check_pairs("constant_values", constant_values, given.ndim, given.dtype)
+    values = cast(values, given.dtype)
     pairs = _check_pairs("pad_width", pad_width, given.ndim).tolist()
     margins = [check_integers("pad", "pad_width", pair, 0) for pair in pairs]
     padded = [size + sum(widths) for size, widths in zip(given._dims, margins, strict=True)]
@@ -242,11 +239,7 @@ def pad_or_crop(x: Array, like: Array) -> Array:
 
 def pad_or_crop_axis(x: Array, axis: int, size: int | Array) -> Array:
     """Cut or pad one axis to `size`, for which an array stands for that of its last axis."""
-    wanted, dims = (
-        (size, size) if isinstance(size, int) else ((size, size.ndim - 1), size._dims[-1])
-    )
-    return (
-        x
-        if x._dims[axis] == dims
-        else pad_or_crop_like(x, make_shape(replace_size(x, axis, wanted)))
-    )
+    wanted = size if isinstance(size, int) else get_sizes(size, [-1])[0]
+    if x._dims[axis] == (size if isinstance(size, int) else size._dims[-1]):
+        return x
+    return pad_or_crop_like(x, make_shape(replace_size(x, axis, wanted)))

@@ -97,11 +97,8 @@ def _partition_bp_grad(
     *,
     num_partitions: int,
 ) -> Gradients:
-    return (
-        broadcast_scalar_like(data, 0, data.dtype),
-        None,
-        *dynamic_partition(grads[0], partitions, num_partitions),
-    )
+    parts = dynamic_partition(grads[0], partitions, num_partitions)
+    return broadcast_scalar_like(data, 0, data.dtype), None, *parts
 
 
 @op("dynamic_partition_bp", grad=_partition_bp_grad, nd4j=Nd4j("DynamicPartitionBp"))
@@ -133,9 +130,8 @@ def _stitch_grad(grad: Array, _out: Array, indices: list[Array], data: list[Arra
         kept = expand_dims(take(winners, index) == serial, range(index.ndim, x.ndim))
         # A plan for gradients alone may drop the stitch, and its check.
         need = "the slices that the indices name must have the data's shape"
-        gradients.append(
-            assert_shape(where(kept, take(grad, index, 0), 0), x, "dynamic_stitch", need)
-        )
+        taken = where(kept, take(grad, index, 0), 0)
+        gradients.append(assert_shape(taken, x, "dynamic_stitch", need))
     return gradients
 
 

@@ -35,6 +35,8 @@ from nd4py._prims.validation import check_axes, check_integer, check_operand, is
 
 def contract(name: str, a: Array, b: Array, batch: int, summed: int) -> Array:
     """Sum over the last `summed` axes of `a`, and those of `b` that follow the `batch` axes of both."""
+    if not batch and summed == 1 and a.ndim == 2 >= b.ndim and a._dims[1] == b._dims[0]:
+        return a @ b
     rows, columns = get_sizes(a)[batch : a.ndim - summed], get_sizes(b)[batch + summed :]
     if a._dims[a.ndim - summed :] != b._dims[batch : batch + summed]:
         wanted = make_shape([*get_sizes(b)[:batch], *get_sizes(a)[a.ndim - summed :], *columns])
@@ -57,8 +59,8 @@ def _sum_axes(name: str, a: Array, b: Array, a_axes: Sequence[int], b_axes: Sequ
                 f"{name}: axis {one} of the first shape must equal axis {other} of the second, "
                 f"got {get_public_shape(a)} and {get_public_shape(b)}"
             )
-    a = transpose(a, [*(axis for axis in range(a.ndim) if axis not in a_axes), *a_axes])
-    b = transpose(b, [*b_axes, *(axis for axis in range(b.ndim) if axis not in b_axes)])
+    a = transpose(a, [axis for axis in range(a.ndim) if axis not in a_axes] + [*a_axes])
+    b = transpose(b, [*b_axes] + [axis for axis in range(b.ndim) if axis not in b_axes])
     return contract(name, a, b, 0, len(a_axes))
 
 
@@ -156,18 +158,15 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     >>> nd.vecdot([[1, 2], [3, 4]], [1, 1]).tolist()
     [3, 7]
     """
-    a, b = (
-        move_axis(x, check_axis("vecdot", axis, x.ndim), -1)
-        for x in promote_operands("vecdot", x1, x2)
-    )
+    pair = promote_operands("vecdot", x1, x2)
+    a, b = (move_axis(x, check_axis("vecdot", axis, x.ndim), -1) for x in pair)
     need = "the vectors must be equally long, which needs an x2, with that axis last, of shape"
     b = assert_shape(b, make_shape(replace_size(b, -1, get_sizes(a)[-1])), "vecdot", need)
     if a.dtype is DataType.BOOL:
         return (a & b).any(-1)
     working = get_working_dtype(a.dtype)
-    return cast(
-        (conjugate_if_complex(cast(a, working)) * cast(b, working)).sum(-1, working), a.dtype
-    )
+    products = conjugate_if_complex(cast(a, working)) * cast(b, working)
+    return cast(products.sum(-1, working), a.dtype)
 
 
 def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
@@ -177,9 +176,8 @@ def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     [0, 0, 1]
     """
     need = "each vector must have 3 elements, which needs, with that axis last, the shape"
-    given = (
-        check_operand("cross", "each operand", x, 1) for x in promote_operands("cross", x1, x2)
-    )
+    pair = promote_operands("cross", x1, x2)
+    given = (check_operand("cross", "each operand", x, 1) for x in pair)
     rows = (move_axis(x, check_axis("cross", axis, x.ndim), -1) for x in given)
     a, b = (assert_shape(x, make_shape(replace_size(x, -1, 3)), "cross", need) for x in rows)
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
@@ -187,6 +185,7 @@ def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
 
 
 Mode = Literal["full", "same", "valid"]
+_MODES = get_args(Mode)
 
 
 def _convolve_grad(grad: Array, _out: Array, x: Array, taps: Array, *, full: bool) -> list[Array]:
@@ -205,20 +204,21 @@ def _convolve(x: ArrayLike, taps: ArrayLike, /, full: bool) -> Array:
 def _filter(x: Array, taps: Array, full: bool) -> Array:
     if not x.dtype.is_complex:
         return _convolve(x, taps, full)
-    ac, ad, bc, bd = (
-        _convolve(a, c, full) for a in (x.real, x.imag) for c in (taps.real, taps.imag)
-    )
+    parts = taps.real, taps.imag
+    ac, ad, bc, bd = (_convolve(a, c, full) for a in (x.real, x.imag) for c in parts)
     return from_parts(ac - bd, ad + bc)
 
 
 def _convolve_in_mode(name: str, x: Any, taps: Any, mode: Mode, correlates: bool) -> Array:
-    if mode not in get_args(Mode):
-        raise ValueError(f"{name}: mode must be one of {get_args(Mode)}, got {mode!r}")
-    given = (expand_to_rank(check_operand(name, "each operand", v, 0, 1), 1) for v in (x, taps))
-    x, taps = promote_operands(name, *given)
+    if mode not in _MODES:
+        raise ValueError(f"{name}: mode must be one of {_MODES}, got {mode!r}")
+    x = check_operand(name, "each operand", x, 0, 1)
+    taps = check_operand(name, "each operand", taps, 0, 1)
+    if x.dtype is not taps.dtype or not x.ndim or not taps.ndim:
+        x, taps = promote_operands(name, expand_to_rank(x, 1), expand_to_rank(taps, 1))
     taps = conjugate_if_complex(taps[::-1]) if correlates else taps
-    n, m = size(x), size(taps)
-    known = isinstance(n, int) and isinstance(m, int)
+    known = x._dims[0] >= 0 and taps._dims[0] >= 0
+    n, m = x._dims + taps._dims if known else (size(x), size(taps))
     if known and not n * m:
         raise ShapeError(f"{name}: needs two vectors that are not empty, got lengths {n} and {m}")
     if known and mode == "valid":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nd4py._core.arrays.lib import as_operand
+from nd4py._core.arrays.lib import as_operand, try_bincount
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._ops.indexing import promote_for_update
@@ -45,12 +45,8 @@ def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) 
     """
     name = "take_along_axis"
     x, axis = flatten_if_no_axis(name, x, axis)
-    return gather_nd(
-        x,
-        make_indices_along(x, check_operand(name, "indices", indices, x.ndim, x.ndim), axis),
-        name,
-        0,
-    )
+    indices = check_operand(name, "indices", indices, x.ndim, x.ndim)
+    return gather_nd(x, make_indices_along(x, indices, axis), name, 0)
 
 
 def _scatter_along(name: str, mode: Mode, x: Any, indices: Any, updates: Any, axis: int) -> Array:
@@ -187,15 +183,11 @@ def segment_mean(data: ArrayLike, segment_ids: ArrayLike, num_segments: int | No
     name = "segment_mean"
     data, ids = as_operand(data, name), as_operand(segment_ids, name)
     dtype = get_inexact_dtype(data.dtype)
-    totals = _reduce_segments(
-        name, "add", cast(data, get_working_dtype(dtype)), segment_ids, num_segments
-    )
-    counts = scatter(
-        broadcast_scalar(get_sizes(totals, [0]), 0, DataType.LONG), 1, [ids], name, 0, "add"
-    )
-    return cast(
-        totals / cast(align_to_axis(maximum(counts, 1), 0, totals.ndim), totals.dtype), dtype
-    )
+    data = cast(data, get_working_dtype(dtype))
+    totals = _reduce_segments(name, "add", data, segment_ids, num_segments)
+    zeros = broadcast_scalar(get_sizes(totals, [0]), 0, DataType.LONG)
+    counts = maximum(scatter(zeros, 1, [ids], name, 0, "add"), 1)
+    return cast(totals / cast(align_to_axis(counts, 0, totals.ndim), totals.dtype), dtype)
 
 
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
@@ -205,6 +197,8 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
     [1, 0, 0, 2]
     """
     name = "bincount"
+    if (counts := try_bincount(x, weights, minlength)) is not None:
+        return counts
     ids = check_operand(name, "x", x, 1, 1)
     ids = cast(ids, DataType.UINT8) if ids.dtype is DataType.BOOL else ids
     ids, size = _check_ids(name, "x", ids, None, check_integer(name, "minlength", minlength, 0))

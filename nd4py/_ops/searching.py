@@ -48,9 +48,8 @@ def argwhere(x: ArrayLike, /) -> Array:
     [[0, 1], [1, 0]]
     """
     x = as_operand(x, "argwhere")
-    return concat([expand_dims(indices, 1) for indices in nonzero(expand_to_rank(x, 1))], 1)[
-        :, : x.ndim
-    ]
+    columns = [expand_dims(indices, 1) for indices in nonzero(expand_to_rank(x, 1))]
+    return concat(columns, 1)[:, : x.ndim]
 
 
 @publish_as(logic.where)

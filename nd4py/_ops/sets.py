@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any, NamedTuple
 
-from nd4py._core.arrays.lib import as_operand
+from nd4py._core.arrays.lib import as_operand, asarray, mark_constant
 from nd4py._core.dtypes import DataType
-from nd4py._ops.array_api import size
-from nd4py._ops.cumulative import cumulative_sum, diff
+from nd4py._ops.cumulative import cumulative_sum
 from nd4py._ops.indexing import IndexedAt
 from nd4py._ops.padding import roll
 from nd4py._ops.sorting import argsort, lexsort, sort
@@ -21,40 +19,45 @@ from nd4py._prims.shape import broadcast_scalar_like, concat, merge_axes, reshap
 from nd4py._prims.symbolic_shapes import as_rows
 from nd4py._prims.validation import flatten_if_no_axis, get_known_size
 
+_FIRST = mark_constant(asarray([True]))
+
 
 class _Runs:
-    """The runs of equal slices along an axis, once it is sorted. Each part is computed on demand."""
+    """The runs of equal slices along an axis, once it is sorted."""
 
     def __init__(self, name: str, x: ArrayLike, axis: int | None, equal_nan: bool) -> None:
         self.given = as_operand(x, name)
         self.x, self.axis = flatten_if_no_axis(name, self.given, axis)
-        self.name, self.flat, self.equal_nan = name, axis is None, equal_nan and self.x.ndim == 1
+        self.name, self.flat = name, axis is None
+        self._order: Array | None = None
+        self.ordered = sort(self.x) if self.x.ndim == 1 else take(self.x, self.order(), self.axis)
+        self.begins = self._find_beginnings(equal_nan and self.x.ndim == 1)
 
     def _rows(self, x: Array) -> Array:
         return as_rows(x, [axis for axis in range(x.ndim) if axis != self.axis])
 
-    @functools.cached_property
     def order(self) -> Array:
-        if self.x.ndim == 1:
-            return argsort(self.x)
+        if self._order is None:
+            self._order = argsort(self.x) if self.x.ndim == 1 else self._sort_rows()
+        return self._order
+
+    def _sort_rows(self) -> Array:
         rows = self._rows(self.x)
-        columns = [
-            rows[:, column] for column in reversed(range(get_known_size(self.name, rows, 1)))
-        ]
+        width = get_known_size(self.name, rows, 1)
+        columns = [rows[:, column] for column in reversed(range(width))]
         return lexsort(columns) if columns else make_positions(rows, 0)
 
-    @functools.cached_property
-    def ordered(self) -> Array:
-        return sort(self.x) if self.x.ndim == 1 else take(self.x, self.order, self.axis)
-
-    @functools.cached_property
-    def begins(self) -> Array:
-        """Whether each sorted slice begins a run."""
+    def _find_beginnings(self, equal_nan: bool) -> Array:
+        """Return whether each sorted slice begins a run."""
         ordered = self.ordered
-        before = roll(ordered, 1, self.axis)
-        differs = ordered != before
-        if self.equal_nan and ordered.dtype.kind in "fc":
-            differs = differs & ~(isnan(ordered) & isnan(before))
+        is_vector = ordered.ndim == 1 and ordered._dims[0] > 0
+        this = ordered[1:] if is_vector else ordered
+        before = ordered[:-1] if is_vector else roll(ordered, 1, self.axis)
+        differs = this != before
+        if equal_nan and ordered.dtype.kind in "fc":
+            differs = differs & ~(isnan(this) & isnan(before))
+        if is_vector:
+            return concat([_FIRST, differs])
         differs = differs if ordered.ndim == 1 else self._rows(differs).any(1)
         return IndexedAt(differs, slice(1)).set(True)
 
@@ -64,16 +67,17 @@ class _Runs:
         return take(self.ordered, flatnonzero(self.begins), self.axis)
 
     def first_places(self) -> Array:
-        return select_masked(self.order, self.begins)
+        return select_masked(self.order(), self.begins)
 
     def inverse(self) -> Array:
         numbers = cumulative_sum(self.begins) - 1
         zeros = broadcast_scalar_like(numbers, 0, DataType.LONG)
-        inverse = scatter(zeros, numbers, [self.order], self.name, 0, "set")
+        inverse = scatter(zeros, numbers, [self.order()], self.name, 0, "set")
         return reshape_like(inverse, self.given) if self.flat else inverse
 
     def counts(self) -> Array:
-        return diff(flatnonzero(self.begins), append=size(self.begins))
+        bounds = flatnonzero(concat([self.begins, _FIRST]))
+        return bounds[1:] - bounds[:-1]
 
 
 def unique(
@@ -96,13 +100,14 @@ def unique(
     [[1, 3], [1, 2]]
     """
     runs = _Runs("unique", x, axis, equal_nan)
-    wanted = zip(
-        (return_index, return_inverse, return_counts),
-        (runs.first_places, runs.inverse, runs.counts),
-        strict=True,
-    )
-    more = [part() for flag, part in wanted if flag]
-    return (runs.values(), *more) if more else runs.values()
+    parts = [runs.values()]
+    if return_index:
+        parts.append(runs.first_places())
+    if return_inverse:
+        parts.append(runs.inverse())
+    if return_counts:
+        parts.append(runs.counts())
+    return tuple(parts) if len(parts) > 1 else parts[0]
 
 
 class UniqueAllResult(NamedTuple):

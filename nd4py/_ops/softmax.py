@@ -107,7 +107,5 @@ def logsumexp(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = Fal
     greatest = find_greatest(logits, axes)
     shift = where(isfinite(greatest), greatest, 0)
     result = log(reductions.sum(exp(logits - shift), axes, keepdims=True)) + shift
-    return cast(
-        result if keepdims else squeeze(result, axes),
-        x.dtype if x.dtype.is_fp_type else result.dtype,
-    )
+    dtype = x.dtype if x.dtype.is_fp_type else result.dtype
+    return cast(result if keepdims else squeeze(result, axes), dtype)

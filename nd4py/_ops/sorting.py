@@ -28,9 +28,8 @@ _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 def _sort_grad(grad: Array, out: Array, x: Array, *, descending: bool, kth: Ints | None) -> Array:
     if kth is not None:  # ranks pair the elements of any permutation with their sources
         grad = take_along_axis(grad, _argsort(out, descending))
-    return scatter_add_zeros(
-        grad, make_indices_along(x, _argsort(x, descending), x.ndim - 1), x, "sort", 0
-    )
+    indices = make_indices_along(x, _argsort(x, descending), x.ndim - 1)
+    return scatter_add_zeros(grad, indices, x, "sort", 0)
 
 
 @op("sort", internal=True, grad=(_sort_grad,))
@@ -144,9 +143,8 @@ def argpartition(x: ArrayLike, /, kth: Ints, axis: int | None = -1) -> Array:
     >>> nd.argpartition([7, 1, 9, 4], 1)[1]
     NDArray(3)
     """
-    return _sort_along(
-        "argpartition", x, axis, True, False, check_integers("argpartition", "kth", kth)
-    )
+    places = check_integers("argpartition", "kth", kth)
+    return _sort_along("argpartition", x, axis, True, False, places)
 
 
 class TopKResult(NamedTuple):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import builtins
-import functools
 from typing import Any, Literal, NoReturn
 
-from nd4py._core.arrays.lib import Operand, as_operand, promote_dtypes
+from nd4py._core.arrays.lib import Operand, as_operand, find_common_dtype, promote_dtypes
+from nd4py._core.arrays.lib import promote_operands as promote_operands
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType, as_data_type, parse_stored_type
 from nd4py._core.errors import DataTypeError
@@ -62,6 +62,11 @@ def _get_dtype(value: Any, what: str) -> DataType:
     return parse_stored_type(value.dtype if is_array else value, what)[0]
 
 
+def _read_promotable(value: Any) -> Any:
+    is_weak = type(value) in (builtins.bool, int, float, complex) or getattr(value, "_weak", False)
+    return value if is_weak else _get_dtype(value, "result_type: each data type")
+
+
 @publish_as(shape.astype)
 def astype(
     x: ArrayLike,
@@ -95,16 +100,7 @@ def result_type(*arrays_and_dtypes: Any) -> DataType:
     """
     if not arrays_and_dtypes:
         raise ValueError("result_type: needs at least one array or data type, got none")
-    strong, weak = [], []
-    for value in arrays_and_dtypes:
-        if type(value) in (builtins.bool, int, float, complex):
-            weak.append(as_data_type(type(value), ""))
-        elif getattr(value, "_weak", False):
-            weak.append(value.dtype)
-        else:
-            strong.append(_get_dtype(value, "result_type: each data type"))
-    dtype = functools.reduce(promote_dtypes, strong or weak)
-    return functools.reduce(functools.partial(promote_dtypes, weak=True), weak, dtype)
+    return find_common_dtype([_read_promotable(value) for value in arrays_and_dtypes])
 
 
 def promote_types(type1: DType, type2: DType, /) -> DataType:
@@ -115,14 +111,6 @@ def promote_types(type1: DType, type2: DType, /) -> DataType:
     """
     first, second = (as_data_type(t, "promote_types: each type") for t in (type1, type2))
     return promote_dtypes(first, second)
-
-
-def promote_operands(name: str, *values: ArrayLike) -> list[Array]:
-    """Return the operands of the function `name` in their common type; Python numbers are weak."""
-    numbers = (builtins.bool, int, float, complex)
-    given = [x if type(x) in numbers else as_operand(x, name) for x in values]
-    dtype = result_type(*given)
-    return [shape.cast(as_operand(x, name, dtype), dtype) for x in given]
 
 
 def can_cast(from_: Any, to: DType, /, casting: Casting = "safe") -> builtins.bool:

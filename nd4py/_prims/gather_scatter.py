@@ -94,18 +94,14 @@ class _Places:
         values = cast(given, promote_types(given.dtype, float64))
         is_zero, is_infinite = cast(values == 0, int64), cast(isinf(values), int64)
         factors = where(is_zero + is_infinite, 1, values)
-        others = (
-            self.read(self.write(cast(grad, values.dtype) * self.x, factors, "multiply")) / factors
-        )
+        products = self.write(cast(grad, values.dtype) * self.x, factors, "multiply")
+        others = self.read(products) / factors
         # One other zero stands in for itself, to keep its derivative.
         zeros, count = where(is_zero, values, 0), self.read(self.total(is_zero)) - is_zero
         others = others * where(count == 1, self.read(self.total(zeros)) - zeros, count == 0)
         signs = where(is_infinite, sign(stop_gradient(values)), 1)
-        infinity = (
-            self.read(self.write(broadcast_scalar_like(self.x, 1, signs.dtype), signs, "multiply"))
-            / signs
-            * math.inf
-        )
+        ones = broadcast_scalar_like(self.x, 1, signs.dtype)
+        infinity = self.read(self.write(ones, signs, "multiply")) / signs * math.inf
         others = others * where(self.read(self.total(is_infinite)) > is_infinite, infinity, 1)
         return self.write(grad, given, "multiply"), others
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from nd4py._core.arrays.lib import as_operand
-from nd4py._core.errors import AxisError
+from nd4py._core.arrays.lib import cast as cast
+from nd4py._core.arrays.lib import check_axis as check_axis
 from nd4py._prims.onnx_types import onnx_type
 from nd4py._prims.opdef import Array, ArrayLike, DType, ImportMapping, Ints, identity_grad, op
 
@@ -24,11 +24,6 @@ Order = Literal["C", "F"]
 )
 def astype(x: ArrayLike, /, dtype: DType, *, copy: bool = True) -> Array:
     """Return `x` converted to `dtype`; with `copy=False`, a view if it has that type already."""
-
-
-def cast(x: Array, dtype: DType) -> Array:
-    """Return `x` in `dtype`, adding no op if it has that type."""
-    return x if x.dtype is dtype else astype(x, dtype)
 
 
 @op("copy", no_grad="stopping it is the purpose", tf=ImportMapping("StopGradient"))
@@ -171,17 +166,6 @@ def _split_grad(
 @op("split_like", internal=True, grad=_split_grad, shape_only=slice(1, None))
 def split_like(x: ArrayLike, likes: Sequence[ArrayLike], /, axis: int) -> tuple[Array, ...]:
     """Return the views of `x` that `concat(likes, axis)` would have filled."""
-
-
-def check_axis(name: str, axis: int, ndim: int) -> int:
-    """Return the axis counted from the front, for a composite op."""
-    if type(axis) is int and -ndim <= axis < ndim:
-        return axis % ndim
-    if not hasattr(axis, "__index__"):
-        raise TypeError(f"{name}: axis must be an integer, got {axis!r}")
-    if not -ndim <= axis < ndim:
-        raise AxisError(f"{name}: axis {axis} is out of range for {ndim} dimensions")
-    return operator.index(axis) % ndim
 
 
 @op("template", name="template", internal=True, no_grad="has no values", shape_only=slice(None))

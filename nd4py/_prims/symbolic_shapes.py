@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from nd4py._core.arrays.lib import NDArray, Operand, as_operand, asarray
+from nd4py._core.arrays.lib import get_sizes as get_sizes
+from nd4py._core.arrays.lib import make_shape as make_shape
 from nd4py._prims.opdef import Array, DType, get_opdef
 from nd4py._prims.shape import (
     astype,
@@ -14,22 +16,12 @@ from nd4py._prims.shape import (
     extent,
     merge_axes,
     reshape_like,
-    shape_token,
     size,
     transpose,
 )
 from nd4py._prims.validation import check_integer, is_sequence
 
 Size: TypeAlias = int | tuple[Array, int]  # a number, or the axis of an array that has it
-
-_NO_SOURCE = [asarray(False)]
-
-
-def get_sizes(x: Array, axes: Iterable[int] | None = None) -> list[Size]:
-    """Return the sizes of some axes, by default of all."""
-    dims = x._dims
-    chosen = range(len(dims)) if axes is None else axes
-    return [dims[axis] if dims[axis] >= 0 else (x, axis % len(dims)) for axis in chosen]
 
 
 def is_traced(value: Any) -> bool:
@@ -50,19 +42,6 @@ def as_size(name: str, value: Any) -> Size:
 def as_sizes(name: str, shape: Any) -> list[Size]:
     """Return a shape, which may be traced or have traced sizes."""
     return [as_size(name, value) for value in (shape if is_sequence(shape) else [shape])]
-
-
-def make_shape(sizes: Sequence[Size]) -> Array:
-    """Return a shape token of this shape."""
-    sources: list[Array] = []
-    dims: list[int] = []
-    for one in sizes:
-        if isinstance(one, tuple):
-            dims += len(sources), one[1]
-            sources.append(one[0])
-        else:
-            dims += -1, one
-    return shape_token(sources or _NO_SOURCE, dims)
 
 
 def reshape_to(x: Array, sizes: Sequence[Size]) -> Array:
@@ -114,5 +93,7 @@ def move_axis(x: Array, source: int, target: int) -> Array:
 
 def as_rows(x: Array, axes: Sequence[int]) -> Array:
     """Return `x` with the given axes merged into a last one."""
+    if x.ndim == len(axes) == 1:
+        return x
     others = [axis for axis in range(x.ndim) if axis not in axes]
     return merge_axes(transpose(x, [*others, *axes]), [*[1] * len(others), len(axes)])

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand
+from nd4py._core.arrays.lib import check_integer as check_integer
+from nd4py._core.arrays.lib import check_operand as check_operand
 from nd4py._core.errors import GraphError, ShapeError
 from nd4py._prims.opdef import Array, ArrayLike, Ints, get_public_shape
 from nd4py._prims.shape import check_axis, merge_axes
@@ -13,21 +14,6 @@ from nd4py._prims.shape import check_axis, merge_axes
 _SEQUENCES = (list, tuple, range)
 
 MOST_PARTS = 1 << 20  # arrays that one call may return, as `dynamic_partition` does
-
-
-def check_integer(
-    name: str, what: str, value: Any, least: int | None = None, most: int | None = None
-) -> int:
-    """Return the argument `what` of the function `name` as a Python integer."""
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name}: {what} must be an integer, got {value!r:.80}") from None
-    if least is not None and number < least:
-        raise ValueError(f"{name}: {what} must be at least {least}, got {number}")
-    if most is not None and number > most:
-        raise ValueError(f"{name}: {what} must be at most {most}, got {number}")
-    return number
 
 
 def check_real(name: str, what: str, value: Any) -> float:
@@ -59,21 +45,6 @@ def check_axes(name: str, axes: Ints | None, ndim: int) -> tuple[int, ...]:
     if len(set(found)) < len(found):
         raise ShapeError(f"{name}: axis must not repeat an axis, got {axes}")
     return found
-
-
-def check_operand(
-    name: str, what: str, x: ArrayLike, least: int = 0, most: int | None = None
-) -> Array:
-    """Return the argument `what` as an array or a variable, of `least` to `most` dimensions."""
-    x = as_operand(x, name)
-    if x.ndim < least or (most is not None and x.ndim > most):
-        count = (
-            f"at least {least}" if most is None else most if least == most else f"{least} to {most}"
-        )
-        raise ShapeError(
-            f"{name}: {what} must have {count} dimensions, got shape {get_public_shape(x)}"
-        )
-    return x  # type: ignore[no-any-return]
 
 
 def check_operands(name: str, arrays: Any) -> list[Array]:

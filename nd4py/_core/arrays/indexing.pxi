@@ -112,7 +112,43 @@ cdef object get_by_arrays(NDArray x, object key):
         return operators.pick.apply((x, *entries), ("index", 0))
     if type(key) is NDArray and (<NDArray>key).tensor.dtype == BOOL and (<NDArray>key).tensor.rank == x.tensor.rank:
         return operators.masked.apply((x, key), ())
-    return x._get_by_arrays(key)
+    try:
+        found = gather_adjacent(x, tuple(key) if isinstance(key, tuple) else (key,)) if is_eager(x) else None
+    except (IndexError, TypeError, ValueError, OverflowError):
+        found = None  # the general path words the error
+    return x._get_by_arrays(key) if found is None else found
+
+
+cdef slice WHOLE = slice(None)
+
+
+cdef object gather_adjacent(NDArray x, tuple key):
+    """x[key] if its integers, index arrays and 1-d masks stand together, as a view and one gather; else None."""
+    cdef list plain = list(key), inputs = [None], masks = []
+    cdef Size place, first = -1, axis = 0
+    cdef bint only_integers, after_ellipsis = False
+    for place, entry in enumerate(key):
+        if entry is None or entry is Ellipsis or type(entry) is slice:
+            after_ellipsis |= entry is Ellipsis and first < 0
+            continue
+        first = place if first < 0 else first
+        entry = to_operand(entry, -1, "index")
+        if not is_eager(entry, UINT64) or place != first + len(inputs) - 1:
+            return None
+        if (<NDArray>entry).tensor.dtype == BOOL:
+            masks.append((place - first, entry.shape))
+            entry = apply_unary(operators.flatnonzero, entry)
+        inputs.append(entry)
+        plain[place] = WHOLE
+    cdef NDArray view = select(x, tuple(plain), &only_integers)
+    if view is None or first < 0:
+        return None
+    axis = first + view.tensor.rank - len(key) if after_ellipsis else first
+    for place, shape in masks:
+        if shape != (view.tensor.shape[axis + place],):
+            return None
+    inputs[0] = view
+    return operators.pick.apply(inputs, ("index", axis))
 
 
 cdef NDArray select(NDArray x, object key, bint* only_integers):

@@ -17,7 +17,7 @@ from nd4py._core import dataframes, numpy_interop, printing
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import BY_CODE, as_data_type
-from nd4py._core.errors import DataTypeError, GraphError, ShapeError
+from nd4py._core.errors import AxisError, DataTypeError, GraphError, ShapeError
 
 include "storage.pxi"
 include "modes.pxi"
@@ -38,3 +38,5 @@ include "op.pxi"
 include "indexing.pxi"
 include "operand.pxi"
 include "ndarray.pxi"
+include "arguments.pxi"
+include "eager.pxi"

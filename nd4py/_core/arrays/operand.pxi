@@ -10,7 +10,7 @@ cdef class Operators:
     cdef public Op bitwise_and, bitwise_or, bitwise_xor, bitwise_invert, negative, abs
     cdef public Op bitwise_left_shift, bitwise_right_shift
     cdef public Op less, less_equal, equal, not_equal, greater, greater_equal
-    cdef public Op index, pick, scatter, masked, astype, transpose, concat
+    cdef public Op index, pick, scatter, masked, astype, transpose, concat, template, flatnonzero, searchsorted
 
 cdef Operators operators = Operators()
 

@@ -51,10 +51,8 @@ def fmin(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 def _clip_grad(grad: Array, out: Array, x: Array, low: Array, high: Array) -> tuple[Array, ...]:
     raised = maximum(x, low)
     inner = extremum_first_grad(grad, out, raised, high)
-    by_x, by_low = (
-        extremum_first_grad(inner, raised, x, low),
-        extremum_second_grad(inner, raised, x, low),
-    )
+    by_x = extremum_first_grad(inner, raised, x, low)
+    by_low = extremum_second_grad(inner, raised, x, low)
     return by_x, by_low, extremum_second_grad(grad, out, raised, high)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, PythonKernel, as_operand, asarray
+from nd4py._core.arrays.lib import NDArray, PythonKernel, as_operand, asarray, try_isclose
 from nd4py._core.dtypes import DataType
 from nd4py._ops.decorators import rename_error, takes_out
 from nd4py._prims import reductions
@@ -20,8 +20,10 @@ def _compare_closely(
 ) -> Array:
     pair = promote_operands(name, *(float(x) if type(x) is int else x for x in (a, b)))
     a, b = (cast(x, reductions.get_working_dtype(get_inexact_dtype(x.dtype))) for x in pair)
+    close: Array | None = try_isclose(a, b, rtol, atol)
     try:
-        close: Array = (abs(a - b) <= abs(b) * rtol + atol) & isfinite(b) | (a == b)
+        if close is None:
+            close = (abs(a - b) <= abs(b) * rtol + atol) & isfinite(b) | (a == b)
     except (TypeError, ValueError) as error:
         raise rename_error(error, name) from None
     return close | isnan(a) & isnan(b) if equal_nan else close

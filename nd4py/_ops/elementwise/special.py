@@ -175,10 +175,7 @@ def polygamma(n: ArrayLike, x: ArrayLike, /) -> Array:
 @op(
     _from_scipy("zeta", "zeta"),
     promotes=True,
-    grad=(
-        _refuse_gradient("zeta", "x"),
-        _zeta_q_grad,
-    ),
+    grad=(_refuse_gradient("zeta", "x"), _zeta_q_grad),
     tf=ImportMapping("Zeta"),
 )
 def zeta(x: ArrayLike, q: ArrayLike, /) -> Array:

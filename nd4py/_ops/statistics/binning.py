@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nd4py._core.arrays.lib import as_operand, asarray
+from nd4py._core.arrays.lib import as_operand, asarray, try_interp
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, UnsupportedOpError
 from nd4py._ops.array_api import size
@@ -47,13 +47,18 @@ def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> Array:
     [0, 2, 3]
     """
     x, bins = _check_reals("digitize", "x", x), _check_reals("digitize", "bins", bins, 1, 1)
-    falls, backward = _count_falls(bins), bins[::-1]
+    side: Side = "left" if right else "right"
+    falls = _count_falls(bins)
+    if not is_traced(falls) and not falls:
+        return search(bins, x, side)
+    backward = bins[::-1]
     turns = minimum(falls, _count_falls(backward))
     need = "bins must only rise or only fall: the steps the other way must be 0"
     table = assert_that(where(falls > 0, backward, bins), turns == 0, turns, "digitize", need)
-    side: Side = "left" if right else "right"
     places = search(table, x, side)
-    if not is_traced(falls) and not falls:  # spares two more arrays as large as the result
+    if not is_traced(falls):  # in place, which spares two arrays as large as the result
+        places *= -1
+        places += size(bins)
         return places
     return where(falls > 0, size(bins) - places, places)
 
@@ -64,14 +69,11 @@ def _make_even_edges(x: Array, count: int, limits: Any) -> Array:
     elif not is_sequence(limits) or len(limits) != 2:
         raise ValueError(f"histogram: range must be a pair, got {limits!r}")
     sample = asarray(0, x.dtype)
-    dtype = get_inexact_dtype(
-        promote_operands("histogram", sample, *limits)[0].dtype if x.dtype.is_fp_type else x.dtype
-    )
+    common = promote_operands("histogram", sample, *limits)[0] if x.dtype.is_fp_type else x
+    dtype = get_inexact_dtype(common.dtype)
     low, high = (cast(as_operand(limit, "histogram"), DataType.DOUBLE) for limit in limits)
-    holds, need = (
-        isfinite(low) & isfinite(high) & (low <= high),
-        "the range must be finite and not negative",
-    )
+    holds = isfinite(low) & isfinite(high) & (low <= high)
+    need = "the range must be finite and not negative"
     low = assert_that(low, holds, high - low, "histogram", need)
     margin = where(low == high, 0.5, 0.0)
     edges = linspace(low - margin, high + margin, count + 1, dtype=dtype)
@@ -119,13 +121,8 @@ def histogram(
         raise UnsupportedOpError(f"{name}: bins must be a number or edges, got the rule {bins!r}")
     if is_sequence(bins):
         edges = _check_reals(name, "bins", bins, 1, 1)
-        edges = assert_that(
-            edges,
-            _count_falls(edges) == 0,
-            _count_falls(edges),
-            name,
-            "bins must rise: the steps down must be 0",
-        )
+        falls, need = _count_falls(edges), "bins must rise: the steps down must be 0"
+        edges = assert_that(edges, falls == 0, falls, name, need)
     else:
         edges = _make_even_edges(x, check_integer(name, "bins", bins, 1), range)
     amounts = as_operand(1 if weights is None else weights, name)
@@ -141,11 +138,24 @@ def _make_periodic(x: Array, xp: Array, fp: Array, period: float) -> tuple[Array
         raise ValueError("interp: period must not be zero, got 0")
     order = argsort(xp % period)
     xp, fp = take(xp % period, order), take(fp, order)
-    return (
-        x % period,
-        concat([xp[-1:] - period, xp, xp[:1] + period]),
-        concat([fp[-1:], fp, fp[:1]]),
-    )
+    xp, fp = concat([xp[-1:] - period, xp, xp[:1] + period]), concat([fp[-1:], fp, fp[:1]])
+    return x % period, xp, fp
+
+
+def _interpolate(x: Array, xp: Array, fp: Array) -> Array:
+    if (found := try_interp(x, xp, fp)) is not None:
+        return found
+    after = search(xp, x, "right")
+    lower, upper = maximum(after - 1, 0), minimum(after, size(xp) - 1)
+    x0, x1, f0, f1 = (take(values, places) for values in (xp, fp) for places in (lower, upper))
+    outside = lower == upper
+    slope = (f1 - f0) / where(outside, 1, x1 - x0)
+    line = f0 + slope * where(outside, 0, x - x0)
+    # If f0 alone is infinite, the line from the other end has a value.
+    line = where(isnan(line), f1 + slope * where(outside, 0, x - x1), line)
+    line = where(isnan(line) & (outside | (x == x0) | (f0 == f1)), f0, line)
+    line = where((x == x0) & ~isfinite(slope), f0, line)
+    return where(isnan(x), x, line)
 
 
 def interp(
@@ -166,27 +176,19 @@ def interp(
     [5.0, 0.0]
     """
     name = "interp"
-    x, xp = (
-        cast(v, DataType.DOUBLE)
-        for v in (_check_reals(name, "x", x), _check_reals(name, "xp", xp, 1, 1))
-    )
+    x = as_operand(x, name)
+    if left is right is period is None and (found := try_interp(x, xp, fp)) is not None:
+        return found
+    x = cast(_check_reals(name, "x", x), DataType.DOUBLE)
+    xp = cast(_check_reals(name, "xp", xp, 1, 1), DataType.DOUBLE)
     fp = assert_shape(as_operand(fp, name), xp, name, "fp must have the shape")
     fp = cast(fp, promote_types(fp.dtype, DataType.DOUBLE))
     xp = assert_that(xp, size(xp) > 0, size(xp), name, "the number of points must be at least 1")
     if period is not None:
         (x, xp, fp), left, right = _make_periodic(x, xp, fp, period), None, None
-    after = search(xp, x, "right")
-    lower, upper = maximum(after - 1, 0), minimum(after, size(xp) - 1)
-    x0, x1, f0, f1 = (take(values, places) for values in (xp, fp) for places in (lower, upper))
-    outside = lower == upper
-    slope = (f1 - f0) / where(outside, 1, x1 - x0)
-    line = f0 + slope * where(outside, 0, x - x0)
-    # If f0 alone is infinite, the line from the other end has a value.
-    line = where(isnan(line), f1 + slope * where(outside, 0, x - x1), line)
-    line = where(isnan(line) & (outside | (x == x0) | (f0 == f1)), f0, line)
-    line = where((x == x0) & ~isfinite(slope), f0, line)
+    line = _interpolate(x, xp, fp)
     if left is not None:
         line = where(x < xp[0], left, line)
     if right is not None:
         line = where(x > xp[-1], right, line)
-    return where(isnan(x), x, line)
+    return line

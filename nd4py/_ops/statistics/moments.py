@@ -117,6 +117,8 @@ def ptp(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
 
 def _broadcast_weights(x: Array, weights: Array, axis: Ints | None) -> Array:
     """Return weights in the shape of `x`, from that shape or from the shape of the given axes."""
+    if weights._dims == x._dims:
+        return weights
     axes = check_axes("average", axis, x.ndim)
     differ = any(0 <= a != b >= 0 for a, b in zip(weights._dims, x._dims, strict=False))
     if weights.ndim == x.ndim and not (differ and len(axes) == x.ndim):
@@ -147,11 +149,9 @@ def average(
     axes = check_axes("average", axis, x.ndim)
     if weights is None:
         mean = x.mean(axes, keepdims=keepdims)
-        return (
-            (mean, copy_array(broadcast_like(size(x, axes, mean.dtype), mean)))
-            if returned
-            else mean
-        )
+        if not returned:
+            return mean
+        return mean, copy_array(broadcast_like(size(x, axes, mean.dtype), mean))
     weights = as_operand(weights, "average")
     dtype = result_type(get_inexact_dtype(x.dtype), weights.dtype)
     weights = _broadcast_weights(x, cast(weights, get_working_dtype(dtype)), axis)
@@ -163,9 +163,8 @@ def average(
 
 def _make_observation_weights(what: str, weights: Any, rows: Array) -> Array:
     given = cast(as_operand(weights, "cov"), DataType.DOUBLE)
-    given = assert_shape(
-        given, make_shape(get_sizes(rows, [1])), "cov", f"{what} must have the shape"
-    )
+    line = make_shape(get_sizes(rows, [1]))
+    given = assert_shape(given, line, "cov", f"{what} must have the shape")
     least = find_extreme(given, "min", 0)
     return assert_that(given, least >= 0, least, "cov", f"{what} must not be negative")
 
@@ -173,11 +172,9 @@ def _make_observation_weights(what: str, weights: Any, rows: Array) -> Array:
 def _as_variables(name: str, m: Any, y: Any, rowvar: bool, dtype: DType | None) -> Array:
     """Return a row of observations for each variable."""
     given = [check_operand(name, "each operand", x, 0, 2) for x in (m, y) if x is not None]
-    common = (
-        result_type(*given, DataType.DOUBLE)
-        if dtype is None
-        else get_moment_dtype(name, given[0], dtype)
-    )
+    common = result_type(*given, DataType.DOUBLE)
+    if dtype is not None:
+        common = get_moment_dtype(name, given[0], dtype)
     rows = [cast(expand_to_rank(x, 2) if rowvar or x.ndim < 2 else x.T, common) for x in given]
     if 0 <= rows[0]._dims[1] != rows[-1]._dims[1] >= 0:
         raise ShapeError(
@@ -203,11 +200,8 @@ def _compute_covariance(
         centred = rows - average(rows, 1, cast(weights, rows.dtype), keepdims=True)
         weighed = centred * cast(weights, rows.dtype)
         freedom = weights.sum() - ddof * (weights * trust).sum() / weights.sum()
-    return (
-        centred
-        @ conjugate_if_complex(weighed).T
-        / cast(maximum(freedom, 0), get_real_dtype(rows.dtype))
-    )
+    divisor = cast(maximum(freedom, 0), get_real_dtype(rows.dtype))
+    return centred @ conjugate_if_complex(weighed).T / divisor
 
 
 def _squeeze_if_single(matrix: Array) -> Array:
@@ -234,11 +228,8 @@ def cov(
     [[1.0, -1.0], [-1.0, 1.0]]
     """
     rows = _as_variables("cov", m, y, rowvar, dtype)
-    return _squeeze_if_single(
-        _compute_covariance(
-            rows, check_real("cov", "ddof", not bias if ddof is None else ddof), fweights, aweights
-        )
-    )
+    ddof = check_real("cov", "ddof", not bias if ddof is None else ddof)
+    return _squeeze_if_single(_compute_covariance(rows, ddof, fweights, aweights))
 
 
 def corrcoef(

@@ -177,9 +177,8 @@ def nanmean(
     >>> nd.nanmean([1, nd.nan, 2])
     NDArray(1.5)
     """
-    return _finish(
-        "nanmean", x, _compute_moments("nanmean", x, axis, dtype)[3], axis, dtype, keepdims
-    )
+    mean = _compute_moments("nanmean", x, axis, dtype)[3]
+    return _finish("nanmean", x, mean, axis, dtype, keepdims)
 
 
 @takes_out

@@ -43,7 +43,8 @@ Method = Literal[
     "median_unbiased",
     "normal_unbiased",
 ]
-Place = Callable[[Array, Array], Array]  # from the count and the quantile to a place in the row
+_METHODS = get_args(Method)
+Place = Callable[[Any, Any], Any]  # from the count and the quantile to a place in the row
 
 
 def _round_up(x: Array) -> Array:
@@ -94,10 +95,8 @@ def _read(rows: Array, fractions: Array, method: str, dtype: DataType, skips_nan
     if skips_nan and floats:
         count = count - isnan(rows).sum(-1, keepdims=True)
     if may_be_empty(rows._dims[-1]) and dtype.is_fp_type:  # so that nothing gives NaN
-        rows = concat(
-            [cast(rows, dtype), broadcast_scalar(replace_size(rows, -1, 1), float("nan"), dtype)],
-            -1,
-        )
+        nans = broadcast_scalar(replace_size(rows, -1, 1), float("nan"), dtype)
+        rows = concat([cast(rows, dtype), nans], -1)
     last = maximum(count - 1, 0)
     place = _PLACES[method](cast(count, fractions.dtype), fractions)
     place = minimum(maximum(place, 0), last)
@@ -107,11 +106,20 @@ def _read(rows: Array, fractions: Array, method: str, dtype: DataType, skips_nan
 
     result = at(place)
     if method not in _WHOLE:
-        low, high = (
-            cast(x, get_working_dtype(dtype)) for x in (result, at(minimum(place + 1, last)))
-        )
+        working = get_working_dtype(dtype)
+        low, high = cast(result, working), cast(at(minimum(place + 1, last)), working)
         result = cast(_interpolate(low, high, cast(place % 1, low.dtype)), dtype)
     return where(isnan(at(last)), float("nan"), result) if floats else result
+
+
+def _read_one(rows: Array, fraction: float, method: str, dtype: DataType) -> Array:
+    """As `_read`, where Python can find the place: for one fraction of rows of a known length."""
+    last = rows._dims[-1] - 1
+    place = min(max(_PLACES[method](last + 1.0, fraction), 0), last)
+    below, working = int(place), get_working_dtype(dtype)
+    low, high = cast(rows[..., below], working), cast(rows[..., min(below + 1, last)], working)
+    result = cast(_interpolate(low, high, as_operand(place % 1, "quantile", working)), dtype)
+    return where(isnan(rows[..., last]), float("nan"), result) if rows.dtype.is_fp_type else result
 
 
 def _compute_quantiles(
@@ -120,15 +128,18 @@ def _compute_quantiles(
     x, given = as_operand(x, name), as_operand(q, name)
     if x.dtype.is_complex or given.dtype.is_complex:
         raise DataTypeError(f"{name}: needs real numbers, got {x.dtype} and q of {given.dtype}")
-    if method not in get_args(Method):
-        raise ValueError(
-            f"{name}: method must be one of {', '.join(get_args(Method))}, got {method!r}"
-        )
+    if method not in _METHODS:
+        raise ValueError(f"{name}: method must be one of {', '.join(_METHODS)}, got {method!r}")
     axes = check_axes(name, axis, x.ndim)
+    rows, skips_nan = sort(as_rows(x, axes)), name.startswith("nan")
+    kept = [1 if a in axes else s for a, s in enumerate(get_sizes(x)) if keepdims or a not in axes]
+    is_one = type(q) in (int, float) and 0 <= q <= whole
+    if is_one and rows._dims[-1] > 0 and not skips_nan and method not in _WHOLE:
+        found = _read_one(rows, q / whole, method, get_inexact_dtype(x.dtype))
+        return reshape_to(found[..., None], kept)
     # As in NumPy, a float32 q is multiplied out in float32, which puts 0.29 of 100 at 29, not below.
-    fractions = merge_axes(
-        cast(given, get_working_dtype(get_inexact_dtype(given.dtype))), given.ndim
-    )
+    working = get_working_dtype(get_inexact_dtype(given.dtype))
+    fractions = merge_axes(cast(given, working), given.ndim)
     least, most = find_extreme(fractions, "min", 0), find_extreme(fractions, "max", 0)
     holds, shown = (least >= 0) & (most <= whole), where(least < 0, least, most)
     fractions = assert_that(fractions, holds, shown, name, f"q must be from 0 to {whole}") / whole
@@ -137,8 +148,7 @@ def _compute_quantiles(
         dtype = x.dtype
     elif not (type(q) in (int, float) or getattr(q, "_weak", False)):
         dtype = result_type(dtype, get_inexact_dtype(given.dtype))
-    found = _read(sort(as_rows(x, axes)), fractions, method, dtype, name.startswith("nan"))
-    kept = [1 if a in axes else s for a, s in enumerate(get_sizes(x)) if keepdims or a not in axes]
+    found = _read(rows, fractions, method, dtype, skips_nan)
     return reshape_to(transpose(found, (-1, *range(found.ndim - 1))), [*get_sizes(given), *kept])
 
 

@@ -1,0 +1,178 @@
+# Single loops for functions whose compositions take many passes. Each gives the composition's very
+# bits, or else None, which leaves traces, other types and all errors to the composition.
+
+from libc.math cimport isfinite
+from libc.string cimport memset
+
+
+cdef inline bint is_eager(object x, int highest=COMPLEX128) except -1:
+    """Whether x is an array that no trace is concerned with, of a dtype up to `highest`."""
+    return type(x) is NDArray and (<NDArray>x).tensor.dtype <= highest and not (has_mode() or is_watched(x))
+
+
+cdef inline NDArray as_packed(NDArray x, int dtype):
+    return x if x.tensor.dtype == dtype and is_contiguous(&x.tensor) else new_copy(&x.tensor, dtype, False, b"copy")
+
+
+cdef inline NDArray new_vector(Size length, int dtype, const char* name):
+    cdef Tensor like = Tensor(NULL, &length, NULL, 1, dtype)
+    return new_empty(&like, dtype, False, name)
+
+
+cdef int run_task(Task task, void* job, Size count, Size work, const char* name) except -1:
+    cdef Call call
+    begin_call(&call, NULL, name)
+    if count > GIL_WORK:
+        with nogil:
+            parallel_for(&call, task, job, count, work, 0)
+    else:
+        task(job, 0, count, NULL)
+    return raise_error(&call) if call.error else 0
+
+
+# These two hold the GIL, so they take only short vectors. They check a private copy of the integers.
+
+def try_bincount(x, weights, minlength):
+    if not (is_eager(x, UINT64) and (<NDArray>x).tensor.rank == 1 and type(minlength) is int):
+        return None
+    cdef Size i, n = (<NDArray>x).tensor.shape[0]
+    if n > GIL_WORK or not 0 <= minlength <= LARGEST:
+        return None
+    if weights is not None and not (is_eager(weights, FLOAT64) and weights.shape == x.shape):
+        return None
+    cdef NDArray copy = new_copy(&(<NDArray>x).tensor, INT64, False, b"bincount")
+    cdef NDArray amounts = None if weights is None else as_packed(weights, FLOAT64)
+    cdef const int64* ids = <int64*>copy.tensor.data
+    cdef Size length = minlength
+    for i in range(n):
+        if not 0 <= ids[i] < LARGEST:
+            return None
+        length = max(length, ids[i] + 1)
+    cdef NDArray out = new_vector(length, INT64 if weights is None else FLOAT64, b"bincount")
+    memset(out.tensor.data, 0, length * sizeof(int64))
+    for i in range(n):
+        if weights is None:
+            (<int64*>out.tensor.data)[ids[i]] += 1
+        else:
+            (<double*>out.tensor.data)[ids[i]] += (<double*>amounts.tensor.data)[i]
+    return out
+
+
+def try_repeat(x, repeats, int axis):
+    if not (is_eager(x) and is_eager(repeats, UINT64)) or size_of(&(<NDArray>x).tensor) > GIL_WORK:
+        return None
+    cdef Size i, _turn, total = 0, n = (<NDArray>x).tensor.shape[axis], step = size_of(&(<NDArray>repeats).tensor) != 1
+    if n > GIL_WORK or (step and size_of(&(<NDArray>repeats).tensor) != n):
+        return None
+    cdef NDArray copy = new_copy(&(<NDArray>repeats).tensor, INT64, False, b"repeat")
+    cdef const int64* counts = <int64*>copy.tensor.data
+    for i in range(n):
+        if not 0 <= counts[i * step] <= GIL_WORK - total:
+            return None
+        total += counts[i * step]
+    cdef NDArray sources = new_vector(total, INT64, b"repeat")
+    cdef int64* to = <int64*>sources.tensor.data
+    for i in range(n):
+        for _turn in range(counts[i * step]):
+            to[0], to = i, to + 1
+    return operators.pick.apply((x, sources), ("repeat", axis)) if total else None
+
+
+cdef struct InterpArgs:
+    const double* x
+    const double* xp
+    const double* fp
+    Size points
+    char* out  # holds the place after each x, until its result replaces that
+
+
+cdef void interpolate(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    cdef InterpArgs s = (<InterpArgs*>job)[0]
+    cdef Size i, lower, upper
+    cdef double x, f0, f1, slope, line
+    for i in range(first, last):
+        lower, upper = max((<int64*>s.out)[i] - 1, 0), min((<int64*>s.out)[i], s.points - 1)
+        x, f0, f1 = s.x[i], s.fp[lower], s.fp[upper]
+        slope = (f1 - f0) / (1 if lower == upper else s.xp[upper] - s.xp[lower])
+        line = f0 + slope * (0 if lower == upper else x - s.xp[lower])
+        if line != line:
+            line = f1 + slope * (0 if lower == upper else x - s.xp[upper])
+        if (line != line and (lower == upper or x == s.xp[lower] or f0 == f1)) or (
+            x == s.xp[lower] and not isfinite(slope)
+        ):
+            line = f0
+        (<double*>s.out)[i] = line if x == x else x
+
+
+def try_interp(x, xp, fp):
+    if not (is_eager(x, FLOAT64) and is_eager(xp, FLOAT64) and is_eager(fp, FLOAT64)):
+        return None
+    cdef NDArray at = as_packed(x, FLOAT64), knots = as_packed(xp, FLOAT64), values = as_packed(fp, FLOAT64)
+    if knots.tensor.rank != 1 or not knots.tensor.shape[0] or not is_same_shape(&knots.tensor, &values.tensor):
+        return None
+    cdef NDArray out = operators.searchsorted.apply((knots, at), ("right",))
+    cdef InterpArgs s = InterpArgs(
+        <double*>at.tensor.data, <double*>knots.tensor.data, <double*>values.tensor.data, knots.tensor.shape[0],
+        out.tensor.data
+    )
+    run_task(interpolate, &s, size_of(&out.tensor), 16, b"interp")
+    out.tensor.dtype = FLOAT64
+    return out
+
+
+cdef struct CloseArgs:
+    const Tensor* operands[4]  # a, b, rtol and atol, of one dtype
+    char* out
+
+cdef enum:
+    SUBTRACT, ABS, MULTIPLY, ADD, LESS_EQUAL, EQUAL, ISFINITE, AND, OR
+
+cdef const Variant* close_steps[OR + 1]  # each by dtype
+for step, step_name in enumerate("subtract abs multiply add less_equal equal isfinite logical_and logical_or".split()):
+    close_steps[step] = &find_function(step_name).variants[0]
+
+
+cdef void compare_closely(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    """The composition's own vector loops, on blocks that stay in the L1 cache."""
+    cdef const CloseArgs* s = <CloseArgs*>job
+    cdef double blocks[7][BLOCK]
+    cdef char* x[4]
+    cdef int i, dtype = s.operands[0].dtype
+    cdef Size start = first, n = min(last - first, BLOCK), size = itemsize(dtype)
+    gap, limit, finite = <char*>blocks[4], <char*>blocks[5], <char*>blocks[6]
+    for i in range(4):
+        x[i] = <char*>blocks[i]
+        if not s.operands[i].rank:
+            loops.copies[size](Matrix(x[i], 0, size), Matrix(s.operands[i].data, 0, 0), 1, n)
+    while start < last:
+        n, out = min(last - start, BLOCK), s.out + start
+        for i in range(2):
+            x[i] = s.operands[i].data + start * size if s.operands[i].rank else x[i]
+        if s.operands[1].rank or start == first:
+            close_steps[ISFINITE][dtype].loop(n, finite, x[1], NULL, NULL)
+            close_steps[ABS][dtype].loop(n, limit, x[1], NULL, NULL)
+            close_steps[MULTIPLY][dtype].loop(n, limit, limit, x[2], NULL)
+            close_steps[ADD][dtype].loop(n, limit, limit, x[3], NULL)
+        close_steps[SUBTRACT][dtype].loop(n, gap, x[0], x[1], NULL)
+        close_steps[ABS][dtype].loop(n, gap, gap, NULL, NULL)
+        close_steps[LESS_EQUAL][dtype].loop(n, out, gap, limit, NULL)
+        close_steps[AND][BOOL].loop(n, out, out, finite, NULL)
+        close_steps[EQUAL][dtype].loop(n, gap, x[0], x[1], NULL)
+        close_steps[OR][BOOL].loop(n, out, out, gap, NULL)
+        start += n
+
+
+def try_isclose(a, b, rtol, atol):
+    """a and b are both float32 or both float64, unless they are complex."""
+    if not (is_eager(a, FLOAT64) and is_eager(b, FLOAT64) and {type(rtol), type(atol)} <= {int, float}):
+        return None
+    cdef const Tensor* x = &(<NDArray>a).tensor
+    cdef const Tensor* y = &(<NDArray>b).tensor
+    if not (is_contiguous(x) and is_contiguous(y)) or (x.rank and y.rank and not is_same_shape(x, y)):
+        return None
+    cdef NDArray relative = to_array(rtol, x.dtype, "isclose"), least = to_array(atol, x.dtype, "isclose")
+    cdef NDArray out = new_empty(x if x.rank else y, BOOL, False, b"isclose")
+    cdef CloseArgs s
+    s.operands, s.out = [x, y, &relative.tensor, &least.tensor], out.tensor.data
+    run_task(compare_closely, &s, size_of(&out.tensor), 8, b"isclose")
+    return out if out.tensor.rank else make_scalar(out)
