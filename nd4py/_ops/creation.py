@@ -16,7 +16,7 @@ from nd4py._prims.creation import arange, make_positions
 from nd4py._prims.dtypes import get_inexact_dtype, promote_operands, promote_types
 from nd4py._prims.gather_scatter import scatter, scatter_add_zeros
 from nd4py._prims.logic import isfinite, where
-from nd4py._prims.opdef import Array, ArrayLike, DType, op
+from nd4py._prims.opdef import Array, ArrayLike, DType, Ints, op
 from nd4py._prims.shape import Order, broadcast_like, cast, check_axis, expand_dims, transpose
 from nd4py._prims.symbolic_shapes import (
     align_to_axis,
@@ -31,18 +31,14 @@ _FAR = 2**61  # an offset beyond any size, to which a size can still be added
 
 
 def _check_offset(name: str, what: str, k: int) -> int:
-    k = check_integer(name, what, k)
-    return k if -_FAR <= k <= _FAR else _FAR if k > 0 else -_FAR
+    return max(-_FAR, min(check_integer(name, what, k), _FAR))
 
 
-def _new_diagonal(
-    name: str, rows: int, columns: int, k: int, values: Any, dtype: DType | None, order: Order
-) -> NDArray:
+def _new_diagonal(name: str, shape: Ints, k: int, values: Any, dtype: Any, order: Order) -> NDArray:
     """Return a matrix of zeros with `values` on its diagonal `k`."""
-    matrix = new_filled(name, (rows, columns), 0.0, dtype, order)
+    matrix = new_filled(name, shape, 0.0, dtype, order)
     lines, k = (matrix, k) if order in ("C", "c") else (matrix.T, -k)
-    width = lines.shape[1]
-    if k < width:
+    if k < (width := lines.shape[1]):
         start = k if k > 0 else -k * width
         lines.reshape(-1)[start : (width - k) * width : width + 1] = values
     return matrix
@@ -63,8 +59,8 @@ def eye(
     [[0, 1, 0], [0, 0, 1]]
     """
     check_device("eye", device)
-    k = _check_offset("eye", "k", k)
-    return _new_diagonal("eye", N, N if M is None else M, k, 1, dtype, order)
+    shape = N, N if M is None else M
+    return _new_diagonal("eye", shape, check_integer("eye", "k", k), 1, dtype, order)
 
 
 def identity(n: int, dtype: DType | None = None) -> NDArray:
@@ -134,8 +130,7 @@ def diag(x: ArrayLike, /, k: int = 0) -> Array:
     if x.ndim == 2:
         return _diagonal(x, k)
     if isinstance(x, NDArray):
-        length = x.size + abs(k)
-        return _new_diagonal("diag", length, length, k, x, x.dtype, "C")
+        return _new_diagonal("diag", (x.size + abs(k),) * 2, k, x, x.dtype, "C")
     side = get_sizes(arange(size(x) + abs(k)) if k else x)
     return scatter(broadcast_scalar(side * 2, 0, x.dtype), x, _list_places(x, k), "diag", 0, "set")
 

@@ -95,9 +95,8 @@ def _find_result_labels(terms: list[_Term], given: Labels | None) -> Labels:
     labels = _expand_ellipsis(given, hidden)
     for label in labels:
         if label not in counts or labels.count(label) > 1:
-            raise ValueError(
-                f"einsum: the result must name labels of the operands once each, got {label!r}"
-            )
+            need = "the result must name labels of the operands once each"
+            raise ValueError(f"einsum: {need}, got {label!r}")
     return labels
 
 
@@ -173,7 +172,7 @@ def _find_cheapest_pair(
 
 @functools.lru_cache(256)
 def _parse_axes(subscripts: str, *ranks: int) -> tuple[Any, ...] | None:
-    """Return what `_try_directly` does to the axes, unless there is a diagonal, a further sum or an error."""
+    """Return what `_try_directly` does to the axes, or None if it cannot do the work."""
     try:
         tokens, labels, wanted = _parse([subscripts, *(make_shape([1] * rank) for rank in ranks)])
         terms = [_label(0, *pair) for pair in zip(tokens, labels, strict=True)]
@@ -202,9 +201,8 @@ def _try_directly(subscripts: str, a: Any, b: Any = None) -> Array | None:
         return None
     if b is None and (axes := _parse_axes(subscripts, a.ndim)):
         return transpose(a.sum(axes[0], a.dtype) if axes[0] else a, axes[1])
-    if type(b) is not NDArray or a.dtype is not b.dtype:
-        return None
-    if not (axes := _parse_axes(subscripts, a.ndim, b.ndim)):
+    is_pair = type(b) is NDArray and a.dtype is b.dtype
+    if not (is_pair and (axes := _parse_axes(subscripts, a.ndim, b.ndim))):
         return None
     left, right, batch, summed, order = axes
     a, b = transpose(a, left) if left else a, transpose(b, right) if right else b

@@ -112,9 +112,8 @@ def roll(x: ArrayLike, /, shift: Ints, axis: Ints | None = None) -> Array:
         return reshape_like(roll(merge_axes(given, given.ndim), shift, 0), given)
     shifts, axes = check_integers("roll", "shift", shift), check_integers("roll", "axis", axis)
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
-        raise ShapeError(
-            f"roll: shift must have one number or {len(axes)}, as axis has, got {len(shifts)}"
-        )
+        need = f"shift must have one number or {len(axes)}, as axis has"
+        raise ShapeError(f"roll: {need}, got {len(shifts)}")
     result = given
     for turn in range(max(len(shifts), len(axes)) if shifts and axes else 0):
         steps = shifts[turn % len(shifts)]
@@ -135,9 +134,8 @@ def _check_pairs(what: str, given: Any, ndim: int, dtype: DataType | None = None
     try:
         return broadcast_like(values, make_shape([ndim, 2]))
     except ShapeError:
-        raise ShapeError(
-            f"pad: {what} must be a number, a pair or {ndim} pairs, got shape {get_public_shape(values)}"
-        ) from None
+        need = f"{what} must be a number, a pair or {ndim} pairs"
+        raise ShapeError(f"pad: {need}, got shape {get_public_shape(values)}") from None
 
 
 def find_margin_sources(places: Array, length: Array | int, mode: PadMode) -> Array:
@@ -214,9 +212,8 @@ def pad(
         return _pad_in_place(given, margins, mode, values)
     for axis, widths in enumerate(margins):
         if mode != "constant" and any(widths) and given._dims[axis] == 0:
-            raise ShapeError(
-                f"pad: mode {mode!r} needs axis {axis} not empty, got shape {get_public_shape(given)}"
-            )
+            shape = get_public_shape(given)
+            raise ShapeError(f"pad: mode {mode!r} needs axis {axis} not empty, got shape {shape}")
         if any(widths):
             first, last = _make_margins(result, axis, widths, mode, values)
             result = concat([first, result, last], axis)

@@ -29,16 +29,15 @@ class _Runs:
         self.given = as_operand(x, name)
         self.x, self.axis = flatten_if_no_axis(name, self.given, axis)
         self.name, self.flat = name, axis is None
-        self._order: Array | None = None
-        self.ordered = sort(self.x) if self.x.ndim == 1 else take(self.x, self.order(), self.axis)
+        self._order = None if self.x.ndim == 1 else self._sort_rows()
+        self.ordered = sort(self.x) if self._order is None else take(self.x, self._order, self.axis)
         self.begins = self._find_beginnings(equal_nan and self.x.ndim == 1)
 
     def _rows(self, x: Array) -> Array:
         return as_rows(x, [axis for axis in range(x.ndim) if axis != self.axis])
 
     def order(self) -> Array:
-        if self._order is None:
-            self._order = argsort(self.x) if self.x.ndim == 1 else self._sort_rows()
+        self._order = argsort(self.x) if self._order is None else self._order
         return self._order
 
     def _sort_rows(self) -> Array:
@@ -101,12 +100,9 @@ def unique(
     """
     runs = _Runs("unique", x, axis, equal_nan)
     parts = [runs.values()]
-    if return_index:
-        parts.append(runs.first_places())
-    if return_inverse:
-        parts.append(runs.inverse())
-    if return_counts:
-        parts.append(runs.counts())
+    parts += [runs.first_places()] if return_index else []
+    parts += [runs.inverse()] if return_inverse else []
+    parts += [runs.counts()] if return_counts else []
     return tuple(parts) if len(parts) > 1 else parts[0]
 
 

@@ -128,6 +128,18 @@ def test_isclose(rng, dtype, tolerances):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+def test_isclose_casts_and_broadcasts(rng, dtype):
+    table, row = random(rng, (3000, 3), dtype), random(rng, 3, dtype)
+    for other in row, table[:, :1], row[:1], row.reshape(3, 1, 1):
+        check(
+            lambda xp, a, b: (xp.isclose(a, b, 0, 1), xp.isclose(b, a, 0.25, 0)),
+            table,
+            other,
+            compare=None if dtype is nd.float16 else assert_same,  # NumPy rounds each step
+        )
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
 def test_einsum(rng, dtype):
     cases = "ij,jk->ik ij,kj->ki ij,j ij,ij->i i,i i,j->ji ...j,jk ij->ji ij->j ij-> ii ij,jk->i ,i"
     for subscripts in cases.split():
@@ -175,6 +187,7 @@ def test_digitize(rng):
     x = np.array(SPECIAL)
     for bins, right in itertools.product(([-1, 0, 1], [1, 1, 0], [2]), (False, True)):
         check(lambda xp, x, bins, right=right: xp.digitize(x, bins, right), x, np.array(bins))
+        check(lambda xp, x, bins=bins, right=right: xp.digitize(x, bins, right), x)
         assert nd.digitize(0.5, bins, right) == np.digitize(0.5, bins, right)
 
 

@@ -2,7 +2,6 @@
 # bits, or else None, which leaves traces, other types and all errors to the composition.
 
 from libc.math cimport isfinite
-from libc.string cimport memset
 
 
 cdef inline bint is_eager(object x, int highest=COMPLEX128) except -1:
@@ -33,17 +32,14 @@ cdef int run_task(Task task, void* job, Size count, Size work, const char* name)
 # These two hold the GIL, so they take only short vectors. They check a private copy of the integers.
 
 def try_bincount(x, weights, minlength):
-    if not (is_eager(x, UINT64) and (<NDArray>x).tensor.rank == 1 and type(minlength) is int):
+    if not (is_eager(x, UINT64) and x.ndim == 1 and type(minlength) is int and 0 <= minlength <= LARGEST):
         return None
-    cdef Size i, n = (<NDArray>x).tensor.shape[0]
-    if n > GIL_WORK or not 0 <= minlength <= LARGEST:
-        return None
-    if weights is not None and not (is_eager(weights, FLOAT64) and weights.shape == x.shape):
+    cdef Size i, n = (<NDArray>x).tensor.shape[0], length = minlength
+    if n > GIL_WORK or not (weights is None or (is_eager(weights, FLOAT64) and weights.shape == x.shape)):
         return None
     cdef NDArray copy = new_copy(&(<NDArray>x).tensor, INT64, False, b"bincount")
     cdef NDArray amounts = None if weights is None else as_packed(weights, FLOAT64)
     cdef const int64* ids = <int64*>copy.tensor.data
-    cdef Size length = minlength
     for i in range(n):
         if not 0 <= ids[i] < LARGEST:
             return None
@@ -121,8 +117,8 @@ def try_interp(x, xp, fp):
 
 
 cdef struct CloseArgs:
-    const Tensor* operands[4]  # a, b, rtol and atol, of one dtype
-    char* out
+    const Tensor* operands[4]  # a, b, rtol and atol
+    const Tensor* out
 
 cdef enum:
     SUBTRACT, ABS, MULTIPLY, ADD, LESS_EQUAL, EQUAL, ISFINITE, AND, OR
@@ -132,22 +128,33 @@ for step, step_name in enumerate("subtract abs multiply add less_equal equal isf
     close_steps[step] = &find_function(step_name).variants[0]
 
 
+cdef char* read_run(StridedIter* x, int source, int target, Size start, Size n, char* to, char* spare) noexcept nogil:
+    """n contiguous elements as `target`, in `to` if they need a copy."""
+    cdef char* found = iter_find_run(x, x.data, start, n)
+    if not found:
+        found = to if source == target else spare
+        iter_copy(x, x.data, start, n, found, True)
+    if source != target:
+        loops.casts[source][target](n, to, found, NULL, NULL)
+    return found if source == target else to
+
+
 cdef void compare_closely(void* job, Size first, Size last, char* _scratch) noexcept nogil:
     """The composition's own vector loops, on blocks that stay in the L1 cache."""
     cdef const CloseArgs* s = <CloseArgs*>job
     cdef double blocks[7][BLOCK]
+    cdef StridedIter iterators[4]
     cdef char* x[4]
-    cdef int i, dtype = s.operands[0].dtype
-    cdef Size start = first, n = min(last - first, BLOCK), size = itemsize(dtype)
+    cdef int i, dtype = s.operands[2].dtype
+    cdef Size n, start = first
     gap, limit, finite = <char*>blocks[4], <char*>blocks[5], <char*>blocks[6]
     for i in range(4):
-        x[i] = <char*>blocks[i]
-        if not s.operands[i].rank:
-            loops.copies[size](Matrix(x[i], 0, size), Matrix(s.operands[i].data, 0, 0), 1, n)
+        iter_broadcast(&iterators[i], s.operands[i], s.out)
     while start < last:
-        n, out = min(last - start, BLOCK), s.out + start
-        for i in range(2):
-            x[i] = s.operands[i].data + start * size if s.operands[i].rank else x[i]
+        n, out = min(last - start, BLOCK), s.out.data + start
+        for i in range(4):
+            if s.operands[i].rank or start == first:
+                x[i] = read_run(&iterators[i], s.operands[i].dtype, dtype, start, n, <char*>blocks[i], gap)
         if s.operands[1].rank or start == first:
             close_steps[ISFINITE][dtype].loop(n, finite, x[1], NULL, NULL)
             close_steps[ABS][dtype].loop(n, limit, x[1], NULL, NULL)
@@ -163,16 +170,16 @@ cdef void compare_closely(void* job, Size first, Size last, char* _scratch) noex
 
 
 def try_isclose(a, b, rtol, atol):
-    """a and b are both float32 or both float64, unless they are complex."""
     if not (is_eager(a, FLOAT64) and is_eager(b, FLOAT64) and {type(rtol), type(atol)} <= {int, float}):
         return None
     cdef const Tensor* x = &(<NDArray>a).tensor
     cdef const Tensor* y = &(<NDArray>b).tensor
-    if not (is_contiguous(x) and is_contiguous(y)) or (x.rank and y.rank and not is_same_shape(x, y)):
+    if not (is_contiguous(x) and is_contiguous(y) and (broadcasts_to(x, y) or broadcasts_to(y, x))):
         return None
-    cdef NDArray relative = to_array(rtol, x.dtype, "isclose"), least = to_array(atol, x.dtype, "isclose")
-    cdef NDArray out = new_empty(x if x.rank else y, BOOL, False, b"isclose")
+    cdef int dtype = get_working_dtype(x.dtype) if is_float(x.dtype) else FLOAT64  # a and b have one dtype
+    cdef NDArray relative = to_array(rtol, dtype, "isclose"), least = to_array(atol, dtype, "isclose")
+    cdef NDArray out = new_empty(x if broadcasts_to(y, x) else y, BOOL, False, b"isclose")
     cdef CloseArgs s
-    s.operands, s.out = [x, y, &relative.tensor, &least.tensor], out.tensor.data
+    s.operands, s.out = [x, y, &relative.tensor, &least.tensor], &out.tensor
     run_task(compare_closely, &s, size_of(&out.tensor), 8, b"isclose")
     return out if out.tensor.rank else make_scalar(out)

@@ -119,13 +119,10 @@ cdef object get_by_arrays(NDArray x, object key):
     return x._get_by_arrays(key) if found is None else found
 
 
-cdef slice WHOLE = slice(None)
-
-
 cdef object gather_adjacent(NDArray x, tuple key):
     """x[key] if its integers, index arrays and 1-d masks stand together, as a view and one gather; else None."""
     cdef list plain = list(key), inputs = [None], masks = []
-    cdef Size place, first = -1, axis = 0
+    cdef Size place, axis, first = -1
     cdef bint only_integers, after_ellipsis = False
     for place, entry in enumerate(key):
         if entry is None or entry is Ellipsis or type(entry) is slice:
@@ -139,7 +136,7 @@ cdef object gather_adjacent(NDArray x, tuple key):
             masks.append((place - first, entry.shape))
             entry = apply_unary(operators.flatnonzero, entry)
         inputs.append(entry)
-        plain[place] = WHOLE
+        plain[place] = slice(None)
     cdef NDArray view = select(x, tuple(plain), &only_integers)
     if view is None or first < 0:
         return None

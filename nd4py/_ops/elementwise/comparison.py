@@ -18,11 +18,12 @@ from nd4py._prims.shape import cast
 def _compare_closely(
     name: str, a: ArrayLike, b: ArrayLike, rtol: ArrayLike, atol: ArrayLike, equal_nan: bool
 ) -> Array:
-    pair = promote_operands(name, *(float(x) if type(x) is int else x for x in (a, b)))
-    a, b = (cast(x, reductions.get_working_dtype(get_inexact_dtype(x.dtype))) for x in pair)
+    a, b = promote_operands(name, *(float(x) if type(x) is int else x for x in (a, b)))
     close: Array | None = try_isclose(a, b, rtol, atol)
     try:
         if close is None:
+            dtype = reductions.get_working_dtype(get_inexact_dtype(a.dtype))
+            a, b = cast(a, dtype), cast(b, dtype)
             close = (abs(a - b) <= abs(b) * rtol + atol) & isfinite(b) | (a == b)
     except (TypeError, ValueError) as error:
         raise rename_error(error, name) from None

@@ -12,7 +12,7 @@ from nd4py._ops.creation import linspace
 from nd4py._ops.cumulative import diff
 from nd4py._ops.searching import Side, search
 from nd4py._ops.sorting import argsort
-from nd4py._prims.arithmetic import maximum, minimum
+from nd4py._prims.arithmetic import maximum, minimum, subtract
 from nd4py._prims.asserts import assert_shape, assert_that
 from nd4py._prims.dtypes import get_inexact_dtype, promote_operands, promote_types
 from nd4py._prims.gather_scatter import take
@@ -56,10 +56,8 @@ def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> Array:
     need = "bins must only rise or only fall: the steps the other way must be 0"
     table = assert_that(where(falls > 0, backward, bins), turns == 0, turns, "digitize", need)
     places = search(table, x, side)
-    if not is_traced(falls):  # in place, which spares two arrays as large as the result
-        places *= -1
-        places += size(bins)
-        return places
+    if places.ndim and not is_traced(places):  # spares two arrays as large as the result
+        return subtract(size(bins), places, out=places)  # type: ignore[call-arg]
     return where(falls > 0, size(bins) - places, places)
 
 
