@@ -142,25 +142,26 @@ cdef char* read_run(StridedIter* x, int source, int target, Size start, Size n, 
 cdef void compare_closely(void* job, Size first, Size last, char* _scratch) noexcept nogil:
     """The composition's own vector loops, on blocks that stay in the L1 cache."""
     cdef const CloseArgs* s = <CloseArgs*>job
-    cdef double blocks[7][BLOCK]
+    cdef double space[7 * BLOCK + 8]
+    cdef double* blocks = <double*>((<size_t>space + 63) & -64)  # a vector across cache lines costs double
     cdef StridedIter iterators[4]
     cdef char* x[4]
     cdef int i, dtype = s.operands[2].dtype
     cdef Size n, start = first
-    gap, limit, finite = <char*>blocks[4], <char*>blocks[5], <char*>blocks[6]
+    gap, limit, finite = <char*>&blocks[4 * BLOCK], <char*>&blocks[5 * BLOCK], <char*>&blocks[6 * BLOCK]
     for i in range(4):
         iter_broadcast(&iterators[i], s.operands[i], s.out)
     while start < last:
         n, out = min(last - start, BLOCK), s.out.data + start
         for i in range(4):
             if s.operands[i].rank or start == first:
-                x[i] = read_run(&iterators[i], s.operands[i].dtype, dtype, start, n, <char*>blocks[i], gap)
+                x[i] = read_run(&iterators[i], s.operands[i].dtype, dtype, start, n, <char*>&blocks[i * BLOCK], gap)
+        close_steps[SUBTRACT][dtype].loop(n, gap, x[0], x[1], NULL)
         if s.operands[1].rank or start == first:
             close_steps[ISFINITE][dtype].loop(n, finite, x[1], NULL, NULL)
             close_steps[ABS][dtype].loop(n, limit, x[1], NULL, NULL)
             close_steps[MULTIPLY][dtype].loop(n, limit, limit, x[2], NULL)
             close_steps[ADD][dtype].loop(n, limit, limit, x[3], NULL)
-        close_steps[SUBTRACT][dtype].loop(n, gap, x[0], x[1], NULL)
         close_steps[ABS][dtype].loop(n, gap, gap, NULL, NULL)
         close_steps[LESS_EQUAL][dtype].loop(n, out, gap, limit, NULL)
         close_steps[AND][BOOL].loop(n, out, out, finite, NULL)
