@@ -8,7 +8,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.unicode cimport PyUnicode_AsUTF8
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
@@ -17,7 +17,7 @@ from nd4py._core import dataframes, numpy_interop, printing
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import BY_CODE, as_data_type
-from nd4py._core.errors import DataTypeError, GraphError, ShapeError
+from nd4py._core.errors import AxisError, DataTypeError, GraphError, ShapeError
 
 include "storage.pxi"
 include "modes.pxi"
@@ -38,3 +38,5 @@ include "op.pxi"
 include "indexing.pxi"
 include "operand.pxi"
 include "ndarray.pxi"
+include "arguments.pxi"
+include "eager.pxi"
