@@ -1,5 +1,6 @@
 """Settings and fixtures that all tests share."""
 
+import gc
 import os
 
 import hypothesis
@@ -14,6 +15,28 @@ os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is imported
 pytest.register_assert_rewrite("support")
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
+
+# A cluster, a compiled extension and a download. Their tests are slow, and stay on one worker.
+COSTLY_FIXTURES = {"client", "probe", "minilm"}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Hide the many objects that stand for tests from the collector, which would scan them again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` and xdist read the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for name in COSTLY_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+            item.add_marker(pytest.mark.xdist_group(name))
 
 
 @pytest.fixture(autouse=True)

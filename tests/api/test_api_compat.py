@@ -1,4 +1,7 @@
-"""The public names and signatures, and the ops that saved graphs name. As a script, it lists what is new."""
+"""The names and signatures that the manual shows, and the ops that saved graphs name.
+
+`python -m tests.api.test_api_compat` adds what is new to the lists.
+"""
 
 import ast
 import enum
@@ -6,16 +9,14 @@ import inspect
 import re
 
 import pytest
-from support import ROOT
+from support import ROOT, STORED
 
 import nd4py as nd
 from buildtools.namespaces import NAMESPACES, shown_name
 from nd4py._prims.opdef import OP_REGISTRY
 
-STORED = ROOT / "tests" / "stored"
 
-
-class Shown:
+class Default:
     """A default as the lists have it."""
 
     def __init__(self, value):
@@ -28,26 +29,26 @@ class Shown:
         return repr(self.value) if plain else "..."
 
 
-def signature_of(thing):
+def format_signature(thing):
     try:
         parameters = inspect.signature(thing).parameters.values()
     except (TypeError, ValueError):
         return ""
     bare = [
         p.replace(
-            annotation=p.empty, default=p.default if p.default is p.empty else Shown(p.default)
+            annotation=p.empty, default=p.default if p.default is p.empty else Default(p.default)
         )
         for p in parameters
     ]
     return str(inspect.Signature(bare))
 
 
-def public():
+def list_public_names():
     found = {}
     for module in (*NAMESPACES, nd.ops):
         for name in module.__all__:
             thing, path = getattr(module, name), f"{shown_name(module)}.{name}"
-            found[path] = "" if isinstance(thing, enum.EnumType) else signature_of(thing)
+            found[path] = "" if isinstance(thing, enum.EnumType) else format_signature(thing)
             if isinstance(thing, type):
                 # What a class inherits from a public class, or from Python's own, is not its promise.
                 bases = [c for c in thing.__mro__[1:] if "._" not in c.__module__]
@@ -55,18 +56,20 @@ def public():
                     *map(dir, bases)
                 )
                 found |= {
-                    f"{path}.{m}": signature_of(getattr(thing, m)) for m in members if m[0] != "_"
+                    f"{path}.{m}": format_signature(getattr(thing, m))
+                    for m in members
+                    if m[0] != "_"
                 }
-    for path, thing in instances().items():
+    for path, thing in make_instances().items():
         for name in {*dir(thing)}.difference(dir(nd.train.Listener)):
             member = getattr(thing, name, None)
             if name[0] != "_":
-                shown = "" if isinstance(member, type) else signature_of(member)
+                shown = "" if isinstance(member, type) else format_signature(member)
                 found.setdefault(f"{path}.{name}", shown)
     return found
 
 
-def instances():
+def make_instances():
     """Objects with attributes that their classes do not show, or whose classes have no public name."""
     x, sd, compiled = nd.zeros(1), nd.SameDiff(), nd.jit(nd.exp)
     nd.exp(sd.placeholder("x", nd.float32, ()))
@@ -82,9 +85,9 @@ def instances():
     }
 
 
-def ops():
+def list_ops():
     def setting(p):
-        return p.name if type(p.default) is object else f"{p.name}={Shown(p.default)}"
+        return p.name if type(p.default) is object else f"{p.name}={Default(p.default)}"
 
     return {
         name: f"({', '.join(['*'] * bool(opdef.attributes) + list(map(setting, opdef.attributes)))})"
@@ -93,10 +96,20 @@ def ops():
     }
 
 
-LISTS = {"public.txt": public, "ops.txt": ops}
+def select_pinned(file, names):
+    """Return those of `names` that the list must have: every op, and what the manual shows."""
+    if file == "ops.txt":
+        return names
+    pages = (path for path in (ROOT / "docs").rglob("*.md") if path.stem != "architecture")
+    words = {word for path in pages for word in re.findall(r"\w+", path.read_text("utf-8"))}
+    pinned = read_list(file)
+    return {k: v for k, v in names.items() if k in pinned or words.issuperset(k.split(".")[-2:])}
 
 
-def listed(file):
+LISTS = {"public.txt": list_public_names, "ops.txt": list_ops}
+
+
+def read_list(file):
     path = STORED / file
     return dict(re.findall(r"([\w.]+)(.*)", path.read_text("utf-8") if path.exists() else ""))
 
@@ -121,7 +134,7 @@ def ways_to_pass(signature):
     )
 
 
-def still_serves(new, old):
+def is_compatible(new, old):
     new, old = ways_to_pass(new), ways_to_pass(old)
     kept = all(
         way in new and name in ("", new[way][0]) and default in (None, new[way][1])
@@ -131,25 +144,25 @@ def still_serves(new, old):
 
 
 def test_what_counts_as_a_break():
-    assert still_serves("(y, b=1, c=2, *, d=3)", "(x, /, b)")
+    assert is_compatible("(y, b=1, c=2, *, d=3)", "(x, /, b)")
     for broken in ("(x, /)", "(x, /, c=1)", "(x, /, b=2)", "(x, /, b=1, *, c)", "(x, b=1, /)"):
-        assert not still_serves(broken, "(x, /, b=1)")
+        assert not is_compatible(broken, "(x, /, b=1)")
 
 
 @pytest.mark.parametrize("file", LISTS)
 def test_nothing_goes_or_changes_and_nothing_comes_by_accident(file):
-    now, before = LISTS[file](), listed(file)
+    now, before = select_pinned(file, LISTS[file]()), read_list(file)
     assert [
-        name for name in before if name not in now or not still_serves(now[name], before[name])
+        name for name in before if name not in now or not is_compatible(now[name], before[name])
     ] == []
-    assert now == before, "make what is new private, or run `python tests/test_promises.py`"
+    assert now == before, "run `python -m tests.api.test_api_compat`"
 
 
 if __name__ == "__main__":
     for file, current in LISTS.items():
-        lines, now = listed(file), current()
+        lines, now = read_list(file), select_pinned(file, current())
         lines |= {
-            name: now[name] for name in now if still_serves(now[name], lines.get(name, now[name]))
+            name: now[name] for name in now if is_compatible(now[name], lines.get(name, now[name]))
         }
         (STORED / file).write_text(
             "".join(f"{name}{lines[name]}\n" for name in sorted(lines)), "utf-8"

@@ -5,8 +5,8 @@ import sys
 
 import numpy as np
 import pytest
+from onnx_models import parse_model
 from support import ROOT
-from test_onnx_import import model_of
 
 from nd4py.cli import main
 
@@ -19,9 +19,9 @@ node { name: "y" op: "Neg" input: "x" }"""
 @pytest.fixture(autouse=True)
 def _files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "m é.onnx").write_bytes(model_of(MODEL).SerializeToString())
+    (tmp_path / "m é.onnx").write_bytes(parse_model(MODEL).SerializeToString())
     (tmp_path / "odd.onnx").write_bytes(
-        model_of(MODEL.replace("Neg", "local.Odd")).SerializeToString()
+        parse_model(MODEL.replace("Neg", "local.Odd")).SerializeToString()
     )
     (tmp_path / "g.pbtxt").write_text(GRAPH_DEF)
     np.save("x.npy", np.ones((3, 2)))
@@ -136,7 +136,7 @@ def test_a_shape_is_honoured_or_refused(capsys, tmp_path):
 
 @pytest.mark.parametrize(("own", "typed"), [("x", "x:0"), ("x:0", "x:0")])
 def test_a_name_may_end_in_zero(own, typed, capsys, tmp_path):
-    model = model_of(MODEL.replace("Neg", "local.Odd"))
+    model = parse_model(MODEL.replace("Neg", "local.Odd"))
     model.graph.input[0].name = model.graph.node[0].input[0] = own
     model.graph.node[0].output[0] = model.graph.node[1].input[0] = own.replace("x", "h")
     (tmp_path / "z.onnx").write_bytes(model.SerializeToString())

@@ -2,16 +2,15 @@
 
 import doctest
 import re
-from pathlib import Path
 
 import pytest
+from support import ROOT
 
 import nd4py as nd
 from buildtools.generate import generated
 from buildtools.namespaces import NAMESPACES
 from nd4py.distributed._cluster import _started
 
-ROOT = Path(__file__).parent.parent
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in (*NAMESPACES, nd.ops)
@@ -48,13 +47,13 @@ def test_docstring_examples(name):
             run_examples(getattr(getattr(thing, member, None), "__doc__", None) or "", member)
 
 
-PAGES = [path.stem for path in ROOT.glob("docs/*.md") if "```pycon" in path.read_text("utf-8")]
+PAGES = [path for path in (ROOT / "docs").rglob("*.md") if "```pycon" in path.read_text("utf-8")]
 
 
-@pytest.mark.parametrize("page", sorted(PAGES))
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda path: path.stem)
 def test_page_examples(page):
-    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
-    assert run_examples("\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL)), page)
+    text = page.read_text("utf-8")
+    assert run_examples("\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL)), page.name)
 
 
 def test_readme_example(capsys):

@@ -11,6 +11,7 @@ from typing import Any, assert_type
 
 import numpy as np
 
+import pytest
 import nd4py as nd
 
 x = nd.asarray([[1.0, 2.0]], dtype=nd.float32)
@@ -42,16 +43,18 @@ def run_module(name, *arguments, tmp_path):
     assert process.returncode == 0, process.stdout + process.stderr
 
 
+@pytest.mark.slow
 def test_the_stubs_match_the_runtime(tmp_path):
     options = (
         "--mypy-config-file",
         "pyproject.toml",
         "--allowlist",
-        str(ROOT / "tests/stub_allowlist.txt"),
+        str(ROOT / "tests/api/stub_allowlist.txt"),
     )
     run_module("mypy.stubtest", "nd4py", "--concise", *options, tmp_path=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_typed_program_checks(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     run_module("mypy", str(tmp_path / "program.py"), tmp_path=tmp_path)

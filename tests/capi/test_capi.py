@@ -13,8 +13,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from mutating import SANITIZED
-from support import ALL, ROOT, assert_close, assert_same, run_python
+from fuzzing import SANITIZED
+from support import ALL, ROOT, assert_close, assert_same, read_page, run_python
 
 import nd4py as nd
 from buildtools.extensions import load_extension
@@ -88,8 +88,9 @@ def test_the_layout_is_pinned_to_its_version():
     assert not entries & set(dir(nd))  # or `cimport nd4py` would hide a Python name
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_manual(tmp_path):
-    page = (ROOT / "docs/embedding.md").read_text(encoding="utf-8")
+    page = read_page("embedding.md")
     (tmp_path / "text").mkdir()
     (tmp_path / "text/manual.pyx").write_text(
         "\n".join(re.findall(r"```cython\n(.*?)```", page, re.DOTALL))
@@ -112,6 +113,7 @@ def test_plain_c(tmp_path):
         plain.negated(M > 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["c", "pyx"])
 def test_an_extension_that_needs_a_newer_version_names_both(language, tmp_path):
     (tmp_path / "future/nd4py").mkdir(parents=True)

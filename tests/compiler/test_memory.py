@@ -58,18 +58,27 @@ USES = {
 
 def count_large_arrays():
     """Arrays are not the collector's, so this finds those that its objects refer to."""
+    gc.unfreeze()  # or `get_objects` would miss the caches that were made on import
     arrays = {id(x): x for x in gc.get_referents(*gc.get_objects()) if type(x) is nd.NDArray}
+    gc.freeze()
     large = (x for x in arrays.values() if x.size and not x.size % 1234 and all(x.strides))
     return sum(x.dtype is nd.float64 for x in large)
 
 
 @pytest.mark.parametrize("name", USES)
-def test_nothing_keeps_an_operand_or_a_copy_of_it(name):
-    before, data = count_large_arrays(), np.ones(1234)
+def test_nothing_keeps_an_operand(name):
+    data = np.ones(1234)
     alive = weakref.ref(data)
     USES[name](nd.asarray(data))
     del data
     assert alive() is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", USES)
+def test_nothing_keeps_a_copy_of_an_operand(name):
+    before = count_large_arrays()
+    USES[name](nd.asarray(np.ones(1234)))
     assert count_large_arrays() == before
 
 

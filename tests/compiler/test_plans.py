@@ -54,7 +54,7 @@ def test_constant_dead_and_repeated_nodes_are_dropped():
     assert steps(function, (3, 3)) == ["matmul", "matmul"]
 
 
-def test_shortcuts_keep_the_bits():
+def test_rewrite_rules_keep_the_bits():
     x = nd.asarray([-0.0, np.nan, np.inf, 1e-310, 0.1])
 
     def function(x):

@@ -25,7 +25,7 @@ def test_error_in_ulp(name, dtype, rng):
 
 def test_error_in_ulp_without_fused_multiply_add():
     process = run_python(
-        "import sys; sys.path.insert(0, 'tests')\n"
+        "import sys; sys.path.insert(0, 'tests/harness')\n"
         "from accuracy import *\n"
         "rng, floats = np.random.default_rng(1), (np.float32, np.float64)\n"
         "print([name for name, f in FUNCTIONS.items() for t in floats"

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
-from support import ALL, IN_NUMPY, LAYOUTS, assert_close, assert_same, laid_out
+from support import ALL, IN_NUMPY, LAYOUTS, assert_close, assert_same, copy_to_layout
 
 import nd4py as nd
 
@@ -55,7 +55,7 @@ def test_zeros_clears_reused_memory():
 @given(shapes, layouts, st.data())
 def test_indexing_and_assignment(shape, layout, data):
     x = numbered(shape)
-    a, key = laid_out(x, layout), data.draw(keys(shape))
+    a, key = copy_to_layout(x, layout), data.draw(keys(shape))
     assert_same(a[key], x[key])
     assert np.shares_memory(a[key], a) == np.shares_memory(x[key], x)
     assert a[key].tolist() == x[key].tolist()
@@ -84,7 +84,7 @@ def test_overlapping_operands_are_read_before_they_are_written(size, how, data):
         )
 
     x = numbered((size + 2, size + 2))
-    a, target, source = laid_out(x, "c"), window(), window()
+    a, target, source = copy_to_layout(x, "c"), window(), window()
     rows = slice(None if how == "imatmul" else data.draw(st.sampled_from([None, 1])))
     if how == "setitem":
         target(a)[...], target(x)[...] = source(a)[rows], source(x)[rows].copy()
@@ -101,14 +101,14 @@ def test_out_may_overlap_an_input():
         (lambda xp, a, **out: xp.negative(a.T, **out), ...),
         (lambda xp, a, **out: xp.take(a, x[0, ::-1], 0, **out), ...),
     ]:
-        a = laid_out(x, "c")
+        a = copy_to_layout(x, "c")
         compute(nd, a, out=a[key])
         assert_same(a[key], compute(np, x))
 
 
 @given(shapes, layouts, st.data())
 def test_reshape_is_a_view_whenever_numpy_has_one(shape, layout, data):
-    a = laid_out(numbered(shape), layout)[
+    a = copy_to_layout(numbered(shape), layout)[
         (
             *data.draw(
                 hnp.basic_indices(shape, allow_ellipsis=False).map(np.index_exp.__getitem__)
@@ -128,14 +128,14 @@ def test_reshape_is_a_view_whenever_numpy_has_one(shape, layout, data):
 @given(hnp.mutually_broadcastable_shapes(num_shapes=3, max_dims=6, min_side=0, max_side=4), layouts)
 def test_broadcasting(shapes, layout):
     x, y, z = map(numbered, shapes.input_shapes)
-    a, b, c = (laid_out(values, layout) for values in (x, y, z))
+    a, b, c = (copy_to_layout(values, layout) for values in (x, y, z))
     assert_same(nd.where(a % 2, b, c - a), np.where(x % 2, y, z - x))
     assert_same(nd.broadcast_to(a, shapes.result_shape), np.broadcast_to(x, shapes.result_shape))
 
 
 def test_32_dimensions():
     x = numbered((2, 1, 1, 1) * 8)
-    a = laid_out(x, "c")
+    a = copy_to_layout(x, "c")
     assert_same(a.T + a[::-1].T, x.T + x[::-1].T)
     assert_same(a.T.sum(range(0, 32, 3)), x.T.sum(tuple(range(0, 32, 3))))
     assert_same(a @ a, x @ x)
@@ -165,7 +165,7 @@ def test_in_place_operators_cast_as_numpy_does(name):
     apply = getattr(operator, f"__i{name}__")
     for one, other in itertools.product(IN_NUMPY, repeat=2):
         x, y = np.array([[7, 2], [3, 5]], one.dtype), np.array([[2, 3], [1, 2]], other.dtype)
-        a = laid_out(x, "strided")
+        a = copy_to_layout(x, "strided")
         try:
             apply(x, y)
         except TypeError:

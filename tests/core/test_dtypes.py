@@ -17,7 +17,7 @@ from support import (
     assert_close,
     assert_identical,
     assert_same,
-    laid_out,
+    copy_to_layout,
     random,
 )
 
@@ -190,7 +190,7 @@ def test_casts_between_all_types(source, rng):
             continue
         want = (x.astype(np.float32) if source in HALVES else x).astype(target.dtype)
         for layout in ("c", "strided"):
-            assert_same(laid_out(x, layout).astype(target), want)
+            assert_same(copy_to_layout(x, layout).astype(target), want)
 
 
 def test_a_tiny_python_scalar_is_true_beside_any_array():

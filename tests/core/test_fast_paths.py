@@ -1,4 +1,4 @@
-"""Each quick path gives the bits of the general one, which NumPy vouches for."""
+"""Each fast path gives the bits of the general one, which NumPy vouches for."""
 
 import ml_dtypes
 import numpy as np

@@ -9,7 +9,7 @@ import operator
 import numpy as np
 import oracles
 import pytest
-from support import ALL, INTEGERS, LAYOUTS, REALS, assert_close, assert_same, laid_out, random
+from support import ALL, INTEGERS, LAYOUTS, REALS, assert_close, assert_same, copy_to_layout, random
 
 import nd4py as nd
 
@@ -52,9 +52,9 @@ def test_elementwise_lengths(size, rng):
 def test_elementwise_broadcasts(left, right, layout, rng):
     for one, other in [("f4", "f4"), ("i1", "f8"), ("u2", "i4")]:
         x, y = whole(rng, left, one), whole(rng, right, other)
-        assert_same(laid_out(x, layout) - nd.asarray(y), x - y)
-        assert_same(laid_out(y, layout) < laid_out(x, "f"), y < x)
-        out = laid_out(np.zeros_like(x * y), layout)
+        assert_same(copy_to_layout(x, layout) - nd.asarray(y), x - y)
+        assert_same(copy_to_layout(y, layout) < copy_to_layout(x, "f"), y < x)
+        out = copy_to_layout(np.zeros_like(x * y), layout)
         assert_same(nd.multiply(x, y, out=out), x * y)
 
 
@@ -100,7 +100,7 @@ def test_reductions_over_every_axis_set(shape, layout, rng):
         x = whole(rng, shape, dtype, high=50)
         if dtype == "f4":
             x.flat[rng.integers(0, x.size, 3)] = np.nan
-        a = laid_out(x, layout)
+        a = copy_to_layout(x, layout)
         for axes in axis_sets(x.ndim):
             for name in ("sum", "max", "min", "all"):
                 assert_same(getattr(a, name)(axes), getattr(x, name)(axes))
@@ -198,7 +198,9 @@ def test_matmul_shapes(left, right, rng):
         wide = complex if dtype == "c8" else float
         want = (x.astype(wide) @ y.astype(wide)).astype(dtype)
         for place, layout in enumerate(LAYOUTS if x.size < 10**6 else ["c"]):
-            assert_same(laid_out(x, layout) @ laid_out(y, LAYOUTS[(place + turn) % 4]), want)
+            assert_same(
+                copy_to_layout(x, layout) @ copy_to_layout(y, LAYOUTS[(place + turn) % 4]), want
+            )
 
 
 def test_matmul_of_broadcast_views_and_special_values(rng):
@@ -239,8 +241,8 @@ def test_take_and_its_gradient(shape, layout, rng):
         x = whole(rng, shape, dtype, 100)
         size = np.size(x, axis)
         indices = rng.integers(-size, size, 60_000 * size // x.size)
-        a, taken = laid_out(x, layout), x.take(indices, axis)
-        assert_same(a.take(laid_out(indices, layout), axis), taken)
+        a, taken = copy_to_layout(x, layout), x.take(indices, axis)
+        assert_same(a.take(copy_to_layout(indices, layout), axis), taken)
         if dtype != "u1":
             weights = whole(rng, taken.shape, dtype)
             grad = nd.grad(lambda a, *rest: (a.take(*rest[:2]) * rest[2]).sum())(
@@ -265,7 +267,7 @@ def test_concat(axis, rng):
         shape = [size if place == axis else 29 for place in range(3)]
         parts.append(random(rng, shape, dtype))
     for chosen in (parts, parts[:5], [parts[2]] * 11):
-        arrays = [laid_out(x, layout) for x, layout in zip(chosen, itertools.cycle(LAYOUTS))]
+        arrays = [copy_to_layout(x, layout) for x, layout in zip(chosen, itertools.cycle(LAYOUTS))]
         assert_same(nd.concat(arrays, axis), np.concatenate(chosen, axis))
 
 

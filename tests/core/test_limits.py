@@ -1,14 +1,14 @@
-"""The limits of docs/limits.md: past them comes a refusal, under a cap on memory and time."""
+"""The limits of limits.md: past them comes a refusal, under a cap on memory and time."""
 
 import functools
 import io
 import os
 import zipfile
 
-import mutating
+import fuzzing
+import graph_defs
 import onnx.parser
 import pytest
-import test_graph_defs as graph_defs
 from bad_files import written
 
 import nd4py as nd
@@ -19,7 +19,7 @@ def capped(check):
 
     @functools.wraps(check)
     def test(**arguments):
-        assert mutating.run(lambda _: check(**arguments), range(1))[1] == {}
+        assert fuzzing.run(lambda _: check(**arguments), range(1))[1] == {}
 
     return test
 
@@ -57,9 +57,7 @@ def tensorflow_calls(depth, calls):
             else [node("y", inner, "x")]
         )
         library.append(function(f"f{level}", "x", ["y:r0:0"], *body))
-    return (
-        f"{graph_defs.fed('x')} {node('y', 'f0', 'x')} library {{ {' '.join(library)} }}".encode()
-    )
+    return f"{graph_defs.placeholder('x')} {node('y', 'f0', 'x')} library {{ {' '.join(library)} }}".encode()
 
 
 def claiming(name, data, size):
@@ -108,7 +106,8 @@ def test_within_the_limits():
     assert len(nd.dynamic_partition([1], [0], 2**16)) == 2**16
 
 
-@pytest.mark.skipif(mutating.SANITIZED, reason="the sanitizer needs the address space")
+@pytest.mark.slow
+@pytest.mark.skipif(fuzzing.SANITIZED, reason="the sanitizer needs the address space")
 @capped
 def test_the_engine_works_after_memory_runs_out():
     x = nd.arange(2**22)[::-1]
@@ -141,12 +140,13 @@ def test_cached_memory_is_bounded_and_can_be_released():
     nd.release_memory()
     for size in range(10, 40):
         nd.empty(size << 20)
-    assert (0 if mutating.SANITIZED else 1) <= nd.release_memory() <= 512 << 20
+    assert (0 if fuzzing.SANITIZED else 1) <= nd.release_memory() <= 512 << 20
     assert nd.release_memory() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
-    mutating.SANITIZED or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 12e9,
+    fuzzing.SANITIZED or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 12e9,
     reason="needs 7 GB",
 )
 def test_more_than_two_to_the_31_elements():

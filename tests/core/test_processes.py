@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_same, run_python
+from support import assert_same, import_peer, run_python
 
 import nd4py as nd
 
@@ -132,9 +132,10 @@ print(nd4py.get_num_threads())
     assert process.stdout == "[3]\n1\n3\n", process.stderr
 
 
-@pytest.mark.parametrize("peer", ["numpy", "torch"])
+@pytest.mark.parametrize("peer", ["numpy", pytest.param("torch", marks=pytest.mark.peer)])
 def test_beside_another_pool(peer, rng):
-    other, x = pytest.importorskip(peer), rng.integers(9, size=(400, 400)).astype(float)
+    other = np if peer == "numpy" else import_peer(peer)
+    x = rng.integers(9, size=(400, 400)).astype(float)
 
     def product(turn):
         a = (nd if turn % 2 else other).asarray(x)
@@ -144,7 +145,16 @@ def test_beside_another_pool(peer, rng):
         assert all((y == x @ x + x).all() for y in pool.map(product, range(16)))
 
 
-@pytest.mark.parametrize("function", ["nd.fft.fft", "nd.linalg.qr"] * 3)
+@pytest.mark.parametrize(
+    "function",
+    [
+        "nd.fft.fft",
+        *(
+            pytest.param(f, marks=pytest.mark.slow)
+            for f in ["nd.linalg.qr"] * 3 + ["nd.fft.fft"] * 2
+        ),
+    ],
+)
 def test_the_interpreter_exits_during_a_call_of_scipy(function):
     code = f"""
 import threading, time

@@ -16,7 +16,7 @@ SCALARS = {
     "product": lambda a: a @ a - 4,
     "op on an array without axes": lambda a: nd.abs(a[1, ...]),
     "plus": lambda a: +a[1, ...],
-    "composed op": lambda a: nd.vecdot(a, a / 5),
+    "composite op": lambda a: nd.vecdot(a, a / 5),
     "copy": lambda a: a[1].copy(),
     "cast": lambda a: a[1].astype(nd.float32),
     "type": lambda a: nd.float32(a[1]),

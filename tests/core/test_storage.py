@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ALL, IN_NUMPY, LAYOUTS, assert_same, laid_out, random
+from support import ALL, IN_NUMPY, LAYOUTS, assert_same, copy_to_layout, random
 
 import nd4py as nd
 
 
 def layouts(rng, dtype=nd.int16):
     x = random(rng, (2, 3, 4), dtype, -99, 99)
-    return [*(laid_out(x, layout) for layout in LAYOUTS), nd.asarray(x).transpose(1, 0, 2)]
+    return [*(copy_to_layout(x, layout) for layout in LAYOUTS), nd.asarray(x).transpose(1, 0, 2)]
 
 
 @pytest.mark.parametrize("order", "CFAK")

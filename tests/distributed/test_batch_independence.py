@@ -218,4 +218,4 @@ def test_what_the_rules_keep_apart_can_be_computed_apart(case):
             continue
         for got, want, axis in zip(results, whole, claims, strict=True):
             if axis is not None:
-                assert_close(got, nd.take(want, chosen, axis), max(64, case.row.roundings))
+                assert_close(got, nd.take(want, chosen, axis), max(64, case.info.roundings))

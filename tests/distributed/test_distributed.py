@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from mutating import SANITIZED
+from fuzzing import SANITIZED
 from support import ROOT, assert_same, run_python
 
 import nd4py as nd
@@ -108,6 +108,7 @@ def test_bad_arguments(client):
             nd.distributed.fit(network(), {"x": x}, **options)
 
 
+@pytest.mark.slow
 def test_workers_share_the_cores_although_they_import_the_script(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(

@@ -2,11 +2,12 @@
 
 import re
 import runpy
-from pathlib import Path
+
+from support import ROOT
 
 
 def test_mixture_of_experts(capsys):
-    script = Path(__file__).parent.parent / "examples" / "mixture_of_experts.py"
+    script = ROOT / "examples" / "mixture_of_experts.py"
     runpy.run_path(str(script), run_name="__main__")
     output = capsys.readouterr().out
     assert float(re.search(r"held-out accuracy: ([\d.]+)%", output)[1]) >= 95

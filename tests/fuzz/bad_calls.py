@@ -1,6 +1,6 @@
-"""Spoils the valid calls of `cases_*.py`. Every op must then give a result, or one of our errors.
+"""Spoils the valid calls of `cases/*.py`. Every op must then give a result, or one of our errors.
 
-`python tests/bad_calls.py 0 1000000` tries a million, and `python tests/bad_calls.py 123` shows one.
+`python -m tests.fuzz.bad_calls 0 1000000` tries a million, and `python -m tests.fuzz.bad_calls 123` shows one.
 """
 
 import functools
@@ -8,11 +8,11 @@ import inspect
 import operator
 import random
 
-import mutating
+import fuzzing
 import numpy as np
 from cases import CASES
-from rows import FunctionCase
-from support import ALL, LAYOUTS, laid_out
+from opinfo import FunctionCase
+from support import ALL, LAYOUTS, copy_to_layout
 
 import nd4py as nd
 from buildtools import namespaces  # noqa: F401 (registers every op)
@@ -29,7 +29,7 @@ SHAPES = [(), (0,), (1,), (2,), (0, 3), (3, 0), (2, 2), (1, 1, 1), (2, 3, 1, 2),
 SHAPES += [(0, 2**40), (0, 2**29, 2**29)]
 
 
-def spoiled_array(x, rng):
+def mutate_array(x, rng):
     x, how = np.array(x), rng.randrange(9)
     axis = rng.randrange(x.ndim or 1)
     if how == 0:
@@ -48,10 +48,10 @@ def spoiled_array(x, rng):
     return x
 
 
-def spoiled_setting(value, rng):
+def mutate_attribute(value, rng):
     if isinstance(value, tuple | list) and value and rng.random() < 0.8:
         place = rng.randrange(len(value))
-        changed = [spoiled_setting(value[place], rng)] * rng.choice([0, 1, 1, 1, 1, 2, 40])
+        changed = [mutate_attribute(value[place], rng)] * rng.choice([0, 1, 1, 1, 1, 2, 40])
         return (*value[:place], *changed, *value[place + 1 :])
     if isinstance(value, nd.DataType) and rng.random() < 0.8:
         return rng.choice(ALL)
@@ -80,18 +80,18 @@ class Trial:
         self.attributes = (
             case.opdef.keywords(case.attrs) if self.is_op else dict(case.call.attributes)
         )
-        if not self.is_op and case.row.through is operator.call and rng.random() < 0.5:
+        if not self.is_op and case.info.through is operator.call and rng.random() < 0.5:
             self.attributes = defaults_of(case.name, len(case.call.inputs)) | self.attributes
         for _ in range(rng.choice([1, 1, 2, 3])):
             if self.attributes and (not values or rng.random() < 0.45):
                 name = rng.choice(list(self.attributes))
-                self.attributes[name] = spoiled_setting(self.attributes[name], rng)
+                self.attributes[name] = mutate_attribute(self.attributes[name], rng)
             elif values:
                 place = rng.randrange(len(values))
                 with np.errstate(all="ignore"):
-                    values[place] = spoiled_array(values[place], rng)
+                    values[place] = mutate_array(values[place], rng)
         self.inputs = [
-            laid_out(x, rng.choice(LAYOUTS) if x.size and x.ndim < 9 else "c") for x in values
+            copy_to_layout(x, rng.choice(LAYOUTS) if x.size and x.ndim < 9 else "c") for x in values
         ]
         ways = ["plain", "jit", "graph", "grad"] + ["out", "out"] * self.is_op
         ways += ["builder", "builder"] * (self.is_op and not case.opdef.internal)
@@ -103,7 +103,7 @@ class Trial:
     def call(self, *inputs, **more):
         if not self.is_op:
             function = operator.attrgetter(self.case.name)(nd)
-            result = self.case.row.through(function, *self.case.group(inputs), **self.attributes)
+            result = self.case.info.through(function, *self.case.group(inputs), **self.attributes)
             return tuple(result) if isinstance(result, tuple | list) else (result,)
         return as_tuple(
             make_function(self.case.opdef)(*self.case.group(inputs), **self.attributes, **more)
@@ -137,7 +137,7 @@ class Trial:
             alike = [x for x in self.inputs if x.size == y.size] or [nd.empty_like(y)]
             x = rng.choice(alike)
             wrong = nd.asarray(
-                spoiled_array(np.zeros(y.shape if 0 < y.size < 10**6 else (0,), y.dtype.dtype), rng)
+                mutate_array(np.zeros(y.shape if 0 < y.size < 10**6 else (0,), y.dtype.dtype), rng)
             )
             targets.append(rng.choice([x, x, nd.flip(x), x.T, nd.broadcast_to(y, y.shape), wrong]))
         return targets
@@ -208,4 +208,4 @@ def trial(seed):
 
 
 if __name__ == "__main__":
-    mutating.main(trial, lambda seed: str(Trial(seed)))
+    fuzzing.main(trial, lambda seed: str(Trial(seed)))

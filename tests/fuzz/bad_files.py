@@ -1,6 +1,6 @@
 """Damages files that we wrote. Each must then be refused with a reason, or load and run safely.
 
-`python tests/bad_files.py 0 100000` tries so many, and `python tests/bad_files.py 123` shows one.
+`python -m tests.fuzz.bad_files 0 100000` tries so many, and `python -m tests.fuzz.bad_files 123` shows one.
 """
 
 import copy
@@ -11,34 +11,35 @@ import random
 import signal
 import zipfile
 
-import mutating
+import fuzzing
+import graph_defs
 import numpy as np
 import onnx
-import test_graph_defs as graph_defs
-import test_onnx_import as onnx_texts
-from bad_calls import FLOATS, INTEGERS, attempt
+import onnx_models
 from cases import CASES
 from google.protobuf import text_format
-from test_format_1 import STORED, define_double
+from models import define_double
+from support import STORED
 
 import nd4py as nd
 from nd4py._io.onnx import model as onnx_importer
 from nd4py._io.tensorflow import model as tensorflow_importer
 from nd4py._io.tensorflow.proto import make_message
 from nd4py._prims.opdef import OP_REGISTRY
+from tests.fuzz.bad_calls import FLOATS, INTEGERS, attempt
 
 REFUSALS = (nd.FormatError, nd.UnsupportedOpError, nd.GraphError, MemoryError)
 ODD_JSON = [None, True, "", "x", [], {}, [[]], [0] * 40, 0.5, "nan", *INTEGERS]
 
 
-def written(write, *arguments, **keywords):
+def write_to_bytes(write, *arguments, **keywords):
     file = io.BytesIO()
     write(file, *arguments, **keywords)
     return file.getvalue()
 
 
 @functools.cache
-def graph_of(case_number, form):
+def serialize_case(case_number, form):
     """The file of a case's graph, or None if the case has none."""
     case, sd = CASES[case_number], nd.SameDiff()
     arrays = case.arrays(nd.float32 if nd.float32 in case.dtypes else case.dtypes[0])
@@ -50,7 +51,7 @@ def graph_of(case_number, form):
             for place, x in enumerate(arrays)
         ]
         sd.set_outputs([y for y in case.run(*inputs) if isinstance(y, nd.SDVariable)])
-        return written(sd.save if form == "ndg" else sd.to_onnx) if sd.outputs() else None
+        return write_to_bytes(sd.save if form == "ndg" else sd.to_onnx) if sd.outputs() else None
     except (nd.UnsupportedOpError, nd.GraphError):
         return None
 
@@ -65,7 +66,7 @@ def any_tensorflow_node(rng):
     """Any op that we import, on plausible inputs."""
     shape = rng.choice([(), (4,), (2, 2), (1, 4, 4, 2), (2, 2, 2, 2, 2)])
     constants = [0, 1, [1], [0, 1], [1, 1], [1, 2, 2, 1], [[0, 1], [1, 0]], 0.5, np.ones(shape)]
-    nodes = [graph_defs.fed("x", *shape)]
+    nodes = [graph_defs.placeholder("x", *shape)]
     nodes += [graph_defs.const(name, rng.choice(constants)) for name in "abc"]
     inputs = rng.choices("xxabc", k=rng.choice([1, 1, 2, 2, 2, 3, 3, 4, 5]))
     op = rng.choice(sorted(onnx_importer.REGISTRY.list_built_in()))
@@ -75,7 +76,7 @@ def any_tensorflow_node(rng):
     return "".join([*nodes, graph_defs.node("y", op, *inputs, **attributes)])
 
 
-def spoiled_bytes(data, rng):
+def mutate_bytes(data, rng):
     data = bytearray(data)
     for _ in range(rng.choice([1, 1, 2, 8])):
         at, length = rng.randrange(len(data) + 1), rng.choice([1, 1, 1, 2, 8, 100])
@@ -98,7 +99,7 @@ def places_in(tree):
             yield from places_in(value)
 
 
-def spoiled_json(text, rng):
+def mutate_json(text, rng):
     index = json.loads(text)
     for _ in range(rng.choice([1, 1, 2])):
         places = list(
@@ -117,13 +118,13 @@ def spoiled_json(text, rng):
     return json.dumps(index)
 
 
-def spoiled_archive(data, rng):
+def mutate_archive(data, rng):
     """Its checksums stay right, so that the damage gets past them."""
     out = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(out, "w") as new:
         victim = rng.choice(old.namelist() + old.namelist()[:1] * 4 * len(old.namelist()))
         for name in old.namelist():
-            spoil = spoiled_json if name.endswith("json") and rng.random() < 0.95 else spoiled_bytes
+            spoil = mutate_json if name.endswith("json") and rng.random() < 0.95 else mutate_bytes
             new.writestr(name, spoil(old.read(name), rng) if name == victim else old.read(name))
     return out.getvalue()
 
@@ -137,7 +138,7 @@ def fields_in(message):
                 yield from fields_in(part) if hasattr(part, "ListFields") else ()
 
 
-def spoiled_message(message, rng, op_types):
+def mutate_message(message, rng, op_types):
     for _ in range(rng.choice([1, 1, 2, 3])):
         fields = list(fields_in(message))
         if not fields:
@@ -155,7 +156,7 @@ def spoiled_message(message, rng, op_types):
             str: op_types if "op" in name else texts,
         }
         new = rng.choice(pools.get(type(old), [None]))
-        new = spoiled_bytes(old, rng) if isinstance(old, bytes) else new
+        new = mutate_bytes(old, rng) if isinstance(old, bytes) else new
         try:
             if listed and rng.random() < 0.1:
                 value.append(old)
@@ -170,7 +171,7 @@ def spoiled_message(message, rng, op_types):
     return message.SerializeToString()
 
 
-def damaged(seed):
+def make_damaged_file(seed):
     """Return a kind of file, and such a file."""
     rng = random.Random(seed)
     kind = rng.choice(["npy", "npz", "safetensors", *["ndg", "onnx", "tensorflow"] * 3])
@@ -181,12 +182,12 @@ def damaged(seed):
         .T
     )
     if kind == "npy":
-        return kind, spoiled_bytes(written(nd.save, x), rng)
+        return kind, mutate_bytes(write_to_bytes(nd.save, x), rng)
     if kind == "safetensors":
-        return kind, spoiled_bytes(written(nd.save_safetensors, {"x": x}), rng)
+        return kind, mutate_bytes(write_to_bytes(nd.save_safetensors, {"x": x}), rng)
     if kind == "npz":
-        data = written(rng.choice([nd.savez, nd.savez_compressed]), x, x)
-        return kind, rng.choice([spoiled_bytes, spoiled_archive])(data, rng)
+        data = write_to_bytes(rng.choice([nd.savez, nd.savez_compressed]), x, x)
+        return kind, rng.choice([mutate_bytes, mutate_archive])(data, rng)
     if kind == "tensorflow":
         text = rng.choice(tensorflow_graphs()) if rng.random() < 0.4 else any_tensorflow_node(rng)
         message, op_types = (
@@ -194,20 +195,18 @@ def damaged(seed):
             tensorflow_importer.REGISTRY,
         )
         if rng.random() < 0.3:
-            return kind, rng.choice(
-                [message.SerializeToString(), spoiled_bytes(text.encode(), rng)]
-            )
+            return kind, rng.choice([message.SerializeToString(), mutate_bytes(text.encode(), rng)])
     else:
-        data = graph_of(rng.randrange(len(CASES)), kind) if rng.random() < 0.85 else None
+        data = serialize_case(rng.randrange(len(CASES)), kind) if rng.random() < 0.85 else None
         if kind == "ndg":
-            spoil = spoiled_archive if rng.random() < 0.9 else spoiled_bytes
+            spoil = mutate_archive if rng.random() < 0.9 else mutate_bytes
             return kind, spoil(data or (STORED / "format_1.ndg").read_bytes(), rng)
-        text = rng.choice([onnx_texts.LOOP, onnx_texts.HEADS])
-        message = onnx.load_from_string(data) if data else onnx_texts.model_of(text)
+        text = rng.choice([onnx_models.LOOP, onnx_models.HEADS])
+        message = onnx.load_from_string(data) if data else onnx_models.parse_model(text)
         op_types = onnx_importer.REGISTRY
     if rng.random() < 0.2:
-        return kind, spoiled_bytes(message.SerializeToString(), rng)
-    return kind, spoiled_message(message, rng, sorted(op_types.list_built_in()))
+        return kind, mutate_bytes(message.SerializeToString(), rng)
+    return kind, mutate_message(message, rng, sorted(op_types.list_built_in()))
 
 
 class Endless(BaseException):
@@ -244,7 +243,7 @@ READERS = {
 
 def trial(seed):
     define_double()  # not on import, where other tests would see the op
-    kind, data = damaged(seed)
+    kind, data = make_damaged_file(seed)
     try:
         content = READERS[kind](io.BytesIO(data))
     except REFUSALS as error:
@@ -261,4 +260,4 @@ def trial(seed):
 
 
 if __name__ == "__main__":
-    mutating.main(trial, lambda seed: "{} {!r}".format(*damaged(seed)))
+    fuzzing.main(trial, lambda seed: "{} {!r}".format(*make_damaged_file(seed)))

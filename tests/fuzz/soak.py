@@ -1,6 +1,6 @@
 """Runs eager ops, `jit` and `fit` on changing shapes, and checks that memory stays flat.
 
-`python tests/soak.py` takes ten minutes; an argument gives other seconds.
+`python -m tests.fuzz.soak` takes ten minutes; an argument gives other seconds.
 """
 
 import contextlib
@@ -9,7 +9,7 @@ import resource
 import sys
 import time
 
-from models import examples, noisy_model
+from models import make_examples, make_noisy_model
 
 import nd4py as nd
 
@@ -27,7 +27,7 @@ def energy(x, w):
 
 def soak(seconds):
     """Return the memory after each tenth of the time."""
-    rng, kept, sd = nd.random.default_rng(0), nd.jit(nd.grad(energy)), noisy_model()
+    rng, kept, sd = nd.random.default_rng(0), nd.jit(nd.grad(energy)), make_noisy_model()
     readings, start = [], time.monotonic()
     while len(readings) < 10:
         rows = rng.integers(2, 400).item()
@@ -38,7 +38,7 @@ def soak(seconds):
         kept(x, w), nd.jit(lambda x, w=w: nd.exp(x @ w))(x)
         with contextlib.suppress(nd.ShapeError):
             kept(x, w.T)
-        sd.fit(examples(rows), batch_size=rows // 2)
+        sd.fit(make_examples(rows), batch_size=rows // 2)
         sd.save(file := io.BytesIO(), save_updater_state=True)
         nd.SameDiff.load(io.BytesIO(file.getvalue())).output({"x": x[:, :3]}, "logits")
         if time.monotonic() - start > seconds * (len(readings) + 1) / 10:

@@ -1,18 +1,26 @@
-"""A quick share of the generated bad calls and damaged files."""
+"""A share of the generated bad calls and damaged files."""
 
-import bad_calls
-import bad_files
-import mutating
+import fuzzing
+import pytest
+
+from tests.fuzz import bad_calls, bad_files
 
 
-def test_bad_calls():
-    outcomes, faults = mutating.run(bad_calls.trial, range(10_000))
+def split_seeds(quick, total):
+    slow = pytest.param(range(quick, total), marks=pytest.mark.slow)
+    return pytest.mark.parametrize("seeds", [range(quick), slow], ids=["first", "rest"])
+
+
+@split_seeds(1000, 10_000)
+def test_bad_calls(seeds):
+    outcomes, faults = fuzzing.run(bad_calls.trial, seeds)
     assert not faults
-    assert min(outcomes["result"], outcomes["ShapeError"]) > 1000
+    assert min(outcomes["result"], outcomes["ShapeError"]) > len(seeds) / 10
 
 
-def test_damaged_files():
-    outcomes, faults = mutating.run(bad_files.trial, range(3000))
+@split_seeds(900, 3000)
+def test_damaged_files(seeds):
+    outcomes, faults = fuzzing.run(bad_files.trial, seeds)
     assert not faults
     for kind in ("ndg", "onnx", "tensorflow"):
-        assert min(outcomes[f"{kind} works"], outcomes[f"{kind} FormatError"]) > 10
+        assert min(outcomes[f"{kind} works"], outcomes[f"{kind} FormatError"]) > len(seeds) / 300

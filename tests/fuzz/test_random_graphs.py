@@ -6,6 +6,7 @@ ND4PY_RANDOM_GRAPHS sets how many are tried.
 import os
 import pickle
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ import pytest
 import nd4py as nd
 
 COUNT = int(os.environ.get("ND4PY_RANDOM_GRAPHS", "300"))
-BATCH = 50
+BATCH = 25
 SHAPES = [
     *[(), (1,), (5,), (0,), (1023,), (1025,), (40000,)],
     *[(3, 3), (4, 4), (2, 5), (1, 4), (4, 1), (1, 1), (0, 3), (3, 0), (33, 33), (300, 7)],
@@ -24,7 +25,7 @@ FLOATS = [nd.float64, nd.float32, nd.float16]
 LARGEST = 70000
 
 
-def floats(x):
+def to_floats(x):
     return x if x.dtype.is_fp_type else x.astype(nd.float64)
 
 
@@ -32,7 +33,7 @@ def row_ids(x):
     return (x[(slice(None), *[0] * (x.ndim - 1))] > 0.25).astype(nd.int32)
 
 
-def routed(x):
+def route_rows(x):
     """Send rows through two experts and back, with sizes that depend on the data."""
     ids = row_ids(x)
     places = nd.arange(nd.sum(nd.ones_like(ids)))
@@ -40,18 +41,18 @@ def routed(x):
     return nd.dynamic_stitch(nd.dynamic_partition(places, ids, 2), [nd.tanh(first), second * 2])
 
 
-def selected(x):
+def select_rows(x):
     return nd.dynamic_partition(x, row_ids(x), 2)[1]
 
 
-def halved(x):
+def halve(x):
     """Halve until the values are small: a number of steps that depends on them."""
-    return nd.while_loop(lambda v: nd.sum(v * v) > 0.7, lambda v: nd.tanh(v) / 2, floats(x))
+    return nd.while_loop(lambda v: nd.sum(v * v) > 0.7, lambda v: nd.tanh(v) / 2, to_floats(x))
 
 
-def grown(x):
+def grow(x):
     """Carry a value whose shape changes."""
-    start = floats(x).reshape(-1)[:3]
+    start = to_floats(x).reshape(-1)[:3]
     return nd.while_loop(
         lambda pair: pair[0] < 2,
         lambda p: (p[0] + 1, nd.concat([p[1], nd.sin(p[1][1:])])),
@@ -60,20 +61,58 @@ def grown(x):
 
 
 def recurrent(a, b, reverse=False):
-    rows, weight = floats(a)[:7], nd.mean(nd.tanh(floats(b))).astype(floats(a).dtype)
+    rows, weight = to_floats(a)[:7], nd.mean(nd.tanh(to_floats(b))).astype(to_floats(a).dtype)
     last, states = nd.scan(
         lambda h, x: (nd.tanh(h * weight + x), h * x), nd.sum(rows, 0), rows, reverse=reverse
     )
     return states + last
 
 
+PRECONDITIONS = weakref.WeakKeyDictionary()
+
+
+def require(precondition, step):
+    """State what a step needs of its operands' shapes. Without this it needs them to broadcast."""
+    wrapper = lambda *operands: step(*operands)  # noqa: E731
+    PRECONDITIONS[wrapper] = precondition
+    return wrapper
+
+
+def may_refuse(step, operands, error):
+    """Whether an error is due. NumPy judges the shapes, so that a wrong refusal shows."""
+    if isinstance(error, nd.DataTypeError):
+        return any(not x.dtype.is_fp_type for x in operands)
+    try:
+        with np.errstate(all="ignore"):
+            arrays = [np.zeros(x.shape, np.float32) for x in operands]
+            return PRECONDITIONS.get(step, np.broadcast)(*arrays) is False
+    except (ValueError, IndexError):
+        return True
+
+
+def has_axes(x, *_):
+    return x.ndim > 0
+
+
+def has_first_column(x):
+    return x.ndim > 0 and all(x.shape[1:])
+
+
+def always(*_):
+    return True
+
+
 UNARY = [
-    *[halved, grown],
-    lambda x: nd.cond(nd.sum(x) > 0.1, nd.sin, lambda v: nd.cos(v) * 2, floats(x)),
-    lambda x: nd.vmap(lambda row: nd.nn.softmax(row[None]) * nd.sum(row))(floats(x)),
-    lambda x: nd.vmap(halved)(x[:4]),
+    *[halve, grow],
+    lambda x: nd.cond(nd.sum(x) > 0.1, nd.sin, lambda v: nd.cos(v) * 2, to_floats(x)),
+    require(
+        has_axes,
+        lambda x: nd.vmap(lambda row: nd.nn.softmax(row[None]) * nd.sum(row))(to_floats(x)),
+    ),
+    require(has_axes, lambda x: nd.vmap(halve)(x[:4])),
     *[nd.tanh, nd.negative, nd.abs, nd.square, nd.nn.sigmoid, nd.nn.relu, nd.nn.softplus],
-    *[nd.stop_gradient, nd.ones_like, nd.zeros_like, nd.transpose, selected, routed],
+    *[nd.stop_gradient, nd.ones_like, nd.zeros_like, nd.transpose],
+    *[require(has_first_column, select_rows), require(has_first_column, route_rows)],
     lambda x: nd.exp(nd.tanh(x)),
     lambda x: nd.log(1 + x * x),
     lambda x: nd.sqrt(1 + x * x),
@@ -88,28 +127,43 @@ UNARY = [
     lambda x: x.reshape(-1),
     lambda x: x[..., None],
     lambda x: x[None],
-    lambda x: x[::-1],
-    lambda x: x[..., ::2],
-    lambda x: x[..., :1],
-    lambda x: x[0],
-    lambda x: nd.squeeze(x, -1),
-    lambda x: nd.nn.softmax(x),
-    lambda x: nd.nn.log_softmax(x, 0),
+    require(has_axes, lambda x: x[::-1]),
+    require(has_axes, lambda x: x[..., ::2]),
+    require(has_axes, lambda x: x[..., :1]),
+    require(lambda x: x[0], lambda x: x[0]),
+    require(lambda x: x.shape[-1:] == (1,), lambda x: nd.squeeze(x, -1)),
+    require(has_axes, lambda x: nd.nn.softmax(x)),
+    require(has_axes, lambda x: nd.nn.log_softmax(x, 0)),
 ]
 BINARY = [
     *[nd.add, nd.subtract, nd.multiply] * 3,
-    *[nd.maximum, nd.minimum, nd.matmul, nd.loss.mean_squared_error],
-    recurrent,
-    lambda a, b: recurrent(a, b, reverse=True),
-    lambda a, b: nd.cond(nd.sum(b) > 0.1, lambda: a * nd.mean(b), lambda: a - nd.mean(b)),
-    lambda a, b: nd.cond(nd.sum(b) > 0, lambda rows: rows, lambda rows: rows[::2], a.reshape(-1)),
-    lambda a, b: nd.jvp(lambda v: nd.sin(v) * b, (floats(a),), (floats(a) + 1,))[1],
+    *[nd.maximum, nd.minimum, require(np.matmul, nd.matmul)],
+    require(lambda a, b: a.shape == b.shape, nd.loss.mean_squared_error),
+    require(has_axes, recurrent),
+    require(has_axes, lambda a, b: recurrent(a, b, reverse=True)),
+    require(
+        always,
+        lambda a, b: nd.cond(nd.sum(b) > 0.1, lambda: a * nd.mean(b), lambda: a - nd.mean(b)),
+    ),
+    require(
+        always,
+        lambda a, b: nd.cond(
+            nd.sum(b) > 0, lambda rows: rows, lambda rows: rows[::2], a.reshape(-1)
+        ),
+    ),
+    lambda a, b: nd.jvp(lambda v: nd.sin(v) * b, (to_floats(a),), (to_floats(a) + 1,))[1],
     lambda a, b: a / (1 + b * b),
     lambda a, b: nd.where(a > 0.3, a, b),
     lambda a, b: nd.where(a > 0.3, 1.5, b),
-    lambda a, b: nd.concat([a, b], -1),
-    lambda a, b: nd.loss.softmax_cross_entropy(a, b, reduce=nd.LossReduce.NONE),
-    lambda a, b: nd.loss.huber(a * 2, a, nd.abs(b) + 1, nd.LossReduce.MEAN_BY_WEIGHT),
+    require(lambda a, b: np.concatenate([a, b], -1), lambda a, b: nd.concat([a, b], -1)),
+    require(
+        lambda a, b: a.shape == b.shape != (),
+        lambda a, b: nd.loss.softmax_cross_entropy(a, b, reduce=nd.LossReduce.NONE),
+    ),
+    require(
+        lambda a, b: np.broadcast_to(b, a.shape),
+        lambda a, b: nd.loss.huber(a * 2, a, nd.abs(b) + 1, nd.LossReduce.MEAN_BY_WEIGHT),
+    ),
 ]
 
 
@@ -124,19 +178,27 @@ def random_step(rng, values):
     if kind < 0.87:
         reduce = rng.choice([nd.sum, nd.sum, nd.mean, nd.max, nd.min])
         axis, keep = rng.choice([None, -1, -1, -1, 0, (0, -1), (-2, -1)]), rng.random() < 0.5
-        return lambda x: reduce(x, axis, keepdims=keep), [recent]
+        judge = np.max if reduce in (nd.max, nd.min) else np.sum
+        step = require(
+            lambda x: judge(x, axis) is not None and (axis is None or has_axes(x)),
+            lambda x: reduce(x, axis, keepdims=keep),
+        )
+        return step, [recent]
     if kind < 0.92:
         dtype = rng.choice(FLOATS) if rng.random() < 0.3 else values[0].dtype
         return lambda x: x.astype(dtype), [recent]
     shape = values[other].shape
     if kind < 0.95:
-        return lambda x: shaped(x, shape), [recent]
+        return require(
+            lambda x: reshape_or_broadcast(np, x, shape),
+            lambda x: reshape_or_broadcast(nd, x, shape),
+        ), [recent]
     constant = nd.asarray(np.random.default_rng(other).normal(size=x.shape[-1:]), x.dtype)
     return lambda x: x * constant, [recent]
 
 
-def shaped(x, shape):
-    return nd.broadcast_to(x, shape) if x.ndim < len(shape) else nd.reshape(x, shape)
+def reshape_or_broadcast(xp, x, shape):
+    return xp.broadcast_to(x, shape) if x.ndim < len(shape) else xp.reshape(x, shape)
 
 
 class Program:
@@ -159,9 +221,11 @@ class Program:
                 continue
             try:
                 value = function(*operands)
-            except (ValueError, TypeError, IndexError):
+            except (ValueError, TypeError, IndexError) as error:
+                if not may_refuse(function, operands, error):
+                    raise
                 continue
-            if value.size <= LARGEST and (abs(np.asarray(floats(value))) < 200).all():
+            if value.size <= LARGEST and (abs(np.asarray(to_floats(value))) < 200).all():
                 self.steps.append((function, places))
                 values.append(value)
         self.results = [len(values) - 1, *rng.choices(range(len(values)), k=rng.randrange(4))]
@@ -225,7 +289,10 @@ def check(seed):
         nd.testing.check_gradients(program.outputs, *inputs, order=2, rtol=1e-4)
 
 
-@pytest.mark.parametrize("first", range(0, COUNT, BATCH))
+@pytest.mark.parametrize(
+    "first",
+    [pytest.param(n, marks=[pytest.mark.slow] if n >= 50 else []) for n in range(0, COUNT, BATCH)],
+)
 def test_all_three_forms_agree(first):
     for seed in range(first, first + BATCH):
         try:

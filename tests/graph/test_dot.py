@@ -1,5 +1,6 @@
 """Pictures of graphs, in which names stay text."""
 
+import re
 import shutil
 import sys
 from xml.etree import ElementTree
@@ -21,13 +22,45 @@ def sd():
     return sd
 
 
+def parse_dot(text):
+    """Return each box's clusters and label, and the edges. A line of another form fails."""
+    first, *lines, last = text.splitlines()
+    assert (first, last) == ("digraph {", "}")
+    boxes, edges, clusters, string = {}, [], [], r'"((?:[^"\\]|\\.)*)"'
+    for line in lines:
+        if line == "}":
+            clusters.pop()
+        elif found := re.fullmatch(rf"subgraph cluster\d+ {{ label={string}; style=\w+;", line):
+            clusters.append(found[1])
+        elif found := re.fullmatch(rf"(\w+) \[label={string}, fillcolor={string}\];", line):
+            boxes[found[1]] = tuple(clusters), found[2]
+        elif found := re.fullmatch(r"(\w+) -> (\w+)(?: \[.*\])?;", line):
+            edges.append(found.groups())
+        else:
+            assert re.fullmatch(r"(graph|node) \[.*\];", line)
+    assert clusters == []
+    return boxes, edges
+
+
 def test_the_text_has_scopes_bodies_types_and_shapes(sd):
     text = sd.to_dot()
     assert r'label="a\"];<b>&amp;amp;\\N\\n\\x00\\\nfloat32 (None, 3)"' in text
-    assert text.index('label="outer"') < text.index('label="inner"') < text.index('label="w\\n')
-    assert text.count("style=dashed;") == 3
-    assert "exp" in text
-    assert text.count("{") == text.count("}")
+    boxes, edges = parse_dot(text)
+    places = {(*clusters, label.split(r"\n")[0]) for clusters, label in boxes.values()}
+    loop = "while_loop: body 1"
+    assert {
+        ("outer", "inner", "w"),
+        ("while_loop: body 0", "less"),
+        (loop, "cond: body 0", "exp"),
+        (loop, "cond: body 1", "cos"),
+    } <= places
+    arrows = {tuple(boxes[end][1].split(r"\n")[0] for end in edge) for edge in edges}
+    assert {
+        ("w", "multiply"),
+        ("multiply", "sum"),
+        ("sum", "while_loop"),
+        ("exp", "cond"),
+    } <= arrows
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")

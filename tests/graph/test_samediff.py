@@ -154,6 +154,7 @@ def test_grad_and_jit_add_nodes(sd):
     assert lists(sd.calculate_gradients({"x": [[1, 0]]}, "b")) == {"b": 12}
 
 
+@pytest.mark.slow
 def test_a_long_chain_needs_no_recursion():
     sd = nd.SameDiff()
     y = sd.placeholder("x", nd.float64, None)

@@ -1,4 +1,4 @@
-"""Measures errors in units of the last place. As a script, it prints the table in docs/arrays.md."""
+"""Measures errors in units of the last place. As a script, it prints the table in arrays.md."""
 
 import math
 import sys
@@ -66,7 +66,7 @@ class Function(NamedTuple):
     arguments: Callable = anywhere
 
 
-def named(name, *more, **facts):
+def make_function(name, *more, **facts):
     return Function(getattr(nd, name), getattr(mpmath, name), getattr(np, name), *more, **facts)
 
 
@@ -84,17 +84,17 @@ def sigmoid(x):
 
 # fmt: off
 FUNCTIONS = {
-    **{name: named(name) for name in ["exp", "log", "log1p", "tanh", "sinh", "cosh", "atan", "acos"]},
-    **{name: named(name, 2.5) for name in ["expm1", "log10", "asin", "asinh", "acosh", "atanh"]},
+    **{name: make_function(name) for name in ["exp", "log", "log1p", "tanh", "sinh", "cosh", "atan", "acos"]},
+    **{name: make_function(name, 2.5) for name in ["expm1", "log10", "asin", "asinh", "acosh", "atanh"]},
     "exp2": Function(nd.exp2, lambda x: 2**x, np.exp2),
     "log2": Function(nd.log2, lambda x: mpmath.log(x, 2), np.log2, 2.5),
     "cbrt": Function(nd.cbrt, lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), np.cbrt),
-    "sin": named("sin", arguments=angles),
-    "cos": named("cos", arguments=angles),
-    "tan": named("tan", 4, angles),
+    "sin": make_function("sin", arguments=angles),
+    "cos": make_function("cos", arguments=angles),
+    "tan": make_function("tan", 4, angles),
     "pow": Function(nd.pow, mpmath.power, np.power, arguments=powers),
     "atan2": Function(nd.atan2, mpmath.atan2, np.atan2, 2.5, pairs),
-    "hypot": named("hypot", arguments=pairs),
+    "hypot": make_function("hypot", arguments=pairs),
     "logaddexp": Function(
         nd.logaddexp, lambda a, b: max(a, b) + mpmath.log1p(mpmath.exp(-abs(a - b))), np.logaddexp, 2, positive_pairs
     ),
@@ -142,7 +142,7 @@ def error_by_wider_floats(function, inputs):
         return float((np.abs(got - want) / unit(want, got.dtype)).max())
 
 
-def measured(name, dtype):
+def measure(name, dtype):
     function, rng = FUNCTIONS[name], np.random.default_rng(0)
     if dtype is np.float64 and name in ("erf", "erfc", "lgamma"):  # SciPy has no wider float
         return error_by_mpmath(function, sample(function, dtype, rng, 8000))
@@ -151,5 +151,5 @@ def measured(name, dtype):
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or sorted(FUNCTIONS):
-        errors = [math.ceil(measured(name, t) * 100) / 100 for t in (np.float32, np.float64)]
+        errors = [math.ceil(measure(name, t) * 100) / 100 for t in (np.float32, np.float64)]
         print(f"| `{name}` | {errors[0]:.2f} | {errors[1]:.2f} |")

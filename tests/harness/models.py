@@ -1,11 +1,12 @@
-"""A small model that uses all that training must keep: dropout, running statistics, a schedule."""
+"""Models that several tests share."""
 
 import numpy as np
 
 import nd4py as nd
 
 
-def noisy_model():
+def make_noisy_model():
+    """Return a model with all that training must keep: dropout, running statistics, a schedule."""
     sd = nd.SameDiff(seed=1)
     x, y = sd.placeholder("x", nd.float32, (None, 3)), sd.placeholder("y", nd.int64, (None,))
     hidden = nd.tanh(x @ sd.var("w", nd.train.init.xavier_normal, nd.float32, (3, 8)))
@@ -19,18 +20,19 @@ def noisy_model():
     return sd
 
 
-def examples(count=22):
+def make_examples(count=22):
     x = np.random.default_rng(count).normal(size=(count, 3))
     return {"x": x, "y": (x[:, 0] > 0).astype(int)}
 
 
-def batches(size=5):
+def make_batches(size=5):
     return [
-        {k: v[start : start + size] for k, v in examples().items()} for start in range(0, 22, size)
+        {k: v[start : start + size] for k, v in make_examples().items()}
+        for start in range(0, 22, size)
     ]
 
 
-def everything(sd):
+def dump_training_state(sd):
     """Return all that decides how the training goes on. Floats print exactly."""
     state = sd._training_state
     slots = {(k, name): x.tolist() for k, v in state["variables"].items() for name, x in v.items()}
@@ -47,3 +49,14 @@ class StopAt(nd.train.Listener):
 
     def iteration_done(self, sd, at, batch, loss):
         return nd.train.ListenerResponse.STOP if sd.iteration_count == self.iteration else None
+
+
+def define_double():
+    """Register the user op that the stored graph names."""
+
+    class Double(nd.DynamicCustomOp, name="stored.double", replace=True):
+        infer = staticmethod(lambda x: (x.dtype, x.shape))
+        compute = staticmethod(lambda x: 2 * x)
+        gradient = staticmethod(lambda grad, out, x: 2 * grad)
+
+    return Double.function

@@ -1,4 +1,4 @@
-"""The names of ND4J's SameDiff, by the section of docs/from-nd4j.md that must have them."""
+"""The names of ND4J's SameDiff, by the section of from-nd4j.md that must have them."""
 
 NAMES = {
     "On the graph itself": """

@@ -1,16 +1,17 @@
-"""What the rows of `cases.py` are made of."""
+"""`OpInfo`, which describes how to test an op, and its parts. The table is in `cases/`."""
 
 import operator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from support import ALL, FLOATS, HALVES, INTEGERS, laid_out, random
+from support import ALL, FLOATS, HALVES, INTEGERS, assert_close, copy_to_layout, random
 
 import nd4py as nd
 from nd4py._prims.opdef import OP_REGISTRY, as_tuple
 
 
-class X:
+class RandomInput:
     """A random input of this shape, in the dtype under test."""
 
     def __init__(self, *shape, low=-3, high=3):
@@ -18,23 +19,23 @@ class X:
 
 
 class Call:
-    """One call of an op. An input is an `X`, a list of inputs, or values for `numpy.asarray`.
+    """One call of an op. An input is a `RandomInput`, a list of inputs, or values for `numpy.asarray`.
 
     A function stands for the values that it gives for the NumPy dtype under test. `smooth=False`
     marks values at which no derivative exists, `needs_sizes` a call that a graph with unknown
     sizes refuses, and `only` limits the dtypes.
     """
 
-    def __init__(self, *inputs, smooth=True, needs_sizes=False, only=ALL, **settings):
-        self.inputs, self.attributes = inputs, settings
+    def __init__(self, *inputs, smooth=True, needs_sizes=False, only=ALL, **attributes):
+        self.inputs, self.attributes = inputs, attributes
         self.smooth, self.needs_sizes, self.only = smooth, needs_sizes, only
 
 
-class Row:
+class OpInfo:
     """An op's oracle, which takes its arguments as NumPy arrays, and calls to try.
 
     The op must refuse the dtypes that are not in `takes`. `roundings` bounds the error, for results
-    that take many steps. For a plain function, `through(function, *inputs, **settings)` makes the
+    that take many steps. For a plain function, `through(function, *inputs, **attributes)` makes the
     call, if it is not plain.
     """
 
@@ -48,32 +49,38 @@ ORDERED = (*INTEGERS, *FLOATS)
 
 
 def unary(oracle, takes=ALL, **span):
-    return Row(oracle, *(Call(X(*shape, **span)) for shape in [(3, 37), (), (0, 2)]), takes=takes)
+    return OpInfo(
+        oracle, *(Call(RandomInput(*shape, **span)) for shape in [(3, 37), (), (0, 2)]), takes=takes
+    )
 
 
 def binary(oracle, takes=ALL, **span):
     shapes = [((3, 37), (3, 37)), ((2, 1, 5), (3, 1)), ((), (4,)), ((0, 2), (1,))]
-    return Row(oracle, *(Call(X(*a, **span), X(*b, **span)) for a, b in shapes), takes=takes)
+    return OpInfo(
+        oracle,
+        *(Call(RandomInput(*a, **span), RandomInput(*b, **span)) for a, b in shapes),
+        takes=takes,
+    )
 
 
 def reduction(oracle, *more, takes=ALL):
-    x = X(3, 4, 5)
+    x = RandomInput(3, 4, 5)
     calls = (
         Call(x),
         Call(x, axis=0),
         Call(x, axis=-1, keepdims=True),
-        Call(X()),
-        Call(X(0, 2), axis=1),
+        Call(RandomInput()),
+        Call(RandomInput(0, 2), axis=1),
     )
-    return Row(oracle, *calls, *more, takes=takes)
+    return OpInfo(oracle, *calls, *more, takes=takes)
 
 
 def cast(values):
     return lambda dtype: np.array(values).astype(dtype)
 
 
-TWO_AXES = Call(X(3, 4, 5), axis=(2, 0))
-NOTHING = Call(X(0, 2), axis=0)
+TWO_AXES = Call(RandomInput(3, 4, 5), axis=(2, 0))
+NOTHING = Call(RandomInput(0, 2), axis=0)
 
 
 @dataclass
@@ -81,11 +88,12 @@ class Case:
     """One call of one op, with its inputs as a flat list."""
 
     name: str
-    row: Row
+    info: OpInfo
     call: Call
+    cancels: bool
 
     def __str__(self):
-        return f"{self.name}-{self.row.calls.index(self.call)}"
+        return f"{self.name}-{self.info.calls.index(self.call)}"
 
     @property
     def opdef(self):
@@ -102,17 +110,20 @@ class Case:
     def smooth(self):
         return self.call.smooth and not self.opdef.no_grad
 
-    def group(self, inputs):
-        """Arrange flat inputs as the call has them."""
-        rest = iter(inputs)
-        return [
-            [next(rest) for _ in item] if isinstance(item, list) else next(rest)
-            for item in self.call.inputs
-        ]
+    @cached_property
+    def group(self):
+        """The function that arranges flat inputs as the call has them."""
+        counts = [len(item) if isinstance(item, list) else None for item in self.call.inputs]
+
+        def group(inputs):
+            rest = iter(inputs)
+            return [next(rest) if n is None else [next(rest) for _ in range(n)] for n in counts]
+
+        return group
 
     @property
     def dtypes(self):
-        return [dtype for dtype in self.row.takes if dtype in self.call.only]
+        return [dtype for dtype in self.info.takes if dtype in self.call.only]
 
     def values(self, dtype):
         rng = np.random.default_rng(0)
@@ -121,23 +132,32 @@ class Case:
         ]
         return [
             random(rng, x.shape, dtype, x.low, x.high)
-            if isinstance(x, X)
+            if isinstance(x, RandomInput)
             else np.asarray(x(dtype.dtype) if callable(x) else x)
             for x in flat
         ]
 
+    def assert_close(self, got, want):
+        assert_close(got, want, self.info.roundings, cancels=self.cancels)
+
     def arrays(self, dtype, layout="c"):
-        return [laid_out(x, layout) for x in self.values(dtype)]
+        return [copy_to_layout(x, layout) for x in self.values(dtype)]
 
-    def run(self, *inputs, out=None):
-        return as_tuple(self.opdef.apply(inputs, self.attrs, out))
+    @cached_property
+    def run(self):
+        """The call as a function of flat inputs.
 
-    def expected(self, dtype):
+        It is no method, since `jit` guards all that a function can reach: here, the whole registry.
+        """
+        apply, attrs = self.opdef.apply, self.attrs
+        return lambda *inputs, out=None: as_tuple(apply(inputs, attrs, out))
+
+    def run_oracle(self, dtype):
         """The oracle's results. It sees 16-bit floats as float32, in which they are computed."""
         own, working = dtype.dtype, np.float32 if dtype in HALVES else dtype.dtype
         values = [x.astype(working) if x.dtype == own else x for x in self.values(dtype)]
         with np.errstate(all="ignore"):
-            results = as_tuple(self.row.oracle(*self.group(values), **self.call.attributes))
+            results = as_tuple(self.info.oracle(*self.group(values), **self.call.attributes))
             return [x.astype(own) if x.dtype == working else x for x in map(np.asarray, results)]
 
 
@@ -148,7 +168,13 @@ class FunctionCase(Case):
     def smooth(self):
         return self.call.smooth
 
-    def run(self, *inputs):
-        function = operator.attrgetter(self.name)(nd)
-        result = self.row.through(function, *self.group(inputs), **self.call.attributes)
-        return tuple(result) if isinstance(result, tuple | list) else (result,)
+    @cached_property
+    def run(self):
+        function, through = operator.attrgetter(self.name)(nd), self.info.through
+        group, attributes = self.group, self.call.attributes
+
+        def run(*inputs):
+            result = through(function, *group(inputs), **attributes)
+            return tuple(result) if isinstance(result, tuple | list) else (result,)
+
+        return run

@@ -1,5 +1,6 @@
 """Data types, layouts, random values and comparisons for the tests."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -7,10 +8,12 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 import nd4py as nd
 
-ROOT = Path(nd.__file__).parent.parent
+ROOT = Path(__file__).parents[2]
+STORED = Path(__file__).parent.parent / "stored"
 ALL = tuple(nd.DataType)
 INTEGERS = tuple(t for t in ALL if t.is_int_type)
 FLOATS = tuple(t for t in ALL if t.is_fp_type)
@@ -36,14 +39,14 @@ def random(rng, shape, dtype, low=-3, high=3):
     return np.asarray(values).astype(dtype.dtype)
 
 
-def laid_out(values, layout):
+def copy_to_layout(values, layout):
     """Return an NDArray with a copy of `values` in one of the LAYOUTS."""
     values = np.asarray(values)
     if layout in ("c", "f") or not values.ndim:
         return nd.asarray(values.copy("F" if layout == "f" else "C"))
     step = 2 if layout == "strided" else -1
-    room = np.ones([abs(step) * size + 1 for size in values.shape], values.dtype)
-    view = room[(slice(1, None),) * values.ndim][(slice(None, None, step),) * values.ndim]
+    buffer = np.ones([abs(step) * size + 1 for size in values.shape], values.dtype)
+    view = buffer[(slice(1, None),) * values.ndim][(slice(None, None, step),) * values.ndim]
     view[...] = values
     return nd.asarray(view)
 
@@ -72,17 +75,46 @@ def assert_identical(got, want):
         np.testing.assert_array_equal(np.signbit(one)[one == 0], np.signbit(other)[one == 0])
 
 
-def assert_close(got, want, roundings=8):
-    """Check to within some roundings of the largest value. 16-bit floats are rounded only once."""
+def assert_close(got, want, roundings=8, *, cancels=False):
+    """Check each element to within some roundings of itself. 16-bit floats are rounded only once.
+
+    `cancels` says that elements are sums of terms with both signs. A small one then has the error of
+    its terms, so the roundings are those of the largest element.
+    """
     dtype = got.dtype
     if not (dtype.is_fp_type or dtype.is_complex):
         assert_same(got, want)
         return
     got, want = _comparable(got, want)
-    scale = float(np.abs(want[np.isfinite(want)]).max(initial=0))
-    error = float(ml_dtypes.finfo(dtype.dtype).eps) * (1 if dtype in HALVES else roundings)
-    if not np.array_equal(got, want):
-        np.testing.assert_allclose(got, want, rtol=0, atol=error * scale)
+    if np.array_equal(got, want):
+        return
+    finite, limits = np.isfinite(want), ml_dtypes.finfo(dtype.dtype)
+    np.testing.assert_allclose(got[~finite], want[~finite], rtol=0, atol=0)
+    got, want = (x[finite].astype(np.result_type(x, np.float64)) for x in (got, want))
+    sizes = np.abs(want)
+    largest = sizes.max(initial=0)
+    # Subnormal numbers are as far apart as the smallest normal ones.
+    sizes = largest if cancels else sizes.clip(min(float(limits.tiny), largest))
+    bounds = float(limits.eps) * (1 if dtype in HALVES else roundings) * sizes
+    wrong = ~(np.abs(got - want) <= bounds)
+    assert not wrong.any(), f"{wrong.sum()} of {wrong.size} differ: {got[wrong]} for {want[wrong]}"
+
+
+def read_page(name):
+    """Return the text of a page of the manual, in whichever folder it is."""
+    (path,) = (ROOT / "docs").rglob(name)
+    return path.read_text("utf-8")
+
+
+def import_peer(name):
+    """Import PyTorch or TensorFlow for a test marked `peer`.
+
+    `make test-peers` sets the variable, and then a missing peer is an error. Other runs save the
+    seconds that the import takes.
+    """
+    if not os.environ.get("ND4PY_TEST_PEERS"):
+        pytest.skip(f"`make test-peers` compares with {name}", allow_module_level=True)
+    return importlib.import_module(name)
 
 
 def run_python(code, cwd=ROOT, **environment):

@@ -9,7 +9,7 @@ import weakref
 
 import numpy as np
 import pytest
-from support import ALL, IN_NUMPY, LAYOUTS, assert_same, laid_out, random, run_python
+from support import ALL, IN_NUMPY, LAYOUTS, assert_same, copy_to_layout, random, run_python
 
 import nd4py as nd
 
@@ -84,7 +84,7 @@ def test_asarray_keeps_long_integers_exact():
 @pytest.mark.parametrize("dtype", ALL, ids=str)
 def test_exchange_shares_memory_both_ways(dtype, rng):
     for layout in LAYOUTS:
-        x = np.asarray(laid_out(random(rng, (3, 4), dtype), layout))
+        x = np.asarray(copy_to_layout(random(rng, (3, 4), dtype), layout))
         a = nd.asarray(x, copy=False)
         back = np.asarray(a)
         assert (back.ctypes.data, back.strides, back.dtype) == (x.ctypes.data, x.strides, x.dtype)

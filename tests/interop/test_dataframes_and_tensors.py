@@ -4,7 +4,7 @@ import datetime
 
 import numpy as np
 import pytest
-from support import ALL, assert_same
+from support import ALL, assert_same, import_peer
 
 import nd4py as nd
 
@@ -91,9 +91,10 @@ def test_plain_columns_are_shared_and_protected():
 
 @pytest.fixture
 def torch():
-    return pytest.importorskip("torch")
+    return import_peer("torch")
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize("dtype", ALL, ids=str)
 def test_tensors_share_memory(dtype, torch):
     tensor = torch.zeros((2, 3), dtype=getattr(torch, dtype.value)).T
@@ -106,12 +107,14 @@ def test_tensors_share_memory(dtype, torch):
         assert tensor.tolist() == a.tolist()
 
 
+@pytest.mark.peer
 def test_a_reversed_view_reaches_pytorch(torch):
     a = nd.arange(4).reshape(1, 4)
     assert torch.from_dlpack(a[:, ::-1]).tolist() == [[3, 2, 1, 0]]
     assert torch.from_dlpack(a[::-1]).tolist() == [[0, 1, 2, 3]]
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize("take", [nd.asarray, nd.from_dlpack])
 def test_tensors_whose_memory_is_not_their_value(take, torch):
     lazy = torch.tensor([1 + 2j]).conj()

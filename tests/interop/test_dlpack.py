@@ -7,7 +7,7 @@ import weakref
 
 import numpy as np
 import pytest
-from support import ALL, IN_NUMPY, LAYOUTS, assert_same, laid_out, random, run_python
+from support import ALL, IN_NUMPY, LAYOUTS, assert_same, copy_to_layout, random, run_python
 
 import nd4py as nd
 
@@ -44,7 +44,7 @@ def address_in(capsule):
 def test_memory_is_shared_with_numpy(dtype, rng):
     for shape in [(), (0, 2), (3, 4), (2, 1, 2, 1, 2)]:
         for layout in LAYOUTS:
-            a = laid_out(random(rng, shape, dtype), layout)
+            a = copy_to_layout(random(rng, shape, dtype), layout)
             for offer in (Offer, Legacy):
                 x = np.from_dlpack(offer(a))
                 back = nd.from_dlpack(offer(np.asarray(a)), copy=False)

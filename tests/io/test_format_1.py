@@ -1,21 +1,12 @@
 """What format 1 stored opens, whole. The files in `stored` are never written again."""
 
 import numpy as np
-from support import ROOT
+from models import define_double
+from support import STORED
 
 import nd4py as nd
 
-STORED = ROOT / "tests" / "stored"
 DATA = {"images": np.sin(np.arange(6 * 32.0)).reshape(6, 2, 4, 4), "labels": np.arange(6) % 3}
-
-
-def define_double():
-    class Double(nd.DynamicCustomOp, name="stored.double", replace=True):
-        infer = staticmethod(lambda x: (x.dtype, x.shape))
-        compute = staticmethod(lambda x: 2 * x)
-        gradient = staticmethod(lambda grad, out, x: 2 * grad)
-
-    return Double.function
 
 
 def half_trained(double):

@@ -10,7 +10,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from support import ALL, IN_NUMPY, LAYOUTS, assert_same, laid_out, random
+from support import ALL, IN_NUMPY, LAYOUTS, assert_same, copy_to_layout, random
 
 import nd4py as nd
 from nd4py._io.files import open_replacement
@@ -49,7 +49,7 @@ def test_round_trips_and_numpy_reads_ours(dtype, rng):
     for shape in SHAPES:
         for layout in LAYOUTS:
             x = random(rng, shape, dtype)
-            data = saved(nd.save, laid_out(x, layout))
+            data = saved(nd.save, copy_to_layout(x, layout))
             assert (len(data) - x.nbytes) % 64 == 0
             assert_same(nd.load(io.BytesIO(data)), x)
             np.testing.assert_array_equal(np.load(io.BytesIO(data)).view(x.dtype), x, strict=True)

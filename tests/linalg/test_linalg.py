@@ -1,4 +1,4 @@
-"""nd.linalg at its edges. `cases_linalg.py` has the ordinary values and gradients."""
+"""nd.linalg at its edges. `cases/linalg.py` has the ordinary values and gradients."""
 
 import math
 import pickle
@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import mpmath
 import numpy as np
 import pytest
-from cases_linalg import LAPACK, cofactors
+from cases.linalg import LAPACK, cofactors
 from support import assert_close, assert_same, random, run_python
 
 import nd4py as nd

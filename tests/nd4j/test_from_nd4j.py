@@ -1,18 +1,18 @@
-"""Each of ND4J's names has a row in docs/from-nd4j.md, and each row's expression does what the name says."""
+"""Each of ND4J's names has a row in from-nd4j.md, and each row's expression does what the name says."""
 
 import pickle
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 from nd4j_names import NAMES
-from oracles_nd4j import EXPECTED, SAMPLES
+from oracles.nd4j import EXPECTED, SAMPLES
 from scipy import stats
+from support import read_page
 
 import nd4py as nd
 
-PAGE = (Path(__file__).parent.parent / "docs" / "from-nd4j.md").read_text("utf-8")
+PAGE = read_page("from-nd4j.md")
 ROWS = [
     (section.partition("\n")[0], *row)
     for section in PAGE.split("\n## ")[1:]

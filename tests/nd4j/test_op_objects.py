@@ -146,8 +146,14 @@ def test_descriptors(op, name, counts, outputs):
     d = op.get_descriptor()
     assert (d.num_inputs, d.num_outputs, d.num_t_args, d.num_i_args) == counts
     assert (op.op_name(), op.get_num_outputs(), d.hash) == (name, outputs, op.op_hash())
-    assert op.op_num() == (4 if name == "range" else op.op_hash() % 2**32)
     assert op.num_output_arguments() == 0
+
+
+def test_numbers_are_distinct_and_fit_a_java_int():
+    numbers = {kind().op_num() for kind in CLASSES}
+    assert len(numbers) == len(CLASSES)
+    assert all(0 <= number < 2**31 for number in numbers)
+    assert ops.Range().op_num() == 4  # as in ND4J
 
 
 def test_hashes_are_distinct_and_the_same_in_another_process():
@@ -381,7 +387,7 @@ def test_a_result_may_be_given_back_as_an_output():
 @pytest.mark.parametrize(
     "make",
     [lambda: ops.UniqueWithCounts([5.0, 6.0]), lambda: ops.HingeLossBp(*[[5.0, 6.0]] * 3)],
-    ids=["primitive", "composed"],
+    ids=["primitive", "composite"],
 )
 @pytest.mark.parametrize(
     ("spoil", "error", "message"),

@@ -1,11 +1,11 @@
-"""What the rows of `cases_nn.py` do not show about nd.nn: sizes, edges, noise and errors."""
+"""What the rows of `cases/nn.py` do not show about nd.nn: sizes, edges, noise and errors."""
 
 import math
 
 import numpy as np
-import oracles_nn as windows
 import pytest
-from cases_nn import sliding
+from cases.nn import make_window_attributes
+from oracles import nn as windows
 from support import assert_close, assert_same
 
 import nd4py as nd
@@ -23,7 +23,9 @@ def test_windows_of_any_geometry(seed):
     rank, last, dtype = seed % 2 + 1, bool(rng.integers(2)), (np.float32, np.float64)[seed % 3 == 0]
     window, stride, dilation = (tuple(rng.integers(1, top, rank).tolist()) for top in (4, 5, 4))
     padding = tuple(rng.integers(-1, 5, 2 * rank).tolist())
-    settings = sliding(stride, dilation, padding, rng.choice(["given", "same_lower"]).item(), last)
+    settings = make_window_attributes(
+        stride, dilation, padding, rng.choice(["given", "same_lower"]).item(), last
+    )
     groups, inputs, outputs = [(1, 40, 21), (1, 2, 136), (64, 1, 1), (11, 2, 3), (2, 1, 8)][
         seed % 5
     ]

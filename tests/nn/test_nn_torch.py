@@ -5,11 +5,12 @@ import runpy
 
 import numpy as np
 import pytest
-from support import ROOT, assert_close
+from support import ROOT, assert_close, import_peer
 
 import nd4py as nd
 
-torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.peer
+torch = import_peer("torch")
 F = torch.nn.functional
 nn = nd.nn
 

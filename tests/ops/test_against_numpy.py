@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, mutually_broadcastable_shapes, valid_tuple_axes
-from support import IN_NUMPY, LAYOUTS, assert_close, assert_same, laid_out, random
+from support import IN_NUMPY, LAYOUTS, assert_close, assert_same, copy_to_layout, random
 
 import nd4py as nd
 
@@ -45,7 +45,7 @@ ALONG_ONE_AXIS = ["argmax", "argmin", "cumsum", "cumprod", "sort", "nancumsum"]
 def draw_array(data, shape, low=1):
     rng = np.random.default_rng(data.draw(st.integers(0, 9)))
     values = random(rng, shape, data.draw(dtypes), low, 3)
-    return values, laid_out(values, data.draw(st.sampled_from(LAYOUTS)))
+    return values, copy_to_layout(values, data.draw(st.sampled_from(LAYOUTS)))
 
 
 def assert_like_numpy(name, theirs, ours, **settings):

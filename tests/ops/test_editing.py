@@ -1,4 +1,4 @@
-"""What the rows of `cases_editing.py` do not show: writes in place, indices from sizes, and errors."""
+"""What the rows of `cases/editing.py` do not show: writes in place, indices from sizes, and errors."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""What the rows of `cases.py` do not show about the plain functions: errors, copies and edges."""
+"""What the rows of `cases/` do not show about the plain functions: errors, copies and edges."""
 
 import pickle
 

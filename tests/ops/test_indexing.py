@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ALL, LAYOUTS, assert_close, assert_same, laid_out, random
+from support import ALL, LAYOUTS, assert_close, assert_same, copy_to_layout, random
 
 import nd4py as nd
 
@@ -65,11 +65,11 @@ def indexed(draw, dtypes=ALL):
         form = draw(st.sampled_from([*LAYOUTS, "numpy", "list"]))
         if form == "list" and entry.size:
             return entry.tolist()
-        return laid_out(entry, form) if form in LAYOUTS else entry
+        return copy_to_layout(entry, form) if form in LAYOUTS else entry
 
     own = tuple(map(ours, key))
     own = own[0] if len(own) == 1 and draw(st.booleans()) else own
-    return values, key, laid_out(values, draw(st.sampled_from(LAYOUTS))), own
+    return values, key, copy_to_layout(values, draw(st.sampled_from(LAYOUTS))), own
 
 
 def new_values(data, place):

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from mutating import SANITIZED
+from fuzzing import SANITIZED
 from support import assert_identical, assert_same, run_python
 
 import nd4py as nd

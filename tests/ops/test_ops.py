@@ -1,12 +1,12 @@
-"""The checks that every op gets from its row in `cases.py`."""
+"""The checks that every op gets from its row in `cases/`."""
 
 import io
 import itertools
 
 import numpy as np
 import pytest
-from cases import CASES, OP_CASES, ROWS
-from support import ALL, LAYOUTS, assert_close, assert_same, laid_out
+from cases import CASES, OP_CASES, OPS
+from support import ALL, LAYOUTS, assert_same, copy_to_layout
 
 import nd4py as nd
 from nd4py._prims.opdef import OP_REGISTRY, as_tuple
@@ -17,13 +17,13 @@ every_op = pytest.mark.parametrize("case", OP_CASES, ids=str)
 every_gradient = pytest.mark.parametrize("case", [case for case in CASES if case.smooth], ids=str)
 
 
-def assert_all(check, got, want, *more):
+def assert_all(check, got, want):
     for one, other in zip(got, want, strict=True):
-        check(one, other, *more)
+        check(one, other)
 
 
 def test_every_op_has_a_row():
-    assert set(ROWS) == set(OP_REGISTRY)
+    assert set(OPS) == set(OP_REGISTRY)
 
 
 def test_every_op_has_a_gradient_or_a_reason():
@@ -39,21 +39,21 @@ def test_every_op_has_a_gradient_or_a_reason():
 def test_values_match_the_oracle_in_every_layout(case):
     assert case.dtypes
     for dtype in case.dtypes:
-        want, contiguous = case.expected(dtype), case.run(*case.arrays(dtype))
+        want, contiguous = case.run_oracle(dtype), case.run(*case.arrays(dtype))
         for layout in LAYOUTS:
             inputs = case.arrays(dtype, layout)
             got = case.run(*inputs)
-            assert_all(assert_close, got, want, case.row.roundings)
-            assert_all(assert_close, got, contiguous, case.row.roundings)
+            assert_all(case.assert_close, got, want)
+            assert_all(case.assert_close, got, contiguous)
             assert_all(assert_same, inputs, case.values(dtype))
 
 
 @pytest.mark.parametrize(
-    "case", [c for c in CASES if c.row.takes != ALL and c.call is c.row.calls[0]], ids=str
+    "case", [c for c in CASES if c.info.takes != ALL and c.call is c.info.calls[0]], ids=str
 )
 def test_other_dtypes_are_refused(case):
     for dtype in ALL:
-        if dtype not in case.row.takes:
+        if dtype not in case.info.takes:
             with pytest.raises(nd.DataTypeError, match=rf"^\w+: .*{dtype}"):
                 case.run(*case.arrays(dtype))
 
@@ -80,15 +80,26 @@ def test_inference_matches_execution(case):
                 assert (out_dtype, resolved) == (own, shape)
 
 
-def comparison(case):
-    return lambda got, want: assert_close(got, want, case.row.roundings)
+def check_graphs_for(case, dtypes):
+    for turn, dtype in enumerate(case.dtypes):
+        if dtype in dtypes:
+            inputs = case.arrays(dtype, LAYOUTS[turn % len(LAYOUTS)])
+            check_graphs(case.run, inputs, case.call.needs_sizes, case.assert_close)
+
+
+def choose_common_dtypes(case):
+    return {nd.int32, nd.float32, nd.bfloat16} & {*case.dtypes} or {case.dtypes[-1]}
 
 
 @every_case
 def test_graphs_match_eager(case):
-    for turn, dtype in enumerate(case.dtypes):
-        inputs = case.arrays(dtype, LAYOUTS[turn % len(LAYOUTS)])
-        check_graphs(case.run, inputs, case.call.needs_sizes, comparison(case))
+    check_graphs_for(case, choose_common_dtypes(case))
+
+
+@pytest.mark.slow
+@every_case
+def test_graphs_match_eager_in_the_other_dtypes(case):
+    check_graphs_for(case, {*ALL} - choose_common_dtypes(case))
 
 
 @every_op
@@ -97,7 +108,7 @@ def test_out_receives_the_result(case):
         inputs = case.arrays(dtype)
         want = case.run(*inputs)
         for layout in ("c", LAYOUTS[1 + turn % 3]):
-            out = [laid_out(np.full(x.shape, 77).astype(x.dtype.dtype), layout) for x in want]
+            out = [copy_to_layout(np.full(x.shape, 77).astype(x.dtype.dtype), layout) for x in want]
             got = case.run(*inputs, out=out)
             assert list(map(id, got)) == list(map(id, out))
             assert_all(assert_same, out, want)
@@ -119,25 +130,27 @@ def test_a_wrong_out_is_left_untouched(case):
         assert all((np.asarray(x) == 1).all() for x in out)
 
 
-def doubles(case):
+def list_doubles(case):
     return [dtype for dtype in (nd.float64, nd.complex128) if dtype in case.dtypes]
 
 
 @every_gradient
 def test_derivatives(case):
-    assert doubles(case)
-    for dtype in doubles(case):
+    assert list_doubles(case)
+    for dtype in list_doubles(case):
         nd.testing.check_gradients(case.run, *case.arrays(dtype), order=2)
         nd.testing.check_gradients(case.run, *case.arrays(dtype, "reversed"), order=1)
 
 
 @every_gradient
 def test_graph_gradients_match_eager(case):
-    for dtype in {nd.float32, *doubles(case)} & {*case.dtypes}:
-        check_graph_gradients(case.run, case.arrays(dtype), case.call.needs_sizes, comparison(case))
+    for dtype in {nd.float32, *list_doubles(case)} & {*case.dtypes}:
+        check_graph_gradients(
+            case.run, case.arrays(dtype), case.call.needs_sizes, case.assert_close
+        )
 
 
-def examples_of(case, dtype):
+def make_examples(case, dtype):
     """Three values for each input. Only floats differ, since other inputs are often indices."""
     varies = case.name != "range" and case.smooth
     return [
@@ -152,30 +165,30 @@ def test_vmap_matches_a_loop(case):
 
 
 def check_vmap(case, run):
-    dtype = (doubles(case) or case.dtypes)[0]
-    examples = examples_of(case, dtype)
+    dtype = (list_doubles(case) or case.dtypes)[0]
+    examples = make_examples(case, dtype)
     count = len(examples)
     for mapped in {tuple(range(count)), (0,), (count - 1,)}:
         calls = [
             [x[turn * (place in mapped)] for place, x in enumerate(examples)] for turn in range(3)
         ]
         results = [case.run(*inputs) for inputs in calls]
-        if len({tuple(x.shape for x in found) for found in results}) == 1:
-            inputs = [nd.stack(x) if place in mapped else x[0] for place, x in enumerate(examples)]
-            axes = [0 if place in mapped else None for place in range(count)]
-            got = nd.vmap(run, axes)(*inputs)
-            assert_all(comparison(case), got, map(nd.stack, zip(*results, strict=True)))
+        # `stack` fails if the examples' results differ in shape; such a row needs other values.
+        want = [nd.stack(x) for x in zip(*results, strict=True)]
+        inputs = [nd.stack(x) if place in mapped else x[0] for place, x in enumerate(examples)]
+        axes = [0 if place in mapped else None for place in range(count)]
+        assert_all(case.assert_close, nd.vmap(run, axes)(*inputs), want)
 
 
-def with_axes_from_the_end(case):
+def count_axes_from_the_end(case):
     """Return `case.run` with each axis counted from the end, or None if that changes nothing."""
     opdef, inputs, attrs = case.opdef, case.arrays(case.dtypes[-1]), list(case.attrs)
     rank = (case.run(*inputs)[0] if opdef.axes_of_result else inputs[0]).ndim
-    for place, setting in enumerate(opdef.attributes):
+    for place, attribute in enumerate(opdef.attributes):
         axes = attrs[place]
-        if setting.name in ("axis", "axes") and axes is not None and rank:
+        if attribute.name in ("axis", "axes") and axes is not None and rank:
             axes = [axis % rank - rank for axis in np.ravel(axes).tolist()]
-            attrs[place] = axes[0] if setting.kind == "int" else tuple(axes)
+            attrs[place] = axes[0] if attribute.kind == "int" else tuple(axes)
     return lambda *inputs: as_tuple(opdef.apply(inputs, tuple(attrs)))
 
 
@@ -184,15 +197,15 @@ AXIS_CASES = [c for c in OP_CASES if {"axis", "axes"} & {p.name for p in c.opdef
 
 @pytest.mark.parametrize("case", AXIS_CASES, ids=str)
 def test_negative_axes_mean_the_same_under_vmap(case):
-    run = with_axes_from_the_end(case)
-    inputs = case.arrays((doubles(case) or case.dtypes)[0])
-    assert_all(comparison(case), run(*inputs), case.run(*inputs))
+    run = count_axes_from_the_end(case)
+    inputs = case.arrays((list_doubles(case) or case.dtypes)[0])
+    assert_all(case.assert_close, run(*inputs), case.run(*inputs))
     check_vmap(case, run)
     if case.smooth and nd.float64 in case.dtypes:
-        check_composed_derivatives(case, run)
+        check_nested_derivatives(case, run)
 
 
-def check_composed_derivatives(case, run):
+def check_nested_derivatives(case, run):
     """`vmap(grad)`, `jacobian` and `hessian` against loops of `grad`, by the first float input."""
     inputs = case.arrays(nd.float64)
     place = next((n for n, x in enumerate(inputs) if x.dtype is nd.float64), None)
@@ -208,29 +221,31 @@ def check_composed_derivatives(case, run):
         np.testing.assert_allclose(got, want, rtol=1e-7, atol=1e-9 * (1 + np.abs(want).max()))
 
     weights, direction = nd.array(rng.normal(size=(2, flat(x).size))), rng.normal(size=x.shape)
-    slope = nd.grad(lambda x, w: flat(x) @ w)
-    want = nd.stack([slope(x, w) for w in weights])
-    check(nd.vmap(slope)(nd.stack([x, x]), weights), want)
+    gradient = nd.grad(lambda x, w: flat(x) @ w)
+    want = nd.stack([gradient(x, w) for w in weights])
+    check(nd.vmap(gradient)(nd.stack([x, x]), weights), want)
     if x.size * weights.size < 50_000:
         check(nd.tensordot(weights, nd.jacobian(flat)(x), 1), want)
         curve = nd.hessian(lambda x: flat(x) @ weights[0])(x)
-        along = nd.grad(lambda x: nd.sum(slope(x, weights[0]) * direction))(x)
+        along = nd.grad(lambda x: nd.sum(gradient(x, weights[0]) * direction))(x)
         check(nd.tensordot(nd.asarray(direction), curve, x.ndim), along)
 
 
 @pytest.mark.parametrize(
-    "case", [c for c in CASES if c.smooth and c.call is c.row.calls[0]], ids=str
+    "case", [c for c in CASES if c.smooth and c.call is c.info.calls[0]], ids=str
 )
-def test_composed_derivatives(case):
+def test_nested_derivatives(case):
     if nd.float64 not in case.dtypes:
         pytest.skip("takes only complex numbers")
-    check_composed_derivatives(case, case.run)
+    check_nested_derivatives(case, case.run)
 
 
 @every_case
 def test_results_share_memory_as_in_a_plain_call(case):
+    run = case.run  # `jit` would guard all of `case`
+
     def scribble(*inputs):
-        results = case.run(*inputs)
+        results = run(*inputs)
         writable = [hasattr(y, "flags") and y.flags.writeable for y in results]
         for y in itertools.compress(results, writable):
             y[...] = 0
@@ -249,4 +264,4 @@ def test_a_saved_graph_matches_eager(case):
     sd.set_outputs(case.run(*(sd.var(f"x{place}", x) for place, x in enumerate(inputs))))
     sd.save(file)
     file.seek(0)
-    assert_all(comparison(case), nd.SameDiff.load(file).output({}).values(), case.run(*inputs))
+    assert_all(case.assert_close, nd.SameDiff.load(file).output({}).values(), case.run(*inputs))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from cases_random import MASK, threefry
+from cases.random import MASK, threefry
 from scipy import stats
 from support import FLOATS, INTEGERS, assert_same, run_python
 
@@ -102,7 +102,7 @@ PINNED = {
 
 @pytest.mark.parametrize("isa", ["baseline", "avx512"])
 def test_the_streams_never_change(isa):
-    code = "import sys, json; sys.path.insert(0, 'tests'); from test_random import fingerprint"
+    code = "import json; from tests.random.test_random import fingerprint"
     process = run_python(f"{code}; print(json.dumps(fingerprint()))", ND4PY_ISA=isa)
     assert not process.returncode, process.stderr
     for name, got in json.loads(process.stdout).items():

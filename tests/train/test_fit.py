@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from models import StopAt, batches, everything, examples, noisy_model
+from models import StopAt, dump_training_state, make_batches, make_examples, make_noisy_model
 from support import assert_close, assert_same
 
 import nd4py as nd
@@ -118,12 +118,12 @@ def test_the_state_follows_the_updater_and_edits():
     ("value", "fault"), [(np.nan, "the loss is nan"), (np.inf, "variable 'w' would not be finite")]
 )
 def test_a_step_that_is_not_finite_is_not_taken(value, fault):
-    sd, twin, spoiled = noisy_model(), noisy_model(), batches()
+    sd, twin, spoiled = make_noisy_model(), make_noisy_model(), make_batches()
     spoiled[3]["x"][0, 0] = value
     with pytest.raises(FloatingPointError, match=f"fit: {fault} at step 4, in epoch 1"):
         sd.fit(spoiled)
-    twin.fit(batches(), listeners=StopAt(2 if np.isnan(value) else 3))
-    assert everything(sd) == everything(twin)
+    twin.fit(make_batches(), listeners=StopAt(2 if np.isnan(value) else 3))
+    assert dump_training_state(sd) == dump_training_state(twin)
 
 
 @pytest.mark.parametrize("updater", [train.Sgd(2.0), train.Adam(0.4)], ids=str)
@@ -240,9 +240,9 @@ def test_a_fixed_batch_length():
 
 
 def test_evaluations_during_and_after_training():
-    sd, held_out = noisy_model(), examples(40)
+    sd, held_out = make_noisy_model(), make_examples(40)
     history = sd.fit(
-        examples(),
+        make_examples(),
         6,
         batch_size=5,
         validation=held_out,
@@ -290,16 +290,21 @@ def test_every_hook_in_order():
 
 
 def test_watching_changes_nothing(tmp_path):
-    sd, twin, text, profile = noisy_model(), noisy_model(), io.StringIO(), train.ProfilingListener()
+    sd, twin, text, profile = (
+        make_noisy_model(),
+        make_noisy_model(),
+        io.StringIO(),
+        train.ProfilingListener(),
+    )
     watchers = [
         train.ScoreListener(2, text),
         train.ExecDebuggingListener(text),
         profile,
         train.ArraySavingListener(tmp_path),
     ]
-    history = sd.fit(examples(), 2, listeners=watchers, validation=examples(3))
-    twin.fit(examples(), 2)
-    assert everything(sd) == everything(twin)
+    history = sd.fit(make_examples(), 2, listeners=watchers, validation=make_examples(3))
+    twin.fit(make_examples(), 2)
+    assert dump_training_state(sd) == dump_training_state(twin)
     assert f"step 2: loss {history.loss_curve[1]:.6g}\n" in text.getvalue()
     assert "matmul(x: float32 (22, 3), w: float32 (3, 8))" in text.getvalue()
     assert profile.calls["logits"] == 4
@@ -352,18 +357,18 @@ def test_the_progress_bar_and_the_plot(capsys, monkeypatch):
 
 
 def test_weights_load_wholly_or_not_at_all(tmp_path):
-    sd, other, path = noisy_model(), noisy_model(), tmp_path / "weights.safetensors"
-    sd.fit(examples())
+    sd, other, path = make_noisy_model(), make_noisy_model(), tmp_path / "weights.safetensors"
+    sd.fit(make_examples())
     sd.save_weights(path)
-    before = everything(other)
+    before = dump_training_state(other)
     with pytest.raises(nd.ShapeError, match="load_weights: the array for 'v'"):
         other.load_weights(nd.load_safetensors(path) | {"v": nd.ones(1)})
     with pytest.raises(nd.GraphError, match=r"none for \['mean', 'v'\], and the others \['u'\]"):
         other.load_weights({"w": weights(sd), "u": 1})
-    assert everything(other) == before
+    assert dump_training_state(other) == before
     assert other.load_weights({"w": weights(sd), "u": 1}, strict=False) == ["w"]
     other.load_weights(path)
-    assert_same(*(x.output_single(examples(), "logits") for x in (sd, other)))
+    assert_same(*(x.output_single(make_examples(), "logits") for x in (sd, other)))
 
 
 def test_a_listener_may_change_the_updater_within_an_epoch():

@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import assert_close, assert_same
+from support import assert_close, assert_same, import_peer
 
 import nd4py as nd
 from nd4py import train
@@ -41,6 +41,7 @@ def stepped(updater, w, grads, update=None):
     return w, state
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize(
     ("ours", "name", "settings"),
     [
@@ -63,7 +64,7 @@ def stepped(updater, w, grads, update=None):
     ids=str,
 )
 def test_updaters_agree_with_pytorch(ours, name, settings, rng):
-    torch = pytest.importorskip("torch")
+    torch = import_peer("torch")
     start, grads = rng.normal(size=(3, 4)), rng.normal(size=(20, 3, 4))
     w = torch.tensor(start)
     before = torch.get_default_dtype()

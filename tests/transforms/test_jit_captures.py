@@ -32,7 +32,7 @@ USES = {
     "start of a loop": lambda x, w: nd.scan(lambda c, v: (c + v, None), w[0], x)[0],
     "gradient": lambda x, w: nd.grad(lambda v: nd.sum(v * v * x))(w),
     "vmap": lambda x, w: nd.vmap(lambda row: row @ x)(w),
-    "composed op": lambda x, w: x + nd.nn.softmax(w),
+    "composite op": lambda x, w: x + nd.nn.softmax(w),
 }
 
 

@@ -1,7 +1,7 @@
 """The rows of the element-wise functions."""
 
 import numpy as np
-from rows import BITS, Call, Row, X, binary, unary
+from opinfo import BITS, Call, OpInfo, RandomInput, binary, unary
 from scipy import special
 from support import ALL, COMPLEXES, FLOATS, HALVES, NUMBERS, REALS
 
@@ -25,7 +25,7 @@ def in_floats(function):
 
 def from_scipy(function, *inputs):
     """The last input has the type under test."""
-    return Row(
+    return OpInfo(
         lambda *xs: function(*(x.astype(float) for x in xs)).astype(xs[-1].dtype),
         Call(*inputs, only=FLOATS),
         takes=REALS,
@@ -40,21 +40,25 @@ def rough(oracle, *calls, **facts):
     """The row of a plain function that has no gradient."""
     for call in calls:
         call.smooth = False
-    return Row(oracle, *calls, **facts)
+    return OpInfo(oracle, *calls, **facts)
 
 
 def as_array(function, *inputs, **settings):
     return nd.asarray(function(*inputs, **settings))
 
 
-# fmt: off
-ROWS = {
+OPS = {
     "add": binary(np.add),
     "subtract": binary(np.subtract, NUMBERS),
     "multiply": binary(np.multiply),
     "divide": binary(np.divide, low=0.5),
     "floor_divide": binary(np.floor_divide, REALS),
-    "remainder": Row(np.remainder, Call(X(3, 37), X(3, 37, low=0.5)), Call(X(2, 1, 5), X(3, 1, high=-1)), takes=REALS),
+    "remainder": OpInfo(
+        np.remainder,
+        Call(RandomInput(3, 37), RandomInput(3, 37, low=0.5)),
+        Call(RandomInput(2, 1, 5), RandomInput(3, 1, high=-1)),
+        takes=REALS,
+    ),
     "pow": binary(np.power, low=0.25),
     "maximum": binary(np.maximum),
     "minimum": binary(np.minimum),
@@ -86,51 +90,69 @@ ROWS = {
     "sinh": unary(np.sinh),
     "cosh": unary(np.cosh),
     "asinh": unary(np.arcsinh),
-    "acosh": Row(np.arccosh, Call(X(3, 37, low=1.25)), Call(X(9, high=-0.5), only=COMPLEXES)),
+    "acosh": OpInfo(
+        np.arccosh,
+        Call(RandomInput(3, 37, low=1.25)),
+        Call(RandomInput(9, high=-0.5), only=COMPLEXES),
+    ),
     "atanh": unary(np.arctanh, low=-0.9, high=0.9),
     "erf": unary(in_floats(special.erf), REALS),
     "erfc": unary(in_floats(special.erfc), REALS),
-    "lgamma": Row(
+    "lgamma": OpInfo(
         in_floats(special.gammaln),
-        Call(X(3, 37, low=0.25)),
-        Call(X(5, low=-1.8, high=-1.2), only=FLOATS),
-        Call(X(0, 2)),
+        Call(RandomInput(3, 37, low=0.25)),
+        Call(RandomInput(5, low=-1.8, high=-1.2), only=FLOATS),
+        Call(RandomInput(0, 2)),
         takes=REALS,
     ),
-    "digamma": from_scipy(special.digamma, X(7, low=1)),
-    "polygamma": from_scipy(special.polygamma, np.int8([[0], [2]]), X(7, low=1)),
-    "zeta": from_scipy(special.zeta, np.int8([[2], [3]]), X(7, low=1)),
-    "igamma": from_scipy(special.gammainc, np.int8([[1], [3]]), X(7, low=1)),
-    "igammac": from_scipy(special.gammaincc, np.int8([[1], [3]]), X(7, low=1)),
-    "betainc": from_scipy(special.betainc, np.int8([[1], [3]]), np.int8(2), X(7, low=0.1, high=0.9)),
-    "bitcast": Row(
-        lambda x, dtype: np.array(x)[..., None].view(dtype).reshape(x.shape + (x.itemsize,) * (x.itemsize > 1)),
-        *(Call(X(*shape), dtype=nd.uint8, only=set(ALL) - set(HALVES)) for shape in [(3, 5), (), (0, 2)]),
+    "digamma": from_scipy(special.digamma, RandomInput(7, low=1)),
+    "polygamma": from_scipy(special.polygamma, np.int8([[0], [2]]), RandomInput(7, low=1)),
+    "zeta": from_scipy(special.zeta, np.int8([[2], [3]]), RandomInput(7, low=1)),
+    "igamma": from_scipy(special.gammainc, np.int8([[1], [3]]), RandomInput(7, low=1)),
+    "igammac": from_scipy(special.gammaincc, np.int8([[1], [3]]), RandomInput(7, low=1)),
+    "betainc": from_scipy(
+        special.betainc, np.int8([[1], [3]]), np.int8(2), RandomInput(7, low=0.1, high=0.9)
     ),
-
+    "bitcast": OpInfo(
+        lambda x, dtype: (
+            np.array(x)[..., None].view(dtype).reshape(x.shape + (x.itemsize,) * (x.itemsize > 1))
+        ),
+        *(
+            Call(RandomInput(*shape), dtype=nd.uint8, only=set(ALL) - set(HALVES))
+            for shape in [(3, 5), (), (0, 2)]
+        ),
+    ),
     "floor": unary(np.floor, REALS),
     "ceil": unary(np.ceil, REALS),
     "trunc": unary(np.trunc, REALS),
     "rint": unary(np.rint),
-    "round": Row(
+    "round": OpInfo(
         np.round,
-        Call(X(3, 37)),
-        Call(X(0, 2)),
-        *(Call(X(37, low=-99, high=99), decimals=n, only=NUMBERS) for n in (1, -1)),
+        Call(RandomInput(3, 37)),
+        Call(RandomInput(0, 2)),
+        *(Call(RandomInput(37, low=-99, high=99), decimals=n, only=NUMBERS) for n in (1, -1)),
     ),
     "signbit": unary(np.signbit, REALS),
     "copysign": binary(np.copysign, REALS),
     "nextafter": binary(np.nextafter, REALS),
-    "fmod": Row(np.fmod, Call(X(3, 37), X(3, 37, low=0.5)), Call(X(2, 1, 5), X(3, 1, high=-1)), takes=REALS),
+    "fmod": OpInfo(
+        np.fmod,
+        Call(RandomInput(3, 37), RandomInput(3, 37, low=0.5)),
+        Call(RandomInput(2, 1, 5), RandomInput(3, 1, high=-1)),
+        takes=REALS,
+    ),
     "fmax": binary(np.fmax),
     "fmin": binary(np.fmin),
-    "clip": Row(
+    "clip": OpInfo(
         lambda x, low, high: np.minimum(np.maximum(x, low), high),
-        Call(X(3, 37), X(37, high=0), X(3, 1, low=-1)),
-        Call(X(0, 2), X(), X()),
+        Call(RandomInput(3, 37), RandomInput(37, high=0), RandomInput(3, 1, low=-1)),
+        Call(RandomInput(0, 2), RandomInput(), RandomInput()),
     ),
-
-    "same_values": Row(np.array_equal, Call(X(3), X(4), equal_nan=False), Call(odd, odd, equal_nan=True)),
+    "same_values": OpInfo(
+        np.array_equal,
+        Call(RandomInput(3), RandomInput(4), equal_nan=False),
+        Call(odd, odd, equal_nan=True),
+    ),
     "isinf": unary(np.isinf),
     "equal": binary(np.equal),
     "not_equal": binary(np.not_equal),
@@ -140,7 +162,11 @@ ROWS = {
     "greater_equal": binary(np.greater_equal),
     "isnan": unary(np.isnan),
     "isfinite": unary(np.isfinite),
-    "where": Row(np.where, Call(IDS > 0, X(3, 5), X(3, 1)), Call(IDS, X(), X(5))),
+    "where": OpInfo(
+        np.where,
+        Call(IDS > 0, RandomInput(3, 5), RandomInput(3, 1)),
+        Call(IDS, RandomInput(), RandomInput(5)),
+    ),
     "logical_and": binary(np.logical_and),
     "logical_or": binary(np.logical_or),
     "logical_xor": binary(np.logical_xor),
@@ -154,32 +180,44 @@ ROWS = {
 }
 
 FUNCTIONS = {
-    "clip": Row(
+    "clip": OpInfo(
         lambda x, min=None, max=None: np.clip(x, min, max),
-        Call(X(3, 5), min=1),
-        Call(X(3, 5), max=2),
-        Call(X(4), X(), X(4)),
-        Call(X(4), only=NUMBERS),
+        Call(RandomInput(3, 5), min=1),
+        Call(RandomInput(3, 5), max=2),
+        Call(RandomInput(4), RandomInput(), RandomInput(4)),
+        Call(RandomInput(4), only=NUMBERS),
     ),
     "deg2rad": unary(np.deg2rad, REALS),
     "rad2deg": unary(np.rad2deg, REALS),
-    "angle": Row(np.angle, Call(X(3, 5)), Call(X(4), deg=True, only=(*FLOATS, *COMPLEXES))),
+    "angle": OpInfo(
+        np.angle,
+        Call(RandomInput(3, 5)),
+        Call(RandomInput(4), deg=True, only=(*FLOATS, *COMPLEXES)),
+    ),
     "isposinf": rough(np.isposinf, Call(odd), takes=REALS),
     "isneginf": rough(np.isneginf, Call(odd), takes=REALS),
-    "nan_to_num": Row(np.nan_to_num, Call(X(3, 5)), Call(odd, nan=1.0, posinf=2.0, neginf=-3.0, smooth=False)),
+    "nan_to_num": OpInfo(
+        np.nan_to_num,
+        Call(RandomInput(3, 5)),
+        Call(odd, nan=1.0, posinf=2.0, neginf=-3.0, smooth=False),
+    ),
     "isclose": rough(
         np.isclose,
-        Call(X(3, 5), X(5), rtol=0.25, atol=0.5),
+        Call(RandomInput(3, 5), RandomInput(5), rtol=0.25, atol=0.5),
         Call(odd, odd),
         Call(odd, odd, equal_nan=True),
     ),
-    "allclose": rough(np.allclose, Call(X(5), X(5), atol=9), Call(X(5), X(5)), through=as_array),
+    "allclose": rough(
+        np.allclose,
+        Call(RandomInput(5), RandomInput(5), atol=9),
+        Call(RandomInput(5), RandomInput(5)),
+        through=as_array,
+    ),
     "array_equal": rough(
         np.array_equal,
-        Call(X(2), X(2, 1)),
+        Call(RandomInput(2), RandomInput(2, 1)),
         Call(odd, odd),
         Call(odd, odd, equal_nan=True),
         through=as_array,
     ),
 }
-# fmt: on

@@ -1,7 +1,7 @@
 """The rows of nd.fft and of the op behind it."""
 
 import numpy as np
-from rows import Call, Row, X
+from opinfo import Call, OpInfo, RandomInput
 from support import ALL, COMPLEXES, REALS
 
 import nd4py as nd
@@ -24,11 +24,11 @@ def fourier(x, name, axes, real, inverse, norm, n=None):
 def primitive(real, inverse, **more):
     only = REALS if real == "input" else ALL
     settings = {"name": "fft", "axes": (2, 1), "norm": "backward"} | more
-    return Call(X(2, 4, 3), only=only, real=real, inverse=inverse, **settings)
+    return Call(RandomInput(2, 4, 3), only=only, real=real, inverse=inverse, **settings)
 
 
-ROWS = {
-    "fourier": Row(
+OPS = {
+    "fourier": OpInfo(
         fourier,
         *(
             primitive(real, inverse)
@@ -46,31 +46,36 @@ def row(name, *calls):
     def oracle(x, **settings):
         return getattr(np.fft, name)(x if x.dtype.kind in "fc" else x.astype(float), **settings)
 
-    return Row(oracle, *calls, takes=REALS if name.startswith(("r", "ih")) else ALL, roundings=32)
+    return OpInfo(
+        oracle, *calls, takes=REALS if name.startswith(("r", "ih")) else ALL, roundings=32
+    )
 
 
 def one_axis():
     return (
-        Call(X(2, 6)),
-        Call(X(5, 2), n=8, axis=0, norm="ortho"),
-        Call(X(7), n=3, norm="forward"),
-        Call(X(0, 3)),
+        Call(RandomInput(2, 6)),
+        Call(RandomInput(5, 2), n=8, axis=0, norm="ortho"),
+        Call(RandomInput(7), n=3, norm="forward"),
+        Call(RandomInput(0, 3)),
     )
 
 
 def several_axes():
-    return (Call(X(2, 3, 4)), Call(X(3, 2, 4), s=(3, 5), axes=(-1, 0), norm="ortho"))
+    return (
+        Call(RandomInput(2, 3, 4)),
+        Call(RandomInput(3, 2, 4), s=(3, 5), axes=(-1, 0), norm="ortho"),
+    )
 
 
 def shifts():
-    return (Call(X(4, 5)), Call(X(3, 5), axes=-1), Call(X(1, 0)))
+    return (Call(RandomInput(4, 5)), Call(RandomInput(3, 5), axes=-1), Call(RandomInput(1, 0)))
 
 
 def frequencies(oracle):
     """The array gives only the count, which a graph may not know."""
-    return Row(
+    return OpInfo(
         lambda x, **settings: oracle(len(x), **settings),
-        *(Call(X(n), d=0.3, smooth=False, only=[nd.float64]) for n in (1, 6, 7)),
+        *(Call(RandomInput(n), d=0.3, smooth=False, only=[nd.float64]) for n in (1, 6, 7)),
         through=lambda function, x, **settings: function(nd.size(x), **settings),
     )
 
@@ -83,8 +88,8 @@ FUNCTIONS = {
     ]
     for name in names.split()
 } | {
-    "fft.fftshift": Row(np.fft.fftshift, *shifts()),
-    "fft.ifftshift": Row(np.fft.ifftshift, *shifts()),
+    "fft.fftshift": OpInfo(np.fft.fftshift, *shifts()),
+    "fft.ifftshift": OpInfo(np.fft.ifftshift, *shifts()),
     "fft.fftfreq": frequencies(np.fft.fftfreq),
     "fft.rfftfreq": frequencies(np.fft.rfftfreq),
 }

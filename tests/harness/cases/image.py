@@ -3,7 +3,7 @@
 import colorsys
 
 import numpy as np
-from rows import Call, Row, X
+from opinfo import Call, OpInfo, RandomInput
 from scipy import ndimage
 from support import FLOATS
 
@@ -56,12 +56,13 @@ def by_pixel(function, **settings):
         return np.reshape(pixels, x.shape).astype(x.dtype)
 
     calls = (
-        Call(X(*shape, low=0.05, high=0.95), **settings) for shape in [(2, 5, 3), (3,), (0, 3)]
+        Call(RandomInput(*shape, low=0.05, high=0.95), **settings)
+        for shape in [(2, 5, 3), (3,), (0, 3)]
     )
-    return Row(oracle, *calls, takes=FLOATS, roundings=60)
+    return OpInfo(oracle, *calls, takes=FLOATS, roundings=60)
 
 
-def changed(pixel, delta=0, factor=1):
+def adjust_pixel(pixel, delta=0, factor=1):
     hue, saturation, value = colorsys.rgb_to_hsv(*pixel)
     return colorsys.hsv_to_rgb((hue + delta) % 1, min(saturation * factor, 1), value)
 
@@ -99,8 +100,8 @@ def contrast(x, factor):
 
 
 BOXES = given([[0.125, 0.0625, 0.875, 0.6875], [0.9375, -0.3125, 0.3125, 0.8125]])
-ROWS = {
-    "suppress_boxes": Row(
+OPS = {
+    "suppress_boxes": OpInfo(
         suppress,
         *(
             Call(
@@ -119,7 +120,7 @@ ROWS = {
     )
 }
 FUNCTIONS = {
-    "image.non_max_suppression": Row(
+    "image.non_max_suppression": OpInfo(
         lambda boxes, scores, iou_threshold: suppress(boxes, scores, 99, iou_threshold, -np.inf)[0],
         Call(given(CORNERS), given(SCORES), iou_threshold=0.11),
         takes=FLOATS,
@@ -130,20 +131,22 @@ FUNCTIONS = {
     "image.yiq_to_rgb": by_pixel(np.linalg.inv(YIQ).dot),
     "image.rgb_to_yuv": by_pixel(YUV.dot),
     "image.yuv_to_rgb": by_pixel(np.linalg.inv(YUV).dot),
-    "image.adjust_hue": by_pixel(changed, delta=-0.3),
-    "image.adjust_saturation": by_pixel(changed, factor=1.4),
-    "image.adjust_contrast": Row(contrast, Call(X(2, 3, 4, 2), factor=1.5), takes=FLOATS),
-    "image.crop_and_resize": Row(
+    "image.adjust_hue": by_pixel(adjust_pixel, delta=-0.3),
+    "image.adjust_saturation": by_pixel(adjust_pixel, factor=1.4),
+    "image.adjust_contrast": OpInfo(
+        contrast, Call(RandomInput(2, 3, 4, 2), factor=1.5), takes=FLOATS
+    ),
+    "image.crop_and_resize": OpInfo(
         crops,
-        Call(X(2, 5, 6, 2), BOXES, np.array([1, 0]), crop_size=(2, 3), fill_value=7.0),
-        Call(X(2, 6, 6, 2), BOXES, np.array([1, 1]), crop_size=(2, 3), mode="nearest"),
+        Call(RandomInput(2, 5, 6, 2), BOXES, np.array([1, 0]), crop_size=(2, 3), fill_value=7.0),
+        Call(RandomInput(2, 6, 6, 2), BOXES, np.array([1, 1]), crop_size=(2, 3), mode="nearest"),
         takes=FLOATS,
         roundings=60,
     ),
-    "image.extract_image_patches": Row(
+    "image.extract_image_patches": OpInfo(
         patches,
-        Call(X(2, 5, 6, 2), kernel_size=2, dilation=2),
-        Call(X(1, 5, 6, 2), kernel_size=3, stride=2, padding="same"),
+        Call(RandomInput(2, 5, 6, 2), kernel_size=2, dilation=2),
+        Call(RandomInput(1, 5, 6, 2), kernel_size=3, stride=2, padding="same"),
     ),
-    "image.random_crop": Row(lambda x, shape: x, Call(X(2, 3), shape=(None, 3))),
+    "image.random_crop": OpInfo(lambda x, shape: x, Call(RandomInput(2, 3), shape=(None, 3))),
 }

@@ -2,7 +2,7 @@
 
 import numpy as np
 import scipy.linalg
-from rows import Call, Row, X
+from opinfo import Call, OpInfo, RandomInput
 from support import COMPLEXES, FLOATS
 
 import nd4py as nd
@@ -28,7 +28,7 @@ def matrix(*shape, values=None, hermitian=False):
     return make
 
 
-def lopsided(*shape):
+def make_asymmetric(*shape):
     """Positive definite in either triangle, but the two differ."""
     whole = matrix(*shape, hermitian=True)
     return lambda dtype: (whole(dtype) + np.triu(np.full(shape, 0.125), 1)).astype(dtype)
@@ -48,13 +48,13 @@ def each(shapes, make=matrix, **settings):
 
 
 def systems(shapes=SYSTEMS, make=matrix, **settings):
-    return [Call(make(*a), X(*b), only=INEXACT, **settings) for a, b in shapes]
+    return [Call(make(*a), RandomInput(*b), only=INEXACT, **settings) for a, b in shapes]
 
 
 def primitive(oracle, *calls):
     for call in calls:
         call.attributes["name"] = "linalg"
-    return Row(
+    return OpInfo(
         lambda *inputs, name, **settings: oracle(*inputs, **settings),
         *calls,
         takes=LAPACK,
@@ -63,10 +63,10 @@ def primitive(oracle, *calls):
 
 
 def function(oracle, *calls, **more):
-    return Row(oracle, *calls, roundings=200, **more)
+    return OpInfo(oracle, *calls, roundings=200, **more)
 
 
-def stacked(oracle, x, reference):
+def map_matrices(oracle, x, reference):
     """Run SciPy, which unlike NumPy keeps single precision and so picks the signs that we do."""
     if not x.size:
         return tuple(reference)
@@ -84,17 +84,17 @@ def phases(vectors):
 
 def eigh(x, UPLO="L"):
     x = x if UPLO == "L" else adjoint(x)
-    w, v = stacked(lambda one: scipy.linalg.eigh(one, driver="evd"), x, np.linalg.eigh(x))
+    w, v = map_matrices(lambda one: scipy.linalg.eigh(one, driver="evd"), x, np.linalg.eigh(x))
     return w, v * phases(v)
 
 
 def eig(x):
-    results = stacked(scipy.linalg.eig, x, np.linalg.eig(x))
+    results = map_matrices(scipy.linalg.eig, x, np.linalg.eig(x))
     return tuple(part.astype(np.result_type(x, 1j)) for part in results)
 
 
 def svd(x, full=True):
-    u, s, vh = stacked(lambda one: scipy.linalg.svd(one, full), x, np.linalg.svd(x, full))
+    u, s, vh = map_matrices(lambda one: scipy.linalg.svd(one, full), x, np.linalg.svd(x, full))
     k = s.shape[-1]
     turn = phases(adjoint(vh)[..., :k])
     u[..., :k] *= turn
@@ -154,17 +154,22 @@ SINGULAR = [
 ]
 GAPPED = [3, 2, 0.25, 0.125]
 
-ROWS = {
-    "fit_like": Row(fit_like, Call(X(2, 5), X(3, 4)), Call(X(0), X(2)), Call(X(), X())),
+OPS = {
+    "fit_like": OpInfo(
+        fit_like,
+        Call(RandomInput(2, 5), RandomInput(3, 4)),
+        Call(RandomInput(0), RandomInput(2)),
+        Call(RandomInput(), RandomInput()),
+    ),
     "solve": primitive(np.linalg.solve, *systems()),
     "solve_triangular": primitive(
         triangular,
         *systems(make=strong_diagonal, lower=True),
         *systems(SYSTEMS[:1], strong_diagonal, lower=False, unit=True),
     ),
-    "lu": Row(packed_lu, *each(SQUARES), takes=LAPACK, roundings=200),
+    "lu": OpInfo(packed_lu, *each(SQUARES), takes=LAPACK, roundings=200),
     "inv": primitive(np.linalg.inv, *each(SQUARES)),
-    "cholesky": primitive(np.linalg.cholesky, *each(SQUARES, lopsided)),
+    "cholesky": primitive(np.linalg.cholesky, *each(SQUARES, make_asymmetric)),
     "det": primitive(np.linalg.det, *each(SQUARES), SINGULAR[1]),
     "cofactors": primitive(cofactors, *each(SQUARES), SINGULAR[0]),
     "slogdet": primitive(np.linalg.slogdet, *each(SQUARES)),
@@ -175,8 +180,8 @@ ROWS = {
         *each([(2, 5, 3), (3, 0)], complete=True, smooth=False),
     ),
     "qr_r": primitive(lambda x: np.linalg.qr(x, "r"), *each(RECTANGLES)),
-    "eigh": primitive(eigh, *each(SQUARES, lopsided)),
-    "eigvalsh": primitive(np.linalg.eigvalsh, *each(SQUARES, lopsided)),
+    "eigh": primitive(eigh, *each(SQUARES, make_asymmetric)),
+    "eigvalsh": primitive(np.linalg.eigvalsh, *each(SQUARES, make_asymmetric)),
     "eig": primitive(eig, *each(SQUARES)),
     "eigvals": primitive(lambda x: eig(x)[0], *each(SQUARES)),
     "svd": primitive(
@@ -186,25 +191,25 @@ ROWS = {
         *each([(2, 5, 3), (3, 5), (3, 0), (0, 3)], full=True, smooth=False),
     ),
     "svdvals": primitive(np.linalg.svdvals, *each(RECTANGLES)),
-    "pinv": Row(
+    "pinv": OpInfo(
         lambda x, rtol: np.linalg.pinv(x, rtol[0]),
         Call(matrix(5, 4, values=GAPPED), column_of(0.25), only=LAPACK),
         Call(matrix(2, 4, 5, values=GAPPED), column_of(0.25), only=LAPACK),
         roundings=200,
     ),
-    "lstsq": Row(
+    "lstsq": OpInfo(
         lambda a, b, rtol: lstsq(a, b, rtol[0])[::3],
-        Call(matrix(5, 4, values=GAPPED), X(2, 5, 3), column_of(0.25), only=LAPACK),
-        Call(matrix(2, 3, 5), X(3, 1), column_of(0), only=LAPACK),
+        Call(matrix(5, 4, values=GAPPED), RandomInput(2, 5, 3), column_of(0.25), only=LAPACK),
+        Call(matrix(2, 3, 5), RandomInput(3, 1), column_of(0), only=LAPACK),
         roundings=200,
     ),
-    "plain_length": Row(
+    "plain_length": OpInfo(
         lambda x, axis: np.linalg.vector_norm(x, axis=axis, keepdims=True),
-        Call(X(3, 4, 5), axis=(2, 0), only=LAPACK),
+        Call(RandomInput(3, 4, 5), axis=(2, 0), only=LAPACK),
     ),
-    "p_norm": Row(
+    "p_norm": OpInfo(
         lambda x, axis, p: np.linalg.vector_norm(x, axis=axis, ord=p, keepdims=True),
-        *(Call(X(3, 4, 5), axis=(2, 0), p=p, only=LAPACK) for p in (2, 3, 0.5, -1.5)),
+        *(Call(RandomInput(3, 4, 5), axis=(2, 0), p=p, only=LAPACK) for p in (2, 3, 0.5, -1.5)),
         roundings=32,
     ),
 }
@@ -224,17 +229,21 @@ FUNCTIONS = {
     "linalg.matrix_power": function(
         lambda x, n: np.linalg.matrix_power(x, n),
         *(call for n in (0, 1, 5, -1, -2) for call in each([(2, 3, 3)], n=n)),
-        Call(X(3, 3), n=2),
+        Call(RandomInput(3, 3), n=2),
         through=lambda function, x, n: function(x, n),
     ),
     "linalg.cholesky": function(
-        np.linalg.cholesky, *each([(3, 3)], lopsided), *each([(2, 3, 3)], lopsided, upper=True)
+        np.linalg.cholesky,
+        *each([(3, 3)], make_asymmetric),
+        *each([(2, 3, 3)], make_asymmetric, upper=True),
     ),
     "linalg.det": function(np.linalg.det, *each(SQUARES[:2])),
     "linalg.slogdet": function(np.linalg.slogdet, *each(SQUARES[:2])),
     "linalg.qr": function(np.linalg.qr, *each([(4, 3)]), *each([(3, 4)], mode="r")),
-    "linalg.eigh": function(eigh, *each([(3, 3)], lopsided), *each([(3, 3)], lopsided, UPLO="U")),
-    "linalg.eigvalsh": function(np.linalg.eigvalsh, *each([(2, 3, 3)], lopsided, UPLO="U")),
+    "linalg.eigh": function(
+        eigh, *each([(3, 3)], make_asymmetric), *each([(3, 3)], make_asymmetric, UPLO="U")
+    ),
+    "linalg.eigvalsh": function(np.linalg.eigvalsh, *each([(2, 3, 3)], make_asymmetric, UPLO="U")),
     "linalg.eig": function(eig, *each([(3, 3)])),
     "linalg.eigvals": function(lambda x: eig(x)[0], *each([(3, 3)])),
     "linalg.svd": function(
@@ -254,7 +263,7 @@ FUNCTIONS = {
     "linalg.matrix_rank": function(
         np.linalg.matrix_rank,
         *each(RECTANGLES[:4], smooth=False),
-        Call(X(3), smooth=False),
+        Call(RandomInput(3), smooth=False),
         Call(lambda t: np.ones((2, 3), t), smooth=False),
         Call(matrix(4, 4, values=GAPPED), tol=0.2, smooth=False, only=INEXACT),
         Call(matrix(2, 4, 4, values=GAPPED), rtol=[0.2, 0.9], smooth=False, only=INEXACT),
@@ -262,15 +271,18 @@ FUNCTIONS = {
     "linalg.lstsq": function(
         lstsq,
         *systems([((5, 3), (5,)), ((2, 5, 3), (5, 2)), ((3, 0), (3, 2))]),
-        Call(matrix(4, 5, values=GAPPED), X(4, 2), rcond=0.25, only=INEXACT),
+        Call(matrix(4, 5, values=GAPPED), RandomInput(4, 2), rcond=0.25, only=INEXACT),
     ),
     "linalg.vector_norm": function(
         in_floats(np.linalg.vector_norm),
-        *(Call(X(3, 4, low=1), axis=0, ord=p) for p in (1, 2, 3, -1, 0.5, np.inf, -np.inf)),
-        Call(X(3, 4), ord=0, smooth=False),
-        Call(X(2, 3, 4), axis=(0, -1), keepdims=True),
-        Call(X()),
-        Call(X(2, 0), axis=1),
+        *(
+            Call(RandomInput(3, 4, low=1), axis=0, ord=p)
+            for p in (1, 2, 3, -1, 0.5, np.inf, -np.inf)
+        ),
+        Call(RandomInput(3, 4), ord=0, smooth=False),
+        Call(RandomInput(2, 3, 4), axis=(0, -1), keepdims=True),
+        Call(RandomInput()),
+        Call(RandomInput(2, 0), axis=1),
     ),
     "linalg.matrix_norm": function(
         np.linalg.matrix_norm,
@@ -279,17 +291,17 @@ FUNCTIONS = {
     ),
     "linalg.norm": function(
         in_floats(np.linalg.norm),
-        Call(X(2, 3, 4)),
-        Call(X(5), ord=1),
-        Call(X(2, 3), axis=1, keepdims=True),
-        *(Call(X(2, 3, 4), ord=p, axis=(2, 0), keepdims=p == 2) for p in (2, 1, "fro")),
+        Call(RandomInput(2, 3, 4)),
+        Call(RandomInput(5), ord=1),
+        Call(RandomInput(2, 3), axis=1, keepdims=True),
+        *(Call(RandomInput(2, 3, 4), ord=p, axis=(2, 0), keepdims=p == 2) for p in (2, 1, "fro")),
     ),
     "linalg.cond": function(
         np.linalg.cond,
         *each([(4, 3)]),
         *(call for p in (-2, 1, "fro", -np.inf) for call in each([(2, 3, 3)], p=p)),
     ),
-    "linalg.diagonal": Row(np.linalg.diagonal, Call(X(2, 3, 4), offset=1)),
-    "linalg.trace": Row(np.linalg.trace, Call(X(2, 3, 4), offset=-1)),
-    "linalg.outer": Row(np.linalg.outer, Call(X(3), X(4))),
+    "linalg.diagonal": OpInfo(np.linalg.diagonal, Call(RandomInput(2, 3, 4), offset=1)),
+    "linalg.trace": OpInfo(np.linalg.trace, Call(RandomInput(2, 3, 4), offset=-1)),
+    "linalg.outer": OpInfo(np.linalg.outer, Call(RandomInput(3), RandomInput(4))),
 }

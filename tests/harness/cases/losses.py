@@ -4,8 +4,8 @@ The formulas accept complex numbers, so that a tiny imaginary step gives their e
 """
 
 import numpy as np
+from opinfo import Call, OpInfo, RandomInput
 from oracles import log_softmax
-from rows import Call, Row, X
 from support import FLOATS
 
 import nd4py as nd
@@ -60,7 +60,7 @@ def pairwise(y, p):
     return 2 * pairs.reshape(-1, *[1] * (p.ndim - 1))
 
 
-def weighted(errors):
+def make_loss_oracle(errors):
     def loss(*inputs, reduce=BY_COUNT, **settings):
         e, w = np.broadcast_arrays(errors(*inputs[:-1], **settings), inputs[-1])
         divisor = {BY_WEIGHT: w.sum(), BY_COUNT: np.count_nonzero(w.real)}.get(reduce, 1)
@@ -90,17 +90,17 @@ def gradients(formula, *places):
 
 
 def W(*shape):
-    return X(*shape, low=0.5, high=2)
+    return RandomInput(*shape, low=0.5, high=2)
 
 
 def with_grad(name, formula, places, *calls):
     return {
-        name: Row(value(formula), *calls, takes=FLOATS),
-        f"{name}_grad": Row(gradients(formula, *places), *calls, takes=FLOATS),
+        name: OpInfo(value(formula), *calls, takes=FLOATS),
+        f"{name}_grad": OpInfo(gradients(formula, *places), *calls, takes=FLOATS),
     }
 
 
-Y, P = X(3, 4, low=0.1, high=0.9), X(3, 4)
+Y, P = RandomInput(3, 4, low=0.1, high=0.9), RandomInput(3, 4)
 CLASSES = np.array([3, 0, 1])
 
 
@@ -108,7 +108,7 @@ def loss(name, errors, y=Y, p=P, shape=(3, 4), **settings):
     """The rows of a weighted loss and its Bp op, in all four modes. `shape` is that of the errors."""
     return with_grad(
         name,
-        weighted(errors),
+        make_loss_oracle(errors),
         (1, 2, 0),
         Call(y, p, W(*shape), reduce=NONE, **settings),
         Call(y, p, W(*[1] * len(shape)), reduce=SUM),
@@ -117,13 +117,13 @@ def loss(name, errors, y=Y, p=P, shape=(3, 4), **settings):
     )
 
 
-ROWS = {
+OPS = {
     **loss("absolute_difference_loss", lambda y, p: magnitude(p - y)),
     **loss("mean_sqerr_loss", lambda y, p: (p - y) ** 2),
     **loss("huber_loss", huber, delta=1.5),
     **loss("hinge_loss", hinge),
     **loss("log_loss", log_loss, p=Y, epsilon=0.01),
-    **loss("log_poisson_loss", poisson, y=X(3, 4, low=0.1, high=4), full=True),
+    **loss("log_poisson_loss", poisson, y=RandomInput(3, 4, low=0.1, high=4), full=True),
     **loss("sigm_cross_entropy_loss", binary_entropy, label_smoothing=0.2),
     **loss("softmax_cross_entropy_loss", entropy, shape=(3,), label_smoothing=0.2),
     **loss("cosine_distance_loss", cosine, shape=(3, 1), axis=1),
@@ -138,18 +138,18 @@ ROWS = {
     **with_grad(
         "sparse_softmax_cross_entropy_loss_with_logits", sparse_entropy, (1,), Call(CLASSES, P)
     ),
-    "sparse_softmax_cross_entropy": Row(
-        value(weighted(sparse_entropy)),
+    "sparse_softmax_cross_entropy": OpInfo(
+        value(make_loss_oracle(sparse_entropy)),
         *(Call(CLASSES, P, W(3), reduce=mode) for mode in nd.LossReduce),
         takes=FLOATS,
     ),
-    "weighted_cross_entropy_with_logits": Row(
+    "weighted_cross_entropy_with_logits": OpInfo(
         value(binary_entropy), Call(Y, P, W()), Call(Y, P, W(4)), takes=FLOATS
     ),
-    "weighted_cross_entropy": Row(
-        value(weighted(binary_entropy)),
+    "weighted_cross_entropy": OpInfo(
+        value(make_loss_oracle(binary_entropy)),
         *(Call(Y, P, W(4), W(3, 1), reduce=mode) for mode in nd.LossReduce),
         takes=FLOATS,
     ),
-    "l2_loss": Row(value(lambda x: (x * x).sum() / 2), Call(P), takes=FLOATS),
+    "l2_loss": OpInfo(value(lambda x: (x * x).sum() / 2), Call(P), takes=FLOATS),
 }

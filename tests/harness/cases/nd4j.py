@@ -1,9 +1,10 @@
 """The rows of the functions that complete ND4J's list of ops."""
 
 import numpy as np
-from cases_nn import row, sigmoid
-from rows import BITS, Call, Row, X, cast
+from opinfo import BITS, Call, OpInfo, RandomInput, cast
 from support import INTEGERS
+
+from cases.nn import row, sigmoid
 
 
 def extremes(dtype):
@@ -103,50 +104,66 @@ def cosine_similarity(a, b, axis=-1):
 
 
 def small(*shape):
-    return X(*shape, low=-1, high=1)
+    return RandomInput(*shape, low=-1, high=1)
 
 
 BLOCKS = (
-    Call(X(4, 4, 2, 4), block_size=2),
-    Call(X(6, 2, 3, 6), block_size=(2, 3), layout="NHWC"),
-    Call(X(3, 3, 6), block_size=3),
+    Call(RandomInput(4, 4, 2, 4), block_size=2),
+    Call(RandomInput(6, 2, 3, 6), block_size=(2, 3), layout="NHWC"),
+    Call(RandomInput(3, 3, 6), block_size=3),
 )
 FUNCTIONS = {
-    "bitwise_count": Row(
-        np.bitwise_count, Call(X(3, 5), smooth=False), Call(extremes, smooth=False), takes=BITS
+    "bitwise_count": OpInfo(
+        np.bitwise_count,
+        Call(RandomInput(3, 5), smooth=False),
+        Call(extremes, smooth=False),
+        takes=BITS,
     ),
-    "bitwise_rotate": Row(
+    "bitwise_rotate": OpInfo(
         rotate, Call(extremes, np.array([[0], [1], [-3], [64], [69]]), smooth=False), takes=INTEGERS
     ),
-    "nn.space_to_depth": Row(from_space(False), *BLOCKS),
-    "nn.space_to_batch": Row(from_space(True), *BLOCKS),
-    "nn.depth_to_space": Row(to_space(False), *BLOCKS),
-    "nn.batch_to_space": Row(to_space(True), *BLOCKS),
-    "nn.im2col": Row(
+    "nn.space_to_depth": OpInfo(from_space(False), *BLOCKS),
+    "nn.space_to_batch": OpInfo(from_space(True), *BLOCKS),
+    "nn.depth_to_space": OpInfo(to_space(False), *BLOCKS),
+    "nn.batch_to_space": OpInfo(to_space(True), *BLOCKS),
+    "nn.im2col": OpInfo(
         im2col,
-        Call(X(2, 2, 4, 5), kernel_size=(2, 3), stride=2, padding=1),
-        Call(X(1, 2, 4, 5), kernel_size=(3, 2), stride=2, padding="same", dilation=2),
+        Call(RandomInput(2, 2, 4, 5), kernel_size=(2, 3), stride=2, padding=1),
+        Call(RandomInput(1, 2, 4, 5), kernel_size=(3, 2), stride=2, padding="same", dilation=2),
     ),
-    "nn.col2im": Row(
+    "nn.col2im": OpInfo(
         col2im,
-        Call(X(2, 1, 2, 3, 3, 3), output_size=(4, 5), stride=2, padding=1, needs_sizes=True),
+        Call(
+            RandomInput(2, 1, 2, 3, 3, 3), output_size=(4, 5), stride=2, padding=1, needs_sizes=True
+        ),
     ),
     "nn.dilation2d": row(
         dilation2d,
-        Call(X(2, 2, 4, 3), X(2, 2, 3), padding=1),
-        Call(X(1, 4, 5, 2), X(3, 2, 2), stride=2, padding="same", dilation=2, layout="NHWC"),
+        Call(RandomInput(2, 2, 4, 3), RandomInput(2, 2, 3), padding=1),
+        Call(
+            RandomInput(1, 4, 5, 2),
+            RandomInput(3, 2, 2),
+            stride=2,
+            padding="same",
+            dilation=2,
+            layout="NHWC",
+        ),
     ),
-    "nn.reverse_sequence": Row(
+    "nn.reverse_sequence": OpInfo(
         reverse_sequence,
-        Call(X(4, 3, 2), np.array([4, 0, 2])),
-        Call(X(2, 2, 3), np.array([3, 2]), axis=-1, batch_axis=1),
+        Call(RandomInput(4, 3, 2), np.array([4, 0, 2])),
+        Call(RandomInput(2, 2, 3), np.array([3, 2]), axis=-1, batch_axis=1),
     ),
     "nn.sru_cell": row(
         sru_cell, Call(small(2, 3), small(2, 3), small(9, 3), small(6), needs_sizes=True)
     ),
     "nn.sru": row(sru, Call(small(4, 2, 3), small(2, 3), small(9, 3), small(6), needs_sizes=True)),
-    "nn.rational_tanh": row(rational_tanh, Call(X(3, 7)), Call(cast([0, 6e4, -6e4]), smooth=False)),
+    "nn.rational_tanh": row(
+        rational_tanh, Call(RandomInput(3, 7)), Call(cast([0, 6e4, -6e4]), smooth=False)
+    ),
     "nn.cosine_similarity": row(
-        cosine_similarity, Call(X(3, 4), X(4)), Call(X(3, 4), X(3, 1), axis=0)
+        cosine_similarity,
+        Call(RandomInput(3, 4), RandomInput(4)),
+        Call(RandomInput(3, 4), RandomInput(3, 1), axis=0),
     ),
 }

@@ -4,8 +4,8 @@ import math
 from functools import partial
 
 import numpy as np
-import oracles_nn as windows
-from rows import Call, Row, X
+from opinfo import Call, OpInfo, RandomInput
+from oracles import nn as windows
 from support import FLOATS, REALS
 
 import nd4py as nd
@@ -27,7 +27,7 @@ def in_double(oracle):
 
 
 def row(oracle, *calls, takes=FLOATS, roundings=16, **more):
-    return Row(in_double(oracle), *calls, takes=takes, roundings=roundings, **more)
+    return OpInfo(in_double(oracle), *calls, takes=takes, roundings=roundings, **more)
 
 
 def sigmoid(x):
@@ -47,12 +47,12 @@ def gelu(x, approximate="none"):
 
 
 def activation(oracle, *settings):
-    calls = (Call(X(23, low=-7, high=7), **one) for one in settings or [{}])
+    calls = (Call(RandomInput(23, low=-7, high=7), **one) for one in settings or [{}])
     return row(oracle, *calls, takes=REALS)
 
 
-ROWS = {
-    "gate": Row(np.multiply, Call(X(2, 5), X(5), only=FLOATS), takes=REALS),
+OPS = {
+    "gate": OpInfo(np.multiply, Call(RandomInput(2, 5), RandomInput(5), only=FLOATS), takes=REALS),
     "relu6": activation(lambda x: np.clip(x, 0, 6)),
     "leaky_relu": activation(
         lambda x, negative_slope: np.maximum(x, x * negative_slope), {"negative_slope": 0.2}
@@ -71,21 +71,38 @@ ROWS = {
 }
 
 
-def sliding(stride, dilation, padding, pad_rule="given", channels_last=False):
+def make_window_attributes(stride, dilation, padding, pad_rule="given", channels_last=False):
     return {"name": "layer"} | locals()
 
 
 # Images, filters, a value for each window, and the settings.
 CONVS = [
-    ((2, 4, 5, 4), (6, 2, 2, 3), (2, 6, 3, 4), 2, sliding((2, 1), (1, 1), (1, 0, 0, 2))),
-    ((1, 7, 3), (3, 1, 3), (1, 4, 3), 3, sliding((2,), (2,), (0, 0), "same_lower", True)),
-    ((1, 2, 8), (3, 2, 2), (1, 3, 2), 1, sliding((3,), (1,), (-1, -1))),
+    (
+        (2, 4, 5, 4),
+        (6, 2, 2, 3),
+        (2, 6, 3, 4),
+        2,
+        make_window_attributes((2, 1), (1, 1), (1, 0, 0, 2)),
+    ),
+    (
+        (1, 7, 3),
+        (3, 1, 3),
+        (1, 4, 3),
+        3,
+        make_window_attributes((2,), (2,), (0, 0), "same_lower", True),
+    ),
+    ((1, 2, 8), (3, 2, 2), (1, 3, 2), 1, make_window_attributes((3,), (1,), (-1, -1))),
 ]
 POOLS = [
-    ((2, 2, 5, 4), (2, 2, 3, 2), (2, 3), sliding((2, 2), (1, 1), (1, 0, 0, 0), "ceil")),
-    ((1, 6, 3), (1, 3, 3), (3,), sliding((2,), (2,), (0, 0), "same_upper", True)),
+    (
+        (2, 2, 5, 4),
+        (2, 2, 3, 2),
+        (2, 3),
+        make_window_attributes((2, 2), (1, 1), (1, 0, 0, 0), "ceil"),
+    ),
+    ((1, 6, 3), (1, 3, 3), (3,), make_window_attributes((2,), (2,), (0, 0), "same_upper", True)),
 ]
-POOLED = [Call(X(*x), window=window, **s) for x, _, window, s in POOLS]
+POOLED = [Call(RandomInput(*x), window=window, **s) for x, _, window, s in POOLS]
 
 
 def resize_axis(x, like, axis, mode, transposed=False, **_):
@@ -110,52 +127,82 @@ def masked_softmax(scores, mask):
     return np.nan_to_num(powers / powers.sum(-1, keepdims=True))
 
 
-POSITIVE = X(3, low=0.5)
+POSITIVE = RandomInput(3, low=0.5)
 MASK = np.array([[True, False, True], [False, False, False]])
-ROWS |= {
+OPS |= {
     "conv": row(
         windows.conv,
         *(
-            Call(X(*x), X(*w), X(y[-1 if s["channels_last"] else 1]), groups=g, **s)
+            Call(
+                RandomInput(*x),
+                RandomInput(*w),
+                RandomInput(y[-1 if s["channels_last"] else 1]),
+                groups=g,
+                **s,
+            )
             for x, w, y, g, s in CONVS
         ),
     ),
     "conv_transpose": row(
         windows.conv_transpose,
-        *(Call(X(*y), X(*w), X(*x), groups=g, **s) for x, w, y, g, s in CONVS),
+        *(
+            Call(RandomInput(*y), RandomInput(*w), RandomInput(*x), groups=g, **s)
+            for x, w, y, g, s in CONVS
+        ),
     ),
     "conv_filters": row(
-        windows.conv_filters, *(Call(X(*x), X(*y), X(*w), groups=g, **s) for x, w, y, g, s in CONVS)
+        windows.conv_filters,
+        *(
+            Call(RandomInput(*x), RandomInput(*y), RandomInput(*w), groups=g, **s)
+            for x, w, y, g, s in CONVS
+        ),
     ),
     "window_sum": row(windows.window_sum, *POOLED),
     "window_max": row(windows.window_max, *POOLED),
     "window_argmax": row(windows.window_argmax, *POOLED),
     "window_spread": row(
-        windows.window_spread, *(Call(X(*y), X(*x), window=k, **s) for x, y, k, s in POOLS)
+        windows.window_spread,
+        *(Call(RandomInput(*y), RandomInput(*x), window=k, **s) for x, y, k, s in POOLS),
     ),
     "resize_axis": row(
         resize_axis,
-        Call(X(2, 4, 3), X(7), name="resize", axis=1, mode="linear"),
-        Call(X(2, 3), X(7), name="resize", axis=-1, mode="area", transposed=True),
+        Call(RandomInput(2, 4, 3), RandomInput(7), name="resize", axis=1, mode="linear"),
+        Call(
+            RandomInput(2, 3), RandomInput(7), name="resize", axis=-1, mode="area", transposed=True
+        ),
     ),
-    "normalize": row(normalize, Call(X(3, 5), X(5), X(), axis=(1,), eps=0.1, center=True)),
+    "normalize": row(
+        normalize,
+        Call(RandomInput(3, 5), RandomInput(5), RandomInput(), axis=(1,), eps=0.1, center=True),
+    ),
     "normalize_channels": row(
-        by_channel, Call(X(2, 3, 2), X(3), POSITIVE, X(3), X(3), axis=1, eps=0.1)
+        by_channel,
+        Call(
+            RandomInput(2, 3, 2),
+            RandomInput(3),
+            POSITIVE,
+            RandomInput(3),
+            RandomInput(3),
+            axis=1,
+            eps=0.1,
+        ),
     ),
     "channel_moments": row(
         lambda x, axis: (x.mean((0, 2)), x.var((0, 2))),
-        Call(X(2, 3, 4), axis=1, only=(nd.float32, nd.float64)),
+        Call(RandomInput(2, 3, 4), axis=1, only=(nd.float32, nd.float64)),
     ),
     "drop": row(
         lambda x, noise, rate: x * (noise >= rate) / (1 - rate),
-        Call(X(9), X(9, low=0, high=1), rate=0.25),
+        Call(RandomInput(9), RandomInput(9, low=0, high=1), rate=0.25),
     ),
-    "masked_softmax": row(masked_softmax, Call(X(2, 2, 3), MASK), Call(X(2, 3), X(3))),
+    "masked_softmax": row(
+        masked_softmax, Call(RandomInput(2, 2, 3), MASK), Call(RandomInput(2, 3), RandomInput(3))
+    ),
 }
 
 
 def plain(rank, stride=1, padding=0):
-    return sliding((stride,) * rank, (1,) * rank, (padding,) * 2 * rank)
+    return make_window_attributes((stride,) * rank, (1,) * rank, (padding,) * 2 * rank)
 
 
 def conv(x, w, bias=0, **settings):
@@ -167,7 +214,7 @@ def conv_transpose(x, w, stride):
     return windows.conv_transpose(x, w, like, 1, **plain(x.ndim - 2, stride))
 
 
-def pooled(x, kernel_size, padding=0, fill=0, **_):
+def gather_windows(x, kernel_size, padding=0, fill=0, **_):
     rank = x.ndim - 2
     return windows.patches(x, (kernel_size,) * rank, fill, **plain(rank, kernel_size, padding))
 
@@ -241,7 +288,7 @@ def flat_lstm(f, x, h, c, *weights):
 
 
 def small(*shape):
-    return X(*shape, low=-1, high=1)
+    return RandomInput(*shape, low=-1, high=1)
 
 
 WIDE = (nd.float32, nd.float64)  # a function of several ops rounds 16-bit floats after each
@@ -249,41 +296,49 @@ Sized = partial(Call, needs_sizes=True)
 LSTM = small(2, 2), small(2, 2), small(8, 3), small(8, 2), small(8)
 GRU = small(2, 2), small(6, 3), small(6, 2), small(6), small(6)
 FUNCTIONS = {
-    "linear": row(lambda x, w, b: x @ w.T + b, Call(X(2, 3), X(4, 3), X(4), only=WIDE)),
-    "embedding": row(
-        lambda w, i: w[i], Call(X(4, 3), np.array([[3, 0, 3]])), through=lambda f, w, i: f(i, w)
+    "linear": row(
+        lambda x, w, b: x @ w.T + b,
+        Call(RandomInput(2, 3), RandomInput(4, 3), RandomInput(4), only=WIDE),
     ),
-    "dropout": row(lambda x, training: x, Call(X(5), training=False)),
-    "prelu": row(lambda x, w: np.where(x > 0, x, x * w[:, None]), Call(X(2, 3, 4), X(3))),
-    "crelu": row(lambda x: np.maximum(np.hstack([x, -x]), 0), Call(X(2, 3))),
-    "glu": row(lambda x: x[:, :2] * sigmoid(x[:, 2:]), Sized(X(3, 4))),
+    "embedding": row(
+        lambda w, i: w[i],
+        Call(RandomInput(4, 3), np.array([[3, 0, 3]])),
+        through=lambda f, w, i: f(i, w),
+    ),
+    "dropout": row(lambda x, training: x, Call(RandomInput(5), training=False)),
+    "prelu": row(
+        lambda x, w: np.where(x > 0, x, x * w[:, None]), Call(RandomInput(2, 3, 4), RandomInput(3))
+    ),
+    "crelu": row(lambda x: np.maximum(np.hstack([x, -x]), 0), Call(RandomInput(2, 3))),
+    "glu": row(lambda x: x[:, :2] * sigmoid(x[:, 2:]), Sized(RandomInput(3, 4))),
     "layer_norm": row(
         lambda x, w, b: normalize(x, w, b, -1),
-        Call(X(3, 5), X(5), X(5)),
+        Call(RandomInput(3, 5), RandomInput(5), RandomInput(5)),
         through=lambda f, x, *others: f(x, 5, *others),
     ),
     "rms_norm": row(
         lambda x, normalized_shape, eps: normalize(x, 1, 0, (1, 2), eps, False),
-        Call(X(2, 3, 2), normalized_shape=(3, 2), eps=0.1),
+        Call(RandomInput(2, 3, 2), normalized_shape=(3, 2), eps=0.1),
     ),
     "group_norm": row(
         partial(group_norm, num_groups=2),
-        Sized(X(2, 4, 3), X(4)),
+        Sized(RandomInput(2, 4, 3), RandomInput(4)),
         through=lambda f, x, w: f(x, 2, w),
     ),
     "batch_norm": row(
         batch_norm,
-        Call(X(5, 3), X(3), POSITIVE, X(3)),
-        Call(X(5, 3), X(3), POSITIVE, X(3), training=True),
+        Call(RandomInput(5, 3), RandomInput(3), POSITIVE, RandomInput(3)),
+        Call(RandomInput(5, 3), RandomInput(3), POSITIVE, RandomInput(3), training=True),
         through=lambda f, *inputs, **s: f(*inputs, **s)[0] if s else f(*inputs),
     ),
     "local_response_norm": row(
-        response_norm, *(Call(x, size=3, alpha=0.5) for x in (X(2, 4, 2), X(2, 4)))
+        response_norm,
+        *(Call(x, size=3, alpha=0.5) for x in (RandomInput(2, 4, 2), RandomInput(2, 4))),
     ),
     "dot_product_attention": row(
         attention,
-        Call(small(2, 2, 4), small(3, 4), X(3, 2), MASK),
-        Call(small(3, 2), small(4, 2), X(4, 2), causal=True),
+        Call(small(2, 2, 4), small(3, 4), RandomInput(3, 2), MASK),
+        Call(small(3, 2), small(4, 2), RandomInput(4, 2), causal=True),
     ),
     "multi_head_attention": row(
         heads,
@@ -292,25 +347,27 @@ FUNCTIONS = {
     ),
     "resize": row(
         resize,
-        Call(X(1, 2, 3, 2), scale=2),
-        Call(X(1, 2, 3, 5), size=4, mode="linear", align_corners=True),
+        Call(RandomInput(1, 2, 3, 2), scale=2),
+        Call(RandomInput(1, 2, 3, 5), size=4, mode="linear", align_corners=True),
     ),
-    "global_avg_pool": row(lambda x: x.mean((2, 3)), Call(X(2, 3, 2, 2))),
+    "global_avg_pool": row(lambda x: x.mean((2, 3)), Call(RandomInput(2, 3, 2, 2))),
     "lstm_cell": row(
-        lstm_cell, Sized(X(2, 3), *LSTM), through=lambda f, x, h, c, *w: f(x, (h, c), *w)
+        lstm_cell, Sized(RandomInput(2, 3), *LSTM), through=lambda f, x, h, c, *w: f(x, (h, c), *w)
     ),
-    "gru_cell": row(gru_cell, Sized(X(2, 3), *GRU)),
-    "lstm": row(lstm, Sized(X(3, 2, 3), *LSTM), through=flat_lstm),
-    "gru": row(gru, Sized(X(3, 2, 3), *GRU, lengths=(2, 3), reverse=True)),
+    "gru_cell": row(gru_cell, Sized(RandomInput(2, 3), *GRU)),
+    "lstm": row(lstm, Sized(RandomInput(3, 2, 3), *LSTM), through=flat_lstm),
+    "gru": row(gru, Sized(RandomInput(3, 2, 3), *GRU, lengths=(2, 3), reverse=True)),
 }
 for rank, sizes in enumerate([(7,), (4, 3), (2, 3, 2)], 1):
-    x, w = X(2, 2, *sizes), X(2, 2, *[2] * rank)
+    x, w = RandomInput(2, 2, *sizes), RandomInput(2, 2, *[2] * rank)
     FUNCTIONS |= {
-        f"conv{rank}d": row(conv, Call(x, w, X(2), stride=2, padding=1)),
+        f"conv{rank}d": row(conv, Call(x, w, RandomInput(2), stride=2, padding=1)),
         f"conv_transpose{rank}d": row(conv_transpose, Call(x, w, stride=2)),
-        f"max_pool{rank}d": row(lambda x, **s: pooled(x, **s).max(2), Call(x, kernel_size=2)),
+        f"max_pool{rank}d": row(
+            lambda x, **s: gather_windows(x, **s).max(2), Call(x, kernel_size=2)
+        ),
         f"avg_pool{rank}d": row(
-            lambda x, **s: np.nanmean(pooled(x, fill=np.nan, **s), 2),
+            lambda x, **s: np.nanmean(gather_windows(x, fill=np.nan, **s), 2),
             Call(x, kernel_size=3, padding=1, count_include_pad=False),
         ),
         f"adaptive_avg_pool{rank}d": row(

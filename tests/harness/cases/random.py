@@ -1,7 +1,7 @@
 """The rows of the draws, with Threefry written again from its paper. `test_random.py` has the statistics."""
 
 import numpy as np
-from rows import Call, Row, X
+from opinfo import Call, OpInfo, RandomInput
 
 import nd4py as nd
 
@@ -84,18 +84,18 @@ def certain(function):
 
 def draws(oracle, *parameters, settings=({},), shapes=((3, 3), (0, 3), (211, 3))):
     calls = (
-        Call(KEY, X(*shape), *parameters, only=(nd.int8,), **chosen)
+        Call(KEY, RandomInput(*shape), *parameters, only=(nd.int8,), **chosen)
         for shape in shapes
         for chosen in settings
     )
-    return Row(oracle, *calls)
+    return OpInfo(oracle, *calls)
 
 
 FLOATS = [{"dtype": nd.float32}, {"dtype": nd.float64}]
 COUNTS = [{"dtype": nd.int64}]
 
 # fmt: off
-ROWS = {
+OPS = {
     "random_bits": draws(bits),
     "random_uniform": draws(uniform, settings=FLOATS),
     "random_normal": draws(normal, settings=FLOATS),

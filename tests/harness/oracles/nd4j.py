@@ -1,9 +1,9 @@
-"""Sample arrays for the rows of docs/from-nd4j.md, and the results that NumPy's own spelling does not give."""
+"""Sample arrays for the rows of from-nd4j.md, and the results that NumPy's own spelling does not give."""
 
 import colorsys
 
-import cases_nd4j
 import numpy as np
+from cases import nd4j as cases_nd4j
 from scipy import linalg, special, stats
 
 import nd4py as nd
@@ -64,7 +64,7 @@ def lstm(x, state):
     return h, (h, c)
 
 
-def unrolled(cell, state):
+def unroll(cell, state):
     outputs = []
     for step in steps:
         h, state = cell(step, state)
@@ -201,11 +201,11 @@ EXPECTED = {
         "upsampling3d": lambda: images.repeat(2, 1).repeat(2, 2).repeat(2, 3)[None],
     },
     "rnn": {
-        "gru": lambda: unrolled(gru, y),
+        "gru": lambda: unroll(gru, y),
         "gru_cell": lambda: gru(x, y)[0],
         "lstm_cell": lambda: lstm(x, (y, y))[1],
-        "lstm_layer": lambda: unrolled(lstm, (y, y)),
-        "lstmblock": lambda: unrolled(lstm, (y, y)),
+        "lstm_layer": lambda: unroll(lstm, (y, y)),
+        "lstmblock": lambda: unroll(lstm, (y, y)),
         "sru": lambda: cases_nd4j.sru(steps, y, w3, np.zeros(6)),
         "sru_cell": lambda: cases_nd4j.sru_cell(x, y, w3, np.zeros(6)),
     },

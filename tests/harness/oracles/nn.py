@@ -45,7 +45,7 @@ def patches(x, window, fill=0, **settings):
     return padded[:, :, taps(x.shape[2:], window, **settings)]
 
 
-def unpatched(parts, shape, window, **settings):
+def sum_patches(parts, shape, window, **settings):
     """The transpose of `patches`, for images of a shape with the channels first."""
     flat = np.zeros((*shape[:2], np.prod(shape[2:]) + 1))
     np.add.at(flat, (slice(None), slice(None), taps(shape[2:], window, **settings)), parts)
@@ -56,7 +56,7 @@ def split(x, groups):
     return x.reshape(len(x), groups, x.shape[1] // groups, *x.shape[2:])
 
 
-def joined(x):
+def join_groups(x):
     return x.reshape(len(x), x.shape[1] * x.shape[2], *x.shape[3:])
 
 
@@ -68,15 +68,15 @@ def conv(x, w, bias, groups, **settings):
     last = settings["channels_last"]
     w = oihw(w, last)
     parts = split(patches(x, w.shape[2:], **settings), groups)
-    y = joined(np.einsum("ngct...,goct->ngo...", parts, by_group(w, groups)))
+    y = join_groups(np.einsum("ngct...,goct->ngo...", parts, by_group(w, groups)))
     return back(y + np.reshape(bias, (-1, *[1] * (x.ndim - 2))), last)
 
 
 def conv_transpose(y, w, like, groups, **settings):
     last = settings["channels_last"]
     w, y = oihw(w, last), split(first(y, last), groups)
-    parts = joined(np.einsum("ngo...,goct->ngct...", y, by_group(w, groups)))
-    return unpatched(parts, first(like, last).shape, w.shape[2:], **settings)
+    parts = join_groups(np.einsum("ngo...,goct->ngct...", y, by_group(w, groups)))
+    return sum_patches(parts, first(like, last).shape, w.shape[2:], **settings)
 
 
 def conv_filters(x, y, like, groups, **settings):
@@ -94,7 +94,7 @@ def window_sum(x, **settings):
 
 def window_spread(y, like, **settings):
     last = settings["channels_last"]
-    return unpatched(first(y, last)[:, :, None], first(like, last).shape, **settings)
+    return sum_patches(first(y, last)[:, :, None], first(like, last).shape, **settings)
 
 
 def window_max(x, **settings):

@@ -1,7 +1,7 @@
 """Slips in a model's text or in an importer's arguments are refused, where they could pass for something else."""
 
 import pytest
-from test_onnx_import import model_of
+from onnx_models import parse_model
 
 import nd4py as nd
 
@@ -49,7 +49,7 @@ def test_text_in_place_of_a_path():
 
 @pytest.mark.parametrize("trainable", [["w"], "w", str.isalpha])
 def test_trainable_chooses_no_weights(trainable):
-    model = model_of("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    model = parse_model("g (float[2] x) => (float[2] y) { y = Neg(x) }")
     for reader, source in ((nd.import_onnx, model), (nd.import_tensorflow, GRAPH.encode())):
         with pytest.raises(TypeError, match="trainable must be True or False"):
             reader(source, trainable=trainable)

@@ -6,8 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from test_onnx_export import exported, in_onnxruntime
-from test_onnx_import import model_of, onnx
+from onnx_models import export_model, onnx, parse_model, run_onnxruntime
 
 import nd4py as nd
 
@@ -31,14 +30,14 @@ def describe(values):
 
 
 def test_an_export_keeps_the_interface(copy_of):
-    model = model_of("""net (bool[n0] spare, float[batch, time, 2] x, float[K] k) => (float[batch, time, 2] y,
+    model = parse_model("""net (bool[n0] spare, float[batch, time, 2] x, float[K] k) => (float[batch, time, 2] y,
         int64[3, found] places) <float[1] k = {2}> { y = Mul(x, k)  places = NonZero(x) }""")
     model.doc_string, model.domain, model.model_version = "Doubles.", "org.example", 7
     model.graph.doc_string = "é"
     onnx.helper.set_model_props(model, {"labels": "a,b", "empty": ""})
     sd = copy_of(nd.import_onnx(model))
     (sd.get_variable("y").sum() * sd.placeholder("extra", nd.float32, (None,))).rename("z")
-    written = onnx.load_from_string(exported(sd))
+    written = onnx.load_from_string(export_model(sd))
     assert describe(written.graph.input) == describe(model.graph.input)
     assert describe(written.graph.output) == describe(model.graph.output)
     assert list(written.metadata_props) == list(model.metadata_props)
@@ -49,8 +48,10 @@ def test_an_export_keeps_the_interface(copy_of):
     )
     assert (written.graph.name, written.graph.doc_string) == ("net", "é")
     feeds = {"spare": [True], "x": np.ones((1, 1, 2), "f")}
-    assert in_onnxruntime(written.SerializeToString(), feeds)[0].tolist() == [[[2, 2]]]
-    assert describe(onnx.load_from_string(exported(sd, "z")).graph.input)[3:] == [("extra", ["n1"])]
+    assert run_onnxruntime(written.SerializeToString(), feeds)[0].tolist() == [[[2, 2]]]
+    assert describe(onnx.load_from_string(export_model(sd, "z")).graph.input)[3:] == [
+        ("extra", ["n1"])
+    ]
 
 
 DEFAULTS = """g (float[N] x, float[K] k, int64[2] shape) => (float[A, B] y)
@@ -59,8 +60,8 @@ DEFAULTS = """g (float[N] x, float[K] k, int64[2] shape) => (float[A, B] y)
 
 @pytest.mark.parametrize("exports", [False, True])
 def test_an_input_with_a_default_may_be_fed(copy_of, exports):
-    sd = copy_of(nd.import_onnx(model_of(DEFAULTS)))
-    sd = nd.import_onnx(exported(sd)) if exports else sd
+    sd = copy_of(nd.import_onnx(parse_model(DEFAULTS)))
+    sd = nd.import_onnx(export_model(sd)) if exports else sd
     assert sd.inputs() == ["x"]
     for feeds, want in (
         ({}, [[6, 8]]),
@@ -75,7 +76,7 @@ def test_an_input_with_a_default_may_be_fed(copy_of, exports):
 
 
 def test_a_default_can_be_set_fixed_or_trained():
-    sd, data = nd.import_onnx(model_of(DEFAULTS)), {"x": [1.0]}
+    sd, data = nd.import_onnx(parse_model(DEFAULTS)), {"x": [1.0]}
     sd.get_variable("k").set_array([3])
     with pytest.raises(nd.ShapeError, match=r"must have shape \(1,\)"):
         sd.get_variable("k").set_array([3, 4])
@@ -91,17 +92,17 @@ def test_a_default_can_be_set_fixed_or_trained():
     sd.convert_to_constant("k", "shape")
     with pytest.raises(nd.GraphError, match="can feed only"):
         sd.output(data | {"k": [1.0]})
-    assert describe(onnx.load_from_string(exported(sd)).graph.input) == [("x", ["N"])]
+    assert describe(onnx.load_from_string(export_model(sd)).graph.input) == [("x", ["N"])]
 
 
 def test_the_weights_that_old_files_list_as_inputs_are_constants():
-    model = model_of(DEFAULTS)
+    model = parse_model(DEFAULTS)
     model.ir_version = 3
     assert nd.import_onnx(model).get_variable("k").variable_type is nd.VariableType.CONSTANT
 
 
 def test_a_default_that_a_converter_must_know_cannot_be_fed():
-    model = model_of(
+    model = parse_model(
         "g (float[1] x, float k) => (float[1] y) <float k = {2}> { y = local.Scale(x, k) }"
     )
     sd = nd.import_onnx(
@@ -113,7 +114,7 @@ def test_a_default_that_a_converter_must_know_cannot_be_fed():
 
 
 def test_a_default_whose_length_decides_a_rank_is_a_constant():
-    sd = nd.import_onnx(model_of(DEFAULTS.replace("int64[2] shape)", "int64[R] shape)")))
+    sd = nd.import_onnx(parse_model(DEFAULTS.replace("int64[2] shape)", "int64[R] shape)")))
     assert sd.get_variable("shape").variable_type is nd.VariableType.CONSTANT
     assert sd.output({"x": [3, 4]})["y"].tolist() == [[6, 8]]
 
@@ -129,7 +130,7 @@ READ = """g (float[2] x) => (float[] y, float[] z, float[] chosen, int64[] count
 
 @pytest.mark.parametrize("name", ["scales", "limit", "twice"])
 def test_what_the_import_has_read_cannot_change(copy_of, name):
-    sd = copy_of(nd.import_onnx(model_of(READ), trainable=True))
+    sd = copy_of(nd.import_onnx(parse_model(READ), trainable=True))
     with pytest.raises(
         nd.GraphError, match=f"convert_to_variable: .*'{name}'.*built into the graph"
     ):
@@ -143,7 +144,7 @@ def test_what_the_import_has_read_cannot_change(copy_of, name):
 
 
 def test_what_the_import_has_read_takes_only_a_type_that_keeps_its_values():
-    sd = nd.import_onnx(model_of(READ))
+    sd = nd.import_onnx(parse_model(READ))
     sd.convert_data_types({"scales": nd.float64})
     with pytest.raises(nd.GraphError, match=r"convert_data_types: .*'scales'"):
         sd.convert_data_types({"scales": nd.int32})
@@ -178,7 +179,7 @@ def test_statistics_do_not_train(body):
     )
     text = f"""g (float[N, 2] x, bool flag) => (float[] y) <{stored}, float eps = {{0.1}}> {{
         product = Mul(x, w)  h = Add(product, bias)  {body} }}"""
-    sd = nd.import_onnx(model_of(text), trainable=True)
+    sd = nd.import_onnx(parse_model(text), trainable=True)
     assert list_trained(sd) == {"w", "bias", "gamma", "beta"}
 
 
@@ -224,7 +225,7 @@ def test_tensorflow_floors_the_rounded_quotient():
     [("pytorch", {"gain": 24, "bias": 4, "last": 6}), ("other", {"last": 6})],
 )
 def test_parameters_that_pytorch_merged_train_apart(producer, slopes, copy_of):
-    model = model_of("""net (float[1, 1] x) => (float[1, 1] y) <float[1] one = {1}, float[1] zero = {0},
+    model = parse_model("""net (float[1, 1] x) => (float[1, 1] y) <float[1] one = {1}, float[1] zero = {0},
         float[1] last = {4}> { variance = Identity(one)  gain = Identity(one)  bias = Identity(zero)
         normal = BatchNormalization<epsilon = 0.0>(x, gain, bias, zero, variance)
         same = Identity(last)  y = Mul(normal, same) }""")

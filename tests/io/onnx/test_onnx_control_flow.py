@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from test_onnx_import import floats, model_of
+from onnx_models import floats, parse_model
 
 import nd4py as nd
 
@@ -16,7 +16,7 @@ SQUEEZE = """<int64[1] one = {1}, float[2, 3] w = {1, 2, 3, 4, 5, 6}> {
 
 
 def import_squeeze(rest, result="float[]", sizes="B, T, 2"):
-    return nd.import_onnx(model_of(f"g (float[{sizes}] x) => ({result} y) {SQUEEZE} {rest} }}"))
+    return nd.import_onnx(parse_model(f"g (float[{sizes}] x) => ({result} y) {SQUEEZE} {rest} }}"))
 
 
 def make_copies(sd):
@@ -72,7 +72,7 @@ def test_a_rank_that_the_model_cannot_take_is_an_error_of_the_run(rest, result, 
 
 def import_loop(start, step, end):
     return nd.import_onnx(
-        model_of(f"""g (int64 n, float[A, B] x) => (float[] y)
+        parse_model(f"""g (int64 n, float[A, B] x) => (float[] y)
         <bool yes = {{1}}, int64 zero = {{0}}, int64 last = {{-1}}, int64[1] axis = {{1}}, int64[1] front = {{0}}> {{
         first = {start}
         rows = Loop(n, yes, first) <body = b (int64 i, bool c, seq(float[]) s) => (bool d, seq(float[]) t) {{
@@ -135,6 +135,6 @@ def test_mistakes_with_a_sequence_are_errors(step, end, count, message):
 def test_a_zero_from_another_shape_copies_a_size_in_a_reshape():
     text = """g (float[A, B, C] x, float[N] like) => (float[] y) <int64[1] rest = {-1}> {
         first = Shape(like)  shape = Concat<axis = 0>(first, rest)  y = Reshape(x, shape) }"""
-    sd = nd.import_onnx(model_of(text))
+    sd = nd.import_onnx(parse_model(text))
     found = [sd.output({"x": floats(2, 3, 4), "like": floats(n)})["y"].shape for n in (0, 4)]
     assert found == [(2, 12), (4, 6)]

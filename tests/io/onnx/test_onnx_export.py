@@ -1,6 +1,5 @@
 """Every op that can be exported gives its own values in onnxruntime, and after an import."""
 
-import io
 import itertools
 import zlib
 from typing import get_args
@@ -9,7 +8,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 from cases import CASES
-from rows import FunctionCase
+from onnx_models import export_model, run_onnxruntime
+from opinfo import FunctionCase
 from support import REALS, assert_close, assert_same
 
 import nd4py as nd
@@ -19,28 +19,11 @@ onnx = pytest.importorskip("onnx")
 ort = pytest.importorskip("onnxruntime")
 
 
-def exported(sd, *outputs):
-    file = io.BytesIO()
-    sd.to_onnx(file, *outputs)
-    onnx.checker.check_model(file.getvalue(), full_check=True)
-    return file.getvalue()
-
-
-def in_onnxruntime(model, feeds):
-    options = ort.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = ort.InferenceSession(model, options)
-    return session.run(
-        None, {x.name: np.array(feeds[x.name], order="C") for x in session.get_inputs()}
-    )
-
-
 def run_if_possible(model, feeds, arrays):
     """Yield onnxruntime's results. It lacks ops for doubles, and its Python calls have no bfloat16."""
     if all(x.dtype is not nd.bfloat16 for x in arrays) and all(x.size for x in feeds.values()):
         try:
-            yield in_onnxruntime(model, feeds)
+            yield run_onnxruntime(model, feeds)
         except ort.capi.onnxruntime_pybind11_state.NotImplemented:
             assert any(x.dtype is not nd.float32 for x in arrays)
 
@@ -57,7 +40,7 @@ def check(function, inputs, known_sizes=False, roundings=64, compare=assert_clos
     pairs = {x: y for x, y in zip(results, want, strict=True) if isinstance(x, nd.SDVariable)}
     if not pairs:
         return
-    model = exported(sd, *pairs)
+    model = export_model(sd, *pairs)
     again = nd.import_onnx(model)
     found = again.output({name: feeds[name] for name in again.inputs()}).values()
     for got in [found, *run_if_possible(model, feeds, [*inputs, *pairs.values()])]:
@@ -65,7 +48,7 @@ def check(function, inputs, known_sizes=False, roundings=64, compare=assert_clos
             compare(nd.asarray(x), y, roundings)
 
 
-# The primitives that ONNX has no op for. docs/importing.md names them too.
+# The primitives that ONNX has no op for. importing.md names them too.
 LACKING = """bitcast bitwise_left_shift bitwise_right_shift cholesky cofactors conv_filters convolve
     cumulative_prod dynamic_partition_bp eigh eigvalsh first_places fourier imag inv lgamma nextafter qr qr_r
     polygamma recur resize_axis same_values searchsorted slogdet solve solve_triangular svd svdvals
@@ -82,7 +65,7 @@ def choose_types(case):
     types = [dtype for dtype in case.dtypes if not dtype.is_complex]
     if case.name.startswith("random_"):  # a runtime draws its own numbers
         return [dtype for dtype in types if dtype in (nd.float32, nd.int64)]
-    if not types or (is_primitive(case) and case.call is case.row.calls[0]):
+    if not types or (is_primitive(case) and case.call is case.info.calls[0]):
         return types
     turn = types[zlib.crc32(str(case).encode()) % len(types)]
     return [dtype for dtype in types if dtype in (nd.float32, nd.int64, turn)]
@@ -94,7 +77,7 @@ def test_each_row(case):
         inputs = case.arrays(dtype)
         known_sizes = case.call.needs_sizes or dtype not in (nd.float32, nd.int64)
         try:
-            check(case.run, inputs, known_sizes, max(64, case.row.roundings))
+            check(case.run, inputs, known_sizes, max(64, case.info.roundings))
         except nd.UnsupportedOpError as error:
             lacking = {reason.partition(":")[0] for reason in error.ops if "complex" not in reason}
         else:
@@ -214,7 +197,7 @@ def test_names_weights_and_the_training_flag(tmp_path):
         "dense/w",
         "y",
     ]
-    assert in_onnxruntime(str(tmp_path / "m.onnx"), {"t0": np.ones((1, 2), "f")})[0].tolist() == [
+    assert run_onnxruntime(str(tmp_path / "m.onnx"), {"t0": np.ones((1, 2), "f")})[0].tolist() == [
         [2, 2, 2]
     ]
 
@@ -269,6 +252,6 @@ def test_a_sigmoid_and_its_loss_keep_their_slopes_at_zero():
     sd = nd.SameDiff()
     x = sd.placeholder("x", nd.float32, (1,))
     (nd.nn.sigmoid(x) + nd.loss.sigmoid_cross_entropy([1.0], x)).rename("y")
-    again = nd.import_onnx(exported(sd, "y"))
+    again = nd.import_onnx(export_model(sd, "y"))
     again.set_loss_variables("y")
     assert again.calculate_gradients({"x": [0]}, "x")["x"].tolist() == [0.25 - 0.5]

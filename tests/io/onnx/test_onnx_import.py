@@ -5,18 +5,13 @@ import pickle
 
 import numpy as np
 import pytest
+from onnx_models import HEADS, LOOP, floats, parse_model
 from support import assert_close, run_python
 
 import nd4py as nd
 
 onnx = pytest.importorskip("onnx")
 Reference = pytest.importorskip("onnx.reference").ReferenceEvaluator
-
-
-def model_of(text, opset=18):
-    return onnx.parser.parse_model(
-        f'<ir_version: 9, opset_import: ["": {opset}, "local": 1]>\n{text}'
-    )
 
 
 def assert_as_reference(model, *feeds):
@@ -29,27 +24,8 @@ def assert_as_reference(model, *feeds):
     return sd
 
 
-def floats(*shape):
-    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
-
-
-HEADS = """g (float[B, T, 6] x) => (float[B, 3, T, 2] y, float[B, T, 6] z) <float[6] w = {1, 2, 3, 4, 5, 6}> {
-    front = Shape<end = 2>(x)
-    rest = Constant<value_ints = [3, 2]>()
-    shape = Concat<axis = 0>(front, rest)
-    scaled = Mul(x, w)
-    heads = Reshape(scaled, shape)
-    y = Transpose<perm = [0, 2, 1, 3]>(heads)
-    zero = Constant<value_ints = [0]>()
-    one = Constant<value_ints = [1]>()
-    last = Slice(front, one, rest_first)
-    rest_first = Constant<value_ints = [2]>()
-    z = Slice(scaled, zero, last, one)
-}"""
-
-
 def test_sizes_stay_symbolic_and_their_arithmetic_leaves_the_plan():
-    model = model_of(HEADS)
+    model = parse_model(HEADS)
     sd = nd.import_onnx(model)  # its nodes are out of order, too
     model.graph.node.insert(0, model.graph.node.pop(9))
     assert_as_reference(model, {"x": floats(2, 5, 6)}, {"x": floats(1, 1, 6)})
@@ -68,7 +44,7 @@ def test_sizes_stay_symbolic_and_their_arithmetic_leaves_the_plan():
 
 
 def test_weights_can_be_trained():
-    fixed, trained = (nd.import_onnx(model_of(HEADS), trainable=flag) for flag in (False, True))
+    fixed, trained = (nd.import_onnx(parse_model(HEADS), trainable=flag) for flag in (False, True))
     assert [sd.get_variable("w").variable_type.name for sd in (fixed, trained)] == [
         "CONSTANT",
         "VARIABLE",
@@ -77,21 +53,9 @@ def test_weights_can_be_trained():
     assert trained.calculate_gradients({"x": np.ones((2, 3, 6))}, "w")["w"].tolist() == [6] * 6
 
 
-LOOP = """g (float[N] x, int64 n) => (float[N] y, float[M] sums) {
-    go = Constant<value = bool {1}>()
-    y, sums = Loop(n, go, x) <body = b (int64 i, bool c, float[N] v) => (bool more, float[N] next, float total) {
-        total = ReduceSum<keepdims = 0>(v)
-        limit = Constant<value_float = 50.0>()
-        more = Less(total, limit)
-        next = If(more) <then_branch = t () => (float[N] a) { a = Mul(v, x) },
-                         else_branch = e () => (float[N] b) { b = Neg(v) }>
-    }>
-}"""
-
-
 def test_a_loop_with_a_branch_has_gradients():
     x = np.array([2.0, 3.0], np.float32)
-    sd = nd.import_onnx(model_of(LOOP))
+    sd = nd.import_onnx(parse_model(LOOP))
     assert [[y.tolist() for y in sd.output({"x": x, "n": n}).values()] for n in (0, 2, 9)] == [
         [[2, 3], []],
         [[8, 27], [5, 13]],
@@ -105,7 +69,9 @@ def test_local_functions_with_attributes():
     text = """g (float[N] x) => (float[N] y) { h = local.Leaky<slope = 0.5>(x)  y = local.Twice(h) }
     <domain: "local", opset_import: ["": 18]> Leaky<slope> (a) => (b) { b = LeakyRelu<alpha: float = @slope>(a) }
     <domain: "local", opset_import: ["": 18, "local": 1]> Twice (a) => (b) { c = local.Leaky(a)  b = Add(c, c) }"""
-    assert_close(nd.import_onnx(model_of(text)).output({"x": [-4, 1]})["y"], np.float32([-0.04, 2]))
+    assert_close(
+        nd.import_onnx(parse_model(text)).output({"x": [-4, 1]})["y"], np.float32([-0.04, 2])
+    )
 
 
 @pytest.mark.parametrize(
@@ -128,7 +94,7 @@ def test_local_functions_with_attributes():
 )
 def test_older_forms_with_unknown_sizes(opset, body):
     assert_as_reference(
-        model_of(f"g (float[N, C, H, W] x) => (float[] y) {{ {body} }}", opset),
+        parse_model(f"g (float[N, C, H, W] x) => (float[] y) {{ {body} }}", opset),
         {"x": floats(2, 4, 5, 3)},
     )
 
@@ -142,9 +108,9 @@ def test_constant_scales_resize_as_fed_ones_do(mode, coordinates, antialias):
     settings = f'mode = "{mode}", coordinate_transformation_mode = "{coordinates}"'
     node = f"y = Resize<{settings}, antialias = {antialias * (mode != 'nearest')}>(x, , s)"
     fed = nd.import_onnx(
-        model_of(f"g (float[N, C, H, W] x, float[4] s) => (float[] y) {{ {node} }}", 19)
+        parse_model(f"g (float[N, C, H, W] x, float[4] s) => (float[] y) {{ {node} }}", 19)
     )
-    stored = model_of(
+    stored = parse_model(
         f"g (float[N, C, H, W] x) => (float[] y) <float[4] s = {{1, 1, 0.6, 2.25}}> {{ {node} }}",
         19,
     )
@@ -158,7 +124,7 @@ def test_constant_scales_resize_as_fed_ones_do(mode, coordinates, antialias):
 
 def test_draws_differ_from_run_to_run():
     sd = nd.import_onnx(
-        model_of(
+        parse_model(
             "g (float[N] x) => (float[N] y) { y = RandomNormalLike<mean = 3.0, scale = 0.5>(x) }"
         )
     )
@@ -176,7 +142,7 @@ def test_all_that_is_unsupported_is_named_at_once():
         y = Add(b, c)
     }"""
     with pytest.raises(nd.UnsupportedOpError) as caught:
-        nd.import_onnx(model_of(text))
+        nd.import_onnx(parse_model(text))
     assert list(caught.value.ops.values()) == [["s"], ["first"], ["second"], ["third"], ["fourth"]]
     for part in (
         "strings",
@@ -192,7 +158,7 @@ SCALE = "g (float[N] x) => (float[N] y) { y = local.Scale<factor = 3.0>(x) }"
 
 def test_a_user_converts_an_op_by_a_function():
     sd = nd.import_onnx(
-        model_of(SCALE),
+        parse_model(SCALE),
         ops={"local::Scale": lambda node: node.inputs[0] * node.attribute("factor")},
     )
     assert sd.output({"x": [2]})["y"].tolist() == [6]
@@ -205,7 +171,7 @@ def test_a_user_converts_an_op_by_a_class():
 
     assert (
         Scale().onnx_name(),
-        nd.import_onnx(model_of(SCALE)).output({"x": [2]})["y"].tolist(),
+        nd.import_onnx(parse_model(SCALE)).output({"x": [2]})["y"].tolist(),
     ) == ("local::Scale", [6])
 
     class Shift(nd.DynamicCustomOp, name="imported.shift"):
@@ -218,7 +184,7 @@ def test_a_user_converts_an_op_by_a_class():
         def init_from_onnx(self, node, sd, attributes, graph):
             self.by = attributes["factor"] * 10
 
-    assert nd.import_onnx(model_of(SCALE)).output({"x": [2]})["y"].tolist() == [32]
+    assert nd.import_onnx(parse_model(SCALE)).output({"x": [2]})["y"].tolist() == [32]
 
 
 def test_an_op_object_reads_a_node_by_its_mappings():
@@ -229,7 +195,7 @@ def test_an_op_object_reads_a_node_by_its_mappings():
 
 
 def with_external_data(folder, location=None, size=None):
-    model = model_of("g (float[N] x) => (float[N] y) { y = Mul(x, w) }")
+    model = parse_model("g (float[N] x) => (float[N] y) { y = Mul(x, w) }")
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([2, 3]), "w"))
     path = folder / "a model é" / "m.onnx"
     path.parent.mkdir(exist_ok=True)
@@ -264,7 +230,7 @@ def test_bad_external_data(tmp_path, location, size, message):
 
 
 def misshapen():
-    model = model_of(HEADS)
+    model = parse_model(HEADS)
     model.graph.initializer[0].dims[0] = 7
     return model
 
@@ -276,16 +242,16 @@ def misshapen():
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
         (b"\n\x10\n\x01x\x12\x0bPlaceholder", "got a TensorFlow graph"),
         (b"<!DOCTYPE html>", "got text that starts with"),
-        (model_of(HEADS).SerializeToString()[:200], "cut off"),
-        (model_of(HEADS).SerializeToString()[:-17], "cut off"),
+        (parse_model(HEADS).SerializeToString()[:200], "cut off"),
+        (parse_model(HEADS).SerializeToString()[:-17], "cut off"),
         (misshapen(), "'w' needs 7 numbers for float32 of shape"),
-        (model_of("g (float x) => (float y) { a = Add(x, y)  y = Neg(a) }"), "must have no cycle"),
-        (model_of("g (float x) => (float y) { y = Add(x, ghost) }"), "nothing gives the tensor 'ghost'"),
-        (model_of("g (float[3] x) => (int64 y) <int64 i = {14}> { s = Shape(x)  y = Gather(s, i) }"), "got 14"),
-        (model_of("g (float x) => (float y) { y = Add(x) }"), "Add node 'y': add: needs 2 inputs"),
-        (model_of("g (float[2] x, float[3] z) => (float y) { y = Add(x, z) }"), r"Add node 'y': .*\(2,\)"),
+        (parse_model("g (float x) => (float y) { a = Add(x, y)  y = Neg(a) }"), "must have no cycle"),
+        (parse_model("g (float x) => (float y) { y = Add(x, ghost) }"), "nothing gives the tensor 'ghost'"),
+        (parse_model("g (float[3] x) => (int64 y) <int64 i = {14}> { s = Shape(x)  y = Gather(s, i) }"), "got 14"),
+        (parse_model("g (float x) => (float y) { y = Add(x) }"), "Add node 'y': add: needs 2 inputs"),
+        (parse_model("g (float[2] x, float[3] z) => (float y) { y = Add(x, z) }"), r"Add node 'y': .*\(2,\)"),
         (
-            model_of("""g (float x) => (float y) { y = local.F(x) }
+            parse_model("""g (float x) => (float y) { y = local.F(x) }
                 <domain: "local", opset_import: ["local": 1]> F (a) => (b) { b = local.F(a) }"""),
             "may nest 32 deep",
         ),
@@ -299,9 +265,9 @@ def test_bad_files(source, message):
 
 def test_op_sets_out_of_range_and_inputs_without_a_rank():
     with pytest.raises(nd.UnsupportedOpError, match=r"an op set from 7 to .*, got 1000; upgrade"):
-        nd.import_onnx(model_of("g (float x) => (float y) { y = Neg(x) }", 1000))
+        nd.import_onnx(parse_model("g (float x) => (float y) { y = Neg(x) }", 1000))
     with pytest.raises(nd.GraphError, match="pass input_shapes"):
-        nd.import_onnx(model_of("g (float[] x) => (float[] y) { y = Neg(x) }"))
+        nd.import_onnx(parse_model("g (float[] x) => (float[] y) { y = Neg(x) }"))
 
 
 def test_a_missing_extra_names_its_install_command():
@@ -311,7 +277,7 @@ def test_a_missing_extra_names_its_install_command():
 
 
 def test_a_resize_to_open_sizes_has_a_gradient_and_its_scales_do_not_train():
-    model = model_of("""g (float[N, 1, H, W] x) => (float[N, 1, H, W] y)
+    model = parse_model("""g (float[N, 1, H, W] x) => (float[N, 1, H, W] y)
         <float[4] scales = {1, 1, 0.5, 0.5}, float[1] w = {3}> {
         small = Resize(x, , scales)  scaled = Mul(small, w)  sizes = Shape(x)
         y = Resize<mode = "linear">(scaled, , , sizes) }""")
@@ -337,11 +303,11 @@ SCALED = "g (float[N] x) => (float[N] y) { y = local.Scale(x) }"
 )
 def test_a_converter_s_mistake_is_not_blamed_on_the_model(converter, kind, message):
     with pytest.raises(kind, match=message) as caught:
-        nd.import_onnx(model_of(SCALED), ops={"local::Scale": converter})
+        nd.import_onnx(parse_model(SCALED), ops={"local::Scale": converter})
     assert caught.type is kind
 
 
 @pytest.mark.parametrize("key", ["Scale", "local.Scale"])
 def test_a_misspelt_key_gets_a_hint(key):
     with pytest.raises(nd.UnsupportedOpError, match=f"must be 'local::Scale', got '{key}'"):
-        nd.import_onnx(model_of(SCALED), ops={key: lambda node: node.inputs[0]})
+        nd.import_onnx(parse_model(SCALED), ops={key: lambda node: node.inputs[0]})

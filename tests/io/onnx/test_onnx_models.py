@@ -1,11 +1,11 @@
 """Real models against onnxruntime and PyTorch. Each test is skipped without its source."""
 
 import io
-from pathlib import Path
 
 import numpy as np
 import pytest
-from test_onnx_export import exported, in_onnxruntime
+from onnx_models import export_model, run_onnxruntime
+from support import ROOT, import_peer
 
 import nd4py as nd
 
@@ -14,7 +14,7 @@ import nd4py as nd
 def minilm(monkeypatch):
     hub = pytest.importorskip("huggingface_hub")
     pytest.importorskip("tokenizers", "1")
-    monkeypatch.syspath_prepend(Path(__file__).parent.parent / "examples")
+    monkeypatch.syspath_prepend(ROOT / "examples")
     try:
         hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json")
         return hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
@@ -23,7 +23,7 @@ def minilm(monkeypatch):
 
 
 def assert_matches(sd, model, feeds):
-    for got, want in zip(sd.output(feeds).values(), in_onnxruntime(model, feeds), strict=True):
+    for got, want in zip(sd.output(feeds).values(), run_onnxruntime(model, feeds), strict=True):
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-4)
 
 
@@ -48,11 +48,11 @@ def test_fine_tuning_lowers_the_loss_and_exports(minilm):
 
     sd, losses = fine_tune(epochs=3)
     assert losses[-1] < losses[0] / 2
-    assert_matches(sd, exported(sd), tokenised(["A delight.", "The long wait was dreadful."]))
+    assert_matches(sd, export_model(sd), tokenised(["A delight.", "The long wait was dreadful."]))
 
 
 def torch_models():
-    torch = pytest.importorskip("torch")
+    torch = import_peer("torch")
     nn = torch.nn
 
     class Block(nn.Module):
@@ -139,6 +139,7 @@ def torch_models():
     }
 
 
+@pytest.mark.peer
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("opset", [11, 14, 18])
 @pytest.mark.parametrize("name", ["resnet", "decoder", "recurrent"])
@@ -156,7 +157,7 @@ def test_models_from_pytorch(name, opset):
         dynamo=False,
     )
     sd = nd.import_onnx(file.getvalue(), trainable=True)
-    again = exported(sd)
+    again = export_model(sd)
     for x in inputs:
         (got,) = sd.output({"x": x.numpy()}).values()
         np.testing.assert_allclose(got, model(x).detach(), rtol=0, atol=1e-4)

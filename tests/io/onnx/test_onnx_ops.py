@@ -6,17 +6,17 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
-from support import ROOT
+from support import read_page
 
 import nd4py as nd
 
 onnx = pytest.importorskip("onnx")
 ort = pytest.importorskip("onnxruntime")
 from onnx.reference import ReferenceEvaluator  # noqa: E402
-from onnx_samples import SAMPLES, Sample, X, make_model  # noqa: E402
-from test_onnx_export import in_onnxruntime  # noqa: E402
+from onnx_models import run_onnxruntime  # noqa: E402
+from onnx_samples import SAMPLES, Sample, SampleInput, make_model  # noqa: E402
 
-PAGE = (ROOT / "docs" / "importing.md").read_text("utf-8")
+PAGE = read_page("importing.md")
 REGISTRY = PAGE.partition("### ONNX: ")[2].partition("Not supported")[0]
 LISTED = [name for row in re.findall(r"\| \w \| (.*) \|", REGISTRY) for name in row.split(", ")]
 OPS = [name for name in LISTED if onnx.defs.has(name)]
@@ -32,7 +32,9 @@ BF16 = TYPES["tensor(bfloat16)"]
 def find_types(schema):
     """The types that the sample's data may have, the most usual first."""
     inputs = getattr(SAMPLES[schema.name], "inputs", ())
-    places = [own for own, x in zip(schema.inputs, inputs, strict=False) if isinstance(x, X)]
+    places = [
+        own for own, x in zip(schema.inputs, inputs, strict=False) if isinstance(x, SampleInput)
+    ]
     found = [dtype for name, dtype in TYPES.items() if all(name in own.types for own in places)]
     return found if places else found[:1]
 
@@ -45,7 +47,7 @@ def run_ours(model, arrays):
 def run_theirs(model, arrays):
     """onnxruntime knows the older op sets, and ONNX's own evaluator the newest."""
     try:
-        return in_onnxruntime(model.SerializeToString(), arrays)
+        return run_onnxruntime(model.SerializeToString(), arrays)
     except Exception as error:
         if not re.search("NOT_IMPLEMENTED|[Oo]pset|deprecated", str(error)):
             raise

@@ -5,63 +5,30 @@ import sys
 
 import numpy as np
 import pytest
+from graph_defs import (
+    DENSE,
+    FLOAT,
+    calls,
+    const,
+    frame,
+    function,
+    functions,
+    node,
+    placeholder,
+    switch,
+    tensor,
+)
 
 import nd4py as nd
 
 text_format = pytest.importorskip("google.protobuf.text_format")
 from nd4py._io.tensorflow.proto import make_message  # noqa: E402
 
-FLOAT, INT = "type: DT_FLOAT", "type: DT_INT32"
-
-
-def node(name, op, *inputs, field="node", **attributes):
-    parts = [f'input: "{x}"' for x in inputs]
-    parts += [f'attr {{ key: "{key}" value {{ {value} }} }}' for key, value in attributes.items()]
-    return f'{field} {{ name: "{name}" op: "{op}" {" ".join(parts)} }}\n'
-
-
-def dims(*sizes):
-    return " ".join(f"dim {{ size: {n} }}" for n in sizes)
-
-
-def tensor(dtype, sizes, values):
-    return f"tensor {{ dtype: DT_{dtype} tensor_shape {{ {dims(*sizes)} }} {values} }}"
-
-
-def const(name, value, *controls, **more):
-    kind, field = (
-        ("INT32", "int_val") if np.asarray(value).dtype.kind == "i" else ("FLOAT", "float_val")
-    )
-    listed = tensor(kind, np.shape(value), f"{field}: {np.ravel(value).tolist()}")
-    return node(name, "Const", *controls, value=listed, **more)
-
-
-def fed(name, *sizes, dtype=FLOAT):
-    return node(name, "Placeholder", dtype=dtype, shape=f"shape {{ {dims(*sizes)} }}")
-
-
-def function(name, arguments, results, *nodes):
-    signature = [f'input_arg {{ name: "{x}" }}' for x in arguments]
-    signature += [f'output_arg {{ name: "r{n}" }}' for n in range(len(results))]
-    returns = [f'ret {{ key: "r{n}" value: "{x}" }}' for n, x in enumerate(results)]
-    body = " ".join([*(x.replace("node", "node_def", 1) for x in nodes), *returns])
-    return f'function {{ signature {{ name: "{name}" {" ".join(signature)} }} {body} }}'
-
-
-def calls(**names):
-    return {key: f'func {{ name: "{name}" }}' for key, name in names.items()}
-
 
 def load(*nodes, **options):
     return nd.import_tensorflow("".join(nodes).encode(), **options)
 
 
-DENSE = (
-    fed("x", -1, 2)
-    + const("w", [[1.0, 2.0], [3.0, 4.0]])
-    + node("product", "MatMul", "x", "w", transpose_b="b: true", T=FLOAT, _class='s: "note"')
-    + node("y", "LeakyRelu", "product")
-)
 BINARY = text_format.Parse(DENSE, make_message("Graph")).SerializeToString()
 
 
@@ -110,7 +77,7 @@ def test_the_forms_of_a_tensor(dtype, values, wanted):
 
 def test_shape_arithmetic_keeps_known_sizes():
     sd = load(
-        fed("x", -1, 3, 4),
+        placeholder("x", -1, 3, 4),
         node("shape", "Shape", "x"),
         *(const(name, value) for name, value in [("zero", [0]), ("one", [1]), ("rest", -1)]),
         node("batch", "StridedSlice", "shape", "zero", "one", "one", shrink_axis_mask="i: 1"),
@@ -130,19 +97,6 @@ def test_inputs_without_a_rank_or_with_a_default():
     assert load(*nodes, input_shapes={"x": (), "k": ()}).output({"x": 3, "k": 5})["y"] == 15
 
 
-def switch():
-    return (
-        fed("x"),
-        fed("p", dtype="type: DT_BOOL"),
-        node("s", "Switch", "x", "p"),
-        node("log", "Log", "s:1"),
-        node("checked", "CheckNumerics", "log", message='s: "the log"'),
-        node("pivot", "Identity", "s"),
-        const("seven", 7.0, "^pivot"),
-        node("m", "Merge", "checked", "seven"),
-    )
-
-
 def test_only_the_live_side_of_a_switch_runs_and_is_checked():
     sd = load(*switch())
     assert [x.item() for x in sd.output({"x": -1, "p": False}, "m", "m:1").values()] == [7, 1]
@@ -154,7 +108,7 @@ def test_only_the_live_side_of_a_switch_runs_and_is_checked():
 
 def test_an_assertion_guards_what_depends_on_it():
     sd = load(
-        fed("p", dtype="type: DT_BOOL"),
+        placeholder("p", dtype="type: DT_BOOL"),
         node("text", "Const", value=tensor("STRING", [], 'string_val: "100%s sure"')),
         node("check", "Assert", "p", "text"),
         node("group", "NoOp", "^check"),
@@ -166,66 +120,11 @@ def test_an_assertion_guards_what_depends_on_it():
         sd.output({"p": False})
 
 
-def frame():
-    inside = {"frame_name": 's: "powers"'}
-    nodes = [fed("x"), fed("n", dtype=INT), const("zero", 0)]
-    nodes += node("array", "TensorArrayV3", "zero", dtype=FLOAT, dynamic_size="b: true")
-    nodes += [
-        node(f"{x}_in", "Enter", x, is_constant="b: true", **inside) for x in ("x", "n", "array")
-    ]
-    for name, start, following in (
-        ("i", "zero", "add"),
-        ("v", "x", "mul"),
-        ("f", "array:1", "write"),
-    ):
-        nodes += (
-            node(f"{name}0", "Enter", start, **inside),
-            node(f"{name}1", "NextIteration", following),
-        )
-        nodes += (
-            node(f"{name}m", "Merge", f"{name}0", f"{name}1"),
-            node(f"{name}s", "Switch", f"{name}m", "go"),
-        )
-        nodes += node(name, "Identity", f"{name}s:1"), node(f"{name}_out", "Exit", f"{name}s")
-    return (
-        *nodes,
-        node("less", "Less", "im", "n_in"),
-        node("go", "LoopCond", "less"),
-        const("one", 1, "^i"),
-        node("add", "Add", "i", "one"),
-        node("mul", "Mul", "v", "x_in"),
-        node("write", "TensorArrayWriteV3", "array_in", "i", "v", "f"),
-        node("size", "TensorArraySizeV3", "array", "f_out"),
-        const("step", 1),
-        node("places", "Range", "zero", "size", "step"),
-        node("y", "TensorArrayGatherV3", "array", "places", "f_out"),
-    )
-
-
 def test_a_frame_fills_a_growing_tensor_array():
     sd = load(*frame())
     assert [sd.output({"x": 2, "n": n})["y"].tolist() for n in (0, 3)] == [[], [2, 4, 8]]
     sd.set_loss_variables("y")
     assert sd.calculate_gradients({"x": 2, "n": 3}, "x")["x"] == 1 + 4 + 12
-
-
-def functions():
-    library = [
-        function("small", "vk", ["less:z:0"], node("less", "Less", "v", "k")),
-        function(
-            "step", "vk", ["m:z:0", "k"], const("w", 3.0), node("m", "Mul", "v", "w:output:0")
-        ),
-        function("best", "v", ["top:indices:0"], node("top", "TopK", "v", k="i: 1")),
-        function("none", "v", ["c:output:0"], const("c", [-1, -1])),
-    ]
-    return (
-        *(fed(name) for name in "xk"),
-        fed("v", -1),
-        node("loop", "While", "x", "k", **calls(cond="small", body="step")),
-        node("y", "If", "x", "v", **calls(then_branch="best", else_branch="none")),
-        node("direct", "best", "v"),
-        f"library {{ {' '.join(library)} }}",
-    )
 
 
 def test_functions_in_loops_and_branches():
@@ -245,7 +144,7 @@ def test_a_fused_product():
 
 def test_the_statistics_of_a_batch_norm_are_not_trained():
     sd = load(
-        fed("x", 1, 1, 1, 1),
+        placeholder("x", 1, 1, 1, 1),
         *(const(name, [1.0]) for name in ("scale", "offset", "mean", "variance", "other")),
         const("eps", 0.001),
         node(
@@ -277,7 +176,7 @@ def test_seeds_make_draws_repeatable():
 def test_all_that_is_unsupported_is_reported_at_once():
     with pytest.raises(nd.UnsupportedOpError) as caught:
         load(
-            fed("x", 2),
+            placeholder("x", 2),
             node("a", "Strange", "x"),
             node("b", "Stranger", "a"),
             node("c", "Relu", "x", colour='s: "red"'),
@@ -291,7 +190,10 @@ def test_all_that_is_unsupported_is_reported_at_once():
 
 def test_a_user_converts_an_op():
     ops = {"Scale": lambda node: node.inputs[0] * node.attribute("by")}
-    assert load(fed("x"), node("y", "Scale", "x", by="f: 2.5"), ops=ops).output({"x": 2})["y"] == 5
+    assert (
+        load(placeholder("x"), node("y", "Scale", "x", by="f: 2.5"), ops=ops).output({"x": 2})["y"]
+        == 5
+    )
 
 
 def test_an_op_takes_its_settings_from_a_node_def():
@@ -313,8 +215,8 @@ def test_an_op_takes_its_settings_from_a_node_def():
         (b"\x08\x08\x12\x07pytorch", "ONNX model"),
         (b"\x08\x01\x12\x00", "SavedModel; freeze it"),
         (node("y", "Neg", "x"), "none for 'x'"),
-        (fed("x") + fed("x"), "'x' twice"),
-        (fed("x") + node("y", "Neg", "x:1"), "output 1 of 'x'"),
+        (placeholder("x") + placeholder("x"), "'x' twice"),
+        (placeholder("x") + node("y", "Neg", "x:1"), "output 1 of 'x'"),
         (node("a", "Neg", "b") + node("b", "Neg", "a"), "no cycle"),
         (node("s", "Switch"), "needs 2 inputs"),
         (
@@ -322,7 +224,7 @@ def test_an_op_takes_its_settings_from_a_node_def():
             "8 bytes, got 4",
         ),
         (node("c", "Const", value=tensor("FLOAT", [1], "float_val: [1, 2]")), "1 values, got 2"),
-        (fed("a", 2) + fed("b", 3) + node("y", "Add", "a", "b"), "Add node 'y'"),
+        (placeholder("a", 2) + placeholder("b", 3) + node("y", "Add", "a", "b"), "Add node 'y'"),
     ],
     ids=lambda value: value if len(value) < 22 and isinstance(value, str) else "",
 )
@@ -341,7 +243,7 @@ def test_a_saved_model_folder_and_a_missing_extra(tmp_path, monkeypatch):
 
 
 def test_an_l2_loss_is_no_part_of_the_objective():
-    sd = nd.import_tensorflow((fed("x", 2) + node("y", "L2Loss", "x")).encode())
+    sd = nd.import_tensorflow((placeholder("x", 2) + node("y", "L2Loss", "x")).encode())
     assert sd.output({"x": [3, 4]})["y"] == 12.5
     with pytest.raises(nd.GraphError, match="needs a loss"):
         sd.calculate_gradients({"x": [3, 4]}, "x")

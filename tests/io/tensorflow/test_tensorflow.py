@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from support import import_peer
 
 import nd4py as nd
 from nd4py import LossReduce, ops
 
-tf = pytest.importorskip("tensorflow")
+pytestmark = pytest.mark.peer
+tf = import_peer("tensorflow")
 v1 = tf.compat.v1.losses
 REDUCTIONS = {
     LossReduce.NONE: v1.Reduction.NONE,

@@ -4,11 +4,13 @@ import io
 
 import numpy as np
 import pytest
+from support import import_peer
 
 import nd4py as nd
 
-tf = pytest.importorskip("tensorflow")
-freezing = pytest.importorskip("tensorflow.python.framework.convert_to_constants")
+pytestmark = pytest.mark.peer
+tf = import_peer("tensorflow")
+freezing = import_peer("tensorflow.python.framework.convert_to_constants")
 layers = tf.keras.layers
 rng = np.random.default_rng(3)
 both_forms = pytest.mark.parametrize("lowered", [False, True], ids=["functions", "frames"])

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from support import import_peer
 
 import nd4py as nd
 
-tf = pytest.importorskip("tensorflow")
+pytestmark = pytest.mark.peer
+tf = import_peer("tensorflow")
 R = tf.raw_ops
 rng = np.random.default_rng(6)
 
