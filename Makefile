@@ -2,15 +2,24 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, each process that a test starts would compile the package again.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 "$(CURDIR)/$(BIN)/python" -m pytest
+JOBS ?= auto
 cython_files = $(shell find $(1) -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 
-.PHONY: example test sanitize bench build lint generate clean
+.PHONY: example test test-slow test-peers sanitize bench build lint docs generate clean
 
 example: build .venv/group-example
 	$(BIN)/python examples/mixture_of_experts.py
 
 test: build .venv/group-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) -n $(JOBS) --dist worksteal -m "not slow and not peer" $(ARGS)
+
+test-slow: build .venv/group-test
+	$(PYTEST) -n $(JOBS) --dist loadgroup -m "slow and not peer" $(ARGS)
+
+test-peers: build .venv/group-test .venv/group-peers
+	ND4PY_TEST_PEERS=1 $(PYTEST) -n $(JOBS) --dist worksteal -m peer $(ARGS)
 
 # The tests under AddressSanitizer and UndefinedBehaviorSanitizer, on a copy with its own build. Needs GCC.
 sanitize: .venv/group-build .venv/group-test
@@ -20,7 +29,7 @@ sanitize: .venv/group-build .venv/group-test
 	cd build/sanitize && ND4PY_SANITIZE=1 ND4PY_ISA=avx2 PYTHONPATH="$$PWD" PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=1000 \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-		../../$(BIN)/python -m pytest --capture=sys $(ARGS)
+		$(PYTEST) --capture=sys -m "not peer" $(ARGS)
 
 # Install more peers into .venv to compare with them: see docs/performance.md.
 bench: build .venv/group-models
@@ -34,6 +43,9 @@ lint: .venv/group-build .venv/group-lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(call cython_files,nd4py benchmarks examples tests)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: build .venv/group-docs
+	$(BIN)/mkdocs build --strict
 
 generate: build .venv/group-models
 	$(BIN)/python -m buildtools.generate

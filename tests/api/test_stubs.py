@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from support import ROOT, run_python
 
 from buildtools.namespaces import NAMESPACES

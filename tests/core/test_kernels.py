@@ -119,7 +119,9 @@ def test_long_reductions_of_every_dtype(dtype, rng):
         assert_same(nd.argmax(x, axis), wide.argmax(axis))
         assert_same(nd.min(x, axis), wide.min(axis).astype(x.dtype))
         total = wide.sum(axis)
-        assert_close(nd.sum(x, axis), total.astype(x.dtype) if dtype.is_fp_type else total, 64)
+        assert_close(
+            nd.sum(x, axis), total.astype(x.dtype) if dtype.is_fp_type else total, 64, cancels=True
+        )
 
 
 def test_reductions_of_broadcast_views(rng):

@@ -9,7 +9,6 @@ import fuzzing
 import graph_defs
 import onnx.parser
 import pytest
-from bad_files import written
 
 import nd4py as nd
 

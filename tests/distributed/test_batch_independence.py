@@ -133,7 +133,7 @@ def is_row_wise(function, training):
 
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("case", [*MIXING, *APART])
-def test_mixing_is_found_even_if_no_example_shows_it(case, training):
+def test_dependence_is_found_even_if_no_example_shows_it(case, training):
     assert is_row_wise((MIXING | APART)[case], training) == (case in APART)
 
 
@@ -196,7 +196,7 @@ def claimed_axes(case, inputs, axes):
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if not case.call.needs_sizes], ids=str)
-def test_what_the_rules_keep_apart_can_be_computed_apart(case):
+def test_what_the_rules_call_independent_can_be_computed_in_parts(case):
     inputs = case.arrays(nd.float64 if nd.float64 in case.dtypes else case.dtypes[-1])
     whole = case.run(*inputs)
     for axes in choices_of_axes(inputs):

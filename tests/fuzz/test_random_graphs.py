@@ -3,10 +3,10 @@
 ND4PY_RANDOM_GRAPHS sets how many are tried.
 """
 
+import functools
 import os
 import pickle
 import random
-import weakref
 
 import numpy as np
 import pytest
@@ -68,13 +68,10 @@ def recurrent(a, b, reverse=False):
     return states + last
 
 
-PRECONDITIONS = weakref.WeakKeyDictionary()
-
-
 def require(precondition, step):
     """State what a step needs of its operands' shapes. Without this it needs them to broadcast."""
-    wrapper = lambda *operands: step(*operands)  # noqa: E731
-    PRECONDITIONS[wrapper] = precondition
+    wrapper = functools.partial(step)
+    wrapper.precondition = precondition
     return wrapper
 
 
@@ -85,7 +82,7 @@ def may_refuse(step, operands, error):
     try:
         with np.errstate(all="ignore"):
             arrays = [np.zeros(x.shape, np.float32) for x in operands]
-            return PRECONDITIONS.get(step, np.broadcast)(*arrays) is False
+            return getattr(step, "precondition", np.broadcast)(*arrays) is False
     except (ValueError, IndexError):
         return True
 
@@ -161,7 +158,7 @@ BINARY = [
         lambda a, b: nd.loss.softmax_cross_entropy(a, b, reduce=nd.LossReduce.NONE),
     ),
     require(
-        lambda a, b: np.broadcast_to(b, a.shape),
+        lambda a, b: b.ndim in (0, a.ndim) and np.broadcast_to(b, a.shape),
         lambda a, b: nd.loss.huber(a * 2, a, nd.abs(b) + 1, nd.LossReduce.MEAN_BY_WEIGHT),
     ),
 ]

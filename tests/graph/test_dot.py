@@ -47,12 +47,12 @@ def test_the_text_has_scopes_bodies_types_and_shapes(sd):
     assert r'label="a\"];<b>&amp;amp;\\N\\n\\x00\\\nfloat32 (None, 3)"' in text
     boxes, edges = parse_dot(text)
     places = {(*clusters, label.split(r"\n")[0]) for clusters, label in boxes.values()}
-    loop = "while_loop: body 1"
+    loop = "while_loop: body 0"
     assert {
         ("outer", "inner", "w"),
-        ("while_loop: body 0", "less"),
-        (loop, "cond: body 0", "exp"),
-        (loop, "cond: body 1", "cos"),
+        (loop, "less"),
+        (loop, "cond: body 1", "exp"),
+        (loop, "cond: body 0", "cos"),
     } <= places
     arrows = {tuple(boxes[end][1].split(r"\n")[0] for end in edge) for edge in edges}
     assert {

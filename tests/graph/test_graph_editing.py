@@ -98,7 +98,7 @@ def test_replacing_an_argument(sd):
     assert (product.arg_names(), loss(sd)) == (["x", "dense/w"], 4)
 
 
-def test_a_copy_is_apart(sd):
+def test_a_copy_is_independent(sd):
     other = sd.dup()
     other.get_variable("dense/w").get_arr()[...] = 0
     other.replace_arg("dense/add", 1, other.constant("two", 2.0))
@@ -147,7 +147,7 @@ def test_a_failure_names_the_node_and_its_line(sd):
     x, i = sd.get_variable("x"), sd.placeholder("i", nd.int64)
     line = sys._getframe().f_lineno + 1
     picked, fixed = nd.take(x, i, 0).rename("picked"), x[5].rename("sixth")
-    place = rf"made at .*test_graph_surface.py:{line}\)"
+    place = rf"made at .*test_graph_editing.py:{line}\)"
     with pytest.raises(IndexError, match=f"the node 'picked', {place}"):
         picked.eval({**FEEDS, "i": 7})
     with pytest.raises(IndexError, match=f"the node 'sixth', {place}"):
@@ -171,7 +171,7 @@ def test_plans_print_and_profile(sd):
         "matmul",
         "fused[add, multiply, multiply, sum]",
     ]
-    assert "# dense/matmul, test_graph_surface.py" in str(sd.plan(FEEDS, "loss"))
+    assert "# dense/matmul, test_graph_editing.py" in str(sd.plan(FEEDS, "loss"))
 
     def steps(x):
         return nd.scan(lambda c, v: (nd.cond(v > 0, nd.sin, nd.cos, c), None), 0.0, x)[0]

@@ -16,8 +16,8 @@ from nd4py._prims.opdef import OP_REGISTRY, Array, ArrayLike, op
 
 def test_lengths_without_axes_and_lengths_of_minus_one(rng):
     x = rng.normal(size=(2, 3, 4))
-    assert_close(nd.fft.fftn(x, (5, -1)), np.fft.fftn(x, (5, 4), (1, 2)))
-    assert_close(nd.fft.irfftn(x, (-1, -1), (0, 2)), np.fft.irfftn(x, axes=(0, 2)))
+    assert_close(nd.fft.fftn(x, (5, -1)), np.fft.fftn(x, (5, 4), (1, 2)), cancels=True)
+    assert_close(nd.fft.irfftn(x, (-1, -1), (0, 2)), np.fft.irfftn(x, axes=(0, 2)), cancels=True)
     assert_same(nd.fft.fftn(x, axes=()), x.astype(complex))
     assert_same(nd.fft.fft(nd.zeros(0), 2), np.zeros(2, complex))
 
@@ -50,7 +50,7 @@ def test_one_plan_from_several_threads(rng):
     smooth = nd.jit(lambda x: nd.fft.irfft(nd.fft.rfft(x) * 2))
     with ThreadPoolExecutor(4) as pool:
         for result in pool.map(smooth, [x] * 12):
-            assert_close(result, 2 * x)
+            assert_close(result, 2 * x, cancels=True)
 
 
 @pytest.mark.parametrize("run", [lambda f: f, nd.jit], ids=["eager", "jit"])

@@ -28,18 +28,23 @@ def test_factors_multiply_back(dtype, shape, rng):
     x = nd.asarray(random(rng, shape, dtype))
     for full in (False, True):
         q, r = linalg.qr(x, "complete" if full else "reduced")
-        assert_close(q @ r, x, 200)
+        assert_close(q @ r, x, 200, cancels=True)
         u, s, vh = linalg.svd(x, full)
-        assert_close(u[..., : s.shape[-1]] * s[..., None, :] @ vh[..., : s.shape[-1], :], x, 200)
+        assert_close(
+            u[..., : s.shape[-1]] * s[..., None, :] @ vh[..., : s.shape[-1], :],
+            x,
+            200,
+            cancels=True,
+        )
     gram = x @ x.mT.conj() + nd.eye(shape[-2], dtype=dtype) * 100
     (w, v), low = linalg.eigh(gram), linalg.cholesky(gram)
-    assert_close(gram @ v, v * w[..., None, :], 200)
-    assert_close(low @ low.mT.conj(), gram, 200)
+    assert_close(gram @ v, v * w[..., None, :], 200, cancels=True)
+    assert_close(low @ low.mT.conj(), gram, 200, cancels=True)
     for factor, lower in ((low, True), (low.mT, False)):
-        assert_close(factor @ linalg.solve_triangular(factor, x, lower=lower), x, 200)
-    assert_close(gram @ linalg.solve(gram, x), x, 200)
+        assert_close(factor @ linalg.solve_triangular(factor, x, lower=lower), x, 200, cancels=True)
+    assert_close(gram @ linalg.solve(gram, x), x, 200, cancels=True)
     w, v = linalg.eig(square := x[..., :70, :70])
-    assert_close(square @ v, v * w[..., None, :], 200)
+    assert_close(square @ v, v * w[..., None, :], 200, cancels=True)
 
 
 def test_stacks_do_not_depend_on_threads(rng, set_threads):
@@ -136,7 +141,7 @@ def test_subnormal_pivots(dtype, size):
     x = nd.eye(size, dtype=dtype)
     x[:2, :2] = [[2, 3], [4, 2]]
     small = x * (nd.finfo(dtype).tiny / 64)
-    assert_close(linalg.solve(small, small[:, 0]), nd.eye(size, dtype=dtype)[0])
+    assert_close(linalg.solve(small, small[:, 0]), nd.eye(size, dtype=dtype)[0], cancels=True)
     want = math.log(8) + size * math.log(nd.finfo(dtype).tiny / 64)
     assert linalg.slogdet(small).logabsdet.item() == pytest.approx(want)
 
@@ -158,7 +163,7 @@ def test_results_scale_with_the_matrix(dtype, size, rng):
     ]:
         for share in (-0.9, -0.55, -0.35, -0.3, 0.27, 0.3, 0.35, 0.55, 0.9):
             scale = 2.0 ** round(share * math.log2(nd.finfo(dtype).max))
-            assert_close(function(x * scale), function(x) * scale**power, 1000)
+            assert_close(function(x * scale), function(x) * scale**power, 1000, cancels=True)
 
 
 def test_a_singular_value_that_overflows_is_not_dropped():
@@ -220,7 +225,9 @@ def test_repeated_values_have_a_gradient_but_their_vectors_do_not(rng):
             lambda x: linalg.eig(x)[0],
             lambda x: linalg.svd(x)[1],
         ):
-            assert_close(nd.grad(lambda x, f=values: f(x).sum().real)(x), nd.eye(3), 64)
+            assert_close(
+                nd.grad(lambda x, f=values: f(x).sum().real)(x), nd.eye(3), 64, cancels=True
+            )
         for vectors in (
             lambda x: linalg.eigh(x)[1],
             lambda x: linalg.eig(x)[1],

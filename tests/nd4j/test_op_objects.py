@@ -1,4 +1,4 @@
-"""DynamicCustomOp and its builder on arrays: lists, descriptors, settings and execution."""
+"""DynamicCustomOp and its builder on arrays: lists, descriptors, attributes and execution."""
 
 import subprocess
 import sys

@@ -150,7 +150,7 @@ def test_the_checks_pass_small_inputs_and_ops_of_one_type():
     nd.testing.check_op(single, X.astype(nd.float32))
 
 
-def test_the_signs_of_zero_settings_are_kept_apart():
+def test_the_signs_of_zero_attributes_are_kept_apart():
     signed = define(compute=lambda x, *, scale=1.0: np.copysign(1, scale)).function
     assert nd.jit(lambda x: signed(x, scale=0.0) - signed(x, scale=-0.0))(1.0) == 2
 

@@ -375,6 +375,6 @@ def test_a_sparse_label_out_of_range(wrap, label):
         (loss.weighted_cross_entropy, {"pos_weight": [1, 2, 3]}, r"pos_weight must .* got \(3,\)"),
     ],
 )
-def test_bad_settings(function, settings, message):
+def test_bad_attributes(function, settings, message):
     with pytest.raises(ValueError, match=f"{function.__name__}: {message}"):
         function([0.0, 1.0], [0.5, 0.5], **settings)

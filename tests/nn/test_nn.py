@@ -63,7 +63,7 @@ def test_many_images_give_the_same_bits_on_any_threads(rng):
         assert_same(one, other)
     singles = [step(image[None], w) for image in x]
     assert_same(results[0][0], nd.concat([by_x for by_x, _ in singles]))
-    assert_close(results[0][1], sum(by_w for _, by_w in singles))
+    assert_close(results[0][1], sum(by_w for _, by_w in singles), cancels=True)
 
 
 def network(x, w):

@@ -219,3 +219,6 @@ OPS = {
         Call([1, IDS[:0]], [RandomInput(), RandomInput(0)]),
     ),
 }
+
+# Sums and products of signed values, and differences from a logarithm.
+CANCELS = "sum mean sum_like matmul log_softmax logistic_loss"

@@ -221,3 +221,6 @@ FUNCTIONS = {
         through=as_array,
     ),
 }
+
+# Near their zeros, these are differences of larger terms; log1p is so for complex numbers.
+CANCELS = "log1p lgamma digamma"

@@ -93,3 +93,6 @@ FUNCTIONS = {
     "fft.fftfreq": frequencies(np.fft.fftfreq),
     "fft.rfftfreq": frequencies(np.fft.rfftfreq),
 }
+
+# Each coefficient is a sum over all inputs.
+CANCELS = "fourier fft.*fft fft.*fft[2n]"

@@ -150,3 +150,6 @@ FUNCTIONS = {
     ),
     "image.random_crop": OpInfo(lambda x, shape: x, Call(RandomInput(2, 3), shape=(None, 3))),
 }
+
+# Mixtures of channels, and differences from a mean.
+CANCELS = "image.*yiq* image.*yuv* image.adjust_contrast"

@@ -305,3 +305,6 @@ FUNCTIONS = {
     "linalg.trace": OpInfo(np.linalg.trace, Call(RandomInput(2, 3, 4), offset=-1)),
     "linalg.outer": OpInfo(np.linalg.outer, Call(RandomInput(3), RandomInput(4))),
 }
+
+# Elimination and rotations subtract, so errors are relative to the norm.
+CANCELS = "*solve* *inv *lu *cholesky cofactors *qr qr_r *eig* *svd* *lstsq linalg.matrix_power"

@@ -153,3 +153,6 @@ OPS = {
     ),
     "l2_loss": OpInfo(value(lambda x: (x * x).sum() / 2), Call(P), takes=FLOATS),
 }
+
+# A gradient is a difference of prediction and label, or of one loss and the mean.
+CANCELS = "*_grad"

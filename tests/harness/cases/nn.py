@@ -1,4 +1,4 @@
-"""The rows of nd.nn and of the ops behind it. test_nn_torch.py tries many more settings."""
+"""The rows of nd.nn and of the ops behind it. test_nn_torch.py tries many more attributes."""
 
 import math
 from functools import partial
@@ -40,7 +40,7 @@ def elu(x, alpha=1.0, width=1.0):
 
 def gelu(x, approximate="none"):
     if approximate == "tanh":
-        return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+        return x * sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
     if approximate == "sigmoid":
         return x * sigmoid(1.702 * x)
     return x / 2 * np.vectorize(math.erfc, [float])(-x / math.sqrt(2))
@@ -75,7 +75,7 @@ def make_window_attributes(stride, dilation, padding, pad_rule="given", channels
     return {"name": "layer"} | locals()
 
 
-# Images, filters, a value for each window, and the settings.
+# Images, filters, a value for each window, and the attributes.
 CONVS = [
     (
         (2, 4, 5, 4),
@@ -375,3 +375,7 @@ for rank, sizes in enumerate([(7,), (4, 3), (2, 3, 2)], 1):
         ),
     }
 FUNCTIONS = {f"nn.{name}": entry for name, entry in FUNCTIONS.items()}
+
+# Sums of signed products, and differences from a mean. The tail of gelu has the error of its exponent.
+CANCELS = """gelu conv* window_sum window_spread resize_axis normalize* nn.linear nn.*_norm
+    nn.*attention nn.resize nn.lstm* nn.gru* nn.conv* nn.*avg_pool*"""

@@ -109,3 +109,6 @@ OPS = {
     "random_binomial": draws(certain(np.multiply), (3, 4, 50), (1.0, 0.0, 1.0), settings=COUNTS),
 }
 # fmt: on
+
+# A cosine near its zero has the error of its angle.
+CANCELS = "random_normal"

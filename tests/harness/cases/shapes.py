@@ -229,3 +229,6 @@ FUNCTIONS = {
     "convolve": overlaps(np.convolve),
     "correlate": overlaps(np.correlate),
 }
+
+# Sums of signed products.
+CANCELS = "vecdot convolve correlate dot inner vdot tensordot cross einsum"

@@ -200,3 +200,6 @@ FUNCTIONS = {
         takes=REALS,
     ),
 }
+
+# Sums of signed values.
+CANCELS = "cumulative_sum *cumsum nansum nanmean average cov corrcoef"

@@ -1,5 +1,7 @@
 """Every op that can be exported gives its own values in onnxruntime, and after an import."""
 
+import fnmatch
+import functools
 import itertools
 import zlib
 from typing import get_args
@@ -48,12 +50,55 @@ def check(function, inputs, known_sizes=False, roundings=64, compare=assert_clos
             compare(nd.asarray(x), y, roundings)
 
 
-# The primitives that ONNX has no op for. importing.md names them too.
-LACKING = """bitcast bitwise_left_shift bitwise_right_shift cholesky cofactors conv_filters convolve
-    cumulative_prod dynamic_partition_bp eigh eigvalsh first_places fourier imag inv lgamma nextafter qr qr_r
-    polygamma recur resize_axis same_values searchsorted slogdet solve solve_triangular svd svdvals
-    window_argmax window_spread betainc digamma igamma igammac lu suppress_boxes zeta
-    random_integers histogram isin"""
+# What ONNX has no op for, as importing.md says, with the rows that must be refused for it: a name
+# for all of a row's calls, or a pattern for some. Every other row must be exported.
+REFUSED = {
+    "complex": "from_parts astype-0 concatenate-1 variance *eig *eigvals fourier fft.*fft fft.*fft[2n]",
+    "fourier": "fourier fft.hfft fft.irfft*",
+    "convolve": "convolve correlate",
+    "cumulative_prod": "cumulative_prod cumprod nancumprod",
+    "histogram": "nd4py.histogram histogram",
+    "inv": "inv linalg.inv linalg.matrix_power-[34] linalg.cond",
+    "isin": "nd4py.isin isin",
+    "qr_r": "qr_r linalg.qr",
+    "random_integers": "image.random_crop",
+    "same_values": "same_values array_equal",
+    "searchsorted": "searchsorted digitize interp",
+    "slogdet": "slogdet linalg.slogdet linalg.cond",
+    "suppress_boxes": "suppress_boxes image.non_max_suppression",
+    "svd": "svd linalg.svd pinv linalg.pinv lstsq linalg.lstsq",
+    "svdvals": "svdvals linalg.svd* linalg.matrix_rank linalg.cond linalg.matrix_norm-[145] linalg.norm-3",
+    **{
+        op: f"{op} linalg.{op}"
+        for op in ("cholesky", "eigh", "eigvalsh", "lu", "qr", "solve", "solve_triangular")
+    },
+    **{op: op for op in ("betainc", "digamma", "igamma", "igammac", "lgamma", "polygamma", "zeta")},
+    **{op: op for op in ("bitcast", "first_places", "imag", "nextafter", "recur")},
+    **{
+        op: op
+        for op in (
+            "cofactors",
+            "conv_filters",
+            "dynamic_partition_bp",
+            "window_argmax",
+            "window_spread",
+        )
+    },
+}
+
+
+def list_refusals(case, dtype, known_sizes):
+    """Return the ops for which a case must be refused; it need not use them all."""
+    if case.name.endswith("_shift") and case.name.startswith("bitwise"):
+        return set() if case.run(*case.arrays(dtype))[0].dtype.kind == "u" else {case.name}
+    if not known_sizes and (str(case) == "resize_axis-1" or "adaptive_avg_pool" in case.name):
+        return {"resize_axis"}
+    return {
+        op
+        for op, patterns in REFUSED.items()
+        for pattern in patterns.split()
+        if fnmatch.filter([case.name, str(case)], pattern)
+    }
 
 
 def is_primitive(case):
@@ -76,13 +121,16 @@ def test_each_row(case):
     for dtype in choose_types(case):
         inputs = case.arrays(dtype)
         known_sizes = case.call.needs_sizes or dtype not in (nd.float32, nd.int64)
-        try:
-            check(case.run, inputs, known_sizes, max(64, case.info.roundings))
-        except nd.UnsupportedOpError as error:
-            lacking = {reason.partition(":")[0] for reason in error.ops if "complex" not in reason}
+        if refusals := list_refusals(case, dtype, known_sizes):
+            with pytest.raises(nd.UnsupportedOpError) as caught:
+                check(case.run, inputs, known_sizes)
+            reasons = caught.value.ops
+            assert {
+                "complex" if "complex" in x else x.partition(":")[0] for x in reasons
+            } <= refusals
         else:
-            lacking = set()
-        assert lacking <= set(LACKING.split())
+            compare = functools.partial(assert_close, cancels=case.cancels)
+            check(case.run, inputs, known_sizes, max(64, case.info.roundings), compare)
 
 
 def make_extremes(dtype):
@@ -213,7 +261,7 @@ def test_all_that_is_lacking_is_named_at_once_and_nothing_is_written(tmp_path):
 
 @pytest.mark.parametrize("coordinates", get_args(Coordinates))
 @pytest.mark.parametrize("known_sizes", [False, True])
-def test_every_setting_of_a_resize(coordinates, known_sizes):
+def test_every_attribute_of_a_resize(coordinates, known_sizes):
     flags = list(itertools.product([False, True], repeat=2))
     filters = [
         *(("nearest", rounding, -0.75, True, True) for rounding in get_args(Rounding)),
@@ -248,7 +296,7 @@ def test_a_sigmoid_keeps_its_tail():
     check(lambda x: [nd.log(nd.nn.sigmoid(x) / 2)], [x])
 
 
-def test_a_sigmoid_and_its_loss_keep_their_slopes_at_zero():
+def test_a_sigmoid_and_its_loss_keep_their_derivatives_at_zero():
     sd = nd.SameDiff()
     x = sd.placeholder("x", nd.float32, (1,))
     (nd.nn.sigmoid(x) + nd.loss.sigmoid_cross_entropy([1.0], x)).rename("y")

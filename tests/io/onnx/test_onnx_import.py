@@ -119,6 +119,7 @@ def test_constant_scales_resize_as_fed_ones_do(mode, coordinates, antialias):
         nd.import_onnx(stored).output({"x": x})["y"],
         fed.output({"x": x, "s": [1, 1, 0.6, 2.25]})["y"],
         64,
+        cancels=True,
     )
 
 

@@ -190,7 +190,7 @@ def test_an_assertion_in_a_loop_is_checked(lowered):
         sd.output({"x": [1, -2]}, name)
 
 
-def test_random_ops_draw_anew_and_follow_their_laws():
+def test_random_ops_draw_anew_and_follow_their_distributions():
     def draws(x):
         shape = tf.shape(x)
         whole = tf.cast(tf.random.uniform(shape, 2, 5, tf.int32), tf.float32)
