@@ -9,6 +9,7 @@ import fuzzing
 import graph_defs
 import onnx.parser
 import pytest
+from support import write_to_bytes
 
 import nd4py as nd
 
@@ -116,7 +117,7 @@ def test_the_engine_works_after_memory_runs_out():
         lambda: nd.unique_with_counts(x)[2].sum(),
         lambda: nd.jit(lambda x: nd.scan(lambda c, _: (c + 1, c * x), 0, length=3)[1])(x).sum(),
         lambda: nd.nn.conv2d(square[None, None], nd.ones((2, 1, 3, 3), nd.float32)).max(),
-        lambda: nd.load(io.BytesIO(written(nd.save, x)))[0],
+        lambda: nd.load(io.BytesIO(write_to_bytes(nd.save, x)))[0],
     ]
     want, hoard, failures = [job().item() for job in jobs], [], 0
     with pytest.raises(MemoryError, match="empty: cannot allocate"):

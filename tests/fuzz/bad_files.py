@@ -19,7 +19,7 @@ import onnx_models
 from cases import CASES
 from google.protobuf import text_format
 from models import define_double
-from support import STORED
+from support import STORED, write_to_bytes
 
 import nd4py as nd
 from nd4py._io.onnx import model as onnx_importer
@@ -30,12 +30,6 @@ from tests.fuzz.bad_calls import FLOATS, INTEGERS, attempt
 
 REFUSALS = (nd.FormatError, nd.UnsupportedOpError, nd.GraphError, MemoryError)
 ODD_JSON = [None, True, "", "x", [], {}, [[]], [0] * 40, 0.5, "nan", *INTEGERS]
-
-
-def write_to_bytes(write, *arguments, **keywords):
-    file = io.BytesIO()
-    write(file, *arguments, **keywords)
-    return file.getvalue()
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Data types, layouts, random values and comparisons for the tests."""
 
 import importlib
+import io
 import os
 import subprocess
 import sys
@@ -98,6 +99,12 @@ def assert_close(got, want, roundings=8, *, cancels=False):
     bounds = float(limits.eps) * (1 if dtype in HALVES else roundings) * sizes
     wrong = ~(np.abs(got - want) <= bounds)
     assert not wrong.any(), f"{wrong.sum()} of {wrong.size} differ: {got[wrong]} for {want[wrong]}"
+
+
+def write_to_bytes(write, *arguments, **keywords):
+    file = io.BytesIO()
+    write(file, *arguments, **keywords)
+    return file.getvalue()
 
 
 def read_page(name):
