@@ -15,8 +15,11 @@ F = torch.nn.functional
 nn = nd.nn
 
 
-def compare(ours, theirs, *shapes, dtype=np.float64, roundings=256):
-    """Check the result, and the gradients of its product with random numbers."""
+def compare(ours, theirs, *shapes, dtype=np.float64, roundings=256, cancels=True):
+    """Check the result, and the gradients of its product with random numbers.
+
+    Nearly all layers sum signed terms, which is why they cancel by default.
+    """
     rng = np.random.default_rng(0)
     values = [rng.normal(0, 2, shape).astype(dtype) for shape in shapes]
     tensors = [torch.tensor(x, requires_grad=True) for x in values]
@@ -24,11 +27,11 @@ def compare(ours, theirs, *shapes, dtype=np.float64, roundings=256):
     weights = rng.normal(size=want.shape).astype(dtype)
     want.backward(torch.tensor(weights))
     arrays = [nd.asarray(x) for x in values]
-    assert_close(ours(*arrays), want.detach().numpy(), roundings)
+    assert_close(ours(*arrays), want.detach().numpy(), roundings, cancels=cancels)
     gradient = nd.grad(lambda *xs: (ours(*xs) * weights).sum(), tuple(range(len(shapes))))
     for function in (gradient, nd.jit(gradient)):
         for got, tensor in zip(function(*arrays), tensors, strict=True):
-            assert_close(got, tensor.grad.numpy(), roundings)
+            assert_close(got, tensor.grad.numpy(), roundings, cancels=cancels)
 
 
 def compare_layouts(ours, theirs, *shapes, **settings):
@@ -52,7 +55,15 @@ ACTIVATIONS = {
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_activations(name):
     roundings = 2**28 if name == "hard_sigmoid" else 64  # PyTorch's slope of 1/6 is a float32
-    compare(getattr(nn, name), getattr(F, ACTIVATIONS[name]), (50, 8), roundings=roundings)
+    # These derivatives cross zero, and PyTorch's gelu loses its tail in 1 + erf.
+    cancels = name in ("gelu", "silu", "mish", "hard_swish")
+    compare(
+        getattr(nn, name),
+        getattr(F, ACTIVATIONS[name]),
+        (50, 8),
+        roundings=roundings,
+        cancels=cancels,
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,7 +106,7 @@ def test_batch_norm(training):
 
     compare(ours, lambda x, *p: F.batch_norm(x, *running, *p, training, 0.3), (4, 3, 5), 3, 3)
     for got, want in zip(seen[0], running, strict=True):
-        assert_close(got, want.numpy())
+        assert_close(got, want.numpy(), cancels=True)
 
 
 def random_windows(seed):
