@@ -218,4 +218,9 @@ def test_what_the_rules_call_independent_can_be_computed_in_parts(case):
             continue
         for got, want, axis in zip(results, whole, claims, strict=True):
             if axis is not None:
-                assert_close(got, nd.take(want, chosen, axis), max(64, case.info.roundings))
+                assert_close(
+                    got,
+                    nd.take(want, chosen, axis),
+                    max(64, case.info.roundings),
+                    cancels=case.cancels,
+                )
