@@ -50,10 +50,10 @@ def check(function, inputs, known_sizes=False, roundings=64, compare=assert_clos
             compare(nd.asarray(x), y, roundings)
 
 
-# What ONNX has no op for, as importing.md says, with the rows that must be refused for it: a name
-# for all of a row's calls, or a pattern for some. Every other row must be exported.
+# What ONNX has no op for, with the rows that must be refused for it: a name for all of a row's
+# calls, or a pattern for some. Every other row must be exported.
 REFUSED = {
-    "complex": "from_parts astype-0 concatenate-1 variance *eig *eigvals fourier fft.*fft fft.*fft[2n]",
+    "complex": "from_parts concatenate-1 variance *eig *eigvals fourier fft.*fft fft.*fft[2n]",
     "fourier": "fourier fft.hfft fft.irfft*",
     "convolve": "convolve correlate",
     "cumulative_prod": "cumulative_prod cumprod nancumprod",
@@ -62,7 +62,7 @@ REFUSED = {
     "isin": "nd4py.isin isin",
     "qr_r": "qr_r linalg.qr",
     "random_integers": "image.random_crop",
-    "same_values": "same_values array_equal",
+    "same_values": "same_values array_equal-0",
     "searchsorted": "searchsorted digitize interp",
     "slogdet": "slogdet linalg.slogdet linalg.cond",
     "suppress_boxes": "suppress_boxes image.non_max_suppression",
@@ -93,6 +93,10 @@ def list_refusals(case, dtype, known_sizes):
         return set() if case.run(*case.arrays(dtype))[0].dtype.kind == "u" else {case.name}
     if not known_sizes and (str(case) == "resize_axis-1" or "adaptive_avg_pool" in case.name):
         return {"resize_axis"}
+    if not known_sizes and case.name == "array_equal":
+        return {"same_values"}
+    if case.call.attributes.get("dtype") == "complex128":
+        return {"complex"}
     return {
         op
         for op, patterns in REFUSED.items()
