@@ -31,7 +31,7 @@ sanitize: .venv/group-build .venv/group-test
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 		$(PYTEST) --capture=sys -m "not peer" $(ARGS)
 
-# Install more peers into .venv to compare with them: see docs/performance.md.
+# Install more peers into .venv to compare with them: see docs/reference/performance.md.
 bench: build .venv/group-models
 	$(BIN)/python -m benchmarks.compare $(ARGS)
 
@@ -51,7 +51,7 @@ generate: build .venv/group-models
 	$(BIN)/python -m buildtools.generate
 
 clean:
-	rm -rf build dist nd4py.egg-info .venv/built
+	rm -rf build dist nd4py/views.pxd nd4py.egg-info .venv/built
 	find nd4py -name '*.so' -delete
 
 .venv/created:
@@ -67,7 +67,7 @@ clean:
 	$(BIN)/python -m pip install --quiet --group $*
 	@touch $@
 
-.venv/built: .venv/group-build setup.py buildtools/loopgen.py $(call cython_files,nd4py/_core) $(shell find nd4py -name '*.h')
-	@echo "Building the extensions; the first time takes about two minutes."
+.venv/built: .venv/group-build setup.py buildtools/loopgen.py buildtools/views.py $(call cython_files,nd4py/_core) $(shell find nd4py -name '*.h')
+	@echo "Building the extensions; the first time takes two or three minutes."
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	@touch $@

@@ -65,7 +65,7 @@ class DataType(enum.Enum):
         return f"nd.{self._value_}"
 
     @property
-    @functools.cache  # noqa: B019 (members live for ever)
+    @functools.cache
     def width(self) -> int:
         """The bytes of one element."""
         return int(self._value_.lstrip("abcefilmnoptux") or 8) // 8
@@ -73,7 +73,7 @@ class DataType(enum.Enum):
     itemsize = width
 
     @property
-    @functools.cache  # noqa: B019 (members live for ever)
+    @functools.cache
     def kind(self) -> builtins.str:
         """NumPy's letter for the kind: "b", "i", "u", "f" or "c"."""
         return "f" if self is DataType.BFLOAT16 else self._value_[0]

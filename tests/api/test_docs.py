@@ -63,6 +63,12 @@ def test_readme_example(capsys):
     assert capsys.readouterr().out.strip() == code.rpartition("# ")[2].strip()
 
 
+@pytest.mark.parametrize("name", ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"])
+def test_links_outside_the_manual_lead_to_files(name):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", (ROOT / name).read_text("utf-8"))
+    assert [target for target in targets if not (ROOT / target).exists()] == []
+
+
 def test_references_and_stubs_are_current():
     stale = [path.name for path, text in generated().items() if path.read_text("utf-8") != text]
     assert stale == [], "run `make generate`"

@@ -90,7 +90,7 @@ def test_the_layout_is_pinned_to_its_version():
 
 @pytest.mark.slow
 def test_the_examples_in_the_manual(tmp_path):
-    page = read_page("embedding.md")
+    page = read_page("c-api.md")
     (tmp_path / "text").mkdir()
     (tmp_path / "text/manual.pyx").write_text(
         "\n".join(re.findall(r"```cython\n(.*?)```", page, re.DOTALL))

@@ -89,7 +89,7 @@ def test_a_descriptor_is_an_immutable_value():
     )
     assert d != Descriptor((2, 3), (3, 1), 1, 1, "c", 8192)
     assert d.as_data_type("int8") == Descriptor.from_shape((2, 3), nd.int8)
-    with pytest.raises(AttributeError, match="immutable"):
+    with pytest.raises(AttributeError, match="cannot assign"):
         d.extras = 0
     empty = Descriptor.empty(nd.float32).as_data_type(nd.bool)
     assert (empty.shape, empty.is_empty, empty.extras) == ((0,), True, 2**19 + 8)

@@ -268,7 +268,7 @@ def test_users_ops_and_compiled_functions_travel_or_say_why_not(client):
         assert_trains_alike(lambda f=power: network(middle=f), examples(4), epochs=2)
     sd = network(middle=power_op(2, threading.Lock()))
     with pytest.raises(nd.GraphError, match=r"cannot send the op 'tests\.power'"):
-        nd.distributed._parts.SerializedGraph.of("fit", sd)
+        nd.distributed._parts.SerializedGraph.from_graph("fit", sd)
 
 
 def test_fit_survives_a_killed_worker(client):

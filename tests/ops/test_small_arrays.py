@@ -4,7 +4,15 @@ import itertools
 
 import numpy as np
 import pytest
-from support import ALL, LAYOUTS, assert_close, assert_identical, assert_same, laid_out, random
+from support import (
+    ALL,
+    LAYOUTS,
+    assert_close,
+    assert_identical,
+    assert_same,
+    copy_to_layout,
+    random,
+)
 
 import nd4py as nd
 
@@ -23,7 +31,7 @@ def check(function, *values, layouts=("c", "reversed"), compare=assert_same):
         want = function(np, *values)
     traced = nd.jit(lambda *arrays: function(nd, *arrays))
     for layout in layouts:
-        arrays = [laid_out(x, layout) for x in values]
+        arrays = [copy_to_layout(x, layout) for x in values]
         results = function(nd, *arrays), want, traced(*arrays)
         parts = results if isinstance(want, tuple) else [[result] for result in results]
         for got, expected, composed in zip(*parts, strict=True):
@@ -36,7 +44,7 @@ def test_keys_that_mix_arrays_and_slices(rng):
     x = random(rng, (3, 3, 3), nd.float32)
     entries = [slice(None), slice(2, 0, -1), None, ..., -1, True, [0, 2], [], np.array([[1], [-3]])]
     entries += [np.array([True, False, True]), np.array([True, False]), np.eye(3) > 0, [3]]
-    arrays = [laid_out(x, layout) for layout in LAYOUTS]
+    arrays = [copy_to_layout(x, layout) for layout in LAYOUTS]
     for turn, key in enumerate(k for n in (1, 2, 3) for k in itertools.product(entries, repeat=n)):
         ours = tuple(nd.asarray(k) if isinstance(k, np.ndarray) else k for k in key)
         if any(isinstance(k, list) and not k for k in key) and len(key) > 1:
@@ -76,7 +84,10 @@ def test_repeat_tile_and_pad(rng, dtype):
     modes = "constant", "edge", "reflect", "symmetric", "wrap"
     check(lambda xp, x: tuple(xp.pad(x, ((0, 2), (7, 1)), mode) for mode in modes), x)
     for layout in LAYOUTS:
-        for result in nd.tile(laid_out(x, layout), 2), nd.repeat(laid_out(x, layout), 2, 0):
+        for result in (
+            nd.tile(copy_to_layout(x, layout), 2),
+            nd.repeat(copy_to_layout(x, layout), 2, 0),
+        ):
             assert result.flags.writeable
 
 
