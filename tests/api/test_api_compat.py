@@ -77,6 +77,7 @@ def make_instances():
     return {f"nd.train.{type(thing).__name__}": thing for thing in listeners} | {
         "nd.DataType": nd.float32,
         "nd.ExecutionPlan": compiled.plan(x),
+        "nd.LongShapeDescriptor": x.descriptor,
         "nd.NDArray.at": x.at[0],
         "nd.NDArray.flags": x.flags,
         "nd.SameDiff.ops": sd.ops()[0],

@@ -1,4 +1,4 @@
-"""Measures errors in units of the last place. As a script, it prints the table in arrays.md."""
+"""Measures errors in units of the last place. As a script, it prints the table in accuracy.md."""
 
 import math
 import sys
