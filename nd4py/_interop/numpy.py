@@ -46,10 +46,10 @@ def _call_numpy(function: Any, arguments: tuple[Any, ...], keywords: dict[str, A
     is_ufunc = isinstance(getattr(function, "__self__", None), numpy.ufunc)
     converted: Any = (NDArray, Tracer) if is_ufunc else NDArray
 
-    def lend(value: Any) -> Any:
-        lent = value.__array__() if isinstance(value, converted) else value
-        given[id(lent)] = lent, value
-        return lent
+    def to_numpy(value: Any) -> Any:
+        view = value.__array__() if isinstance(value, converted) else value
+        given[id(view)] = view, value
+        return view
 
     def convert_back(value: Any) -> Any:
         if id(value) in given and ("out" in keywords or type(given[id(value)][1]) is NDArray):
@@ -61,8 +61,8 @@ def _call_numpy(function: Any, arguments: tuple[Any, ...], keywords: dict[str, A
                 return value
         return value
 
-    named = {name: _map_arrays(lend, value) for name, value in keywords.items()}
-    result = function(*_map_arrays(lend, arguments), **named)
+    named = {name: _map_arrays(to_numpy, value) for name, value in keywords.items()}
+    result = function(*_map_arrays(to_numpy, arguments), **named)
     return result if function.__name__ in _CONVERSIONS else _map_arrays(convert_back, result)
 
 
