@@ -142,12 +142,23 @@ def test_derivatives(case):
         nd.testing.check_gradients(case.run, *case.arrays(dtype, "reversed"), order=1)
 
 
+def check_graph_gradients_for(case, dtypes):
+    for dtype in dtypes:
+        inputs = case.arrays(dtype)
+        check_graph_gradients(case.run, inputs, case.call.needs_sizes, case.assert_close)
+
+
 @every_gradient
 def test_graph_gradients_match_eager(case):
-    for dtype in {nd.float32, *list_doubles(case)} & {*case.dtypes}:
-        check_graph_gradients(
-            case.run, case.arrays(dtype), case.call.needs_sizes, case.assert_close
-        )
+    check_graph_gradients_for(
+        case, [nd.float32] if nd.float32 in case.dtypes else list_doubles(case)
+    )
+
+
+@pytest.mark.slow
+@every_gradient
+def test_graph_gradients_match_eager_in_doubles(case):
+    check_graph_gradients_for(case, list_doubles(case))
 
 
 def make_examples(case, dtype):

@@ -120,7 +120,11 @@ def choose_types(case):
     return [dtype for dtype in types if dtype in (nd.float32, nd.int64, turn)]
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize(
+    "case",
+    [c if c.call is c.info.calls[0] else pytest.param(c, marks=pytest.mark.slow) for c in CASES],
+    ids=str,
+)
 def test_each_row(case):
     for dtype in choose_types(case):
         inputs = case.arrays(dtype)
@@ -264,7 +268,7 @@ def test_all_that_is_lacking_is_named_at_once_and_nothing_is_written(tmp_path):
 
 
 @pytest.mark.parametrize("coordinates", get_args(Coordinates))
-@pytest.mark.parametrize("known_sizes", [False, True])
+@pytest.mark.parametrize("known_sizes", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_every_attribute_of_a_resize(coordinates, known_sizes):
     flags = list(itertools.product([False, True], repeat=2))
     filters = [
