@@ -53,7 +53,7 @@ def _fuse_nodes(graph: LoweringTrace, results: list[SDVariable], name: str) -> l
 def make_plan(graph: LoweringTrace, results: Sequence[Any], name: str = "fused kernel") -> Plan:
     """Close the graph, and compile what the results depend on. Fused steps fail under `name`."""
     variables = [graph.lift(x, "jit") for x in results]
-    if graph.steps:
+    if graph.control_flow_ops:
         _prune_bodies(variables)
     nodes = _fuse_nodes(graph, variables, name)
     read = {*variables, *(x for node in nodes for x in node.inputs)} if graph.key_sources else ()

@@ -49,10 +49,10 @@ def get_role(node: Node, has_short_rows: Callable[[Dims], bool]) -> str:
 
 
 class FusionGroup:
-    """Nodes that run as one step. `rank` orders the groups so that each follows its inputs."""
+    """Nodes that run as one step. `topo_index` orders the groups so that each follows its inputs."""
 
-    def __init__(self, node: Node, role: str, rank: int) -> None:
-        self.nodes, self.rank = [node], rank
+    def __init__(self, node: Node, role: str, topo_index: int) -> None:
+        self.nodes, self.topo_index = [node], topo_index
         self.domain = trim_dims(
             (node.inputs if role in ("rows", "overall") else node.outputs)[0]._dims
         )
@@ -73,11 +73,11 @@ def _stays_in_tile(producer: Node, consumer: Node, roles: dict[Node, str]) -> bo
 def _find_reachable(
     start: FusionGroup, end: FusionGroup, forward: bool
 ) -> list[FusionGroup] | None:
-    """Return the groups ranked between the two that paths from `start` reach.
+    """Return the groups between the two in topological order that paths from `start` reach.
 
     None if one of those leads on to `end`, or the search grows too long.
     """
-    low, high = sorted((start.rank, end.rank))
+    low, high = sorted((start.topo_index, end.topo_index))
     found: set[FusionGroup] = set()
     stack, budget = [start], _MAX_SEARCH if high - low < _MAX_SEARCH else _FAR_SEARCH
     while stack:
@@ -86,10 +86,12 @@ def _find_reachable(
         budget -= len(neighbours)
         if budget < 0 or (group is not start and end in neighbours):
             return None
-        fresh = [other for other in neighbours if low < other.rank < high and other not in found]
+        fresh = [
+            other for other in neighbours if low < other.topo_index < high and other not in found
+        ]
         found.update(fresh)
         stack += fresh
-    return sorted(found, key=lambda group: group.rank)
+    return sorted(found, key=lambda group: group.topo_index)
 
 
 class _Merger:
@@ -98,7 +100,8 @@ class _Merger:
     ) -> None:
         self.has_short_rows = has_short_rows
         self.groups = {
-            node: FusionGroup(node, roles[node], rank) for rank, node in enumerate(nodes)
+            node: FusionGroup(node, roles[node], topo_index)
+            for topo_index, node in enumerate(nodes)
         }
         for node, group in self.groups.items():
             for producer in filter(None, (x._node for x in node.inputs)):
@@ -119,7 +122,7 @@ class _Merger:
         return None
 
     def try_merge(self, source: FusionGroup, target: FusionGroup) -> None:
-        """Merge two groups, of which `source` ranks lower, if one kernel can run both."""
+        """Merge two groups, of which `source` comes first, if one kernel can run both."""
         if source is target or not source.after.get(target, True):
             return
         if len(source.nodes) + len(target.nodes) > _MAX_NODES:
@@ -131,11 +134,13 @@ class _Merger:
             return
         # What leads to the target moves before the merged group, and what follows the source after.
         moved = [*earlier, source, target, *later]
-        for group, rank in zip(moved, sorted(group.rank for group in moved), strict=True):
-            group.rank = rank
+        for group, topo_index in zip(
+            moved, sorted(group.topo_index for group in moved), strict=True
+        ):
+            group.topo_index = topo_index
         kept, gone = sorted((source, target), key=lambda group: -len(group.nodes))
         kept.has_rows |= gone.has_rows or kept.domain != gone.domain
-        kept.domain, kept.rank = domain, target.rank
+        kept.domain, kept.topo_index = domain, target.topo_index
         source.after.pop(target, None)
         target.before.discard(source)
         self.absorb(kept, gone)
@@ -149,7 +154,7 @@ class _Merger:
                     continue
                 pair = self.groups[readers.get(x, node)], self.groups[node]
                 if pair[0].domain == pair[1].domain:
-                    self.try_merge(*sorted(pair, key=lambda group: group.rank))
+                    self.try_merge(*sorted(pair, key=lambda group: group.topo_index))
                 readers[x] = node
 
     def absorb(self, kept: FusionGroup, gone: FusionGroup) -> None:
@@ -179,7 +184,7 @@ def find_fusion_groups(
             merger.try_merge(merger.groups[producer], merger.groups[node])
     merger.merge_readers([node for node in nodes if roles[node]])
     places = {node: place for place, node in enumerate(nodes)}
-    groups = sorted(set(merger.groups.values()), key=lambda group: group.rank)
+    groups = sorted(set(merger.groups.values()), key=lambda group: group.topo_index)
     for group in groups:
         group.nodes.sort(key=places.__getitem__)
     return groups, roles

@@ -54,7 +54,7 @@ class LoweringTrace(Trace):
     def __init__(self) -> None:
         super().__init__()
         self.key_sources: dict[SDVariable, KeySource] = {}  # feeds that are not the caller's
-        self.steps: list[Any] = []  # branches and loops
+        self.control_flow_ops: list[Any] = []
         self.feeds: list[SDVariable] = []
         self.short: set[int] = set()  # symbols known to lie from 2 to LONG_ROW
         self._size_sources: dict[int, tuple[SDVariable, int]] = {}
@@ -94,8 +94,8 @@ class LoweringTrace(Trace):
             if isinstance(known, SDVariable):
                 known._constant = None
         self._known.clear()
-        while self.steps:
-            self.steps.pop().close()
+        while self.control_flow_ops:
+            self.control_flow_ops.pop().close()
 
     def lift(self, x: Any, what: str) -> SDVariable:
         """Return an array or one of this graph's variables as a variable."""
@@ -185,9 +185,9 @@ class LoweringTrace(Trace):
             return pack_outputs(opdef, node.outputs)
         return self.lift(rewritten, opdef.name)
 
-    def add_step(self, step: OpDef, inputs: list[SDVariable]) -> tuple[SDVariable, ...]:
+    def add_control_flow(self, step: OpDef, inputs: list[SDVariable]) -> tuple[SDVariable, ...]:
         """Add a branch or a loop."""
-        self.steps.append(step)
+        self.control_flow_ops.append(step)
         node = self._make_node(step, inputs, (), infer_specs(step, inputs, ()))
         for output in node.outputs:
             self._note_size_sources(output)

@@ -31,7 +31,7 @@ RESHAPES = frozenset(
         ),
     )
 )
-_RULES: dict[OpDef, RewriteRule] = {}
+_RULES: dict[OpDef, list[RewriteRule]] = {}
 
 
 def surely_broadcasts(dims: Dims, target: Dims) -> bool:
@@ -76,12 +76,14 @@ def simplify(node: Node, make_token: MakeShapeToken) -> Array | None:
             return shape.broadcast_like(sources[0], node.inputs[1])
         if opdef is get_opdef(shape.expand_dims) and {*sources[0]._dims} <= {1}:
             return shape.broadcast_like(reshape(sources[0], ()), make_token(out._dims))
-    return _RULES[opdef](node, out) if opdef in _RULES else None
+    results = (rule(node, out) for rule in _RULES.get(opdef, ()))
+    return next((result for result in results if result is not None), None)
 
 
 def _register_rule(*functions: Callable[..., Any]) -> Callable[[RewriteRule], RewriteRule]:
     def register(rule: RewriteRule) -> RewriteRule:
-        _RULES.update(dict.fromkeys(map(get_opdef, functions), rule))
+        for function in functions:
+            _RULES.setdefault(get_opdef(function), []).append(rule)
         return rule
 
     return register

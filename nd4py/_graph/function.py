@@ -10,7 +10,7 @@ from nd4py._compiler.compile import make_plan
 from nd4py._compiler.lower import LoweringTrace
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.errors import GraphError
-from nd4py._core.plans.lib import Plan, has_items, make_exact_key
+from nd4py._core.plans.lib import Plan, has_items, make_signature_key
 from nd4py._graph.builder import Name, resolve_name
 from nd4py._graph.feeds import collect_feeds, takes_feed
 from nd4py._graph.objective import find_objective
@@ -68,7 +68,7 @@ class GraphFunction:
 
     def find_plan(self, caller: str, feeds: list[Any]) -> tuple[Any, list[NDArray]]:
         """Return what `compile` gives for these values of `fed`, or None if one is traced, and the arrays."""
-        key, arrays = make_exact_key(feeds, caller)
+        key, arrays = make_signature_key(feeds, caller)
         return None if key is None else self.plans.fetch(
             key, self.compile, map(get_spec, arrays)
         ), arrays

@@ -139,7 +139,7 @@ class ArgMapping:
 
     def encode(self, attrs: Attrs) -> Arguments:
         """Return the argument lists for the settings."""
-        values = self.opdef.keywords(self.opdef.normalise(attrs))
+        values = self.opdef.name_attrs(self.opdef.normalise(attrs))
         arguments: Arguments = {letter: [] for letter in "itbd"}
         for setting in self.attributes:
             value, letter = values[setting.name], self.list_of(setting)
@@ -154,7 +154,7 @@ class ArgMapping:
             else:
                 arguments[letter].append(int(value) if letter == "i" else value)
         # A list cannot say "no axes", or None where the default is something else.
-        for name, value in self.opdef.keywords(self.decode(arguments)).items():
+        for name, value in self.opdef.name_attrs(self.decode(arguments)).items():
             if values[name] in (None, (), "") and value != values[name]:
                 raise ValueError(
                     f"{self.opdef.op_name}: {name} must be a value that an argument list can hold, got {values[name]}"
@@ -167,7 +167,7 @@ class ArgMapping:
     def read_properties(self, arguments: Arguments) -> dict[str, Any]:
         """Return the settings by name."""
         if any(arguments.values()):
-            return self.opdef.keywords(self.decode(arguments))
+            return self.opdef.name_attrs(self.decode(arguments))
         return {p.name: None if p.default is REQUIRED else p.default for p in self.opdef.attributes}
 
     def write_properties(self, properties: dict[str, Any]) -> Arguments:

@@ -32,7 +32,7 @@ class GraphOp(DifferentialFunction):
         return range(len(self._variables))
 
     def properties_for_function(self) -> dict[str, Any]:
-        return self._get_opdef().keywords(self._own.attrs)
+        return self._get_opdef().name_attrs(self._own.attrs)
 
     def _list_property_names(self) -> list[str]:
         return list(self.properties_for_function())

@@ -54,7 +54,10 @@ def _shift_forward(first: int, x: Array, axis: int) -> Array:
 
 
 def _recur_backward(grad: Array, factors: Array, axis: int) -> Array:
-    return flip(recur(flip(grad, axis), _shift_forward(0, flip(factors, axis), axis), axis), axis)
+    return flip(
+        linear_recurrence(flip(grad, axis), _shift_forward(0, flip(factors, axis), axis), axis),
+        axis,
+    )
 
 
 def _recur_grad(grad: Array, out: Array, _x: Array, factors: Array, *, axis: int) -> list[Array]:
@@ -62,8 +65,8 @@ def _recur_grad(grad: Array, out: Array, _x: Array, factors: Array, *, axis: int
     return [back, back * _shift_forward(0, out, axis)]
 
 
-@op("recur", internal=True, grad=_recur_grad)
-def recur(x: ArrayLike, factors: ArrayLike, /, axis: int) -> Array:
+@op("recur", name="recur", internal=True, grad=_recur_grad)
+def linear_recurrence(x: ArrayLike, factors: ArrayLike, /, axis: int) -> Array:
     """Return y, where `y[0] = x[0]` and `y[i] = x[i] + factors[i] * y[i - 1]` along `axis`."""
 
 

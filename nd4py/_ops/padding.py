@@ -224,7 +224,7 @@ def _fit_grad(grad: Array, _out: Array, x: Array, _like: Array) -> Array:
     return pad_or_crop_like(grad, x)
 
 
-@op("fit_like", name="fit_like", internal=True, grad=(_fit_grad, None), shape_only=SECOND)
+@op("pad_or_crop", name="fit_like", internal=True, grad=(_fit_grad, None), shape_only=SECOND)
 def pad_or_crop_like(x: ArrayLike, like: ArrayLike, /) -> Array:
     """Return `x` with the end of each axis cut off or filled with zeros, to the shape of `like`."""
 

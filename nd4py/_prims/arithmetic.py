@@ -7,7 +7,14 @@ from nd4py._core.kernels.lib import Elementwise
 from nd4py._prims.complex import conjugate_if_complex, from_parts, imag
 from nd4py._prims.exponentials import log
 from nd4py._prims.logic import where
-from nd4py._prims.opdef import STEPS, Array, ArrayLike, ImportMapping, identity_grad, op
+from nd4py._prims.opdef import (
+    PIECEWISE_CONSTANT,
+    Array,
+    ArrayLike,
+    ImportMapping,
+    identity_grad,
+    op,
+)
 from nd4py._prims.shape import cast
 
 
@@ -88,7 +95,7 @@ def divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("floor_divide"), no_grad=STEPS, tf=ImportMapping("FloorDiv"))
+@op(Elementwise("floor_divide"), no_grad=PIECEWISE_CONSTANT, tf=ImportMapping("FloorDiv"))
 def floor_divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Return `x1 // x2`. An integer divided by zero gives 0.
 

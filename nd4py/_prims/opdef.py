@@ -61,7 +61,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The usual reasons for having no gradient.
 DISCRETE = "its results are not floats"
-STEPS = "constant between its steps"
+PIECEWISE_CONSTANT = "constant between its steps"
 
 
 class ImportMapping:
@@ -129,6 +129,8 @@ class OpDef(Op):
         nd4j: Nd4j = Nd4j(),  # noqa: B008 (immutable)
         parameters: Sequence[Parameter] | None = None,
     ) -> None:
+        if isinstance(kernel, str) and kernel not in KERNELS:
+            raise ImportError(f"nd4py was built without the kernel {kernel!r}; run `make build`")
         kernel = KERNELS[kernel] if isinstance(kernel, str) else kernel
         self.parameters = list(parameters or read_parameters(function))
         first_promoted = getattr(kernel, "first_promoted", 0 if promotes else -1)
@@ -216,13 +218,13 @@ class OpDef(Op):
                 )
         return attrs
 
-    def keywords(self, attrs: Attrs) -> dict[str, Any]:
+    def name_attrs(self, attrs: Attrs) -> dict[str, Any]:
         """Name the attributes."""
         return {p.name: value for p, value in zip(self.attributes, attrs, strict=True)}
 
     def decompose(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
         """Run the body of a composite op."""
-        return self.body(*self.group(inputs), **self.keywords(attrs))
+        return self.body(*self.group(inputs), **self.name_attrs(attrs))
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[TensorSpec]:
         """Return each output's dtype and dims. An input is an NDArray, or a Spec without values."""

@@ -32,7 +32,7 @@ class OpCall:
         rank: int,
     ) -> None:
         self.dims, self.dependences, self.rank = dims, list(dependences), rank
-        self.ranks, self.attributes = list(map(len, dims)), opdef.keywords(attrs)
+        self.ranks, self.attributes = list(map(len, dims)), opdef.name_attrs(attrs)
 
     def use_positions(self, place: int, axis: int) -> int | None:
         """If an index is 0, 1, 2, ... for all of an axis of input 0, return the index's own axis."""

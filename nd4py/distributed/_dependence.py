@@ -113,7 +113,7 @@ class DependenceTrace(Trace):
         if all(x is Whole.SHARED or x is Whole.RANDOM for x in given):
             dependence = Whole.RANDOM if any(x is Whole.RANDOM for x in given) else Whole.SHARED
         elif name in _RESHAPES:
-            return [self._follow_reshape(inputs[0], specs[0], opdef.keywords(attrs))]
+            return [self._follow_reshape(inputs[0], specs[0], opdef.name_attrs(attrs))]
         elif rule := find_rule(opdef):
             if name.startswith("random_"):  # only a key that is new for each part keeps parts apart
                 given[0] = Whole.SHARED if given[0] is Whole.RANDOM else Whole.MIXED

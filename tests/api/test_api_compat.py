@@ -100,6 +100,8 @@ def list_ops():
 def select_pinned(file, names):
     """Return those of `names` that the list must have: every op, and what the manual shows."""
     if file == "ops.txt":
+        bare = [name for name in names.keys() - read_list(file) if not name.startswith("nd4py.")]
+        assert bare == [], "a new op needs a stored name that begins with 'nd4py.'"
         return names
     pages = (path for path in (ROOT / "docs").rglob("*.md") if path.stem != "architecture")
     words = {word for path in pages for word in re.findall(r"\w+", path.read_text("utf-8"))}

@@ -78,7 +78,7 @@ class Trial:
         self.is_op = not isinstance(case, FunctionCase)
         values = case.values(rng.choice(case.dtypes))
         self.attributes = (
-            case.opdef.keywords(case.attrs) if self.is_op else dict(case.call.attributes)
+            case.opdef.name_attrs(case.attrs) if self.is_op else dict(case.call.attributes)
         )
         if not self.is_op and case.info.through is operator.call and rng.random() < 0.5:
             self.attributes = defaults_of(case.name, len(case.call.inputs)) | self.attributes

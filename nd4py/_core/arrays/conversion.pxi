@@ -182,7 +182,7 @@ def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     found = (
         resolve(import_foreign(obj, code, "asarray", False))
         if shares and not isinstance(obj, Operand) and numpy_interop.has_array_protocol(obj)
-        else obj if type(obj) is NDArray and not watchers else to_operand(obj, code, "asarray")
+        else obj if type(obj) is NDArray and not watch_count else to_operand(obj, code, "asarray")
     )
     if type(found) is not NDArray:
         return convert_variable(found, code, order, copy, "asarray")

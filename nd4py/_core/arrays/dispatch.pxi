@@ -56,7 +56,7 @@ cdef list prepare_operands(Op op, PyObject** inputs, Size count):
         value = <object>inputs[index]
         if not (is_python_scalar(value) or isinstance(value, Operand)):
             value = read_input(op, index, value)
-        elif watchers:
+        elif watch_count:
             value = resolve(value)
         if 0 <= op.promotes_from <= index and is_weak(value):
             weak = max(weak, get_operand_dtype(value))
@@ -110,7 +110,7 @@ cdef object dispatch_mixed(Op op, PyObject** inputs, Size count, PyObject** valu
             result = call_mode("apply", arguments) if has_mode() else value._apply(*arguments)
             break
     else:
-        if not watchers:
+        if not watch_count:
             return dispatch_arrays(op, PySequence_Fast_ITEMS(operands), count, values, out, style)
         if out is None or not has_traced_output(out):
             return dispatch_watched(op, operands, values, out, style)
@@ -134,7 +134,7 @@ cdef object dispatch_arrays(Op op, PyObject** inputs, Size count, PyObject** val
 
 cdef object dispatch(Op op, PyObject** inputs, Size count, PyObject** values, object out, int style):
     cdef Size index
-    if watchers:
+    if watch_count:
         for index in range(count):
             if out is not None or is_watched(<object>inputs[index]):
                 return dispatch_mixed(op, inputs, count, values, out, style)

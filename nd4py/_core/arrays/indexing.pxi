@@ -183,7 +183,7 @@ cdef inline char* find_element(const Tensor* x, object key) except? NULL:
 
 cdef inline NDArray read_element(NDArray x, const char* address):
     """One element is a scalar, as in NumPy, not a view."""
-    if watchers:
+    if watch_count:
         resolve_read(x)
     return copy_element(address, x.tensor.dtype, SCALAR)
 
@@ -199,7 +199,7 @@ cdef object get_traced_item(object x, object key):
 cdef object get_item(object x, object key):
     cdef bint only_integers
     cdef NDArray view
-    if watchers:  # a view of a scalar is one of a copy
+    if watch_count:  # a view of a scalar is one of a copy
         x = resolve_read(x) if type(x) is NDArray and (<NDArray>x).state & SCALAR else resolve(x)
     if type(x) is not NDArray:
         return get_traced_item(x, key)
@@ -226,7 +226,7 @@ cdef int set_scalar(NDArray x, object key, object value, str name) except -1:
 
 cdef int set_item(NDArray x, object key, object value, str name) except -1:
     cdef bint only_integers
-    target = resolve_write(x) if watchers else x
+    target = resolve_write(x) if watch_count else x
     if target is not x:
         target[key] = value
         return 0

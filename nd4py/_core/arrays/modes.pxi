@@ -14,7 +14,7 @@ cdef extern from *:
     PyObject* thread_mode "nd_thread_mode"
     Py_ssize_t Py_REFCNT(object x)
 
-cdef Size watchers = 0  # threads that have a mode, and arrays that escaped from a trace
+cdef Size watch_count = 0  # threads that have a mode, and arrays that escaped from a trace
 cdef Size last_level = 0
 cdef dict private_threads = {}  # by the id of a holder
 
@@ -38,9 +38,9 @@ cdef class DispatchMode:
 
 cpdef object set_mode(DispatchMode mode):
     """Set this thread's mode, or None, and give the one before."""
-    global thread_mode, watchers
+    global thread_mode, watch_count
     before = <object>thread_mode if thread_mode else None
-    watchers += (mode is not None) - (before is not None)
+    watch_count += (mode is not None) - (before is not None)
     Py_XDECREF(thread_mode)
     thread_mode = NULL
     if mode is not None:
@@ -50,7 +50,7 @@ cpdef object set_mode(DispatchMode mode):
 
 
 cdef bint has_mode() noexcept:
-    return watchers and thread_mode != NULL
+    return watch_count and thread_mode != NULL
 
 
 cdef object call_mode(str method, tuple arguments):
@@ -80,7 +80,7 @@ cdef bint concerns_mode(NDArray x, bint writes) except -1:
 
 
 cdef inline bint is_watched(object x, bint writes=False) except -1:
-    return watchers and type(x) is NDArray and concerns_mode(<NDArray>x, writes)
+    return watch_count and type(x) is NDArray and concerns_mode(<NDArray>x, writes)
 
 
 cdef object resolve(object x):
@@ -194,8 +194,8 @@ def mark_private(NDArray x not None) -> None:
 
 def mark_escaped(NDArray x not None) -> None:
     """Refuse each later use of the memory of x, which lacks the values that it stands for."""
-    global watchers
-    watchers += not get_base(x).state & ESCAPED
+    global watch_count
+    watch_count += not get_base(x).state & ESCAPED
     add_state(x, ESCAPED)
 
 

@@ -1,7 +1,7 @@
 # The array type.
 
 cdef object get_only_item(NDArray array, str what):
-    if watchers:
+    if watch_count:
         array = get_values(array, what, True)
     if size_of(&array.tensor) != 1:
         raise ValueError(f"{what}: needs an array of one element, got shape {array.shape}")
@@ -34,7 +34,7 @@ cdef object get_item_at(NDArray array, tuple index):
 
 
 cdef object get_scalar_item(NDArray array, str what, bint drops_gradient=True):
-    if watchers:
+    if watch_count:
         array = get_values(array, what, drops_gradient)
     if array.tensor.rank:
         raise TypeError(f"{what}: needs a 0-d array, got shape {array.shape}")
@@ -74,9 +74,9 @@ cdef class NDArray(Operand):
         raise TypeError("NDArray has no constructor: use nd.asarray, nd.zeros or nd.empty")
 
     def __dealloc__(self):
-        global watchers
+        global watch_count
         if self.state & ESCAPED:
-            watchers -= 1
+            watch_count -= 1
         if self.memory:
             release(self.memory)
         if self.tensor.rank > INLINE_RANK:

@@ -1,6 +1,6 @@
 # The keys under which plans are cached.
 
-def make_exact_key(list leaves, str what):
+def make_signature_key(list leaves, str what):
     """Give the dtypes and shapes, or None if a leaf is a variable, and the leaves as arrays."""
     cdef bint traced = False
     cdef list arrays = [], key = []

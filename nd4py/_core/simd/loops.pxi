@@ -2,12 +2,14 @@
 #
 # A function named op_NAME, or op_NAME__ANYTHING, is the scalar maths of the element-wise function
 # NAME. The build writes a loop for each type that its signature allows (buildtools/loopgen.py).
-# A comment after the signature may say "reduces", for folds along axes; "screened", which first offers
-# a row of floats to screened_NAME; "by rows", for float loops
-# that take one operand per row; "cost N", in cheap operations per element; "libm beyond F",
-# which leaves arguments larger than the function F gives to the C library's NAME; "quick", which
-# uses quick_NAME on blocks where rarity_for_NAME is nowhere negative; and "fast path", which first offers
-# each block of a binary function to the function that has "fast_path" for "op" in its name.
+# A comment after the signature may have these words.
+#   cost N          the cheap operations per element, from which the work is split among threads
+#   reduces         also write folds along axes
+#   screened        first offer a row of floats to screened_NAME
+#   by rows         also write float loops that take one operand per row
+#   libm beyond F   leave arguments larger than the function F gives to the C library's NAME
+#   quick           use quick_NAME on blocks where rarity_for_NAME is nowhere negative
+#   fast path       first offer each block of a binary function to fast_path_NAME
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *

@@ -60,7 +60,7 @@ def _op_out(opdef: OpDef, attrs: Attrs) -> Json:
             f"save: {opdef.name} has its gradient as Python functions, which a file cannot hold; "
             "make it an op with a name, as docs/guides/c-api.md shows"
         )
-    settings = {name: _encode_attribute(value) for name, value in opdef.keywords(attrs).items()}
+    settings = {name: _encode_attribute(value) for name, value in opdef.name_attrs(attrs).items()}
     return {"op" if opdef.is_built_in else "custom_op": opdef.op_name, "settings": settings}
 
 

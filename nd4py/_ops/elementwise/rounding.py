@@ -9,14 +9,22 @@ from nd4py._prims.arithmetic import abs, positive
 from nd4py._prims.complex import from_parts, imag, real
 from nd4py._prims.dtypes import finfo, iinfo
 from nd4py._prims.logic import isfinite, where
-from nd4py._prims.opdef import DISCRETE, STEPS, Array, ArrayLike, ImportMapping, identity_grad, op
+from nd4py._prims.opdef import (
+    DISCRETE,
+    PIECEWISE_CONSTANT,
+    Array,
+    ArrayLike,
+    ImportMapping,
+    identity_grad,
+    op,
+)
 from nd4py._prims.reductions import get_working_dtype
 from nd4py._prims.shape import cast
 
 
 @op(
     Elementwise("floor", bools="keep", integers="positive"),
-    no_grad=STEPS,
+    no_grad=PIECEWISE_CONSTANT,
     tf=ImportMapping("Floor"),
     onnx=ImportMapping("Floor"),
 )
@@ -30,7 +38,7 @@ def floor(x: ArrayLike, /) -> Array:
 
 @op(
     Elementwise("ceil", bools="keep", integers="positive"),
-    no_grad=STEPS,
+    no_grad=PIECEWISE_CONSTANT,
     tf=ImportMapping("Ceil"),
     onnx=ImportMapping("Ceil"),
 )
@@ -42,7 +50,7 @@ def ceil(x: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("trunc", bools="keep", integers="positive"), no_grad=STEPS)
+@op(Elementwise("trunc", bools="keep", integers="positive"), no_grad=PIECEWISE_CONSTANT)
 def trunc(x: ArrayLike, /) -> Array:
     """Return each element rounded toward zero. Integers keep their type.
 
@@ -51,7 +59,7 @@ def trunc(x: ArrayLike, /) -> Array:
     """
 
 
-@op(Elementwise("rint"), no_grad=STEPS, tf=ImportMapping("Rint"))
+@op(Elementwise("rint"), no_grad=PIECEWISE_CONSTANT, tf=ImportMapping("Rint"))
 def rint(x: ArrayLike, /) -> Array:
     """Return the nearest whole numbers, as floats; a tie goes to the even one.
 
@@ -84,7 +92,9 @@ def _round_floats(x: Array, decimals: int) -> Array:
     return cast(where(abs(scaled) < 2 / finfo(wide.dtype).eps, result, wide), x.dtype)
 
 
-@composite(method=True, no_grad=STEPS, tf=ImportMapping("Round"), onnx=ImportMapping("Round"))
+@composite(
+    method=True, no_grad=PIECEWISE_CONSTANT, tf=ImportMapping("Round"), onnx=ImportMapping("Round")
+)
 def round(x: ArrayLike, /, decimals: int = 0) -> Array:
     """Return `x` rounded to `decimals` places, which may be negative; a tie goes to the even digit.
 

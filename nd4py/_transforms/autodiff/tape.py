@@ -195,7 +195,7 @@ def _apply_rule(
         pack_outputs(opdef, node.outputs),
         *opdef.group(node.inputs),
     )
-    attributes = opdef.keywords(node.attrs)
+    attributes = opdef.name_attrs(node.attrs)
     if not isinstance(rules, tuple):
         return list(rules(*arguments, **attributes))
     pairs = zip(rules, needs, strict=True)

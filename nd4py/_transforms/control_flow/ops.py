@@ -10,7 +10,7 @@ from nd4py._compiler.compile import compile_op, make_plan
 from nd4py._compiler.lower import LoweringTrace
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py._core.plans.lib import Control, Plan, make_exact_key
+from nd4py._core.plans.lib import Control, Plan, make_signature_key
 from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py._ir.graph import UNKNOWN, Node, get_aval, make_symbol, toposort
 from nd4py._ir.subgraph import HigherOrderOp, Subgraph
@@ -127,10 +127,10 @@ class ControlFlowOp(HigherOrderOp):
     def decompose(self, inputs: Sequence[Any], attrs: Attrs) -> Any:
         """Only a lowered graph expands a branch or a loop."""
         step = self.lower(list(map(get_aval, inputs)))
-        return inputs[0]._graph.add_step(step, list(inputs))
+        return inputs[0]._graph.add_control_flow(step, list(inputs))
 
     def compute(self, inputs: list[Any], attrs: Attrs) -> Any:
-        key = self.make_key(), make_exact_key(inputs, self.name)[0]
+        key = self.make_key(), make_signature_key(inputs, self.name)[0]
         return tuple(
             eager_plans.fetch(key, compile_op, self, map(get_spec, inputs), ()).run(inputs)
         )

@@ -54,5 +54,5 @@ def infer_layouts(
         return opdef.infer_layouts(specs, strides, attrs)
     except (ShapeError, IndexError):  # the call needs other sizes than those that were filled in
         if opdef in RESHAPES:
-            return strides[0] is None and not opdef.keywords(attrs).get("copy"), False, None
+            return strides[0] is None and not opdef.name_attrs(attrs).get("copy"), False, None
         return opdef.may_view, opdef in (BROADCAST, get_opdef(broadcast_to)), None

@@ -61,7 +61,7 @@ class OpView(NamedTuple):
             return _shapes.update_slice(base, value, *self.attrs)
         if opdef in RESHAPES or opdef is _TRANSPOSE:  # a permutation's transpose is its inverse
             rules: Any = opdef.grad
-            return rules[0](value, None, base, *self.others, **opdef.keywords(self.attrs))
+            return rules[0](value, None, base, *self.others, **opdef.name_attrs(self.attrs))
         if opdef is get_opdef(_shapes.split_like):
             parts = list(self._apply(base))
             parts[self.place] = value

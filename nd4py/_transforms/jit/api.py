@@ -11,7 +11,7 @@ from nd4py._compiler.cache import PlanCache
 from nd4py._compiler.execution_plan import ExecutionPlan
 from nd4py._core.arrays.lib import NDArray, as_operand, has_same_bits, is_scalar
 from nd4py._core.errors import DataTypeError, GraphError
-from nd4py._core.plans.lib import flatten, guards_hold, make_exact_key, unflatten
+from nd4py._core.plans.lib import flatten, guards_hold, make_signature_key, unflatten
 from nd4py._ir.constants import make_scalar_key
 from nd4py._ir.trace_stack import traces
 from nd4py._ir.variable import PYTHON_SCALARS, SDVariable, is_weak
@@ -106,16 +106,16 @@ def _find_plan(
     return (*key, _VARIANTS - 1), None
 
 
-def _make_exact_key(value: Any) -> Any:
+def _make_static_key(value: Any) -> Any:
     """Tell apart values that are equal but compute differently: 4 and 4.0, or 0.0 and -0.0."""
     if isinstance(value, tuple | frozenset):
         kind = tuple if isinstance(value, tuple) else frozenset
-        return type(value), kind(map(_make_exact_key, value))
+        return type(value), kind(map(_make_static_key, value))
     if type(value) is NDArray and is_scalar(value):
         return make_scalar_key(value)
     if fields := getattr(type(value), "__dataclass_fields__", None):
         compared = (getattr(value, name) for name, field in fields.items() if field.compare)
-        return value, _make_exact_key(tuple(compared))
+        return value, _make_static_key(tuple(compared))
     return type(value), repr(value) if isinstance(value, float | complex) else value
 
 
@@ -139,7 +139,7 @@ def _split_static(
     """Return `fun` with its static arguments bound, their key, and the other arguments."""
     static = _list_static(numbers, names, args, kwargs)
     named = {name: x for name, x in static.items() if isinstance(name, str)}
-    key = tuple((where, _make_exact_key(value)) for where, value in static.items())
+    key = tuple((where, _make_static_key(value)) for where, value in static.items())
     try:
         hash(key)
     except TypeError as error:
@@ -202,7 +202,7 @@ def jit(
         numbers, names = _resolve_static(fun, numbers, names)
     plans: PlanCache[CompiledCall] = PlanCache()
 
-    def call(args: tuple[Any, ...], kwargs: dict[str, Any], shows: bool) -> Any:
+    def call(args: tuple[Any, ...], kwargs: dict[str, Any], return_plan: bool) -> Any:
         static: tuple[Any, ...] = ()
         function, arguments = fun, (args, kwargs)
         if numbers or names:
@@ -210,13 +210,16 @@ def jit(
             arguments = tuple(rest)  # type: ignore[assignment]
         leaves, structure = flatten(arguments)
         try:
-            signature, arrays = make_exact_key(leaves, _ARGUMENT)
+            signature, arrays = make_signature_key(leaves, _ARGUMENT)
         except DataTypeError:
             generators = tuple(map(is_generator, leaves))
             others = [leaf for leaf, flag in zip(leaves, generators, strict=True) if not flag]
-            (signature, arrays), static = make_exact_key(others, _ARGUMENT), (*static, generators)
+            (signature, arrays), static = (
+                make_signature_key(others, _ARGUMENT),
+                (*static, generators),
+            )
         if signature is None or traces.open:  # even with a plan: `fun` may capture variables
-            if shows:
+            if return_plan:
                 raise GraphError("plan: needs arrays outside any trace, got a traced call")
             return _inline(function, arguments)
         entry = plans.get((structure, signature, static, 0))
@@ -232,7 +235,7 @@ def jit(
                 entry = _compile(function, roots, structure, leaves, arrays, entry)
                 if entry.is_reusable:
                     plans.put(key, entry)
-        if shows:
+        if return_plan:
             return ExecutionPlan(entry.plan, entry.list_feeds(arrays, leaves))
         return entry.run(arrays, leaves, arguments)
 

@@ -28,15 +28,15 @@ class BatchedCall:
         self, opdef: OpDef, values: list[Any], flags: list[bool], attrs: Attrs, size: Size
     ) -> None:
         self.opdef, self.values, self.flags = opdef, values, flags
-        self.attrs, self.size, self.attributes = attrs, size, opdef.keywords(attrs)
+        self.attrs, self.size, self.attributes = attrs, size, opdef.name_attrs(attrs)
         self.ranks = [x.ndim - flag for x, flag in zip(values, flags, strict=True)]
 
-    def full(self, place: int) -> Array:
+    def get_batched(self, place: int) -> Array:
         """Return an input with the batch axis."""
         x: Array = self.values[place]
         return x if self.flags[place] else broadcast_batch(x, self.size)
 
-    def aligned(self, place: int, rank: int) -> Array:
+    def align(self, place: int, rank: int) -> Array:
         """Return an input so that it broadcasts against a batch of examples with `rank` axes."""
         x: Array = self.values[place]
         missing = rank - self.ranks[place]
@@ -105,7 +105,7 @@ def find_batching_rule(opdef: OpDef) -> Rule | None:
     *("svd", "svdvals", "eigh", "eigvalsh", "eig", "eigvals"),
 )
 def _batch_elementwise(op: BatchedCall) -> Any:
-    return op.apply([op.aligned(place, max(op.ranks)) for place in range(len(op.values))])
+    return op.apply([op.align(place, max(op.ranks)) for place in range(len(op.values))])
 
 
 @register_batching_rule("require", "require_index", "after")
@@ -118,7 +118,7 @@ def _batch_assert(op: BatchedCall) -> Any:
 )
 def _along_axes(op: BatchedCall) -> Any:
     return op.apply(
-        list(map(op.full, range(len(op.values)))), axis=op.shift_axes(op.attributes["axis"])
+        list(map(op.get_batched, range(len(op.values)))), axis=op.shift_axes(op.attributes["axis"])
     )
 
 
@@ -147,7 +147,7 @@ def _batch_reshape(op: BatchedCall) -> Any:
 @register_batching_rule("broadcast_to", "broadcast_like")
 def _broadcast(op: BatchedCall) -> Any:
     one = op.apply([op.make_example_shape(0), *op.values[1:]])
-    return broadcast_like(op.aligned(0, one.ndim), op.make_batch_shape(one))
+    return broadcast_like(op.align(0, one.ndim), op.make_batch_shape(one))
 
 
 @register_batching_rule("require_shape")
@@ -172,13 +172,14 @@ def _index(op: BatchedCall) -> Any:
 def _update_slice(op: BatchedCall) -> Any:
     key = op.attributes["key"]
     return op.apply(
-        [op.full(0), op.aligned(1, index(op.make_example_shape(0), key).ndim)], key=_WHOLE + key
+        [op.get_batched(0), op.align(1, index(op.make_example_shape(0), key).ndim)],
+        key=_WHOLE + key,
     )
 
 
 @register_batching_rule("concat")
 def _concat(op: BatchedCall) -> Any:
-    parts, axis = list(map(op.full, range(len(op.values)))), op.attributes["axis"]
+    parts, axis = list(map(op.get_batched, range(len(op.values)))), op.attributes["axis"]
     if axis is None:
         parts, axis = [merge_axes(x, (1, x.ndim - 1)) for x in parts], 0
     return op.apply(parts, axis=op.shift_axes(axis))
@@ -216,7 +217,7 @@ def _take(op: BatchedCall) -> Any:
 def _make_index_arrays(op: BatchedCall, first: int, by_example: bool) -> list[Array]:
     """Return the indices from input `first` on, after those of the examples if the array has them too."""
     rank = max(op.ranks[first:])
-    indices = [op.aligned(place, rank) for place in range(first, len(op.values))]
+    indices = [op.align(place, rank) for place in range(first, len(op.values))]
     examples = expand_dims(make_positions(make_shape([op.size]), 0), range(1, rank + 1))
     return [examples, *indices] if by_example else indices
 
@@ -235,8 +236,10 @@ def _scatter(op: BatchedCall) -> Any:
     axis = op.attributes["axis"]
     rank = op.ranks[0] - len(op.values[2:]) + max(op.ranks[2:])
     if not any(op.flags[2:]):
-        return op.apply([op.full(0), op.aligned(1, rank), *op.values[2:]], axis=axis + 1)
-    values = op.aligned(1, rank)
+        return op.apply([op.get_batched(0), op.align(1, rank), *op.values[2:]], axis=axis + 1)
+    values = op.align(1, rank)
     values = move_axis(expand_dims(values, range(rank + 1 - values.ndim)), 0, axis)
-    found = op.apply([move_axis(op.full(0), 0, axis), values, *_make_index_arrays(op, 2, True)])
+    found = op.apply(
+        [move_axis(op.get_batched(0), 0, axis), values, *_make_index_arrays(op, 2, True)]
+    )
     return move_axis(found, axis, 0)

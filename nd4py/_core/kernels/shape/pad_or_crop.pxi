@@ -1,13 +1,13 @@
 # Cutting an array, or extending it with zeros, to the shape of another.
 
-cdef int infer_fit_like(Call* call) noexcept nogil:
+cdef int infer_pad_or_crop(Call* call) noexcept nogil:
     if call.inputs[0].rank != call.inputs[1].rank:
         return fail(call, SHAPE_ERROR, "needs equally many axes, got shapes %S and %S", call.inputs[0], call.inputs[1])
     set_like(call.outputs[0], call.inputs[1], call.inputs[0].dtype)
     return 0
 
 
-cdef int execute_fit_like(Call* call) noexcept nogil:
+cdef int execute_pad_or_crop(Call* call) noexcept nogil:
     cdef TensorStorage storages[2]
     cdef Tensor* source = alias(&storages[0], call.inputs[0])
     cdef Tensor* to = alias(&storages[1], call.outputs[0])
@@ -19,4 +19,4 @@ cdef int execute_fit_like(Call* call) noexcept nogil:
     return copy_tensor(call, to, source)
 
 
-define("fit_like", infer_fit_like, execute_fit_like)
+define("pad_or_crop", infer_pad_or_crop, execute_pad_or_crop)

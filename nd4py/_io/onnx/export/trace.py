@@ -166,7 +166,7 @@ class Exporter(Trace):
                 raise UnsupportedOpError("ONNX has no arithmetic on complex numbers")
             if rule is None:
                 raise UnsupportedOpError
-            results = as_tuple(rule(use, *opdef.group(inputs), **opdef.keywords(attrs)))
+            results = as_tuple(rule(use, *opdef.group(inputs), **opdef.name_attrs(attrs)))
         except UnsupportedOpError as error:
             reason = f"{opdef.name}: {error}" if error.args else opdef.name
             self.unsupported.setdefault(reason, {})[str(traces.location)] = None
