@@ -11,7 +11,10 @@ from nd4py._core.errors import GraphError
 from nd4py._ir.rng_keys import next_rng_key
 from nd4py._ir.trace_stack import traces
 from nd4py._prims.opdef import Array
+from nd4py.random._counts import Counts
 from nd4py.random._distributions import Distributions
+from nd4py.random._gamma_family import GammaFamily
+from nd4py.random._inversions import Inversions
 
 if TYPE_CHECKING:
     from nd4py._samediff.samediff import SameDiff
@@ -27,7 +30,7 @@ class _Keys:
         return self.graph._next_rng_key("random", None)
 
 
-class GraphRandom(Distributions):
+class GraphRandom(Distributions, Counts, Inversions, GammaFamily):
     """The distributions of a generator, as nodes that draw from a graph's `rng` on each run."""
 
     def __init__(self, graph: SameDiff) -> None:

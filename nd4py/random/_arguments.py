@@ -22,6 +22,7 @@ from nd4py._prims.shape import broadcast_like, broadcast_scalar_like, cast, stop
 from nd4py._prims.symbolic_shapes import as_sizes, is_traced, make_shape
 
 _NOTHING = asarray(False)
+_SMALL = 4096  # elements, above which saving a temporary array matters more than saving calls
 _LIMITS = {t: (iinfo(t).min, iinfo(t).max) for t in DataType if t.is_int_type} | {
     DataType.BOOL: (0, 1)
 }
@@ -40,7 +41,7 @@ def detach(x: Array) -> Array:
     return x if isinstance(x, NDArray) else stop_gradient(x)
 
 
-def values(name: str, x: Array) -> NDArray:
+def get_values(name: str, x: Array) -> NDArray:
     """Return the values of an array, or of a variable that `grad` traces."""
     known = detach(x)
     if not isinstance(known, NDArray):
@@ -56,14 +57,14 @@ def check_parameter(name: str, what: str, x: ArrayLike) -> Array:
     return result
 
 
-def real(name: str, what: str, x: ArrayLike) -> Array:
+def check_untraced(name: str, what: str, x: ArrayLike) -> Array:
     """As `check_parameter`, for a sample that cannot be traced."""
     result = check_parameter(name, what, x)
-    values(name, result)
+    get_values(name, result)
     return result
 
 
-def constant(name: str, what: str, x: ArrayLike) -> Array:
+def check_constant(name: str, what: str, x: ArrayLike) -> Array:
     """Return a real parameter that the result depends on smoothly, but with no gradient rule."""
     result = check_parameter(name, what, x)
     if not isinstance(result, NDArray):
@@ -96,7 +97,7 @@ def require(name: str, need: str, x: Array, holds: Array) -> Array:
         fault = find_extreme(where(holds, get_identity("max", x.dtype), x), "max", 0)
         return assert_that(x, holds.all(), fault, name, need)
     if not holds.all():
-        found = broadcast_to(values(name, x), holds.shape).reshape(-1)[holds.argmin().item()]
+        found = broadcast_to(get_values(name, x), holds.shape).reshape(-1)[holds.argmin().item()]
         raise ValueError(f"{name}: {need}, got {found.item()}")
     return x
 
@@ -112,6 +113,18 @@ def check_scale(name: str, what: str, x: ArrayLike) -> Array:
             (result >= 0) & isfinite(result),
         )
     return result
+
+
+def check_positive(name: str, what: str, x: Array) -> Array:
+    """Return an operand that must be finite and positive, as float64."""
+    x = cast(x, DataType.DOUBLE)
+    return require(name, f"{what} must be finite and positive", x, (x > 0) & isfinite(x))
+
+
+def check_option(name: str, what: str, value: Any, *options: str) -> None:
+    """Raise unless `value` is one of the options."""
+    if not (isinstance(value, str) and value in options):
+        raise ValueError(f"{name}: {what} must be one of {options}, got {value!r}")
 
 
 def check_float_type(name: str, dtype: DType) -> DataType:
@@ -139,11 +152,11 @@ def finish(x: Array, dtype: DataType) -> NDArray:
     return cast(x, dtype)  # type: ignore[return-value]
 
 
-def check_trials(name: str, n: ArrayLike) -> Array:
+def check_trials(name: str, n: ArrayLike, what: str = "n") -> Array:
     """Return numbers of trials as int64."""
-    n = check_whole(name, "n", n)
+    n = check_whole(name, what, n)
     if n.dtype is DataType.UINT64:
-        n = require(name, "n must be from 0 to 2**63 - 1", n, n < 2**63)
+        n = require(name, f"{what} must be from 0 to 2**63 - 1", n, n < 2**63)
     return cast(n, DataType.INT64)
 
 
@@ -152,7 +165,7 @@ def get_tolerance(x: Array) -> float:
     return math.sqrt(finfo(x).eps) if x.dtype.is_fp_type else 0
 
 
-def count(name: str, what: str, value: Any) -> int:
+def check_count(name: str, what: str, value: Any) -> int:
     """Return an integer that must not be negative."""
     try:
         number = operator.index(value)
@@ -170,7 +183,7 @@ def make_sample_shape(name: str, size: Ints | None, *parameters: Array) -> Array
         return _NOTHING
     given: Any = () if size is None else size
     sizes = given if isinstance(given, tuple | list) or getattr(given, "ndim", False) else (given,)
-    wanted = shape = tuple(count(name, "size", one) for one in sizes)
+    wanted = shape = tuple(check_count(name, "size", one) for one in sizes)
     for other in shapes:
         rank = max(len(shape), len(other))
         pairs = list(zip(*((1,) * (rank - len(s)) + s for s in (shape, other)), strict=True))
@@ -192,6 +205,26 @@ def make_sample_shape(name: str, size: Ints | None, *parameters: Array) -> Array
 @functools.lru_cache(64)
 def _make_shape_token(name: str, *sizes: int) -> Array:
     return make_sample_shape(name, sizes)
+
+
+@functools.lru_cache(64)
+def _make_small_token(*sizes: int) -> Array | None:
+    is_small = all(0 <= n <= _SMALL for n in sizes) and math.prod(sizes) <= _SMALL
+    return broadcast_to(_NOTHING, sizes) if is_small and len(sizes) <= 8 else None
+
+
+def find_small_shape(size: Any) -> Array | None:
+    """Return the shape token of a few numbers, or None if `size` needs the full checks."""
+    if size is None:
+        return _NOTHING
+    if type(size) is int:
+        return _make_small_token(size)
+    if type(size) is not tuple:
+        return None
+    for n in size:
+        if type(n) is not int:
+            return None
+    return _make_small_token(*size)
 
 
 def make_traced_shape(name: str, size: Any, *parameters: Array) -> Array:

@@ -1,14 +1,12 @@
-"""The distributions of single numbers. Their samples may be traced."""
+"""The distributions that have a sampler of their own. Their samples may be traced."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, write_outputs
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._ops.elementwise.rounding import floor
-from nd4py._prims.arithmetic import add, multiply
 from nd4py._prims.dtypes import finfo
 from nd4py._prims.exponentials import exp
 from nd4py._prims.logic import isfinite
@@ -17,36 +15,30 @@ from nd4py._prims.reductions import get_working_dtype
 from nd4py._prims.shape import cast
 from nd4py.random import _samplers
 from nd4py.random._arguments import (
+    check_constant,
     check_float_type,
     check_integer_range,
     check_out_type,
     check_parameter,
     check_scale,
-    check_trials,
-    constant,
-    detach,
+    find_small_shape,
     finish,
     make_traced_shape,
     require,
 )
+from nd4py.random._sampling import Sampling, scale_and_shift
+
+_DOUBLE, _INT64 = DataType.DOUBLE, DataType.INT64
+_PLAIN = (float, int)
+_EXACT = 2.0**53  # below which Python's arithmetic on integers agrees with float64
 
 
-def _scale_and_shift(noise: Array, scale: Array, loc: Array | None = None) -> Array:
-    """Return `noise * scale + loc`, in the noise's own memory unless something is traced."""
-    steps: list[tuple[Any, Array | None, int]] = [(multiply, scale, 1), (add, loc, 0)]
-    for step, x, neutral in steps:
-        if x is not None and not (isinstance(x, NDArray) and x.size == 1 and x.item() == neutral):
-            in_place = isinstance(x, NDArray) and isinstance(noise, NDArray) and noise.ndim
-            noise = step(noise, cast(x, noise.dtype), out=noise if in_place else None)
-    return noise
+class Distributions(Sampling):
+    """The methods of `Generator` that call one sampler.
 
-
-class Distributions:
-    """Draws from whatever keys a subclass gives."""
-
-    def _next_traced_key(self, name: str, beside: Sequence[Any]) -> Array:
-        """Return a key from the innermost graph that is open or has one of these values."""
-        raise NotImplementedError
+    The commonest begin with a shortcut for a few numbers from plain Python parameters. It gives the
+    same numbers, and leaves every error to the general path.
+    """
 
     def random(self, size: Ints | None = None, dtype: DType = None, out: Any = None) -> NDArray:
         """Return numbers from 0 up to, but not including, 1.
@@ -54,6 +46,8 @@ class Distributions:
         >>> bool((nd.random.default_rng(0).random(100) < 1).all())
         True
         """
+        if dtype is None and out is None and (like := find_small_shape(size)) is not None:
+            return _samplers.random_uniform(self._next_traced_key("random", ()), like, _DOUBLE)
         dtype = check_out_type("random", dtype, out)
         like = make_traced_shape("random", getattr(out, "shape", None) if size is None else size)
         result = _samplers.random_uniform(
@@ -77,6 +71,17 @@ class Distributions:
         >>> nd.random.default_rng(0).uniform([1, 2], [1, 2]).tolist()
         [1.0, 2.0]
         """
+        if (
+            dtype is None
+            and type(low) in _PLAIN
+            and type(high) in _PLAIN
+            and -_EXACT < low <= high < _EXACT
+            and (like := find_small_shape(size)) is not None
+        ):
+            x = _samplers.random_uniform(self._next_traced_key("uniform", ()), like, _DOUBLE)
+            span: float = float(high) - low
+            x = x * span
+            return x + float(low) if low else x
         name, dtype = "uniform", check_float_type("uniform", dtype)
         low, high = check_parameter(name, "low", low), check_parameter(name, "high", high)
         like, working = make_traced_shape(name, size, low, high), get_working_dtype(dtype)
@@ -88,7 +93,7 @@ class Distributions:
             (width >= 0) & isfinite(width),
         )
         return finish(
-            _scale_and_shift(
+            scale_and_shift(
                 _samplers.random_uniform(
                     self._next_traced_key(name, [like, low, high]), like, working
                 ),
@@ -106,6 +111,9 @@ class Distributions:
         >>> round(nd.random.default_rng(0).standard_normal(10000).mean().item())
         0
         """
+        if dtype is None and out is None and (like := find_small_shape(size)) is not None:
+            key = self._next_traced_key("standard_normal", ())
+            return _samplers.random_normal(key, like, _DOUBLE)
         name, dtype = "standard_normal", check_out_type("standard_normal", dtype, out)
         like = make_traced_shape(name, getattr(out, "shape", None) if size is None else size)
         result = finish(
@@ -129,9 +137,20 @@ class Distributions:
         >>> round(nd.random.default_rng(0).normal(5, 2, 10000).mean().item())
         5
         """
+        if (
+            dtype is None
+            and type(loc) in _PLAIN
+            and type(scale) in _PLAIN
+            and -_EXACT < loc < _EXACT
+            and 0 <= scale < _EXACT
+            and (like := find_small_shape(size)) is not None
+        ):
+            x = _samplers.random_normal(self._next_traced_key("normal", ()), like, _DOUBLE)
+            x = x if scale == 1 else x * float(scale)
+            return x + float(loc) if loc else x
         name, dtype = "normal", check_float_type("normal", dtype)
         loc, scale = check_parameter(name, "loc", loc), check_scale(name, "scale", scale)
-        return finish(self._normal(name, loc, scale, size, dtype), dtype)
+        return finish(self._sample_normal(name, loc, scale, size, dtype), dtype)
 
     def lognormal(
         self,
@@ -143,18 +162,18 @@ class Distributions:
     ) -> NDArray:
         """Return `exp(normal(mean, sigma))`.
 
-        >>> nd.random.default_rng(0).lognormal(0, 0).item()
-        1.0
+        >>> nd.random.default_rng(0).lognormal(0, 0, 2).tolist()
+        [1.0, 1.0]
         """
         name, dtype = "lognormal", check_float_type("lognormal", dtype)
         mean, sigma = check_parameter(name, "mean", mean), check_scale(name, "sigma", sigma)
-        return finish(exp(self._normal(name, mean, sigma, size, dtype)), dtype)
+        return finish(exp(self._sample_normal(name, mean, sigma, size, dtype)), dtype)
 
-    def _normal(
+    def _sample_normal(
         self, name: str, loc: Array, scale: Array, size: Ints | None, dtype: DataType
     ) -> Array:
         like = make_traced_shape(name, size, loc, scale)
-        return _scale_and_shift(
+        return scale_and_shift(
             _samplers.random_normal(
                 self._next_traced_key(name, [like, loc, scale]), like, get_working_dtype(dtype)
             ),
@@ -179,7 +198,7 @@ class Distributions:
         """
         name, dtype = "truncated_normal", check_float_type("truncated_normal", dtype)
         loc, scale = check_parameter(name, "loc", loc), check_scale(name, "scale", scale)
-        lower, upper = constant(name, "lower", lower), constant(name, "upper", upper)
+        lower, upper = check_constant(name, "lower", lower), check_constant(name, "upper", upper)
         like = make_traced_shape(name, size, loc, scale, lower, upper)
         noise = _samplers.random_truncated_normal(
             self._next_traced_key(name, [like, loc, scale]),
@@ -188,7 +207,7 @@ class Distributions:
             upper,
             get_working_dtype(dtype),
         )
-        return finish(_scale_and_shift(noise, scale, loc), dtype)
+        return finish(scale_and_shift(noise, scale, loc), dtype)
 
     def exponential(
         self, scale: ArrayLike = 1.0, size: Ints | None = None, *, dtype: DType = None
@@ -202,7 +221,7 @@ class Distributions:
         scale = check_scale(name, "scale", scale)
         like = make_traced_shape(name, size, scale)
         return finish(
-            _scale_and_shift(
+            scale_and_shift(
                 _samplers.random_exponential(
                     self._next_traced_key(name, [like, scale]), like, DataType.DOUBLE
                 ),
@@ -225,10 +244,10 @@ class Distributions:
         6
         """
         name, dtype = "gamma", check_float_type("gamma", dtype)
-        shape, scale = constant(name, "shape", shape), check_scale(name, "scale", scale)
+        shape, scale = check_constant(name, "shape", shape), check_scale(name, "scale", scale)
         like = make_traced_shape(name, size, shape, scale)
         return finish(
-            _scale_and_shift(
+            scale_and_shift(
                 _samplers.random_gamma(
                     self._next_traced_key(name, [like, scale]), like, shape, DataType.DOUBLE
                 ),
@@ -251,50 +270,17 @@ class Distributions:
         [3, 7]
         """
         low, high = (0, low) if high is None else (low, high)
+        if (
+            dtype is _INT64
+            and type(low) is int
+            and type(high) is int
+            and -(2**63) <= low <= (last := high if endpoint else high - 1) < 2**63
+            and (like := find_small_shape(size)) is not None
+        ):
+            key = self._next_traced_key("integers", ())
+            return _samplers.random_integers(key, like, low, last, _INT64)
         dtype = as_data_type(dtype, "integers: dtype")
         like, least, most = check_integer_range(low, high, endpoint, size, dtype)
         return _samplers.random_integers(
             self._next_traced_key("integers", [like, least, most]), like, least, most, dtype
-        )
-
-    def bernoulli(
-        self, p: ArrayLike = 0.5, size: Ints | None = None, *, dtype: DType = DataType.BOOL
-    ) -> NDArray:
-        """Return True, or 1 in another `dtype`, with probability `p`.
-
-        >>> nd.random.default_rng(0).bernoulli([0, 1]).tolist()
-        [False, True]
-        """
-        name, dtype = "bernoulli", as_data_type(dtype, "bernoulli: dtype")
-        p = detach(check_parameter(name, "p", p))
-        p = require(name, "p must be from 0 to 1", p, (p >= 0) & (p <= 1))
-        like = make_traced_shape(name, size, p)
-        return finish(
-            _samplers.random_uniform(self._next_traced_key(name, [like, p]), like, DataType.DOUBLE)
-            < p,
-            dtype,
-        )
-
-    def binomial(self, n: ArrayLike, p: ArrayLike, size: Ints | None = None) -> NDArray:
-        """Return the numbers of successes in `n` trials of probability `p`, as int64.
-
-        >>> nd.random.default_rng(0).binomial(9, [0, 1]).tolist()
-        [0, 9]
-        """
-        n, p = check_trials("binomial", n), check_parameter("binomial", "p", p)
-        like = make_traced_shape("binomial", size, n, p)
-        return _samplers.random_binomial(
-            self._next_traced_key("binomial", [like, n, p]), like, n, p, DataType.INT64
-        )
-
-    def poisson(self, lam: ArrayLike = 1.0, size: Ints | None = None) -> NDArray:
-        """Return Poisson counts of mean `lam`, as int64.
-
-        >>> round(nd.random.default_rng(0).poisson(4, 10000).mean().item())
-        4
-        """
-        lam = check_parameter("poisson", "lam", lam)
-        like = make_traced_shape("poisson", size, lam)
-        return _samplers.random_poisson(
-            self._next_traced_key("poisson", [like, lam]), like, lam, DataType.INT64
         )

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+from nd4py.random._counts import Counts
 from nd4py.random._distributions import Distributions
+from nd4py.random._gamma_family import GammaFamily
+from nd4py.random._inversions import Inversions
+from nd4py.random._rejection import Rejection
 from nd4py.random._selection import Selection
 from nd4py.random._vectors import Vectors
 
 
-class Generator(Selection, Vectors, Distributions):
+class Generator(Selection, Vectors, Rejection, Distributions, Counts, Inversions, GammaFamily):
     """Draws random arrays, by NumPy's method names. `seed` is as for `default_rng`.
 
     Parameters broadcast together, or to `size`. Floats are float64 unless `dtype` says otherwise,

@@ -12,66 +12,66 @@ from nd4py._prims.opdef import ArrayLike, DType, Function, op
 from nd4py._prims.shape import SECOND
 
 
-def _draw(kernel: str) -> Callable[[Function], Function]:
+def _define_sampler(kernel: str) -> Callable[[Function], Function]:
     return op(kernel, internal=True, no_grad="it is noise", shape_only=SECOND)
 
 
-@_draw("random_bits")
+@_define_sampler("random_bits")
 def random_bits(key: ArrayLike, like: ArrayLike, /) -> NDArray:
     """Return uint64 words."""
 
 
-@_draw("random_uniform")
+@_define_sampler("random_uniform")
 def random_uniform(key: ArrayLike, like: ArrayLike, /, dtype: DType) -> NDArray:
     """Return float32 or float64 numbers in [0, 1)."""
 
 
-@_draw("random_normal")
+@_define_sampler("random_normal")
 def random_normal(key: ArrayLike, like: ArrayLike, /, dtype: DType) -> NDArray:
     """Return standard normal float32 or float64 numbers."""
 
 
-@_draw("random_exponential")
+@_define_sampler("random_exponential")
 def random_exponential(key: ArrayLike, like: ArrayLike, /, dtype: DType) -> NDArray:
     """Return exponential float64 numbers of mean 1."""
 
 
-@_draw("random_truncated_normal")
+@_define_sampler("random_truncated_normal")
 def random_truncated_normal(
     key: ArrayLike, like: ArrayLike, lower: ArrayLike, upper: ArrayLike, /, dtype: DType
 ) -> NDArray:
     """Return standard normal numbers from `lower` to `upper`."""
 
 
-@_draw("random_gamma")
+@_define_sampler("random_gamma")
 def random_gamma(key: ArrayLike, like: ArrayLike, shape: ArrayLike, /, dtype: DType) -> NDArray:
     """Return gamma numbers of scale 1."""
 
 
-@_draw("random_integers")
+@_define_sampler("random_integers")
 def random_integers(
     key: ArrayLike, like: ArrayLike, least: ArrayLike, most: ArrayLike, /, dtype: DType
 ) -> NDArray:
     """Return integers from `least` to `most`, both included, which must be in order and fit `dtype`."""
 
 
-@_draw("random_poisson")
+@_define_sampler("random_poisson")
 def random_poisson(key: ArrayLike, like: ArrayLike, lam: ArrayLike, /, dtype: DType) -> NDArray:
     """Return Poisson counts of mean `lam`."""
 
 
-@_draw("random_binomial")
+@_define_sampler("random_binomial")
 def random_binomial(
     key: ArrayLike, like: ArrayLike, n: ArrayLike, p: ArrayLike, /, dtype: DType
 ) -> NDArray:
     """Return the numbers of successes in `n` trials."""
 
 
-@_draw("random_permutation")
+@_define_sampler("random_permutation")
 def random_permutation(key: ArrayLike, like: ArrayLike, /) -> NDArray:
     """Return the flat places of `like` in random order."""
 
 
-@_draw("random_choice")
+@_define_sampler("random_choice")
 def random_choice(key: ArrayLike, like: ArrayLike, p: ArrayLike, /, replace: bool) -> NDArray:
     """Return places in `p`, each drawn in proportion to the weights that are left."""

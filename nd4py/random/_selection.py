@@ -1,14 +1,17 @@
-"""The samples that pick and reorder elements."""
+"""The samples that pick and reorder elements, and plain bytes."""
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import MutableSequence
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, Operand, as_operand, asarray
+from nd4py._core.arrays.lib import NDArray, Operand, as_operand, asarray, write_outputs
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
 from nd4py._ops.partition import unique_with_index
+from nd4py._ops.scatter import take_along_axis
+from nd4py._ops.sorting import argsort
 from nd4py._prims.asserts import depend
 from nd4py._prims.gather_scatter import take
 from nd4py._prims.opdef import Array, ArrayLike, Ints
@@ -17,12 +20,13 @@ from nd4py._prims.symbolic_shapes import is_traced
 from nd4py._prims.validation import get_known_size
 from nd4py.random import _samplers
 from nd4py.random._arguments import (
+    check_count,
     check_parameter,
-    count,
     detach,
     finish,
     get_tolerance,
     make_sample_shape,
+    make_traced_shape,
     require,
 )
 from nd4py.random._stream import KeyStream
@@ -35,7 +39,7 @@ def _check_population(name: str, what: str, x: ArrayLike, axis: int) -> tuple[Ar
     array = as_operand(x, f"{name}: {what}")
     if array.ndim:
         return array, get_known_size(name, array, check_axis(name, axis, array.ndim))
-    length = count(name, f"{what}, if it has no axes,", x)
+    length = check_count(name, f"{what}, if it has no axes,", x)
     if length >= 2**63:
         raise ValueError(f"{name}: {what} must be below 2**63, got {length}")
     return None, length
@@ -114,7 +118,7 @@ class Selection(KeyStream):
         [0, 1, 2, 3]
         """
         array, length = _check_population("permutation", "x", x, axis)
-        places = self._order("permutation", length)
+        places = self._sample_order("permutation", length)
         return _pick(array, places, axis)
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
@@ -128,23 +132,52 @@ class Selection(KeyStream):
         if isinstance(x, MutableSequence):
             check_axis("shuffle", axis, 1)
             items = list(x)
-            for place, source in enumerate(self._order("shuffle", len(x)).tolist()):
+            for place, source in enumerate(self._sample_order("shuffle", len(x)).tolist()):
                 x[place] = items[source]
         elif isinstance(x, Operand):
             x[...] = take(  # type: ignore[index]
-                x, self._order("shuffle", x.shape[check_axis("shuffle", axis, x.ndim)]), axis
+                x, self._sample_order("shuffle", x.shape[check_axis("shuffle", axis, x.ndim)]), axis
             )
         elif hasattr(x, "__array_interface__") and hasattr(
             x, "take"
         ):  # perhaps of strings or objects
-            places = self._order("shuffle", x.shape[check_axis("shuffle", axis, x.ndim)])
+            places = self._sample_order("shuffle", x.shape[check_axis("shuffle", axis, x.ndim)])
             x[...] = x.take(places, axis)
         else:
             raise TypeError(
                 f"shuffle: x must be an array or a list, got {type(x).__name__}; see permutation"
             )
 
-    def _order(self, name: str, length: int) -> Array:
+    def permuted(self, x: ArrayLike, *, axis: int | None = None, out: Any = None) -> NDArray:
+        """Return `x` with each line along `axis` in a random order of its own; None mixes all elements.
+
+        >>> nd.random.default_rng(0).permuted([[1, 1], [2, 2]], axis=1).tolist()
+        [[1, 1], [2, 2]]
+        """
+        name, array = "permuted", as_operand(x, "permuted: x")
+        axis = None if axis is None else check_axis(name, axis, array.ndim)
+        if out is not None and getattr(out, "shape", array.shape) != array.shape:
+            raise ShapeError(f"{name}: out must have shape {array.shape}, got {out.shape}")
+        like = make_traced_shape(name, None, array)
+        places = _samplers.random_permutation(self._next_traced_key(name, [array]), like)
+        if axis is None:
+            mixed = take(array.reshape(-1), places, 0)
+        else:  # the lines of one permutation have independent orders, and no ties
+            mixed = take_along_axis(array, argsort(places, axis), axis)
+        return finish(mixed, mixed.dtype) if out is None else write_outputs(name, mixed, out)
+
+    def bytes(self, length: int) -> builtins.bytes:
+        """Return `length` random bytes.
+
+        >>> len(nd.random.default_rng(0).bytes(5))
+        5
+        """
+        length = check_count("bytes", "length", length)
+        like = make_sample_shape("bytes", (length + 7) // 8)
+        words = _samplers.random_bits(self._next_eager_key("bytes"), like)
+        return words.tobytes()[:length]
+
+    def _sample_order(self, name: str, length: int) -> Array:
         return _samplers.random_permutation(
             self._next_traced_key(name, ()), make_sample_shape(name, length)
         )

@@ -13,32 +13,59 @@ from nd4py._core.arrays.lib import NDArray, asarray, next_level
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
 from nd4py._ir.rng_keys import defers_sampling, next_rng_key
+from nd4py._ir.trace_stack import traces
 from nd4py._prims.opdef import Array
-from nd4py.random._arguments import count, make_sample_shape
+from nd4py.random._arguments import check_count, make_sample_shape, refuse_graph
 from nd4py.random._samplers import random_bits
 
 _LAST = 2**64 - 1
 _ALGORITHM = "threefry4x64-20"
 
 
-def _hash_seed(seed: Any) -> list[int]:
+def _hash_seed(name: str, seed: Any) -> list[int]:
     """Return three words that depend on every digit of the seed."""
-    from hashlib import blake2b  # slow to import
-
     if seed is None:
         return list(struct.unpack("<3Q", os.urandom(24)))
+    from hashlib import blake2b  # slow to import
+
     several = isinstance(seed, list | tuple | range) or getattr(seed, "ndim", False)
-    numbers = [count("default_rng", "seed", x) for x in (seed if several else [seed])]
+    numbers = [check_count(name, "seed", x) for x in (seed if several else [seed])]
     text = ",".join(f"{number:x}" for number in numbers)
     return list(struct.unpack("<3Q", blake2b(text.encode(), digest_size=24).digest()))
+
+
+def make_state(name: str, seed: Any) -> dict[str, Any]:
+    """Return the state at the start of a seed's stream."""
+    return {"algorithm": _ALGORITHM, "stream": _hash_seed(name, seed), "draws": 0, "children": 0}
+
+
+def check_state(name: str, state: Any) -> tuple[list[int], int, int]:
+    """Return the stream of a saved state, and its numbers of draws and of children."""
+    try:
+        (a, b, c), draws, children = state["stream"], state["draws"], state["children"]
+        valid = (
+            state["algorithm"] == _ALGORITHM
+            and all(type(x) is int and 0 <= x <= _LAST for x in (a, b, c, draws, children))
+            and max(draws, children) < 2**63
+        )
+    except (TypeError, LookupError, ValueError):
+        valid = False
+    if not valid:
+        raise ValueError(
+            f"{name}: state must be one that a generator of nd.random gave, got {state!r}"
+        )
+    return [a, b, c], draws, children
 
 
 class KeyStream:
     """Hands out keys: three words that name the stream, and the number of the sample."""
 
+    _CALLER = "default_rng"  # for errors about the seed
+
     def __init__(self, seed: Any = None) -> None:
         self._lock = allocate_lock()
-        self._name, self._draws, self._children = _hash_seed(seed), 0, 0
+        self._name, self._draws, self._children = _hash_seed(self._CALLER, seed), 0, 0
+        self._template: NDArray | None = None  # a key of this stream, since copying one is quick
         # The level tells which traces seed it anew on each run.
         self._level = 0 if seed is None else next_level()
 
@@ -49,7 +76,22 @@ class KeyStream:
         return stand_in
 
     def _next_traced_key(self, name: str, beside: Sequence[Any]) -> Array:
-        return next_rng_key(name, self._next_key, beside)
+        if beside or traces.open:
+            return next_rng_key(name, self._next_key, beside)
+        with self._lock:
+            if self._template is None:
+                self._template = asarray([*self._name, 0], DataType.UINT64)
+            key = self._template.copy()
+            key[3] = self._draws
+            self._draws += 1
+        return key
+
+    def _next_eager_key(self, name: str) -> NDArray:
+        """Return a key for a sample that has to look at its own numbers, and so cannot be traced."""
+        key = self._next_traced_key(name, ())
+        if not isinstance(key, NDArray):
+            raise refuse_graph(name, "of this kind inside nd.jit, nd.vmap or a loop")
+        return key
 
     def _next_key(self) -> NDArray:
         with self._lock:
@@ -64,7 +106,7 @@ class KeyStream:
         >>> bool(first.random() == second.random())
         False
         """
-        wanted = count("spawn", "n_children", n_children)
+        wanted = check_count("spawn", "n_children", n_children)
         with self._lock:
             name, first = self._name, self._children
             self._children += wanted
@@ -101,28 +143,21 @@ class KeyStream:
 
     @state.setter
     def state(self, state: dict[str, Any]) -> None:
-        try:
-            (a, b, c), draws, children = state["stream"], state["draws"], state["children"]
-            valid = (
-                state["algorithm"] == _ALGORITHM
-                and all(type(x) is int and 0 <= x <= _LAST for x in (a, b, c, draws, children))
-                and max(draws, children) < 2**63
-            )
-        except (TypeError, LookupError, ValueError):
-            valid = False
-        if not valid:
-            raise ValueError(
-                f"Generator: state must be what a generator's `state` gave, got {state!r}"
-            )
+        stream, draws, children = check_state("Generator", state)
         with self._lock:
-            self._name, self._draws, self._children = [a, b, c], draws, children
-            self._level = next_level()
+            self._name, self._draws, self._children = stream, draws, children
+            self._level, self._template = next_level(), None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (0,), self.state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.state = state
+
+
+def split_subkeys(key: Array, count: int) -> Array:
+    """Return a key for each step of a sample, which so takes only one from its generator."""
+    return random_bits(key, make_sample_shape("", (count, 4)))
 
 
 def get_key_source(name: str, rng: Any) -> Any:

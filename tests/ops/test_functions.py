@@ -15,6 +15,9 @@ M = nd.arange(6.0).reshape(2, 3)
 # These take no array to compute with, so they have neither a gradient nor a row.
 WITHOUT_OPERANDS = {
     "makes an array": "asarray array ascontiguousarray copy empty eye identity ones zeros random.default_rng",
+    "draws numbers": " ".join(
+        f"random.{name}" for name in dir(nd.random.RandomState) if name in nd.random.__all__
+    ),
     "exchanges memory": "from_dlpack frombuffer load save savez savez_compressed",
     "exchanges weights": "load_safetensors save_safetensors",
     "initialises weights": " ".join(f"train.init.{name}" for name in nd.train.init.__all__),
