@@ -14,6 +14,7 @@ nav:
       - tutorial/first-model.md
   - Guides:
       - guides/arrays.md
+      - guides/numpy.md
       - guides/exchange.md
       - guides/linalg.md
       - guides/random.md

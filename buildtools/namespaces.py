@@ -16,9 +16,9 @@ NAMESPACES = [
     *(
         m
         for m in (getattr(nd, name) for name in nd.__all__)
-        if inspect.ismodule(m) and m is not nd.ops
+        if inspect.ismodule(m) and m not in (nd.lib, nd.ops)
     ),
-    importlib.import_module("nd4py.train.init"),
+    *map(importlib.import_module, ("nd4py.lib.stride_tricks", "nd4py.train.init")),
 ]
 
 

@@ -29,6 +29,7 @@ from nd4py._core import typing as _types
 _COMMON = {
     "Any": "_typing.Any",
     "Literal": "_typing.Literal",
+    "Callable": "_abc.Callable",
     "Sequence": "_abc.Sequence",
     "DType": "_types.DType",
     "Ints": "_types.Ints",

@@ -46,10 +46,10 @@ from nd4py._ops.editing import delete, fill_diagonal, insert, put_along_axis
 from nd4py._ops.einsum import einsum
 from nd4py._ops.elementwise.aliases import (
     absolute, arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh, around, bitwise_not,
-    degrees, fix, invert, left_shift, mod, power, radians, right_shift, true_divide,
+    fix, invert, left_shift, mod, power, right_shift, true_divide, amax, amin,
 )
 from nd4py._ops.elementwise.bitwise import (
-    bitwise_and, bitwise_count, bitwise_invert, bitwise_left_shift, bitwise_or, bitwise_right_shift,
+    bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_or, bitwise_right_shift,
     bitwise_rotate, bitwise_xor,
 )
 from nd4py._ops.elementwise.clipping import clip, fmax, fmin, isneginf, isposinf, nan_to_num
@@ -61,8 +61,7 @@ from nd4py._ops.elementwise.special import (
     betainc, digamma, erf, erfc, igamma, igammac, lgamma, logaddexp, polygamma, zeta,
 )
 from nd4py._ops.elementwise.trigonometry import (
-    acos, acosh, angle, asin, asinh, atan, atan2, atanh, cos, cosh, deg2rad, hypot, rad2deg, sin,
-    sinh, tan, tanh,
+    acos, acosh, angle, asin, asinh, atan, atan2, atanh, cos, cosh, hypot, sin, sinh, tan, tanh,
 )
 from nd4py._ops.joining import (
     append, array_split, column_stack, concatenate, dstack, hsplit, hstack, split, stack, vsplit,
@@ -72,10 +71,10 @@ from nd4py._ops.manipulation import (
     atleast_1d, atleast_2d, atleast_3d, broadcast_arrays, broadcast_shapes, flip, fliplr, flipud,
     matrix_transpose, moveaxis, ndim, permute_dims, ravel, rot90, shape, swapaxes, unstack,
 )
-from nd4py._ops.padding import pad, repeat, roll, tile
+from nd4py._ops.padding import repeat, roll, tile
 from nd4py._ops.partition import dynamic_partition, dynamic_stitch, unique_with_counts
 from nd4py._ops.products import (
-    convolve, correlate, cross, dot, inner, kron, outer, tensordot, vdot, vecdot,
+    convolve, correlate, cross, dot, inner, kron, matvec, outer, tensordot, vdot, vecdot, vecmat,
 )
 from nd4py._ops.scatter import (
     bincount, one_hot, scatter_add, scatter_max, scatter_min, scatter_mul, segment_max,
@@ -91,7 +90,7 @@ from nd4py._ops.sets import (
 )
 from nd4py._ops.softmax import logsumexp
 from nd4py._ops.sorting import TopKResult, argpartition, argsort, lexsort, partition, sort, top_k
-from nd4py._ops.statistics.binning import digitize, histogram, interp
+from nd4py._ops.statistics.binning import digitize, histogram, histogram_bin_edges, interp
 from nd4py._ops.statistics.moments import average, corrcoef, cov, ptp, std, var
 from nd4py._ops.statistics.nan_functions import (
     nanargmax, nanargmin, nancumprod, nancumsum, nanmax, nanmean, nanmin, nanprod, nanstd, nansum,
@@ -100,6 +99,49 @@ from nd4py._ops.statistics.nan_functions import (
 from nd4py._ops.statistics.quantiles import (
     median, nanmedian, nanpercentile, nanquantile, percentile, quantile,
 )
+
+# NumPy's further routines
+from nd4py._routines.arrangement import (
+    asarray_chkfinite, asfortranarray, block, diagflat, dsplit, fromiter, geomspace, packbits,
+    require, resize, rollaxis, unpackbits, vander,
+)
+from nd4py._routines.assignment import copyto, flatiter, place, put, putmask
+from nd4py._routines.calculus import ediff1d, gradient, trapezoid, unwrap
+from nd4py._routines.elementwise import (
+    bitwise_count, deg2rad, degrees, divmod, fabs, float_power, frexp, gcd, heaviside, lcm, ldexp,
+    logaddexp2, modf, rad2deg, radians, spacing,
+)
+from nd4py._routines.error_state import errstate, geterr, geterrcall, seterr, seterrcall
+from nd4py._routines.formatting import (
+    array2string, array_repr, array_str, base_repr, binary_repr, format_float_positional,
+    format_float_scientific,
+)
+from nd4py._routines.grids import (
+    c_, diag_indices, diag_indices_from, fromfunction, index_exp, indices, mask_indices, mgrid,
+    ndenumerate, ndindex, ogrid, r_, s_, tri, tril_indices_from, triu_indices_from,
+)
+from nd4py._routines.histograms import histogram2d, histogramdd
+from nd4py._routines.mapping import apply_along_axis, apply_over_axes, vectorize
+from nd4py._routines.padding import pad
+from nd4py._routines.polynomials import (
+    poly, poly1d, polyadd, polyder, polydiv, polyfit, polyint, polymul, polysub, polyval, roots,
+)
+from nd4py._routines.predicates import (
+    array_equiv, iscomplex, iscomplexobj, isfortran, isreal, isrealobj, isscalar, iterable,
+    may_share_memory, real_if_close, shares_memory,
+)
+from nd4py._routines.scalar_types import (
+    False_, True_, asanyarray, bool_, byte, cdouble, common_type, complexfloating, csingle, double,
+    dtype, euler_gamma, floating, generic, half, inexact, int_, intc, integer, intp, little_endian,
+    long, longlong, min_scalar_type, ndarray, number, short, signedinteger, single, ubyte, uint,
+    uintc, uintp, ulong, ulonglong, unsignedinteger, ushort,
+)
+from nd4py._routines.selection import (
+    choose, compress, extract, intersect1d, piecewise, select, setdiff1d, setxor1d, sort_complex,
+    trim_zeros, union1d,
+)
+from nd4py._routines.ufuncs import ufunc
+from nd4py._routines.windows import bartlett, blackman, hamming, hanning, i0, kaiser, sinc
 
 # Transformations and graphs
 from nd4py._ir.variable import SDVariable, VariableType
@@ -119,6 +161,7 @@ from nd4py._samediff.samediff import SameDiff
 from nd4py._io.arrays import load, save, savez, savez_compressed
 from nd4py._io.importer.node import ForeignNode
 from nd4py._io.safetensors import load_safetensors, save_safetensors
+from nd4py._io.text import fromfile, fromstring, genfromtxt, loadtxt, savetxt
 
 # ND4J's op objects, and users' ops
 from nd4py._nd4j.custom_ops import OpInput, get_include, register_op
@@ -128,6 +171,8 @@ from nd4py._nd4j.pickling import _op_from_pickle
 
 # These register ops by name, their classes, and the protocols of other libraries.
 from nd4py._ops.elementwise import activations as _activations
+from nd4py._routines import keywords as _keywords
+from nd4py._routines.omitted import OMITTED as _OMITTED
 from nd4py import loss, ops
 from nd4py._interop import dask as _dask, numpy as _numpy, threadpoolctl as _threadpoolctl
 from nd4py._core.publishing import publish as _publish
@@ -135,5 +180,6 @@ from nd4py._core.publishing import publish as _publish
 __version__ = "0.1.0"
 __all__ = _publish(
     globals(),
-    "distributed", "fft", "image", "linalg", "loss", "nn", "ops", "random", "testing", "train",
+    "distributed", "fft", "image", "lib", "linalg", "loss", "nn", "ops", "random", "testing",
+    "train", omitted=_OMITTED,
 )

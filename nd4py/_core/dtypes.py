@@ -21,6 +21,8 @@ class DataType(enum.Enum):
     (4, True)
     """
 
+    _value_: builtins.str
+
     # The order is that of the engine's dtype codes.
     BOOL = "bool"
     BYTE = INT8 = "int8"
@@ -57,6 +59,15 @@ class DataType(enum.Enum):
         """
         # The array module imports this one.
         return sys.modules["nd4py._core.arrays.lib"].convert(value, self)
+
+    def __instancecheck__(self, instance: Any) -> bool:
+        """Let `isinstance(x, nd.float32)` ask for a scalar of this type."""
+        return bool(_get_scalar_type(instance) == self)
+
+    @classmethod
+    def _missing_(cls, value: Any) -> DataType:
+        """Let `nd.dtype(x)` take whatever a `dtype=` argument does."""
+        return as_data_type(value, "dtype: the type")
 
     def __str__(self) -> builtins.str:
         return self._value_
@@ -151,6 +162,24 @@ class DataType(enum.Enum):
     def from_numpy(cls, name: Any) -> DataType:
         """Return the type for a NumPy dtype or its name, in either case."""
         return as_data_type(name.lower() if isinstance(name, str) else name, "from_numpy: name")
+
+
+def _get_scalar_type(x: Any) -> Any:
+    """Return the type of a scalar, ours or NumPy's, or else None."""
+    arrays = sys.modules["nd4py._core.arrays.lib"]  # it imports this module
+    if isinstance(x, arrays.NDArray):
+        return x.dtype if arrays.is_scalar(x) else None
+    is_numpys = isinstance(x, getattr(sys.modules.get("numpy"), "generic", ()))
+    return x.dtype if is_numpys or getattr(x, "_scalar", False) else None
+
+
+class KindType(type):
+    """The metaclass of `nd.floating` and its like, whose instances are the scalars of some kinds."""
+
+    _kinds: str
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return (dtype := _get_scalar_type(instance)) is not None and dtype.kind in cls._kinds
 
 
 DataType.__module__ = "nd4py"

@@ -20,9 +20,15 @@ class _Options(NamedTuple):
     edgeitems: int = 3
     linewidth: float = 75
     suppress: bool = False
+    nanstr: str = "nan"
+    infstr: str = "inf"
+    formatter: Any = None
+    sign: Any = "-"
+    floatmode: Any = "maxprec"
 
 
 _OPTIONS = ContextVar("printoptions", default=_Options())  # noqa: B039 (immutable)
+_CHOICES = {"sign": ("-", "+", " "), "floatmode": ("fixed", "unique", "maxprec", "maxprec_equal")}
 _IMPLIED = (DataType.BOOL, DataType.LONG, DataType.DOUBLE, DataType.COMPLEX128)
 
 
@@ -56,21 +62,22 @@ def _format_values(array: Any, prefix: str, separator: str) -> str:
         values = numpy.asarray(array.copy())  # a plan can no longer pin memory that NumPy has seen
     if not (prefix or values.ndim):
         return str(values)
-    return numpy.array2string(
-        values,
-        max_line_width=int(min(options.linewidth, sys.maxsize)),
-        precision=options.precision,
-        suppress_small=options.suppress,
-        separator=separator,
-        prefix=prefix,
-        suffix=")" * bool(prefix),
-        threshold=0 if summarises else values.size,
-        edgeitems=edge,
-        formatter={},
-        sign="-",
-        floatmode="maxprec",
-        legacy=False,
-    )
+    with numpy.printoptions(nanstr=options.nanstr, infstr=options.infstr):  # resets its formatter
+        return numpy.array2string(
+            values,
+            max_line_width=int(min(options.linewidth, sys.maxsize)),
+            precision=options.precision,
+            suppress_small=options.suppress,
+            separator=separator,
+            prefix=prefix,
+            suffix=")" * bool(prefix),
+            threshold=0 if summarises else values.size,
+            edgeitems=edge,
+            formatter=options.formatter,
+            sign=options.sign,
+            floatmode=options.floatmode,
+            legacy=False,
+        )
 
 
 def format_repr(array: Any) -> str:
@@ -100,7 +107,11 @@ def _update_options(name: str, **changes: Any) -> _Options:
         least = 1 if key in ("edgeitems", "linewidth") else 0
         if key == "suppress":
             given[key] = bool(value)
-        elif key in ("threshold", "linewidth") and value == math.inf:
+        elif key in _CHOICES and value not in _CHOICES[key]:
+            raise ValueError(f"{name}: {key} must be one of {_CHOICES[key]}, got {value!r}")
+        elif key in _Options._fields[5:] or (
+            key in ("threshold", "linewidth") and value == math.inf
+        ):
             continue
         elif not hasattr(value, "__index__"):
             raise TypeError(f"{name}: {key} must be an integer, got {value!r}")
@@ -108,7 +119,7 @@ def _update_options(name: str, **changes: Any) -> _Options:
             raise ValueError(f"{name}: {key} must be at least {least}, got {value}")
         else:
             given[key] = operator.index(value)
-    return _OPTIONS.get()._replace(**given)
+    return _OPTIONS.get()._replace(formatter=None)._replace(**given)
 
 
 def set_printoptions(
@@ -117,18 +128,35 @@ def set_printoptions(
     edgeitems: int | None = None,
     linewidth: float | None = None,
     suppress: bool | None = None,
+    nanstr: str | None = None,
+    infstr: str | None = None,
+    formatter: dict[str, Any] | None = None,
+    sign: str | None = None,
+    floatmode: str | None = None,
 ) -> None:
     """Set how this thread prints arrays. None leaves an option as it is.
 
     `precision` is the most digits after the point. An array of more than `threshold` elements
     shows only `edgeitems` at each end of an axis. `suppress` shows small numbers without an exponent.
+    The others are NumPy's too, and as there, each call resets `formatter`.
 
     >>> nd.set_printoptions(precision=2)
     >>> nd.asarray([nd.pi])
     NDArray([3.14])
     >>> nd.set_printoptions(precision=8)
     """
-    values = (precision, threshold, edgeitems, linewidth, suppress)
+    values = (
+        precision,
+        threshold,
+        edgeitems,
+        linewidth,
+        suppress,
+        nanstr,
+        infstr,
+        formatter,
+        sign,
+        floatmode,
+    )
     _OPTIONS.set(
         _update_options("set_printoptions", **dict(zip(_Options._fields, values, strict=True)))
     )

@@ -11,8 +11,9 @@ from nd4py._core.devices import CPU, check_device
 from nd4py._core.dtypes import DataType
 from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py._prims.dtypes import isdtype
-from nd4py._prims.opdef import Array, ArrayLike
+from nd4py._prims.opdef import Array, ArrayLike, Ints
 from nd4py._prims.shape import check_axis
+from nd4py._prims.validation import check_axes
 
 _VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 __array_api_version__ = _VERSIONS[-1]
@@ -84,8 +85,8 @@ bind_method("to_device", to_device)
 bind_method("device", property(lambda _: CPU, doc='Where the elements are: "cpu".'))
 
 
-def size(x: ArrayLike, /, axis: int | None = None) -> Any:
-    """Return the number of elements, or the size of one axis.
+def size(x: ArrayLike, /, axis: Ints | None = None) -> Any:
+    """Return the number of elements, or that along some axes.
 
     If a graph does not know it yet, the result is a variable that computes like a Python integer.
 
@@ -94,8 +95,8 @@ def size(x: ArrayLike, /, axis: int | None = None) -> Any:
     (3, NDArray([0, 1]))
     """
     x = as_operand(x, "size")
-    if isinstance(x, NDArray):
-        return x.size if axis is None else x.shape[check_axis("size", axis, x.ndim)]
-    axes = tuple(range(x.ndim)) if axis is None else (check_axis("size", axis, x.ndim),)
+    if isinstance(x, NDArray) and not isinstance(axis, tuple):
+        return x.size if axis is None else x.shape[check_axis("size", axis, x.ndim)]  # type: ignore[arg-type]
+    axes = check_axes("size", axis, x.ndim)
     sizes = [x._dims[place] for place in axes]
     return math.prod(sizes) if min(sizes, default=0) >= 0 else x._run_time_size(axes)

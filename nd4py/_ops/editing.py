@@ -82,14 +82,15 @@ def insert(arr: ArrayLike, /, obj: Any, values: ArrayLike, axis: int | None = No
     return take(concat([new, x], axis), argsort(concat([places, make_positions(x, axis)])), axis)
 
 
-def _check_writable(name: str, what: str, target: Any) -> Any:
+def check_writable(name: str, what: str, target: Any) -> Any:
     """Return the array that a function changes in place."""
     if not isinstance(target, Operand):
         raise TypeError(f"{name}: {what} must be an NDArray, got {type(target).__name__}")
     return target
 
 
-def _assign(name: str, target: NDArray, key: Any, values: Any) -> None:
+def assign(name: str, target: NDArray, key: Any, values: Any) -> None:
+    """Do `target[key] = values` for the function `name`."""
     try:
         target[key] = values
     except (ValueError, IndexError) as error:
@@ -107,7 +108,7 @@ def fill_diagonal(a: NDArray, /, val: ArrayLike, wrap: bool = False) -> None:
     [[1, 0, 0], [0, 2, 0]]
     """
     name = "fill_diagonal"
-    a = _check_writable(name, "a", a)
+    a = check_writable(name, "a", a)
     if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
         raise ShapeError(
             f"{name}: a must be a matrix, or have more axes of one size, got {a.shape}"
@@ -119,7 +120,7 @@ def fill_diagonal(a: NDArray, /, val: ArrayLike, wrap: bool = False) -> None:
     line = as_operand(val, name, a.dtype).reshape(-1)
     if steps.size and not line.size:
         raise ShapeError(f"{name}: val must have at least one element, got 0")
-    _assign(name, a, key, take(line, make_positions(key[0]) % line.size))
+    assign(name, a, key, take(line, make_positions(key[0]) % line.size))
 
 
 def put_along_axis(
@@ -133,12 +134,12 @@ def put_along_axis(
     [[0, 7], [7, 0]]
     """
     name = "put_along_axis"
-    arr = _check_writable(name, "arr", arr)
+    arr = check_writable(name, "arr", arr)
     x, along = flatten_if_no_axis(name, arr, axis)
     key = [check_operand(name, "indices", as_indices(name, "indices", indices), x.ndim, x.ndim)]
     if axis is None:  # flattening may have copied, so the elements go back as a whole
         line = arr.flatten()
-        _assign(name, line, key[0], values)
-        _assign(name, arr, ..., line.reshape(arr.shape))
+        assign(name, line, key[0], values)
+        assign(name, arr, ..., line.reshape(arr.shape))
     else:
-        _assign(name, arr, tuple(make_indices_along(x, key[0], along)), values)
+        assign(name, arr, tuple(make_indices_along(x, key[0], along)), values)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from nd4py._core.arrays.lib import NDArray, as_operand, new_filled, try_repeat
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import DataTypeError, ShapeError, UnsupportedOpError
+from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._ops.array_api import size
 from nd4py._ops.cumulative import cumulative_sum
 from nd4py._ops.decorators import method
@@ -46,7 +46,6 @@ from nd4py._prims.validation import (
 )
 
 PadMode = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
-_PAD_MODES = get_args(PadMode)
 
 
 def _repeat_evenly(x: Array, axis: int, count: int, each: bool) -> Array:
@@ -128,7 +127,7 @@ def roll(x: ArrayLike, /, shift: Ints, axis: Ints | None = None) -> Array:
     return copy_array(given) if result is given else result
 
 
-def _check_pairs(what: str, given: Any, ndim: int, dtype: DataType | None = None) -> Array:
+def check_pairs(what: str, given: Any, ndim: int, dtype: DataType | None = None) -> Array:
     """Return an argument that has a value before and one after each axis."""
     values = as_operand(given, "pad", dtype)
     try:
@@ -182,28 +181,24 @@ def _pad_in_place(
     return whole
 
 
+def read_pad_widths(pad_width: Any, ndim: int) -> list[tuple[int, ...]]:
+    """Return the widths before and after each axis."""
+    if isinstance(pad_width, dict):
+        by_axis = {check_axis("pad", axis, ndim): w for axis, w in pad_width.items()}
+        chosen = (by_axis.get(axis, 0) for axis in range(ndim))
+        pad_width = [w if is_sequence(w) else (w, w) for w in chosen]
+    pairs = check_pairs("pad_width", pad_width, ndim).tolist()
+    return [check_integers("pad", "pad_width", pair, 0) for pair in pairs]
+
+
 def pad(
     x: ArrayLike, /, pad_width: Any, mode: PadMode = "constant", *, constant_values: ArrayLike = 0
 ) -> Array:
-    """Return `x` with a margin. `pad_width` is a width, a pair (before, after), or a pair per axis.
-
-    The margin holds `constant_values`, given in the same way, or repeats the "edge", or mirrors the
-    array about its edge ("reflect") or beyond it ("symmetric"), or "wrap"s around.
-
-    >>> nd.pad([1, 2, 3], (2, 1), mode="reflect").tolist()
-    [3, 2, 1, 2, 3, 2]
-    """
+    """Return `x` with a margin of constants or of its own elements. `nd.pad` adds the other modes."""
     given = result = as_operand(x, "pad")
-    if mode not in _PAD_MODES:
-        raise UnsupportedOpError(f"pad: mode must be one of {_PAD_MODES}, got {mode!r}")
-    if isinstance(pad_width, dict):
-        by_axis = {check_axis("pad", axis, given.ndim): w for axis, w in pad_width.items()}
-        chosen = (by_axis.get(axis, 0) for axis in range(given.ndim))
-        pad_width = [w if is_sequence(w) else (w, w) for w in chosen]
-    values = _check_pairs("constant_values", constant_values, given.ndim, given.dtype)
+    values = check_pairs("constant_values", constant_values, given.ndim, given.dtype)
     values = cast(values, given.dtype)
-    pairs = _check_pairs("pad_width", pad_width, given.ndim).tolist()
-    margins = [check_integers("pad", "pad_width", pair, 0) for pair in pairs]
+    margins = read_pad_widths(pad_width, given.ndim)
     padded = [size + sum(widths) for size, widths in zip(given._dims, margins, strict=True)]
     # Axis after axis would fill the memory before it overflowed.
     if min(given._dims, default=0) > 0 and math.prod(padded) >= 2**63:

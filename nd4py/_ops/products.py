@@ -13,6 +13,7 @@ from nd4py._ops.array_api import size
 from nd4py._ops.composite import composite
 from nd4py._ops.decorators import method, takes_out
 from nd4py._ops.joining import stack
+from nd4py._ops.padding import pad_or_crop_axis
 from nd4py._prims.arithmetic import maximum, minimum
 from nd4py._prims.asserts import assert_shape
 from nd4py._prims.complex import conjugate_if_complex, from_parts
@@ -169,19 +170,60 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     return cast(products.sum(-1, working), a.dtype)
 
 
-def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
-    """Return the cross products of vectors of three elements, which lie along `axis`.
+def cross(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    axisa: int | None = None,
+    axisb: int | None = None,
+    axisc: int | None = None,
+    axis: int | None = -1,
+) -> Array:
+    """Return the cross products of vectors that lie along `axisa` and `axisb`, along `axisc`.
+
+    Each is `axis` by default. A vector of two elements has a third of 0, and for two such the
+    result is the third element alone.
 
     >>> nd.cross([1, 0, 0], [0, 1, 0]).tolist()
     [0, 0, 1]
     """
+    axes = [next(a for a in (own, axis, -1) if a is not None) for own in (axisa, axisb, axisc)]
+    given = [
+        check_operand("cross", "each operand", x, 1) for x in promote_operands("cross", x1, x2)
+    ]
+    a, b = (
+        move_axis(x, check_axis("cross", own, x.ndim), -1)
+        for x, own in zip(given, axes, strict=False)
+    )
+    if a._dims[-1] == b._dims[-1] == 2:
+        return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
     need = "each vector must have 3 elements, which needs, with that axis last, the shape"
-    pair = promote_operands("cross", x1, x2)
-    given = (check_operand("cross", "each operand", x, 1) for x in pair)
-    rows = (move_axis(x, check_axis("cross", axis, x.ndim), -1) for x in given)
-    a, b = (assert_shape(x, make_shape(replace_size(x, -1, 3)), "cross", need) for x in rows)
+    a, b = (pad_or_crop_axis(x, x.ndim - 1, 3) if x._dims[-1] == 2 else x for x in (a, b))
+    a, b = (assert_shape(x, make_shape(replace_size(x, -1, 3)), "cross", need) for x in (a, b))
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return stack(parts, axis)
+    return stack(parts, axes[2])
+
+
+@takes_out
+def matvec(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Return each matrix of `x1` times each vector of `x2`. The other axes broadcast.
+
+    >>> nd.matvec([[1, 2], [3, 4]], [[1, 0], [0, 1]]).tolist()
+    [[1, 3], [2, 4]]
+    """
+    vectors = check_operand("matvec", "x2", x2, 1)
+    return (check_operand("matvec", "x1", x1, 2) @ vectors[..., None])[..., 0]
+
+
+@takes_out
+def vecmat(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Return the conjugate of each vector of `x1` times each matrix of `x2`. The other axes broadcast.
+
+    >>> nd.vecmat([1, 0], [[1, 2], [3, 4]]).tolist()
+    [1, 2]
+    """
+    vectors = conjugate_if_complex(check_operand("vecmat", "x1", x1, 1))
+    return (vectors[..., None, :] @ check_operand("vecmat", "x2", x2, 2))[..., 0, :]
 
 
 Mode = Literal["full", "same", "valid"]

@@ -116,6 +116,16 @@ def as_indices(name: str, what: str, x: ArrayLike) -> Array:
     return assert_that(wide, lowest >= 0, cast(lowest, given.dtype), name, f"{what} must fit int64")
 
 
+def apply_index_mode(name: str, what: str, x: ArrayLike, length: Any, mode: Mode) -> Array:
+    """Return int64 indices, wrapped or clipped into an axis of this length unless `mode` is "raise"."""
+    if mode not in get_args(Mode):
+        raise ValueError(f"{name}: mode must be one of {get_args(Mode)}, got {mode!r}")
+    index = as_indices(name, what, x)
+    if mode == "raise":
+        return index
+    return index % length if mode == "wrap" else maximum(minimum(index, length - 1), 0)
+
+
 def _check_below(name: str, what: str, x: Array, limit: Any) -> Array:
     lowest, highest = find_extreme(x, "min", 0), find_extreme(x, "max", -1)
     x = assert_that(x, lowest >= 0, lowest, name, f"{what} must not be negative")
@@ -171,7 +181,7 @@ def ravel_multi_index(
     """
     name = "ravel_multi_index"
     sizes = _list_sizes(name, "dims", dims, order)
-    modes = list(mode) if is_sequence(mode) else [mode] * len(sizes)
+    modes: list[Any] = list(mode) if is_sequence(mode) else [mode] * len(sizes)
     if len(modes) != len(sizes) or any(one not in get_args(Mode) for one in modes):
         raise ValueError(
             f"{name}: mode must be one of {get_args(Mode)}, or one per axis, got {mode!r}"
@@ -182,9 +192,7 @@ def ravel_multi_index(
     pairs = list(zip(multi_index, modes, strict=True))
     flat: Array = asarray(0)
     for length, (given, how) in zip(sizes, pairs if order == "C" else pairs[::-1], strict=True):
-        index = as_indices(name, "multi_index", given)
-        if how != "raise":
-            index = index % length if how == "wrap" else maximum(minimum(index, length - 1), 0)
+        index = apply_index_mode(name, "multi_index", given, length, how)
         flat = flat * length + _check_below(name, "multi_index", index, length)
     return flat
 

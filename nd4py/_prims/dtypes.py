@@ -8,7 +8,7 @@ from typing import Any, Literal, NoReturn
 from nd4py._core.arrays.lib import Operand, as_operand, find_common_dtype, promote_dtypes
 from nd4py._core.arrays.lib import promote_operands as promote_operands
 from nd4py._core.devices import check_device
-from nd4py._core.dtypes import DataType, as_data_type, parse_stored_type
+from nd4py._core.dtypes import DataType, KindType, as_data_type, parse_stored_type
 from nd4py._core.errors import DataTypeError
 from nd4py._core.lazy_imports import import_lock
 from nd4py._core.numpy_interop import has_array_protocol
@@ -132,6 +132,14 @@ def can_cast(from_: Any, to: DType, /, casting: Casting = "safe") -> builtins.bo
     return answers[casting]
 
 
+def check_cast(name: str, what: str, source: DataType, target: DataType, casting: Casting) -> None:
+    """Raise unless NumPy's rule `casting` lets the function `name` convert its argument `what`."""
+    if not can_cast(source, target, casting):
+        raise DataTypeError(
+            f"{name}: {what} must convert to {target} by the rule {casting!r}, got {source}"
+        )
+
+
 def isdtype(dtype: DType, kind: Any) -> builtins.bool:
     """Return whether a type is `kind`: a type, the standard's name for a kind, or a tuple of these.
 
@@ -149,17 +157,21 @@ def isdtype(dtype: DType, kind: Any) -> builtins.bool:
 
 
 def issubdtype(arg1: Any, arg2: Any) -> builtins.bool:
-    """Return whether a type is `arg2`, or falls under it, as float32 does under `numpy.floating`.
+    """Return whether a type is `arg2`, or falls under it, as float32 does under `nd.floating`.
 
-    bfloat16 counts as a float. `isdtype` asks the same without NumPy's classes.
+    NumPy's classes serve too, and bfloat16 counts as a float.
 
-    >>> import numpy as np
-    >>> nd.issubdtype(nd.uint8, np.integer), nd.issubdtype(nd.float32, nd.float64)
+    >>> nd.issubdtype(nd.uint8, nd.integer), nd.issubdtype(nd.float32, nd.float64)
     (True, False)
     """
+    if isinstance(arg1, DataType) and isinstance(arg2, KindType):
+        return arg1.kind in arg2._kinds
     with import_lock:
         import numpy
 
+    arg1, arg2 = (
+        getattr(numpy, t.__name__) if isinstance(t, KindType) else t for t in (arg1, arg2)
+    )
     if arg1 is bfloat16 or (not isinstance(arg1, type) and bfloat16 == arg1):
         families = (numpy.floating, numpy.inexact, numpy.number, numpy.generic)
         return any(arg2 is family for family in families) or bfloat16 == arg2

@@ -7,9 +7,10 @@ from typing import Any
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.arrays.lib import check_integer as check_integer
 from nd4py._core.arrays.lib import check_operand as check_operand
-from nd4py._core.errors import GraphError, ShapeError
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError, GraphError, ShapeError
 from nd4py._prims.opdef import Array, ArrayLike, Ints, get_public_shape
-from nd4py._prims.shape import check_axis, merge_axes
+from nd4py._prims.shape import cast, check_axis, merge_axes
 
 _SEQUENCES = (list, tuple, range)
 
@@ -54,6 +55,14 @@ def check_operands(name: str, arrays: Any) -> list[Array]:
     if not len(arrays):
         raise ValueError(f"{name}: arrays must have at least one array, got 0")
     return [as_operand(x, name) for x in arrays]
+
+
+def check_mask(name: str, where: Any) -> Array:
+    """Return the argument `where` as an array of bools."""
+    mask = as_operand(where, name)
+    if hasattr(where, "dtype") and mask.dtype is not DataType.BOOL:
+        raise DataTypeError(f"{name}: where must be bool, got {mask.dtype}")
+    return cast(mask, DataType.BOOL)
 
 
 def get_known_size(name: str, x: Array, axis: int) -> int:

@@ -14,5 +14,6 @@ from nd4py.linalg._products import diagonal, outer, trace
 from nd4py.linalg._qr import QRResult, qr
 from nd4py.linalg._solving import cholesky, inv, matrix_power, solve, solve_triangular
 from nd4py.linalg._svd import SVDResult, svd, svdvals
+from nd4py.linalg._tensors import multi_dot, tensorinv, tensorsolve
 
 __all__ = _publish(globals())

@@ -56,7 +56,6 @@ from nd4py.random._global import (
 )
 from nd4py.random._legacy import RandomState
 
-__all__ = _publish(globals())
 
 _ALTERNATIVES = {
     **dict.fromkeys(
@@ -69,10 +68,4 @@ _ALTERNATIVES = {
     ),
     "SeedSequence": "seeds are always hashed; use nd.random.default_rng(seed).spawn(n)",
 }
-
-
-def __getattr__(name: str) -> object:
-    message = f"module {__name__!r} has no attribute {name!r}"
-    if name in _ALTERNATIVES:
-        message += f": it is left out on purpose, since {_ALTERNATIVES[name]}"
-    raise AttributeError(message)
+__all__ = _publish(globals(), omitted=_ALTERNATIVES)

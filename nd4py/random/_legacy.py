@@ -16,10 +16,7 @@ from nd4py._prims.logic import isfinite
 from nd4py._prims.opdef import ArrayLike, DType, Ints
 from nd4py._prims.shape import cast
 from nd4py.random import _samplers
-from nd4py.random._arguments import (
-    check_parameter,
-    require,
-)
+from nd4py.random._arguments import check_parameter, require
 from nd4py.random._generator import Generator
 from nd4py.random._sampling import scale_and_shift
 from nd4py.random._stream import KeyStream, check_state, make_state

@@ -189,7 +189,7 @@ class Vectors(KeyStream):
         mean: ArrayLike,
         cov: ArrayLike,
         size: Ints | None = None,
-        check_valid: str = "warn",
+        check_valid: str = "raise",
         tol: float = 1e-8,
         *,
         method: str = "svd",

@@ -139,8 +139,9 @@ def ways_to_pass(signature):
 
 def is_compatible(new, old):
     new, old = ways_to_pass(new), ways_to_pass(old)
+    ways = {entry[0]: entry for entry in new.values()} | new  # a keyword may have gained a position
     kept = all(
-        way in new and name in ("", new[way][0]) and default in (None, new[way][1])
+        way in ways and name in ("", ways[way][0]) and default in (None, ways[way][1])
         for way, (name, default) in old.items()
     )
     return kept and all(new[way][1] for way in new.keys() - old.keys())

@@ -85,7 +85,8 @@ def test_the_layout_is_pinned_to_its_version():
     assert f"Version{version} [" in cython
     entries = {re.search(r"\(\*(\w+)\)", entry)[1] for entry in found["table"][1:]}
     assert set(re.findall(r"nd4py_loaded\(\)->(\w+)", cython)) == entries
-    assert not entries & set(dir(nd))  # or `cimport nd4py` would hide a Python name
+    # `cimport nd4py` hides a Python name that it shares. The manual mentions the one that NumPy dictates.
+    assert entries & set(dir(nd)) == {"require"}
 
 
 @pytest.mark.slow

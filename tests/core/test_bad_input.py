@@ -115,7 +115,7 @@ MISTAKES = {
     ],
     TypeError: [
         (lambda: nd.add(A), "add: needs the argument x2"),
-        (lambda: nd.exp(A, A), "exp: takes at most 1 *got 2"),
+        (lambda: nd.matmul(A, A, A), "matmul: takes at most 2 *got 3"),
         (lambda: A.sum(axes=0), "sum: takes *axis*got 'axes'"),
         (lambda: A.sum(0, axis=0), "sum: got axis twice"),
         (lambda: A.sum(1.0), "sum: axis must be an integer*got 1.0"),

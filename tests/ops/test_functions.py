@@ -24,14 +24,25 @@ WITHOUT_OPERANDS = {
     "tells of types": "can_cast finfo iinfo isdtype issubdtype promote_types result_type",
     "tells of sizes": "broadcast_shapes ndim shape size",
     "makes indices from sizes": "tril_indices triu_indices",
-    "writes in place": "fill_diagonal put_along_axis",
-    "is a setting": "get_num_threads set_num_threads get_printoptions set_printoptions printoptions",
+    "writes in place": "copyto fill_diagonal place put put_along_axis putmask",
+    "is a setting": "get_num_threads set_num_threads get_printoptions set_printoptions printoptions "
+    "errstate geterr geterrcall seterr seterrcall",
     "concerns the machine": "release_memory show_config",
     "takes a function or an op": "execute grad jit register_op value_and_grad hessian jacobian jvp vjp vmap tree_map",
     "is control flow": "cond fori_loop scan while_loop",
     "runs on a cluster": " ".join(f"distributed.{name}" for name in nd.distributed.__all__),
     "reads a model": "import_onnx import_tensorflow",
-    "checks or builds": "get_include testing.assert_allclose testing.check_gradients testing.check_op",
+    "checks or builds": "get_include " + " ".join(f"testing.{name}" for name in nd.testing.__all__),
+    # test_routines.py has these.
+    "makes an array from sizes or Python values": """asarray_chkfinite asfortranarray bartlett blackman
+        diag_indices diag_indices_from fromfunction fromiter hamming hanning indices mask_indices require
+        tri tril_indices_from triu_indices_from lib.stride_tricks.as_strided""",
+    "iterates": "ndenumerate ndindex",
+    "reads or writes text": """array2string array_repr array_str base_repr binary_repr fromfile
+        format_float_positional format_float_scientific fromstring genfromtxt loadtxt savetxt""",
+    "answers with a Python value": """common_type iscomplexobj isfortran isrealobj isscalar iterable
+        may_share_memory min_scalar_type shares_memory""",
+    "takes its shape or type from values": "real_if_close roots trim_zeros",
 }
 PUBLIC = [
     value
@@ -117,7 +128,7 @@ def test_functions_pickle_by_their_public_names():
         (lambda: nd.diag(M[None]), nd.ShapeError, "diag: x must have 1 to 2 dimensions"),
         (lambda: nd.dot(M, M), nd.ShapeError, "dot: axis 1 of the first shape must equal axis 0"),
         (lambda: nd.vecdot(M, M[:, :1]), nd.ShapeError, "vecdot: the vectors must be equally long"),
-        (lambda: nd.cross(M.T, M.T), nd.ShapeError, "cross: each vector must have 3"),
+        (lambda: nd.cross(M.ravel(), M.ravel()), nd.ShapeError, "cross: each vector must have 3"),
         (lambda: nd.einsum("ij,ij", M), ValueError, "einsum: 'ij,ij' needs 2 operands, got 1"),
         (lambda: nd.einsum("i1", M), ValueError, "einsum: a term must be letters"),
         (lambda: nd.einsum("ij->k", M), ValueError, "einsum: the result must name labels"),

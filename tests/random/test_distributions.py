@@ -208,7 +208,7 @@ def test_the_last_outcome_takes_the_rest(ours):
 
 def test_a_matrix_that_is_no_covariance(ours):
     with pytest.warns(RuntimeWarning, match="least eigenvalue of -1"):
-        ours.multivariate_normal([0, 0], [[1, 2], [2, 1]])
+        ours.multivariate_normal([0, 0], [[1, 2], [2, 1]], check_valid="warn")
     x = ours.multivariate_normal([0, 0], [[1, 2], [2, 1]], N, "ignore", method="eigh")
     np.testing.assert_allclose(np.cov(x.T), 1.5, atol=0.06)
     assert ours.multivariate_normal([0, 3], [[1, 0], [0, -1e-3]], None, "raise", 1e-2)[1] == 3

@@ -37,7 +37,7 @@ def test_results_repeat_and_have_numpys_types(call):
 def test_numpys_names_are_there_or_explained():
     for name in np.random.__all__:
         if name not in random.__all__:
-            with pytest.raises(AttributeError, match=r"left out on purpose.*use nd.random"):
+            with pytest.raises(AttributeError, match=r"on purpose.*use nd.random"):
                 getattr(random, name)
     assert not hasattr(random, "other")
     for name, method in inspect.getmembers(np.random.Generator, callable):

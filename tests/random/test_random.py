@@ -372,12 +372,12 @@ def test_a_graph_cannot_freeze_a_draw(ours):
         ("multinomial(1, [0.5, 0.75, 0])", ValueError, "must sum to at most 1, got 1.25"),
         ("multivariate_normal([0], [1])", nd.ShapeError, r"cov must have shape \(1, 1\)"),
         (
-            "multivariate_normal([0, 0], [[1, 0], [1, 1]], 1, 'raise')",
+            "multivariate_normal([0, 0], [[1, 0], [1, 1]])",
             ValueError,
             "cov must be symmetric",
         ),
         (
-            "multivariate_normal([0, 0], [[1, 2], [2, 1]], 1, 'raise')",
+            "multivariate_normal([0, 0], [[1, 2], [2, 1]])",
             ValueError,
             "positive semidefinite",
         ),

@@ -134,6 +134,8 @@ cdef object dispatch_arrays(Op op, PyObject** inputs, Size count, PyObject** val
 
 cdef object dispatch(Op op, PyObject** inputs, Size count, PyObject** values, object out, int style):
     cdef Size index
+    if may_check_errors:
+        check_errors(op, inputs, count, values)
     if watch_count:
         for index in range(count):
             if out is not None or is_watched(<object>inputs[index]):

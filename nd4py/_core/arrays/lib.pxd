@@ -44,6 +44,8 @@ cdef class Op:
     cdef readonly str name
     cdef readonly Kernel kernel
     cdef object traced_shape
+    cdef object extension
+    cdef readonly tuple extra_keywords
     cdef bytes c_name
     cdef int promotes_from
     cdef bint widens

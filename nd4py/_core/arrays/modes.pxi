@@ -29,7 +29,7 @@ def next_level() -> int:
 cdef class DispatchMode:
     """It is asked about storage that is marked, is older than its levels or, if it wishes, is foreign.
 
-    samediff/_mode.py has its methods. The mode is off while one of them runs.
+    _transforms/functionalize/mode.py has its methods. The mode is off while one of them runs.
     """
 
     cdef public Size read_level, write_level

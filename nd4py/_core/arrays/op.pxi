@@ -37,7 +37,7 @@ cdef class Op:
             raise ValueError(f"{name}: an op has at most {MAX_PARAMETERS} parameters, got {len(parameters)}")
         self.name, self.c_name, self.kernel = name, name.encode(), kernel
         self.positional, self.promotes_from, self.widens, self.star = positional, promotes_from, widens, -1
-        self.traced_shape = traced_shape
+        self.traced_shape, self.extra_keywords = traced_shape, ()
         self.names, _, _, self.choices, self.defaults = tuple(zip(*parameters)) or ((),) * 5
         for place, (_, kind, optional, _, _) in enumerate(parameters):
             self.kinds[place] = KINDS.index(kind) | (OPTIONAL if optional else 0)
@@ -48,6 +48,13 @@ cdef class Op:
                 self.attr_count += 1
         if kernel is not None:
             kernel._bind(self)
+
+    def extend(self, extension, tuple keywords):
+        """Pass a call that the op's parameters do not fit to `extension(function, *arguments, **keywords)`.
+
+        `keywords` are the `inspect.Parameter`s that it adds to the signature.
+        """
+        self.extension, self.extra_keywords = extension, keywords
 
     def apply(self, inputs, tuple attrs, out=None):
         """Run the op, or add its node, on a flat list of inputs."""
@@ -90,6 +97,7 @@ cdef inline PyObject** get_attr_values(Op op, tuple attrs) except? NULL:
 
 
 cdef int bind_keywords(Op op, tuple keywords, PyObject** given, PyObject** bound, PyObject** out) except -1:
+    """Give 1 if the call is for the op's extension."""
     cdef Size index, place
     for index in range(len(keywords)):
         keyword = keywords[index]
@@ -100,6 +108,8 @@ cdef int bind_keywords(Op op, tuple keywords, PyObject** given, PyObject** bound
             if keyword == "out":
                 out[0] = given[index]
                 continue
+            if keyword not in op.names and op.extension is not None:
+                return 1
             if keyword not in op.names:
                 raise TypeError(f"{op.name}: takes the arguments {', '.join(op.names)} and out, got {keyword!r}")
             place = op.names.index(keyword)
@@ -151,6 +161,12 @@ cdef bint has_open_size(object shape) except -1:
     return isinstance(shape, (tuple, list)) and any([size is None for size in shape])
 
 
+cdef object call_extension(OpFunction function, PyObject** arguments, Size count, PyObject* keywords):
+    cdef tuple names = <tuple>keywords if keywords else ()
+    named = dict(zip(names, make_tuple(arguments + count, len(names))))
+    return function._opdef.extension(function, *make_tuple(arguments, count), **named)
+
+
 cdef object call_function(OpFunction function, PyObject** arguments, size_t flagged, PyObject* keywords):
     cdef Op op = function._opdef
     cdef PyObject* bound[MAX_PARAMETERS]
@@ -163,13 +179,15 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
     if packs:
         packed = make_tuple(arguments + 1, count - 1)
     elif count > op.positional and op.star < 0:
+        if op.extension is not None:
+            return call_extension(function, arguments, count, keywords)
         raise TypeError(f"{op.name}: takes at most {op.positional} arguments by position, got {count}")
     for place in range(len(op.names)):
         bound[place] = arguments[place] if place < (1 if packs else count) and op.star < 0 else NULL
     if packs:
         bound[1] = <PyObject*>packed
-    if keywords:
-        bind_keywords(op, <tuple>keywords, arguments + count, bound, &out)
+    if keywords and bind_keywords(op, <tuple>keywords, arguments + count, bound, &out):
+        return call_extension(function, arguments, count, keywords)
     for place in range(len(op.names)):
         if not bound[place] and place != op.star:
             bound[place] = PySequence_Fast_ITEMS(op.defaults)[place]
@@ -195,12 +213,12 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
     return dispatch(op, PySequence_Fast_ITEMS(flat), len(flat), values, <object>out, AS_FUNCTION)
 
 
-def get_signature_with_out(function):
-    """The signature of the function that this one wraps, and `out`."""
+def get_signature_with_out(function, tuple others=()):
+    """The signature of the function that this one wraps, with `out` and other keywords."""
     import inspect
     signature = inspect.signature(function.__wrapped__)
     out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation="Any")
-    return signature.replace(parameters=[*signature.parameters.values(), out])
+    return signature.replace(parameters=[*signature.parameters.values(), out, *others])
 
 
 @cython.final
@@ -226,7 +244,7 @@ cdef class OpFunction:
 
     @property
     def __signature__(self):
-        return get_signature_with_out(self)
+        return get_signature_with_out(self, self._opdef.extra_keywords)
 
     def __repr__(self):
         return f"<nd4py op {self._opdef.name}>"

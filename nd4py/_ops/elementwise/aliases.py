@@ -1,9 +1,11 @@
-"""NumPy's other names for element-wise functions."""
+"""NumPy's other names for functions."""
 
 from nd4py._ops.elementwise import bitwise, rounding, trigonometry
-from nd4py._prims import arithmetic
+from nd4py._prims import arithmetic, reductions
 
 absolute = arithmetic.abs
+amax = reductions.max
+amin = reductions.min
 arccos = trigonometry.acos
 arccosh = trigonometry.acosh
 arcsin = trigonometry.asin
@@ -13,12 +15,10 @@ arctan2 = trigonometry.atan2
 arctanh = trigonometry.atanh
 around = rounding.round
 bitwise_not = bitwise.bitwise_invert
-degrees = trigonometry.rad2deg
 fix = rounding.trunc
 invert = bitwise.bitwise_invert
 left_shift = bitwise.bitwise_left_shift
 mod = arithmetic.remainder
 power = arithmetic.pow
-radians = trigonometry.deg2rad
 right_shift = bitwise.bitwise_right_shift
 true_divide = arithmetic.divide

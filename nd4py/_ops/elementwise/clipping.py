@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, as_operand, is_scalar
+from nd4py._core.arrays.lib import NDArray, as_operand, is_scalar, write_outputs
 from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py._ops.decorators import method, rename_error, takes_out
@@ -69,13 +69,26 @@ def _clip(x: ArrayLike, min: ArrayLike, max: ArrayLike, /) -> Array:
 @method
 @publish_as(_clip)
 def clip(
-    x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None, *, out: Any = None
+    x: ArrayLike,
+    /,
+    min: ArrayLike | None = None,
+    max: ArrayLike | None = None,
+    out: Any = None,
+    *,
+    a_min: ArrayLike | None = None,
+    a_max: ArrayLike | None = None,
 ) -> Array:
     """Return `minimum(maximum(x, min), max)`, with its gradient. None is no limit, and NaN wins.
+
+    `a_min` and `a_max` are NumPy's older names for the limits.
 
     >>> nd.clip([1, 5, 9], 2, 6).tolist()
     [2, 5, 6]
     """
+    if a_min is not None or a_max is not None:
+        if (a_min is not None and min is not None) or (a_max is not None and max is not None):
+            raise TypeError("clip: takes each limit once, got one under both its names")
+        min, max = a_min if min is None else min, a_max if max is None else max
     x = as_operand(x, "clip")
     if x.dtype.is_int_type:  # a Python integer beyond the type's range is no limit
         min = None if type(min) is int and min <= iinfo(x.dtype).min else min
@@ -91,31 +104,29 @@ def clip(
         raise rename_error(error, "clip") from None
 
 
-def _is_infinity(name: str, x: ArrayLike, infinity: float) -> Array:
+def _is_infinity(name: str, x: ArrayLike, infinity: float, out: Any) -> Array:
     x = as_operand(x, name)
     if x.dtype.is_complex:
         raise DataTypeError(f"{name}: x must be real, got {x.dtype}")
-    return equal(x, infinity)
+    return equal(x, infinity) if out is None else write_outputs(name, equal(x, infinity), out)
 
 
-@takes_out
-def isposinf(x: ArrayLike, /) -> Array:
+def isposinf(x: ArrayLike, /, out: Any = None) -> Array:
     """Return whether each element is positive infinity.
 
     >>> nd.isposinf([nd.inf, -nd.inf]).tolist()
     [True, False]
     """
-    return _is_infinity("isposinf", x, float("inf"))
+    return _is_infinity("isposinf", x, float("inf"), out)
 
 
-@takes_out
-def isneginf(x: ArrayLike, /) -> Array:
+def isneginf(x: ArrayLike, /, out: Any = None) -> Array:
     """Return whether each element is negative infinity.
 
     >>> nd.isneginf([nd.inf, -nd.inf]).tolist()
     [False, True]
     """
-    return _is_infinity("isneginf", x, -float("inf"))
+    return _is_infinity("isneginf", x, -float("inf"), out)
 
 
 @takes_out

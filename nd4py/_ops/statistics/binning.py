@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand, asarray, try_interp
 from nd4py._core.dtypes import DataType
-from nd4py._core.errors import DataTypeError, UnsupportedOpError
+from nd4py._core.errors import DataTypeError
 from nd4py._ops.array_api import size
 from nd4py._ops.creation import linspace
 from nd4py._ops.cumulative import diff
 from nd4py._ops.searching import Side, search
 from nd4py._ops.sorting import argsort
+from nd4py._ops.statistics.quantiles import quantile
 from nd4py._prims.arithmetic import maximum, minimum, subtract
 from nd4py._prims.asserts import assert_shape, assert_that
 from nd4py._prims.dtypes import get_inexact_dtype, promote_operands, promote_types
@@ -19,9 +22,11 @@ from nd4py._prims.gather_scatter import take
 from nd4py._prims.logic import isfinite, isnan, where
 from nd4py._prims.opdef import Array, ArrayLike, Nd4j, op
 from nd4py._prims.reductions import find_extreme
-from nd4py._prims.shape import cast, concat
+from nd4py._prims.shape import cast, concat, stop_gradient
 from nd4py._prims.symbolic_shapes import is_traced
 from nd4py._prims.validation import check_integer, check_operand, check_real, is_sequence
+
+_RULES = ("auto", "doane", "fd", "rice", "scott", "sqrt", "stone", "sturges")
 
 
 def _check_reals(
@@ -61,22 +66,94 @@ def digitize(x: ArrayLike, /, bins: ArrayLike, right: bool = False) -> Array:
     return where(falls > 0, size(bins) - places, places)
 
 
-def _make_even_edges(x: Array, count: int, limits: Any) -> Array:
+def _estimate_bin_width(rule: str, x: Any) -> float:
+    """Return the width that one of NumPy's rules chooses for float64 values, or 0 if it finds none."""
+    count, spread = x.size, float(x.max() - x.min())
+    sturges, root = spread / (math.log2(count) + 1), spread / math.sqrt(count)
+
+    def freedman_diaconis() -> float:
+        lower, upper = quantile(x, [0.25, 0.75]).tolist()
+        return 2 * (upper - lower) * count ** (-1 / 3)  # type: ignore[no-any-return]
+
+    def doane() -> float:
+        if count <= 2 or not (deviation := float(x.std())):
+            return 0
+        skew = float((((x - x.mean()) / deviation) ** 3).mean())
+        noise = math.sqrt(6 * (count - 2) / ((count + 1) * (count + 3)))
+        return spread / (1 + math.log2(count) + math.log2(1 + abs(skew) / noise))
+
+    def estimate_risk(bins: int) -> float:
+        shares: Any = histogram(x, bins)[0] / count
+        return float((2 - (count + 1) * (shares * shares).sum()) * bins)
+
+    def stone() -> float:
+        tried = range(1, max(100, math.isqrt(count)) + 1)
+        return spread and spread / min(tried, key=estimate_risk)
+
+    rules: dict[str, Callable[[], float]] = {
+        "auto": lambda: min(max(freedman_diaconis(), root / 2), sturges),
+        "doane": doane,
+        "fd": freedman_diaconis,
+        "rice": lambda: spread / (2 * count ** (1 / 3)),
+        "scott": lambda: (24 * math.sqrt(math.pi) / count) ** (1 / 3) * float(x.std()),
+        "sqrt": lambda: root,
+        "stone": stone,
+        "sturges": lambda: sturges,
+    }
+    return rules[rule]()
+
+
+def _count_bins(name: str, rule: str, x: Array, low: Any, high: Any) -> int:
+    if rule not in _RULES:
+        raise ValueError(f"{name}: bins must be a number, edges or one of {_RULES}, got {rule!r}")
+    values, span = cast(x, DataType.DOUBLE), float(high - low)
+    values = stop_gradient(values[(values >= low) & (values <= high)])
+    width = _estimate_bin_width(rule, values) if len(values) else 0
+    return math.ceil(span / max(width, x.dtype.kind in "biu")) if width else 1
+
+
+def make_edges(name: str, x: Array, bins: Any, limits: Any) -> Array:
+    """Return the edges that the arguments `bins` and `range` of the function `name` stand for."""
+    x = _check_reals(name, "x", x)
+    if is_sequence(bins):
+        edges = _check_reals(name, "bins", bins, 1, 1)
+        falls, need = _count_falls(edges), "bins must rise: the steps down must be 0"
+        return assert_that(edges, falls == 0, falls, name, need)
     if limits is None:
         limits = find_extreme(x, "min", 0), find_extreme(x, "max", 1)
     elif not is_sequence(limits) or len(limits) != 2:
-        raise ValueError(f"histogram: range must be a pair, got {limits!r}")
+        raise ValueError(f"{name}: range must be a pair, got {limits!r}")
     sample = asarray(0, x.dtype)
-    common = promote_operands("histogram", sample, *limits)[0] if x.dtype.is_fp_type else x
+    common = promote_operands(name, sample, *limits)[0] if x.dtype.is_fp_type else x
     dtype = get_inexact_dtype(common.dtype)
-    low, high = (cast(as_operand(limit, "histogram"), DataType.DOUBLE) for limit in limits)
+    low, high = (cast(as_operand(limit, name), DataType.DOUBLE) for limit in limits)
     holds = isfinite(low) & isfinite(high) & (low <= high)
-    need = "the range must be finite and not negative"
-    low = assert_that(low, holds, high - low, "histogram", need)
+    low = assert_that(low, holds, high - low, name, "the range must be finite and not negative")
     margin = where(low == high, 0.5, 0.0)
-    edges = linspace(low - margin, high + margin, count + 1, dtype=dtype)
+    low, high = low - margin, high + margin
+    if isinstance(bins, str):
+        bins = _count_bins(name, bins, x, low, high)
+    count = check_integer(name, "bins", bins, 1)
+    edges = linspace(low, high, count + 1, dtype=dtype)
     need = f"the range must be wide enough for {count} bins of {dtype}"
-    return assert_that(edges, (edges[1:] > edges[:-1]).all(), high - low, "histogram", need)
+    return assert_that(edges, (edges[1:] > edges[:-1]).all(), high - low - 2 * margin, name, need)
+
+
+def histogram_bin_edges(
+    a: ArrayLike, bins: Any = 10, range: Any = None, weights: ArrayLike | None = None
+) -> Array:
+    """Return the edges that `histogram` would use.
+
+    >>> nd.histogram_bin_edges([0, 1, 1, 4], "sqrt").tolist()
+    [0.0, 2.0, 4.0]
+    """
+    _refuse_weighted_rule("histogram_bin_edges", bins, weights)
+    return make_edges("histogram_bin_edges", as_operand(a, "histogram_bin_edges"), bins, range)
+
+
+def _refuse_weighted_rule(name: str, bins: Any, weights: Any) -> None:
+    if isinstance(bins, str) and weights is not None:
+        raise TypeError(f"{name}: with weights, bins must be a number or edges, got {bins!r}")
 
 
 def _histogram_weights_grad(
@@ -100,7 +177,7 @@ def _histogram(edges: ArrayLike, x: ArrayLike, weights: ArrayLike, /) -> Array:
 def histogram(
     x: ArrayLike,
     /,
-    bins: ArrayLike = 10,
+    bins: Any = 10,
     range: Any = None,
     density: bool | None = None,
     weights: ArrayLike | None = None,
@@ -108,21 +185,17 @@ def histogram(
     """Return the count, or the sum of `weights`, in each bin, and the bins' edges.
 
     `bins` holds rising edges, or a number of equal bins over `range`, by default that of the
-    values. Only the last bin holds its right edge. `density` scales the counts to an area of 1.
+    values, or a rule for their number: "auto", "doane", "fd", "rice", "scott", "sqrt", "stone" or "sturges".
+    A rule reads the values, so `jit` cannot trace it. Only the last bin holds its right edge.
+    `density` scales the counts to an area of 1.
 
     >>> [part.tolist() for part in nd.histogram([0, 1, 1, 4], bins=2)]
     [[3, 1], [0.0, 2.0, 4.0]]
     """
     name = "histogram"
     x = _check_reals(name, "x", x)
-    if isinstance(bins, str):
-        raise UnsupportedOpError(f"{name}: bins must be a number or edges, got the rule {bins!r}")
-    if is_sequence(bins):
-        edges = _check_reals(name, "bins", bins, 1, 1)
-        falls, need = _count_falls(edges), "bins must rise: the steps down must be 0"
-        edges = assert_that(edges, falls == 0, falls, name, need)
-    else:
-        edges = _make_even_edges(x, check_integer(name, "bins", bins, 1), range)
+    _refuse_weighted_rule(name, bins, weights)
+    edges = make_edges(name, x, bins, range)
     amounts = as_operand(1 if weights is None else weights, name)
     if weights is not None:
         amounts = assert_shape(amounts, x, name, "weights must have the shape")

@@ -19,7 +19,7 @@ from nd4py._prims.opdef import Array, ArrayLike, DType, Ints, get_public_shape
 from nd4py._prims.reductions import find_extreme, get_working_dtype
 from nd4py._prims.shape import broadcast_like, cast, concat, expand_dims, size, squeeze, transpose
 from nd4py._prims.symbolic_shapes import copy_array, expand_to_rank, get_sizes, make_shape
-from nd4py._prims.validation import check_axes, check_operand, check_real
+from nd4py._prims.validation import check_axes, check_mask, check_operand, check_real
 
 
 def square_magnitude(x: Array) -> Array:
@@ -55,11 +55,21 @@ def _variance(
 
 
 def _compute_variance(
-    name: str, x: Any, axis: Any, dtype: Any, lost: float, keepdims: bool
+    name: str, x: Any, axis: Any, dtype: Any, lost: float, keepdims: bool, mask: Any, mean: Any
 ) -> Array:
     x = as_operand(x, name)
     axes = check_axes(name, axis, x.ndim)
-    return _variance(x, axes, get_moment_dtype(name, x, dtype), lost, keepdims, name == "std")
+    dtype = get_moment_dtype(name, x, dtype)
+    if mask is True and mean is None:
+        return _variance(x, axes, dtype, lost, keepdims, name == "std")
+    x = cast(x, get_working_dtype(dtype))
+    mask = broadcast_like(check_mask(name, mask), x)
+    count = mask.sum(axes, get_real_dtype(x.dtype), keepdims=True)
+    mean = where(mask, x, 0).sum(axes, keepdims=True) / count if mean is None else mean
+    total = square_magnitude(where(mask, x - mean, 0)).sum(axes, keepdims=True)
+    variance = total / where(count > lost, count - lost, float("nan"))
+    result = cast(sqrt(variance) if name == "std" else variance, get_real_dtype(dtype))
+    return result if keepdims else squeeze(result, axes)
 
 
 @method
@@ -73,15 +83,20 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
     correction: float | None = None,
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
 ) -> Array:
     """Return the variance. It divides by the count less `ddof`, which the standard calls `correction`.
 
-    If that leaves nothing, the result is NaN.
+    If that leaves nothing, the result is NaN. Only the elements at which `where` is true count, and
+    `mean` is their mean with its axes kept, if it is known.
 
     >>> nd.var([1, 3], ddof=1)
     NDArray(2.)
     """
-    return _compute_variance("var", x, axis, dtype, check_ddof("var", ddof, correction), keepdims)
+    return _compute_variance(
+        "var", x, axis, dtype, check_ddof("var", ddof, correction), keepdims, where, mean
+    )
 
 
 @method
@@ -95,13 +110,17 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
     correction: float | None = None,
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
 ) -> Array:
     """Return the standard deviation: the root of `var`.
 
     >>> nd.std([1, 5])
     NDArray(2.)
     """
-    return _compute_variance("std", x, axis, dtype, check_ddof("std", ddof, correction), keepdims)
+    return _compute_variance(
+        "std", x, axis, dtype, check_ddof("std", ddof, correction), keepdims, where, mean
+    )
 
 
 @takes_out

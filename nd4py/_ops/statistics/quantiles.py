@@ -153,8 +153,15 @@ def _compute_quantiles(
 
 
 @takes_out
-def median(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
-    """Return the middle value, or the mean of the middle two. NaN wins.
+def median(
+    x: ArrayLike,
+    /,
+    axis: Ints | None = None,
+    *,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> Array:
+    """Return the middle value, or the mean of the middle two. NaN wins, and `x` is never overwritten.
 
     >>> nd.median([4, 1, 2, 9])
     NDArray(3.)
@@ -163,7 +170,14 @@ def median(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False)
 
 
 @takes_out
-def nanmedian(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> Array:
+def nanmedian(
+    x: ArrayLike,
+    /,
+    axis: Ints | None = None,
+    *,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> Array:
     """As `median`, leaving out NaNs.
 
     >>> nd.nanmedian([4, nd.nan, 2])
@@ -179,6 +193,7 @@ def quantile(
     q: ArrayLike,
     axis: Ints | None = None,
     *,
+    overwrite_input: bool = False,
     method: Method = "linear",
     keepdims: bool = False,
 ) -> Array:
@@ -199,6 +214,7 @@ def nanquantile(
     q: ArrayLike,
     axis: Ints | None = None,
     *,
+    overwrite_input: bool = False,
     method: Method = "linear",
     keepdims: bool = False,
 ) -> Array:
@@ -217,6 +233,7 @@ def percentile(
     q: ArrayLike,
     axis: Ints | None = None,
     *,
+    overwrite_input: bool = False,
     method: Method = "linear",
     keepdims: bool = False,
 ) -> Array:
@@ -235,6 +252,7 @@ def nanpercentile(
     q: ArrayLike,
     axis: Ints | None = None,
     *,
+    overwrite_input: bool = False,
     method: Method = "linear",
     keepdims: bool = False,
 ) -> Array:

@@ -98,6 +98,7 @@ def find_batching_rule(opdef: OpDef) -> Rule | None:
         "igammac",
         "betainc",
         "diagonal",
+        "unfold",
         "sort",
         "argsort",
     ),

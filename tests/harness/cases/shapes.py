@@ -4,6 +4,8 @@ import numpy as np
 from opinfo import Call, OpInfo, RandomInput, cast
 from support import NUMBERS, REALS
 
+from nd4py._capi import nd
+
 CUBE = RandomInput(2, 3, 4)
 
 
@@ -169,6 +171,34 @@ FUNCTIONS = {
         Call(RandomInput(2, 3), pad_width=((1, 2), (0, 1)), constant_values=((1, 0), (0, 1))),
         Call(RandomInput(0), pad_width=1),
         *(c for m in ("edge", "reflect", "symmetric", "wrap") for c in pad_calls(m)),
+        *(
+            Call(
+                RandomInput(3, 4),
+                pad_width=((1, 2), (3, 0)),
+                mode=m,
+                stat_length=n,
+                only=(nd.int64, nd.float64),
+            )
+            for m, n in (("maximum", None), ("minimum", 2), ("mean", (1, 3)), ("median", None))
+        ),
+        Call(
+            RandomInput(2, 3),
+            pad_width=(2, 3),
+            mode="linear_ramp",
+            end_values=(5, 4),
+            only=(nd.float64,),
+        ),
+        *(
+            Call(
+                RandomInput(1, 3),
+                pad_width=(2, 9),
+                mode=m,
+                reflect_type="odd",
+                needs_sizes=True,
+                only=(nd.int64, nd.float64),
+            )
+            for m in ("reflect", "symmetric")
+        ),
     ),
     "diagonal": OpInfo(np.diagonal, Call(CUBE), Call(CUBE, offset=-1, axis1=2, axis2=0)),
     "trace": OpInfo(np.trace, Call(RandomInput(3, 4), offset=1), Call(CUBE, axis1=-1, axis2=-2)),
@@ -203,6 +233,7 @@ FUNCTIONS = {
         np.cross,
         Call(RandomInput(2, 3), RandomInput(3)),
         Call(RandomInput(3, 2), RandomInput(3, 1), axis=-2),
+        Call(RandomInput(3, 2), RandomInput(2, 3), axisa=0, axisc=0),
         takes=NUMBERS,
     ),
     "einsum": OpInfo(

@@ -6,6 +6,7 @@ from opinfo import NOTHING, TWO_AXES, Call, OpInfo, RandomInput, cast, reduction
 from oracles import in_double
 from support import FLOATS, NUMBERS, REALS
 
+from nd4py._capi import nd
 from nd4py._ops.statistics.quantiles import _PLACES
 
 WEIGHTS = {"low": 1, "high": 3}
@@ -118,6 +119,7 @@ FUNCTIONS = {
         Call(RandomInput(3, 4)),
         TWO_AXES,
         Call(RandomInput(3, 9), axis=1, ddof=1, keepdims=True),
+        Call(RandomInput(2, 4), axis=1, where=[True, False, True, True], only=(nd.float64,)),
     ),
     "ptp": OpInfo(np.ptp, Call(RandomInput(3, 4), axis=0), takes=NUMBERS),
     "average": OpInfo(

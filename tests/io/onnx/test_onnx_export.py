@@ -53,27 +53,30 @@ def check(function, inputs, known_sizes=False, roundings=64, compare=assert_clos
 # What ONNX has no op for, with the rows that must be refused for it: a name for all of a row's
 # calls, or a pattern for some. Every other row must be exported.
 REFUSED = {
-    "complex": "from_parts concatenate-1 variance *eig *eigvals fourier fft.*fft fft.*fft[2n]",
+    "complex": "from_parts sort_complex concatenate-1 variance *eig *eigvals fourier fft.*fft fft.*fft[2n]",
     "fourier": "fourier fft.hfft fft.irfft*",
-    "convolve": "convolve correlate",
-    "cumulative_prod": "cumulative_prod cumprod nancumprod",
+    "convolve": "convolve correlate polymul",
+    "cumulative_prod": "cumulative_prod cumprod nancumprod vander polyfit",
     "histogram": "nd4py.histogram histogram",
-    "inv": "inv linalg.inv linalg.matrix_power-[34] linalg.cond",
-    "isin": "nd4py.isin isin",
+    "imag": "imag iscomplex isreal",
+    "inv": "inv linalg.inv linalg.matrix_power-[34] linalg.cond linalg.tensorinv",
+    "isin": "nd4py.isin isin intersect1d set*1d",
+    "nextafter": "nextafter spacing",
     "qr_r": "qr_r linalg.qr",
     "random_integers": "image.random_crop",
     "same_values": "same_values array_equal-0",
-    "searchsorted": "searchsorted digitize interp",
+    "searchsorted": "searchsorted digitize interp histogram2d histogramdd",
     "slogdet": "slogdet linalg.slogdet linalg.cond",
+    "solve": "solve linalg.solve linalg.tensorsolve",
     "suppress_boxes": "suppress_boxes image.non_max_suppression",
-    "svd": "svd linalg.svd pinv linalg.pinv lstsq linalg.lstsq",
+    "svd": "svd linalg.svd pinv linalg.pinv lstsq linalg.lstsq polyfit",
     "svdvals": "svdvals linalg.svd* linalg.matrix_rank linalg.cond linalg.matrix_norm-[145] linalg.norm-3",
     **{
         op: f"{op} linalg.{op}"
-        for op in ("cholesky", "eigh", "eigvalsh", "lu", "qr", "solve", "solve_triangular")
+        for op in ("cholesky", "eigh", "eigvalsh", "lu", "qr", "solve_triangular")
     },
     **{op: op for op in ("betainc", "digamma", "igamma", "igammac", "lgamma", "polygamma", "zeta")},
-    **{op: op for op in ("bitcast", "first_places", "imag", "nextafter", "recur")},
+    **{op: op for op in ("bitcast", "first_places", "recur")},
     **{
         op: op
         for op in (

@@ -221,6 +221,12 @@ def _meshgrid(_use: ExportCall, *arrays: Array, indexing: str) -> Any:
     )
 
 
+@exports("nd4py.unfold")
+def _unfold(use: ExportCall, x: Array, *, width: int) -> Array:
+    starts = arange(list_sizes(use, x)[-1] - width + 1)
+    return gather_nd(x, [starts[:, None] + arange(width)], "sliding_window_view", x.ndim - 1)
+
+
 @exports("diagonal")
 def _diagonal(use: ExportCall, x: Array, *, offset: int) -> Array:
     rows, columns = list_sizes(use, x)[-2:]
