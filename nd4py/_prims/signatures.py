@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import inspect
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
 from nd4py._core.arrays.lib import REQUIRED
@@ -35,18 +36,31 @@ def _read_kind(hint: Any) -> tuple[str, tuple[Any, ...]] | None:
     return (hint.__name__, ()) if hint in (bool, int, float, str) else None
 
 
+def _read_hint(hint: Any) -> tuple[bool, tuple[str, tuple[Any, ...]] | None]:
+    """Return whether a hint allows None, and the kind and the choices of the rest."""
+    members = [x for x in get_args(hint) if x is not type(None)]
+    optional = len(members) == len(get_args(hint)) - 1 == 1
+    return optional, _read_kind(members[0] if optional else hint)
+
+
+# By module and annotation. Evaluating each op's own would take a sixth of the package's import.
+_hints: dict[tuple[str, str], Any] = {}
+
+
 def read_parameters(function: Callable[..., Any]) -> list[Parameter]:
     """Return the inputs and the attributes that a signature declares."""
-    hints, parameters = get_type_hints(function, include_extras=True), []
+    parameters = []
     for name, p in inspect.signature(function).parameters.items():
-        hint = hints.get(name)
-        members = [x for x in get_args(hint) if x is not type(None)]
-        optional = len(members) == len(get_args(hint)) - 1 == 1
-        found = _read_kind(members[0] if optional else hint)
+        key = function.__module__, p.annotation
+        if key not in _hints:
+            holder = SimpleNamespace(__annotations__={name: p.annotation})
+            hints = get_type_hints(holder, function.__globals__, include_extras=True)
+            _hints[key] = _read_hint(hints[name])
+        optional, found = _hints[key]
         if found is None:
             raise TypeError(
                 f"{function.__name__}: {name} must be annotated as ArrayLike, Sequence[ArrayLike], Weights, "
-                f"DType, Ints, bool, int, float, str, a Literal or an enum, got {hint!r}"
+                f"DType, Ints, bool, int, float, str, a Literal or an enum, got {p.annotation!r}"
             )
         kind = "star" if p.kind is p.VAR_POSITIONAL else found[0]
         default = REQUIRED if p.default is p.empty else p.default

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand, asarray, bind_method, write_outputs
@@ -76,10 +75,17 @@ def _compress(self: Array, condition: Any, axis: int | None = None, out: Any = N
     return compress(condition, self, axis, out=out)  # type: ignore[call-arg]
 
 
+def _dumps(self: Array) -> bytes:
+    """Return the array's pickle."""
+    import pickle  # slow to import
+
+    return pickle.dumps(self)
+
+
 def _dump(self: Array, file: Any) -> None:
     """Write the array's pickle to a binary file or a path, which is replaced atomically."""
     with open_output(file, "", "dump") as stream:
-        pickle.dump(self, stream)
+        stream.write(_dumps(self))
 
 
 get_opdef(take).extend(_take, (make_keyword("mode", "raise", "str"),))
@@ -91,5 +97,5 @@ get_opdef(meshgrid).extend(
 )
 bind_method("compress", _compress)
 bind_method("dump", _dump, True)
-bind_method("dumps", lambda self: pickle.dumps(self), True)
+bind_method("dumps", _dumps, True)
 bind_method("data", property(memoryview, doc="A memoryview of the elements."), True)

@@ -44,7 +44,7 @@ def test_an_unknown_annotation_is_refused():
     def trial(x: ArrayLike, table: dict) -> Array:
         return x
 
-    with pytest.raises(TypeError, match=r"trial: table must be annotated as .* got <class 'dict'>"):
+    with pytest.raises(TypeError, match=r"trial: table must be annotated as .* got .*dict"):
         composite()(trial)
     assert "trial" not in OP_REGISTRY
 
