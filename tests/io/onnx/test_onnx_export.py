@@ -53,13 +53,13 @@ def check(function, inputs, known_sizes=False, roundings=64, compare=assert_clos
 # What ONNX has no op for, with the rows that must be refused for it: a name for all of a row's
 # calls, or a pattern for some. Every other row must be exported.
 REFUSED = {
-    "complex": "from_parts sort_complex concatenate-1 variance *eig *eigvals fourier fft.*fft fft.*fft[2n]",
+    "complex": "from_parts sort_complex concatenate-1 poly-1 variance *eig *eigvals fourier fft.*fft fft.*fft[2n]",
     "fourier": "fourier fft.hfft fft.irfft*",
     "convolve": "convolve correlate polymul",
     "cumulative_prod": "cumulative_prod cumprod nancumprod vander polyfit",
     "histogram": "nd4py.histogram histogram",
     "imag": "imag iscomplex isreal",
-    "inv": "inv linalg.inv linalg.matrix_power-[34] linalg.cond linalg.tensorinv",
+    "inv": "inv linalg.inv linalg.matrix_power-[34] linalg.cond linalg.tensorinv polyfit-1",
     "isin": "nd4py.isin isin intersect1d set*1d",
     "nextafter": "nextafter spacing",
     "qr_r": "qr_r linalg.qr",
