@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, asarray, bind_method
-from nd4py._core.errors import DataTypeError
+from nd4py._core.errors import DataTypeError, UnsupportedOpError
 from nd4py._core.lazy_imports import import_module
 from nd4py._io.files import open_replacement
 from nd4py._prims.opdef import ArrayLike
@@ -16,10 +16,15 @@ from nd4py._prims.opdef import ArrayLike
 _COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma"}
 
 
-def _read(name: str, source: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> NDArray:
+def _read(name: str, source: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     values = getattr(import_module("numpy"), name)(source, *arguments, **keywords)
+    if hasattr(values, "mask"):
+        raise UnsupportedOpError(
+            f"{name}: usemask must be false, since nd4py has no masked arrays, got True; see filling_values"
+        )
     try:
-        return asarray(values)
+        # With `unpack`, columns of different types come as a list.
+        return [*map(asarray, values)] if isinstance(values, list) else asarray(values)
     except DataTypeError:
         raise DataTypeError(
             f"{name}: needs columns of numbers of one type, got strings, dates or named fields; choose "
@@ -27,7 +32,7 @@ def _read(name: str, source: Any, arguments: tuple[Any, ...], keywords: dict[str
         ) from None
 
 
-def loadtxt(fname: Any, *args: Any, **kwargs: Any) -> NDArray:
+def loadtxt(fname: Any, *args: Any, **kwargs: Any) -> Any:
     """Return the numbers of a text file without gaps. It takes the arguments of `numpy.loadtxt`.
 
     >>> nd.loadtxt(["1,2", "3,4"], delimiter=",").tolist()
@@ -36,7 +41,7 @@ def loadtxt(fname: Any, *args: Any, **kwargs: Any) -> NDArray:
     return _read("loadtxt", fname, args, kwargs)
 
 
-def genfromtxt(fname: Any, *args: Any, **kwargs: Any) -> NDArray:
+def genfromtxt(fname: Any, *args: Any, **kwargs: Any) -> Any:
     """Return the numbers of a text file with gaps. It takes the arguments of `numpy.genfromtxt`.
 
     >>> nd.genfromtxt(["1,", "3,4"], delimiter=",").tolist()
@@ -51,7 +56,7 @@ def fromstring(string: str, *args: Any, **kwargs: Any) -> NDArray:
     >>> nd.fromstring("1 2", dtype=int, sep=" ").tolist()
     [1, 2]
     """
-    return _read("fromstring", string, args, kwargs)
+    return asarray(_read("fromstring", string, args, kwargs))
 
 
 def fromfile(file: Any, *args: Any, **kwargs: Any) -> NDArray:
@@ -63,7 +68,7 @@ def fromfile(file: Any, *args: Any, **kwargs: Any) -> NDArray:
     ...     nd.fromfile(f"{folder}/raw", nd.int64).tolist()
     [0, 1]
     """
-    return _read("fromfile", file, args, kwargs)
+    return asarray(_read("fromfile", file, args, kwargs))
 
 
 @contextlib.contextmanager

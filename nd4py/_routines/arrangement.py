@@ -143,7 +143,7 @@ def geomspace(
     >>> nd.geomspace(1, 1000, 4).tolist()
     [1.0, 10.0, 100.0, 1000.0]
     """
-    pair = promote_operands("geomspace", start, stop)
+    pair = promote_operands("geomspace", *(as_operand(x, "geomspace") for x in (start, stop)))
     wanted = (
         get_inexact_dtype(pair[0].dtype)
         if dtype is None

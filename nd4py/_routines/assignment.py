@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray, bind_method
@@ -107,6 +108,10 @@ def place(arr: NDArray, mask: ArrayLike, vals: ArrayLike) -> None:
     _write_flat("place", arr, places, values)
 
 
+def _make_comparison(compare: Any) -> Any:
+    return lambda self, other: compare(self.copy(), other)
+
+
 class flatiter:
     """What `a.flat` gives: the elements of `a` in row-major order, to iterate over, read and write.
 
@@ -115,6 +120,10 @@ class flatiter:
     >>> a.tolist(), a.flat[2]
     ([[0, 5], [5, 0]], NDArray(5, dtype=int8))
     """
+
+    __eq__, __ne__ = _make_comparison(operator.eq), _make_comparison(operator.ne)
+    __lt__, __le__ = _make_comparison(operator.lt), _make_comparison(operator.le)
+    __gt__, __ge__ = _make_comparison(operator.gt), _make_comparison(operator.ge)
 
     def __init__(self, base: Any) -> None:
         self.base, self.index = base, 0

@@ -6,13 +6,14 @@ import math
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand
+from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._ops.array_api import size
 from nd4py._ops.cumulative import cumsum, diff
 from nd4py._ops.manipulation import ravel
 from nd4py._prims.asserts import assert_shape, assert_that
 from nd4py._prims.dtypes import can_cast, get_inexact_dtype, result_type
-from nd4py._prims.logic import where
+from nd4py._prims.logic import isfinite, where
 from nd4py._prims.opdef import Array, ArrayLike, Ints
 from nd4py._prims.shape import cast, check_axis, concat, reshape_like
 from nd4py._prims.symbolic_shapes import align_to_axis, get_sizes, make_axis_key, make_shape
@@ -45,6 +46,9 @@ def _differentiate_unevenly(f: Array, axis: int, points: Array, edge_order: int)
     before, after = _slice_axis(slopes, axis, None, -1), _slice_axis(slopes, axis, 1, None)
     span = steps[:-1] + steps[1:]
     inner = (before * steps[1:] + after * steps[:-1]) / span
+    # With equal steps a point has no part in its own derivative, even if it is NaN or infinite.
+    central = (_slice_axis(f, axis, 2, None) - _slice_axis(f, axis, None, -2)) / span
+    inner = where((steps == steps[:1]).all() & ~isfinite(inner), central, inner)
     first, last = _slice_axis(slopes, axis, None, 1), _slice_axis(slopes, axis, -1, None)
     if edge_order == 2:
         bends = (after - before) / span
@@ -99,8 +103,10 @@ def trapezoid(
     axis = check_axis("trapezoid", axis, y.ndim)
     if x is not None:
         x = check_operand("trapezoid", "x", x, 1)
-        x = cast(x, get_inexact_dtype(x.dtype))
+        if x.dtype.kind in "biu":  # a float would round large ones, such as times in nanoseconds
+            x = cast(x, DataType.LONG)
         dx = align_to_axis(diff(x), axis, y.ndim) if x.ndim == 1 else diff(x, axis=axis - y.ndim)
+        dx = cast(dx, get_inexact_dtype(dx.dtype))
     y = cast(y, get_inexact_dtype(y.dtype))  # the sum of two small integers could wrap
     areas = (_slice_axis(y, axis, 1, None) + _slice_axis(y, axis, None, -1)) * dx / 2
     return areas.sum(axis - y.ndim)  # type: ignore[no-any-return]
@@ -139,6 +145,8 @@ def unwrap(
     if not p.ndim:
         raise ShapeError("unwrap: p must have at least 1 dimension, got shape ()")
     axis, p = check_axis("unwrap", axis, p.ndim), cast(p, result_type(p, period))
+    if p.dtype.kind == "u":
+        raise DataTypeError(f"unwrap: with an integer period, p must be signed, got {p.dtype}")
     steps = diff(p, axis=axis)
     half = period // 2 if p.dtype.is_int_type else period / 2
     wrapped = (steps + half) % period - half

@@ -12,7 +12,7 @@ from nd4py._ops.elementwise import bitwise, trigonometry
 from nd4py._ops.elementwise.clipping import clip
 from nd4py._ops.elementwise.rounding import copysign, floor, nextafter, trunc
 from nd4py._prims.arithmetic import floor_divide, maximum, pow, remainder
-from nd4py._prims.dtypes import promote_operands, promote_types
+from nd4py._prims.dtypes import promote_operands, promote_types, result_type
 from nd4py._prims.exponentials import exp2, log1p, log2
 from nd4py._prims.logic import isfinite, isinf, isnan, where
 from nd4py._prims.opdef import Array, ArrayLike
@@ -31,7 +31,14 @@ def _promote_to_float(name: str, *values: Any) -> list[Array]:
     def widen(x: Array) -> Array:
         return x if x.dtype.kind in "fc" else cast(x, promote_types(x.dtype, DataType.HALF))
 
-    given = [x if type(x) in (int, float) else widen(as_operand(x, name)) for x in values]
+    def convert(value: Any) -> Array:
+        x = as_operand(value, name)
+        return widen(
+            cast(x, result_type(x, *numbers))
+        )  # integers beside a Python float are float64
+
+    numbers = [x for x in values if type(x) in (int, float)]
+    given = [x if type(x) in (int, float) else convert(x) for x in values]
     result = [widen(x) for x in promote_operands(name, *given)]
     if result[0].dtype.is_complex:
         raise DataTypeError(f"{name}: needs real numbers, got {result[0].dtype}")
@@ -55,7 +62,7 @@ def float_power(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     >>> nd.float_power([2, 4], -1).tolist()
     [0.5, 0.25]
     """
-    pair = (as_operand(x, "float_power") for x in (x1, x2))
+    pair = (as_operand(float(x) if type(x) is int else x, "float_power") for x in (x1, x2))
     return pow(*(cast(x, promote_types(x.dtype, DataType.DOUBLE)) for x in pair))
 
 
@@ -153,6 +160,8 @@ def spacing(x: ArrayLike, /) -> Array:
     NDArray(True)
     """
     y = stop_gradient(_promote_to_float("spacing", x)[0])
+    if y.dtype is DataType.HALF:  # NumPy's step is always upwards in this type
+        return where(isinf(y), math.nan, nextafter(y, math.inf) - y)
     return nextafter(y, cast(where(y < 0, -math.inf, math.inf), y.dtype)) - y
 
 

@@ -146,7 +146,10 @@ def _expand_slice(name: str, part: Any) -> Any:
     start, step = 0 if part.start is None else part.start, 1 if part.step is None else part.step
     if as_operand(step, name).dtype.is_complex:
         return linspace(start, part.stop, math.floor(abs(complex(step))))
-    return arange(start, part.stop, step)
+    bounds = [as_operand(x, name).dtype for x in (start, part.stop, step)]
+    is_whole = all(dtype.kind in "biu" for dtype in bounds)
+    # The type of a small bound, such as the greatest pixel of an image, would wrap in later sums.
+    return arange(start, part.stop, step, DataType.LONG if is_whole else DataType.DOUBLE)
 
 
 class _Grid:

@@ -8,20 +8,41 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray
-from nd4py._core.dtypes import as_data_type
+from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import ShapeError
 from nd4py._ops.joining import stack
 from nd4py._ops.manipulation import broadcast_shapes, moveaxis
 from nd4py._prims.creation import empty
 from nd4py._prims.opdef import Array, ArrayLike, Ints, as_tuple
 from nd4py._prims.reshape import broadcast_to
-from nd4py._prims.shape import check_axis, expand_dims
+from nd4py._prims.shape import cast, check_axis, expand_dims
 from nd4py._prims.symbolic_shapes import is_traced, move_axis
 from nd4py._prims.validation import check_integers
 from nd4py._routines.grids import ndindex
 
 _CORE = r"\((?:\w+(?:,\w+)*)?\)"
 _SIGNATURE = rf"{_CORE}(,{_CORE})*->{_CORE}(,{_CORE})*"
+_PYTHON_TYPES = {
+    "i": DataType.INT64,
+    "u": DataType.INT64,
+    "f": DataType.FLOAT64,
+    "c": DataType.COMPLEX128,
+}
+
+
+def _keep(result: Any) -> Any:
+    """Return a result as it is now: the function may write into the same array on its next call."""
+    return result.copy() if hasattr(result, "copy") else result
+
+
+def _widen_as_python(x: Array) -> Array:
+    """Return traced values in the type of the Python numbers that a plain call passes."""
+    return x if x.dtype is DataType.UINT64 else cast(x, _PYTHON_TYPES.get(x.dtype.kind, x.dtype))
+
+
+def _is_option(value: Any) -> bool:
+    """Return whether an argument is one object that no array of numbers can hold."""
+    return value is None or isinstance(value, str | bytes | dict) or callable(value)
 
 
 def _assemble(name: str, results: list[Any], shape: tuple[int, ...], dtype: Any = None) -> Any:
@@ -32,7 +53,7 @@ def _assemble(name: str, results: list[Any], shape: tuple[int, ...], dtype: Any 
     if any(isinstance(x, list | tuple) or is_traced(x) for x in results):
         joined = stack([as_operand(x, name) for x in results])
     else:
-        joined = asarray(results)
+        joined = asarray(results, dtype)
     joined = joined if dtype is None else joined.astype(dtype)
     return joined.reshape(shape + joined.shape[1:])
 
@@ -52,7 +73,7 @@ def apply_along_axis(
     vectors = move_axis(x, axis, -1)
     if 0 in (others := vectors.shape[:-1]):
         raise ShapeError(f"{name}: arr must have at least one vector, got shape {x.shape}")
-    results = [func1d(vectors[key], *args, **kwargs) for key in ndindex(others)]
+    results = [_keep(func1d(vectors[key], *args, **kwargs)) for key in ndindex(others)]
     joined = _assemble(name, results, others)
     own = range(len(others), joined.ndim)
     return moveaxis(joined, own, range(axis, axis + len(own)))
@@ -146,13 +167,16 @@ class vectorize:
             return vectorize(args[0], self.otypes, self._doc, self.excluded, False, self.signature)
         given: dict[Any, Any] = dict(enumerate(args)) | kwargs
         mapped = [key for key in given if key not in self.excluded]
+        if not self._cores:
+            mapped = [key for key in mapped if not _is_option(given[key])]
         arrays = [as_operand(given[key], "vectorize") for key in mapped]
         ranks, sizes = self._split_shapes(arrays)
         pairs = list(zip(arrays, ranks, strict=True))
         shape = broadcast_shapes(*(x.shape[:rank] for x, rank in pairs))
         columns = []
         for x, rank in pairs:
-            wide: Any = broadcast_to(x, shape + x.shape[rank:])
+            own = x if self._cores else _widen_as_python(x)
+            wide: Any = broadcast_to(own, shape + x.shape[rank:])
             is_plain = isinstance(wide, NDArray) and not self._cores  # NumPy gives Python numbers
             columns.append(
                 wide.reshape(-1).tolist() if is_plain else [wide[key] for key in ndindex(shape)]
@@ -161,7 +185,8 @@ class vectorize:
         for values in zip(*columns, strict=True) if columns else [()]:
             given.update(zip(mapped, values, strict=True))
             named = {key: given[key] for key in kwargs}
-            rows.append(as_tuple(self.pyfunc(*map(given.get, range(len(args))), **named)))
+            row = as_tuple(self.pyfunc(*map(given.get, range(len(args))), **named))
+            rows.append([*map(_keep, row)])
         if rows:
             types: Any = self.otypes or [None for _ in rows[0]]
             outputs = zip(zip(*rows, strict=True), types, strict=True)

@@ -57,7 +57,7 @@ def _reflect_oddly(x: Any, widths: tuple[int, ...], mode: str) -> Any:
         first, last = (
             flip(y[skip : skip + min(n, reach)], 0) for y, n in ((x, before), (x[::-1], after))
         )
-        x = concat([2 * x[:1] - first, x, flip(2 * x[-1:] - last, 0)])
+        x = cast(concat([2 * x[:1] - first, x, flip(2 * x[-1:] - last, 0)]), x.dtype)
         before, after = before - len(first), after - len(last)
     return x
 
@@ -67,7 +67,7 @@ def _make_margin(x: Any, width: int, mode: str, option: Any) -> Array:
     if mode == "linear_ramp":
         return linspace(option, x[0], width, endpoint=False, dtype=x.dtype)  # type: ignore[no-any-return]
     value = _STATISTICS[mode](x[:option], 0, keepdims=True)
-    value = value if x.dtype.kind in "fc" or value.dtype is x.dtype else rint(value)
+    value = value if x.dtype.kind in "bfc" or value.dtype is x.dtype else rint(value)
     return broadcast_like(cast(value, x.dtype), make_shape(replace_size(x, 0, width)))
 
 
@@ -118,7 +118,7 @@ def pad(
         return padding.pad(given, pad_width, mode)
     pairs: Any = [(None, None)] * given.ndim
     if mode == "linear_ramp":
-        pairs = check_pairs("end_values", 0 if option is None else option, given.ndim, given.dtype)
+        pairs = check_pairs("end_values", 0 if option is None else option, given.ndim)
     elif mode in _STATISTICS and option is not None:
         lengths = check_pairs("stat_length", option, given.ndim).tolist()
         pairs = [check_integers("pad", "stat_length", pair, 1) for pair in lengths]

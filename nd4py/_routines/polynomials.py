@@ -164,7 +164,7 @@ def poly(seq_of_zeros: ArrayLike) -> Any:
     found = _import_linalg().eigvals(given) if given.ndim == 2 else given
     result: Any = asarray([1], get_inexact_dtype(found.dtype))
     for root in cast(found, result.dtype):
-        result = pad(result, (0, 1)) - root * pad(result, (1, 0))
+        result = pad(result, (0, 1)) - pad(root * result, (1, 0))
     is_real = not given.dtype.is_complex or (
         isinstance(found, NDArray) and (sort(found) == sort(conj(found))).all()
     )
@@ -220,6 +220,7 @@ def polyfit(
         rcond = count * finfo(get_inexact_dtype(x.dtype)).eps
     left, right = vander(cast(x, result_type(x, DataType.DOUBLE)), order), y
     if weights is not None:
+        weights = cast(weights, get_inexact_dtype(weights.dtype))  # products of integers could wrap
         left, right = left * weights[:, None], (right.T * weights).T
     scale = sqrt(square_magnitude(left).sum(0))  # equal columns improve the condition
     scale = where(scale == 0, 1, scale)
@@ -240,6 +241,10 @@ def polyfit(
     if count <= order:
         raise ValueError(f"{name}: cov needs more than {order} points, got {count}")
     return coefficients, covariance * residuals / (count - order)
+
+
+def _is_number(x: Any) -> bool:
+    return not (isinstance(x, poly1d) or as_operand(x, "poly1d").ndim)
 
 
 class poly1d:
@@ -283,8 +288,19 @@ class poly1d:
     def __getitem__(self, power: int) -> Any:
         return self.coeffs[-1 - power] if 0 <= power <= len(self) else self.coeffs.dtype(0)
 
+    def __setitem__(self, power: int, value: Any) -> None:
+        power = check_integer("poly1d", "the power", power, 0)
+        self.coeffs = pad(self.coeffs, (max(power - len(self), 0), 0))
+        self.coeffs[-1 - power] = value
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return self.coeffs.__array__(dtype, copy=copy)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, poly1d) and self.coeffs.tolist() == other.coeffs.tolist()
+
+    def __pos__(self) -> poly1d:
+        return self
 
     def __neg__(self) -> poly1d:
         return poly1d(-self.coeffs)
@@ -299,13 +315,12 @@ class poly1d:
         return polysub(other, self)
 
     def __mul__(self, other: Any) -> Any:
-        return polymul(self, other)
+        return poly1d(self.coeffs * other) if _is_number(other) else polymul(self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __truediv__(self, other: Any) -> Any:
-        is_number = not (isinstance(other, poly1d) or as_operand(other, "poly1d").ndim)
-        return poly1d(self.coeffs / other) if is_number else polydiv(self, other)
+        return poly1d(self.coeffs / other) if _is_number(other) else polydiv(self, other)
 
     def __pow__(self, power: int) -> Any:
         result = poly1d([1])

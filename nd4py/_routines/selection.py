@@ -21,7 +21,7 @@ from nd4py._prims.dtypes import promote_operands, promote_types
 from nd4py._prims.gather_scatter import flatnonzero, gather_nd
 from nd4py._prims.logic import where
 from nd4py._prims.opdef import Array, ArrayLike, Ints
-from nd4py._prims.shape import broadcast_like, cast, concat
+from nd4py._prims.shape import broadcast_like, cast, concat, expand_dims
 from nd4py._prims.symbolic_shapes import make_axis_key
 from nd4py._prims.validation import check_axes, check_operand, flatten_if_no_axis, is_sequence
 
@@ -59,10 +59,11 @@ def piecewise(x: ArrayLike, condlist: Any, funclist: Sequence[Any], *args: Any, 
     """
     x = as_operand(x, "piecewise")
     is_one = not is_sequence(condlist) or (x.ndim and not is_sequence(condlist[0]))
-    masks = [
-        broadcast_like(cast(as_operand(mask, "piecewise"), DataType.BOOL), x)
-        for mask in ([condlist] if is_one else condlist)
-    ]
+    masks = []
+    for condition in [condlist] if is_one else condlist:
+        mask = cast(as_operand(condition, "piecewise"), DataType.BOOL)
+        # As an index does, a condition with fewer axes stands for the first ones.
+        masks.append(broadcast_like(expand_dims(mask, range(mask.ndim, x.ndim)), x))
     if len(funclist) == len(masks) + 1:
         masks.append(~stack(masks).any(0))
     if len(funclist) != len(masks):

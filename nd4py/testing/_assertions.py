@@ -96,7 +96,7 @@ def assert_raises(*args: Any, **kwargs: Any) -> Any:
 
     >>> nd.testing.assert_raises(ValueError, nd.zeros, -1)
     """
-    return _check("assert_raises", args, kwargs)
+    return import_module("numpy.testing").assert_raises(*args, **kwargs)
 
 
 def assert_raises_regex(*args: Any, **kwargs: Any) -> Any:
@@ -104,4 +104,4 @@ def assert_raises_regex(*args: Any, **kwargs: Any) -> Any:
 
     >>> nd.testing.assert_raises_regex(ValueError, "zeros", nd.zeros, -1)
     """
-    return _check("assert_raises_regex", args, kwargs)
+    return import_module("numpy.testing").assert_raises_regex(*args, **kwargs)

@@ -86,6 +86,22 @@ def test_each_name_of_numpy_is_here_or_left_out_with_a_reason():
         "np.binary_repr(-3, 8), np.base_repr(99, 7)",
         "(a := np.arange(6).reshape(2, 3).T).flat[4], a.flat[1::2], a.flat[[0, -1]], list(a.flat), len(a.flat)",
         "np.arange(4).compress([0, 1, 1]), np.array([1, 0]).choose([[1, 2], [3, 4]])",
+        "np.polyfit([0, 1, 2], np.array([200, 90, 7], 'uint8'), 1, w=np.array([2, 3, 4], 'uint8'))",
+        "np.poly([1, np.nan]), ((p := np.poly1d(np.ones(2, 'float32'))) * 2).c, (+p).c",
+        "(p := np.poly1d([1, 2])).__setitem__(0, 7), p.__setitem__(3, 5), np.array(p), np.double(2) - p",
+        "np.trapezoid([1, 2, 3], 10**18 + np.array([0, 100, 300]))",
+        "np.gradient([1, np.nan, 3, 4], [0, 2, 4, 6]), np.gradient([1, np.nan, 3, 4], [0, 2, 5, 6])",
+        "np.geomspace(np.float32(1), 0.1, 3), np.geomspace(np.uint8(1), 1000, 4)",
+        "np.piecewise(np.eye(2), [np.array([True, False])], [1, 2])",
+        "np.pad([1, 2], 3, 'linear_ramp', end_values=2.5)",
+        "np.pad([True, False], 1, 'median'), np.pad([True, False], 3, 'reflect', reflect_type='odd')",
+        "np.r_[np.uint8(100) : np.uint8(120) : 10] * 3, np.mgrid[: np.float32(2)]",
+        "(a := np.eye(2)).flat == 1, a.flat != a.T.flat, a.flat > 0, 1 <= a.flat",
+        "np.apply_along_axis(lambda v, b: np.negative(v, out=b), 0, np.eye(2), np.ones(2))",
+        "np.vectorize(lambda v, b=np.ones(2): np.negative(v, out=b), signature='(n)->(n)')(np.eye(2))",
+        "np.vectorize(lambda v, f, s, n: f(v) * len(s))([1, -2], abs, 'ab', n=None)",
+        "np.vectorize(lambda v: v**30, [float])([10]), np.vectorize(lambda v: v or 0.5, [int])([2**60 + 1, 0]) % 2",
+        "np.genfromtxt(['1 2.5', '3 4'], dtype=None, unpack=True)",
     ],
 )
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:The number of bins")
@@ -143,6 +159,17 @@ def test_results_of_a_python_function_are_not_cut_to_the_type_of_the_first():
     assert halves.tolist() == [0, 0.5]
 
 
+def test_a_vectorized_function_gets_wide_numbers_under_jit_too():
+    square = nd.vectorize(lambda x: x * x)
+    for x in (nd.asarray([100], nd.int8), nd.asarray([1e30], nd.float32)):
+        assert_same(nd.jit(square)(x), np.asarray([x.item() * x.item()]))
+
+
+def test_assert_raises_passes_arrays_as_they_are():
+    nd.testing.assert_raises(nd.ShapeError, lambda x: x.reshape(3), nd.ones(2))
+    nd.testing.assert_raises_regex(nd.ShapeError, "reshape", lambda x: x.reshape(3), nd.ones(2))
+
+
 def test_small_integers_do_not_wrap_in_an_integral():
     assert nd.trapezoid(nd.asarray([200, 200], nd.uint8), nd.asarray([3, 1], nd.uint8)) == -400
 
@@ -167,6 +194,8 @@ def test_roots_and_vectorized_functions_have_gradients():
         ("nd.put(nd.zeros(2), 2, 1)", IndexError, "put: "),
         ("nd.copyto(nd.zeros(2, int), 1.5)", nd.DataTypeError, "copyto: src must convert to int64"),
         ("nd.polyfit([1, 2], [1], 1)", nd.ShapeError, "polyfit: x, y and w must have one length"),
+        ("nd.unwrap(nd.ones(2, 'uint16'), period=360)", nd.DataTypeError, "p must be signed"),
+        ("nd.genfromtxt(['1'], usemask=True)", nd.UnsupportedOpError, "usemask must be false"),
         ("nd.geomspace(0, 1)", ValueError, "geomspace: start and stop must not be 0"),
         (
             "nd.histogram([1], 'best')",

@@ -196,10 +196,26 @@ def test_exponents_are_exact_over_the_whole_range(dtype, rng):
         compare(lambda m: m.spacing(x), assert_same)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "float32"])
+@pytest.mark.parametrize("number", [3, 0.1])
+def test_a_python_number_promotes_before_integers_become_floats(dtype, number):
+    x = np.array([0, 1], dtype)
+    for ufunc in (np.heaviside, np.logaddexp2):
+        assert_close(ufunc(nd.asarray(x), number), ufunc(x, number))
+        assert_close(ufunc(number, nd.asarray(x)), ufunc(number, x))
+
+
+def test_spacing_of_float16_is_upwards():
+    x = np.array([-1, -2.5, -65504, -0.0, 1, np.inf, -np.inf], np.float16)
+    with np.errstate(invalid="ignore"):
+        assert_same(np.spacing(nd.asarray(x)), np.spacing(x))
+
+
 def test_compositions_at_their_limits():
     least, fibonacci = np.iinfo(np.int64).min, (4660046610375530309, 7540113804746346429)
     compare(lambda m: m.gcd([least, 0, fibonacci[0]], [6, 0, fibonacci[1]]), assert_same)
     assert nd.jit(nd.gcd)(*map(nd.asarray, fibonacci)) == 1
+    compare(lambda m: m.float_power(10**20, [0.5]))
     special = np.array([np.inf, -np.inf, np.nan, 0, 2000])
     with np.errstate(invalid="ignore"):
         compare(lambda m: m.logaddexp2.outer(special, special), assert_same)
