@@ -127,7 +127,7 @@ def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Arra
     x, rows = cast(x, promote_types(x.dtype, DataType.LONG)), get_sizes(x)
     factors = broadcast_like(x[:, None], make_shape([*rows, max(count - 1, 0)]))
     powers = cumprod(concat([broadcast_scalar([*rows, min(count, 1)], 1, x.dtype), factors], 1), 1)
-    return powers if increasing else flip(powers, 1)
+    return asarray(powers if increasing else flip(powers, 1), order="C")
 
 
 def geomspace(
@@ -184,7 +184,7 @@ def packbits(a: ArrayLike, /, axis: int | None = None, bitorder: BitOrder = "big
     bits = pad(bits, [*[(0, 0)] * (bits.ndim - 1), (0, spare)])
     groups = bits.reshape((*(size(bits, i) for i in range(bits.ndim - 1)), bits._dims[-1] // 8, 8))
     packed = (groups << _make_bit_shifts("packbits", bitorder)).sum(-1, DataType.UINT8)
-    return move_axis(packed, -1, axis)
+    return asarray(move_axis(packed, -1, axis), order="C")
 
 
 def unpackbits(
@@ -204,7 +204,7 @@ def unpackbits(
         length = get_known_size("unpackbits", bits, -1)
         count = check_integer("unpackbits", "count", count, -length)
         bits = pad_or_crop_axis(bits, bits.ndim - 1, count + length * (count < 0))
-    return move_axis(bits, -1, axis)
+    return asarray(move_axis(bits, -1, axis), order="C")
 
 
 def fromiter(iter: Iterable[Any], dtype: DType, count: int = -1) -> NDArray:

@@ -33,9 +33,8 @@ def _promote_to_float(name: str, *values: Any) -> list[Array]:
 
     def convert(value: Any) -> Array:
         x = as_operand(value, name)
-        return widen(
-            cast(x, result_type(x, *numbers))
-        )  # integers beside a Python float are float64
+        # Integers beside a Python float are float64.
+        return widen(cast(x, result_type(x, *numbers)))
 
     numbers = [x for x in values if type(x) in (int, float)]
     given = [x if type(x) in (int, float) else convert(x) for x in values]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal, get_args
 
-from nd4py._core.arrays.lib import as_operand
+from nd4py._core.arrays.lib import as_operand, asarray
 from nd4py._core.errors import ShapeError, UnsupportedOpError
 from nd4py._ops import padding
 from nd4py._ops.creation import linspace
@@ -138,4 +138,4 @@ def pad(
                 [first, rows, _make_margin(rows[::-1], widths[1], mode, pairs[axis][1])[::-1]]
             )
         result = move_axis(rows, 0, axis)
-    return copy_array(given) if result is given else result
+    return copy_array(given) if result is given else asarray(result, order="C")

@@ -148,7 +148,7 @@ def accumulate(
         for row in rows[1:]:
             steps.append(cast(function(steps[-1], row), rows.dtype))
         results = stack(steps)
-    return _finish(name, move_axis(results, 0, axis), out)
+    return _finish(name, asarray(move_axis(results, 0, axis), order="C"), out)
 
 
 def _combine_at(function: Any, x: Any, places: Any, values: Any) -> Any:
@@ -207,7 +207,7 @@ def reduceat(
     if function.__name__ == "add" and x.dtype.is_fp_type:  # a scatter does not add pairwise
         rows = cast(rows, DataType.DOUBLE)
     results = _combine_at(function, take(rows, starts, 0), places, take(rows, sources, 0))
-    return _finish(name, move_axis(cast(results, x.dtype), 0, axis), out)
+    return _finish(name, asarray(move_axis(results, 0, axis), x.dtype, "C"), out)
 
 
 def outer(function: Any, A: Any, B: Any, /, **keywords: Any) -> Any:

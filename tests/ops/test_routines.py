@@ -138,6 +138,16 @@ def test_a_write_is_numpys_in_each_layout_and_under_jit(statement):
         assert_same(traced, want)
 
 
+def test_new_results_are_row_major_so_that_a_write_through_ravel_counts():
+    x = nd.arange(6, dtype=nd.uint8).reshape(2, 3)
+    results = [nd.pad(x, 1, mode) for mode in ("maximum", "linear_ramp")]
+    results += nd.vander(x[0]), nd.packbits(x, 0), nd.unpackbits(x, 0)
+    results += nd.maximum.accumulate(x, 1), nd.add.reduceat(x, [0, 2], 1)
+    for result in results:
+        result.ravel()[:] = 7
+        assert (result == 7).all()
+
+
 def test_windows_see_later_writes_under_jit():
     def shift(x):
         windows = nd.lib.stride_tricks.sliding_window_view(x, 2)
