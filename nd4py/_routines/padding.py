@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any, Literal, get_args
 
@@ -72,6 +73,12 @@ def _make_margin(x: Any, width: int, mode: str, option: Any) -> Array:
 
 
 def _pad_by_function(x: Any, margins: list[tuple[int, ...]], fill: Any, options: Any) -> Array:
+    try:
+        inspect.signature(fill).bind(x, margins, 0, options)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"pad: mode must be a name or a function of (vector, widths, axis, kwargs), got {fill!r}"
+        ) from None
     padded = padding.pad(x, margins)
     for axis, widths in enumerate(margins):
         vectors = move_axis(padded, axis, -1)

@@ -212,6 +212,7 @@ def test_roots_and_vectorized_functions_have_gradients():
             ValueError,
             "histogram: bins must be a number, edges or one of",
         ),
+        ("nd.pad([1], 1, len)", TypeError, "pad: mode must be a name or a function of"),
         ("nd.pad([1], 1, 'edge', stat_length=1)", ValueError, "pad: mode 'edge' takes no option"),
         (
             "nd.lib.stride_tricks.as_strided(nd.ones(2), (3,))",
