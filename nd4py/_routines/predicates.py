@@ -37,7 +37,7 @@ def iscomplexobj(x: ArrayLike) -> bool:
     >>> nd.iscomplexobj([1 + 0j])
     True
     """
-    return not isinstance(x, str | bytes) and as_operand(x, "iscomplexobj").dtype.is_complex
+    return not isinstance(x, str | bytes | None) and as_operand(x, "iscomplexobj").dtype.is_complex
 
 
 def isrealobj(x: ArrayLike) -> bool:

@@ -73,7 +73,7 @@ def test_each_name_of_numpy_is_here_or_left_out_with_a_reason():
         "np.pad(np.ones((1, 2)), 1, lambda v, w, axis, k: v.__setitem__(0, k['n'] + axis), n=5)",
         "np.lib.stride_tricks.as_strided(np.arange(6)[2:], (3, 2), (-8, 16))",
         "np.isscalar(np.ones(1)[0]), np.isscalar(np.ones(())), np.isscalar('a'), np.isscalar([1])",
-        "np.iterable(3), np.iterable(np.ones(1)), np.iscomplexobj(1j), np.isrealobj('text')",
+        "np.iterable(3), np.iterable(np.ones(1)), np.iscomplexobj(1j), np.isrealobj('text'), np.isrealobj(None)",
         "np.shares_memory((a := np.arange(4))[::2], a[1::2]), np.may_share_memory(a[::2], a[1::2])",
         "np.common_type(np.ones(1, 'float32'), np.ones(1, 'complex64')) == np.csingle",
         "np.min_scalar_type(300) == np.ushort, np.dtype('f4') == np.single, np.dtype(int).itemsize",
