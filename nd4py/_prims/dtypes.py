@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from typing import Any, Literal, NoReturn
 
-from nd4py._core.arrays.lib import Operand, as_operand, find_common_dtype, promote_dtypes
+from nd4py._core.arrays.lib import Operand, as_operand, asarray, find_common_dtype, promote_dtypes
 from nd4py._core.arrays.lib import promote_operands as promote_operands
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType, KindType, as_data_type, parse_stored_type
@@ -138,6 +138,14 @@ def check_cast(name: str, what: str, source: DataType, target: DataType, casting
         raise DataTypeError(
             f"{name}: {what} must convert to {target} by the rule {casting!r}, got {source}"
         )
+
+
+def check_castable(name: str, what: str, x: Any, dtype: DataType, casting: Casting) -> Array:
+    """Return `x` as an operand that passes `check_cast`. A Python number takes `dtype` if it is of that kind."""
+    is_weak = type(x) in (int, float, complex) and result_type(dtype, x) is dtype
+    operand = asarray(x, dtype) if is_weak else as_operand(x, name)
+    check_cast(name, what, operand.dtype, dtype, casting)
+    return operand
 
 
 def isdtype(dtype: DType, kind: Any) -> builtins.bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, as_operand, asarray, bind_method
+from nd4py._core.arrays.lib import NDArray, as_operand, bind_method
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
 from nd4py._ops.decorators import method
@@ -14,7 +14,7 @@ from nd4py._ops.manipulation import ravel
 from nd4py._ops.searching import Mode, apply_index_mode, unravel_index
 from nd4py._prims import logic
 from nd4py._prims.creation import arange, make_positions
-from nd4py._prims.dtypes import Casting, check_cast, result_type
+from nd4py._prims.dtypes import Casting, check_castable
 from nd4py._prims.gather_scatter import flatnonzero, take
 from nd4py._prims.opdef import Array, ArrayLike
 from nd4py._prims.shape import cast
@@ -32,9 +32,7 @@ def copyto(
     [1, 0, 3]
     """
     dst = check_writable("copyto", "dst", dst)
-    is_weak = type(src) in (int, float, complex) and result_type(dst, src) is dst.dtype
-    src = asarray(src, dst.dtype) if is_weak else as_operand(src, "copyto")
-    check_cast("copyto", "src", src.dtype, dst.dtype, casting)
+    src = check_castable("copyto", "src", src, dst.dtype, casting)
     if where is not True:
         src = logic.where(check_mask("copyto", where), cast(src, dst.dtype), dst)
     assign("copyto", dst, ..., src)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.arrays.lib import asarray
@@ -21,6 +22,18 @@ def array2string(a: ArrayLike, *args: Any, **kwargs: Any) -> str:
         return numpy.array2string(numpy.asarray(a), *args, **kwargs)  # type: ignore[no-any-return]
 
 
+def _format(
+    show: Callable[[Any], str],
+    a: Any,
+    width: int | None,
+    precision: int | None,
+    suppress: bool | None,
+) -> str:
+    formatter = get_printoptions()["formatter"]  # setting any option would reset it
+    with printoptions(precision, linewidth=width, suppress=suppress, formatter=formatter):
+        return show(asarray(a))
+
+
 def array_repr(
     arr: ArrayLike,
     max_line_width: int | None = None,
@@ -32,13 +45,7 @@ def array_repr(
     >>> nd.array_repr([0.125], precision=1)
     'NDArray([0.1])'
     """
-    with printoptions(
-        precision,
-        linewidth=max_line_width,
-        suppress=suppress_small,
-        formatter=get_printoptions()["formatter"],
-    ):
-        return repr(asarray(arr))
+    return _format(repr, arr, max_line_width, precision, suppress_small)
 
 
 def array_str(
@@ -52,13 +59,7 @@ def array_str(
     >>> nd.array_str([0.125], precision=1)
     '[0.1]'
     """
-    with printoptions(
-        precision,
-        linewidth=max_line_width,
-        suppress=suppress_small,
-        formatter=get_printoptions()["formatter"],
-    ):
-        return str(asarray(a))
+    return _format(str, a, max_line_width, precision, suppress_small)
 
 
 def format_float_positional(x: ArrayLike, *args: Any, **kwargs: Any) -> str:

@@ -151,10 +151,15 @@ def accumulate(
     return _finish(name, asarray(move_axis(results, 0, axis), order="C"), out)
 
 
+def _find_scatter(function: Any, x: Array, values: Any) -> str | None:
+    """Return the method of `x.at` that does the function's work in the type of `x`, if there is one."""
+    mode = _SCATTERS.get(function.__name__)
+    return mode if mode and x.dtype.kind in "iuf" and result_type(x, values) is x.dtype else None
+
+
 def _combine_at(function: Any, x: Any, places: Any, values: Any) -> Any:
     """Return `x` after `x[p] = function(x[p], v)` for each place and value in turn."""
-    mode = _SCATTERS.get(function.__name__)
-    if mode and x.dtype.kind in "iuf" and result_type(x, values) is x.dtype:
+    if mode := _find_scatter(function, x, values):
         return getattr(x.at[places], mode)(values)
     # Each round takes one occurrence of each place.
     order = argsort(places)
@@ -178,8 +183,7 @@ def at(function: Any, a: Any, indices: Any, b: Any = None, /) -> None:
         )
     if b is not None and type(b) not in (int, float, complex):
         b = as_operand(b, name)
-    mode = _SCATTERS.get(function.__name__)
-    if mode and a.dtype.kind in "iuf" and result_type(a, b) is a.dtype:
+    if mode := _find_scatter(function, a, b):
         a[...] = getattr(a.at[indices], mode)(b)
         return
     places = make_positions(a)[indices]

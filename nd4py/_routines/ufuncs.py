@@ -10,7 +10,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, cast
 
-from nd4py._core.arrays.lib import OpFunction, as_operand, asarray, write_outputs
+from nd4py._core.arrays.lib import OpFunction, asarray, write_outputs
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
@@ -18,7 +18,7 @@ from nd4py._ops.cumulative import prod
 from nd4py._ops.elementwise import bitwise, clipping, rounding, special, trigonometry
 from nd4py._prims import arithmetic, exponentials, logic, reductions, shape
 from nd4py._prims import complex as complex_ops
-from nd4py._prims.dtypes import Casting, check_cast, result_type
+from nd4py._prims.dtypes import Casting, check_cast, check_castable
 from nd4py._prims.opdef import Array, Function, as_tuple, get_opdef
 from nd4py._prims.validation import check_mask
 from nd4py._routines import ufunc_methods
@@ -52,21 +52,12 @@ class ufunc(metaclass=_UfuncType):
     """
 
 
-def _convert_inputs(name: str, inputs: Any, dtype: DataType, casting: Casting) -> list[Array]:
-    converted = []
-    for x in inputs:
-        is_weak = type(x) in (int, float, complex) and result_type(dtype, x) is dtype
-        x = asarray(x, dtype) if is_weak else as_operand(x, name)
-        check_cast(name, "an input", x.dtype, dtype, casting)
-        converted.append(shape.cast(x, dtype))
-    return converted
-
-
 def _compute_in_type(name: str, compute: Any, inputs: Any, dtype: Any, casting: Casting) -> Any:
     dtype = as_data_type(dtype, f"{name}: dtype")
     if dtype is DataType.BOOL and as_tuple(result := compute(*inputs))[0].dtype is dtype:
         return result  # for a comparison, `dtype` is that of the result alone
-    result = compute(*_convert_inputs(name, inputs, dtype, casting))
+    checked = (check_castable(name, "an input", x, dtype, casting) for x in inputs)
+    result = compute(*(shape.cast(x, dtype) for x in checked))
     if (found := as_tuple(result)[0].dtype) is not dtype:
         raise DataTypeError(
             f"{name}: dtype must be a type that it gives, as {found} is, got {dtype}"
@@ -132,9 +123,8 @@ def add_ufunc_methods(function: Any, nin: int, nout: int = 1) -> None:
         vars(function)[name] = getattr(ufunc_methods, name).__get__(function)
 
 
-def make_ufunc(function: Function) -> Function:
+def make_ufunc(compute: Function) -> Function:
     """Return an element-wise composition with the keywords and the methods of a ufunc."""
-    compute = inspect.unwrap(function)
     name, signature = compute.__name__, inspect.signature(compute)
     nin, nout = len(signature.parameters), signature.return_annotation.count("Array")
 

@@ -219,16 +219,7 @@ class Distributions(Sampling):
         """
         name, dtype = "exponential", check_float_type("exponential", dtype)
         scale = check_scale(name, "scale", scale)
-        like = make_traced_shape(name, size, scale)
-        return finish(
-            scale_and_shift(
-                _samplers.random_exponential(
-                    self._next_traced_key(name, [like, scale]), like, DataType.DOUBLE
-                ),
-                scale,
-            ),
-            dtype,
-        )
+        return finish(scale_and_shift(self._sample_exponential(name, size, scale), scale), dtype)
 
     def gamma(
         self,
@@ -245,16 +236,10 @@ class Distributions(Sampling):
         """
         name, dtype = "gamma", check_float_type("gamma", dtype)
         shape, scale = check_constant(name, "shape", shape), check_scale(name, "scale", scale)
-        like = make_traced_shape(name, size, shape, scale)
-        return finish(
-            scale_and_shift(
-                _samplers.random_gamma(
-                    self._next_traced_key(name, [like, scale]), like, shape, DataType.DOUBLE
-                ),
-                scale,
-            ),
-            dtype,
+        noise = _samplers.random_gamma(
+            *self._start_sample(name, size, shape, scale), shape, DataType.DOUBLE
         )
+        return finish(scale_and_shift(noise, scale), dtype)
 
     def integers(
         self,

@@ -11,9 +11,8 @@ from nd4py._ops.elementwise.trigonometry import tan
 from nd4py._prims.arithmetic import sqrt
 from nd4py._prims.exponentials import exp, expm1, log, log1p
 from nd4py._prims.logic import where
-from nd4py._prims.opdef import Array, ArrayLike, DType, Ints
+from nd4py._prims.opdef import ArrayLike, DType, Ints
 from nd4py._prims.shape import cast
-from nd4py.random import _samplers
 from nd4py.random._arguments import (
     check_float_type,
     check_option,
@@ -31,9 +30,6 @@ _DOUBLE = DataType.DOUBLE
 
 class Inversions(Sampling):
     """The methods of `Generator` that invert a distribution function."""
-
-    def _sample_exponential(self, name: str, size: Ints | None, *parameters: Array) -> Array:
-        return _samplers.random_exponential(*self._start_sample(name, size, *parameters), _DOUBLE)
 
     def standard_exponential(
         self, size: Ints | None = None, dtype: DType = None, method: str = "zig", out: Any = None

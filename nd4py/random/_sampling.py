@@ -42,3 +42,8 @@ class Sampling:
         """Return the key and the shape token of a sample."""
         like = make_traced_shape(name, size, *parameters)
         return self._next_traced_key(name, [like, *parameters]), like
+
+    def _sample_exponential(self, name: str, size: Ints | None, *parameters: Array) -> Array:
+        return _samplers.random_exponential(
+            *self._start_sample(name, size, *parameters), DataType.DOUBLE
+        )

@@ -252,7 +252,6 @@ def _convert_units(name: str, x: ArrayLike, factor: float) -> Array:
     return cast(cast(x, get_working_dtype(dtype)) * factor, dtype)
 
 
-@takes_out
 def deg2rad(x: ArrayLike, /) -> Array:
     """Return degrees as radians.
 
@@ -262,7 +261,6 @@ def deg2rad(x: ArrayLike, /) -> Array:
     return _convert_units("deg2rad", x, math.pi / 180)
 
 
-@takes_out
 def rad2deg(x: ArrayLike, /) -> Array:
     """Return radians as degrees.
 

@@ -54,6 +54,22 @@ def _variance(
     return cast(sqrt(variance) if root else variance, get_real_dtype(dtype))
 
 
+def compute_masked_mean(x: Array, mask: Array, axes: Ints) -> tuple[Array, Array]:
+    """Return the mean of the floats at which `mask` is true, and their count. Both keep their axes."""
+    count = cast(mask.sum(axes, keepdims=True), get_real_dtype(x.dtype))
+    return where(mask, x, 0).sum(axes, keepdims=True) / count, count
+
+
+def compute_masked_variance(
+    x: Array, mask: Array, axes: Ints, lost: float, mean: Any = None
+) -> Array:
+    """As `compute_masked_mean`, for the variance: about `mean`, if it is given."""
+    own, count = compute_masked_mean(x, mask, axes)
+    distances = where(mask, x - (own if mean is None else mean), 0)
+    total = square_magnitude(distances).sum(axes, keepdims=True)
+    return total / where(count > lost, count - lost, float("nan"))
+
+
 def _compute_variance(
     name: str, x: Any, axis: Any, dtype: Any, lost: float, keepdims: bool, mask: Any, mean: Any
 ) -> Array:
@@ -63,11 +79,9 @@ def _compute_variance(
     if mask is True and mean is None:
         return _variance(x, axes, dtype, lost, keepdims, name == "std")
     x = cast(x, get_working_dtype(dtype))
-    mask = broadcast_like(check_mask(name, mask), x)
-    count = mask.sum(axes, get_real_dtype(x.dtype), keepdims=True)
-    mean = where(mask, x, 0).sum(axes, keepdims=True) / count if mean is None else mean
-    total = square_magnitude(where(mask, x - mean, 0)).sum(axes, keepdims=True)
-    variance = total / where(count > lost, count - lost, float("nan"))
+    variance = compute_masked_variance(
+        x, broadcast_like(check_mask(name, mask), x), axes, lost, mean
+    )
     result = cast(sqrt(variance) if name == "std" else variance, get_real_dtype(dtype))
     return result if keepdims else squeeze(result, axes)
 

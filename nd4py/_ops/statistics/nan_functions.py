@@ -9,7 +9,12 @@ from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.kernels.lib import Reduction
 from nd4py._ops.cumulative import cumprod, cumsum, prod
 from nd4py._ops.decorators import takes_out
-from nd4py._ops.statistics.moments import check_ddof, get_moment_dtype, square_magnitude
+from nd4py._ops.statistics.moments import (
+    check_ddof,
+    compute_masked_mean,
+    compute_masked_variance,
+    get_moment_dtype,
+)
 from nd4py._prims.arithmetic import sqrt
 from nd4py._prims.asserts import assert_that
 from nd4py._prims.dtypes import get_real_dtype
@@ -59,15 +64,11 @@ def _find_place(name: str, which: Extreme, x: Any, axis: Ints | None, keepdims: 
     return assert_that(hits.argmax(axis, keepdims=keepdims), misses == 0, misses, name, need)
 
 
-def _compute_moments(
-    name: str, x: Any, axis: Ints | None, dtype: Any
-) -> tuple[Array, Array, Array, Array]:
-    """Return the values in their working type, where they are NaN, their count and their mean."""
+def _mask_nan(name: str, x: Any, axis: Ints | None, dtype: Any) -> tuple[Array, Array, Ints]:
+    """Return the values in their working type, where they are not NaN, and the checked axes."""
     given = as_operand(x, name)
     values = cast(given, get_working_dtype(get_moment_dtype(name, given, dtype)))
-    missing, axes = isnan(values), check_axes(name, axis, given.ndim)
-    count = cast((~missing).sum(axes, keepdims=True), get_real_dtype(values.dtype))
-    return values, missing, count, where(missing, 0, values).sum(axes, keepdims=True) / count
+    return values, ~isnan(values), check_axes(name, axis, given.ndim)
 
 
 def _finish(
@@ -79,9 +80,7 @@ def _finish(
 
 
 def _compute_variance(name: str, x: Any, axis: Ints | None, dtype: Any, lost: float) -> Array:
-    values, missing, count, mean = _compute_moments(name, x, axis, dtype)
-    total = square_magnitude(where(missing, 0, values - mean)).sum(axis, keepdims=True)
-    return total / where(count > lost, count - lost, _NAN)
+    return compute_masked_variance(*_mask_nan(name, x, axis, dtype), lost)
 
 
 @takes_out
@@ -177,7 +176,7 @@ def nanmean(
     >>> nd.nanmean([1, nd.nan, 2])
     NDArray(1.5)
     """
-    mean = _compute_moments("nanmean", x, axis, dtype)[3]
+    mean = compute_masked_mean(*_mask_nan("nanmean", x, axis, dtype))[0]
     return _finish("nanmean", x, mean, axis, dtype, keepdims)
 
 
