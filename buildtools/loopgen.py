@@ -18,11 +18,32 @@ SIGNATURE = re.compile(
 FUSED = re.compile(r"^ctypedef fused (\w+):\n((?:    \w+\n)+)", re.MULTILINE)
 HALVES = ("float16", "bfloat16")
 
+HEADER = """
+cdef extern from "simd/lanes.h" nogil:
+    const bint PACKS_LANES
+    void narrow_block(void* to, const void* x, int size, int from_size)
+"""
+
 # A loop's output is either apart from its inputs or exactly one of them.
 LOOP = """
 cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
     cdef Size i
     for i in range(n):
+        (<{result}*>out)[i] = {expression}
+"""
+
+# Results that are narrower than the inputs are first computed at the inputs' width.
+NARROWING_LOOP = """
+cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
+    cdef {wide} block[32]
+    cdef Size i, j, done = 0
+    while PACKS_LANES and done + 32 <= n:
+        for j in range(32):
+            i = done + j
+            block[j] = <{wide}>({expression})
+        narrow_block(<{result}*>out + done, block, sizeof({result}), sizeof({wide}))
+        done += 32
+    for i in range(done, n):
         (<{result}*>out)[i] = {expression}
 """
 
@@ -74,6 +95,22 @@ cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c)
     while start < n:
         end = min(n, start + BLOCK)
         if not fast_path_{symbol}[{type}](end - start, <{type}*>out + start, <{type}*>a + start, <{type}*>b + start):
+            for i in range(start, end):
+                (<{type}*>out)[i] = {expression}
+        start = end
+"""
+
+# A binary function with a form for a second operand of one value, which gives the same bits or else says so.
+UNIFORM_LOOP = """
+cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
+    cdef bint known = <size_t>c == UNIFORM
+    cdef Size i, end, start = 0
+    while start < n:
+        end = n if known else min(n, start + BLOCK)
+        if not (
+            end - start >= {least} and (known or is_uniform(b + start * sizeof({type}), end - start, sizeof({type})))
+            and uniform_{symbol}[{type}](end - start, <{type}*>out + start, <{type}*>a + start, (<{type}*>b)[start])
+        ):
             for i in range(start, end):
                 (<{type}*>out)[i] = {expression}
         start = end
@@ -207,9 +244,30 @@ def element(c_type: str, pointer: str) -> str:
     return f"(<const {c_type}*>{pointer})[i]"
 
 
+def count_bits(c_type: str) -> int:
+    """Return the width of a C type."""
+    return int(re.sub(r"\D", "", c_type))
+
+
+def plain_loop(loop: str, source: str, result: str, expression: str) -> str:
+    """Return the loop that evaluates an expression in elements of the type `source`."""
+    bits = count_bits(source)
+    is_integral = "int" in result or result == "bool8"
+    narrows = is_integral and bits in (32, 64) and count_bits(result) < bits
+    if narrows and (
+        source.startswith(("int", "uint")) or (result == "bool8" and "float" in source)
+    ):
+        return NARROWING_LOOP.format(
+            loop=loop, result=result, wide=f"int{bits}", expression=expression
+        )
+    if is_integral and count_bits(result) < 32 and source in ("float32", "float64"):
+        return NARROWING_LOOP.format(loop=loop, result=result, wide="int32", expression=expression)
+    return LOOP.format(loop=loop, result=result, expression=expression)
+
+
 def folds(loop: str, call: str, c_type: str, screened: str) -> str:
     """Return the reductions along rows and columns by one binary function."""
-    lanes = 1024 // int(re.sub(r"\D", "", c_type))
+    lanes = 1024 // count_bits(c_type)
     halves = [lanes >> level for level in range(1, lanes.bit_length())]
     steps = [(MERGE_LANES + TAKE_LANES * (half >= 8), half) for half in halves]
     return FOLDS.format(
@@ -245,13 +303,16 @@ def function_loops(source: str, fused: dict[str, list[str]]) -> Iterator[str]:
                     call=call,
                     name=match["name"],
                 )
-            elif "fast path" in match["notes"]:
-                symbol, expression = match["symbol"][3:], f"{call}({arguments})"
-                yield FAST_PATH_LOOP.format(
-                    loop=loop, type=member, symbol=symbol, expression=expression
+            elif "fast path" in match["notes"] or "uniform" in match["notes"]:
+                yield (UNIFORM_LOOP if "uniform" in match["notes"] else FAST_PATH_LOOP).format(
+                    loop=loop,
+                    type=member,
+                    symbol=match["symbol"][3:],
+                    expression=f"{call}({arguments})",
+                    least=1 if cost and int(cost[1]) >= 16 else 16,
                 )
             else:
-                yield LOOP.format(loop=loop, result=result, expression=f"{call}({arguments})")
+                yield plain_loop(loop, member, result, f"{call}({arguments})")
             reductions = "NULL, NULL"
             if "reduces" in match["notes"]:
                 screened = "screened" in match["notes"] and member in fused["floating"]
@@ -298,7 +359,7 @@ def cast_expression(source: str, target: str) -> str:
     if source.startswith("float") and "int" in target:
         wide = {"uint32": "int64", "int64": "int64", "uint64": "uint64"}
         x = f"to_{wide[target]}({x})" if target in wide else f"to_int32[{source}]({x})"
-    return f"<{target}>{x}"
+    return x if "int" in target else f"<{target}>{x}"  # a store truncates an integer
 
 
 def searches(search: str, members: list[str]) -> Iterator[str]:
@@ -312,7 +373,7 @@ def simd_extras(fused: dict[str, list[str]]) -> Iterator[str]:
     everything = ["bool8", *fused["real"], *HALVES, *fused["complexes"]]
     for source, target in itertools.product(everything, repeat=2):
         loop = f"cast_{source}_{target}"
-        yield LOOP.format(loop=loop, result=target, expression=cast_expression(source, target))
+        yield plain_loop(loop, source, target, cast_expression(source, target))
         yield f"loops.casts[{code_of(source)}][{code_of(target)}] = {loop}\n"
     yield "use_half_instructions()\n"
     yield from searches("search", fused["real"])
@@ -326,4 +387,5 @@ def generate_loops(core: Path) -> Iterator[tuple[str, str]]:
     kernel_extras = searches("search_complex", fused["complexes"])
     for package, extras in (("simd", simd_extras(fused)), ("kernels", kernel_extras)):
         source = "\n".join(path.read_text() for path in sorted((core / package).rglob("*.pxi")))
-        yield f"generated_{package}.pxi", "\n".join([*function_loops(source, fused), *extras])
+        parts = [HEADER, *function_loops(source, fused), *extras]
+        yield f"generated_{package}.pxi", "\n".join(parts)

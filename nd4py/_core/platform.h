@@ -15,6 +15,7 @@
 #define nd_unlock(p) __atomic_store_n(p, 0, __ATOMIC_RELEASE)
 
 #if defined(__x86_64__)
+#define ND_IS_X86 1
 #define nd_pause() __builtin_ia32_pause()
 #include <cpuid.h>
 static inline int nd_has_f16c(void) /* older compilers' __builtin_cpu_supports does not know it */
@@ -27,6 +28,7 @@ static inline int nd_has_f16c(void) /* older compilers' __builtin_cpu_supports d
     (nd_has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") \
      && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
 #else
+#define ND_IS_X86 0
 #if defined(__aarch64__)
 #define nd_pause() __asm__ volatile("yield")
 #else

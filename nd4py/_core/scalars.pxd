@@ -15,6 +15,7 @@ cdef extern from "platform.h" nogil:
     ctypedef unsigned long long uint128 "__uint128_t"
 
     const bint HAS_FMA "ND_HAS_FMA"
+    const bint IS_X86 "ND_IS_X86"
     float fma32 "nd_fma32"(float a, float b, float c)
     double fma64 "nd_fma64"(double a, double b, double c)
     uint32 bits32 "nd_bits32"(float x)

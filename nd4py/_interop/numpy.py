@@ -92,6 +92,13 @@ def _list_refusals(kinds: Iterable[type]) -> tuple[type[Exception], ...]:
     return () if Tracer in kinds else _REFUSALS
 
 
+@functools.lru_cache(256)
+def _find_own_ufunc(ufunc: Any, *kinds: type) -> tuple[Any, tuple[type[Exception], ...]]:
+    """Return our function for a plain call with inputs of these types, or None, and its refusals."""
+    is_ours = _knows_all(kinds, "__array_ufunc__") and _is_plain(kinds)
+    return _find_own_function(ufunc) if is_ours else None, _list_refusals(kinds)
+
+
 def _write_traced(name: str, ours: Any, inputs: tuple[Any, ...], out: tuple[Any, ...]) -> Any:
     if not all(isinstance(x, Operand) for x in out):
         raise GraphError(
@@ -103,17 +110,16 @@ def _write_traced(name: str, ours: Any, inputs: tuple[Any, ...], out: tuple[Any,
 
 def __array_ufunc__(_x: NDArray, ufunc: Any, method: str, /, *inputs: Any, **keywords: Any) -> Any:
     """Answer for a NumPy ufunc, or an operator of a NumPy array."""
+    if method == "__call__" and not keywords:
+        ours, refusals = _find_own_ufunc(ufunc, *map(type, inputs))
+        if ours is not None:
+            try:
+                return ours(*inputs)
+            except refusals:
+                pass
     kinds = {*map(type, inputs), *map(type, keywords.get("out", ()))}
     if not _knows_all(kinds, "__array_ufunc__"):
         return NotImplemented
-    ours = (
-        _find_own_function(ufunc)
-        if method == "__call__" and not keywords and _is_plain(kinds)
-        else None
-    )
-    if ours is not None:
-        with contextlib.suppress(*_list_refusals(kinds)):
-            return ours(*inputs)
     if (
         Tracer in kinds
         and method == "__call__"

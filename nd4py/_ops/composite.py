@@ -33,7 +33,8 @@ class CompositeOp(OpDef):
     def compute(self, inputs: list[NDArray], attrs: Attrs) -> Any:
         """Return the op's outputs for these arrays. The engine calls this."""
         key = self, self.make_attrs_key(attrs), make_pattern_key(inputs, LONG_ROW)
-        results = eager_plans.fetch(key, self._compile, inputs, attrs).run(inputs)
+        plan = eager_plans.get(key) or eager_plans.put(key, self._compile(inputs, attrs))
+        results = plan.run(inputs)
         return results[0] if len(results) == 1 else tuple(results)
 
     def _compile(self, inputs: list[NDArray], attrs: Attrs) -> Plan:

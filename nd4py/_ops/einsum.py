@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import NDArray, as_operand
@@ -15,11 +15,15 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
 from nd4py._ops.creation import diagonal
 from nd4py._ops.decorators import takes_out
-from nd4py._ops.products import contract
+from nd4py._ops.products import contract, vecdot
+from nd4py._prims.arithmetic import multiply
 from nd4py._prims.asserts import assert_shape
+from nd4py._prims.complex import conjugate_if_complex
 from nd4py._prims.dtypes import result_type
+from nd4py._prims.matmul import matmul
 from nd4py._prims.opdef import Array, DType, get_public_shape
 from nd4py._prims.reductions import get_working_dtype
+from nd4py._prims.reshape import reshape
 from nd4py._prims.shape import cast, squeeze, transpose
 from nd4py._prims.symbolic_shapes import get_sizes, make_shape, replace_size
 from nd4py._prims.validation import check_integer, is_sequence
@@ -28,6 +32,7 @@ Labels = list[Any]  # letters or integers; each axis of an ellipsis is (..., its
 
 _TERM = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
 _CAST_DTYPES = {DataType.BOOL, DataType.HALF, DataType.BFLOAT16}  # not summed as they are
+_FEW_PRODUCTS = 64  # for each of their terms, up to which dot products run as a stack of matrices
 _GUESSED_SIZE = 64  # of an unknown axis, for choosing the order
 
 
@@ -154,7 +159,7 @@ def _contract_pair(a: _Term, b: _Term, needed: set[Hashable]) -> _Term:
 
 
 def _find_cheapest_pair(
-    terms: list[_Term], result: Labels, sizes: dict[Hashable, int]
+    terms: list[Labels], result: Labels, sizes: dict[Hashable, int]
 ) -> tuple[int, int, set[Hashable]]:
     """Return the two terms whose product shrinks the most, and the labels that it must keep."""
 
@@ -163,53 +168,122 @@ def _find_cheapest_pair(
 
     choices = []
     for i, j in itertools.combinations(range(len(terms)), 2):
-        needed = {*result}.union(*(t.labels for k, t in enumerate(terms) if k not in (i, j)))
-        a, b = {*terms[i].labels}, {*terms[j].labels}
+        needed = {*result}.union(*(t for k, t in enumerate(terms) if k not in (i, j)))
+        a, b = {*terms[i]}, {*terms[j]}
         growth = volume((a | b) & needed) - volume(a) - volume(b)
         choices.append(((growth, volume(a | b)), i, j, needed))
     return min(choices)[1:]
 
 
+class _Path:
+    """The calls that contract arrays of fixed shapes. Each takes the operands at some places, and replaces the first."""
+
+    def __init__(self, terms: list[Labels], result: Labels, sizes: dict[Hashable, int]) -> None:
+        self.terms, self.sizes = terms, sizes
+        self.calls: list[tuple[Callable[..., Any], int, int | None, tuple[Any, ...]]] = []
+        for place, labels in enumerate(terms):
+            while repeated := [label for label in labels if labels.count(label) > 1]:
+                first = labels.index(repeated[0])
+                second = labels.index(repeated[0], first + 1)
+                self.calls.append((_view_diagonal, place, None, (first, second)))
+                del labels[second], labels[first]
+                labels.append(repeated[0])
+        while len(terms) > 1:
+            self._multiply(*_find_cheapest_pair(terms, result, sizes))
+        self._sum_unneeded(0, {*result})
+        self._arrange(0, [[label] for label in result])
+
+    def _sum_unneeded(self, place: int, needed: set[Hashable]) -> None:
+        labels = self.terms[place]
+        if axes := tuple(axis for axis, label in enumerate(labels) if label not in needed):
+            self.calls.append((_sum_in_own_type, place, None, (axes,)))
+            labels[:] = [label for label in labels if label in needed]
+
+    def _arrange(self, place: int, groups: list[Labels]) -> None:
+        """Give an operand one axis for each group of labels."""
+        labels = self.terms[place]
+        order = tuple(labels.index(label) for group in groups for label in group)
+        if order != tuple(range(len(order))):
+            self.calls.append((transpose, place, None, (order,)))
+        if any(len(group) != 1 for group in groups):
+            shape = tuple(math.prod(self.sizes[label] for label in group) for group in groups)
+            self.calls.append((reshape, place, None, (shape,)))
+
+    def _multiply(self, i: int, j: int, needed: set[Hashable]) -> None:
+        self._sum_unneeded(i, needed.union(self.terms[j]))
+        self._sum_unneeded(j, needed.union(self.terms[i]))
+        batch, rows, summed, columns = _group_labels(self.terms[i], self.terms[j], needed)
+        stack = [[label] for label in batch]
+        if batch or not summed:
+            left, right = [*stack, rows, summed], [*stack, summed, columns]
+        else:  # a vector needs no second axis
+            left, right = [rows] * bool(rows) + [summed], [summed] + [columns] * bool(columns)
+        count = math.prod(self.sizes[label] for label in batch)
+        if (
+            summed
+            and not rows + columns
+            and count > _FEW_PRODUCTS * math.prod(map(self.sizes.get, summed))
+        ):  # type: ignore[arg-type]
+            function, left, right = (_sum_products, [*stack, summed], [*stack, summed])
+        else:
+            function = matmul if summed else multiply
+        self._arrange(i, left)
+        self._arrange(j, right)
+        self.calls.append((function, i, j, ()))
+        self.terms[i] = batch + rows + columns
+        if batch or not summed or max(len(rows), len(columns)) > 1:
+            self.calls.append((reshape, i, None, (tuple(map(self.sizes.get, self.terms[i])),)))
+        del self.terms[j]
+
+    def run(self, operands: list[Any]) -> Any:
+        """Return the contraction of arrays of one type."""
+        for function, place, other, arguments in self.calls:
+            if other is None:
+                operands[place] = function(operands[place], *arguments)
+            else:
+                operands[place] = function(operands[place], operands.pop(other))
+        return operands[0] if operands[0].ndim else operands[0][()]
+
+
+def _view_diagonal(x: Array, first: int, second: int) -> Array:
+    view = diagonal(x, 0, first, second)
+    if type(view) is NDArray and x.flags.writeable:  # as in NumPy, and unlike `diagonal`
+        view.flags.writeable = True
+    return view
+
+
+def _sum_in_own_type(x: Array, axes: tuple[int, ...]) -> Array:
+    return x.sum(axes, x.dtype)  # type: ignore[no-any-return]
+
+
+def _sum_products(a: Array, b: Array) -> Array:
+    return vecdot(conjugate_if_complex(a), b)
+
+
 @functools.lru_cache(256)
-def _parse_axes(subscripts: str, *ranks: int) -> tuple[Any, ...] | None:
-    """Return what `_try_directly` does to the axes, or None if it cannot do the work."""
+def _find_path(subscripts: str, *shapes: tuple[int, ...]) -> _Path | None:
+    """Return the path for these shapes, or None if they broadcast or are wrong."""
     try:
-        tokens, labels, wanted = _parse([subscripts, *(make_shape([1] * rank) for rank in ranks)])
+        tokens, labels, wanted = _parse([subscripts, *map(make_shape, shapes)])
         terms = [_label(0, *pair) for pair in zip(tokens, labels, strict=True)]
-        result = _find_result_labels(terms, wanted)
+        result, sizes = _find_result_labels(terms, wanted), _find_sizes(terms)
     except ValueError:
         return None
-    a, b = terms[0].labels, terms[1].labels if len(terms) > 1 else []
-    batch, rows, summed, columns = _group_labels(a, b, result)
-    if len({*a}) < len(a) or len({*b}) < len(b):
+    if any(x._dims != tuple(map(sizes.get, own)) for x, own in terms):
         return None
-    if len(terms) == 1:
-        return [*map(a.index, summed)], [[k for k in a if k in result].index(k) for k in result]
-    if not {*rows, *columns} <= {*result}:
-        return None
-    orders = _find_order(a, batch + rows + summed), _find_order(b, batch + summed + columns)
-    return *orders, len(batch), len(summed), _find_order(batch + rows + columns, result)
+    return _Path([term.labels for term in terms], result, sizes)
 
 
-def _find_order(labels: Labels, wanted: Labels) -> list[int] | None:
-    return None if labels == wanted else [labels.index(label) for label in wanted]
-
-
-def _try_directly(subscripts: str, a: Any, b: Any = None) -> Array | None:
-    """Return the einsum of arrays if it is one sum or product, with no casts and no broadcasting."""
-    if type(a) is not NDArray or a.dtype in _CAST_DTYPES:
+def _try_path(subscripts: Any, *arrays: Any) -> Array | None:
+    """Return the einsum of arrays that need no cast and no broadcasting, or else None."""
+    first = arrays[0]
+    shapes = [
+        x.shape for x in arrays if type(x) is type(first) is NDArray and x.dtype is first.dtype
+    ]
+    if type(subscripts) is not str or len(shapes) < len(arrays) or first.dtype in _CAST_DTYPES:
         return None
-    if b is None and (axes := _parse_axes(subscripts, a.ndim)):
-        return transpose(a.sum(axes[0], a.dtype) if axes[0] else a, axes[1])
-    is_pair = type(b) is NDArray and a.dtype is b.dtype
-    if not (is_pair and (axes := _parse_axes(subscripts, a.ndim, b.ndim))):
-        return None
-    left, right, batch, summed, order = axes
-    a, b = transpose(a, left) if left else a, transpose(b, right) if right else b
-    if a.shape[:batch] + a.shape[a.ndim - summed :] != b.shape[: batch + summed]:
-        return None
-    product = contract("einsum", a, b, batch, summed)
-    return transpose(product, order) if order else product
+    path = _find_path(subscripts, *shapes)
+    return None if path is None else path.run(list(arrays))
 
 
 @takes_out
@@ -221,8 +295,7 @@ def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> 
     >>> nd.einsum("ij,j->i", [[1, 2], [3, 4]], [1, 1]).tolist()
     [3, 7]
     """
-    is_short = 1 < len(operands) < 4 and type(operands[0]) is str and operands[-1] is not None
-    if is_short and dtype is None and (found := _try_directly(*operands)) is not None:
+    if len(operands) > 1 and dtype is None and (found := _try_path(*operands)) is not None:
         return found
     values, labels, wanted = _parse(operands)
     arrays = [as_operand(x, "einsum") for x in values]
@@ -232,8 +305,7 @@ def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> 
     result, sizes = _find_result_labels(terms, wanted), _find_sizes(terms)
     terms = [_take_diagonals(term, sizes) for term in terms]
     while len(terms) > 1:
-        is_last = len(terms) == 2
-        i, j, needed = (0, 1, {*result}) if is_last else _find_cheapest_pair(terms, result, sizes)
+        i, j, needed = _find_cheapest_pair([term.labels for term in terms], result, sizes)
         second, first = terms.pop(j), terms.pop(i)
         terms.append(_contract_pair(first, second, needed))
     return cast(_sum_unneeded(terms[0], {*result}).arrange(result), common)

@@ -203,10 +203,6 @@ def _get_by_arrays(x: Array, key: Any) -> Array:
 
 
 def _set_by_arrays(x: NDArray, key: Any, values: NDArray) -> None:
-    is_mask = type(key) is NDArray and key.dtype is DataType.BOOL and key.shape == x.shape
-    if is_mask and key.size and not values.ndim:  # the commonest, as in `x[x < 0] = 0`
-        where(key, astype(values, x.dtype), x, out=x)  # type: ignore[call-arg]
-        return
     if _split_traced_slices(x, key)[0]:
         x[...] = x.at[key].set(values)
         return

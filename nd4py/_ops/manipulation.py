@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any, get_args
 
-from nd4py._core.arrays.lib import as_operand, bind_method
+from nd4py._core.arrays.lib import as_operand, bind_method, try_flip, try_ravel
 from nd4py._core.errors import GraphError, ShapeError
 from nd4py._ops.array_api import size
 from nd4py._ops.decorators import method, rename_error
@@ -55,6 +55,11 @@ def moveaxis(x: ArrayLike, /, source: Ints, destination: Ints) -> Array:
     (3, 4, 2)
     """
     x = as_operand(x, "moveaxis")
+    if type(source) is type(destination) is int:
+        order = list(range(x.ndim))
+        moved = order.pop(check_axis("moveaxis", source, x.ndim))
+        order.insert(check_axis("moveaxis", destination, x.ndim), moved)
+        return transpose(x, order)
     old = check_axes("moveaxis", check_integers("moveaxis", "axis", source), x.ndim)
     new = check_axes("moveaxis", check_integers("moveaxis", "axis", destination), x.ndim)
     if len(old) != len(new):
@@ -97,6 +102,8 @@ def flip(x: ArrayLike, /, axis: Ints | None = None) -> Array:
     >>> nd.flip([[1, 2], [3, 4]], axis=1).tolist()
     [[2, 1], [4, 3]]
     """
+    if (flipped := try_flip(x, axis)) is not None:
+        return flipped
     x = as_operand(x, "flip")
     axes = check_axes("flip", axis, x.ndim)
     steps = (slice(None, None, -1 if place in axes else 1) for place in range(x.ndim))
@@ -127,6 +134,8 @@ def ravel(x: ArrayLike, /, order: LikeOrder = "C") -> Array:
     >>> nd.ravel([[1, 2], [3, 4]], order="F").tolist()
     [1, 3, 2, 4]
     """
+    if order == "C" and (view := try_ravel(x)) is not None:
+        return view
     flat = _flatten_in_order("ravel", x, order)
     return copy_array(flat) if hasattr(flat, "flags") and not flat.flags.c_contiguous else flat
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
-from nd4py._core.arrays.lib import as_operand
+from nd4py._core.arrays.lib import as_operand, try_dot, write_outputs
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
 from nd4py._core.runtime.lib import RANK_LIMIT
@@ -86,9 +86,16 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:
     return _sum_axes(name, a, b, a_axes, b_axes)
 
 
+def _dot(a: Array, b: Array) -> Array:
+    if not (a.ndim and b.ndim):
+        return a * b
+    if b.ndim <= 2 and a._dims[-1] == b._dims[0]:
+        return a @ b
+    return _sum_axes("dot", a, b, [a.ndim - 1], [max(b.ndim - 2, 0)])
+
+
 @method
-@takes_out
-def dot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+def dot(x1: ArrayLike, x2: ArrayLike, /, out: Any = None) -> Array:
     """Return the sum of products over the last axis of `x1`, and the last but one of `x2`.
 
     A vector is summed along its only axis, and a scalar just multiplies.
@@ -96,12 +103,10 @@ def dot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     >>> nd.dot([1, 2], [3, 4])
     NDArray(11)
     """
-    a, b = as_operand(x1, "dot"), as_operand(x2, "dot")
-    if not (a.ndim and b.ndim):
-        return a * b
-    if b.ndim <= 2 and a._dims[-1] == b._dims[0]:
-        return a @ b
-    return _sum_axes("dot", a, b, [a.ndim - 1], [max(b.ndim - 2, 0)])
+    product: Array | None = try_dot(x1, x2)
+    if product is None:
+        product = _dot(as_operand(x1, "dot"), as_operand(x2, "dot"))
+    return product if out is None else write_outputs("dot", product, out)
 
 
 def inner(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -115,7 +120,8 @@ def inner(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 
 def _check_vectors(name: str, *values: ArrayLike) -> list[Array]:
-    return [merge_axes(x, x.ndim) for x in (as_operand(value, name) for value in values)]
+    given = [as_operand(value, name) for value in values]
+    return [x if x.ndim == 1 else merge_axes(x, x.ndim) for x in given]
 
 
 def vdot(x1: ArrayLike, x2: ArrayLike, /) -> Array:

@@ -33,6 +33,8 @@ def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:
     [[0, 1, 1], [1, 0, 1]]
     """
     x = check_operand("nonzero", "x", x, 1)
+    if x.ndim == 1:
+        return (flatnonzero(x),)
     rest, found = flatnonzero(x), []
     for axis in range(x.ndim - 1, 0, -1):
         outer = rest // size(x, axis)
@@ -75,7 +77,8 @@ def count_nonzero(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool =
     [1, 2]
     """
     x = cast(as_operand(x, "count_nonzero"), DataType.BOOL)
-    return x.sum(check_axes("count_nonzero", axis, x.ndim), keepdims=keepdims)  # type: ignore[no-any-return]
+    axes = None if axis is None else check_axes("count_nonzero", axis, x.ndim)
+    return x.sum(axes, keepdims=keepdims)  # type: ignore[no-any-return]
 
 
 @op("searchsorted", name="searchsorted", promotes=True, widens=True, no_grad=DISCRETE)

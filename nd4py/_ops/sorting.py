@@ -62,6 +62,8 @@ def _argsort_by(keys: Sequence[Array], descending: bool = False) -> Array:
 def _sort_along(
     name: str, x: Any, axis: int | None, places: bool, descending: bool, kth: Ints | None = None
 ) -> Array:
+    if axis == -1 and type(axis) is int and type(x) is NDArray and x.ndim and x.dtype.kind != "c":
+        return (_argsort if places else _sort)(x, descending, kth)
     x, axis = flatten_if_no_axis(name, x, axis)
     rows = move_axis(x, axis, -1)
     if x.dtype.is_complex:

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from nd4py._core.arrays.lib import NDArray, as_operand, asarray, new_filled
+from nd4py._core.arrays.lib import NDArray, as_operand, asarray, new_filled, try_fill_like
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, GraphError
@@ -106,6 +106,9 @@ def full(
 def _fill_like(
     name: str, x: Any, value: Any, dtype: Any, order: str, shape: Ints | None, device: Any
 ) -> Array:
+    is_plain = order == "K" and shape is None and device is None
+    if is_plain and (filled := try_fill_like(name, x, value, dtype)) is not None:
+        return filled
     check_device(name, device)
     x = as_operand(x, name)
     dtype = x.dtype if dtype is None else dtype

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from nd4py._core.arrays.lib import NDArray, PythonKernel, as_operand, promote_dtypes
+from nd4py._core.arrays.lib import (
+    NDArray,
+    PythonKernel,
+    as_operand,
+    asarray,
+    is_concrete,
+    promote_dtypes,
+)
 from nd4py._core.cpu import get_num_threads
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._core.kernels.lib import delay_exit
-from nd4py._core.lazy_imports import import_lock
+from nd4py._core.lazy_imports import import_module
 from nd4py._ops.padding import pad_or_crop, pad_or_crop_axis
 from nd4py._prims.creation import make_positions
 from nd4py._prims.dtypes import get_inexact_dtype, get_real_dtype
 from nd4py._prims.logic import where
 from nd4py._prims.opdef import Array, ArrayLike, Ints, TensorSpec, op
 from nd4py._prims.reductions import get_working_dtype
-from nd4py._prims.shape import astype, cast, size
+from nd4py._prims.shape import astype, cast, check_axis, size
 from nd4py._prims.symbolic_shapes import align_to_axis
 from nd4py._prims.validation import check_axes, check_integer, check_integers
 
@@ -26,6 +34,11 @@ Norm = Literal["backward", "ortho", "forward"]
 Real = Literal["neither", "input", "output"]
 
 _UNKNOWN = -1
+# The inputs that need no cast, whose eager transform along one axis goes straight to SciPy.
+_PLAIN_DTYPES = {
+    "input": (DataType.DOUBLE, DataType.FLOAT),
+    "neither": (DataType.DOUBLE, DataType.COMPLEX128, DataType.FLOAT, DataType.COMPLEX64),
+}
 _SCIPY_NAMES = {"neither": ("fft", "ifft"), "input": ("rfft", "ihfft"), "output": ("hfft", "irfft")}
 
 
@@ -52,6 +65,16 @@ def _infer(
     return dtype, tuple(dims)
 
 
+@functools.cache
+def _import_numpy() -> Any:
+    return import_module("numpy")
+
+
+@functools.cache
+def _import_transform(name: str) -> Any:
+    return getattr(import_module("scipy.fft"), name)
+
+
 def _execute(
     x: NDArray,
     *,
@@ -62,18 +85,13 @@ def _execute(
     norm: Norm,
     n: int | None,
 ) -> Any:
-    with delay_exit, import_lock:
-        import numpy
-        import scipy.fft
-
     function = _SCIPY_NAMES[real][inverse]
     extent: Any = n, axes[0]
     if len(axes) > 1:
         function, extent = f"{function}n", (n and [*(x.shape[a] for a in axes[:-1]), n], axes)
     with delay_exit:
-        return getattr(scipy.fft, function)(
-            numpy.asarray(x), *extent, norm, overwrite_x=True, workers=get_num_threads()
-        )
+        workers = get_num_threads() if x.ndim > 1 else None  # SciPy shares out only whole lines
+        return _import_transform(function)(_import_numpy().asarray(x), *extent, norm, True, workers)
 
 
 def _fourier_grad(
@@ -142,5 +160,12 @@ def transform_along(
     name: str, x: ArrayLike, n: int | None, axis: int, norm: Norm | None, real: Real
 ) -> Array:
     """Run a transform of one axis."""
+    is_plain = n is None and norm == "backward" and type(axis) is int and real != "output"
+    if is_plain and is_concrete(x) and x.dtype in _PLAIN_DTYPES[real] and x.size:
+        axes, inverse = (check_axis(name, axis, x.ndim),), name[0] == "i"
+        result = _execute(
+            x.copy(), name=name, axes=axes, real=real, inverse=inverse, norm="backward", n=None
+        )
+        return asarray(result, order="C", copy=True)
     s = None if n is None else [check_integer(name, "n", n, 1)]
     return transform(name, x, s, [axis], norm, real)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from nd4py._ops.decorators import takes_out
 from nd4py._prims.opdef import Array, ArrayLike, Ints
 from nd4py.fft._fourier import Norm, transform, transform_along
 
 
+@takes_out
 def fft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
 ) -> Array:
@@ -19,6 +21,7 @@ def fft(
     return transform_along("fft", x, n, axis, norm, "neither")
 
 
+@takes_out
 def ifft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
 ) -> Array:
@@ -30,6 +33,7 @@ def ifft(
     return transform_along("ifft", x, n, axis, norm, "neither")
 
 
+@takes_out
 def rfft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
 ) -> Array:
@@ -41,6 +45,7 @@ def rfft(
     return transform_along("rfft", x, n, axis, norm, "input")
 
 
+@takes_out
 def irfft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
 ) -> Array:
@@ -52,6 +57,7 @@ def irfft(
     return transform_along("irfft", x, n, axis, norm, "output")
 
 
+@takes_out
 def hfft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
 ) -> Array:
@@ -63,6 +69,7 @@ def hfft(
     return transform_along("hfft", x, n, axis, norm, "output")
 
 
+@takes_out
 def ihfft(
     x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
 ) -> Array:
@@ -74,6 +81,7 @@ def ihfft(
     return transform_along("ihfft", x, n, axis, norm, "input")
 
 
+@takes_out
 def fftn(
     x: ArrayLike, /, s: Ints | None = None, axes: Ints | None = None, norm: Norm | None = "backward"
 ) -> Array:
@@ -85,6 +93,7 @@ def fftn(
     return transform("fftn", x, s, axes, norm, "neither")
 
 
+@takes_out
 def ifftn(
     x: ArrayLike, /, s: Ints | None = None, axes: Ints | None = None, norm: Norm | None = "backward"
 ) -> Array:
@@ -96,6 +105,7 @@ def ifftn(
     return transform("ifftn", x, s, axes, norm, "neither")
 
 
+@takes_out
 def rfftn(
     x: ArrayLike, /, s: Ints | None = None, axes: Ints | None = None, norm: Norm | None = "backward"
 ) -> Array:
@@ -107,6 +117,7 @@ def rfftn(
     return transform("rfftn", x, s, axes, norm, "input")
 
 
+@takes_out
 def irfftn(
     x: ArrayLike, /, s: Ints | None = None, axes: Ints | None = None, norm: Norm | None = "backward"
 ) -> Array:
@@ -118,6 +129,7 @@ def irfftn(
     return transform("irfftn", x, s, axes, norm, "output")
 
 
+@takes_out
 def fft2(
     x: ArrayLike,
     /,
@@ -133,6 +145,7 @@ def fft2(
     return transform("fft2", x, s, axes, norm, "neither")
 
 
+@takes_out
 def ifft2(
     x: ArrayLike,
     /,
@@ -148,6 +161,7 @@ def ifft2(
     return transform("ifft2", x, s, axes, norm, "neither")
 
 
+@takes_out
 def rfft2(
     x: ArrayLike,
     /,
@@ -163,6 +177,7 @@ def rfft2(
     return transform("rfft2", x, s, axes, norm, "input")
 
 
+@takes_out
 def irfft2(
     x: ArrayLike,
     /,

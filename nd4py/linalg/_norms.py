@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray
+from nd4py._core.arrays.lib import NDArray, try_dot, try_ravel
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError
 from nd4py._ops.composite import composite
@@ -61,6 +61,15 @@ def _compute_length(x: Array, axis: Axes) -> Array:
         if 1 / limit < least and most < limit:
             return plain
     return _p_norm(x, axis, 2.0)
+
+
+def _try_length(x: Any) -> Array | None:
+    """Return the 2-norm of all of a contiguous array by one dot product, or None if that needs more care."""
+    flat = try_ravel(x)
+    if flat is None or flat.dtype not in _SCALING:
+        return None
+    length, limit = sqrt(try_dot(flat, flat)), _SCALING[flat.dtype][0]
+    return length if 1 / limit < float(length) < limit else None  # type: ignore[arg-type]
 
 
 def _p_norm_grad(grad: Array, out: Array, x: Array, *, axis: Axes, p: float) -> Array:
@@ -185,6 +194,8 @@ def norm(
     >>> nd.linalg.norm([[3, 4], [5, 12]], axis=1)
     NDArray([ 5., 13.])
     """
+    if ord is None and axis is None and not keepdims and (length := _try_length(x)) is not None:
+        return length
     x, dtype = to_working_dtype(x, "norm")
     axes = check_axes("norm", axis, x.ndim)
     if ord is None or len(axes) == 1:

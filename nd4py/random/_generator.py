@@ -24,7 +24,7 @@ class Generator(Selection, Vectors, Rejection, Distributions, Counts, Inversions
     """
 
     def __repr__(self) -> str:
-        return f"<nd4py.random.Generator after {self._draws} draws>"
+        return f"<nd4py.random.Generator after {self._keys.draws} draws>"
 
 
 def default_rng(seed: Any = None) -> Generator:

@@ -83,7 +83,7 @@ class RandomState(KeyStream):
         self._generator = _Borrower(self)
 
     def __repr__(self) -> str:
-        return f"<nd4py.random.RandomState after {self._draws} draws>"
+        return f"<nd4py.random.RandomState after {self._keys.draws} draws>"
 
     def _restart(self, name: str, state: dict[str, Any]) -> None:
         """Take on a state, at this point among the samples of any function that is being traced."""
@@ -93,8 +93,7 @@ class RandomState(KeyStream):
                 "once however often they run, got a call inside one"
             )
         earlier = KeyStream(0)
-        with self._lock:
-            earlier._name, earlier._draws = self._name, self._draws
+        earlier._keys = self._keys
         self.state = state
         # Outside a trace, no trace repeats this call, not even one that another thread has open.
         self._level = next_level() if traces.open else 0
@@ -141,6 +140,8 @@ class RandomState(KeyStream):
         >>> 0 <= nd.random.random_sample() < 1
         True
         """
+        if size is None and not traces.open:
+            return self._keys.draw_float(_samplers.random_uniform)
         return _unwrap_scalar(_call_as("random_sample", self._generator.random, size), size)
 
     def rand(self, *sizes: int) -> Any:
@@ -149,6 +150,8 @@ class RandomState(KeyStream):
         >>> nd.random.rand(2, 3).shape
         (2, 3)
         """
+        if not (sizes or traces.open):
+            return self._keys.draw_float(_samplers.random_uniform)
         size = sizes or None
         return _unwrap_scalar(_call_as("rand", self._generator.random, size), size)
 
@@ -158,6 +161,8 @@ class RandomState(KeyStream):
         >>> nd.random.randn(2, 3).shape
         (2, 3)
         """
+        if not (sizes or traces.open):
+            return self._keys.draw_float(_samplers.random_normal)
         size = sizes or None
         return _unwrap_scalar(_call_as("randn", self._generator.standard_normal, size), size)
 

@@ -9,7 +9,7 @@ from _thread import allocate_lock
 from collections.abc import Sequence
 from typing import Any, Self
 
-from nd4py._core.arrays.lib import NDArray, asarray, next_level
+from nd4py._core.arrays.lib import KeyCounter, NDArray, asarray, next_level
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
 from nd4py._ir.rng_keys import defers_sampling, next_rng_key
@@ -64,8 +64,7 @@ class KeyStream:
 
     def __init__(self, seed: Any = None) -> None:
         self._lock = allocate_lock()
-        self._name, self._draws, self._children = _hash_seed(self._CALLER, seed), 0, 0
-        self._template: NDArray | None = None  # a key of this stream, since copying one is quick
+        self._keys, self._children = KeyCounter(_hash_seed(self._CALLER, seed), 0), 0
         # The level tells which traces seed it anew on each run.
         self._level = 0 if seed is None else next_level()
 
@@ -78,13 +77,7 @@ class KeyStream:
     def _next_traced_key(self, name: str, beside: Sequence[Any]) -> Array:
         if beside or traces.open:
             return next_rng_key(name, self._next_key, beside)
-        with self._lock:
-            if self._template is None:
-                self._template = asarray([*self._name, 0], DataType.UINT64)
-            key = self._template.copy()
-            key[3] = self._draws
-            self._draws += 1
-        return key
+        return self._keys.next_key()
 
     def _next_eager_key(self, name: str) -> NDArray:
         """Return a key for a sample that has to look at its own numbers, and so cannot be traced."""
@@ -94,10 +87,7 @@ class KeyStream:
         return key
 
     def _next_key(self) -> NDArray:
-        with self._lock:
-            words = [*self._name, self._draws]
-            self._draws += 1
-        return asarray(words, DataType.UINT64)
+        return self._keys.next_key()
 
     def spawn(self, n_children: int) -> list[Self]:
         """Return new generators, independent of this one and of each other. Its own stream stays.
@@ -108,13 +98,13 @@ class KeyStream:
         """
         wanted = check_count("spawn", "n_children", n_children)
         with self._lock:
-            name, first = self._name, self._children
+            name, first = self._keys.name, self._children
             self._children += wanted
         children = [type(self)(0) for _ in range(wanted)]
         for number, child in enumerate(children, first):
             # Children count down, since draws count up.
             key = asarray([*name, _LAST - number], DataType.UINT64)
-            child._name = random_bits(key, make_sample_shape("spawn", 3)).tolist()
+            child._keys = KeyCounter(random_bits(key, make_sample_shape("spawn", 3)).tolist(), 0)
             child._level = self._level
         return children
 
@@ -136,8 +126,8 @@ class KeyStream:
         with self._lock:
             return {
                 "algorithm": _ALGORITHM,
-                "stream": list(self._name),
-                "draws": self._draws,
+                "stream": self._keys.name,
+                "draws": self._keys.draws,
                 "children": self._children,
             }
 
@@ -145,8 +135,8 @@ class KeyStream:
     def state(self, state: dict[str, Any]) -> None:
         stream, draws, children = check_state("Generator", state)
         with self._lock:
-            self._name, self._draws, self._children = stream, draws, children
-            self._level, self._template = next_level(), None
+            self._keys, self._children = KeyCounter(stream, draws), children
+            self._level = next_level()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (0,), self.state

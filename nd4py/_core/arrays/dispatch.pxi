@@ -140,8 +140,8 @@ cdef object dispatch(Op op, PyObject** inputs, Size count, PyObject** values, ob
         for index in range(count):
             if out is not None or is_watched(<object>inputs[index]):
                 return dispatch_mixed(op, inputs, count, values, out, style)
-    if op.promotes_from == 0 and count <= 2 and out is None and op.kernel is not None:
-        result = run_fast_path(op, <object>inputs[0], <object>inputs[count - 1])
+    if op.promotes_from == 0 and count <= 2 and op.kernel is not None:
+        result = run_fast_path(op, inputs[0], inputs[count - 1], count == 1, NULL if out is None else <PyObject*>out)
         if result is not None:
             return result
     for index in range(count):

@@ -1,5 +1,5 @@
-# Single loops for functions whose compositions take many passes. Each gives the composition's very
-# bits, or else None, which leaves traces, other types and all errors to the composition.
+# Single steps for functions whose compositions take many passes or calls. Each gives the composition's
+# very bits, or else None, which leaves traces, other types and all errors to the composition.
 
 from libc.math cimport isfinite
 
@@ -9,8 +9,15 @@ cdef inline bint is_eager(object x, int highest=COMPLEX128) except -1:
     return type(x) is NDArray and (<NDArray>x).tensor.dtype <= highest and not (has_mode() or is_watched(x))
 
 
+def is_concrete(x) -> bool:
+    return is_eager(x)
+
+
 cdef inline NDArray as_packed(NDArray x, int dtype):
-    return x if x.tensor.dtype == dtype and is_contiguous(&x.tensor) else new_copy(&x.tensor, dtype, False, b"copy")
+    """A view or a copy, whose shape no other thread can set."""
+    if x.tensor.dtype == dtype and is_contiguous(&x.tensor):
+        return new_view(x, &x.tensor)
+    return new_copy(&x.tensor, dtype, False, b"copy")
 
 
 cdef inline NDArray new_vector(Size length, int dtype, const char* name):
@@ -27,6 +34,47 @@ cdef int run_task(Task task, void* job, Size count, Size work, const char* name)
     else:
         task(job, 0, count, NULL)
     return raise_error(&call) if call.error else 0
+
+
+def try_ravel(x):
+    if not (is_eager(x) and is_contiguous(&(<NDArray>x).tensor)):
+        return None
+    cdef Size size = size_of(&(<NDArray>x).tensor), step = itemsize((<NDArray>x).tensor.dtype)
+    cdef Tensor flat = Tensor((<NDArray>x).tensor.data, &size, &step, 1, (<NDArray>x).tensor.dtype)
+    return new_view(<NDArray>x, &flat)
+
+
+def try_flip(x, axis):
+    if not (is_eager(x) and size_of(&(<NDArray>x).tensor)):
+        return None
+    cdef int place, rank = (<NDArray>x).tensor.rank
+    if not rank or not (axis is None or (type(axis) is int and -rank <= axis < rank)):
+        return None
+    cdef NDArray view = new_view(<NDArray>x, &(<NDArray>x).tensor)
+    cdef Tensor* flipped = &view.tensor
+    for place in range(rank):
+        if flipped.shape[place] > 1 and (axis is None or axis % rank == place):
+            flipped.data += (flipped.shape[place] - 1) * flipped.strides[place]
+            flipped.strides[place] = -flipped.strides[place]
+    return view
+
+
+def try_fill_like(str name, x, value, dtype):
+    if not (is_eager(x) and is_contiguous(&(<NDArray>x).tensor) and (value is None or is_python_scalar(value))):
+        return None
+    return new_filled(name, shape_of(&(<NDArray>x).tensor), value, x.dtype if dtype is None else dtype, ROW_MAJOR)
+
+
+def try_dot(a, b):
+    if not (is_eager(a) and is_eager(b)):
+        return None
+    cdef const Tensor* x = &(<NDArray>a).tensor
+    cdef const Tensor* y = &(<NDArray>b).tensor
+    cdef PyObject* pair[2]
+    if not (x.rank and 0 < y.rank <= 2 and x.shape[x.rank - 1] == y.shape[0]):
+        return None
+    pair[0], pair[1] = <PyObject*>a, <PyObject*>b
+    return execute(operators.matmul, pair, 2, NULL, None, AS_FUNCTION)
 
 
 # These two hold the GIL, so they take only short vectors. They check a private copy of the integers.
@@ -173,8 +221,9 @@ cdef void compare_closely(void* job, Size first, Size last, char* _scratch) noex
 def try_isclose(a, b, rtol, atol):
     if not (is_eager(a, FLOAT64) and is_eager(b, FLOAT64) and {type(rtol), type(atol)} <= {int, float}):
         return None
-    cdef const Tensor* x = &(<NDArray>a).tensor
-    cdef const Tensor* y = &(<NDArray>b).tensor
+    cdef TensorStorage kept[2]
+    cdef const Tensor* x = keep_header(&kept[0], &(<NDArray>a).tensor)
+    cdef const Tensor* y = keep_header(&kept[1], &(<NDArray>b).tensor)
     if not (is_contiguous(x) and is_contiguous(y) and (broadcasts_to(x, y) or broadcasts_to(y, x))):
         return None
     cdef int dtype = get_working_dtype(x.dtype) if is_float(x.dtype) else FLOAT64  # a and b have one dtype

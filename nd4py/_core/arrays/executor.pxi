@@ -44,8 +44,19 @@ cdef inline int run_stage(Stage stage, Call* call, bint large) except -1:
     return raise_error(call) if result < 0 else result
 
 
+cdef int keep_headers(Call* call, Tensor** tensors, Size count) except -1:
+    cdef TensorStorage* kept = <TensorStorage*>scratch_alloc(call, count, sizeof(TensorStorage))
+    cdef Size index
+    for index in range(count if kept else 0):
+        tensors[index] = keep_header(&kept[index], tensors[index])
+    return 0 if kept else raise_error(call)
+
+
 cdef inline int run_kernel(Call* call) except -1:
     cdef bint large = is_large(call.outputs, call.output_count) or is_large(call.inputs, call.input_count)
+    if large:
+        keep_headers(call, call.inputs, call.input_count)
+        keep_headers(call, call.outputs, call.output_count)
     return run_stage(call.primitive.execute, call, large)
 
 
@@ -206,11 +217,15 @@ cdef object execute(Op op, PyObject** inputs, Size count, const Attr* attrs, obj
     cdef Execution e
     cdef Call* call = &e.call
     cdef Size index
+    cdef bint large
     try:
         begin_execution(&e, op, count, attrs)
         for index in range(count):
             call.inputs[index] = &(<NDArray>inputs[index]).tensor
-        run_stage(call.primitive.infer, call, call.primitive.flags & READS_VALUES and is_large(call.inputs, count))
+        large = call.primitive.flags & READS_VALUES and is_large(call.inputs, count)
+        if large:
+            keep_headers(call, call.inputs, count)
+        run_stage(call.primitive.infer, call, large)
         return produce(call, inputs) if out is None else produce_into(op, call, inputs, out, style)
     finally:
         if call.scratch_blocks:

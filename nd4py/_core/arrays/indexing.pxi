@@ -2,30 +2,8 @@
 
 from cpython.slice cimport PySlice_Unpack
 
-
-cdef extern from "Python.h":  # without Cython's reference counts, which cost a third of an index
-    ctypedef struct PySliceObject:
-        PyObject* start
-        PyObject* stop
-        PyObject* step
-    bint is_exact_int "PyLong_CheckExact"(PyObject* value)
-    long long as_integer "PyLong_AsLongLongAndOverflow"(PyObject* exact_int, int* overflow)
-
-
 cdef enum:
     HAS_ARRAYS = -2
-
-
-cdef inline bint read_int(PyObject* value, int64* to) noexcept:
-    cdef int overflow = 1
-    if is_exact_int(value):
-        to[0] = as_integer(value, &overflow)
-    return not overflow
-
-
-cdef inline bint read_bound(PyObject* bound, int64 missing, int64* to) noexcept:
-    to[0] = missing
-    return bound == <PyObject*>None or read_int(bound, to)
 
 
 cdef inline bint is_variable(object value) noexcept:
@@ -33,12 +11,8 @@ cdef inline bint is_variable(object value) noexcept:
 
 
 cdef inline int read_slice(object entry, int64* to) except -1:
-    """Start, stop and step as PySlice_Unpack gives them, which is slow for the usual ones. 1 if one is traced."""
-    cdef PySliceObject* bounds = <PySliceObject*>entry
-    if not (
-        read_bound(bounds.step, 1, to + 2) and to[2] > 0
-        and read_bound(bounds.start, 0, to) and read_bound(bounds.stop, LARGEST, to + 1)
-    ):
+    """Read start, stop and step; give 1 if one is traced."""
+    if not read_plain_slice(<PySliceObject*>entry, to):
         if has_variable((entry.start, entry.stop, entry.step)):
             return 1
         PySlice_Unpack(entry, <Size*>to, <Size*>to + 1, <Size*>to + 2)
@@ -107,6 +81,9 @@ cdef object get_by_arrays(NDArray x, object key):
         view = call_mode("view_at", (x, key))
         if view is not None:
             return view
+    found = try_take(x, key)
+    if found is not None:
+        return found
     cdef tuple entries = list_index_arrays(key)
     if entries is not None and len(entries) <= x.tensor.rank:
         return operators.pick.apply((x, *entries), ("index", 0))
@@ -165,27 +142,15 @@ cdef NDArray select(NDArray x, object key, bint* only_integers):
     return new_view(x, &part)
 
 
-cdef inline char* find_element(const Tensor* x, object key) except? NULL:
-    """The address for a key of one valid Python integer per axis, else NULL."""
-    cdef PyObject* only = <PyObject*>key
-    cdef PyObject** entries = PySequence_Fast_ITEMS(key) if type(key) is tuple else &only
-    cdef char* address = x.data
-    cdef int64 index
-    cdef int axis
-    if (len(<tuple>key) if type(key) is tuple else 1) != x.rank:
-        return NULL
-    for axis in range(x.rank):
-        if not read_int(entries[axis], &index) or not -x.shape[axis] <= index < x.shape[axis]:
-            return NULL
-        address += (index + x.shape[axis] if index < 0 else index) * x.strides[axis]
-    return address
-
-
 cdef inline NDArray read_element(NDArray x, const char* address):
     """One element is a scalar, as in NumPy, not a view."""
     if watch_count:
         resolve_read(x)
     return copy_element(address, x.tensor.dtype, SCALAR)
+
+
+cdef inline bint is_index_array(object key) noexcept:
+    return type(key) is NDArray and (<NDArray>key).tensor.rank > 0
 
 
 cdef object get_traced_item(object x, object key):
@@ -203,10 +168,11 @@ cdef object get_item(object x, object key):
         x = resolve_read(x) if type(x) is NDArray and (<NDArray>x).state & SCALAR else resolve(x)
     if type(x) is not NDArray:
         return get_traced_item(x, key)
-    cdef char* address = find_element(&(<NDArray>x).tensor, key)
-    if address:
-        return read_element(<NDArray>x, address)
-    view = select(<NDArray>x, key, &only_integers)
+    cdef SmallTensor part
+    cdef int kind = apply_plain_key(&(<NDArray>x).tensor, <PyObject*>key, &part)
+    if kind != OTHER_KEY:
+        return new_view(<NDArray>x, &part.tensor) if kind == VIEW_KEY else read_element(<NDArray>x, part.tensor.data)
+    view = None if is_index_array(key) else select(<NDArray>x, key, &only_integers)
     if view is None:
         return get_by_arrays(<NDArray>x, key)
     return read_element(view, view.tensor.data) if only_integers and view.tensor.rank == 0 else view
@@ -230,10 +196,13 @@ cdef int set_item(NDArray x, object key, object value, str name) except -1:
     if target is not x:
         target[key] = value
         return 0
-    cdef char* address = find_element(&x.tensor, key) if is_python_scalar(value) and not x.read_only else NULL
-    if address:
+    cdef SmallTensor part
+    cdef int kind = OTHER_KEY if x.read_only else apply_plain_key(&x.tensor, <PyObject*>key, &part)
+    if kind == ELEMENT_KEY and is_python_scalar(value):
         note_write(x)
-        return store_number(value, x.tensor.dtype, address, name)
+        return store_number(value, x.tensor.dtype, part.tensor.data, name)
+    if kind != OTHER_KEY and type(value) is NDArray and not watch_count:
+        return assign_part(x, &part.tensor, <NDArray>value, name)
     if x.state & SCALAR:
         return set_scalar(x, key, value, name)
     value = resolve_read(to_operand(value, x.tensor.dtype, name))
@@ -242,9 +211,14 @@ cdef int set_item(NDArray x, object key, object value, str name) except -1:
             raise GraphError(f"{name}: an array cannot hold a variable of a SameDiff graph; use x.at[i].set(v)")
         call_mode("trace", (x,))[key] = value
         return 0
-    cdef NDArray values = <NDArray>value, view = select(x, key, &only_integers)
+    cdef NDArray values = <NDArray>value
+    if kind != OTHER_KEY:
+        return assign_part(x, &part.tensor, values, name)
+    cdef NDArray view = None if is_index_array(key) else select(x, key, &only_integers)
     if view is not None or x.read_only:
         return assign(x if view is None else view, values, name)
+    if try_put(x, key, values) or try_put_by_mask(x, key, values):
+        return 0
     cdef tuple entries = list_index_arrays(key)
     if entries is not None and len(entries) <= x.tensor.rank and values.tensor.rank <= 1:
         operators.scatter.apply((x, values, *entries), ("index", 0, "set"), x)
@@ -255,20 +229,30 @@ cdef int set_item(NDArray x, object key, object value, str name) except -1:
 
 cdef int assign(NDArray array, NDArray value, str op_name) except -1:
     """Copy `value`, broadcast and cast, into `array`, even if they overlap."""
-    cdef Tensor* to = &array.tensor
-    cdef Tensor source = value.tensor
-    cdef const char* name = PyUnicode_AsUTF8(op_name)
     if array.read_only:
         raise ValueError(f"{op_name}: the array must be writable, got a read-only one")
+    return assign_part(array, &array.tensor, value, op_name)
+
+
+cdef int assign_part(NDArray array, const Tensor* part, NDArray value, str op_name) except -1:
+    cdef TensorStorage kept
+    cdef const Tensor* to = part
+    cdef Tensor source = value.tensor
     check_cast(source.dtype, to.dtype, op_name)
     note_write(array)
+    if to.rank == source.rank == 0 and to.dtype == source.dtype:
+        if to.data != source.data:
+            copy_item(to.data, source.data, to.dtype)
+        return 0
     while source.rank > to.rank and source.shape[0] == 1:
         source = Tensor(source.data, source.shape + 1, source.strides + 1, source.rank - 1, source.dtype)
     if not broadcasts_to(&source, to):
         raise ShapeError(f"{op_name}: the value must broadcast to shape {shape_of(to)}, got {value.shape}")
     if source.dtype == to.dtype and has_same_elements(&source, to):
         return 0
+    cdef const char* name = PyUnicode_AsUTF8(op_name)
     if may_overlap(&source, to):
+        to = keep_header(&kept, to)
         value = new_copy(&source, source.dtype, False, name)
         source = value.tensor
     return copy_into(to, &source, name)

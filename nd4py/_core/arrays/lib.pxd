@@ -10,8 +10,10 @@ cdef enum:
     MAX_PARAMETERS = 16
     GIL_WORK = 8192  # elements above which a kernel lets other Python threads run
 
-cdef enum:  # the bits of an array's state; all but the first are set on the holder of its memory
+cdef enum:  # the bits of an array's state; the last four are set on the holder of its memory
     SCALAR = 1  # it has no axes and never changes, as NumPy's scalars
+    FIXED_SHAPE = 32  # a plan or an extension relies on its shape
+    UNBUILT = 64  # its constructor has yet to run
     CONSTANT = 2
     EXPORTED = 4
     ESCAPED = 8

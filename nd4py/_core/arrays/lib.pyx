@@ -3,12 +3,12 @@
 cimport cython
 from cpython.exc cimport PyErr_Occurred
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.object cimport PyObject, PyTypeObject
+from cpython.object cimport PyObject, PyTypeObject, destructor
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.unicode cimport PyUnicode_AsUTF8
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy, memmove, memset
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
@@ -19,6 +19,7 @@ from nd4py._core.devices import check_device
 from nd4py._core.dtypes import BY_CODE, as_data_type
 from nd4py._core.errors import AxisError, DataTypeError, GraphError, ShapeError
 
+include "free_list.pxi"
 include "storage.pxi"
 include "modes.pxi"
 include "conversion/numbers.pxi"
@@ -36,8 +37,10 @@ include "dispatch.pxi"
 include "error_checks.pxi"
 include "python_kernels.pxi"
 include "op.pxi"
+include "index_fast_paths.pxi"
 include "indexing.pxi"
 include "operand.pxi"
 include "ndarray.pxi"
 include "arguments.pxi"
 include "eager.pxi"
+include "keys.pxi"

@@ -52,12 +52,40 @@ def fill_array(Operand array not None, value) -> None:
         array[...] = filling
 
 
+cdef int set_shape(NDArray array, object shape) except -1:
+    if has_mode() or is_watched(array, True) or array.state & (SCALAR | FIXED_SHAPE):
+        raise AttributeError(
+            "shape: cannot be set for a scalar, inside a transformation, or once a compiled function has captured "
+            "the array or an extension has used it; use reshape"
+        )
+    cdef NDArray view = array.reshape(shape)
+    if get_base(view) is not get_base(array):
+        raise AttributeError(f"shape: strides {array.strides} cannot take the shape {view.shape} in place; use reshape")
+    return set_header(array, &view.tensor)
+
+
+@cython.final
+@cython.internal
+cdef class InstanceMethod:
+    """A method that the class itself does not show, so that duck typing does not take it for an array."""
+
+    cdef object function
+
+    def __cinit__(self, function):
+        self.function = function
+
+    def __get__(self, instance, owner):
+        if instance is None:
+            raise AttributeError(f"only an instance of {owner.__name__} has {self.function.__name__}")
+        return PyMethod_New(self.function, instance)
+
+
 @cython.final
 @cython.no_gc  # an owner is an array or a buffer, so arrays form no cycles
 cdef class NDArray(Operand):
     """An n-dimensional array: a buffer, a data type, a shape and strides.
 
-    Make one with `nd.asarray`, `nd.zeros` or any op.
+    Make one with `nd.asarray`, `nd.zeros` or any op. A call of the class does what `nd.empty` does.
 
     >>> a = nd.arange(6).reshape(2, 3)
     >>> a[:, 1] *= 10
@@ -68,10 +96,15 @@ cdef class NDArray(Operand):
 
     def __cinit__(self):
         self.tensor = Tensor(<char*>self.inline_data, &self.dims[0], &self.dims[0], 0, BOOL)
-        self.level = last_level
+        self.state, self.level = UNBUILT, last_level
 
-    def __init__(self, *_arguments, **_keywords):
-        raise TypeError("NDArray has no constructor: use nd.asarray, nd.zeros or nd.empty")
+    def __init__(self, shape, dtype=None, *, order=None):
+        if self.state != UNBUILT:
+            raise TypeError("NDArray: the constructor needs a new object, got an array")
+        cdef NDArray made = new_filled("NDArray", shape, None, float if dtype is None else dtype, order or ROW_MAJOR)
+        set_header(self, &made.tensor)
+        self.tensor.data, self.state = made.memory if made.memory else <char*>self.inline_data, 0
+        self.memory, made.memory = made.memory, NULL
 
     def __dealloc__(self):
         global watch_count
@@ -84,12 +117,16 @@ cdef class NDArray(Operand):
 
     @property
     def shape(self):
-        """The size of each axis."""
-        return shape_of(&self.tensor)
+        """The size of each axis. Setting it reshapes the array in place, if that needs no copy."""
+        return shape_of(read_header(self))
+
+    @shape.setter
+    def shape(self, shape):
+        set_shape(self, shape)
 
     @property
     def _dims(self):
-        return shape_of(&self.tensor)
+        return shape_of(read_header(self))
 
     @property
     def dtype(self):
@@ -99,7 +136,7 @@ cdef class NDArray(Operand):
     @property
     def ndim(self):
         """The number of axes."""
-        return self.tensor.rank
+        return read_header(self).rank
 
     @property
     def size(self):
@@ -119,7 +156,7 @@ cdef class NDArray(Operand):
     @property
     def strides(self):
         """The step along each axis in bytes, as in NumPy. The descriptor counts elements."""
-        return tuple([self.tensor.strides[axis] for axis in range(self.tensor.rank)])
+        return tuple([self.tensor.strides[axis] for axis in range(read_header(self).rank)])
 
     @property
     def descriptor(self):
@@ -229,6 +266,8 @@ cdef class NDArray(Operand):
         return make_nested_lists(&array.tensor, array.tensor.data, 0)
 
     def __bool__(self):
+        if self.tensor.rank == 0 and self.tensor.dtype == BOOL and not watch_count:
+            return self.tensor.data[0] != 0
         return bool(get_only_item(self, "bool (use any() or all())"))
 
     def __int__(self):
@@ -262,6 +301,9 @@ cdef class NDArray(Operand):
     def __getbuffer__(self, Py_buffer* buffer, int flags):
         export_buffer(self, buffer, flags)
 
+    def __releasebuffer__(self, Py_buffer* buffer):
+        PyMem_Free(buffer.internal)
+
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
         return export_dlpack(self, stream, max_version, dl_device, copy)
 
@@ -277,3 +319,4 @@ cdef class NDArray(Operand):
 
 
 (<PyTypeObject*>NDArray).tp_name = "nd4py.NDArray"  # the public name, for messages and `__module__`
+bind_method("__dlpack__", InstanceMethod(NDArray.__dlpack__), True)

@@ -11,6 +11,7 @@ cdef class Operators:
     cdef public Op bitwise_left_shift, bitwise_right_shift
     cdef public Op less, less_equal, equal, not_equal, greater, greater_equal
     cdef public Op index, pick, scatter, masked, astype, transpose, concat, template, flatnonzero, searchsorted
+    cdef public Op where
 
 cdef Operators operators = Operators()
 
@@ -47,9 +48,16 @@ cdef inline object apply_unary(Op op, object x):
     return dispatch(op, &operand, 1, NULL, None, AS_OPERATOR)
 
 
-cdef inline object apply_binary(Op op, object a, object b, object out=None):
+cdef object apply_binary(Op op, object a, object b, object out=None):
     cdef PyObject* pair[2]
     pair[0], pair[1] = <PyObject*>a, <PyObject*>b
+    if not (watch_count or may_check_errors):
+        result = run_fast_path(op, pair[0], pair[1], False, NULL if out is None else <PyObject*>out)
+        if result is not None:
+            return result
+        scalar = convert_numpy_scalar(b)
+        if scalar is not b:
+            return apply_binary(op, a, scalar, out)
     if not (can_be_array(a) and can_be_array(b)) or (takes_over(b) and out is None and type(a) is NDArray):
         return NotImplemented
     return dispatch(op, pair, 2, NULL, out, AS_OPERATOR if out is None else IN_PLACE)
@@ -58,7 +66,9 @@ cdef inline object apply_binary(Op op, object a, object b, object out=None):
 cdef inline object in_place(Op op, object a, object b):
     """Scalars and the variables of a SameDiff graph never change, so for them `a += b` rebinds a."""
     if type(a) is NDArray:
-        if (<NDArray>a).state & SCALAR or (is_variable(b) and not has_mode()):
+        if (<NDArray>a).state & SCALAR:
+            return apply_binary(op, a, b) if type(b) is NDArray or is_python_scalar(b) else NotImplemented
+        if is_variable(b) and not has_mode():
             return NotImplemented
         if (<NDArray>a).tensor.rank or (<NDArray>a).owner is not None:
             return apply_binary(op, a, b, a)
@@ -248,6 +258,8 @@ cdef class Operand:
         return can_be_array(value) and bool((self == value).any())
 
     def __len__(self):
+        if type(self) is NDArray and (<NDArray>self).tensor.rank:
+            return read_header(<NDArray>self).shape[0]
         dims = self._dims
         if not dims:
             raise TypeError("len: needs at least one dimension, got a 0-d array")

@@ -9,6 +9,8 @@ cdef int get_dtype_code(object dtype, str op_name) except -1:
     for code in range(DTYPES):
         if DATA_TYPES[code] is dtype:
             return code
+    if dtype is float or dtype is int:
+        return FLOAT64 if dtype is float else INT64
     return get_dtype_code(as_data_type(dtype, f"{op_name}: dtype"), op_name)
 
 
@@ -22,19 +24,40 @@ cdef tuple shape_of(const Tensor* x):
     return shape
 
 
-cdef NDArray new_header(const Tensor* like):
-    """An array with the dtype, shape, strides and data pointer of `like`, that owns nothing yet."""
-    cdef NDArray array = NDArray.__new__(NDArray)
+cdef inline int set_header(NDArray array, const Tensor* like) except -1:
+    """Give an array the dtype, shape, strides and data pointer of `like`."""
     cdef Size* dims = array.dims
     cdef int axis
     if like.rank > INLINE_RANK:
         dims = <Size*>PyMem_Malloc(2 * like.rank * sizeof(Size))
         if not dims:
             raise MemoryError(f"cannot allocate a shape of {like.rank} dimensions")
+    if array.tensor.rank > INLINE_RANK:
+        PyMem_Free(array.tensor.shape)
     array.tensor = Tensor(like.data, dims, dims + like.rank, like.rank, like.dtype)
     for axis in range(like.rank):
         dims[axis], dims[like.rank + axis] = like.shape[axis], like.strides[axis]
+    return 0
+
+
+cdef NDArray new_header(const Tensor* like):
+    """An array like a tensor, that owns nothing yet."""
+    cdef NDArray array = new_object()
+    set_header(array, like)
     return array
+
+
+cdef inline void copy_item(char* to, const char* source, int dtype) noexcept nogil:
+    """Without a call, which a copy of unknown size would be."""
+    cdef Size size = itemsize(dtype)
+    if size == 8:
+        memcpy(to, source, 8)
+    elif size == 4:
+        memcpy(to, source, 4)
+    elif size == 1:
+        to[0] = source[0]
+    else:
+        memmove(to, source, size)
 
 
 cdef inline NDArray get_base(NDArray x):
@@ -48,9 +71,9 @@ cdef inline NDArray make_scalar(NDArray x):
 
 cdef NDArray copy_element(const char* address, int dtype, int state):
     """A scalar if `state` is SCALAR, else a writable array with no axes."""
-    cdef NDArray array = NDArray.__new__(NDArray)
+    cdef NDArray array = new_object()
     array.tensor.dtype = dtype
-    memcpy(array.tensor.data, address, itemsize(dtype))
+    copy_item(array.tensor.data, address, dtype)
     return make_scalar(array) if state else array
 
 
@@ -92,10 +115,20 @@ cdef NDArray new_empty(const Tensor* like, int dtype, bint fortran, const char* 
     return new_array(&call, &tensor, &layout if fortran else NULL)
 
 
+cdef inline Tensor* keep_header(TensorStorage* storage, const Tensor* x) noexcept:
+    """A copy for use without the GIL, during which another thread may set the array's shape."""
+    storage.tensor = Tensor(x.data, &storage.shape[0], &storage.strides[0], x.rank, x.dtype)
+    memcpy(storage.shape, x.shape, x.rank * sizeof(Size))
+    memcpy(storage.strides, x.strides, x.rank * sizeof(Size))
+    return &storage.tensor
+
+
 cdef int copy_into(const Tensor* to, const Tensor* source, const char* name) except -1:
     cdef Call call
+    cdef TensorStorage kept[2]
     begin_call(&call, NULL, name)
     if size_of(to) > GIL_WORK:
+        to, source = keep_header(&kept[0], to), keep_header(&kept[1], source)
         with nogil:
             copy_tensor(&call, to, source)
     else:
@@ -207,17 +240,23 @@ cdef bint is_fortran_order(object order, str op_name) except -1:
     return order in ("F", "f")
 
 
-def new_filled(str name, shape, value, dtype, order):
+cpdef NDArray new_filled(str name, shape, value, dtype, order):
     """A new array for the creation function `name`; a `value` of None leaves it uninitialised."""
     cdef int64 sizes[4 * MAX_RANK]
     cdef int code = -1 if dtype is None else get_dtype_code(dtype, name)
-    cdef Size axis, rank = read_integers(shape, sizes, 4 * MAX_RANK, name, "shape")
+    cdef Size axis, rank = 1 if type(shape) is int and read_int(<PyObject*>shape, sizes) else read_integers(
+        shape, sizes, 4 * MAX_RANK, name, "shape"
+    )
     if rank > MAX_RANK:
         raise ShapeError(f"{name}: an array has at most {MAX_RANK} dimensions, got {rank}")
     for axis in range(rank):
         if sizes[axis] < 0:
             raise ShapeError(f"{name}: shape must not have negative sizes, got {shape}")
-    cdef NDArray filling = None if value is None else get_values(to_array(value, code, name), name, False)
+    cdef NDArray filling = None
+    if type(value) is float:
+        filling = make_scalar_array(value, FLOAT64 if code < 0 else code, name)
+    elif value is not None:
+        filling = get_values(to_array(value, code, name), name, False)
     cdef Tensor like = Tensor(NULL, <Size*>sizes, NULL, rank, code if code >= 0 else filling.tensor.dtype)
     cdef NDArray array = new_empty(&like, like.dtype, is_fortran_order(order, name), PyUnicode_AsUTF8(name))
     if is_python_scalar(value):

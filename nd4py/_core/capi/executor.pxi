@@ -8,7 +8,7 @@ cdef inline bint run_directly(
     const Variant* variant, const Tensor* a, const Tensor* b, const Tensor* out
 ) noexcept nogil:
     """The commonest call is all overhead: a small element-wise op on contiguous, equal operands."""
-    if not (variant and out and is_contiguous(a) and is_flat_like(b, a, a.dtype)):
+    if not (variant and variant.inputs[0] == a.dtype and out and is_contiguous(a) and is_flat_like(b, a, a.dtype)):
         return False
     cdef Size size = size_of(a), width = itemsize(a.dtype), out_width = itemsize(out.dtype)
     if size > TILE or not is_flat_like(out, a, variant.output):

@@ -136,14 +136,19 @@ cdef NDArray as_array(str name, object array):
     return array
 
 
+cdef inline Tensor* share_tensor(NDArray array) noexcept:
+    array.state |= FIXED_SHAPE  # the extension may read it at any time
+    return &array.tensor
+
+
 cdef const Tensor* reading(object array) except NULL:
-    return &as_array("reading", resolve_read(array)).tensor
+    return share_tensor(as_array("reading", resolve_read(array)))
 
 
 cdef Tensor* writing(object array) except NULL:
     if as_array("writing", resolve_write(array)).read_only:
         raise ValueError("writing: the array must be writable, got a read-only one")
-    return &export(<NDArray>array, "writing").tensor
+    return share_tensor(export(<NDArray>array, "writing"))
 
 
 cdef int dtype_of(const Tensor* x) noexcept nogil:

@@ -110,6 +110,13 @@ cdef int cast_items(Call* call, const Tensor* to, const Tensor* source, Size siz
     return run_program(call, &program, operands, size // columns, columns)
 
 
+cdef inline Matrix as_matrix(const Tensor* x, int rank, int along) noexcept nogil:
+    """A tensor, broadcast to at most two axes, with its rows along one of them."""
+    return Matrix(
+        x.data, broadcast_stride(x, 2, 1 - along) if rank == 2 else 0, broadcast_stride(x, rank, along) if rank else 0
+    )
+
+
 cdef int copy_tensor(Call* call, const Tensor* to, const Tensor* source) noexcept nogil:
     """Copy `source`, broadcast and cast, into `to`. They must not overlap."""
     cdef Size size = size_of(to)
@@ -121,13 +128,18 @@ cdef int copy_tensor(Call* call, const Tensor* to, const Tensor* source) noexcep
         else:
             loops.casts[source.dtype][to.dtype](size, to.data, source.data, NULL, NULL)
         return 0
-    cdef Size item = itemsize(to.dtype)
-    if size < TASK_WORK and source.rank == 0 and to.dtype == source.dtype and is_contiguous(to):
-        loops.copies[item](Matrix(to.data, 0, item), Matrix(source.data, 0, 0), 1, size)
-        return 0
-    if to.dtype == source.dtype:
+    if to.dtype != source.dtype:
+        return cast_items(call, to, source, size)
+    if size >= TASK_WORK or to.rank > 2:
         return copy_items(call, to, source)
-    return cast_items(call, to, source, size)
+    # One call of the inner loop, along the target's fastest axis.
+    cdef int along = to.rank == 2 and (to.shape[0] == 1 or 0 < absolute(to.strides[1]) <= absolute(to.strides[0]))
+    cdef Size columns = to.shape[along] if to.rank else 1
+    loops.copies[itemsize(to.dtype)](
+        as_matrix(to, to.rank, along), as_matrix(source, to.rank, along), to.shape[1 - along] if to.rank == 2 else 1,
+        columns
+    )
+    return 0
 
 
 cdef char* make_contiguous(Call* call, const Tensor* x, int dtype) noexcept nogil:

@@ -1,3 +1,5 @@
+from libc.string cimport memcmp
+
 from nd4py._core.scalars cimport Size, int64, int128, uint64
 
 cdef extern from "platform.h" nogil:
@@ -118,6 +120,10 @@ cdef struct Primitive:
 # The inner loops
 
 ctypedef void (*Loop)(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil
+
+cdef enum:
+    UNIFORM = 1  # as `c`, this address tells a binary loop that all of `b` has one value
+
 ctypedef void (*RowLoop)(Size rows, Size columns, char* out, const char* x, const char* values) noexcept nogil
 # Reduces a `rows` x `columns` matrix whose rows are contiguous and `stride` bytes apart.
 ctypedef void (*ReduceLoop)(char* out, const char* x, Size rows, Size columns, Size stride) noexcept nogil
@@ -160,6 +166,7 @@ cdef struct Sorter:  # for integer keys of one size; simd/quicksort.h describes 
     int64 (*middle_key)(const char* keys, Size n) noexcept nogil
     Size (*partition)(char* keys, Size n, int64 pivot) noexcept nogil
     void (*order)(char* keys, Size n, Size low, Size high) noexcept nogil
+    bint (*is_sorted)(const char* keys, Size n) noexcept nogil
 
 cdef enum:  # what simd/implicit_gemm.h makes of a window
     PATCH_MIXED, PATCH_DEPTHWISE, PATCH_MAXIMUM, PATCH_PLACE
@@ -193,6 +200,10 @@ cdef struct Loops:
     void (*ramp)(double* out, Size first, Size n, double start, double step) noexcept nogil
 
 cdef Loops loops
+
+cdef inline bint is_uniform(const char* x, Size n, Size size) noexcept nogil:
+    """Whether a block of items has one value, as it does when the operand is a scalar."""
+    return memcmp(x, x + (n - 1) * size, size) == 0 and memcmp(x, x + size, (n - 1) * size) == 0
 
 cdef inline bint prefers_nontemporal(double pass_bytes) noexcept nogil:
     return pass_bytes >= PAST_CACHES and loops.store_nontemporal != NULL
@@ -292,6 +303,16 @@ cdef inline Size broadcast_stride(const Tensor* x, int rank, int axis) noexcept 
     axis -= rank - x.rank
     return x.strides[axis] if axis >= 0 and x.shape[axis] != 1 else 0
 
+cdef inline Size clip_slice(Size size, Size* start, Size stop, Size step) noexcept nogil:
+    """Python's rules: move `start` inside the axis and give the slice's length."""
+    cdef Size low = -1 if step < 0 else 0, high = size + low
+    start[0] = max(start[0] + size, low) if start[0] < 0 else min(start[0], high)
+    stop = max(stop + size, low) if stop < 0 else min(stop, high)
+    cdef Size span = stop - start[0] if step > 0 else start[0] - stop
+    if absolute(step) == 1:
+        return max(span, 0)
+    return (span - 1) // absolute(step) + 1 if span > 0 else 0
+
 cdef inline bint unify(Size* size, Size other) noexcept nogil:
     """Merge two sizes that must be equal, preferring a known one; False if they conflict."""
     if size[0] < 0 and other >= 0:
@@ -346,8 +367,9 @@ cdef inline Block* block_of(char* memory) noexcept nogil:
 
 cdef class Kernel:
     cdef Primitive primitive
-    # The loop that is the whole op on one or two operands of this dtype, if there is one.
+    # The loop that, after casts to its input types, is the whole op on one or two operands of this common dtype.
     cdef const Variant* exact[DTYPES]
+    cdef Size largest_serial  # the most elements that this loop would not share among threads
 
 # promotion.pxi
 cdef int promote(int a, int b) noexcept nogil

@@ -52,14 +52,14 @@ cdef inline float64 integer_to_odd(integer x) noexcept nogil:
     return <float64>(x if math.fabs(<float64>x) < 9007199254740992.0 else odd)
 
 
-# NaN and floats out of range become the smallest integer, on every CPU.
+# NaN and floats out of range become the smallest integer on every CPU, as x86's instructions make them.
 
 cdef inline int32 to_int32(floating x) noexcept nogil:
-    return <int32>(x if magnitude(x) < <floating>2147483648.0 else <floating>-2147483648.0)
+    return <int32>(x if IS_X86 or magnitude(x) < <floating>2147483648.0 else <floating>-2147483648.0)
 
 
 cdef inline int64 to_int64(float64 x) noexcept nogil:
-    return <int64>(x if math.fabs(x) < 9223372036854775808.0 else -9223372036854775808.0)
+    return <int64>(x if IS_X86 or math.fabs(x) < 9223372036854775808.0 else -9223372036854775808.0)
 
 
 cdef inline uint64 to_uint64(float64 x) noexcept nogil:

@@ -241,6 +241,23 @@ static void NAMED(few_rows)(Strided c, Strided a, Strided b, ptrdiff_t m, ptrdif
     }
 }
 
+/* Few rows times packed panels. Meanwhile the part `next` of an unpacked B arrives from memory. */
+static void NAMED(fetching_tiles)(
+    Strided c, Strided a, ITEM *panels, Strided next, ptrdiff_t m, ptrdiff_t n, ptrdiff_t depth, int accumulate)
+{
+    ptrdiff_t strips = (m + TILE_ROWS - 1) / TILE_ROWS;
+    for (ptrdiff_t j = 0; j < n; j += WIDTH)
+        for (ptrdiff_t strip = 0, i = 0, rows; strip < strips; strip++, i += rows) {
+            int fetches = strip / 2 * 64 < PANEL_BYTES; /* a tile fetches a line from each of depth / 2 rows */
+            rows = (m - i) / (strips - strip);
+            NAMED(any_tile)(
+                rows, SMALLER(WIDTH, n - j), (Strided){(char *)AT(c, i, j), c.row_stride, c.column_stride},
+                (Strided){(char *)AT(a, i, 0), a.row_stride, a.column_stride},
+                (Strided){(char *)(panels + j * depth), WIDTH * sizeof(ITEM), sizeof(ITEM)}, depth, accumulate, NULL,
+                (char *)AT(next, strip % 2 * (depth / 2), j) + strip / 2 * 64, fetches ? next.row_stride : 0);
+        }
+}
+
 /* The rows of C are contiguous, unless it has from 2 to TILE_ROWS - 1 of them. k is at least 1. */
 static void NAMED(product)(
     Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, const Weights *given, char *scratch)
@@ -266,6 +283,13 @@ static void NAMED(product)(
             const ITEM *bias = w.bias && p + depth == k ? (const ITEM *)w.bias + first : NULL;
             if (w.packed) panels = AT(b, p, 0) + (w.first_column + first) * depth;
             else NAMED(pack)(panels, (Strided){(char *)AT(b, p, first + direct), b.row_stride, b.column_stride}, depth, columns - direct);
+            if (m <= FEW_ROWS && by_rows && !direct && !w.packed && b.column_stride == sizeof(ITEM) && p + depth < k) {
+                Strided out = {(char *)AT(c, 0, first), c.row_stride, c.column_stride};
+                Strided left = {(char *)AT(a, 0, p), a.row_stride, a.column_stride};
+                Strided next = {(char *)AT(b, p + depth, first), b.row_stride, b.column_stride};
+                NAMED(fetching_tiles)(out, left, panels, next, m, columns, depth, p > 0);
+                continue;
+            }
             for (ptrdiff_t i = 0; i < m; i += TILE_ROWS) {
                 ptrdiff_t rows = SMALLER(TILE_ROWS, m - i), j = 0;
                 Strided left = {(char *)AT(a, i, p), a.row_stride, a.column_stride};

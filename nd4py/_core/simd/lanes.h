@@ -1,5 +1,5 @@
 /* Moving data between the lanes of vectors, which compilers do not find by themselves.
- * AVX-512 builds use the AVX2 code, and other CPUs the scalar loops. */
+ * But for sorting, AVX-512 builds use the AVX2 code. Other CPUs use the scalar loops. */
 #ifndef ND_LANES_H
 #define ND_LANES_H
 #include <stddef.h>
@@ -49,6 +49,38 @@ INLINE void transpose_half(char *to, ptrdiff_t row_stride, const char *from, ptr
 #undef PAIR
 }
 #endif
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+#define PACKS_LANES 1
+#else
+#define PACKS_LANES 0
+#endif
+
+/* Truncates 32 integers of 4 or 8 bytes to a smaller size. Compilers cross the lanes after each step, and this once. */
+INLINE void narrow_block(void *to, const void *from, int size, int from_size)
+{
+#if PACKS_LANES
+    const __m256i *wide = from;
+    __m256i x[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) {
+        if (from_size == 4) x[i] = LOAD_LANES(wide + i);
+        else x[i] = (__m256i)_mm256_shuffle_ps((__m256)LOAD_LANES(wide + 2 * i), (__m256)LOAD_LANES(wide + 2 * i + 1), 0x88);
+        if (from_size == 8 && size > 1) x[i] = _mm256_permute4x64_epi64(x[i], 0xD8);
+        if (size == 4) STORE_LANES((__m256i *)to + i, x[i]);
+        else x[i] &= _mm256_set1_epi32(size == 1 ? 0xFF : 0xFFFF);
+    }
+    __m256i low = _mm256_packus_epi32(x[0], x[1]), high = _mm256_packus_epi32(x[2], x[3]);
+    if (size == 2) {
+        STORE_LANES(to, _mm256_permute4x64_epi64(low, 0xD8));
+        STORE_LANES((__m256i *)to + 1, _mm256_permute4x64_epi64(high, 0xD8));
+    } else if (size == 1) {
+        __m256i bytes = _mm256_permutevar8x32_epi32(_mm256_packus_epi16(low, high), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        __m256i pairs = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 2, 3, 6, 7, 8, 9, 12, 13, 10, 11, 14, 15));
+        STORE_LANES(to, from_size == 8 ? _mm256_shuffle_epi8(bytes, pairs) : bytes);
+    }
+#endif
+}
 
 /* Multiplies `size` bytes of complex numbers. False if it cannot, or if a product is NaN, for which C has
  * further rules that keep compilers from using vectors. */

@@ -10,6 +10,7 @@
 #   libm beyond F   leave arguments larger than the function F gives to the C library's NAME
 #   quick           use quick_NAME on blocks where rarity_for_NAME is nowhere negative
 #   fast path       first offer each block of a binary function to fast_path_NAME
+#   uniform         first offer a run in which the second operand has one value to uniform_NAME
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *

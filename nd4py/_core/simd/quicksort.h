@@ -1,7 +1,13 @@
 /* Sorts signed integers of one type, KEY. selection.h includes this file once per type. */
 
 #define WORDS ((int)sizeof(KEY) / 4)
+#ifdef __AVX512F__
+#define LANES (16 / WORDS)
+#define VECTOR __m512i
+#else
 #define LANES (8 / WORDS)
+#define VECTOR __m256i
+#endif
 
 /* Maps numbers to keys of the same order. `flip` turns over the sign bit of unsigned integers,
  * and all bits for a descending order. Every NaN becomes the greatest key. */
@@ -22,6 +28,15 @@ static void NAMED(decode)(char *keys, ptrdiff_t n, int64_t flip, int floats)
     }
 }
 
+static int NAMED(is_sorted)(const char *memory, ptrdiff_t n)
+{
+    const KEY *keys = (const KEY *)memory;
+    KEY falls = 0;
+    for (ptrdiff_t start = 1; start < n && !falls; start += 128)
+        for (ptrdiff_t i = start; i < (n < start + 128 ? n : start + 128); i++) falls |= keys[i] < keys[i - 1];
+    return !falls;
+}
+
 /* Puts a key at one end of the gap between `left` and `right`, without a branch. */
 INLINE void NAMED(place_key)(KEY key, KEY pivot, KEY **left, KEY **right)
 {
@@ -32,52 +47,24 @@ INLINE void NAMED(place_key)(KEY key, KEY pivot, KEY **left, KEY **right)
 
 #ifdef __AVX2__
 #define FEW (16 * LANES)
-#define BLOCK (8 * LANES)
+#define BLOCK (64 / WORDS)
 
-INLINE __m256i NAMED(broadcast)(KEY key)
-{
-    return WORDS == 1 ? _mm256_set1_epi32(key) : _mm256_set1_epi64x(key);
-}
-
-INLINE __m256i NAMED(greater)(__m256i a, __m256i b)
-{
-    return WORDS == 1 ? _mm256_cmpgt_epi32(a, b) : _mm256_cmpgt_epi64(a, b);
-}
-
-INLINE void NAMED(exchange)(__m256i *low, __m256i *high)
-{
-    __m256i a = *low, b = *high, change = (a ^ b) & NAMED(greater)(a, b);
-    *low = WORDS == 1 ? _mm256_min_epi32(a, b) : _mm256_xor_si256(a, change);
-    *high = WORDS == 1 ? _mm256_max_epi32(a, b) : _mm256_xor_si256(b, change);
-}
-
-/* Lane i gets lane i ^ mask. */
-INLINE __m256i NAMED(partners)(__m256i x, int mask)
-{
-    int words = mask * WORDS;
-    if (words & 4) x = _mm256_permute2x128_si256(x, x, 1);
-    if (words % 4 == 1) return _mm256_shuffle_epi32(x, 0xB1);
-    if (words % 4 == 2) return _mm256_shuffle_epi32(x, 0x4E);
-    return words % 4 == 3 ? _mm256_shuffle_epi32(x, 0x1B) : x;
-}
-
-/* Takes `high` in the lanes that have the top bit of `mask`. */
-INLINE __m256i NAMED(merge)(__m256i low, __m256i high, int mask)
-{
-    if (mask * WORDS >= 4) return _mm256_blend_epi32(low, high, 0xF0);
-    return mask * WORDS >= 2 ? _mm256_blend_epi32(low, high, 0xCC) : _mm256_blend_epi32(low, high, 0xAA);
-}
+#ifdef __AVX512F__
+#include "quicksort_avx512.h"
+#else
+#include "quicksort_avx2.h"
+#endif
 
 /* Orders each key i with key i ^ mask. Key i lies in lane i / count of vector i % count, so that
  * the commonest steps of the network, the short ones, need no shuffle. */
-INLINE void NAMED(network_step)(__m256i *x, int count, int mask)
+INLINE void NAMED(network_step)(VECTOR *x, int count, int mask)
 {
     int lanes = mask / count;
 #pragma GCC unroll 16
     for (int i = 0; i < count; i++) {
         int other = i ^ mask % count;
         if (other < i) continue;
-        __m256i low = x[i], high = NAMED(partners)(x[other], lanes);
+        VECTOR low = x[i], high = NAMED(partners)(x[other], lanes);
         NAMED(exchange)(&low, &high);
         x[other] = lanes ? NAMED(partners)(NAMED(merge)(high, low, lanes), lanes) : high;
         x[i] = lanes ? NAMED(merge)(low, high, lanes) : low;
@@ -88,26 +75,17 @@ INLINE void NAMED(network_step)(__m256i *x, int count, int mask)
 INLINE void NAMED(network)(KEY *keys, int n, int levels)
 {
     const int count = 1 << levels;
-    const __m256i words = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-    __m256i x[16];
-#define INSIDE(i) _mm256_cmpgt_epi32(_mm256_set1_epi32(n * WORDS - 8 * (i)), words)
+    VECTOR x[16];
 #pragma GCC unroll 16
-    for (int i = 0; i < count; i++)
-        if (i < count / 2) x[i] = LOAD_LANES(keys + i * LANES);
-        else x[i] = _mm256_maskload_epi32((int *)(keys + i * LANES), INSIDE(i)) | (~INSIDE(i) & NAMED(broadcast)(KEY_MAX));
-#undef INSIDE
+    for (int i = 0; i < count; i++) x[i] = NAMED(load_padded)(keys + i * LANES, i < count / 2 ? LANES : n - i * LANES);
 #pragma GCC unroll 8
-    for (int level = 1; level <= levels + 4 - WORDS; level++) {
+    for (int level = 1; level <= levels + __builtin_ctz(LANES); level++) {
         NAMED(network_step)(x, count, (1 << level) - 1);
 #pragma GCC unroll 8
-        for (int step = 5; step >= 0; step--)
+        for (int step = 6; step >= 0; step--)
             if (step < level - 1) NAMED(network_step)(x, count, 1 << step);
     }
-    transpose_vectors(x, levels, sizeof(KEY));
-    _Alignas(32) KEY sorted[FEW]; /* masked stores are slow on AMD's CPUs */
-#pragma GCC unroll 16
-    for (int i = 0; i < count; i++) STORE_LANES((i < count / 2 ? keys : sorted) + i * LANES, x[i]);
-    memcpy(keys + count / 2 * LANES, sorted + count / 2 * LANES, (n - count / 2 * LANES) * sizeof(KEY));
+    NAMED(store_columns)(keys, n, x, levels);
 }
 
 static void NAMED(sort_few)(KEY *keys, int n)
@@ -117,27 +95,6 @@ static void NAMED(sort_few)(KEY *keys, int n)
     else if (n <= 4 * LANES) NAMED(network)(keys, n, 2);
     else if (n <= 8 * LANES) NAMED(network)(keys, n, 3);
     else NAMED(network)(keys, n, 4);
-}
-
-/* Every load comes before any store: see BATCH in routing.pxi. */
-INLINE void NAMED(place_vectors)(const KEY *from, int count, KEY pivot, KEY **left, KEY **right)
-{
-    __m256i moved[BLOCK / LANES];
-    ptrdiff_t lower[BLOCK / LANES];
-#pragma GCC unroll 8
-    for (int i = 0; i < count; i++) {
-        __m256i x = LOAD_LANES(from + i * LANES);
-        unsigned choice = _mm256_movemask_ps((__m256)NAMED(greater)(NAMED(broadcast)(pivot), x));
-        moved[i] = move_chosen(x, choice);
-        lower[i] = __builtin_popcount(choice);
-    }
-#pragma GCC unroll 8
-    for (int i = 0; i < count; i++) {
-        STORE_LANES(*left, moved[i]);
-        STORE_LANES(*right - LANES, moved[i]);
-        *left = (KEY *)((int32_t *)*left + lower[i]);
-        *right = (KEY *)((int32_t *)*right + lower[i] - 8);
-    }
 }
 #else
 #define FEW 16
@@ -228,6 +185,7 @@ static void NAMED(order)(char *keys, ptrdiff_t n, ptrdiff_t low, ptrdiff_t high)
 
 #undef BLOCK
 #undef FEW
+#undef VECTOR
 #undef LANES
 #undef WORDS
 #undef NAMED

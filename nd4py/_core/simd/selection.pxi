@@ -14,8 +14,10 @@ cdef extern from "simd/selection.h" nogil:
     Size partition_64(char* keys, Size n, int64 pivot)
     void order_32(char* keys, Size n, Size low, Size high)
     void order_64(char* keys, Size n, Size low, Size high)
+    bint is_sorted_32(const char* keys, Size n)
+    bint is_sorted_64(const char* keys, Size n)
 
 list_choices()
 loops.pack_bits, loops.compress = pack_bits, compress
-loops.sorters[0] = Sorter(4, encode_32, decode_32, middle_key_32, partition_32, order_32)
-loops.sorters[1] = Sorter(8, encode_64, decode_64, middle_key_64, partition_64, order_64)
+loops.sorters[0] = Sorter(4, encode_32, decode_32, middle_key_32, partition_32, order_32, is_sorted_32)
+loops.sorters[1] = Sorter(8, encode_64, decode_64, middle_key_64, partition_64, order_64, is_sorted_64)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, as_operand, is_scalar, write_outputs
+from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
 from nd4py._ops.decorators import method, rename_error, takes_out
@@ -14,6 +15,8 @@ from nd4py._prims.dtypes import finfo, iinfo
 from nd4py._prims.logic import equal, isnan, where
 from nd4py._prims.opdef import Array, ArrayLike, ImportMapping, op, publish_as
 from nd4py._prims.shape import astype, cast
+
+_INTEGER_RANGES = {t: (iinfo(t).min, iinfo(t).max) for t in DataType if t.is_int_type}
 
 
 def _number_first_grad(grad: Array, out: Array, a: Array, b: Array) -> Array:
@@ -91,8 +94,9 @@ def clip(
         min, max = a_min if min is None else min, a_max if max is None else max
     x = as_operand(x, "clip")
     if x.dtype.is_int_type:  # a Python integer beyond the type's range is no limit
-        min = None if type(min) is int and min <= iinfo(x.dtype).min else min
-        max = None if type(max) is int and max >= iinfo(x.dtype).max else max
+        lowest, highest = _INTEGER_RANGES[x.dtype]
+        min = None if type(min) is int and min <= lowest else min
+        max = None if type(max) is int and max >= highest else max
     if min is not None and max is not None:
         return _clip(x, min, max, out=out)  # type: ignore[call-arg]
     one_sided, limit = (minimum, max) if min is None else (maximum, min)

@@ -23,6 +23,7 @@ class ValuesNeededError(GraphError):
 
 cdef object as_leaf(object value, int dtype, str op_name):
     """A Python scalar or an NDArray."""
+    value = convert_numpy_scalar(value)
     if is_python_scalar(value) or type(value) is NDArray:
         return value
     if isinstance(value, Operand):
@@ -30,7 +31,7 @@ cdef object as_leaf(object value, int dtype, str op_name):
     if isinstance(value, int):
         return int(value)
     if isinstance(value, (float, complex)):
-        # A subclass, such as NumPy's float64, is not weak.
+        # A subclass is not weak.
         kind = float if isinstance(value, float) else complex
         value = kind(value)
         return make_scalar_array(value, get_default_dtype(value), op_name)
@@ -131,6 +132,7 @@ cdef int check_cast(int source, int target, str op_name) except -1:
 
 cdef NDArray to_array(object value, int dtype, str op_name):
     """Python numbers take `dtype` unless it is -1; arrays keep their own type and their memory."""
+    value = convert_numpy_scalar(value)
     if is_nested(value):
         return from_nested(value, dtype, op_name)
     value = as_leaf(value, dtype, op_name)
@@ -219,5 +221,7 @@ def as_operand(value, str what, dtype=None):
 
 def convert(value, dtype):
     """What a call of a data type gives: a scalar for a number, and else a copy in that type."""
+    if type(value) is float or type(value) is int:
+        return make_scalar(make_scalar_array(value, get_dtype_code(dtype, "asarray"), "asarray"))
     result = asarray(value, dtype, copy=True)
     return result if result.ndim else result[()]

@@ -5,7 +5,7 @@ from cpython.buffer cimport (
     PyBUF_STRIDES, PyBUF_WRITABLE, PyObject_CheckBuffer,
 )
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
-from cpython.object cimport Py_TPFLAGS_HEAPTYPE, Py_TYPE
+from cpython.object cimport Py_TYPE
 
 cdef tuple FORMATS = (
     b"?", b"b", b"B", b"h", b"H", b"i", b"I", b"l" if sizeof(long) == 8 else b"q",
@@ -17,6 +17,7 @@ cdef int export_buffer(NDArray array, Py_buffer* buffer, int flags) except -1:
     if flags & PyBUF_WRITABLE and array.state & SCALAR:
         raise BufferError("a writable buffer was asked for, but a scalar never changes")
     array = export_held(array, "a buffer")
+    cdef Size* dims
     cdef Tensor* x = &array.tensor
     cdef bint needs_c = flags & PyBUF_STRIDES != PyBUF_STRIDES or flags & PyBUF_C_CONTIGUOUS == PyBUF_C_CONTIGUOUS
     if x.dtype == BFLOAT16:
@@ -32,9 +33,14 @@ cdef int export_buffer(NDArray array, Py_buffer* buffer, int flags) except -1:
     buffer.buf, buffer.readonly, buffer.itemsize = x.data, array.read_only, itemsize(x.dtype)
     buffer.len, buffer.ndim = size_of(x) * buffer.itemsize, x.rank if flags & PyBUF_ND else 1
     buffer.format = <char*><bytes>FORMATS[x.dtype] if flags & PyBUF_FORMAT else NULL
-    buffer.shape = x.shape if flags & PyBUF_ND and x.rank else NULL
-    buffer.strides = x.strides if flags & PyBUF_STRIDES == PyBUF_STRIDES and x.rank else NULL
-    buffer.obj, buffer.suboffsets, buffer.internal = array, NULL, NULL
+    dims = <Size*>PyMem_Malloc(2 * x.rank * sizeof(Size))  # a copy, since the array's shape may be set
+    if not dims:
+        raise MemoryError(f"cannot allocate a shape of {x.rank} dimensions")
+    memcpy(dims, x.shape, x.rank * sizeof(Size))
+    memcpy(dims + x.rank, x.strides, x.rank * sizeof(Size))
+    buffer.shape = dims if flags & PyBUF_ND and x.rank else NULL
+    buffer.strides = dims + x.rank if flags & PyBUF_STRIDES == PyBUF_STRIDES and x.rank else NULL
+    buffer.obj, buffer.suboffsets, buffer.internal = array, NULL, dims
     return 0
 
 

@@ -1,6 +1,20 @@
 # Python numbers to and from array elements.
 
+from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport Py_TPFLAGS_HEAPTYPE
+from libc.string cimport strncmp
+
+cdef extern from "Python.h":  # without Cython's reference counts, which cost a third of a small op
+    bint is_exact_int "PyLong_CheckExact"(PyObject* value)
+    bint is_exact_float "PyFloat_CheckExact"(PyObject* value)
+    long long as_integer "PyLong_AsLongLongAndOverflow"(PyObject* exact_int, int* overflow)
+    double as_double "PyFloat_AS_DOUBLE"(PyObject* exact_float)
+    PyTypeObject* type_of "Py_TYPE"(PyObject* value)
+
+
+cdef inline bint is_array(PyObject* value) noexcept:
+    return type_of(value) == <PyTypeObject*>NDArray
 
 
 cdef bint is_python_scalar(object value) noexcept:
@@ -29,10 +43,43 @@ cdef object make_overflow_error(object number, int dtype, str op_name):
     return OverflowError(f"{op_name}: the Python integer must fit {DATA_TYPES[dtype]}, got {shown}")
 
 
+cdef inline bint store_plain_number(PyObject* number, int dtype, char* to) noexcept:
+    """The commonest cases of `store_number`; false for the others, and for each error."""
+    cdef int overflow
+    cdef int64 whole
+    cdef double real
+    if is_exact_float(number):
+        real = as_double(number)
+    elif is_exact_int(number):
+        whole = as_integer(number, &overflow)
+        if overflow or (is_integer(dtype) and dtype != INT64 and not integer_fits(whole, dtype)):
+            return False
+        if dtype == INT64 or dtype == UINT64:
+            (<int64*>to)[0] = whole
+        elif dtype == INT32 or dtype == UINT32:
+            (<int32*>to)[0] = <int32>whole
+        elif dtype == INT16 or dtype == UINT16:
+            (<int16*>to)[0] = <int16>whole
+        elif dtype == INT8 or dtype == UINT8:
+            (<int8*>to)[0] = <int8>whole
+        if is_integer(dtype):
+            return True
+        real = <double>whole
+    else:
+        return False
+    if dtype == FLOAT64:
+        (<double*>to)[0] = real
+    elif dtype > UINT64:
+        loops.casts[FLOAT64][dtype](1, to, <char*>&real, NULL, NULL)
+    return dtype > UINT64
+
+
 cdef int store_number(object number, int dtype, char* to, str op_name) except -1:
     """Write a Python scalar as `dtype`; one that the type cannot hold is an error."""
     cdef complex128 wide
     cdef int source = FLOAT64
+    if store_plain_number(<PyObject*>number, dtype, to):
+        return 0
     if type(number) is complex:
         if BOOL < dtype < COMPLEX64:
             raise DataTypeError(f"{op_name}: a value for {DATA_TYPES[dtype]} must be real, got {number}")
@@ -57,15 +104,44 @@ cdef int store_number(object number, int dtype, char* to, str op_name) except -1
 
 
 cdef inline NDArray make_scalar_array(object number, int dtype, str op_name):
-    cdef NDArray array = NDArray.__new__(NDArray)
-    array.tensor = Tensor(<char*>array.inline_data, &array.dims[0], &array.dims[0], 0, dtype)
+    cdef NDArray array = new_object()
+    array.tensor.dtype = dtype
     store_number(number, dtype, array.tensor.data, op_name)
     array.state, array.read_only = SCALAR | CONSTANT, True
     return array
 
 
+cdef dict numpy_scalar_dtypes = {}  # by type; -1 for NumPy's other types
+
+
+cdef inline object convert_numpy_scalar(object value):
+    """Our scalar for one of NumPy's; any other value as it is."""
+    cdef PyTypeObject* kind = type_of(<PyObject*>value)
+    cdef Py_buffer buffer
+    cdef int dtype
+    if kind == <PyTypeObject*>NDArray or kind.tp_flags & Py_TPFLAGS_HEAPTYPE or strncmp(kind.tp_name, b"numpy.", 6):
+        return value
+    found = numpy_scalar_dtypes.get(type(value))
+    if found is None:
+        names = [str(member) for member in DATA_TYPES]
+        name = type(value).__name__
+        found = numpy_scalar_dtypes[type(value)] = names.index(name) if name in names else -1
+    dtype = found
+    if dtype < 0:
+        return value
+    PyObject_GetBuffer(value, &buffer, 0)
+    cdef NDArray scalar = copy_element(<char*>buffer.buf, dtype, SCALAR)
+    PyBuffer_Release(&buffer)
+    scalar.state |= CONSTANT
+    return scalar
+
+
 cdef object load_number(const char* x, int dtype):
     cdef complex128 wide
+    if dtype == FLOAT64:
+        return (<const double*>x)[0]
+    if dtype == INT64:
+        return (<const int64*>x)[0]
     cdef int target = COMPLEX128 if dtype >= COMPLEX64 else FLOAT64 if dtype > UINT64 else INT64
     loops.casts[dtype][target](1, <char*>&wide, x, NULL, NULL)
     if target == COMPLEX128:

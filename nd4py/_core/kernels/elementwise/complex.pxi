@@ -3,9 +3,6 @@
 
 from libc cimport math
 
-cdef extern from "<float.h>":
-    const bint HAS_EXTENDED "(LDBL_MANT_DIG == 64)"  # in hardware, with room for any double's square
-
 cdef extern from "<complex.h>" nogil:
     double cabs(complex128 z)
     complex128 cpow(complex128 z, complex128 power)
@@ -81,20 +78,15 @@ cdef inline complexes op_square(complexes z) noexcept nogil:
     return z * z
 
 
-cdef inline float32 op_abs__single(complex64 z) noexcept nogil:
-    cdef double x = z.real, y = z.imag  # in which the squares are exact
-    cdef float32 size = <float32>math.sqrt(x * x + y * y), endless = math.INFINITY
-    return endless if (math.fabsf(z.real) == endless) | (math.fabsf(z.imag) == endless) else size
+cdef inline bint uniform_pow(Size n, complexes* out, complexes* z, complexes power) noexcept nogil:
+    if complexes is complex128:  # in single precision, the general form multiplies in double
+        if power == 2:
+            MULTIPLY.variants[COMPLEX128].loop(n, <char*>out, <char*>z, <char*>z, NULL)
+            return True
+    return False
 
 
-cdef inline float64 op_abs__double(complex128 z) noexcept nogil:
-    cdef long double x = z.real, y = z.imag
-    if not HAS_EXTENDED or z != z:  # beside an infinity, NaN does not count
-        return cabs(z)
-    return <float64>math.sqrtl(x * x + y * y)
-
-
-cdef inline complexes op_pow(complexes z, complexes power) noexcept nogil:
+cdef inline complexes op_pow(complexes z, complexes power) noexcept nogil:  # uniform
     cdef complex128 result = 1, factor = widen_complex(z)
     if power.imag != 0 or not math.fabs(power.real) < 100 or power.real != <int>power.real:
         return narrow_complex[complexes](cpow(factor, widen_complex(power)), z)

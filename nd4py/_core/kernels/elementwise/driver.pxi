@@ -5,6 +5,7 @@ from nd4py._core.dtypes import BY_CODE, CODES
 cdef enum:
     NONTEMPORAL_BYTES = 512
     BROADCAST_BYTES = 4096  # of the copies of a scalar operand
+    SHORT_ROW_BYTES = 128  # below which gathering rows into tiles beats a call of the loop for each
 
 cdef struct Signatures:
     int arity
@@ -20,6 +21,13 @@ cdef struct ContiguousArgs:
     char* data[4]  # the output, then the inputs
     Size sizes[4]  # 0 for a scalar, whose data are `run` copies of it
     Size run
+
+cdef struct RowArgs:
+    ContiguousArgs row
+    Size columns
+    int rank
+    Size shape[MAX_RANK]  # of the axes outside a row, from the inside out
+    Size strides[MAX_RANK][4]
 
 
 # No type holds both int64 and uint64, so comparisons between them go through their order.
@@ -128,6 +136,48 @@ cdef void run_nontemporal(void* job, Size first, Size last, char* scratch) noexc
     store_fence()
 
 
+cdef void run_rows(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    cdef const RowArgs* r = <const RowArgs*>job
+    cdef ContiguousArgs row
+    cdef Size rest, place, count
+    cdef int axis, index
+    while first < last:
+        row, rest = r.row, first
+        for axis in range(r.rank):
+            place, rest = rest % r.shape[axis], rest // r.shape[axis]
+            for index in range(4):
+                row.data[index] += place * r.strides[axis][index]
+        count = min(last - first, r.shape[0] - first % r.shape[0])
+        for _ in range(count):
+            run_contiguous(&row, 0, r.columns, NULL)
+            for index in range(4):
+                row.data[index] += r.strides[0][index]
+        first += count
+
+
+cdef inline bint has_direct_rows(const Tensor* x, const Tensor* out) noexcept nogil:
+    """Whether the loop can take each row of x, as broadcast to `out`, where it lies."""
+    return (
+        out.rank > 1 and out.shape[out.rank - 1] * itemsize(x.dtype) >= SHORT_ROW_BYTES
+        and broadcast_stride(x, out.rank, out.rank - 1) == itemsize(x.dtype)
+    )
+
+
+cdef int apply_by_rows(
+    Call* call, const ContiguousArgs* row, int arity, int cost, Tensor** inputs, const Tensor* out
+) noexcept nogil:
+    cdef RowArgs r
+    cdef int axis, index
+    r.row, r.columns, r.rank = row[0], out.shape[out.rank - 1], out.rank - 1
+    for axis in range(r.rank):
+        r.shape[axis], r.strides[axis][0] = out.shape[r.rank - 1 - axis], out.strides[r.rank - 1 - axis]
+        for index in range(3):
+            r.strides[axis][index + 1] = (
+                broadcast_stride(inputs[index], out.rank, r.rank - 1 - axis) if index < arity else 0
+            )
+    return parallel_for(call, run_rows, &r, count_between(out, 0, r.rank), r.columns * cost, 0)
+
+
 cdef inline int emit(
     Instruction* code, Program* program, int first, Loop loop, int dtype, int operand
 ) noexcept nogil:
@@ -175,12 +225,13 @@ cdef int apply_tiled(
 cdef inline int apply_variant(
     Call* call, const Variant* variant, int arity, int cost, Tensor** inputs, const Tensor* out
 ) noexcept nogil:
-    """Call the loop directly if the operands are contiguous or scalars, and of its types, else tile."""
+    """Call the loop directly if the operands, or their rows, are contiguous or scalars, and of its types; else tile."""
     cdef char stack[3 * BROADCAST_BYTES + 64]
     cdef char* repeated = &stack[-<size_t>stack % 64]
     cdef ContiguousArgs job
     cdef Size size = size_of(out), width
     cdef bint direct = out.dtype == variant.output and is_contiguous(out)
+    cdef bint by_rows = out.dtype == variant.output and has_direct_rows(out, out)
     cdef const Tensor* x
     cdef int index
     if size == 0:
@@ -191,22 +242,24 @@ cdef inline int apply_variant(
         x = inputs[index]
         width = itemsize(x.dtype)
         job.data[index + 1], job.sizes[index + 1] = x.data, width
-        if not direct or x.dtype != variant.inputs[index]:
-            direct = False
-        elif size_of(x) == size:
-            direct = is_contiguous(x)
-        elif size_of(x) == 1:
+        if not (direct or by_rows) or x.dtype != variant.inputs[index]:
+            direct = by_rows = False
+        elif size_of(x) == 1 < size:
             job.data[index + 1], job.sizes[index + 1] = repeated + index * BROADCAST_BYTES, 0
             job.run = min(job.run, BROADCAST_BYTES // width)
             loops.copies[width](Matrix(job.data[index + 1], 0, width), Matrix(x.data, 0, 0), 1, job.run)
         else:
-            direct = False
+            direct, by_rows = direct and size_of(x) == size and is_contiguous(x), by_rows and has_direct_rows(x, out)
+    if arity == 2 and job.sizes[2] == 0:
+        job.data[3] = <char*><size_t>UNIFORM
+    width = job.sizes[0] + job.sizes[1] + job.sizes[2] + job.sizes[3]
+    if by_rows and not direct and out.shape[out.rank - 1] * cost <= TASK_WORK and not prefers_nontemporal(width * size):
+        return apply_by_rows(call, &job, arity, cost, inputs, out)
     if not direct:
         return apply_tiled(call, variant, arity, cost, inputs, out)
     if size * cost < 2 * TASK_WORK:
         run_contiguous(&job, 0, size, NULL)
         return 0
-    width = job.sizes[0] + job.sizes[1] + job.sizes[2] + job.sizes[3]
     if cost <= 2 and prefers_nontemporal(width * size) and out.data not in (job.data[1], job.data[2], job.data[3]):
         return parallel_for(call, run_nontemporal, &job, size, cost, NONTEMPORAL_BYTES)
     return parallel_for(call, run_contiguous, &job, size, cost, 0)
@@ -252,7 +305,7 @@ cdef class Elementwise(Kernel):
     def __init__(self, str name, *, str bools="widen", str integers="", bint integers_as_double=False):
         cdef const ElementwiseFunction* function = find_function(name)
         cdef const Variant* variants = &function.variants[0]
-        cdef bint only_bools = variants[BOOL].loop != NULL
+        cdef bint only_bools = variants[BOOL].loop != NULL and variants[INT8].loop == NULL
         cdef const Variant* whole = &find_function(integers or name).variants[0]
         cdef const Variant* variant
         cdef int dtype, taken
@@ -261,7 +314,7 @@ cdef class Elementwise(Kernel):
         self.rule.checks_exponent = name == "pow"
         self.rule.compares = variants[INT64].loop != NULL and variants[INT64].output == BOOL
         for dtype in range(DTYPES):
-            taken = BOOL if only_bools else max(dtype, INT8)
+            taken = BOOL if only_bools else dtype if variants[dtype].loop else max(dtype, INT8)
             if is_integer(taken) and not whole[taken].loop:
                 taken = FLOAT64 if integers_as_double else promote(taken, FLOAT16)
             variant = &whole[taken] if is_integer(taken) else &variants[taken]
@@ -279,11 +332,11 @@ cdef class Elementwise(Kernel):
         for dtype in range(DTYPES):
             variant = self.rule.variants[dtype]
             if (
-                variant and function.arity < 3 and variant.inputs[0] == dtype
-                and variant.output == self.rule.outputs[dtype]
+                variant and function.arity < 3 and variant.output == self.rule.outputs[dtype]
                 and not (self.rule.checks_exponent and is_integer(dtype))
             ):
                 self.exact[dtype] = variant
+        self.largest_serial = 2 * TASK_WORK // function.cost
         cdef int flags = ELEMENTWISE | (COMPARES if self.rule.compares else 0)
         self.primitive = Primitive(infer_elementwise, NULL, execute_elementwise, NULL, 1, flags, &self.rule)
 

@@ -1,5 +1,7 @@
 # Reductions over any axes. Attributes: axis, then dtype for sums and means, then keepdims.
 
+from libc.string cimport memchr
+
 cdef enum:
     TOTAL, MEAN, EXTREME, PLACE, ANY, ALL
 
@@ -109,6 +111,51 @@ cdef int divide_by_count(Call* call, Tensor* totals, int64 count) noexcept nogil
     return apply_variant(call, &DIVIDE.variants[totals.dtype], 2, 1, pair, totals)
 
 
+cdef inline Size find_truth(const uint8* x, Size n, bint truth) noexcept nogil:
+    """The first place of a truth value, or n."""
+    cdef const uint8* found
+    cdef uint8 seen = 0
+    cdef Size i, start = 0
+    if not truth:
+        found = <const uint8*>memchr(x, 0, n)
+        return found - x if found else n
+    while start + 128 <= n and not x[start]:
+        for i in range(128):
+            seen |= x[start + i]
+        if seen:
+            break
+        start += 128
+    while start + 8 <= n and not read_word(x + start):
+        start += 8
+    while start < n and not x[start]:
+        start += 1
+    return start
+
+
+cdef inline uint64 read_word(const uint8* x) noexcept nogil:
+    cdef uint64 word
+    memcpy(&word, x, 8)
+    return word
+
+
+cdef bint search_truths(const ReduceArgs* rule, const Tensor* x, int64 mask, const Tensor* out) noexcept nogil:
+    """Stop at the first element that decides a row of bools; false unless the rows are long and contiguous."""
+    cdef int first = x.rank
+    while first and mask >> (first - 1) & 1:
+        first -= 1
+    cdef Size row, place, length = count_between(x, first, x.rank)
+    cdef bint decisive = rule.function == EITHER or rule.function == MAXIMUM
+    if mask & (((<int64>1) << first) - 1) or length < 16 or not is_contiguous(x):
+        return False
+    for row in range(size_of(out)):
+        place = find_truth(<const uint8*>x.data + row * length, length, decisive)
+        if rule.kind == PLACE:
+            (<int64*>out.data)[row] = place if place < length else 0
+        else:
+            out.data[row] = (place < length) == decisive
+    return True
+
+
 cdef int reduce_tensor(
     Call* call, const ReduceArgs* rule, const Tensor* x, int64 mask, const Tensor* out
 ) noexcept nogil:
@@ -124,11 +171,17 @@ cdef int reduce_tensor(
         identity[1] = 0 * identity[0]
         results[0] = Tensor(<char*>identity, NULL, NULL, 0, COMPLEX128 if out.dtype >= COMPLEX64 else FLOAT64)
         return copy_tensor(call, out, results)
+    if x.dtype == BOOL and rule.kind > MEAN and search_truths(rule, x, mask, out):
+        return 0
     f.variant = find_reduce_variant(rule, x.dtype if rule.kind == PLACE else out.dtype)
     f.places = <int64*>out.data if rule.kind == PLACE else NULL
     if rule.kind != MEAN and x.dtype == out.dtype == f.variant.output and size == 1 and not f.places:
         if size_of(x) <= ROW_PIECE and is_contiguous(x):  # one piece, whose cost is all overhead
             f.variant.reduce_rows(out.data, x.data, 1, size_of(x), 0)
+            return 0
+    if x.dtype == BOOL and f.variant == &ADD.variants[INT64] and size == 1 and size_of(x) <= ROW_PIECE:
+        if is_contiguous(x):
+            (<int64*>out.data)[0] = count_true(<const uint8*>x.data, size_of(x))
             return 0
     arrange_fold(&f, &iterator, x, mask, storage.strides)
     results[0] = Tensor(out.data, &storage.shape[0], &storage.strides[0], x.rank, f.variant.output)

@@ -1,16 +1,5 @@
 # Basic indexing. A key is four numbers per entry: its kind, then start, stop and step.
 
-cdef inline Size clip_slice(Size size, Size* start, Size stop, Size step) noexcept nogil:
-    """Python's rules: move `start` inside the axis and give the slice's length."""
-    cdef Size low = -1 if step < 0 else 0, high = size + low
-    start[0] = max(start[0] + size, low) if start[0] < 0 else min(start[0], high)
-    stop = max(stop + size, low) if stop < 0 else min(stop, high)
-    if step == 1:
-        return max(stop - start[0], 0)
-    cdef Size span = stop - start[0] if step > 0 else start[0] - stop
-    return (span - 1) // absolute(step) + 1 if span > 0 else 0
-
-
 cdef inline bint is_whole_axis(const int64* entry) noexcept nogil:
     """Whether a slice is [:] or [::-1], and so keeps a size that is not known."""
     if entry[3] == -1:

@@ -48,6 +48,8 @@ cdef void split_pieces(void* job, Size first, Size last, char* _scratch) noexcep
 
 
 cdef void order_keys(const SortArgs* s, char* keys, Size n, Size low, Size high) noexcept nogil:
+    if n > KEYS_AT_ONCE and s.sorter.is_sorted(keys, n):
+        return
     if high - low < max(n, LONG_SORT) or thread_count() == 1:
         s.sorter.order(keys, n, low, high)
         return
@@ -143,21 +145,29 @@ cdef void sort_narrow_rows(void* job, Size first, Size last, char* scratch) noex
 
 
 cdef void order_places(
-    const SortArgs* s, const int64* keys, int64* places, Size n, Size low, Size high
+    const SortArgs* s, const int64* keys, int64* places, Size n, Size low, Size high, bint unmoved=False
 ) noexcept nogil:
     """As `order`, but moves the places of keys. Each place is sorted with the top bits of its key
     above it, which makes the order stable. Places that tie on those are sorted again by the rest.
+    If they are `unmoved`, the places stand for 0, 1, 2 and so on, and need not be written yet.
     """
     if n < 2 or not 0 <= low < high:
         return
     cdef int width = 64 - leading_zeros(s.length - 1)
-    cdef int64 least = keys[places[0]], most = least, mask = ((<int64>1) << width) - 1
+    cdef int64 least = LARGEST, most = -LARGEST - 1, mask = ((<int64>1) << width) - 1
     cdef Size i, start
-    for i in range(n):
+    if unmoved:
+        MINIMUM.variants[INT64].reduce_rows(<char*>&least, <const char*>keys, 1, n, 0)
+        MAXIMUM.variants[INT64].reduce_rows(<char*>&most, <const char*>keys, 1, n, 0)
+    for i in range(0 if unmoved else n):
         least, most = min(least, keys[places[i]]), max(most, keys[places[i]])
     cdef int shift = max(0, 64 - leading_zeros(<uint64>(most - least) | 1) - (62 - width))
-    for i in range(n):
-        places[i] |= <uint64>(keys[places[i]] - least) >> shift << width
+    if unmoved:
+        for i in range(n):
+            places[i] = i | <uint64>(keys[i] - least) >> shift << width
+    else:
+        for i in range(n):
+            places[i] |= <uint64>(keys[places[i]] - least) >> shift << width
     order_keys(s, <char*>places, n, low, high)
     cdef Size first = low, last = high
     if shift and high - low < n:  # ties at either end join the range
@@ -185,7 +195,7 @@ cdef bint place_plain_keys(const int64* keys, int64* places, Size n, bint whole)
     Counting pays only if the `whole` order is wanted.
     """
     cdef Size starts[FEW_VALUES + 1]
-    cdef Size i = 1, j, rank
+    cdef Size i, j, rank
     cdef int64 least = keys[0], most = keys[0]
     if n <= FEW_KEYS:
         for i in range(n):
@@ -194,9 +204,7 @@ cdef bint place_plain_keys(const int64* keys, int64* places, Size n, bint whole)
                 rank += (keys[j] < keys[i]) | ((keys[j] == keys[i]) & (j < i))
             places[rank] = i
         return True
-    while i < n and keys[i - 1] <= keys[i]:
-        i += 1
-    if i == n:
+    if loops.sorters[1].is_sorted(<const char*>keys, n):
         count_up(0, 1, as_memoryview(<uint64*>places, n))
         return True
     for i in range(n):
@@ -218,7 +226,7 @@ cdef bint place_plain_keys(const int64* keys, int64* places, Size n, bint whole)
 cdef void argsort_rows(void* job, Size first, Size last, char* scratch) noexcept nogil:
     cdef const SortArgs* s = <const SortArgs*>job
     cdef SortArgs one = s[0]
-    cdef Size row, index, done
+    cdef Size row, index, done, low
     cdef const int64* keys = <const int64*>scratch
     cdef int64* places
     for row in range(first, last):
@@ -226,12 +234,14 @@ cdef void argsort_rows(void* job, Size first, Size last, char* scratch) noexcept
         parallel_for(s.call, encode_keys, &one, s.length, 1, 0)
         places = s.places + row * s.length if s.head == s.length else <int64*>scratch + s.length
         if not place_plain_keys(keys, places, s.length, s.kth == NULL and s.head == s.length):
-            count_up(0, 1, as_memoryview(<uint64*>places, s.length))
             for index in range(s.kth_count):
-                order_places(s, keys, places + done, s.length - done, s.kth[index] - done, s.kth[index] - done + 1)
+                low = s.kth[index] - done
+                order_places(s, keys, places + done, s.length - done, low, low + 1, index == 0)
                 done = s.kth[index] + 1
             if not s.kth:
-                order_places(s, keys, places, s.length, 0, s.head)
+                order_places(s, keys, places, s.length, 0, s.head, True)
+            elif not s.kth_count:
+                count_up(0, 1, as_memoryview(<uint64*>places, s.length))
         if s.head < s.length:
             memcpy(s.places + row * s.head, places, s.head * 8)
 

@@ -1,7 +1,10 @@
 # Arithmetic on real numbers. Integers wrap, and dividing one by zero gives zero, as in NumPy.
 
 from libc cimport math
-from libc.string cimport memcmp
+
+cdef extern from "<math.h>" nogil:
+    bint is_unordered "isunordered"(...)
+
 
 cdef inline floating magnitude(floating x) noexcept nogil:
     if floating is float32:
@@ -78,6 +81,34 @@ cdef inline real op_abs(real x) noexcept nogil:
         return x if <real>-1 > 0 else op_maximum[real](x, <real>-x)
 
 
+cdef inline bool8 op_abs__bool(bool8 x) noexcept nogil:
+    return x != 0
+
+
+cdef inline float16 op_abs__float16(float16 x) noexcept nogil:
+    return x & 0x7FFF
+
+
+cdef inline bfloat16 op_abs__bfloat16(bfloat16 x) noexcept nogil:
+    return x & 0x7FFF
+
+
+cdef inline float32 op_abs__complex64(complex64 z) noexcept nogil:  # cost 2
+    cdef double x = z.real, y = z.imag  # in which the squares are exact
+    cdef float32 size = <float32>math.sqrt(x * x + y * y), endless = math.INFINITY
+    return replace_if(size, (math.fabsf(z.real) == endless) | (math.fabsf(z.imag) == endless), endless)
+
+
+cdef inline float64 op_abs__complex128(complex128 z) noexcept nogil:  # cost 4
+    cdef double x = math.fabs(z.real), y = math.fabs(z.imag), large = x if x > y else y, small = y if x > y else x
+    # An exact scale keeps the squares in range. Beside an infinity, NaN does not count.
+    cdef uint64 shift = (-<uint64>(large < 1e-120) & 600ULL << 52) - (-<uint64>(large > 1e120) & 600ULL << 52)
+    cdef double scale = real64(bits64(1.0) + shift)
+    large, small = large * scale, small * scale
+    cdef double size = math.sqrt(fma64(large, large, small * small)) * real64(bits64(1.0) - shift)
+    return replace_if(size, (x == math.INFINITY) | (y == math.INFINITY), math.INFINITY)
+
+
 cdef inline real op_sign(real x) noexcept nogil:
     return <real>1 if x > 0 else <real>-1 if x < 0 else <real>0 if x == 0 else x
 
@@ -144,9 +175,9 @@ cdef inline floating op_fmin(floating a, floating b) noexcept nogil:  # reduces
 
 
 cdef inline real op_clip(real x, real low, real high) noexcept nogil:
-    return op_minimum(op_maximum(x, low), high)
-
-
-cdef inline bint is_uniform(const real* x, Size n) noexcept nogil:
-    """Whether a block has one value, as it does when the operand is a scalar."""
-    return x[0] == x[n - 1] and memcmp(x, x + 1, (n - 1) * sizeof(real)) == 0
+    cdef real raised = x if x > low else low
+    cdef real result = raised if raised < high else high
+    if real in floating:  # one selection, since GCC would turn two into branches
+        return x + low if is_unordered(x, low) else result
+    else:
+        return result

@@ -1,6 +1,6 @@
 # Division that rounds down, and its remainder. Dividing an integer by zero gives zero, as in NumPy.
 
-cdef inline integer op_floor_divide__integer(integer a, integer b) noexcept nogil:  # cost 4, fast path
+cdef inline integer op_floor_divide__integer(integer a, integer b) noexcept nogil:  # cost 4, uniform
     # Vectors divide only floats, whose quotient truncates to the right integer if they have digits to spare.
     cdef bint trivial = (b == 0) | (b == 1) | ((b < 0) & (b == <integer>-1))  # these could trap or overflow
     cdef integer divisor = <integer>2 if trivial else b, whole
@@ -14,17 +14,17 @@ cdef inline integer op_floor_divide__integer(integer a, integer b) noexcept nogi
     return <integer>(a * b) if trivial else whole
 
 
-cdef inline integer op_remainder__integer(integer a, integer b) noexcept nogil:  # cost 4, fast path
+cdef inline integer op_remainder__integer(integer a, integer b) noexcept nogil:  # cost 4, uniform
     cdef integer rest = a - op_floor_divide__integer(a, b) * b
     return <integer>0 if b == 0 else rest
 
 
 cdef inline bint divide_by_one_number(
-    Size n, integer* out, const integer* a, const integer* b, bint remainder
+    Size n, integer* out, const integer* a, integer divisor, bint remainder
 ) noexcept nogil:
     """Multiply by the scaled reciprocal, whose top bit is left out and added back (Granlund and Montgomery)."""
-    cdef integer divisor = b[0], sign, size, high, whole
-    if divisor < 2 or n < 16 or not is_uniform[integer](b, n):
+    cdef integer sign, size, high, whole
+    if divisor < 2:
         return False
     cdef int bits = 8 * sizeof(integer), shift = (63 - leading_zeros(divisor - 1)) & (bits - 1)
     cdef integer factor = <integer>(((((<uint128>2) << shift) - <uint64>divisor) << bits) // <uint64>divisor)
@@ -46,11 +46,11 @@ cdef inline bint divide_by_one_number(
     return True
 
 
-cdef inline bint fast_path_floor_divide__integer(Size n, integer* out, integer* a, integer* b) noexcept nogil:
+cdef inline bint uniform_floor_divide__integer(Size n, integer* out, integer* a, integer b) noexcept nogil:
     return divide_by_one_number(n, out, a, b, False)
 
 
-cdef inline bint fast_path_remainder__integer(Size n, integer* out, integer* a, integer* b) noexcept nogil:
+cdef inline bint uniform_remainder__integer(Size n, integer* out, integer* a, integer b) noexcept nogil:
     return divide_by_one_number(n, out, a, b, True)
 
 

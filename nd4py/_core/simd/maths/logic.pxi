@@ -24,6 +24,30 @@ cdef inline bool8 op_greater_equal(real a, real b) noexcept nogil:
     return a >= b
 
 
+cdef inline bool8 op_equal__bool(bool8 a, bool8 b) noexcept nogil:
+    return (a == 0) == (b == 0)
+
+
+cdef inline bool8 op_not_equal__bool(bool8 a, bool8 b) noexcept nogil:
+    return (a == 0) != (b == 0)
+
+
+cdef inline bool8 op_less__bool(bool8 a, bool8 b) noexcept nogil:
+    return (a == 0) & (b != 0)
+
+
+cdef inline bool8 op_less_equal__bool(bool8 a, bool8 b) noexcept nogil:
+    return (a == 0) | (b != 0)
+
+
+cdef inline bool8 op_greater__bool(bool8 a, bool8 b) noexcept nogil:
+    return (a != 0) & (b == 0)
+
+
+cdef inline bool8 op_greater_equal__bool(bool8 a, bool8 b) noexcept nogil:
+    return (a != 0) | (b == 0)
+
+
 cdef inline bool8 op_isnan(floating x) noexcept nogil:
     return x != x
 
@@ -81,28 +105,28 @@ cdef inline integer op_bitwise_invert(integer x) noexcept nogil:
 
 # A count that is negative or at least the width shifts every bit out, as in NumPy.
 
-cdef inline integer op_bitwise_left_shift(integer a, integer b) noexcept nogil:  # fast path
+cdef inline integer op_bitwise_left_shift(integer a, integer b) noexcept nogil:  # uniform
     return a << b if 0 <= b < <integer>(8 * sizeof(integer)) else 0
 
 
-cdef inline integer op_bitwise_right_shift(integer a, integer b) noexcept nogil:  # fast path
+cdef inline integer op_bitwise_right_shift(integer a, integer b) noexcept nogil:  # uniform
     return a >> b if 0 <= b < <integer>(8 * sizeof(integer)) else <integer>-1 if a < 0 else 0
 
 
-cdef inline bint shift_all(Size n, integer* out, const integer* a, const integer* b, bint left) noexcept nogil:
+cdef inline bint shift_all(Size n, integer* out, const integer* a, integer b, bint left) noexcept nogil:
     """Vectors of narrow integers can shift only by one count."""
-    cdef int count = b[0] & (8 * sizeof(integer) - 1)
+    cdef int count = b & (8 * sizeof(integer) - 1)
     cdef Size i
-    if sizeof(integer) == 4 or <integer>count != b[0] or not is_uniform[integer](b, n):
+    if <integer>count != b:
         return False
     for i in range(n):
         out[i] = a[i] << count if left else a[i] >> count
     return True
 
 
-cdef inline bint fast_path_bitwise_left_shift(Size n, integer* out, integer* a, integer* b) noexcept nogil:
+cdef inline bint uniform_bitwise_left_shift(Size n, integer* out, integer* a, integer b) noexcept nogil:
     return shift_all(n, out, a, b, True)
 
 
-cdef inline bint fast_path_bitwise_right_shift(Size n, integer* out, integer* a, integer* b) noexcept nogil:
+cdef inline bint uniform_bitwise_right_shift(Size n, integer* out, integer* a, integer b) noexcept nogil:
     return shift_all(n, out, a, b, False)

@@ -31,6 +31,16 @@ cdef inline double long_log(double x, double* tail) noexcept nogil:
     return high + low
 
 
+cdef inline double short_power(double x, double y) noexcept nogil:
+    """x ** y to 30 bits, for a positive finite x within the range of float32."""
+    cdef double k, shifted
+    cdef double m = split_normal(x, &k), s = (m - 1.0) / (m + 1.0), z = s * s
+    cdef double series = quadratic(z, cubic(z, 2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0), 2.0 / 3.0, 2.0)
+    cdef double r = reduce_exponent(clamp(y * madd(s, series, k * 0.6931471805599453), -110.0, 110.0), &shifted)
+    series = cubic(r, quadratic(r, 1.0 / 40320.0, 1.0 / 5040.0, 1.0 / 720.0), 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0)
+    return cubic(r, series, 0.5, 1.0, 1.0) * real64(bits64(shifted) - 1023 << 52)
+
+
 cdef inline double positive_power(double x, double y) noexcept nogil:
     cdef double low
     cdef double high = long_log(x, &low)
@@ -44,10 +54,13 @@ cdef inline bint is_whole(floating size) noexcept nogil:
     return op_rint(size) == size
 
 
-cdef inline floating op_pow(floating x, floating y) noexcept nogil:  # cost 32, fast path
+cdef inline floating op_pow(floating x, floating y) noexcept nogil:  # cost 32, uniform
     cdef floating size = magnitude(x), result
     if floating is float32:
-        result = <float32>op_exp(<float64>(y * op_log(<float64>size)))
+        result = <float32>short_power(size, y)
+        result = replace_if(result, (size == 0) | (size == <float32>math.INFINITY), 0.0)
+        result = replace_if(result, size == (<float32>math.INFINITY if y > 0 else <float32>0), math.INFINITY)
+        result = x if x != x else result
     else:
         result = positive_power(size, y)
     result = op_sqrt(size) if y == <floating>0.5 else result
@@ -64,11 +77,27 @@ cdef inline floating op_pow(floating x, floating y) noexcept nogil:  # cost 32, 
     return <floating>1 if y == 0 else result
 
 
-cdef inline bint fast_path_pow(Size n, floating* out, floating* x, floating* y) noexcept nogil:
-    cdef floating power = y[0], root
+cdef inline bint raise_positives(Size n, floating* out, const floating* x, floating power) noexcept nogil:
+    """Without the tests for special values, if no base or exponent is one."""
+    cdef int64 rare = 0
     cdef Size i
-    if (power != 2 and power != 0.5 and power != -1) or not is_uniform[floating](y, n):
+    for i in range(n):
+        rare |= rarity_for_log[floating](x[i])
+    if rare < 0 or power == 0 or power == 1 or not magnitude(power) < <floating>1e30:
         return False
+    for i in range(n):
+        if floating is float32:
+            out[i] = <float32>short_power(x[i], power)
+        else:
+            out[i] = positive_power(x[i], power)
+    return True
+
+
+cdef inline bint uniform_pow(Size n, floating* out, floating* x, floating power) noexcept nogil:
+    cdef floating root
+    cdef Size i
+    if power != 2 and power != 0.5 and power != -1:
+        return raise_positives(n, out, x, power)
     if power == 2:
         for i in range(n):
             out[i] = x[i] * x[i]
@@ -82,26 +111,25 @@ cdef inline bint fast_path_pow(Size n, floating* out, floating* x, floating* y) 
     return True
 
 
-cdef inline bint fast_path_pow__integer(Size n, integer* out, integer* x, integer* y) noexcept nogil:
+cdef inline bint uniform_pow__integer(Size n, integer* out, integer* x, integer exponent) noexcept nogil:
     """With one exponent, a whole block takes each step together."""
     cdef integer powers[BLOCK]
-    cdef integer exponent = y[0]
-    cdef Size i
-    if exponent < 2 or not is_uniform[integer](y, n):
-        return False
-    cdef int bit = 63 - leading_zeros(exponent)
-    cdef integer* source = x
+    cdef integer* source
     cdef integer* target
-    while bit:
-        bit -= 1
-        target = &powers[0] if bit else out
-        for i in range(n):
-            target[i] = source[i] * source[i] * (x[i] if exponent >> bit & 1 else <integer>1)
-        source = target
-    return True
+    cdef Size i, count
+    cdef int bit
+    while n and exponent >= 2:
+        count, source = n if exponent < 4 else min(n, BLOCK), x
+        for bit in range(62 - leading_zeros(exponent), -1, -1):
+            target = &powers[0] if bit else out
+            for i in range(count):
+                target[i] = source[i] * source[i] * (x[i] if exponent >> bit & 1 else <integer>1)
+            source = target
+        n, x, out = n - count, x + count, out + count
+    return exponent >= 2
 
 
-cdef inline integer op_pow__integer(integer x, integer y) noexcept nogil:  # cost 8, fast path
+cdef inline integer op_pow__integer(integer x, integer y) noexcept nogil:  # cost 8, uniform
     cdef integer result = 1
     while y > 0:
         if y & 1:
