@@ -28,7 +28,7 @@ def shown_name(namespace: ModuleType) -> str:
 
 
 def origins(namespace: ModuleType) -> Iterator[tuple[str, Any, ModuleType]]:
-    """Yield each name that a namespace imports, its value, and the module that it comes from."""
+    """Yield each name that a namespace imports or defers, its value, and the module that it comes from."""
     for node in ast.parse(inspect.getsource(namespace)).body:
         if isinstance(node, ast.ImportFrom) and node.module:
             source = importlib.import_module(node.module)
@@ -36,6 +36,11 @@ def origins(namespace: ModuleType) -> Iterator[tuple[str, Any, ModuleType]]:
             for name in source.__all__ if names == ["*"] else names:
                 if name in namespace.__all__ or name.startswith("__"):
                     yield name, getattr(namespace, name), source
+    for path, listed in vars(namespace).get("_DEFERRED", {}).items():
+        source = importlib.import_module(f"{namespace.__name__}.{path}")
+        for name in listed.split():
+            if name in namespace.__all__:
+                yield name, getattr(namespace, name), source
 
 
 def plain_signature(function: Any) -> str:

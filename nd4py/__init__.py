@@ -100,86 +100,80 @@ from nd4py._ops.statistics.quantiles import (
     median, nanmedian, nanpercentile, nanquantile, percentile, quantile,
 )
 
-# NumPy's further routines
-from nd4py._routines.arrangement import (
-    asarray_chkfinite, asfortranarray, block, diagflat, dsplit, fromiter, geomspace, packbits,
-    require, resize, rollaxis, unpackbits, vander,
-)
+# These modules also give arrays their methods, or serve the modules above.
 from nd4py._routines.assignment import copyto, flatiter, place, put, putmask
-from nd4py._routines.calculus import ediff1d, gradient, trapezoid, unwrap
-from nd4py._routines.elementwise import (
-    bitwise_count, deg2rad, degrees, divmod, fabs, float_power, frexp, gcd, heaviside, lcm, ldexp,
-    logaddexp2, modf, rad2deg, radians, spacing,
-)
-from nd4py._routines.error_state import errstate, geterr, geterrcall, seterr, seterrcall
-from nd4py._routines.formatting import (
-    array2string, array_repr, array_str, base_repr, binary_repr, format_float_positional,
-    format_float_scientific,
-)
-from nd4py._routines.grids import (
-    c_, diag_indices, diag_indices_from, fromfunction, index_exp, indices, mask_indices, mgrid,
-    ndenumerate, ndindex, ogrid, r_, s_, tri, tril_indices_from, triu_indices_from,
-)
-from nd4py._routines.histograms import histogram2d, histogramdd
-from nd4py._routines.mapping import apply_along_axis, apply_over_axes, vectorize
-from nd4py._routines.padding import pad
-from nd4py._routines.polynomials import (
-    poly, poly1d, polyadd, polyder, polydiv, polyfit, polyint, polymul, polysub, polyval, roots,
-)
-from nd4py._routines.predicates import (
-    array_equiv, iscomplex, iscomplexobj, isfortran, isreal, isrealobj, isscalar, iterable,
-    may_share_memory, real_if_close, shares_memory,
-)
-from nd4py._routines.scalar_types import (
-    False_, True_, asanyarray, bool_, byte, cdouble, common_type, complexfloating, csingle, double,
-    dtype, euler_gamma, floating, generic, half, inexact, int_, intc, integer, intp, little_endian,
-    long, longlong, min_scalar_type, ndarray, number, short, signedinteger, single, ubyte, uint,
-    uintc, uintp, ulong, ulonglong, unsignedinteger, ushort,
-)
 from nd4py._routines.selection import (
     choose, compress, extract, intersect1d, piecewise, select, setdiff1d, setxor1d, sort_complex,
     trim_zeros, union1d,
 )
 from nd4py._routines.ufuncs import ufunc
-from nd4py._routines.windows import bartlett, blackman, hamming, hanning, i0, kaiser, sinc
-
-# Transformations and graphs
 from nd4py._ir.variable import SDVariable, VariableType
 from nd4py._compiler.cache import release_memory
-from nd4py._compiler.execution_plan import ExecutionPlan
-from nd4py._transforms.autodiff.api import grad, jvp, value_and_grad, vjp
-from nd4py._transforms.autodiff.custom import custom_jvp, custom_vjp
-from nd4py._transforms.control_flow.api import cond, fori_loop, scan, while_loop
-from nd4py._transforms.jacobian import hessian, jacobian
-from nd4py._transforms.jit.api import jit
-from nd4py._transforms.pytree import tree_map
-from nd4py._transforms.vmap.api import vmap
-from nd4py._samediff.importing import import_onnx, import_tensorflow
-from nd4py._samediff.samediff import SameDiff
-
-# Files
-from nd4py._io.arrays import load, save, savez, savez_compressed
-from nd4py._io.importer.node import ForeignNode
-from nd4py._io.safetensors import load_safetensors, save_safetensors
 from nd4py._io.text import fromfile, fromstring, genfromtxt, loadtxt, savetxt
 
-# ND4J's op objects, and users' ops
-from nd4py._nd4j.custom_ops import OpInput, get_include, register_op
-from nd4py._nd4j.dynamic_custom_op import DynamicCustomOp
-from nd4py._nd4j.execute import execute
-from nd4py._nd4j.pickling import _op_from_pickle
-
-# These register ops by name, their classes, and the protocols of other libraries.
+# These register ops by name, keywords, and the protocols of other libraries.
 from nd4py._ops.elementwise import activations as _activations
 from nd4py._routines import keywords as _keywords
 from nd4py._routines.omitted import OMITTED as _OMITTED
-from nd4py import loss, ops
 from nd4py._interop import dask as _dask, numpy as _numpy, threadpoolctl as _threadpoolctl
 from nd4py._core.publishing import publish as _publish
+
+# Each of these modules is imported when one of its names is first used.
+_DEFERRED = {
+    # NumPy's further routines
+    "_routines.arrangement": """
+        asarray_chkfinite asfortranarray block diagflat dsplit fromiter geomspace packbits
+        require resize rollaxis unpackbits vander""",
+    "_routines.calculus": "ediff1d gradient trapezoid unwrap",
+    "_routines.elementwise": """
+        bitwise_count deg2rad degrees divmod fabs float_power frexp gcd heaviside lcm ldexp
+        logaddexp2 modf rad2deg radians spacing""",
+    "_routines.error_state": "errstate geterr geterrcall seterr seterrcall",
+    "_routines.formatting": """
+        array2string array_repr array_str base_repr binary_repr format_float_positional
+        format_float_scientific""",
+    "_routines.grids": """
+        c_ diag_indices diag_indices_from fromfunction index_exp indices mask_indices mgrid
+        ndenumerate ndindex ogrid r_ s_ tri tril_indices_from triu_indices_from""",
+    "_routines.histograms": "histogram2d histogramdd",
+    "_routines.mapping": "apply_along_axis apply_over_axes vectorize",
+    "_routines.padding": "pad",
+    "_routines.polynomials": """
+        poly poly1d polyadd polyder polydiv polyfit polyint polymul polysub polyval roots""",
+    "_routines.predicates": """
+        array_equiv iscomplex iscomplexobj isfortran isreal isrealobj isscalar iterable
+        may_share_memory real_if_close shares_memory""",
+    "_routines.scalar_types": """
+        False_ True_ asanyarray bool_ byte cdouble common_type complexfloating csingle double
+        dtype euler_gamma floating generic half inexact int_ intc integer intp little_endian
+        long longlong min_scalar_type ndarray number short signedinteger single ubyte uint uintc
+        uintp ulong ulonglong unsignedinteger ushort""",
+    "_routines.windows": "bartlett blackman hamming hanning i0 kaiser sinc",
+    # Transformations and graphs
+    "_compiler.execution_plan": "ExecutionPlan",
+    "_transforms.autodiff.api": "grad jvp value_and_grad vjp",
+    "_transforms.autodiff.custom": "custom_jvp custom_vjp",
+    "_transforms.control_flow.api": "cond fori_loop scan while_loop",
+    "_transforms.jacobian": "hessian jacobian",
+    "_transforms.jit.api": "jit",
+    "_transforms.pytree": "tree_map",
+    "_transforms.vmap.api": "vmap",
+    "_samediff.importing": "import_onnx import_tensorflow",
+    "_samediff.samediff": "SameDiff",
+    # Files
+    "_io.arrays": "load save savez savez_compressed",
+    "_io.importer.node": "ForeignNode",
+    "_io.safetensors": "load_safetensors save_safetensors",
+    # ND4J's op objects, and users' ops
+    "_nd4j.custom_ops": "OpInput get_include register_op",
+    "_nd4j.dynamic_custom_op": "DynamicCustomOp",
+    "_nd4j.execute": "execute",
+    "_nd4j.pickling": "_op_from_pickle",
+}
 
 __version__ = "0.1.0"
 __all__ = _publish(
     globals(),
     "distributed", "fft", "image", "lib", "linalg", "loss", "nn", "ops", "random", "testing",
-    "train", omitted=_OMITTED,
+    "train", deferred=_DEFERRED, omitted=_OMITTED,
 )

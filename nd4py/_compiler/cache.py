@@ -11,7 +11,6 @@ import itertools
 import threading
 import weakref
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from nd4py._core.arrays.lib import NDArray, get_base_array
@@ -38,11 +37,11 @@ def _measure_constants(plan: Plan) -> dict[int, int]:
     return sizes
 
 
-@dataclass(slots=True)
 class _Slot(Generic[Entry]):
-    entry: Entry
-    constants: dict[int, int]
-    last_use: int
+    __slots__ = ("constants", "entry", "last_use")
+
+    def __init__(self, entry: Entry, constants: dict[int, int], last_use: int) -> None:
+        self.entry, self.constants, self.last_use = entry, constants, last_use
 
 
 class PlanCache(Generic[Entry]):

@@ -81,6 +81,8 @@ class ExecutionPlan:
     ['fused[tanh, multiply, sum]']
     """
 
+    __module__ = "nd4py"
+
     def __init__(self, plan: Plan, feeds: list[NDArray], profiles: list[Any] | None = None) -> None:
         self._plan, self._feeds, self._timed = plan, feeds, profiles is not None
         self._lines = list(_list_steps(plan, 0, profiles or [], 0))

@@ -10,34 +10,46 @@ from typing import Any
 from nd4py._core.lazy_imports import import_module
 
 
+def _adopt(home: str, name: str, value: Any) -> None:
+    is_own = getattr(value, "__name__", None) == name  # not an alias
+    if is_own and "._" in value.__module__:
+        with contextlib.suppress(TypeError):  # an extension type has its name already
+            value.__module__ = home
+
+
 def publish(
-    namespace: dict[str, Any], *modules: str, omitted: Mapping[str, str] | None = None
+    namespace: dict[str, Any],
+    *modules: str,
+    deferred: Mapping[str, str] | None = None,
+    omitted: Mapping[str, str] | None = None,
 ) -> list[str]:
     """Return a module's `__all__`: its names without an underscore, and the given submodules.
 
-    A submodule that it has not imported is loaded on first use. `omitted` says why a name of NumPy is absent.
+    A submodule that it has not imported is loaded on first use. So are the names in `deferred`, which lists
+    them by their module's relative path. `omitted` says why a name of NumPy is absent.
 
-    Functions and classes take the module's name, so that a pickle names no private path.
+    Functions and classes take the module's name, so that a pickle names no private path. A deferred class
+    that has instances sets `__module__` itself, since a program can get one without using the name.
     """
+    home = namespace["__name__"]
+    sources = {name: path for path, names in (deferred or {}).items() for name in names.split()}
 
-    def load(name: str) -> ModuleType:
+    def load(name: str) -> Any:
+        if name in sources:
+            value = getattr(import_module(f"{home}.{sources[name]}"), name)
+            _adopt(home, name, value)
+            return namespace.setdefault(name, value)
+        if name in modules:
+            return import_module(f"{home}.{name}")
         if omitted and name in omitted:
-            raise AttributeError(
-                f"{namespace['__name__']} leaves out {name!r} on purpose: {omitted[name]}"
-            )
-        if name not in modules:
-            raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
-        return import_module(f"{namespace['__name__']}.{name}")  # type: ignore[no-any-return]
+            raise AttributeError(f"{home} leaves out {name!r} on purpose: {omitted[name]}")
+        raise AttributeError(f"module {home!r} has no attribute {name!r}")
 
-    if modules or omitted:
-        namespace.update(__getattr__=load, __dir__=lambda: sorted({*namespace, *modules}))
-    names = list(modules)
+    if modules or sources or omitted:
+        namespace.update(__getattr__=load, __dir__=lambda: sorted({*namespace, *modules, *sources}))
+    names = [*modules, *(name for name in sources if not name.startswith("_"))]
     for name, value in namespace.items():
-        if name.startswith("_") or isinstance(value, ModuleType):
-            continue
-        names.append(name)
-        is_own = getattr(value, "__name__", None) == name  # not an alias
-        if is_own and "._" in value.__module__:
-            with contextlib.suppress(TypeError):  # an extension type has its name already
-                value.__module__ = namespace["__name__"]
+        if not (name.startswith("_") or isinstance(value, ModuleType)):
+            names.append(name)
+            _adopt(home, name, value)
     return sorted(names)

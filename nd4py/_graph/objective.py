@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from nd4py import loss
+import nd4py.loss as loss  # `from` would go through the lock of lazy imports
 from nd4py._core.arrays.lib import OpFunction
 from nd4py._core.errors import GraphError
 from nd4py._graph.feeds import list_trainable

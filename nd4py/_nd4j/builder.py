@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.descriptor import LongShapeDescriptor
+from nd4py._core.lazy_imports import import_module
 from nd4py._nd4j.argument_lists import flatten_arguments
 
 if TYPE_CHECKING:
@@ -75,6 +76,7 @@ class DynamicCustomOpsBuilder:
         """Return the op, once it has enough inputs and arguments."""
         if problem := self._draft._describe_missing(len(self._inputs)):
             raise ValueError(problem)
+        import_module("nd4py.ops")  # gives the built-in ops their classes
         op: DynamicCustomOp = (self._draft._get_opdef().op_class or type(self._draft))()
         vars(op).update(vars(self._draft.dup()))
         op._take_inputs(self._inputs, None)

@@ -161,6 +161,7 @@ class OpInput:
     op has `reads_values` and the values are known; else it is None.
     """
 
+    __module__ = "nd4py"
     __slots__ = ("dtype", "shape", "values")
 
     def __init__(self, given: Any) -> None:

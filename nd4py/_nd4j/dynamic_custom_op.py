@@ -45,6 +45,7 @@ class DynamicCustomOp(ArgumentLists):
     (NDArray([2.5]), NDArray([1.5]))
     """
 
+    __module__ = "nd4py"
     _op_name: ClassVar[str | None] = None
     _none_is_default: ClassVar[bool] = True
     function: ClassVar[Any]  # of a subclass that defines an op

@@ -5,8 +5,7 @@ from __future__ import annotations
 import enum
 import inspect
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
-from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 from nd4py._core.arrays.lib import REQUIRED
 
@@ -43,6 +42,17 @@ def _read_hint(hint: Any) -> tuple[bool, tuple[str, tuple[Any, ...]] | None]:
     return optional, _read_kind(members[0] if optional else hint)
 
 
+def _list_arguments(function: Callable[..., Any]) -> list[tuple[str, Any, bool]]:
+    """Return each parameter's name and default, and whether it is starred. `inspect` takes far longer."""
+    code = function.__code__
+    names, end = code.co_varnames, code.co_argcount + code.co_kwonlyargcount
+    positional, named = names[: code.co_argcount], names[code.co_argcount : end]
+    starred = names[end : end + bool(code.co_flags & inspect.CO_VARARGS)]
+    defaults = dict(zip(positional[::-1], (function.__defaults__ or ())[::-1], strict=False))
+    defaults |= function.__kwdefaults__ or {}
+    return [(x, defaults.get(x, REQUIRED), x in starred) for x in (*positional, *starred, *named)]
+
+
 # By module and annotation. Evaluating each op's own would take a sixth of the package's import.
 _hints: dict[tuple[str, str], Any] = {}
 
@@ -50,20 +60,20 @@ _hints: dict[tuple[str, str], Any] = {}
 def read_parameters(function: Callable[..., Any]) -> list[Parameter]:
     """Return the inputs and the attributes that a signature declares."""
     parameters = []
-    for name, p in inspect.signature(function).parameters.items():
-        key = function.__module__, p.annotation
+    for name, default, is_star in _list_arguments(function):
+        annotation = function.__annotations__.get(name)
+        key = function.__module__, annotation
         if key not in _hints:
-            holder = SimpleNamespace(__annotations__={name: p.annotation})
-            hints = get_type_hints(holder, function.__globals__, include_extras=True)
-            _hints[key] = _read_hint(hints[name])
+            is_text = isinstance(annotation, str)
+            hint = eval(annotation, function.__globals__) if is_text else annotation
+            _hints[key] = _read_hint(hint)
         optional, found = _hints[key]
         if found is None:
             raise TypeError(
                 f"{function.__name__}: {name} must be annotated as ArrayLike, Sequence[ArrayLike], Weights, "
-                f"DType, Ints, bool, int, float, str, a Literal or an enum, got {p.annotation!r}"
+                f"DType, Ints, bool, int, float, str, a Literal or an enum, got {annotation!r}"
             )
-        kind = "star" if p.kind is p.VAR_POSITIONAL else found[0]
-        default = REQUIRED if p.default is p.empty else p.default
+        kind = "star" if is_star else found[0]
         parameters.append(Parameter(name, kind, optional, found[1], default))
     return parameters
 

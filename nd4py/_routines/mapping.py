@@ -118,6 +118,8 @@ class vectorize:
     [0, 5]
     """
 
+    __module__ = "nd4py"
+
     def __init__(
         self,
         pyfunc: Callable[..., Any] | None = None,

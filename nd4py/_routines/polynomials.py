@@ -257,6 +257,7 @@ class poly1d:
     (NDArray(9), poly1d([1]))
     """
 
+    __module__ = "nd4py"
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, c_or_r: Any, r: bool = False, variable: str | None = None) -> None:

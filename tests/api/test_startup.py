@@ -25,6 +25,7 @@ def test_namespaces_load_on_first_use_and_hide_no_named_op():
     process = run_python(
         "import sys, nd4py as nd\n"
         "from nd4py._prims.opdef import OP_REGISTRY\n"
+        "import nd4py._nd4j\n"
         "named = lambda: {name for name, op in OP_REGISTRY.items() if not op.internal}\n"
         "before = named()\n"
         "print('nd4py.linalg' in sys.modules, 'linalg' in dir(nd), hasattr(nd, 'missing'))\n"
@@ -123,14 +124,14 @@ def test_every_lazy_import_holds_the_lock():
 
 def test_no_import_waits_for_the_lock():
     code = """
-import importlib, threading
+import importlib.util, threading
 import nd4py
 from nd4py._core.lazy_imports import import_lock
 holder = threading.Thread(target=import_lock.acquire)
 holder.start()
 holder.join()
-for name in nd4py.__all__:
-    if name not in vars(nd4py):
+for name in [*nd4py._DEFERRED, *nd4py.__all__]:
+    if importlib.util.find_spec(f"nd4py.{name}"):
         importlib.import_module(f"nd4py.{name}")
 importlib.import_module("nd4py._io.ndg.archive")
 print("done")
@@ -149,10 +150,11 @@ x = nd.eye(20)
 calls = [
     lambda: nd.fft.fft(x), lambda: nd.linalg.qr(x), lambda: nd.digamma(x), lambda: nd.nn.dropout(x),
     lambda: nd.SameDiff(0).random.normal(), lambda: nd.train.Sgd(1), lambda: nd.random.default_rng(0).random(),
+    lambda: nd.jit(nd.sum)(x), lambda: nd.vmap(nd.grad(nd.sum))(x), lambda: nd.ops.Range(3), lambda: nd.r_[x],
 ]
 start = threading.Barrier(len(calls))
 with ThreadPoolExecutor(len(calls)) as pool:
     print(len(list(pool.map(lambda call: (start.wait(), call()), calls))))
 """
     process = run_python(code)
-    assert (process.stdout, process.stderr) == ("7\n", "")
+    assert (process.stdout, process.stderr) == ("11\n", "")

@@ -64,7 +64,9 @@ def test_a_typed_program_checks(tmp_path):
 def test_no_public_class_shows_the_private_base_of_arrays():
     shown = []
     for namespace in NAMESPACES:
-        for kind in (x for x in map(vars(namespace).get, namespace.__all__) if isinstance(x, type)):
+        for kind in (
+            x for x in (getattr(namespace, n) for n in namespace.__all__) if isinstance(x, type)
+        ):
             types = dict(getattr(kind, "__annotations__", {}))
             for name in dir(kind):
                 member = getattr(kind, name, None)

@@ -20,6 +20,8 @@ class ForeignNode:
     2.0
     """
 
+    __module__ = "nd4py"
+
     def __init__(
         self,
         op_type: str,

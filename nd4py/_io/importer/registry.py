@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import nd4py.loss  # noqa: F401 (registers ops that have import mappings)
 from nd4py._core.arrays.lib import Operand
 from nd4py._core.errors import FormatError, UnsupportedOpError
 from nd4py._io.importer.mappings import (

@@ -22,7 +22,7 @@ from nd4py._transforms.vmap.trace import BatchedOp
 
 Json = Any
 _FLOWS: dict[str, Any] = {"branch": Branch, "loop": Loop}
-_NAMESPACES_WITH_OPS = ("fft", "image", "linalg", "nn", "random")
+_NAMESPACES_WITH_OPS = ("fft", "image", "lib", "linalg", "loss", "nn", "random")
 
 
 def check_json(value: Json, kind: type, what: str) -> Any:

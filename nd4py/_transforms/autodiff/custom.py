@@ -158,6 +158,7 @@ class custom_vjp(_Custom):
     NDArray(1.)
     """
 
+    __module__ = "nd4py"
     _definer = "defvjp"
 
     def defvjp(self, fwd: Function, bwd: Function) -> None:
@@ -219,6 +220,7 @@ class custom_jvp(_Custom):
     NDArray(1.)
     """
 
+    __module__ = "nd4py"
     _definer = "defjvp"
 
     def defjvp(self, jvp: Function) -> Function:
