@@ -102,6 +102,7 @@ from nd4py._ops.statistics.quantiles import (
 
 # These modules also give arrays their methods, or serve the modules above.
 from nd4py._routines.assignment import copyto, flatiter, place, put, putmask
+from nd4py._routines.error_state import errstate, geterr, geterrcall, seterr, seterrcall
 from nd4py._routines.selection import (
     choose, compress, extract, intersect1d, piecewise, select, setdiff1d, setxor1d, sort_complex,
     trim_zeros, union1d,
@@ -117,6 +118,9 @@ from nd4py._routines import keywords as _keywords
 from nd4py._routines.omitted import OMITTED as _OMITTED
 from nd4py._interop import dask as _dask, numpy as _numpy, threadpoolctl as _threadpoolctl
 from nd4py._core.publishing import publish as _publish
+from nd4py._ops import argument_names as _names
+
+_names.accept_numpy_names(globals(), _names.TOP_LEVEL_NAMES)
 
 # Each of these modules is imported when one of its names is first used.
 _DEFERRED = {
@@ -128,7 +132,6 @@ _DEFERRED = {
     "_routines.elementwise": """
         bitwise_count deg2rad degrees divmod fabs float_power frexp gcd heaviside lcm ldexp
         logaddexp2 modf rad2deg radians spacing""",
-    "_routines.error_state": "errstate geterr geterrcall seterr seterrcall",
     "_routines.formatting": """
         array2string array_repr array_str base_repr binary_repr format_float_positional
         format_float_scientific""",

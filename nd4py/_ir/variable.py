@@ -33,6 +33,11 @@ def is_weak(x: Any) -> bool:
     return type(x) in PYTHON_SCALARS or getattr(x, "_weak", False)
 
 
+def make_weak(x: SDVariable) -> Any:
+    """Return a variable without axes as one that stands for a Python number."""
+    return x._apply(get_opdef(shape.astype), [x], (x.dtype, True), True)
+
+
 class VariableType(enum.Enum):
     """Where a variable of a `SameDiff` graph gets its value.
 

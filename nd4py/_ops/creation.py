@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, asarray, new_filled
+from nd4py._core.arrays.lib import NDArray, as_operand, asarray, new_filled
 from nd4py._core.devices import check_device
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import ShapeError
@@ -25,7 +25,7 @@ from nd4py._prims.symbolic_shapes import (
     make_shape,
     move_axis,
 )
-from nd4py._prims.validation import check_integer, check_operand, check_real
+from nd4py._prims.validation import check_integer, check_operand
 
 _FAR = 2**61  # an offset beyond any size, to which a size can still be added
 
@@ -215,13 +215,17 @@ def logspace(
     stop: ArrayLike,
     num: int = 50,
     endpoint: bool = True,
-    base: float = 10.0,
+    base: ArrayLike = 10.0,
     dtype: DType | None = None,
+    axis: int = 0,
 ) -> Array:
-    """Return `base` to the powers `linspace(start, stop, num, endpoint)`.
+    """Return `base` to the powers `linspace(start, stop, num, endpoint)`, along a new `axis`.
 
     >>> nd.logspace(0, 2, 3).tolist()
     [1.0, 10.0, 100.0]
     """
-    values: Array = check_real("logspace", "base", base) ** linspace(start, stop, num, endpoint)
+    bases = base if type(base) in (int, float) else as_operand(base, "logspace")
+    bases = bases[..., None] if getattr(bases, "ndim", 0) else bases
+    values: Array = bases ** linspace(start, stop, num, endpoint, axis=-1)
+    values = move_axis(values, -1, check_axis("logspace", axis, values.ndim))
     return values if dtype is None else cast(values, as_data_type(dtype, "logspace: dtype"))

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand
-from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._core.dtypes import as_data_type
+from nd4py._core.errors import ShapeError
 from nd4py._ops.decorators import takes_out
 from nd4py._ops.manipulation import atleast_3d
 from nd4py._prims.asserts import assert_shape
-from nd4py._prims.dtypes import can_cast
+from nd4py._prims.dtypes import Casting, check_cast, result_type
 from nd4py._prims.opdef import Array, ArrayLike, DType, Ints
 from nd4py._prims.shape import astype, check_axis, concat, expand_dims, transpose
 from nd4py._prims.symbolic_shapes import expand_to_rank, make_axis_key
@@ -26,25 +27,34 @@ from nd4py._prims.validation import (
 )
 
 
-def _join(name: str, parts: list[Array], axis: int | None, dtype: DType | None) -> Array:
-    if dtype is not None:
+def _join(
+    name: str, parts: list[Array], axis: int | None, dtype: DType | None, casting: Casting
+) -> Array:
+    if dtype is not None or casting != "same_kind":
+        target = result_type(*parts) if dtype is None else as_data_type(dtype, f"{name}: dtype")
         for x in parts:
-            if not can_cast(x.dtype, dtype, "same_kind"):
-                raise DataTypeError(f"{name}: dtype must be able to hold {x.dtype}, got {dtype}")
-        parts = [astype(x, dtype, copy=False) for x in parts]
+            check_cast(name, "each array", x.dtype, target, casting)
+        parts = [astype(x, target, copy=False) for x in parts]
     return concat(parts, axis)
 
 
 @takes_out
 def concatenate(
-    arrays: Sequence[ArrayLike], /, axis: int | None = 0, *, dtype: DType | None = None
+    arrays: Sequence[ArrayLike],
+    /,
+    axis: int | None = 0,
+    *,
+    dtype: DType | None = None,
+    casting: Casting = "same_kind",
 ) -> Array:
     """Return the arrays joined along an existing axis: NumPy's name for `concat`.
+
+    `casting` is the rule by which each array must convert to the result's type.
 
     >>> nd.concatenate([[1, 2], [3]], dtype=nd.float64).tolist()
     [1.0, 2.0, 3.0]
     """
-    return _join("concatenate", check_operands("concatenate", arrays), axis, dtype)
+    return _join("concatenate", check_operands("concatenate", arrays), axis, dtype, casting)
 
 
 def append(x: ArrayLike, /, values: ArrayLike, axis: int | None = None) -> Array:
@@ -57,7 +67,14 @@ def append(x: ArrayLike, /, values: ArrayLike, axis: int | None = None) -> Array
 
 
 @takes_out
-def stack(arrays: Sequence[ArrayLike], /, axis: int = 0, *, dtype: DType | None = None) -> Array:
+def stack(
+    arrays: Sequence[ArrayLike],
+    /,
+    axis: int = 0,
+    *,
+    dtype: DType | None = None,
+    casting: Casting = "same_kind",
+) -> Array:
     """Return arrays of one shape joined along a new axis.
 
     >>> nd.stack([nd.asarray([1, 2]), nd.asarray([3, 4])], axis=1).tolist()
@@ -68,27 +85,31 @@ def stack(arrays: Sequence[ArrayLike], /, axis: int = 0, *, dtype: DType | None 
     need = "each array must have the first one's shape"
     first = parts[0]
     parts = [x if x._dims == first._dims else assert_shape(x, first, "stack", need) for x in parts]
-    return _join("stack", [expand_dims(x, axis) for x in parts], axis, dtype)
+    return _join("stack", [expand_dims(x, axis) for x in parts], axis, dtype, casting)
 
 
-def vstack(arrays: Sequence[ArrayLike], /, *, dtype: DType | None = None) -> Array:
+def vstack(
+    arrays: Sequence[ArrayLike], /, *, dtype: DType | None = None, casting: Casting = "same_kind"
+) -> Array:
     """Return the arrays one below the other. A vector counts as a row.
 
     >>> nd.vstack([[1, 2], [3, 4]]).tolist()
     [[1, 2], [3, 4]]
     """
     parts = [expand_to_rank(x, 2) for x in check_operands("vstack", arrays)]
-    return _join("vstack", parts, 0, dtype)
+    return _join("vstack", parts, 0, dtype, casting)
 
 
-def hstack(arrays: Sequence[ArrayLike], /, *, dtype: DType | None = None) -> Array:
+def hstack(
+    arrays: Sequence[ArrayLike], /, *, dtype: DType | None = None, casting: Casting = "same_kind"
+) -> Array:
     """Return the arrays side by side: joined along axis 1, or vectors along their only axis.
 
     >>> nd.hstack([[1, 2], 3]).tolist()
     [1, 2, 3]
     """
     parts = [expand_to_rank(x, 1) for x in check_operands("hstack", arrays)]
-    return _join("hstack", parts, min(parts[0].ndim - 1, 1), dtype)
+    return _join("hstack", parts, min(parts[0].ndim - 1, 1), dtype, casting)
 
 
 def dstack(arrays: Sequence[ArrayLike], /) -> Array:

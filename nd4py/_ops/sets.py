@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from nd4py._core.arrays.lib import as_operand, asarray, mark_constant
 from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError
 from nd4py._ops.cumulative import cumulative_sum
 from nd4py._ops.indexing import IndexedAt
 from nd4py._ops.padding import roll
@@ -189,13 +190,25 @@ def _enumerate_values(x1: Any, x2: Any) -> tuple[Array, Array]:
 
 
 def isin(
-    x1: ArrayLike, x2: ArrayLike, /, assume_unique: bool = False, invert: bool = False
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
 ) -> Array:
     """Return whether each element of `x1` equals one of `x2`, or with `invert` none.
+
+    `assume_unique` and `kind` change nothing.
 
     >>> nd.isin([1, 2, 3], [3, 1]).tolist()
     [True, False, True]
     """
+    if kind not in (None, "sort", "table"):
+        raise ValueError(f"isin: kind must be None, 'sort' or 'table', got {kind!r}")
+    if isinstance(x2, set | frozenset):
+        raise DataTypeError("isin: x2 must be an array or a list, got a set; pass list(x2)")
     pair = [x if type(x) in (bool, float, complex) else as_operand(x, "isin") for x in (x1, x2)]
     is_complex = any(as_operand(x, "isin").dtype.is_complex for x in pair)
     found = _isin(*(_enumerate_values(*pair) if is_complex else pair))

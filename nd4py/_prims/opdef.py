@@ -106,6 +106,7 @@ class OpDef(Op):
     is_built_in = True
     pickle_spec: Any = None  # by which another process gets a user's op
     op_class: Any = None  # its subclass of `DynamicCustomOp`, if it has one
+    extension: Rule | None = None  # see `Op.extend`
     bodies: tuple[Any, ...] = ()  # the subgraphs of a branch or a loop
 
     def __init__(
@@ -159,6 +160,10 @@ class OpDef(Op):
             self.is_built_in = False
         elif OP_REGISTRY.setdefault(self.op_name, self) is not self:
             raise ValueError(f"an op named {self.op_name!r} is registered already")
+
+    def extend(self, extension: Rule, keywords: tuple[Any, ...]) -> None:
+        self.extension = extension
+        super().extend(extension, keywords)
 
     def count_outputs(self) -> int:
         """Return the number of outputs, or the fewest if that depends on the call."""

@@ -65,6 +65,11 @@ def check_mask(name: str, where: Any) -> Array:
     return cast(mask, DataType.BOOL)
 
 
+def check_initial(name: str, initial: Any, dtype: DataType) -> Array:
+    """Return the argument `initial` as one number of this type."""
+    return cast(check_operand(name, "initial", as_operand(initial, name, dtype), 0, 0), dtype)
+
+
 def get_known_size(name: str, x: Array, axis: int) -> int:
     """Return a size that decides the number of results, and so must be known."""
     if x._dims[axis] < 0:

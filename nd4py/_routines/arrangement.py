@@ -13,11 +13,12 @@ from nd4py._core.errors import AxisError, DataTypeError
 from nd4py._ops.array_api import size
 from nd4py._ops.creation import diag, linspace
 from nd4py._ops.cumulative import cumprod
+from nd4py._ops.editing import assign
 from nd4py._ops.joining import split
 from nd4py._ops.manipulation import flip, ravel
 from nd4py._ops.padding import pad, pad_or_crop_axis, tile
 from nd4py._prims.asserts import assert_that
-from nd4py._prims.creation import arange, zeros
+from nd4py._prims.creation import arange, empty, zeros
 from nd4py._prims.dtypes import get_inexact_dtype, promote_operands, promote_types
 from nd4py._prims.exponentials import log10
 from nd4py._prims.logic import isfinite
@@ -210,6 +211,8 @@ def unpackbits(
 def fromiter(iter: Iterable[Any], dtype: DType, count: int = -1) -> NDArray:
     """Return a vector of the first `count` numbers that an iterable gives; -1 takes all.
 
+    With a `dtype` such as `(int, 2)`, a type and a shape, each item is an array of that shape.
+
     >>> nd.fromiter((n * n for n in range(3)), float).tolist()
     [0.0, 1.0, 4.0]
     """
@@ -217,7 +220,15 @@ def fromiter(iter: Iterable[Any], dtype: DType, count: int = -1) -> NDArray:
     items = [*iter] if count < 0 else [x for _, x in zip(range(count), iter, strict=False)]
     if len(items) < count:
         raise ValueError(f"fromiter: iter must give {count} numbers, got {len(items)}")
-    return asarray(items, dtype)
+    base, shape = (
+        dtype if isinstance(dtype, tuple) else getattr(dtype, "subdtype", None) or (dtype, ())
+    )
+    if not (sizes := check_integers("fromiter", "the shape in dtype", shape, 0)):
+        return check_operand("fromiter", "the items together", asarray(items, base), 1, 1)  # type: ignore[return-value]
+    result = empty((len(items), *sizes), base)
+    for place, item in enumerate(items):
+        assign("fromiter", result, place, item)
+    return result
 
 
 def asfortranarray(a: Any, dtype: DType | None = None) -> NDArray:

@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from typing import Any, Literal, get_args
 
 from nd4py._core.arrays.lib import NDArray, set_error_check
+from nd4py._ir.trace_stack import find_user_frame, traces
 from nd4py._prims.dtypes import finfo
 from nd4py._prims.logic import isfinite, isinf, isnan
 
@@ -31,6 +32,7 @@ _POLES = {"log1p": -1} | dict.fromkeys(
     (*_DIVISIONS, "reciprocal", "log", "log2", "log10", "pow"), 0
 )
 _SHRINKING = ("multiply", "divide", "square", "reciprocal", "pow", "exp", "exp2")
+_FORWARDING = ("nd4py._routines.ufuncs", "nd4py._ops.argument_names")
 
 
 def _hold_for_all(test: Any, inputs: list[NDArray], elementwise: bool) -> Any:
@@ -65,6 +67,14 @@ def _find_errors(
         yield "invalid"
 
 
+def _count_own_frames() -> int:
+    """Return how many frames lie between the user's code and this call."""
+    frame, user, count = sys._getframe(1), find_user_frame(), 0
+    while frame is not user and frame.f_back:
+        frame, count = frame.f_back, count + 1
+    return count
+
+
 def _report_errors(name: str, inputs: list[NDArray], result: NDArray, elementwise: bool) -> None:
     state = _STATE.get()
     for kind in _find_errors(name, inputs, result, elementwise):
@@ -72,7 +82,7 @@ def _report_errors(name: str, inputs: list[NDArray], result: NDArray, elementwis
         if action == "raise":
             raise FloatingPointError(message)
         if action == "warn":
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            warnings.warn(message, RuntimeWarning, stacklevel=_count_own_frames() + 1)
         elif action == "print":
             print(f"Warning: {message}", file=sys.stderr)
         elif action != "ignore" and state["call"] is None:
@@ -81,6 +91,23 @@ def _report_errors(name: str, inputs: list[NDArray], result: NDArray, elementwis
             state["call"](_KINDS[kind], 1 << list(_KINDS).index(kind))
         elif action == "log":
             state["call"].write(f"Warning: {message}\n")
+
+
+def is_checking() -> bool:
+    """Return whether an action is set, and the call that an op has passed on is an eager one of the user's."""
+    state = _STATE.get()
+    if state is _DEFAULT or traces.open or all(state[kind] == "ignore" for kind in _KINDS):
+        return False
+    caller = sys._getframe(1)
+    while caller.f_globals.get("__name__") in _FORWARDING and caller.f_back:
+        caller = caller.f_back
+    return str(caller.f_globals.get("__name__")).partition(".")[0] != "nd4py"
+
+
+def check_result(name: str, inputs: list[Any], result: Any, elementwise: bool) -> None:
+    """Act on the errors of a call that the engine's own check does not see, since Python passes it on."""
+    if all(type(x) is NDArray for x in (*inputs, result)):
+        _report_errors(name, inputs, result, elementwise)
 
 
 def _set_state(state: dict[str, Any]) -> None:

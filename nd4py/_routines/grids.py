@@ -141,15 +141,22 @@ def ndenumerate(arr: ArrayLike) -> Iterator[tuple[tuple[int, ...], Any]]:
 
 def _expand_slice(name: str, part: Any) -> Any:
     """Return a slice's numbers. An imaginary step is their count, and includes the stop."""
-    if not isinstance(part, slice) or part.stop is None:
-        raise TypeError(f"{name}: needs slices that have a stop, got {part!r}")
+    if not isinstance(part, slice):
+        raise TypeError(f"{name}: needs slices, got {part!r}")
     start, step = 0 if part.start is None else part.start, 1 if part.step is None else part.step
     if as_operand(step, name).dtype.is_complex:
+        if part.stop is None:
+            raise TypeError(
+                f"{name}: a slice with an imaginary step must have a stop, got {part!r}"
+            )
         return linspace(start, part.stop, math.floor(abs(complex(step))))
-    bounds = [as_operand(x, name).dtype for x in (start, part.stop, step)]
+    start, stop = (
+        (0, start) if part.stop is None else (start, part.stop)
+    )  # as `arange` reads one bound
+    bounds = [as_operand(x, name).dtype for x in (start, stop, step)]
     is_whole = all(dtype.kind in "biu" for dtype in bounds)
     # The type of a small bound, such as the greatest pixel of an image, would wrap in later sums.
-    return arange(start, part.stop, step, DataType.LONG if is_whole else DataType.DOUBLE)
+    return arange(start, stop, step, DataType.LONG if is_whole else DataType.DOUBLE)
 
 
 class _Grid:

@@ -8,6 +8,7 @@ from nd4py._core.arrays.lib import as_operand, asarray, bind_method, write_outpu
 from nd4py._core.dtypes import as_data_type
 from nd4py._io.files import open_output
 from nd4py._ops.array_api import size
+from nd4py._ops.joining import concatenate
 from nd4py._ops.manipulation import broadcast_arrays, ravel
 from nd4py._ops.searching import Mode, apply_index_mode
 from nd4py._prims import shape
@@ -70,6 +71,10 @@ def _meshgrid(
     return tuple(map(copy_array, lines) if copy else lines) if sparse else broadcast_arrays(*lines)
 
 
+def _concat(_function: Any, arrays: Any, *arguments: Any, **keywords: Any) -> Array:
+    return concatenate(arrays, *arguments, **keywords)
+
+
 def _compress(self: Array, condition: Any, axis: int | None = None, out: Any = None) -> Array:
     """As the function `compress`."""
     return compress(condition, self, axis, out=out)  # type: ignore[call-arg]
@@ -94,6 +99,9 @@ get_opdef(shape.astype).extend(
 )
 get_opdef(meshgrid).extend(
     _meshgrid, (make_keyword("copy", True, "bool"), make_keyword("sparse", False, "bool"))
+)
+get_opdef(shape.concat).extend(
+    _concat, (make_keyword("dtype", None, "Any"), make_keyword("casting", "same_kind", "str"))
 )
 bind_method("compress", _compress)
 bind_method("dump", _dump, True)

@@ -10,15 +10,18 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import ShapeError
+from nd4py._ir.trace_stack import outside_mode, traces
+from nd4py._ir.variable import make_weak
 from nd4py._ops.joining import stack
 from nd4py._ops.manipulation import broadcast_shapes, moveaxis
 from nd4py._prims.creation import empty
-from nd4py._prims.opdef import Array, ArrayLike, Ints, as_tuple
+from nd4py._prims.opdef import Array, ArrayLike, Ints, as_tuple, get_opdef
 from nd4py._prims.reshape import broadcast_to
-from nd4py._prims.shape import cast, check_axis, expand_dims
+from nd4py._prims.shape import astype, cast, check_axis, expand_dims
 from nd4py._prims.symbolic_shapes import is_traced, move_axis
 from nd4py._prims.validation import check_integers
 from nd4py._routines.grids import ndindex
+from nd4py._transforms.functionalize.tracer import Tracer
 
 _CORE = r"\((?:\w+(?:,\w+)*)?\)"
 _SIGNATURE = rf"{_CORE}(,{_CORE})*->{_CORE}(,{_CORE})*"
@@ -38,6 +41,20 @@ def _keep(result: Any) -> Any:
 def _widen_as_python(x: Array) -> Array:
     """Return traced values in the type of the Python numbers that a plain call passes."""
     return x if x.dtype is DataType.UINT64 else cast(x, _PYTHON_TYPES.get(x.dtype.kind, x.dtype))
+
+
+@outside_mode
+def _as_number(x: Any) -> Any:
+    if type(x) is Tracer:
+        return traces.mode.apply(get_opdef(astype), [x], (x.dtype, True), True)
+    return x.item() if type(x) is NDArray else make_weak(x)
+
+
+def _list_numbers(x: Any) -> list[Any]:
+    """Return the elements as Python numbers, as NumPy passes them, or as traced values that stand for those."""
+    if not is_traced(x):
+        return x.reshape(-1).tolist()  # type: ignore[no-any-return]
+    return [_as_number(x[key]) for key in ndindex(x.shape)]
 
 
 def _is_option(value: Any) -> bool:
@@ -179,9 +196,8 @@ class vectorize:
         for x, rank in pairs:
             own = x if self._cores else _widen_as_python(x)
             wide: Any = broadcast_to(own, shape + x.shape[rank:])
-            is_plain = isinstance(wide, NDArray) and not self._cores  # NumPy gives Python numbers
             columns.append(
-                wide.reshape(-1).tolist() if is_plain else [wide[key] for key in ndindex(shape)]
+                [wide[key] for key in ndindex(shape)] if self._cores else _list_numbers(wide)
             )
         rows = []
         for values in zip(*columns, strict=True) if columns else [()]:

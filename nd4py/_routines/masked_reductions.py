@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand, asarray, write_outputs
-from nd4py._core.dtypes import DataType
 from nd4py._prims import logic
 from nd4py._prims.arithmetic import add, maximum, minimum, multiply
 from nd4py._prims.dtypes import get_inexact_dtype
@@ -13,15 +12,10 @@ from nd4py._prims.opdef import Array, may_be_empty
 from nd4py._prims.reductions import get_working_dtype
 from nd4py._prims.shape import broadcast_like, cast, concat
 from nd4py._prims.symbolic_shapes import make_shape, replace_size
-from nd4py._prims.validation import check_axes, check_mask, check_operand
+from nd4py._prims.validation import check_axes, check_initial, check_mask
 
 _NEUTRAL = {"sum": False, "mean": False, "any": False, "prod": True, "all": True}
 _COMBINE = {"sum": add, "prod": multiply, "max": maximum, "min": minimum}
-
-
-def check_initial(name: str, initial: Any, dtype: DataType) -> Array:
-    """Return the argument `initial` as one number of this type."""
-    return cast(check_operand(name, "initial", as_operand(initial, name, dtype), 0, 0), dtype)
 
 
 def reduce_masked(

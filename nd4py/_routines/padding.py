@@ -88,15 +88,14 @@ def _pad_by_function(x: Any, margins: list[tuple[int, ...]], fill: Any, options:
 
 
 def pad(
-    x: ArrayLike,
-    /,
+    array: ArrayLike,
     pad_width: Any,
     mode: Mode | Callable[..., Any] = "constant",
     *,
     constant_values: ArrayLike = 0,
     **kwargs: Any,
 ) -> Array:
-    """Return `x` with a margin. `pad_width` is a width, a pair (before, after), or a pair per axis.
+    """Return `array` with a margin. `pad_width` is a width, a pair (before, after), or a pair per axis.
 
     A "constant" margin holds `constant_values`, given in the same way, and a "linear_ramp" runs to
     `end_values`. It may also repeat the "edge", "wrap" around, or mirror the array about its edge
@@ -107,7 +106,7 @@ def pad(
     >>> nd.pad([1, 2, 3], (2, 1), mode="reflect").tolist()
     [3, 2, 1, 2, 3, 2]
     """
-    given = result = as_operand(x, "pad")
+    given = result = as_operand(array, "pad")
     if callable(mode):
         return _pad_by_function(given, read_pad_widths(pad_width, given.ndim), mode, kwargs)
     if mode not in get_args(Mode):

@@ -323,6 +323,9 @@ class poly1d:
     def __truediv__(self, other: Any) -> Any:
         return poly1d(self.coeffs / other) if _is_number(other) else polydiv(self, other)
 
+    def __rtruediv__(self, other: Any) -> Any:
+        return poly1d(other / self.coeffs) if _is_number(other) else polydiv(other, self)
+
     def __pow__(self, power: int) -> Any:
         result = poly1d([1])
         for _ in range(check_integer("poly1d", "the power", power, 0)):

@@ -24,8 +24,14 @@ from nd4py._prims.gather_scatter import take
 from nd4py._prims.opdef import Array, Ints
 from nd4py._prims.shape import broadcast_like, cast, check_axis, concat, expand_dims
 from nd4py._prims.symbolic_shapes import as_rows, copy_array, get_sizes, make_shape, move_axis
-from nd4py._prims.validation import check_axes, check_mask, check_operand, get_known_size
-from nd4py._routines.masked_reductions import check_initial, reduce_masked
+from nd4py._prims.validation import (
+    check_axes,
+    check_initial,
+    check_mask,
+    check_operand,
+    get_known_size,
+)
+from nd4py._routines.masked_reductions import reduce_masked
 
 IDENTITIES: dict[str, Any] = {
     **dict.fromkeys(("add", "bitwise_or", "bitwise_xor", "gcd", "hypot"), 0),

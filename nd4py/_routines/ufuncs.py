@@ -22,6 +22,7 @@ from nd4py._prims.dtypes import Casting, check_cast, check_castable
 from nd4py._prims.opdef import Array, Function, as_tuple, get_opdef
 from nd4py._prims.validation import check_mask
 from nd4py._routines import ufunc_methods
+from nd4py._routines.error_state import check_result, is_checking
 from nd4py._routines.masked_reductions import reduce_masked
 
 
@@ -79,6 +80,7 @@ def _call_ufunc(
     name: str,
     nin: int,
     nout: int,
+    checks: bool,
     /,
     *arguments: Any,
     out: Any = None,
@@ -109,6 +111,9 @@ def _call_ufunc(
         if dtype is not None
         else compute(*inputs)
     )
+    if checks:
+        kept = result if mask is None else logic.where(mask, result, True)
+        check_result(name, get_opdef(compute).prepare(inputs), kept, True)
     targets += (None,) * (nout - len(targets))
     pairs = zip(as_tuple(result), targets, strict=True)
     stored = tuple(_store(name, x, target, mask, casting) for x, target in pairs)
@@ -132,7 +137,7 @@ def make_ufunc(compute: Function) -> Function:
     def call(*arguments: Any, **keywords: Any) -> Any:
         if len(arguments) == nin and not keywords:
             return compute(*arguments)
-        return _call_ufunc(compute, name, nin, nout, *arguments, **keywords)
+        return _call_ufunc(compute, name, nin, nout, False, *arguments, **keywords)
 
     out = make_keyword("out", None, "Any")
     parameters = [*signature.parameters.values(), out, *_UFUNC_KEYWORDS]
@@ -142,8 +147,10 @@ def make_ufunc(compute: Function) -> Function:
 
 
 def _call_op_as_ufunc(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    opdef = get_opdef(function)
-    return _call_ufunc(function, opdef.name, len(opdef.parameters), 1, *arguments, **keywords)
+    opdef, checks = get_opdef(function), is_checking()
+    return _call_ufunc(
+        function, opdef.name, len(opdef.parameters), 1, checks, *arguments, **keywords
+    )
 
 
 def _call_reduction(function: Any, x: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -157,7 +164,16 @@ def _call_reduction(function: Any, x: Any, /, *arguments: Any, **keywords: Any) 
         raise TypeError(
             f"{opdef.name}: takes the arguments x, {', '.join(order)} once each, got {shown}"
         )
-    return reduce_masked(function, x, **given, **keywords)
+    given |= keywords
+    if opdef.name not in ("sum", "prod", "mean") or not is_checking():
+        return reduce_masked(function, x, **given)
+    out = given.pop("out", None)
+    result = reduce_masked(function, x, **given)
+    inputs = [logic.where(check_mask(opdef.name, given.get("where", True)), x, False)]
+    if given.get("initial") is not None:
+        inputs.append(asarray(given["initial"]))
+    check_result(opdef.name, inputs, result, False)
+    return result if out is None else write_outputs(opdef.name, result, out)
 
 
 def _extend_ops(reducing: dict[Callable[..., Any], tuple[inspect.Parameter, ...]]) -> None:

@@ -2,6 +2,7 @@
 
 from nd4py._core.linalg_error import LinAlgError
 from nd4py._core.publishing import publish as _publish
+from nd4py._ops import argument_names as _names
 from nd4py._ops.manipulation import matrix_transpose
 from nd4py._ops.products import cross, tensordot, vecdot
 from nd4py._prims.matmul import matmul
@@ -16,4 +17,5 @@ from nd4py.linalg._solving import cholesky, inv, matrix_power, solve, solve_tria
 from nd4py.linalg._svd import SVDResult, svd, svdvals
 from nd4py.linalg._tensors import multi_dot, tensorinv, tensorsolve
 
+_names.accept_numpy_names(globals(), _names.LINALG_NAMES)
 __all__ = _publish(globals())

@@ -100,7 +100,7 @@ def test_functions_pickle_by_their_public_names():
         (
             lambda: nd.hstack([M], dtype=nd.int8),
             nd.DataTypeError,
-            "hstack: dtype must be able to hold",
+            "hstack: each array must convert to int8 by the rule 'same_kind'",
         ),
         (lambda: nd.tile(M, -1), ValueError, "tile: reps must be at least 0, got -1"),
         (

@@ -102,6 +102,15 @@ def test_each_name_of_numpy_is_here_or_left_out_with_a_reason():
         "np.vectorize(lambda v, f, s, n: f(v) * len(s))([1, -2], abs, 'ab', n=None)",
         "np.vectorize(lambda v: v**30, [float])([10]), np.vectorize(lambda v: v or 0.5, [int])([2**60 + 1, 0]) % 2",
         "np.genfromtxt(['1 2.5', '3 4'], dtype=None, unpack=True)",
+        "np.r_[3:], np.r_[6::2, 1], np.r_[:], np.mgrid[2.5:]",
+        "(2 / (p := np.poly1d([1, 4]))).c, [part.c for part in [1, 0, 3] / p]",
+        "np.fromiter(((n, 2.5) for n in range(3)), (int, 2)), np.fromiter([1, 2], (float, (2, 1)), 1)",
+        "np.fromiter([], (int, 2)), np.fromiter([], float), np.isin([1, 2], [2], kind='table')",
+        "np.logspace([0, 1], 2, 3, axis=1), np.logspace([0, 1], 2, 3), np.logspace(0, 2, 3, base=[2, 3], axis=-1)",
+        "np.logspace([[0], [1]], 2, 4, base=[2, 3, 4], axis=1), np.logspace(0, 2, 3, base=np.float32(2))",
+        "np.concatenate([[1.5], [2]], dtype=int, casting='unsafe'), np.stack([[1], [2]], casting='no')",
+        "np.concat([[1.5], [2]], 0, dtype='int8', casting='unsafe'), np.hstack([[1], [2.5]], casting='safe')",
+        "np.vstack([[1.5], [2]], dtype=bool, casting='unsafe')",
     ],
 )
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:The number of bins")

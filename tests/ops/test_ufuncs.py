@@ -236,6 +236,15 @@ def test_compositions_at_their_limits():
         lambda m: m.array([np.nan, np.inf, 1]) * 2,
         lambda m: m.array([1e308, 1e308]).sum(),
         lambda m: m.median(m.array([np.inf, np.inf, np.inf])),
+        lambda m: m.divide(m.ones(2), 0, m.ones(2)),
+        lambda m: m.divide(m.ones(2), 0, out=m.ones(2), where=m.array([True, False])),
+        lambda m: m.divide(m.ones(2), 0, out=m.ones(2), where=m.array([False, False])),
+        lambda m: m.arctanh(m.zeros(2), out=m.ones(2), where=m.array([True, False])),
+        lambda m: m.sqrt(m.array([-1.0]), dtype="float32"),
+        lambda m: m.exp(m.array([100.0]), dtype="float32"),
+        lambda m: m.sum(m.array([1e308, np.inf]), where=m.array([True, False]), initial=1e308),
+        lambda m: m.sum(m.array([1e308, 1e308]), where=m.array([True, False])),
+        lambda m: m.sum(a=m.array([1e308, 1e308])),
     ],
 )
 def test_the_kinds_of_errors_are_numpys(call):
@@ -253,6 +262,8 @@ def test_an_error_comes_before_the_write_and_stays_in_its_thread_and_block():
     with nd.errstate(divide="raise"):
         with pytest.raises(FloatingPointError, match="divide by zero encountered in divide"):
             x /= 0
+        with pytest.raises(FloatingPointError, match="divide by zero encountered in divide"):
+            nd.divide(x, 0, x)
         thread = threading.Thread(target=lambda: seen.append(x / 0))
         thread.start()
         thread.join()
@@ -263,6 +274,7 @@ def test_a_warning_names_the_callers_line():
     with nd.errstate(invalid="warn"), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         nd.sqrt(nd.asarray([-1.0]))
-    assert [(w.filename, str(w.message)) for w in caught] == [
+        nd.sqrt(nd.asarray([-1.0]), dtype=float)
+    assert [(w.filename, str(w.message)) for w in caught] == 2 * [
         (__file__, "invalid value encountered in sqrt")
     ]

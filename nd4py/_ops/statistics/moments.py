@@ -148,16 +148,16 @@ def ptp(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) ->
     return x.max(axis, keepdims=keepdims) - x.min(axis, keepdims=keepdims)  # type: ignore[no-any-return]
 
 
-def _broadcast_weights(x: Array, weights: Array, axis: Ints | None) -> Array:
+def broadcast_weights(name: str, x: Array, weights: Array, axis: Ints | None) -> Array:
     """Return weights in the shape of `x`, from that shape or from the shape of the given axes."""
     if weights._dims == x._dims:
         return weights
-    axes = check_axes("average", axis, x.ndim)
+    axes = check_axes(name, axis, x.ndim)
     differ = any(0 <= a != b >= 0 for a, b in zip(weights._dims, x._dims, strict=False))
     if weights.ndim == x.ndim and not (differ and len(axes) == x.ndim):
         axes = tuple(range(x.ndim))
     need = "weights must have the shape of x, or of the given axes,"
-    weights = assert_shape(weights, make_shape(get_sizes(x, axes)), "average", need)
+    weights = assert_shape(weights, make_shape(get_sizes(x, axes)), name, need)
     weights = transpose(weights, sorted(range(len(axes)), key=axes.__getitem__))
     return broadcast_like(expand_dims(weights, [a for a in range(x.ndim) if a not in axes]), x)
 
@@ -187,7 +187,7 @@ def average(
         return mean, copy_array(broadcast_like(size(x, axes, mean.dtype), mean))
     weights = as_operand(weights, "average")
     dtype = result_type(get_inexact_dtype(x.dtype), weights.dtype)
-    weights = _broadcast_weights(x, cast(weights, get_working_dtype(dtype)), axis)
+    weights = broadcast_weights("average", x, cast(weights, get_working_dtype(dtype)), axis)
     total = weights.sum(axes, keepdims=keepdims)
     total = assert_that(total, total.all(), 0, "average", "weights must not add up to 0")
     mean = cast((x * weights).sum(axes, keepdims=keepdims) / total, dtype)

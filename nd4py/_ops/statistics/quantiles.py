@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, get_args
 
 from nd4py._core.arrays.lib import as_operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
+from nd4py._ops.cumulative import cumsum
 from nd4py._ops.decorators import takes_out
 from nd4py._ops.scatter import take_along_axis
-from nd4py._ops.sorting import sort
+from nd4py._ops.searching import searchsorted
+from nd4py._ops.sorting import argsort, sort
+from nd4py._ops.statistics.moments import broadcast_weights
 from nd4py._prims.arithmetic import maximum, minimum
 from nd4py._prims.asserts import assert_that
 from nd4py._prims.dtypes import get_inexact_dtype, result_type
@@ -122,8 +125,66 @@ def _read_one(rows: Array, fraction: float, method: str, dtype: DataType) -> Arr
     return where(isnan(rows[..., last]), float("nan"), result) if rows.dtype.is_fp_type else result
 
 
+def _read_weighted(name: str, rows: Array, weights: Array, fractions: Array) -> Array:
+    """Return the first element of each row at which the share of the weight reaches each fraction."""
+    least = find_extreme(merge_axes(weights, weights.ndim), "min", 0)
+    weights = assert_that(weights, least >= 0, least, name, "weights must be at least 0")
+    order, is_nan = argsort(rows), isnan(rows)
+    if name.startswith("nan"):
+        weights, gives_nan = where(is_nan, 0, weights), is_nan.all(-1, keepdims=True)
+    else:
+        gives_nan = is_nan.any(-1, keepdims=True)
+    running = cumsum(take_along_axis(weights, order), -1)
+    total = running[..., -1:]
+    faults = (~(isfinite(total) & (total > 0) | gives_nan)).sum()
+    need = "the number of slices whose weights have no finite sum above 0 must be 0"
+    total = assert_that(total, faults == 0, faults, name, need)
+    # An element without weight is not the quantile 0.
+    shares = cast(where(running == 0, -1, running / total), fractions.dtype)
+    if shares.ndim == 1:
+        places = searchsorted(shares, fractions)
+    else:
+        places = (shares[..., None, :] < fractions[:, None]).sum(-1)
+    found = take_along_axis(rows, take_along_axis(order, where(gives_nan, 0, places)))
+    return where(gives_nan, float("nan"), found) if rows.dtype.is_fp_type else found
+
+
+def _overwrite(x: Any, rows: Array, axes: Sequence[int], skips_nan: bool) -> None:
+    """Write the sorted rows into `x`, if it can change. As in NumPy, NaNs that are skipped are not written."""
+    if hasattr(x, "flags") and x.flags.writeable:
+        others = [axis for axis in range(x.ndim) if axis not in axes]
+        view: Any = transpose(x, [*others, *axes])
+        ordered = reshape_to(rows, get_sizes(view))
+        view[...] = where(isnan(ordered), view, ordered) if skips_nan else ordered
+
+
+def _check_fractions(name: str, q: Array, whole: int) -> Array:
+    """Return `q`, which goes from 0 to `whole`, as a vector of fractions."""
+    # As in NumPy, a float32 q is multiplied out in float32, which puts 0.29 of 100 at 29, not below.
+    fractions = merge_axes(cast(q, get_working_dtype(get_inexact_dtype(q.dtype))), q.ndim)
+    least, most = find_extreme(fractions, "min", 0), find_extreme(fractions, "max", 0)
+    holds, shown = (least >= 0) & (most <= whole), where(least < 0, least, most)
+    return assert_that(fractions, holds, shown, name, f"q must be from 0 to {whole}") / whole
+
+
+def _choose_dtype(x: Array, q: Any, given: Array, method: str) -> DataType:
+    """Return the result's type. `given` is `q` as an array."""
+    if method in _WHOLE:
+        return x.dtype
+    dtype = get_inexact_dtype(x.dtype)
+    is_weak = type(q) in (int, float) or getattr(q, "_weak", False)
+    return dtype if is_weak else result_type(dtype, get_inexact_dtype(given.dtype))
+
+
 def _compute_quantiles(
-    name: str, x: Any, q: Any, axis: Ints | None, method: str, keepdims: bool, whole: int = 1
+    name: str,
+    x: Any,
+    q: Any,
+    axis: Ints | None,
+    method: str,
+    keepdims: bool,
+    overwrites: bool,
+    weights: Any = None,
 ) -> Array:
     x, given = as_operand(x, name), as_operand(q, name)
     if x.dtype.is_complex or given.dtype.is_complex:
@@ -131,25 +192,29 @@ def _compute_quantiles(
     if method not in _METHODS:
         raise ValueError(f"{name}: method must be one of {', '.join(_METHODS)}, got {method!r}")
     axes = check_axes(name, axis, x.ndim)
-    rows, skips_nan = sort(as_rows(x, axes)), name.startswith("nan")
+    if weights is not None and method != "inverted_cdf":
+        raise ValueError(f"{name}: with weights, method must be 'inverted_cdf', got {method!r}")
+    skips_nan, whole = name.startswith("nan"), 100 if name.endswith("percentile") else 1
+    rows = as_rows(x, axes) if weights is not None else sort(as_rows(x, axes))
     kept = [1 if a in axes else s for a, s in enumerate(get_sizes(x)) if keepdims or a not in axes]
     is_one = type(q) in (int, float) and 0 <= q <= whole
     if is_one and rows._dims[-1] > 0 and not skips_nan and method not in _WHOLE:
         found = _read_one(rows, q / whole, method, get_inexact_dtype(x.dtype))
-        return reshape_to(found[..., None], kept)
-    # As in NumPy, a float32 q is multiplied out in float32, which puts 0.29 of 100 at 29, not below.
-    working = get_working_dtype(get_inexact_dtype(given.dtype))
-    fractions = merge_axes(cast(given, working), given.ndim)
-    least, most = find_extreme(fractions, "min", 0), find_extreme(fractions, "max", 0)
-    holds, shown = (least >= 0) & (most <= whole), where(least < 0, least, most)
-    fractions = assert_that(fractions, holds, shown, name, f"q must be from 0 to {whole}") / whole
-    dtype = get_inexact_dtype(x.dtype)
-    if method in _WHOLE:
-        dtype = x.dtype
-    elif not (type(q) in (int, float) or getattr(q, "_weak", False)):
-        dtype = result_type(dtype, get_inexact_dtype(given.dtype))
-    found = _read(rows, fractions, method, dtype, skips_nan)
-    return reshape_to(transpose(found, (-1, *range(found.ndim - 1))), [*get_sizes(given), *kept])
+        result = reshape_to(found[..., None], kept)
+    else:
+        fractions = _check_fractions(name, given, whole)
+        if weights is None:
+            found = _read(rows, fractions, method, _choose_dtype(x, q, given, method), skips_nan)
+        else:
+            wide = broadcast_weights(
+                name, x, cast(as_operand(weights, name), DataType.DOUBLE), axis
+            )
+            found = _read_weighted(name, rows, as_rows(wide, axes), fractions)
+        found = transpose(found, (-1, *range(found.ndim - 1)))
+        result = reshape_to(found, [*get_sizes(given), *kept])
+    if overwrites and weights is None:
+        _overwrite(x, rows, axes, skips_nan)
+    return result
 
 
 @takes_out
@@ -161,12 +226,14 @@ def median(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Array:
-    """Return the middle value, or the mean of the middle two. NaN wins, and `x` is never overwritten.
+    """Return the middle value, or the mean of the middle two. NaN wins.
+
+    With `overwrite_input`, the contents of `x` are undefined afterwards.
 
     >>> nd.median([4, 1, 2, 9])
     NDArray(3.)
     """
-    return _compute_quantiles("median", x, 0.5, axis, "linear", keepdims)
+    return _compute_quantiles("median", x, 0.5, axis, "linear", keepdims, overwrite_input)
 
 
 @takes_out
@@ -183,7 +250,7 @@ def nanmedian(
     >>> nd.nanmedian([4, nd.nan, 2])
     NDArray(3.)
     """
-    return _compute_quantiles("nanmedian", x, 0.5, axis, "linear", keepdims)
+    return _compute_quantiles("nanmedian", x, 0.5, axis, "linear", keepdims, overwrite_input)
 
 
 @takes_out
@@ -196,15 +263,17 @@ def quantile(
     overwrite_input: bool = False,
     method: Method = "linear",
     keepdims: bool = False,
+    weights: ArrayLike | None = None,
 ) -> Array:
     """Return the values below which the fractions `q` of the elements lie; the axes of `q` come first.
 
-    `method` is one of NumPy's ways to choose between two elements. NaN wins.
+    `method` is one of NumPy's ways to choose between two elements. NaN wins. `weights` need the
+    method "inverted_cdf", and have the shape of `x` or of the given axes.
 
     >>> nd.quantile([0, 10, 20], [0.25, 1]).tolist()
     [5.0, 20.0]
     """
-    return _compute_quantiles("quantile", x, q, axis, method, keepdims)
+    return _compute_quantiles("quantile", x, q, axis, method, keepdims, overwrite_input, weights)
 
 
 @takes_out
@@ -217,13 +286,14 @@ def nanquantile(
     overwrite_input: bool = False,
     method: Method = "linear",
     keepdims: bool = False,
+    weights: ArrayLike | None = None,
 ) -> Array:
     """As `quantile`, leaving out NaNs.
 
     >>> nd.nanquantile([0, nd.nan, 20], [0.25]).tolist()
     [5.0]
     """
-    return _compute_quantiles("nanquantile", x, q, axis, method, keepdims)
+    return _compute_quantiles("nanquantile", x, q, axis, method, keepdims, overwrite_input, weights)
 
 
 @takes_out
@@ -236,13 +306,14 @@ def percentile(
     overwrite_input: bool = False,
     method: Method = "linear",
     keepdims: bool = False,
+    weights: ArrayLike | None = None,
 ) -> Array:
     """As `quantile`, with `q` from 0 to 100.
 
     >>> nd.percentile([0, 10, 20], [25, 100]).tolist()
     [5.0, 20.0]
     """
-    return _compute_quantiles("percentile", x, q, axis, method, keepdims, 100)
+    return _compute_quantiles("percentile", x, q, axis, method, keepdims, overwrite_input, weights)
 
 
 @takes_out
@@ -255,10 +326,13 @@ def nanpercentile(
     overwrite_input: bool = False,
     method: Method = "linear",
     keepdims: bool = False,
+    weights: ArrayLike | None = None,
 ) -> Array:
     """As `percentile`, leaving out NaNs.
 
     >>> nd.nanpercentile([0, nd.nan, 20], [25]).tolist()
     [5.0]
     """
-    return _compute_quantiles("nanpercentile", x, q, axis, method, keepdims, 100)
+    return _compute_quantiles(
+        "nanpercentile", x, q, axis, method, keepdims, overwrite_input, weights
+    )

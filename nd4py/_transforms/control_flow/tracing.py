@@ -12,9 +12,8 @@ from nd4py._core.lazy_imports import import_lock
 from nd4py._ir.rng_keys import next_rng_key
 from nd4py._ir.subgraph import Subgraph, SubgraphTrace
 from nd4py._ir.trace_stack import open_trace
-from nd4py._ir.variable import PYTHON_SCALARS, SDVariable, as_type, is_weak
-from nd4py._prims.opdef import Array, TensorSpec, get_opdef
-from nd4py._prims.shape import astype
+from nd4py._ir.variable import PYTHON_SCALARS, SDVariable, as_type, is_weak, make_weak
+from nd4py._prims.opdef import Array, TensorSpec
 from nd4py._prims.symbolic_shapes import make_shape
 from nd4py._transforms.control_flow.ops import Branch, Loop, widen_specs
 
@@ -104,7 +103,7 @@ def _weaken(x: Any, weak: bool) -> Any:
     """A result that was a Python number on every path goes on taking the type beside it."""
     if not weak or not isinstance(x, SDVariable):
         return x
-    return x._apply(get_opdef(astype), [x], (x.dtype, True), True)
+    return make_weak(x)
 
 
 def trace_loop(

@@ -75,7 +75,10 @@ class BatchTrace(WrapperTrace):
                 raise _Ragged(self)
         results, marks = _batch_op(operands)
         pairs = zip(results, marks, strict=True)
-        return pack_outputs(opdef, tuple(self.wrap_rows(x) if mark else x for x, mark in pairs))
+        outputs = tuple(self.wrap_rows(x) if mark else x for x, mark in pairs)
+        if weak and marks[0]:
+            outputs[0]._weak = True
+        return pack_outputs(opdef, outputs)
 
 
 def map_examples(
