@@ -17,22 +17,27 @@ from nd4py._core.arrays.lib import OpFunction
 TOP_LEVEL_NAMES = {
     "a": """
         all any argmax argmin argpartition argsort argwhere average clip count_nonzero cumprod cumsum
-        diagonal diff expand_dims flatnonzero full_like histogram max mean median min moveaxis nanargmax
-        nanargmin nancumprod nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile
-        nanstd nansum nanvar nonzero ones_like partition percentile permute_dims prod ptp quantile ravel
-        repeat roll round size sort squeeze std sum swapaxes take trace transpose var zeros_like""",
+        diagonal diff expand_dims fill_diagonal flatnonzero full_like histogram max mean median min
+        moveaxis nanargmax nanargmin nancumprod nancumsum nanmax nanmean nanmedian nanmin nanpercentile
+        nanprod nanquantile nanstd nansum nanvar ndim nonzero ones_like partition percentile
+        permute_dims prod ptp quantile ravel repeat roll round shape size sort squeeze std sum swapaxes
+        take trace transpose var zeros_like""",
     "a b": "cross dot kron outer tensordot",
     "a v": "convolve correlate searchsorted",
     "A": "tile",
     "ar": "unique",
-    "arr": "append take_along_axis",
+    "arr": "append delete insert put_along_axis take_along_axis",
     "array": "broadcast_to",
+    "arrays": "stack",
     "ary": "array_split hsplit split vsplit",
     "element test_elements": "isin",
-    "m": "flip tril triu",
+    "from_ to": "can_cast",
+    "keys": "lexsort",
+    "m": "flip fliplr flipud rot90 tril triu",
     "tup": "column_stack dstack hstack vstack",
     "v": "diag",
     "val": "imag real",
+    "x": "digitize interp isneginf isposinf unique_all unique_counts unique_inverse unique_values",
 }
 LINALG_NAMES = {
     "a": "det eig eigh eigvals eigvalsh inv matrix_power pinv qr slogdet svd",

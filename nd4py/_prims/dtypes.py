@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from typing import Any, Literal, NoReturn
 
 from nd4py._core.arrays.lib import Operand, as_operand, asarray, find_common_dtype, promote_dtypes
@@ -244,6 +245,31 @@ class FloatInfo(_Limits):
             tiny=tiny,
             nmant=digits,
         )
+
+    @property
+    def precision(self) -> int:
+        """The number of decimal digits that the type holds."""
+        return int(-math.log10(self.eps))
+
+    @property
+    def resolution(self) -> float:
+        """`10 ** -precision`, rounded to the type."""
+        return float(asarray(10.0**-self.precision, self.dtype))
+
+    @property
+    def epsneg(self) -> float:
+        """The distance from 1 to the next number below."""
+        return self.eps / 2
+
+    @property
+    def maxexp(self) -> int:
+        """The least power of 2 that overflows."""
+        return _FORMATS[self.dtype][1]
+
+    @property
+    def minexp(self) -> int:
+        """The least power of 2 that is a normal number."""
+        return 2 - self.maxexp
 
 
 class IntegerInfo(_Limits):

@@ -61,7 +61,7 @@ def read_parameters(function: Callable[..., Any]) -> list[Parameter]:
     """Return the inputs and the attributes that a signature declares."""
     parameters = []
     for name, default, is_star in _list_arguments(function):
-        annotation = function.__annotations__.get(name)
+        annotation: Any = function.__annotations__.get(name)
         key = function.__module__, annotation
         if key not in _hints:
             is_text = isinstance(annotation, str)

@@ -56,7 +56,8 @@ for path, names in nd._DEFERRED.items():
         "op = nd.DynamicCustomOp.builder('range').add_integer_arguments(0, 3, 1).build()\n"
         "assert type(op).__name__ == 'Range'",
         "assert nd.DynamicCustomOp('huber_loss').op_name() == 'huber_loss'",
-        "from nd4py._capi import _find_op; _find_op('l2_loss', None), _find_op('gradient', None)",
+        "from nd4py._capi import _find_op; _find_op('huber_loss', None), _find_op('huber_loss_grad', {'delta': 2.0})\n"
+        "_find_op('gradient', None)",
         "nd.register_op\nimport copyreg; assert type(nd.add) in copyreg.dispatch_table",
     ],
 )

@@ -20,6 +20,11 @@ REQUIRED = {
     "indices": nd.asarray([[0, 1]]),
     "indices_or_sections": 2,
     "kth": 1,
+    "obj": 0,
+    "bins": [1, 2],
+    "xp": [0, 4],
+    "fp": [1, 2],
+    "val": 2,
     "n": 2,
     "q": 0.5,
     "repeats": 2,
@@ -52,8 +57,11 @@ def test_first_arguments_go_by_numpys_names(ours, theirs, names):
         assert list(inspect.signature(theirs).parameters)[: len(names)] == names
     rest = list(inspect.signature(ours).parameters.values())[len(names) :]
     keywords = {p.name: REQUIRED[p.name] for p in rest if p.default is p.empty}
-    first = [nd.asarray([1.0, 2, 4]), nd.asarray([3.0, 1, 1])] if len(names) > 1 else [MATRIX]
+    first = (
+        [nd.asarray([1.0, 2, 4]), nd.asarray([3.0, 1, 1])] if len(names) > 1 else [MATRIX.copy()]
+    )
     first[0] = MATRIX[[0, 1, 1]][:, [0, 1, 0]] + nd.eye(3) if ours is nd.linalg.solve else first[0]
+    first = [nd.int8, nd.int16] if ours is nd.can_cast else first
     if ours is nd.tensordot:
         keywords["axes"] = 1
     got = ours(**dict(zip(names, first, strict=True)), **keywords)

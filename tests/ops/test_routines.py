@@ -102,6 +102,8 @@ def test_each_name_of_numpy_is_here_or_left_out_with_a_reason():
         "np.vectorize(lambda v, f, s, n: f(v) * len(s))([1, -2], abs, 'ab', n=None)",
         "np.vectorize(lambda v: v**30, [float])([10]), np.vectorize(lambda v: v or 0.5, [int])([2**60 + 1, 0]) % 2",
         "np.genfromtxt(['1 2.5', '3 4'], dtype=None, unpack=True)",
+        "[(i := np.finfo(t)).precision for t in 'efd'], float(i.epsneg), i.maxexp, i.minexp",
+        "[float(np.finfo(t).resolution) for t in 'efd']",
         "np.r_[3:], np.r_[6::2, 1], np.r_[:], np.mgrid[2.5:]",
         "(2 / (p := np.poly1d([1, 4]))).c, [part.c for part in [1, 0, 3] / p]",
         "np.fromiter(((n, 2.5) for n in range(3)), (int, 2)), np.fromiter([1, 2], (float, (2, 1)), 1)",

@@ -215,6 +215,8 @@ def define_weighted_loss(
         )
         callable_op = make_function(forward)
         forward.body = lambda *inputs, **attributes: start(*inputs, **attributes).value()
+        # The C API finds these two ops by name, and reads their parameters from their bodies.
+        vars(forward.body)["__wrapped__"] = vars(gradients)["__wrapped__"] = function
         form = form._replace(
             class_name=f"{class_name}Bp", name=f"{op_name}_grad", counts=(3, 3, t_args, i_args)
         )

@@ -48,7 +48,8 @@ for step in range(steps):
     if step % 20 == 0:
         track[step // 20] = state.position
 spins = [mass @ np.cross(s.position, s.velocity) for s in (first, state)]
-assert np.allclose(*spins) and math.isclose(state.time, 2)
+assert np.allclose(*spins)
+assert math.isclose(state.time, 2)
 print(f"t = {state.time:.2f}, E = {state.energies[-1]:+.6f}, drift {np.ptp(state.energies):.1e}")
 distances = np.linalg.norm(state.position, axis=-1)
 half = np.quantile(distances, 0.5, weights=mass, method="inverted_cdf")
