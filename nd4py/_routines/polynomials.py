@@ -257,6 +257,7 @@ class poly1d:
     (NDArray(9), poly1d([1]))
     """
 
+    __module__ = "nd4py"
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, c_or_r: Any, r: bool = False, variable: str | None = None) -> None:
@@ -321,6 +322,9 @@ class poly1d:
 
     def __truediv__(self, other: Any) -> Any:
         return poly1d(self.coeffs / other) if _is_number(other) else polydiv(self, other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return poly1d(other / self.coeffs) if _is_number(other) else polydiv(other, self)
 
     def __pow__(self, power: int) -> Any:
         result = poly1d([1])
