@@ -27,6 +27,8 @@ FLAGS = [
         "-Wno-tautological-compare",
     ),  # fused types make `x != x` for integers
 ]
+# For code that calls Python much and has few loops.
+GLUE_FLAGS = ["-O2", *(["-fno-plt"] if sys.platform == "linux" else [])]
 LINK_FLAGS = ["-pthread"]
 INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
 if sysconfig.get_platform().endswith("x86_64"):
@@ -82,7 +84,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
     write_generated_sources()
     extensions = [extension(f"simd/{name}", flags) for name, flags in INSTRUCTION_SETS.items()]
     extensions += [extension(f"{name}/lib", []) for name in ("kernels", "runtime")]
-    extensions += [extension(f"{name}/lib", ["-O2"]) for name in ("arrays", "plans", "capi")]
+    extensions += [extension(f"{name}/lib", GLUE_FLAGS) for name in ("arrays", "plans", "capi")]
     setup(
         ext_modules=cythonize(
             extensions,

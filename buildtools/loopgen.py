@@ -47,6 +47,16 @@ cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c)
         (<{result}*>out)[i] = {expression}
 """
 
+NARROWING_CAST = """
+cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
+    cdef Size i, done = 0
+    while PACKS_LANES and done + 32 <= n:
+        narrow_block(<{result}*>out + done, <const {source}*>a + done, sizeof({result}), sizeof({source}))
+        done += 32
+    for i in range(done, n):
+        (<{result}*>out)[i] = (<const {source}*>a)[i]
+"""
+
 # A unary function whose rare huge arguments get a second pass, so the first must not overwrite them.
 TWO_PASS_LOOP = """
 cdef void {loop}(Size n, char* out, const char* a, const char* b, const char* c) noexcept nogil:
@@ -251,18 +261,15 @@ def count_bits(c_type: str) -> int:
 
 def plain_loop(loop: str, source: str, result: str, expression: str) -> str:
     """Return the loop that evaluates an expression in elements of the type `source`."""
-    bits = count_bits(source)
-    is_integral = "int" in result or result == "bool8"
-    narrows = is_integral and bits in (32, 64) and count_bits(result) < bits
-    if narrows and (
-        source.startswith(("int", "uint")) or (result == "bool8" and "float" in source)
-    ):
-        return NARROWING_LOOP.format(
-            loop=loop, result=result, wide=f"int{bits}", expression=expression
-        )
-    if is_integral and count_bits(result) < 32 and source in ("float32", "float64"):
-        return NARROWING_LOOP.format(loop=loop, result=result, wide="int32", expression=expression)
-    return LOOP.format(loop=loop, result=result, expression=expression)
+    bits, is_integral = count_bits(source), "int" in result or result == "bool8"
+    # A cast from a float to a narrow integer goes through int32.
+    wide = 32 if "float" in source and result != "bool8" else bits
+    template = LOOP
+    if is_integral and bits in (32, 64) and "complex" not in source and count_bits(result) < wide:
+        template = NARROWING_CAST if expression == element(source, "a") else NARROWING_LOOP
+    return template.format(
+        loop=loop, source=source, result=result, wide=f"int{wide}", expression=expression
+    )
 
 
 def folds(loop: str, call: str, c_type: str, screened: str) -> str:

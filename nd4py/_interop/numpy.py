@@ -94,7 +94,7 @@ def _list_refusals(kinds: Iterable[type]) -> tuple[type[Exception], ...]:
 
 @functools.lru_cache(256)
 def _find_own_ufunc(ufunc: Any, *kinds: type) -> tuple[Any, tuple[type[Exception], ...]]:
-    """Return our function for a plain call with inputs of these types, or None, and its refusals."""
+    """Return our function for a plain call with one or two inputs of these types, or None, and its refusals."""
     is_ours = _knows_all(kinds, "__array_ufunc__") and _is_plain(kinds)
     return _find_own_function(ufunc) if is_ours else None, _list_refusals(kinds)
 
@@ -111,7 +111,7 @@ def _write_traced(name: str, ours: Any, inputs: tuple[Any, ...], out: tuple[Any,
 def __array_ufunc__(_x: NDArray, ufunc: Any, method: str, /, *inputs: Any, **keywords: Any) -> Any:
     """Answer for a NumPy ufunc, or an operator of a NumPy array."""
     if method == "__call__" and not keywords:
-        ours, refusals = _find_own_ufunc(ufunc, *map(type, inputs))
+        ours, refusals = _find_own_ufunc(ufunc, type(inputs[0]), type(inputs[-1]))
         if ours is not None:
             try:
                 return ours(*inputs)

@@ -28,6 +28,14 @@ def is_inexact(x: Array) -> bool:
     return x.dtype.is_fp_type or x.dtype.is_complex
 
 
+def count_bools(opdef: OpDef, inputs: list[Any]) -> list[Any]:
+    """Return the inputs of an operator on Python numbers as it takes them: in Python, True + True is 2."""
+    counts = opdef.promotes and opdef.name not in ("bitwise_and", "bitwise_or", "bitwise_xor")
+    if counts and all(x.dtype is DataType.BOOL for x in inputs):
+        return [shape.astype(x, DataType.LONG) for x in inputs]
+    return inputs
+
+
 def is_weak(x: Any) -> bool:
     """Return whether a value is a Python number, or stands for one."""
     return type(x) in PYTHON_SCALARS or getattr(x, "_weak", False)
@@ -150,14 +158,7 @@ class SDVariable(Operand):
         body = traces.body
         if body is not None and body._level > graph._level:
             graph = body
-        # In Python, True + True is 2.
-        counts = (
-            weak
-            and opdef.promotes
-            and opdef.name not in ("bitwise_and", "bitwise_or", "bitwise_xor")
-        )
-        if counts and all(x.dtype is DataType.BOOL for x in inputs):
-            inputs = [shape.astype(x, DataType.LONG) for x in inputs]
+        inputs = count_bools(opdef, inputs) if weak else inputs
         if (
             not graph._is_named and opdef.axis_attributes
         ):  # a SameDiff graph keeps what the user wrote

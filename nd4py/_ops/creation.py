@@ -196,7 +196,10 @@ def linspace(
     steps = max(num - bool(endpoint), 0)
     step = (last / scale - first / scale) / max(steps, 1)
     values = arange(num, dtype=DataType.DOUBLE)
-    values = (align_to_axis(values, 0, rank + 1) if rank else values) * step
+    if type(step) is float:
+        values *= step
+    else:
+        values = align_to_axis(values, 0, rank + 1) * step
     values += first / scale
     if type(scale) is not float and (not isinstance(scale, NDArray) or (scale != 1).any()):
         values *= scale

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import itertools
 import math
@@ -176,7 +177,7 @@ def _find_cheapest_pair(
 
 
 class _Path:
-    """The calls that contract arrays of fixed shapes. Each takes the operands at some places, and replaces the first."""
+    """The calls that contract arrays of fixed shapes. Each takes one or two operands, and replaces the first."""
 
     def __init__(self, terms: list[Labels], result: Labels, sizes: dict[Hashable, int]) -> None:
         self.terms, self.sizes = terms, sizes
@@ -248,7 +249,8 @@ class _Path:
 def _view_diagonal(x: Array, first: int, second: int) -> Array:
     view = diagonal(x, 0, first, second)
     if type(view) is NDArray and x.flags.writeable:  # as in NumPy, and unlike `diagonal`
-        view.flags.writeable = True
+        with contextlib.suppress(ValueError):  # the elements of a window overlap
+            view.flags.writeable = True
     return view
 
 

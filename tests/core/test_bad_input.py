@@ -127,7 +127,7 @@ MISTAKES = {
         (lambda: nd.stack(1), "stack: arrays must be a list of arrays, got int"),
         (lambda: nd.stack([A], None), "stack: axis must be an integer, got None"),
         (lambda: nd.exp(A, out=np.ones((2, 3))), "exp: out must be an NDArray, got ndarray"),
-        (lambda: nd.NDArray([1]), "NDArray *nd.asarray"),
+        (lambda: nd.NDArray([1.5]), "NDArray: shape must be an integer*1.5"),
         (lambda: float(A), "float: *0-d*(2, 3)"),
         (lambda: len(A.sum()), "len: *0-d"),
         (lambda: [1][A.sum()], "index: *integer*float64"),

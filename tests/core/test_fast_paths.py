@@ -1,5 +1,7 @@
 """Each fast path gives the bits of the general one, which NumPy vouches for."""
 
+import itertools
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -159,3 +161,115 @@ def test_extremes_wherever_they_and_nans_lie(dtype, n):
         for name in ("max", "min", "argmax", "argmin"):
             for view in (x, x[:, ::-1]):
                 assert_same(getattr(nd, name)(view, 1), getattr(np, name)(view, 1))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_every_byte_divided_by_every_other(dtype):
+    x = np.arange(256).astype(dtype)
+    for divisor in range(1, np.iinfo(dtype).max + 1):
+        assert_same(nd.asarray(x) // divisor, x // divisor)
+        assert_same(nd.asarray(x) % divisor, x % divisor)
+
+
+@pytest.mark.parametrize("source", [*INTEGERS[4:], "float32", "float64"])
+def test_narrow_results_keep_their_order(source):
+    x = integers(source, 100) if "int" in source else RNG.uniform(0, 127, 109).astype(source)
+    a = nd.asarray(x)
+    for target in ["bool", *INTEGERS]:
+        assert_same(a.astype(target), x.astype(target))
+    assert_same(a < a[::-1].copy(), x < x[::-1])
+
+
+def test_comparisons_of_bools_whatever_their_bytes():
+    x, y = RNG.integers(0, 4, (2, 100), np.uint8)
+    a, b = (nd.asarray(z).view(nd.bool) for z in (x, y))
+    for name in ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"):
+        assert_same(getattr(nd, name)(a, b), getattr(np, name)(x != 0, y != 0))
+    assert_same(abs(a).view(nd.uint8), (x != 0).view(np.uint8))
+
+
+@pytest.mark.parametrize("n", [16, 23, 128, 300])
+def test_searches_of_bools_stop_at_the_right_place(n):
+    x = np.eye(n + 1, n, dtype=np.uint8) * 2
+    for rows in (x, 2 - x):
+        a, truths = nd.asarray(rows).view(nd.bool), rows != 0
+        for name, axis in itertools.product("any all max min argmax argmin".split(), (1, None)):  # noqa: SIM905
+            assert_same(getattr(nd, name)(a, axis), getattr(np, name)(truths, axis))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("exponent", [1.5, -7.25, 3, 300, -1e20])
+def test_a_power_of_positive_numbers_has_the_general_bits(dtype, exponent):
+    x = np.concatenate([[1, 2, 1e-30, 1e30], RNG.uniform(0.5, 1.5, 200)]).astype(dtype)
+    mixed = nd.asarray(x[:, None]) ** nd.asarray([exponent, 4], dtype)
+    assert_same(nd.asarray(x) ** exponent, mixed[:, 0])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_clip_is_a_minimum_of_a_maximum(dtype):
+    x, low, high = (z.ravel() for z in np.meshgrid(*[np.array(SPECIAL, dtype)] * 3))
+    a, b, c = map(nd.asarray, (x, low, high))
+    assert_same(nd.clip(a, b, c), nd.minimum(nd.maximum(a, b), c))
+
+
+def test_sizes_of_complex_numbers_of_any_scale():
+    z = RNG.normal(size=4000).view(complex) * 10.0 ** RNG.integers(-305, 305, 2000)
+    z[:1000].imag *= 10.0 ** RNG.integers(-20, 1, 1000)
+    want = np.hypot(z.real.astype(np.longdouble), z.imag)
+    np.testing.assert_allclose(np.asarray(abs(nd.asarray(z))), want, rtol=2.3e-16)
+    edges = [complex(x, y) for x in SPECIAL for y in (np.nan, np.inf, 0.0)]
+    assert_same(abs(nd.asarray(edges)), np.abs(edges))
+    assert_same(nd.asarray(z) ** 2, nd.asarray(z) * nd.asarray(z))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "bfloat16"])
+@pytest.mark.parametrize(("m", "k"), [(128, 9000), (131, 40), (530, 300)])
+def test_a_matrix_times_its_transpose(dtype, m, k):
+    a = nd.asarray(RNG.normal(size=(m, k)) * 3).astype(dtype)
+    for x in (a, a.copy("F")):
+        assert nd.array_equal(x @ x.T, x @ x.T.copy("K"))
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, "float16", "int8", "bool"])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(1, 700, 900), (900, 700, 1), (3, 9000, 5), (8, 600, 300), (400, 800, 330)]
+)
+def test_products_that_cast_a_block_at_a_time(dtype, m, k, n):
+    x, y = (RNG.random(shape) < 0.05 for shape in ((m, k), (k, n)))
+    want = (x.astype(np.float32) @ y.astype(np.float32)).astype(dtype).astype(np.float32)
+    for first, second in itertools.product("CF", repeat=2):
+        a, b = nd.asarray(x, dtype, first), nd.asarray(y, dtype, second)
+        assert_same((a @ b).astype(nd.float32), want)
+        assert_same((a[0] @ b).astype(nd.float32), want[0])
+        assert_same((a @ b[:, 0].copy()).astype(nd.float32), want[:, 0])
+        assert_same((a[::2, ::-1] @ b[::-1, ::2]).astype(nd.float32), want[::2, ::2])
+
+
+def test_a_product_with_overlapping_columns_of_a_narrow_type():
+    x, y = np.arange(300, dtype=np.int16).reshape(3, 100), np.arange(102, dtype=np.int16) % 7
+    windows = np.lib.stride_tricks.sliding_window_view(y, 3)
+    assert_same(nd.asarray(x[:1]) @ nd.asarray(windows), x[:1] @ windows)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_searches_in_an_evenly_spaced_table(dtype):
+    table = np.linspace(-1, 2, 90, dtype=dtype)
+    x = np.concatenate([table, np.nextafter(table, -9), SPECIAL, RNG.normal(size=300)], dtype=dtype)
+    for _ in range(2):
+        want = np.searchsorted(table, x, "right")
+        assert_same(nd.searchsorted(nd.asarray(table), nd.asarray(x), "right"), want)
+        table[2:9] = table[2]
+
+
+def test_long_counts_repeats_and_medians():
+    k, v = RNG.integers(0, 7, 20_001), RNG.normal(size=20_001)
+    assert_same(nd.bincount(nd.asarray(k), nd.asarray(v)), np.bincount(k, v))
+    assert_same(nd.repeat(nd.asarray(v), nd.asarray(k)), np.repeat(v, k))
+    rows = v[1:].reshape(4, -1).copy()
+    rows[1, 7] = np.nan
+    assert_same(nd.median(nd.asarray(rows), 1), np.median(rows, 1))
+    assert_same(nd.grad(nd.median)(nd.asarray(v)), (v == np.median(v)).astype(float))
+    k[-1] = -1
+    for function in (nd.bincount, lambda counts: nd.repeat(v, counts)):
+        with pytest.raises(ValueError, match="-1"):
+            function(nd.asarray(k))

@@ -243,3 +243,15 @@ def test_captured_arrays_are_read_again():
 def test_errors(error, message, call):
     with pytest.raises(error, match=message):
         call(nd.arange(3))
+
+
+def test_einsum_keeps_a_path_for_each_shape(rng):
+    cases = "ij,jk,kl ii,ij,j->j iji->j bij,bjk,bk->bi ij,ij->ij ab,ab->a i,j,k->kji abc,cd,e->db iij,jkk"
+    for subscripts, _ in itertools.product(cases.split(), range(4)):
+        sizes = dict(zip("abcdeijkl", rng.integers(0, 5, 9), strict=True), a=rng.choice([2, 400]))
+        terms = subscripts.partition("->")[0].split(",")
+        values = [rng.integers(-3, 4, [sizes[k] for k in term]) * (1 + 2j) for term in terms]
+        assert_same(nd.einsum(subscripts, *map(nd.asarray, values)), np.einsum(subscripts, *values))
+    x = nd.zeros((2, 2))
+    nd.einsum("ii->i", x)[:] = 1
+    assert_same(x, np.eye(2))

@@ -142,6 +142,10 @@ cdef object dispatch(Op op, PyObject** inputs, Size count, PyObject** values, ob
                 return dispatch_mixed(op, inputs, count, values, out, style)
     if op.promotes_from == 0 and count <= 2 and op.kernel is not None:
         result = run_fast_path(op, inputs[0], inputs[count - 1], count == 1, NULL if out is None else <PyObject*>out)
+        if result is None and count == 2 and not (is_array(inputs[0]) and is_array(inputs[1])):
+            first, second = convert_numpy_scalar(<object>inputs[0]), convert_numpy_scalar(<object>inputs[1])
+            if out is None and (<PyObject*>first != inputs[0] or <PyObject*>second != inputs[1]):
+                result = run_fast_path(op, <PyObject*>first, <PyObject*>second, False, NULL)
         if result is not None:
             return result
     for index in range(count):

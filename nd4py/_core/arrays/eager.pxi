@@ -77,49 +77,114 @@ def try_dot(a, b):
     return execute(operators.matmul, pair, 2, NULL, None, AS_FUNCTION)
 
 
-# These two hold the GIL, so they take only short vectors. They check a private copy of the integers.
+# These two read their integers twice, and another thread may change one in between. So they limit each as they use it.
+
+cdef struct CountArgs:
+    const uint64* ids
+    const double* weights
+    char* out
+    uint64 highest
+
+
+cdef void find_highest(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    cdef CountArgs* s = <CountArgs*>job
+    cdef uint64 highest = 0
+    cdef Size i
+    for i in range(first, last):
+        highest = max(highest, s.ids[i])
+    s.highest = highest
+
+
+cdef void count_ids(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    cdef CountArgs s = (<CountArgs*>job)[0]
+    cdef Size i
+    for i in range(first, last):
+        if s.weights:
+            (<double*>s.out)[min(s.ids[i], s.highest)] += s.weights[i]
+        else:
+            (<int64*>s.out)[min(s.ids[i], s.highest)] += 1
+
+
+cdef void run_serially(Task task, void* job, Size count) noexcept:
+    if count > GIL_WORK:
+        with nogil:
+            task(job, 0, count, NULL)
+    else:
+        task(job, 0, count, NULL)
+
+
+cdef inline bint is_cheap_as(object x, int dtype) except -1:
+    """Whether x is short, or needs no copy to be contiguous in a type."""
+    cdef const Tensor* tensor = &(<NDArray>x).tensor
+    return size_of(tensor) <= GIL_WORK or (tensor.dtype == dtype and is_contiguous(tensor))
+
 
 def try_bincount(x, weights, minlength):
     if not (is_eager(x, UINT64) and x.ndim == 1 and type(minlength) is int and 0 <= minlength <= LARGEST):
         return None
-    cdef Size i, n = (<NDArray>x).tensor.shape[0], length = minlength
-    if n > GIL_WORK or not (weights is None or (is_eager(weights, FLOAT64) and weights.shape == x.shape)):
+    if not is_cheap_as(x, INT64) or not (
+        weights is None or (is_eager(weights, FLOAT64) and weights.shape == x.shape and is_cheap_as(weights, FLOAT64))
+    ):
         return None
-    cdef NDArray copy = new_copy(&(<NDArray>x).tensor, INT64, False, b"bincount")
-    cdef NDArray amounts = None if weights is None else as_packed(weights, FLOAT64)
-    cdef const int64* ids = <int64*>copy.tensor.data
-    for i in range(n):
-        if not 0 <= ids[i] < LARGEST:
-            return None
-        length = max(length, ids[i] + 1)
+    cdef NDArray ids = as_packed(x, INT64), amounts = None if weights is None else as_packed(weights, FLOAT64)
+    cdef Size n = ids.tensor.shape[0], length = minlength
+    cdef const double* added = NULL if amounts is None else <double*>amounts.tensor.data
+    cdef CountArgs s = CountArgs(<uint64*>ids.tensor.data, added, NULL, 0)
+    run_serially(find_highest, &s, n)
+    if s.highest >= <uint64>LARGEST:
+        return None
+    length = max(length, <Size>s.highest + (n > 0))
     cdef NDArray out = new_vector(length, INT64 if weights is None else FLOAT64, b"bincount")
-    memset(out.tensor.data, 0, length * sizeof(int64))
-    for i in range(n):
-        if weights is None:
-            (<int64*>out.tensor.data)[ids[i]] += 1
-        else:
-            (<double*>out.tensor.data)[ids[i]] += (<double*>amounts.tensor.data)[i]
+    s.out = <char*>memset(out.tensor.data, 0, length * sizeof(int64))
+    run_serially(count_ids, &s, n)
     return out
 
 
+cdef struct RepeatArgs:
+    const uint64* counts
+    Size step  # 0 if there is one count
+    uint64 total  # more than LARGEST if a count is negative or huge
+    int64* sources  # has room for four more
+
+
+cdef void add_counts(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    cdef RepeatArgs* s = <RepeatArgs*>job
+    cdef uint64 total = 0, bits = 0
+    cdef Size i
+    for i in range(first, last):
+        total, bits = total + s.counts[i * s.step], bits | s.counts[i * s.step]
+    s.total = total if bits < 1 << 20 and last < 1LL << 40 else <uint64>-1
+
+
+cdef void list_sources(void* job, Size first, Size last, char* _scratch) noexcept nogil:
+    """Four places are written whatever the count, since a branch on a small one would be mispredicted."""
+    cdef RepeatArgs s = (<RepeatArgs*>job)[0]
+    cdef uint64 count, turn
+    cdef Size i
+    for i in range(first, last):
+        count = min(s.counts[i * s.step], s.total)
+        s.sources[0] = s.sources[1] = s.sources[2] = s.sources[3] = i
+        for turn in range(4, count):
+            s.sources[turn] = i
+        s.sources, s.total = s.sources + count, s.total - count
+
+
 def try_repeat(x, repeats, int axis):
-    if not (is_eager(x) and is_eager(repeats, UINT64)) or size_of(&(<NDArray>x).tensor) > GIL_WORK:
+    if not (is_eager(x) and is_eager(repeats, UINT64) and is_cheap_as(repeats, INT64)):
         return None
-    cdef Size i, _turn, total = 0, n = (<NDArray>x).tensor.shape[axis], step = size_of(&(<NDArray>repeats).tensor) != 1
-    if n > GIL_WORK or (step and size_of(&(<NDArray>repeats).tensor) != n):
+    cdef Size n = (<NDArray>x).tensor.shape[axis], step = size_of(&(<NDArray>repeats).tensor) != 1
+    if step and size_of(&(<NDArray>repeats).tensor) != n or not step and size_of(&(<NDArray>x).tensor) > GIL_WORK:
         return None
-    cdef NDArray copy = new_copy(&(<NDArray>repeats).tensor, INT64, False, b"repeat")
-    cdef const int64* counts = <int64*>copy.tensor.data
-    for i in range(n):
-        if not 0 <= counts[i * step] <= GIL_WORK - total:
-            return None
-        total += counts[i * step]
-    cdef NDArray sources = new_vector(total, INT64, b"repeat")
-    cdef int64* to = <int64*>sources.tensor.data
-    for i in range(n):
-        for _turn in range(counts[i * step]):
-            to[0], to = i, to + 1
-    return operators.pick.apply((x, sources), ("repeat", axis)) if total else None
+    cdef NDArray counts = as_packed(repeats, INT64)
+    cdef RepeatArgs s = RepeatArgs(<uint64*>counts.tensor.data, step, 0, NULL)
+    if step or n <= GIL_WORK:
+        run_serially(add_counts, &s, n)
+    if not 0 < s.total <= <uint64>(LARGEST if step else GIL_WORK):
+        return None
+    cdef NDArray sources = new_vector(s.total + 4, INT64, b"repeat")
+    s.sources, sources.tensor.shape[0] = <int64*>sources.tensor.data, s.total
+    run_serially(list_sources, &s, n)
+    return operators.pick.apply((x, sources), ("repeat", axis))
 
 
 cdef struct InterpArgs:

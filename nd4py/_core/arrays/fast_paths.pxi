@@ -78,7 +78,7 @@ cdef NDArray apply_to_runs(
     cdef complex128 space[5 * SMALL_SIZE + 4]
     cdef char* spare = <char*>((<size_t>space + 63) & -64)
     cdef Run runs[2]
-    cdef Run to
+    cdef Run to = Run(NULL, 0, BOOL)
     cdef bint copies[2]
     cdef const char* parts[2]
     cdef Size strides[MAX_RANK]

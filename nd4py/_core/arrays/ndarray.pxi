@@ -265,9 +265,19 @@ cdef class NDArray(Operand):
         cdef NDArray array = get_values(self, "tolist", True)
         return make_nested_lists(&array.tensor, array.tensor.data, 0)
 
+    def is_integer(self):
+        """Return whether a real scalar is a whole number.
+
+        >>> nd.float32(2).is_integer()
+        True
+        """
+        return float(get_scalar_item(self, "is_integer")).is_integer()
+
     def __bool__(self):
-        if self.tensor.rank == 0 and self.tensor.dtype == BOOL and not watch_count:
-            return self.tensor.data[0] != 0
+        cdef int64 bits = 0
+        if self.tensor.rank == 0 and self.tensor.dtype <= UINT64 and not watch_count:
+            copy_item(<char*>&bits, self.tensor.data, self.tensor.dtype)
+            return bits != 0
         return bool(get_only_item(self, "bool (use any() or all())"))
 
     def __int__(self):

@@ -142,28 +142,39 @@ static void NAMED(pack)(ITEM *panels, Strided b, ptrdiff_t depth, ptrdiff_t n)
     }
 }
 
-INLINE CONTRACTED ITEM NAMED(dot)(const ITEM *x, const ITEM *y, ptrdiff_t k)
+/* The dot products of `count` rows with y. Their streams from memory overlap, and each has the bits that it has alone. */
+INLINE CONTRACTED void NAMED(dot)(int count, Strided c, Strided x, const ITEM *y, ptrdiff_t k)
 {
     CONTRACT
-    VECTOR total = {0};
+    VECTOR totals[3] = {{0}};
     ptrdiff_t p = 0;
     while (p + 4 * LANES <= k) {
-        VECTOR sums[4] = {{0}};
+        VECTOR sums[3][4] = {{{0}}};
         for (int turn = 0; turn < DEPTH / 4 && p + 4 * LANES <= k; turn++, p += 4 * LANES)
-            EACH(j, 4) sums[j] += ((const VECTOR *)(x + p))[j] * ((const VECTOR *)(y + p))[j];
-        total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+            EACH(j, 4)
+                EACH(i, count) {
+                    sums[i][j] += ((const VECTOR *)(AT(x, i, 0) + p))[j] * ((const VECTOR *)(y + p))[j];
+                    IN_REGISTER(sums[i][j]);
+                }
+        EACH(i, count) totals[i] += (sums[i][0] + sums[i][1]) + (sums[i][2] + sums[i][3]);
     }
-    for (; p + LANES <= k; p += LANES) total += *(const VECTOR *)(x + p) * *(const VECTOR *)(y + p);
-    ITEM sum = 0;
-    if (k >= LANES) {
-        typedef ITEM Quarter __attribute__((vector_size(16)));
-        union { VECTOR whole; Quarter parts[VECTOR_BYTES / 16]; } lanes = {total};
-        Quarter few = lanes.parts[0];
-        EACH(part, VECTOR_BYTES / 16 - 1) few += lanes.parts[part + 1];
-        EACH(lane, (int)(16 / sizeof(ITEM))) sum += few[lane];
+    for (; p + LANES <= k; p += LANES)
+        EACH(i, count) totals[i] += *(const VECTOR *)(AT(x, i, 0) + p) * *(const VECTOR *)(y + p);
+    EACH(i, count) {
+        ITEM sum = 0;
+        if (k >= LANES) {
+            typedef ITEM Quarter __attribute__((vector_size(16)));
+            union { VECTOR whole; Quarter parts[VECTOR_BYTES / 16]; } lanes = {totals[i]};
+            Quarter few = lanes.parts[0];
+            EACH(part, VECTOR_BYTES / 16 - 1) few += lanes.parts[part + 1];
+            EACH(lane, (int)(16 / sizeof(ITEM))) sum += few[lane];
+        }
+        for (ptrdiff_t q = p; q < k; q++) {
+            sum += AT(x, i, 0)[q] * y[q];
+            AS_WRITTEN(q);
+        }
+        *AT(c, i, 0) = sum;
     }
-    for (; p < k; p++) sum += x[p] * y[p];
-    return sum;
 }
 
 /* A product whose rows of A and columns of B are contiguous, and of which one side has few. */
@@ -171,8 +182,12 @@ static CONTRACTED void NAMED(dots)(
     Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, const Weights *unused, char *scratch)
 {
     if (n > m) return NAMED(dots)(transposed(c), transposed(b), transposed(a), n, m, k, unused, scratch);
-    for (ptrdiff_t i = 0; i < m; i++)
-        for (ptrdiff_t j = 0; j < n; j++) *AT(c, i, j) = NAMED(dot)(AT(a, i, 0), AT(b, 0, j), k);
+    for (ptrdiff_t i = 0; i < m; i += i + 3 <= m ? 3 : 1)
+        for (ptrdiff_t j = 0; j < n; j++) {
+            Strided out = {(char *)AT(c, i, j), c.row_stride, 0}, rows = {(char *)AT(a, i, 0), a.row_stride, 0};
+            if (i + 3 <= m) NAMED(dot)(3, out, rows, AT(b, 0, j), k);
+            else NAMED(dot)(1, out, rows, AT(b, 0, j), k);
+        }
 }
 
 /* A product with at most four columns and FEW_TERMS terms, for which even one vector of a tile is too wide. */
@@ -245,6 +260,7 @@ static void NAMED(few_rows)(Strided c, Strided a, Strided b, ptrdiff_t m, ptrdif
 static void NAMED(fetching_tiles)(
     Strided c, Strided a, ITEM *panels, Strided next, ptrdiff_t m, ptrdiff_t n, ptrdiff_t depth, int accumulate)
 {
+    AS_WRITTEN(depth); /* or GCC copies every tile for this one depth */
     ptrdiff_t strips = (m + TILE_ROWS - 1) / TILE_ROWS;
     for (ptrdiff_t j = 0; j < n; j += WIDTH)
         for (ptrdiff_t strip = 0, i = 0, rows; strip < strips; strip++, i += rows) {

@@ -83,12 +83,15 @@ cdef void copy_64(Matrix to, Matrix source, Size rows, Size columns) noexcept no
 
 cdef void copy_128(Matrix to, Matrix source, Size rows, Size columns) noexcept nogil:
     cdef Size row, column
+    cdef char* out
+    cdef const char* x
     for row in range(rows):
+        out, x = to.data + row * to.row_stride, source.data + row * source.row_stride
+        if to.column_stride == 16 == source.column_stride and columns >= SHORT_ROW:
+            copy_bytes(out, x, 16 * columns)
+            continue
         for column in range(columns):
-            memcpy(
-                to.data + row * to.row_stride + column * to.column_stride,
-                source.data + row * source.row_stride + column * source.column_stride, 16
-            )
+            memcpy(out + column * to.column_stride, x + column * source.column_stride, 16)
 
 
 cdef inline bint matches(real x, real value) noexcept nogil:

@@ -42,6 +42,10 @@ INLINE void compress_items(char *out, const char *x, const uint64_t *bits, ptrdi
 {
     for (char *end = out + count * size; out < end; x += 64 * size) {
         uint64_t word = *bits++;
+        if (!~word) {
+            memcpy(out, x, 64 * size);
+            out += 64 * size, word = 0;
+        }
 #ifdef __AVX2__
         /* With 64 items still to come, whole vectors stay inside both arrays. */
         if ((size == 4 || size == 8) && end - out >= 64 * size && __builtin_popcountll(word) > 6) {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, as_operand, is_scalar, write_outputs
+from nd4py._core.arrays.lib import NDArray, as_operand, is_concrete, is_scalar, write_outputs
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
@@ -12,7 +12,7 @@ from nd4py._ops.decorators import method, rename_error, takes_out
 from nd4py._prims.arithmetic import extremum_first_grad, extremum_second_grad, maximum, minimum
 from nd4py._prims.complex import from_parts, imag, real
 from nd4py._prims.dtypes import finfo, iinfo
-from nd4py._prims.logic import equal, isnan, where
+from nd4py._prims.logic import equal, isfinite, isnan, where
 from nd4py._prims.opdef import Array, ArrayLike, ImportMapping, op, publish_as
 from nd4py._prims.shape import astype, cast
 
@@ -157,7 +157,10 @@ def nan_to_num(
         result = where(isneginf(part), limits.min if neginf is None else neginf, result)
         return cast(result, part.dtype)
 
-    if x.dtype.is_complex:
+    is_plain = type(nan) is float and posinf is None and neginf is None
+    if is_plain and is_concrete(x) and isfinite(x).all():  # one pass in place of six
+        result = astype(x, x.dtype)
+    elif x.dtype.is_complex:
         result = from_parts(replaced(real(x)), replaced(imag(x)))
     else:
         result = replaced(x) if x.dtype.is_fp_type else astype(x, x.dtype)

@@ -12,7 +12,7 @@ from nd4py._ops.cumulative import cumsum
 from nd4py._ops.decorators import takes_out
 from nd4py._ops.scatter import take_along_axis
 from nd4py._ops.searching import searchsorted
-from nd4py._ops.sorting import argsort, sort
+from nd4py._ops.sorting import argsort, partition, sort
 from nd4py._ops.statistics.moments import broadcast_weights
 from nd4py._prims.arithmetic import maximum, minimum
 from nd4py._prims.asserts import assert_that
@@ -47,6 +47,7 @@ Method = Literal[
     "normal_unbiased",
 ]
 _METHODS = get_args(Method)
+_SHORT_ROW = 1000  # up to which sorting a row is as quick as selecting from it
 Place = Callable[[Any, Any], Any]  # from the count and the quantile to a place in the row
 
 
@@ -116,10 +117,12 @@ def _read(rows: Array, fractions: Array, method: str, dtype: DataType, skips_nan
 
 
 def _read_one(rows: Array, fraction: float, method: str, dtype: DataType) -> Array:
-    """As `_read`, where Python can find the place: for one fraction of rows of a known length."""
+    """As `_read`, where Python can find the place: for one fraction of rows of a known length, in any order."""
     last = rows._dims[-1] - 1
     place = min(max(_PLACES[method](last + 1.0, fraction), 0), last)
     below, working = int(place), get_working_dtype(dtype)
+    places = below, min(below + 1, last), last
+    rows = partition(rows, places) if last > _SHORT_ROW else sort(rows)
     low, high = cast(rows[..., below], working), cast(rows[..., min(below + 1, last)], working)
     result = cast(_interpolate(low, high, as_operand(place % 1, "quantile", working)), dtype)
     return where(isnan(rows[..., last]), float("nan"), result) if rows.dtype.is_fp_type else result
@@ -150,11 +153,11 @@ def _read_weighted(name: str, rows: Array, weights: Array, fractions: Array) -> 
 
 
 def _overwrite(x: Any, rows: Array, axes: Sequence[int], skips_nan: bool) -> None:
-    """Write the sorted rows into `x`, if it can change. As in NumPy, NaNs that are skipped are not written."""
+    """Write the rows, sorted, into `x`, if it can change. As in NumPy, NaNs that are skipped are not written."""
     if hasattr(x, "flags") and x.flags.writeable:
         others = [axis for axis in range(x.ndim) if axis not in axes]
         view: Any = transpose(x, [*others, *axes])
-        ordered = reshape_to(rows, get_sizes(view))
+        ordered = reshape_to(sort(rows), get_sizes(view))
         view[...] = where(isnan(ordered), view, ordered) if skips_nan else ordered
 
 
@@ -195,7 +198,7 @@ def _compute_quantiles(
     if weights is not None and method != "inverted_cdf":
         raise ValueError(f"{name}: with weights, method must be 'inverted_cdf', got {method!r}")
     skips_nan, whole = name.startswith("nan"), 100 if name.endswith("percentile") else 1
-    rows = as_rows(x, axes) if weights is not None else sort(as_rows(x, axes))
+    rows = as_rows(x, axes)
     kept = [1 if a in axes else s for a, s in enumerate(get_sizes(x)) if keepdims or a not in axes]
     is_one = type(q) in (int, float) and 0 <= q <= whole
     if is_one and rows._dims[-1] > 0 and not skips_nan and method not in _WHOLE:
@@ -204,7 +207,8 @@ def _compute_quantiles(
     else:
         fractions = _check_fractions(name, given, whole)
         if weights is None:
-            found = _read(rows, fractions, method, _choose_dtype(x, q, given, method), skips_nan)
+            dtype = _choose_dtype(x, q, given, method)
+            found = _read(sort(rows), fractions, method, dtype, skips_nan)
         else:
             wide = broadcast_weights(
                 name, x, cast(as_operand(weights, name), DataType.DOUBLE), axis

@@ -25,7 +25,7 @@ from nd4py._core.arrays.lib import (
     may_share_memory,
 )
 from nd4py._core.errors import GraphError
-from nd4py._ir.variable import SDVariable
+from nd4py._ir.variable import SDVariable, count_bools
 from nd4py._prims import shape
 from nd4py._prims.opdef import Attrs, OpDef, get_opdef
 from nd4py._transforms.functionalize.strides import get_strides, infer_layouts
@@ -190,10 +190,14 @@ class TraceMode(DispatchMode):
                 variable = x
             values.append(x)
         result = (
-            opdef.apply(values, attrs)
+            opdef.apply(count_bools(opdef, values) if weak else values, attrs)
             if variable is None
             else variable._apply(opdef, values, attrs, weak)
         )
+        if traced and weak:  # also a result that has no gradient, and so is no variable of a tape
+            number = Tracer._from_storage(Storage(result, self.scopes[-1].level), True)
+            number._weak = True
+            return number
         if traced and type(result) is SDVariable and not (strided or opdef.may_view):
             return Tracer._from_storage(Storage(result, self.scopes[-1].level), not result._dims)
         outputs = result if type(result) is tuple else (result,)

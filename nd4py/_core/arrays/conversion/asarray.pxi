@@ -1,6 +1,7 @@
 # asarray: scalars, nested sequences and foreign arrays become NDArrays.
 
 from collections.abc import Sequence
+from numbers import Number
 
 
 cdef inline bint is_sequence(object value) noexcept:
@@ -21,6 +22,14 @@ class ValuesNeededError(GraphError):
     """Tells `to_operand` that there is a variable where an array was looked for."""
 
 
+cdef object parse_number(object value, int dtype, str op_name):
+    """The Python number for a text or for a number such as a fraction."""
+    try:
+        return int(value) if is_integer(dtype) else float(value) if is_float(dtype) else complex(value)
+    except ValueError:
+        raise ValueError(f"{op_name}: needs a number of type {DATA_TYPES[dtype]}, got {repr(value)[:60]}") from None
+
+
 cdef object as_leaf(object value, int dtype, str op_name):
     """A Python scalar or an NDArray."""
     value = convert_numpy_scalar(value)
@@ -35,6 +44,8 @@ cdef object as_leaf(object value, int dtype, str op_name):
         kind = float if isinstance(value, float) else complex
         value = kind(value)
         return make_scalar_array(value, get_default_dtype(value), op_name)
+    if dtype > BOOL and (isinstance(value, str) or (isinstance(value, Number) and not hasattr(value, "dtype"))):
+        return parse_number(value, dtype, op_name)
     return import_foreign(value, dtype, op_name)
 
 
@@ -69,7 +80,7 @@ cdef int collect(object value, Tensor* found, int depth, list leaves, int dtype,
         )
     if has_items:
         for item in <tuple>value:
-            collect(item, found, depth + 1, leaves, dtype, op_name)
+            collect(float("nan") if item is None and dtype > UINT64 else item, found, depth + 1, leaves, dtype, op_name)
     elif sequence:
         found.dtype = FLOAT64
     else:

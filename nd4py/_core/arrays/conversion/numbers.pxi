@@ -8,9 +8,22 @@ from libc.string cimport strncmp
 cdef extern from "Python.h":  # without Cython's reference counts, which cost a third of a small op
     bint is_exact_int "PyLong_CheckExact"(PyObject* value)
     bint is_exact_float "PyFloat_CheckExact"(PyObject* value)
-    long long as_integer "PyLong_AsLongLongAndOverflow"(PyObject* exact_int, int* overflow)
     double as_double "PyFloat_AS_DOUBLE"(PyObject* exact_float)
     PyTypeObject* type_of "Py_TYPE"(PyObject* value)
+
+cdef extern from *:
+    """
+    static inline long long nd_as_integer(PyObject *x, int *overflow) { /* with no call for a small one */
+        *overflow = 0;
+    #if PY_VERSION_HEX >= 0x030C0000
+        if (PyUnstable_Long_IsCompact((PyLongObject *)x)) return PyUnstable_Long_CompactValue((PyLongObject *)x);
+    #else
+        if ((size_t)Py_SIZE(x) + 1 < 3) return Py_SIZE(x) * (long long)((PyLongObject *)x)->ob_digit[0];
+    #endif
+        return PyLong_AsLongLongAndOverflow(x, overflow);
+    }
+    """
+    long long as_integer "nd_as_integer"(PyObject* exact_int, int* overflow)
 
 
 cdef inline bint is_array(PyObject* value) noexcept:

@@ -157,7 +157,10 @@ cdef inline Size cut_blocks(GemmArgs* p, Size results) noexcept nogil:
         p.block_columns = min(p.block_columns, max(p.n // 8 & -MIN_BLOCK_COLUMNS, MIN_BLOCK_COLUMNS))
     blocks *= ceil_divide(p.m, p.block_rows) * ceil_divide(p.n, p.block_columns)
     cdef Size wanted = threads * (12 if p.weights.packed else 4)  # otherwise each block packs anew
-    while threads > 1 and blocks < wanted and <double>p.block_rows * p.block_columns * p.piece > 32 * TASK_WORK:
+    cdef double weight = 1
+    if p.m == 1 and not (dots or p.weights.packed):  # memory limits it, and wide blocks read longer runs
+        wanted, weight = threads, 8
+    while threads > 1 and blocks < wanted and weight * p.block_rows * p.block_columns * p.piece > 32 * TASK_WORK:
         if p.block_columns >= 2 * MIN_BLOCK_COLUMNS and (
             p.block_columns > 256 or p.block_columns >= p.block_rows * (4 if p.weights.packed else 1)
         ):
@@ -220,9 +223,10 @@ cdef void rotate_rows(const floating[::1] b, Size width, floating[::1] out) noex
     """Follow each row of complex numbers, `width` parts long, with itself times i."""
     cdef Size row, j
     for row in range(b.shape[0] // width):
-        for j in range(width):
-            out[2 * row * width + j] = b[row * width + j]
-            out[(2 * row + 1) * width + j] = b[row * width + j - 1] if j % 2 else -b[row * width + j + 1]
+        memcpy(&out[2 * row * width], &b[row * width], width * sizeof(floating))
+        for j in range(width // 2):
+            out[(2 * row + 1) * width + 2 * j] = -b[row * width + 2 * j + 1]
+            out[(2 * row + 1) * width + 2 * j + 1] = b[row * width + 2 * j]
 
 
 cdef void add_rotated(const floating[::1] x, floating[::1] out) noexcept nogil:

@@ -103,16 +103,19 @@ cdef void fill_range(void* job, Size first, Size last, char* _scratch) noexcept 
     cdef const Ramp* ramp = <const Ramp*>job
     cdef uint64 wide[TILE]
     cdef int dtype = ramp.out.dtype
+    cdef int source = INT64 if ramp.exact else FLOAT64
     cdef Size count
+    cdef char* out
+    cdef uint64* values
     while first < last:
-        count = min(last - first, TILE)
+        count, out = min(last - first, TILE), ramp.out.data + first * itemsize(dtype)
+        values = <uint64*>out if dtype == source else &wide[0]
         if ramp.exact:
-            count_up(ramp.first + first * ramp.stride, ramp.stride, as_memoryview(&wide[0], count))
+            count_up(ramp.first + first * ramp.stride, ramp.stride, as_memoryview(values, count))
         else:
-            loops.ramp(<double*>wide, first, count, ramp.start, ramp.step)
-        loops.casts[INT64 if ramp.exact else FLOAT64][dtype](
-            count, ramp.out.data + first * itemsize(dtype), <char*>wide, NULL, NULL
-        )
+            loops.ramp(<double*>values, first, count, ramp.start, ramp.step)
+        if dtype != source:
+            loops.casts[source][dtype](count, out, <char*>wide, NULL, NULL)
         first += count
 
 

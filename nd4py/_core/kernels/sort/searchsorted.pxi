@@ -104,11 +104,34 @@ cdef void search_converting(
             out[i] += step & -<Size>(entries[i] <= values[i] if right else entries[i] < values[i])
 
 
+cdef bint search_even_table(const Tensor* table, const floating* values, int64* out, Size n) noexcept nogil:
+    """Compute the places after equal entries, and check each. False for a table that does not look evenly spaced."""
+    cdef const floating* entries = <const floating*>table.data
+    cdef Size i, place, last = table.shape[0] - 1
+    if last < 16 or table.strides[0] != sizeof(floating):
+        return False
+    cdef double first = entries[0], scale = last / (entries[last] - first), guess
+    for i in range(1, 8):
+        if not math.fabs((entries[i * last // 8] - first) * scale - i * last // 8) < 0.01:
+            return False
+    for i in range(n):
+        guess = (values[i] - first) * scale
+        place = <Size>guess if 0 <= guess < last else 0
+        if entries[place] <= values[i] < entries[place + 1]:
+            out[i] = place + 1
+        else:
+            search_batch[floating](table, values + i, out + i, 1, True)
+    return True
+
+
 cdef void search_numbers(const SearchArgs* s, const searchable* values, int64* out, Size n, bint right) noexcept nogil:
     cdef Size i = 0
     if s.table.dtype != s.key_dtype:
         search_converting[searchable](s, values, out, n, right)
         return
+    if searchable is float32 or searchable is float64:
+        if right and n >= 32 and search_even_table[searchable](s.table, values, out, n):
+            return
     while i + ABREAST <= n:
         if right:
             search_batch(s.table, values + i, out + i, ABREAST, True)

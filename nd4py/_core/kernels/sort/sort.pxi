@@ -170,6 +170,8 @@ cdef void order_places(
             places[i] |= <uint64>(keys[places[i]] - least) >> shift << width
     order_keys(s, <char*>places, n, low, high)
     cdef Size first = low, last = high
+    if s.floats and s.dtype != FLOAT64 and shift <= 29:  # the bits that were left out came from widening
+        shift = 0
     if shift and high - low < n:  # ties at either end join the range
         first = s.sorter.partition(<char*>places, low, places[low] & ~mask)
         last += s.sorter.partition(<char*>(places + high), n - high, (places[high - 1] | mask) + 1)

@@ -1,5 +1,12 @@
 # Division that rounds down, and its remainder. Dividing an integer by zero gives zero, as in NumPy.
 
+cdef extern from "simd/division.h" nogil:
+    Size divide_vectors(
+        void* out, const void* a, Size n, int size, bint is_signed, uint32 divisor, uint32 factor, int shift,
+        bint remainder
+    )
+
+
 cdef inline integer op_floor_divide__integer(integer a, integer b) noexcept nogil:  # cost 4, uniform
     # Vectors divide only floats, whose quotient truncates to the right integer if they have digits to spare.
     cdef bint trivial = (b == 0) | (b == 1) | ((b < 0) & (b == <integer>-1))  # these could trap or overflow
@@ -29,8 +36,8 @@ cdef inline bint divide_by_one_number(
     cdef int bits = 8 * sizeof(integer), shift = (63 - leading_zeros(divisor - 1)) & (bits - 1)
     cdef integer factor = <integer>(((((<uint128>2) << shift) - <uint64>divisor) << bits) // <uint64>divisor)
     factor += 1
-    cdef Size i
-    for i in range(n):
+    cdef Size i, done = divide_vectors(out, a, n, sizeof(integer), <integer>-1 < 0, divisor, factor, shift, remainder)
+    for i in range(done, n):
         sign = -<integer>(a[i] < 0)  # floor(a / d) is ~(~a / d) for a negative a
         size = a[i] ^ sign
         if sizeof(integer) == 1:

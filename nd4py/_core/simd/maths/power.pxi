@@ -32,10 +32,11 @@ cdef inline double long_log(double x, double* tail) noexcept nogil:
 
 
 cdef inline double short_power(double x, double y) noexcept nogil:
-    """x ** y to 30 bits, for a positive finite x within the range of float32."""
+    """x ** y to 32 bits, for a positive finite x within the range of float32."""
     cdef double k, shifted
     cdef double m = split_normal(x, &k), s = (m - 1.0) / (m + 1.0), z = s * s
-    cdef double series = quadratic(z, cubic(z, 2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0), 2.0 / 3.0, 2.0)
+    cdef double series = quadratic(z, 2.0 / 15.0, 2.0 / 13.0, 2.0 / 11.0)
+    series = quadratic(z, cubic(z, series, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0), 2.0 / 3.0, 2.0)
     cdef double r = reduce_exponent(clamp(y * madd(s, series, k * 0.6931471805599453), -110.0, 110.0), &shifted)
     series = cubic(r, quadratic(r, 1.0 / 40320.0, 1.0 / 5040.0, 1.0 / 720.0), 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0)
     return cubic(r, series, 0.5, 1.0, 1.0) * real64(bits64(shifted) - 1023 << 52)
