@@ -67,7 +67,7 @@ def _compute_in_type(name: str, compute: Any, inputs: Any, dtype: Any, casting: 
 
 
 def _store(name: str, result: Array, out: Any, mask: Array | None, casting: Casting) -> Array:
-    if hasattr(out, "_dims"):
+    if hasattr(out, "_dims") and out.dtype is not result.dtype:
         check_cast(name, "the result", result.dtype, out.dtype, casting)
         result = shape.cast(result, out.dtype)
     if mask is not None:

@@ -166,6 +166,34 @@ def test_the_shape_of_a_captured_array_stays(use):
         w.shape = 6
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(), 0, (3, 2), 5, (30, 4), (1, 2, 1, 2, 3)])
+def test_resize_in_place(order, shape):
+    for rows in (2, 40):
+        x = np.arange(rows * 3).reshape(rows, 3).copy(order)
+        a = nd.array(x)
+        view, before = a[1:], x[1:].copy()
+        if np.prod(shape) != x.size:
+            with pytest.raises(ValueError, match="refcheck"):
+                a.resize(shape)
+        x.resize(shape, refcheck=False)
+        a.resize(shape, refcheck=False)
+        nd.full(rows * 3, -1)  # would take the old memory, had it been freed
+        assert_same(a, x)
+        assert_same(view, before)
+    with pytest.raises(ValueError, match="own its memory"):
+        nd.zeros(4)[1:].resize(9)
+
+
+def test_out_by_position():
+    a, out = nd.arange(300.0), nd.zeros((2, 300), nd.float32)
+    assert nd.add(a, a, a) is a
+    assert nd.negative(a, out) is out
+    assert_same(out, np.tile(np.arange(300, dtype=np.float32) * -2, (2, 1)))
+    with pytest.raises(nd.DataTypeError, match=r"^sqrt: "):
+        nd.sqrt(a, nd.zeros(300, int))
+
+
 def test_a_kernel_outlives_a_change_of_its_shape():
     a, done = nd.ones(1 << 17), threading.Event()
 

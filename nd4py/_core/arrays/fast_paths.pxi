@@ -136,17 +136,28 @@ cdef inline NDArray apply_to_scalars(const Variant* variant, const char* a, cons
 
 cdef inline NDArray run_fast_path(Op op, PyObject* a, PyObject* b, bint unary, PyObject* out):
     """op(a, b), where a unary op gets its operand twice and `out` may be NULL; None for another kind of call."""
-    cdef complex128 numbers[2][2]
+    cdef complex128 spare
+    cdef char* number = <char*>&spare
     cdef const Variant* variant
     cdef const Tensor* x
     cdef const Tensor* y
-    if is_array(a) and is_array(b) and not out:  # two scalars of the loop's own type need no more questions
-        x, y = &(<NDArray>a).tensor, &(<NDArray>b).tensor
-        variant = op.kernel.exact[x.dtype]
-        if x.rank == y.rank == 0 and variant and x.dtype == y.dtype == variant.inputs[0]:
-            return apply_to_scalars(variant, x.data, y.data)
+    if not out:  # scalars of the loop's own type, and Python numbers beside one, need no more questions
+        x = &(<NDArray>a).tensor if is_array(a) else &(<NDArray>b).tensor if is_array(b) else NULL
+        variant = op.kernel.exact[x.dtype] if x and x.rank == 0 else NULL
+        if variant and variant.inputs[0] == x.dtype:
+            if is_array(a) and is_array(b):
+                y = &(<NDArray>b).tensor
+                if y.rank == 0 and y.dtype == x.dtype:
+                    return apply_to_scalars(variant, x.data, y.data)
+            elif store_plain_number(b if is_array(a) else a, x.dtype, number):
+                return apply_to_scalars(variant, x.data if is_array(a) else number, number if is_array(a) else x.data)
+    return apply_to_operands(op, a, b, unary, out)
+
+
+cdef NDArray apply_to_operands(Op op, PyObject* a, PyObject* b, bint unary, PyObject* out):
+    cdef complex128 numbers[2][2]
     cdef int dtype = find_operand_dtype(a, b)
-    variant = op.kernel.exact[dtype] if dtype >= 0 else NULL
+    cdef const Variant* variant = op.kernel.exact[dtype] if dtype >= 0 else NULL
     cdef PyObject* like = a if is_array(a) and (<NDArray>a).tensor.rank else b
     if not variant:
         return None

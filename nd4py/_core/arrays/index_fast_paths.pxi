@@ -84,43 +84,51 @@ cdef inline int apply_plain_key(const Tensor* x, PyObject* key, SmallTensor* par
     return VIEW_KEY if rank else ELEMENT_KEY
 
 
-cdef bint find_offsets(NDArray x, object key, Size* offsets) except -1:
-    """Set the offset of each of a few indices into a vector; false for another key."""
+cdef inline bint is_index_vector(NDArray x, object key, Size most) except -1:
+    """Whether the key has at most so many contiguous int64 indices into a vector."""
     if not (is_eager(x) and is_eager(key) and x.tensor.rank == 1):
         return False
     cdef const Tensor* indices = &(<NDArray>key).tensor
-    cdef Size i, index, size = x.tensor.shape[0]
-    if indices.dtype != INT64 or indices.rank != 1 or indices.shape[0] > SMALL_SIZE:
-        return False
-    for i in range(indices.shape[0]):
-        index = (<const int64*>(indices.data + i * indices.strides[0]))[0]
-        if not -size <= index < size:
-            return False
-        offsets[i] = (index + size if index < 0 else index) * x.tensor.strides[0]
-    return True
+    return indices.dtype == INT64 and indices.rank > 0 and size_of(indices) <= most and is_contiguous(indices)
+
+
+cdef inline bint find_offset(Size index, Size size, Size stride, Size* offset) noexcept:
+    index += size if index < 0 else 0
+    offset[0] = index * stride
+    return <size_t>index < <size_t>size
 
 
 cdef NDArray try_take(NDArray x, object key):
-    cdef Size offsets[SMALL_SIZE]
-    if not find_offsets(x, key, offsets):
+    """In one pass, which checks each index as it uses it."""
+    if not is_index_vector(x, key, 2 * TASK_WORK):
         return None
-    cdef Size i, count = (<NDArray>key).tensor.shape[0]
-    cdef NDArray out = new_vector(count, x.tensor.dtype, b"index")
-    for i in range(count):
-        copy_item(out.tensor.data + i * out.tensor.strides[0], x.tensor.data + offsets[i], x.tensor.dtype)
+    cdef const int64* indices = <int64*>(<NDArray>key).tensor.data
+    cdef Size i, offset, size = x.tensor.shape[0], stride = x.tensor.strides[0]
+    cdef int dtype = x.tensor.dtype
+    cdef NDArray out = new_empty(&(<NDArray>key).tensor, dtype, False, b"index")
+    cdef const char* source = x.tensor.data
+    cdef char* to = out.tensor.data
+    for i in range(size_of(&out.tensor)):
+        if not find_offset(indices[i], size, stride, &offset):
+            return None
+        copy_item(to + i * itemsize(dtype), source + offset, dtype)
     return out
 
 
 cdef bint try_put(NDArray x, object key, NDArray values) except -1:
     cdef Size offsets[SMALL_SIZE]
     cdef Run run
-    if values.tensor.dtype != x.tensor.dtype or not find_offsets(x, key, offsets):
+    if values.tensor.dtype != x.tensor.dtype or not is_index_vector(x, key, SMALL_SIZE):
         return False
     if not as_run(&values.tensor, &(<NDArray>key).tensor, &run) or may_overlap(&values.tensor, &x.tensor):
         return False
-    cdef Size i
+    cdef const int64* indices = <int64*>(<NDArray>key).tensor.data
+    cdef Size i, count = size_of(&(<NDArray>key).tensor)
+    for i in range(count):
+        if not find_offset(indices[i], x.tensor.shape[0], x.tensor.strides[0], &offsets[i]):
+            return False
     note_write(x)
-    for i in range((<NDArray>key).tensor.shape[0]):
+    for i in range(count):
         copy_item(x.tensor.data + offsets[i], run.data + i * run.stride, run.dtype)
     return True
 

@@ -8,7 +8,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.unicode cimport PyUnicode_AsUTF8
-from libc.string cimport memcmp, memcpy, memmove, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
@@ -40,6 +40,7 @@ include "op.pxi"
 include "index_fast_paths.pxi"
 include "indexing.pxi"
 include "operand.pxi"
+include "resizing.pxi"
 include "ndarray.pxi"
 include "arguments.pxi"
 include "eager.pxi"

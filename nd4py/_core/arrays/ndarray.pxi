@@ -52,18 +52,6 @@ def fill_array(Operand array not None, value) -> None:
         array[...] = filling
 
 
-cdef int set_shape(NDArray array, object shape) except -1:
-    if has_mode() or is_watched(array, True) or array.state & (SCALAR | FIXED_SHAPE):
-        raise AttributeError(
-            "shape: cannot be set for a scalar, inside a transformation, or once a compiled function has captured "
-            "the array or an extension has used it; use reshape"
-        )
-    cdef NDArray view = array.reshape(shape)
-    if get_base(view) is not get_base(array):
-        raise AttributeError(f"shape: strides {array.strides} cannot take the shape {view.shape} in place; use reshape")
-    return set_header(array, &view.tensor)
-
-
 @cython.final
 @cython.internal
 cdef class InstanceMethod:
@@ -246,6 +234,19 @@ cdef class NDArray(Operand):
         NDArray([7., 7.])
         """
         fill_array(self, value)
+
+    def resize(self, *shape, refcheck=True):
+        """Change the size in place: keep the first elements in memory, and fill up with zeros.
+
+        As in NumPy, nothing else may refer to the array unless `refcheck` is false. Views then keep the old elements.
+
+        >>> a = nd.arange(3)
+        >>> a.resize(2, 2)
+        >>> a.tolist()
+        [[0, 1], [2, 0]]
+        """
+        if shape:
+            resize_in_place(self, shape[0] if len(shape) == 1 else shape, Py_REFCNT(self), refcheck)
 
     def item(self, *index):
         """Return an element as a Python number: the only one, or that at a flat or a full index.

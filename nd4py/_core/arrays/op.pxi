@@ -167,6 +167,10 @@ cdef object call_extension(OpFunction function, PyObject** arguments, Size count
     return function._opdef.extension(function, *make_tuple(arguments, count), **named)
 
 
+cdef inline bint is_ufunc(Op op) noexcept:
+    return is_elementwise(op) and op.extension is not None and not op.attr_count
+
+
 cdef object call_function(OpFunction function, PyObject** arguments, size_t flagged, PyObject* keywords):
     cdef Op op = function._opdef
     cdef PyObject* bound[MAX_PARAMETERS]
@@ -176,6 +180,9 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
     cdef Size count = PyVectorcall_NARGS(flagged), place, input_count = 0, value_count = 0
     cdef bint variadic = False
     cdef bint packs = function.packs and count > 2
+    if count == op.positional + 1 and not keywords and is_array(arguments[count - 1]) and is_ufunc(op):
+        count -= 1
+        out = arguments[count]
     if packs:
         packed = make_tuple(arguments + 1, count - 1)
     elif count > op.positional and op.star < 0:

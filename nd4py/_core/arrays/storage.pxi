@@ -56,8 +56,10 @@ cdef inline void copy_item(char* to, const char* source, int dtype) noexcept nog
         memcpy(to, source, 4)
     elif size == 1:
         to[0] = source[0]
+    elif size == 2:
+        memcpy(to, source, 2)
     else:
-        memmove(to, source, size)
+        memcpy(to, source, 16)
 
 
 cdef inline NDArray get_base(NDArray x):

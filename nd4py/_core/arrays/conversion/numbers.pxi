@@ -65,7 +65,7 @@ cdef inline bint store_plain_number(PyObject* number, int dtype, char* to) noexc
         real = as_double(number)
     elif is_exact_int(number):
         whole = as_integer(number, &overflow)
-        if overflow or (is_integer(dtype) and dtype != INT64 and not integer_fits(whole, dtype)):
+        if overflow or (is_integer(dtype) and not (0 <= whole < 128 or integer_fits(whole, dtype))):
             return False
         if dtype == INT64 or dtype == UINT64:
             (<int64*>to)[0] = whole
