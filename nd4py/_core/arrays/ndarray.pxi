@@ -275,10 +275,10 @@ cdef class NDArray(Operand):
         return float(get_scalar_item(self, "is_integer")).is_integer()
 
     def __bool__(self):
-        cdef int64 bits = 0
+        cdef int64[2] bits = [0, 0]
         if self.tensor.rank == 0 and self.tensor.dtype <= UINT64 and not watch_count:
-            copy_item(<char*>&bits, self.tensor.data, self.tensor.dtype)
-            return bits != 0
+            copy_item(<char*>bits, self.tensor.data, self.tensor.dtype)
+            return bits[0] != 0
         return bool(get_only_item(self, "bool (use any() or all())"))
 
     def __int__(self):

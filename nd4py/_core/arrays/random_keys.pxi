@@ -4,7 +4,7 @@
 cdef class KeyCounter:
     """Gives the keys of a stream: the three words of its name, and the number of the sample.
 
-    A step runs no Python code, so threads may share a counter.
+    A step is atomic, so threads may share a counter.
     """
 
     cdef uint64 words[4]
@@ -21,10 +21,18 @@ cdef class KeyCounter:
     def draws(self):
         return self.words[3]
 
+    @property
+    def address(self):
+        """That of the four words, for compiled code that takes keys itself."""
+        return <size_t>&self.words[0]
+
+    def copy_from(self, KeyCounter other not None):
+        self.words = other.words
+
     cpdef NDArray next_key(self):
         cdef NDArray key = new_vector(4, UINT64, b"random")
         memcpy(key.tensor.data, self.words, sizeof(self.words))
-        self.words[3] += 1
+        (<Size*>key.tensor.data)[3] = atomic_add(<Size*>&self.words[3], 1)
         return key
 
     def draw_float(self, OpFunction sampler not None):
