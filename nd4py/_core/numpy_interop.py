@@ -45,7 +45,7 @@ def as_buffer(
 ) -> tuple[Any, DataType | None]:
     """Return a buffer with the bits of an object that speaks NumPy, and their real type.
 
-    Numbers that are stored as objects come as nested lists, with None for a type.
+    Numbers that are stored as objects, or as texts if a type is wanted, come as nested lists, with None for a type.
     """
     if isinstance(value, str) or not has_array_protocol(value):
         shown = repr(value) if value is None or isinstance(value, str) else type(value).__name__
@@ -58,7 +58,10 @@ def as_buffer(
     except TypeError as error:
         raise DataTypeError(f"{what}: cannot read this {type(value).__name__}: {error}") from error
     array = _narrow(numpy.asarray(dataframes.fill_masked(array, wanted, what)), wanted)
-    boxed = _holds_python_numbers(array)
+    is_text = array.dtype.kind in "SU" and wanted is not None and wanted.kind != "b"
+    if is_text and not array.size:  # lists would lose the shape
+        array, is_text = numpy.empty(array.shape), False
+    boxed = is_text or _holds_python_numbers(array)
     # Asking twice shows a copy, also from libraries whose `__array__` takes no `copy`.
     if not may_copy and (
         boxed or ready is not value or (array.size and not numpy.may_share_memory(array, source))

@@ -24,7 +24,10 @@ def _read(name: str, source: Any, arguments: tuple[Any, ...], keywords: dict[str
         )
     try:
         # With `unpack`, columns of different types come as a list.
-        return [*map(asarray, values)] if isinstance(values, list) else asarray(values)
+        if isinstance(values, list):
+            return [*map(asarray, values)]
+        # A copy owns its memory, and so can be resized. A raw file may be too large to hold twice.
+        return asarray(values, copy=None if name == "fromfile" else True)
     except DataTypeError:
         raise DataTypeError(
             f"{name}: needs columns of numbers of one type, got strings, dates or named fields; choose "

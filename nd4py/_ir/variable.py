@@ -219,6 +219,13 @@ class SDVariable(Operand):
             else tuple(sizes)
         )
 
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        raise AttributeError(
+            f"shape: can be set only on an array outside any transformation, got {self!r}; "
+            f"use x = x.reshape({shape!r})"
+        )
+
     @property
     def ndim(self) -> int:
         """The number of axes."""

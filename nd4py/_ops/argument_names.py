@@ -44,7 +44,11 @@ LINALG_NAMES = {
     "a b": "solve",
     "A": "matrix_rank",
 }
-FFT_NAMES = {"a": "fft fft2 fftn hfft ifft ifft2 ifftn ihfft irfft irfft2 irfftn rfft rfft2 rfftn"}
+FFT_NAMES = {
+    "a": "fft fft2 fftn hfft ifft ifft2 ifftn ihfft irfft irfft2 irfftn rfft rfft2 rfftn",
+    "n": "fftfreq rfftfreq",
+    "x": "fftshift ifftshift",
+}
 
 
 def _rename_parameters(function: Any, names: list[str]) -> None:

@@ -13,7 +13,7 @@ from nd4py._ops.array_api import size
 from nd4py._ops.decorators import method, takes_out
 from nd4py._prims.arithmetic import multiply
 from nd4py._prims.creation import arange, make_positions
-from nd4py._prims.dtypes import get_inexact_dtype, promote_operands, promote_types
+from nd4py._prims.dtypes import get_inexact_dtype, get_real_dtype, promote_operands, promote_types
 from nd4py._prims.gather_scatter import scatter, scatter_add_zeros
 from nd4py._prims.logic import isfinite, where
 from nd4py._prims.opdef import Array, ArrayLike, DType, Ints, op
@@ -162,6 +162,9 @@ def triu(x: ArrayLike, /, k: int = 0) -> Array:
     return _keep_triangle("triu", x, k, False)
 
 
+_EXACT_COUNTS = {DataType.HALF: 2**11, DataType.FLOAT: 2**24, DataType.COMPLEX64: 2**24}
+
+
 def linspace(
     start: ArrayLike,
     stop: ArrayLike,
@@ -185,12 +188,15 @@ def linspace(
     scale: Any
     first, last = (float(x) if type(x) is int else x for x in (start, stop))
     if type(first) is type(last) is float and math.isfinite(last - first):
-        own, scale, rank = DataType.DOUBLE, 1.0, 0
+        own, working, scale, rank = DataType.DOUBLE, DataType.DOUBLE, 1.0, 0
     else:
         first, last = promote_operands("linspace", first, last)
         own = get_inexact_dtype(first.dtype)
-        first, last = (cast(x, promote_types(own, DataType.DOUBLE)) for x in (first, last))
-        scale = where(isfinite(last - first), 1.0, 2.0)  # the distance alone may overflow
+        # As in NumPy, the ends' type is computed in, but only while it can count the places exactly.
+        working = own if num <= _EXACT_COUNTS.get(own, 0) else promote_types(own, DataType.DOUBLE)
+        first, last = cast(first, working), cast(last, working)
+        # The distance alone may overflow.
+        scale = cast(where(isfinite(last - first), 1.0, 2.0), get_real_dtype(working))
         rank = scale.ndim
     dtype = own if dtype is None else as_data_type(dtype, "linspace: dtype")
     steps = max(num - bool(endpoint), 0)
@@ -199,7 +205,12 @@ def linspace(
     if type(step) is float:
         values *= step
     else:
-        values = align_to_axis(values, 0, rank + 1) * step
+        places = align_to_axis(cast(values, working), 0, rank + 1)
+        values = places * step
+        if working in _EXACT_COUNTS and (not isinstance(step, NDArray) or (step == 0).any()):
+            # The step alone may underflow.
+            distance = last / scale - first / scale
+            values = where(step == 0, places / max(steps, 1) * distance, values)
     values += first / scale
     if type(scale) is not float and (not isinstance(scale, NDArray) or (scale != 1).any()):
         values *= scale

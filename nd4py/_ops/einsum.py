@@ -310,4 +310,5 @@ def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> 
         i, j, needed = _find_cheapest_pair([term.labels for term in terms], result, sizes)
         second, first = terms.pop(j), terms.pop(i)
         terms.append(_contract_pair(first, second, needed))
-    return cast(_sum_unneeded(terms[0], {*result}).arrange(result), common)
+    found = cast(_sum_unneeded(terms[0], {*result}).arrange(result), common)
+    return found[...] if found is arrays[0] and found.ndim else found  # a view has its own shape

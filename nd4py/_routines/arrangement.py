@@ -92,7 +92,7 @@ def rollaxis(a: ArrayLike, axis: int, start: int = 0) -> Array:
     if not -a.ndim <= check_integer("rollaxis", "start", start) <= a.ndim:
         raise AxisError(f"rollaxis: start must be from {-a.ndim} to {a.ndim}, got {start}")
     start += a.ndim * (start < 0)
-    return move_axis(a, axis, start - (axis < start))
+    return move_axis(a, axis, start - (axis < start))[...]  # a view, even if nothing moves
 
 
 def resize(a: ArrayLike, new_shape: Ints) -> Array:

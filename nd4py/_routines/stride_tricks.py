@@ -11,6 +11,7 @@ from nd4py._core.lazy_imports import import_module
 from nd4py._prims.creation import arange, make_positions
 from nd4py._prims.gather_scatter import scatter_add_zeros
 from nd4py._prims.opdef import Array, ArrayLike, Ints, Nd4j, op
+from nd4py._prims.reshape import broadcast_to
 from nd4py._prims.shape import check_axis
 from nd4py._prims.symbolic_shapes import move_axis
 from nd4py._prims.validation import check_integers
@@ -85,7 +86,7 @@ def sliding_window_view(
     axes = [check_axis(name, along, x.ndim) for along in given]
     if len(widths) != len(axes):
         raise ShapeError(f"{name}: window_shape must have {len(axes)} sizes, got {len(widths)}")
-    windows = x
+    windows = x if axes else broadcast_to(x, x.shape)  # a read-only view, as with windows
     for along, width in zip(axes, widths, strict=True):
         if 0 <= windows._dims[along] < width:
             raise ShapeError(

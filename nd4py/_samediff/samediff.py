@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from nd4py._compiler.cache import PlanCache
 from nd4py._compiler.execution_plan import ExecutionPlan
-from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.arrays.lib import NDArray, asarray, lock_shape
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, GraphError
 from nd4py._core.lazy_imports import import_extra, import_lock
@@ -224,7 +224,7 @@ class SameDiff(Trace):
             return asarray(variable._constant, copy=True)
         if variable._value is None:
             raise GraphError(f"get_arr: needs a VARIABLE or a CONSTANT, got {variable!r}; use eval")
-        return variable._value  # type: ignore[no-any-return]
+        return lock_shape(variable._value)
 
     def _store_array(self, variable: SDVariable, value: Any) -> None:
         if variable._value is None:

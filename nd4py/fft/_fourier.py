@@ -11,7 +11,7 @@ from nd4py._core.arrays.lib import (
     PythonKernel,
     as_operand,
     asarray,
-    is_concrete,
+    is_eager,
     promote_dtypes,
 )
 from nd4py._core.cpu import get_num_threads
@@ -161,7 +161,7 @@ def transform_along(
 ) -> Array:
     """Run a transform of one axis."""
     is_plain = n is None and norm == "backward" and type(axis) is int and real != "output"
-    if is_plain and is_concrete(x) and x.dtype in _PLAIN_DTYPES[real] and x.size:
+    if is_plain and is_eager(x) and x.dtype in _PLAIN_DTYPES[real] and x.size:
         axes, inverse = (check_axis(name, axis, x.ndim),), name[0] == "i"
         result = _execute(
             x.copy(), name=name, axes=axes, real=real, inverse=inverse, norm="backward", n=None

@@ -104,7 +104,7 @@ MISTAKES = {
         (lambda: assign(0, 1j), "assignment: *must be real, got 1j"),
         (lambda: assign(0, A[0] * 1j), "assignment: *imaginary"),
         (lambda: nd.asarray("12"), "asarray: *got '12'"),
-        (lambda: nd.asarray(["1"], nd.int8), "asarray: *got '1'"),
+        (lambda: nd.asarray(["1"]), "asarray: *got '1'"),
         (lambda: nd.asarray([1, None]), "asarray: *got None"),
         (lambda: nd.asarray({1}), "asarray: *got set"),
         (lambda: nd.add(A, "1"), "add: *got '1'"),
@@ -115,7 +115,7 @@ MISTAKES = {
     ],
     TypeError: [
         (lambda: nd.add(A), "add: needs the argument x2"),
-        (lambda: nd.matmul(A, A, A), "matmul: takes at most 2 *got 3"),
+        (lambda: nd.matmul(A, A, A, A), "matmul: takes at most 2 *got 4"),
         (lambda: A.sum(axes=0), "sum: takes *axis*got 'axes'"),
         (lambda: A.sum(0, axis=0), "sum: got axis twice"),
         (lambda: A.sum(1.0), "sum: axis must be an integer*got 1.0"),

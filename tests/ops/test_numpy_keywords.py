@@ -184,3 +184,58 @@ def weigh(weights, method="inverted_cdf"):
 def test_bad_input_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "complex64"])
+@pytest.mark.parametrize("ends", [(0, 1), (-3.3, 7.1), (2, 2), (0, 1e-44)])
+def test_linspace_computes_in_the_type_of_its_ends(dtype, ends):
+    start, stop = np.array(ends, dtype)
+    for num in (11, 100):
+        found, wanted = nd.linspace(start, stop, num), np.linspace(start, stop, num)
+        np.testing.assert_array_equal(np.asarray(found), wanted, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("limits", [None, (0, 1), (0.1, 0.9), (np.float32(0), np.float32(1))])
+@pytest.mark.parametrize("values", [[0, 0.9, 1], [0.7], np.linspace(0, 1, 101)])
+def test_histogram_has_numpys_edges_for_narrow_floats(dtype, limits, values):
+    x = np.array(values, dtype)
+    for found, wanted in zip(nd.histogram(x, 10, limits), np.histogram(x, 10, limits), strict=True):
+        np.testing.assert_array_equal(np.asarray(found), wanted, strict=True)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, nd.jit])
+def test_matmul_takes_out_by_position(wrap):
+    a = nd.arange(4.0).reshape(2, 2)
+    wrap(lambda a: nd.matmul(a, a.T, a))(a)
+    assert a.tolist() == [[1, 3], [3, 13]]
+
+
+def test_the_helpers_of_fft_take_numpys_names():
+    assert nd.fft.fftshift(x=[0, 1, -1]).tolist() == [-1, 0, 1]
+    assert nd.fft.ifftshift(x=[-1, 0, 1]).tolist() == [0, 1, -1]
+    assert nd.fft.fftfreq(n=2).tolist() == [0, -0.5]
+    assert nd.fft.rfftfreq(n=2, d=0.5).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: nd.einsum("ij->ij", a),
+        lambda a: nd.einsum("ij", a),
+        lambda a: nd.rollaxis(a, 0),
+        lambda a: nd.lib.stride_tricks.sliding_window_view(a, (), ()),
+    ],
+)
+def test_a_view_that_changes_nothing_has_its_own_shape(function):
+    a = nd.zeros((2, 2))
+    view = function(a)
+    view.shape = 4
+    a += 1
+    assert (a.shape, view.tolist()) == ((2, 2), [1] * 4)
+
+
+@pytest.mark.parametrize(("dtype", "tiny"), [("complex64", 1e-44), ("complex128", 1e-310)])
+def test_complex_division_by_a_subnormal_number(dtype, tiny):
+    found = nd.array([1 - 1j, 1, tiny], dtype) / tiny
+    assert found.tolist() == [complex(np.inf, -np.inf), complex(np.inf, 0), 1]

@@ -154,7 +154,7 @@ def test_what_where_leaves_out_spoils_no_gradient():
         (
             lambda: nd.add(FLOATS, 1, nd.asarray(INTEGERS)),
             nd.DataTypeError,
-            "the result must convert",
+            "add: out must be float64, got int32",
         ),
         (lambda: nd.exp(FLOATS, where=INTEGERS), nd.DataTypeError, "exp: where must be bool"),
         (lambda: nd.max(FLOATS, where=MASK), ValueError, "max: where needs initial"),

@@ -63,7 +63,7 @@ cdef list prepare_operands(Op op, PyObject** inputs, Size count):
         elif 0 <= op.promotes_from <= index:
             strong = promote(max(strong, BOOL), get_operand_dtype(value))
         operands[index] = value
-    if (strong < 0 and weak > UINT64) or (strong == BOOL and is_integer(weak) and op.widens):
+    if (strong < 0 and is_inexact(weak)) or (strong == BOOL and is_integer(weak) and op.widens):
         strong = weak
     for index in range(count):
         value = operands[index]

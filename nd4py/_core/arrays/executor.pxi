@@ -105,7 +105,7 @@ cdef object produce(Call* call, PyObject** inputs):
 
 cdef inline int kind_of(int dtype) noexcept:
     """0 to 3 for bool, integer, float and complex."""
-    return (dtype > BOOL) + (dtype > UINT64) + (dtype > FLOAT64)
+    return (dtype > BOOL) + is_inexact(dtype) + (dtype > FLOAT64)
 
 
 cdef int check_arrays_disjoint(str name, tuple arrays) except -1:

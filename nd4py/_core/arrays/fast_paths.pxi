@@ -25,7 +25,7 @@ cdef inline int find_operand_dtype(PyObject* a, PyObject* b) noexcept:
         return INT64
     cdef int other, own = (<NDArray>a).tensor.dtype
     if not is_array(b):
-        return own if own > UINT64 else FLOAT64 if is_exact_float(b) else own if own != BOOL else -1
+        return own if is_inexact(own) else FLOAT64 if is_exact_float(b) else own if own != BOOL else -1
     other = (<NDArray>b).tensor.dtype
     if other == own:
         return own

@@ -31,14 +31,17 @@ cdef inline NDArray new_object():
 cdef void recycle(PyObject* dead) noexcept:
     """The type's deallocator."""
     global free_count
-    if has_weak_references(dead) or (<NDArray>dead).state & ESCAPED or (<NDArray>dead).tensor.rank > INLINE_RANK:
+    if (
+        has_weak_references(dead) or (<NDArray>dead).state & ESCAPED or (<NDArray>dead).tensor.rank > INLINE_RANK
+        or (<NDArray>dead).capacity
+    ):
         deallocate(dead)
         return
     if (<NDArray>dead).memory:
         release((<NDArray>dead).memory)
         (<NDArray>dead).memory = NULL
     if (<NDArray>dead).owner is not None:
-        (<NDArray>dead).owner = None  # this may run any code, and so comes before a look at the list
+        drop_owner(<NDArray>dead)  # this may run any code, and so comes before a look at the list
     if free_count < FREE_LIST_SIZE:
         free_list[free_count] = dead
         free_count += 1

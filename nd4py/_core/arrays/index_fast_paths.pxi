@@ -11,7 +11,7 @@ cdef extern from "Python.h":
     PyObject** get_items "PySequence_Fast_ITEMS"(PyObject* items)
 
 cdef enum:
-    OTHER_KEY, VIEW_KEY, ELEMENT_KEY
+    OTHER_KEY, VIEW_KEY, COPY_KEY, ELEMENT_KEY
 
 cdef struct SmallTensor:
     Tensor tensor
@@ -54,7 +54,7 @@ cdef inline int apply_plain_key(const Tensor* x, PyObject* key, SmallTensor* par
     cdef Size index, size, count = count_items(key) if is_exact_tuple(key) else 1
     cdef int64 bounds[3]
     cdef char* data = x.data
-    cdef int axis = 0, rank = 0
+    cdef int axis = 0, rank = 0, kind = VIEW_KEY
     for index in range(count):
         if entries[index] == <PyObject*>None and rank < INLINE_RANK:
             part.shape[rank], part.strides[rank] = 1, 0
@@ -71,6 +71,8 @@ cdef inline int apply_plain_key(const Tensor* x, PyObject* key, SmallTensor* par
             rank += 1
         elif read_int(entries[index], bounds) and -size <= bounds[0] < size:
             bounds[0] += size if bounds[0] < 0 else 0
+            if is_array(entries[index]) and not (<NDArray>entries[index]).state & SCALAR:
+                kind = COPY_KEY
         else:
             return OTHER_KEY
         data += bounds[0] * x.strides[axis] if size else 0
@@ -81,7 +83,7 @@ cdef inline int apply_plain_key(const Tensor* x, PyObject* key, SmallTensor* par
         part.shape[rank], part.strides[rank] = x.shape[axis], x.strides[axis]
         rank, axis = rank + 1, axis + 1
     part.tensor = Tensor(data, &part.shape[0], &part.strides[0], rank, x.dtype)
-    return VIEW_KEY if rank else ELEMENT_KEY
+    return kind if rank else ELEMENT_KEY
 
 
 cdef inline bint is_index_vector(NDArray x, object key, Size most) except -1:

@@ -67,9 +67,30 @@ def encode_key(key):
     return None if count == HAS_ARRAYS else tuple([pool[index] for index in range(count)])
 
 
+cdef bint has_array_entry(object key) except -1:
+    """Whether a key has an array that is no scalar. Even one with no axes asks for a copy, as in NumPy."""
+    for entry in <tuple>key if type(key) is tuple else (key,):
+        if type(entry) is NDArray:
+            if not (<NDArray>entry).state & SCALAR:
+                return True
+        elif isinstance(entry, Operand):
+            if not entry._scalar:
+                return True
+        elif not (type(entry) is int or type(entry) is slice or entry is None or entry is Ellipsis):
+            if hasattr(entry, "__setitem__"):
+                return True
+    return False
+
+
+cdef inline object read_index_list(object entry):
+    """An array for a list of Python integers; anything else as it is."""
+    cdef NDArray array = from_plain_lists(entry, -1, b"index") if type(entry) is list else None
+    return array if array is not None and array.tensor.dtype == INT64 else entry
+
+
 cdef tuple list_index_arrays(object key):
     """The entries of a key that has only integer NDArrays, the commonest kind with arrays; else None."""
-    cdef tuple entries = key if type(key) is tuple else (key,)
+    cdef tuple entries = tuple([read_index_list(entry) for entry in <tuple>key]) if type(key) is tuple else (key,)
     for entry in entries:
         if type(entry) is not NDArray or not is_integer((<NDArray>entry).tensor.dtype):
             return None
@@ -80,7 +101,7 @@ cdef object get_by_arrays(NDArray x, object key):
     if has_mode():
         view = call_mode("view_at", (x, key))
         if view is not None:
-            return view
+            return view.copy() if has_array_entry(key) else view
     found = try_take(x, key)
     if found is not None:
         return found
@@ -156,9 +177,12 @@ cdef inline bint is_index_array(object key) noexcept:
 cdef object get_traced_item(object x, object key):
     encoded = encode_key(key)
     if encoded is not None:
-        return operators.index.apply([x], (encoded,))
-    view = call_mode("view_at", (x, key)) if has_mode() else None
-    return x._get_by_arrays(key) if view is None else view
+        view = operators.index.apply([x], (encoded,))
+    else:
+        view = call_mode("view_at", (x, key)) if has_mode() else None
+    if view is None:
+        return x._get_by_arrays(key)
+    return view.copy() if has_mode() and has_array_entry(key) else view
 
 
 cdef object get_item(object x, object key):
@@ -170,12 +194,17 @@ cdef object get_item(object x, object key):
         return get_traced_item(x, key)
     cdef SmallTensor part
     cdef int kind = apply_plain_key(&(<NDArray>x).tensor, <PyObject*>key, &part)
-    if kind != OTHER_KEY:
-        return new_view(<NDArray>x, &part.tensor) if kind == VIEW_KEY else read_element(<NDArray>x, part.tensor.data)
+    if kind == VIEW_KEY:
+        return new_view(<NDArray>x, &part.tensor)
+    if kind == ELEMENT_KEY:
+        return read_element(<NDArray>x, part.tensor.data)
+    key = read_index_list(key)
     view = None if is_index_array(key) else select(<NDArray>x, key, &only_integers)
     if view is None:
         return get_by_arrays(<NDArray>x, key)
-    return read_element(view, view.tensor.data) if only_integers and view.tensor.rank == 0 else view
+    if only_integers and view.tensor.rank == 0:
+        return read_element(view, view.tensor.data)
+    return view.copy() if has_array_entry(key) else view
 
 
 cdef int set_scalar(NDArray x, object key, object value, str name) except -1:
@@ -187,6 +216,16 @@ cdef int set_scalar(NDArray x, object key, object value, str name) except -1:
     copy = get_values(copy, name, False)
     note_write(x)
     memcpy(x.tensor.data, copy.tensor.data, itemsize(x.tensor.dtype))
+    return 0
+
+
+cdef inline int check_finite(NDArray x, NDArray value, str name) except -1:
+    """As in NumPy, integers refuse a scalar that is not finite, as they refuse such a Python float."""
+    cdef int64 spare
+    if value.state & SCALAR and is_float(value.tensor.dtype) and is_integer(x.tensor.dtype):
+        number = load_number(value.tensor.data, value.tensor.dtype)
+        if number - number != 0:
+            store_number(number, x.tensor.dtype, <char*>&spare, name)  # which words the error
     return 0
 
 
@@ -202,6 +241,7 @@ cdef int set_item(NDArray x, object key, object value, str name) except -1:
         note_write(x)
         return store_number(value, x.tensor.dtype, part.tensor.data, name)
     if kind != OTHER_KEY and type(value) is NDArray and not watch_count:
+        check_finite(x, <NDArray>value, name)
         return assign_part(x, &part.tensor, <NDArray>value, name)
     if x.state & SCALAR:
         return set_scalar(x, key, value, name)
@@ -212,15 +252,20 @@ cdef int set_item(NDArray x, object key, object value, str name) except -1:
         call_mode("trace", (x,))[key] = value
         return 0
     cdef NDArray values = <NDArray>value
-    if kind != OTHER_KEY:
+    check_finite(x, values, name)
+    # The key is applied again, since the value's own code may have resized x.
+    if kind != OTHER_KEY and apply_plain_key(&x.tensor, <PyObject*>key, &part) != OTHER_KEY:
         return assign_part(x, &part.tensor, values, name)
+    key = read_index_list(key)
     cdef NDArray view = None if is_index_array(key) else select(x, key, &only_integers)
     if view is not None or x.read_only:
         return assign(x if view is None else view, values, name)
     if try_put(x, key, values) or try_put_by_mask(x, key, values):
         return 0
     cdef tuple entries = list_index_arrays(key)
-    if entries is not None and len(entries) <= x.tensor.rank and values.tensor.rank <= 1:
+    if entries and len(entries) <= x.tensor.rank and values.tensor.rank <= max(
+        1, x.tensor.rank - len(entries) + (<NDArray>entries[0]).tensor.rank
+    ):
         operators.scatter.apply((x, values, *entries), ("index", 0, "set"), x)
     else:
         x._set_by_arrays(key, values)

@@ -12,7 +12,7 @@ cdef enum:
 
 cdef enum:  # the bits of an array's state; the last four are set on the holder of its memory
     SCALAR = 1  # it has no axes and never changes, as NumPy's scalars
-    FIXED_SHAPE = 32  # a plan or an extension relies on its shape
+    FIXED_SHAPE = 32  # a plan, a graph or an extension relies on its shape; see resizing.pxi
     UNBUILT = 64  # its constructor has yet to run
     CONSTANT = 2
     EXPORTED = 4
@@ -40,6 +40,9 @@ cdef class NDArray(Operand):
     cdef int64 inline_data[INLINE_WORDS]
     cdef Size version  # counts the writes to a holder's memory
     cdef Size level  # see `next_level`
+    cdef Size users  # the live views and exported buffers of a holder's memory
+    cdef Size capacity  # the bytes of that memory, once it has been resized
+    cdef NDArray outgrown  # holds earlier memory that another thread may still use
 
 
 cdef class Op:
@@ -75,6 +78,7 @@ cdef object to_operand(object value, int dtype, str op_name)
 cdef bint may_overlap(const Tensor* a, const Tensor* b) noexcept nogil
 cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept nogil
 cdef NDArray new_header(const Tensor* like)
+cdef void set_owner(NDArray array, object owner) noexcept
 cdef NDArray new_copy(const Tensor* x, int dtype, bint fortran, const char* name)
 cdef NDArray to_array(object value, int dtype, str op_name)
 cdef bint is_python_scalar(object value) noexcept

@@ -61,8 +61,8 @@ cdef object call_mode(str method, tuple arguments):
         set_mode(mode)
 
 
-cdef inline const Tensor* read_header(NDArray x) noexcept:
-    """The tensor, for a use of its shape. No guard of a plan checks that of a captured array, so it must stay."""
+cdef inline const Tensor* lock_if_captured(NDArray x) noexcept:
+    """The tensor, for a use of its shape or size; see resizing.pxi."""
     if has_mode() and x.level < (<DispatchMode>thread_mode).read_level:
         x.state |= FIXED_SHAPE
     return &x.tensor
@@ -80,7 +80,7 @@ cdef bint concerns_mode(NDArray x, bint writes) except -1:
     if not thread_mode or holder.state & CONSTANT:
         return False
     cdef DispatchMode mode = <DispatchMode>thread_mode
-    read_header(x)
+    lock_if_captured(x)
     return (
         holder.marks or (holder.owner is not None and mode.watches_foreign)
         or holder.level < (mode.write_level if writes else mode.read_level)

@@ -86,7 +86,13 @@ cdef class NDArray(Operand):
         self.tensor = Tensor(<char*>self.inline_data, &self.dims[0], &self.dims[0], 0, BOOL)
         self.state, self.level = UNBUILT, last_level
 
-    def __init__(self, shape, dtype=None, *, order=None):
+    def __init__(self, shape, dtype=None, buffer=None, offset=0, strides=None, order=None):
+        if buffer is not None or strides is not None or offset:
+            got = "buffer" if buffer is not None else "offset" if strides is None else "strides"
+            raise TypeError(
+                f"NDArray: makes only new arrays, from shape, dtype and order, got {got}; "
+                "use nd.frombuffer and nd.lib.stride_tricks.as_strided"
+            )
         if self.state != UNBUILT:
             raise TypeError("NDArray: the constructor needs a new object, got an array")
         cdef NDArray made = new_filled("NDArray", shape, None, float if dtype is None else dtype, order or ROW_MAJOR)
@@ -98,6 +104,7 @@ cdef class NDArray(Operand):
         global watch_count
         if self.state & ESCAPED:
             watch_count -= 1
+        drop_owner(self)
         if self.memory:
             release(self.memory)
         if self.tensor.rank > INLINE_RANK:
@@ -106,7 +113,7 @@ cdef class NDArray(Operand):
     @property
     def shape(self):
         """The size of each axis. Setting it reshapes the array in place, if that needs no copy."""
-        return shape_of(read_header(self))
+        return shape_of(lock_if_captured(self))
 
     @shape.setter
     def shape(self, shape):
@@ -114,7 +121,7 @@ cdef class NDArray(Operand):
 
     @property
     def _dims(self):
-        return shape_of(read_header(self))
+        return shape_of(lock_if_captured(self))
 
     @property
     def dtype(self):
@@ -124,12 +131,12 @@ cdef class NDArray(Operand):
     @property
     def ndim(self):
         """The number of axes."""
-        return read_header(self).rank
+        return lock_if_captured(self).rank
 
     @property
     def size(self):
         """The number of elements."""
-        return size_of(&self.tensor)
+        return size_of(lock_if_captured(self))
 
     @property
     def itemsize(self):
@@ -139,12 +146,12 @@ cdef class NDArray(Operand):
     @property
     def nbytes(self):
         """The bytes of all elements."""
-        return size_of(&self.tensor) * itemsize(self.tensor.dtype)
+        return size_of(lock_if_captured(self)) * itemsize(self.tensor.dtype)
 
     @property
     def strides(self):
         """The step along each axis in bytes, as in NumPy. The descriptor counts elements."""
-        return tuple([self.tensor.strides[axis] for axis in range(read_header(self).rank)])
+        return tuple([self.tensor.strides[axis] for axis in range(lock_if_captured(self).rank)])
 
     @property
     def descriptor(self):
@@ -238,15 +245,15 @@ cdef class NDArray(Operand):
     def resize(self, *shape, refcheck=True):
         """Change the size in place: keep the first elements in memory, and fill up with zeros.
 
-        As in NumPy, nothing else may refer to the array unless `refcheck` is false. Views then keep the old elements.
+        A new size needs an array that owns its memory and has no view or exported buffer, whatever `refcheck` is.
 
         >>> a = nd.arange(3)
         >>> a.resize(2, 2)
         >>> a.tolist()
         [[0, 1], [2, 0]]
         """
-        if shape:
-            resize_in_place(self, shape[0] if len(shape) == 1 else shape, Py_REFCNT(self), refcheck)
+        if shape and not (len(shape) == 1 and shape[0] is None):
+            resize_in_place(self, shape[0] if len(shape) == 1 else shape)
 
     def item(self, *index):
         """Return an element as a Python number: the only one, or that at a flat or a full index.
@@ -276,7 +283,7 @@ cdef class NDArray(Operand):
 
     def __bool__(self):
         cdef int64[2] bits = [0, 0]
-        if self.tensor.rank == 0 and self.tensor.dtype <= UINT64 and not watch_count:
+        if self.tensor.rank == 0 and not is_inexact(self.tensor.dtype) and not watch_count:
             copy_item(<char*>bits, self.tensor.data, self.tensor.dtype)
             return bits[0] != 0
         return bool(get_only_item(self, "bool (use any() or all())"))
@@ -313,6 +320,7 @@ cdef class NDArray(Operand):
         export_buffer(self, buffer, flags)
 
     def __releasebuffer__(self, Py_buffer* buffer):
+        count_user(self, -1)
         PyMem_Free(buffer.internal)
 
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):

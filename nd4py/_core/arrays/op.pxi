@@ -180,7 +180,9 @@ cdef object call_function(OpFunction function, PyObject** arguments, size_t flag
     cdef Size count = PyVectorcall_NARGS(flagged), place, input_count = 0, value_count = 0
     cdef bint variadic = False
     cdef bint packs = function.packs and count > 2
-    if count == op.positional + 1 and not keywords and is_array(arguments[count - 1]) and is_ufunc(op):
+    if count == op.positional + 1 and not keywords and (
+        (is_array(arguments[count - 1]) and is_ufunc(op)) or op is operators.matmul
+    ):
         count -= 1
         out = arguments[count]
     if packs:

@@ -259,7 +259,7 @@ cdef class Operand:
 
     def __len__(self):
         if type(self) is NDArray and (<NDArray>self).tensor.rank:
-            return read_header(<NDArray>self).shape[0]
+            return lock_if_captured(<NDArray>self).shape[0]
         dims = self._dims
         if not dims:
             raise TypeError("len: needs at least one dimension, got a 0-d array")

@@ -14,6 +14,11 @@ cdef int get_dtype_code(object dtype, str op_name) except -1:
     return get_dtype_code(as_data_type(dtype, f"{op_name}: dtype"), op_name)
 
 
+cdef inline bint is_inexact(int dtype) noexcept nogil:
+    """Whether a type is a float or a complex one."""
+    return dtype > UINT64
+
+
 cdef tuple shape_of(const Tensor* x):
     cdef tuple shape = PyTuple_New(x.rank)
     cdef int axis
@@ -66,6 +71,24 @@ cdef inline NDArray get_base(NDArray x):
     return <NDArray>x.owner if type(x.owner) is NDArray else x
 
 
+cdef inline void count_user(NDArray x, int change) noexcept:
+    x = get_base(x)
+    x.users += change
+
+
+cdef void set_owner(NDArray array, object owner) noexcept:
+    """Give a new array its owner: the holder of its memory, which counts it until it dies, or a foreign buffer."""
+    array.owner = owner
+    if type(owner) is NDArray:
+        (<NDArray>owner).users += 1
+
+
+cdef inline void drop_owner(NDArray array) noexcept:
+    if type(array.owner) is NDArray:
+        (<NDArray>array.owner).users -= 1
+    array.owner = None
+
+
 cdef inline NDArray make_scalar(NDArray x):
     x.state, x.read_only = SCALAR, True
     return x
@@ -85,7 +108,7 @@ cdef inline NDArray new_view(NDArray x, const Tensor* part):
     if x.state & SCALAR:  # as in NumPy, this is a view of a copy
         copy = copy_element(x.tensor.data, x.tensor.dtype, 0)
         view.tensor.data, x = copy.tensor.data + (part.data - x.tensor.data), copy
-    view.owner = get_base(x)
+    set_owner(view, get_base(x))
     view.read_only = x.read_only
     return view
 
@@ -118,7 +141,7 @@ cdef NDArray new_empty(const Tensor* like, int dtype, bint fortran, const char* 
 
 
 cdef inline Tensor* keep_header(TensorStorage* storage, const Tensor* x) noexcept:
-    """A copy for use without the GIL, during which another thread may set the array's shape."""
+    """A copy for use without the GIL; see resizing.pxi."""
     storage.tensor = Tensor(x.data, &storage.shape[0], &storage.strides[0], x.rank, x.dtype)
     memcpy(storage.shape, x.shape, x.rank * sizeof(Size))
     memcpy(storage.strides, x.strides, x.rank * sizeof(Size))

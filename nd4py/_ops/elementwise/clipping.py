@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, as_operand, is_concrete, is_scalar, write_outputs
+from nd4py._core.arrays.lib import NDArray, as_operand, is_eager, is_scalar, write_outputs
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError
 from nd4py._core.kernels.lib import Elementwise
@@ -158,7 +158,7 @@ def nan_to_num(
         return cast(result, part.dtype)
 
     is_plain = type(nan) is float and posinf is None and neginf is None
-    if is_plain and is_concrete(x) and isfinite(x).all():  # one pass in place of six
+    if is_plain and is_eager(x) and isfinite(x).all():  # one pass in place of six
         result = astype(x, x.dtype)
     elif x.dtype.is_complex:
         result = from_parts(replaced(real(x)), replaced(imag(x)))
@@ -167,4 +167,4 @@ def nan_to_num(
     if copy or (is_scalar(x) if isinstance(x, NDArray) else x._scalar):
         return result
     x[...] = result
-    return x  # type: ignore[no-any-return]
+    return x if x.ndim else x[()]  # type: ignore[no-any-return]

@@ -106,7 +106,7 @@ def _estimate_bin_width(rule: str, x: Any) -> float:
 def _count_bins(name: str, rule: str, x: Array, low: Any, high: Any) -> int:
     if rule not in _RULES:
         raise ValueError(f"{name}: bins must be a number, edges or one of {_RULES}, got {rule!r}")
-    values, span = cast(x, DataType.DOUBLE), float(high - low)
+    values, span = cast(x, DataType.DOUBLE), float(high) - float(low)
     values = stop_gradient(values[(values >= low) & (values <= high)])
     width = _estimate_bin_width(rule, values) if len(values) else 0
     return math.ceil(span / max(width, x.dtype.kind in "biu")) if width else 1
@@ -126,10 +126,12 @@ def make_edges(name: str, x: Array, bins: Any, limits: Any) -> Array:
     sample = asarray(0, x.dtype)
     common = promote_operands(name, sample, *limits)[0] if x.dtype.is_fp_type else x
     dtype = get_inexact_dtype(common.dtype)
-    low, high = (cast(as_operand(limit, name), DataType.DOUBLE) for limit in limits)
+    # As in NumPy, the edges are computed in the type of the limits.
+    ends = [float(limit) if type(limit) is int else limit for limit in limits]
+    low, high = (cast(x, get_inexact_dtype(x.dtype)) for x in promote_operands(name, *ends))
     holds = isfinite(low) & isfinite(high) & (low <= high)
     low = assert_that(low, holds, high - low, name, "the range must be finite and not negative")
-    margin = where(low == high, 0.5, 0.0)
+    margin = cast(where(low == high, 0.5, 0.0), low.dtype)
     low, high = low - margin, high + margin
     if isinstance(bins, str):
         bins = _count_bins(name, bins, x, low, high)

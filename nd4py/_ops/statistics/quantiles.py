@@ -116,8 +116,11 @@ def _read(rows: Array, fractions: Array, method: str, dtype: DataType, skips_nan
     return where(isnan(at(last)), float("nan"), result) if floats else result
 
 
-def _read_one(rows: Array, fraction: float, method: str, dtype: DataType) -> Array:
-    """As `_read`, where Python can find the place: for one fraction of rows of a known length, in any order."""
+def _read_one(rows: Array, fraction: float, method: str, dtype: DataType) -> tuple[Array, Array]:
+    """As `_read`, where Python can find the place: for one fraction of rows of a known length, in any order.
+
+    The rows come back too, partitioned around that place.
+    """
     last = rows._dims[-1] - 1
     place = min(max(_PLACES[method](last + 1.0, fraction), 0), last)
     below, working = int(place), get_working_dtype(dtype)
@@ -125,7 +128,9 @@ def _read_one(rows: Array, fraction: float, method: str, dtype: DataType) -> Arr
     rows = partition(rows, places) if last > _SHORT_ROW else sort(rows)
     low, high = cast(rows[..., below], working), cast(rows[..., min(below + 1, last)], working)
     result = cast(_interpolate(low, high, as_operand(place % 1, "quantile", working)), dtype)
-    return where(isnan(rows[..., last]), float("nan"), result) if rows.dtype.is_fp_type else result
+    if rows.dtype.is_fp_type:
+        result = where(isnan(rows[..., last]), float("nan"), result)
+    return result, rows
 
 
 def _read_weighted(name: str, rows: Array, weights: Array, fractions: Array) -> Array:
@@ -153,11 +158,11 @@ def _read_weighted(name: str, rows: Array, weights: Array, fractions: Array) -> 
 
 
 def _overwrite(x: Any, rows: Array, axes: Sequence[int], skips_nan: bool) -> None:
-    """Write the rows, sorted, into `x`, if it can change. As in NumPy, NaNs that are skipped are not written."""
+    """Write the reordered rows into `x`, if it can change. As in NumPy, NaNs that are skipped are not written."""
     if hasattr(x, "flags") and x.flags.writeable:
         others = [axis for axis in range(x.ndim) if axis not in axes]
         view: Any = transpose(x, [*others, *axes])
-        ordered = reshape_to(sort(rows), get_sizes(view))
+        ordered = reshape_to(rows, get_sizes(view))
         view[...] = where(isnan(ordered), view, ordered) if skips_nan else ordered
 
 
@@ -202,13 +207,14 @@ def _compute_quantiles(
     kept = [1 if a in axes else s for a, s in enumerate(get_sizes(x)) if keepdims or a not in axes]
     is_one = type(q) in (int, float) and 0 <= q <= whole
     if is_one and rows._dims[-1] > 0 and not skips_nan and method not in _WHOLE:
-        found = _read_one(rows, q / whole, method, get_inexact_dtype(x.dtype))
+        found, rows = _read_one(rows, q / whole, method, get_inexact_dtype(x.dtype))
         result = reshape_to(found[..., None], kept)
     else:
         fractions = _check_fractions(name, given, whole)
         if weights is None:
             dtype = _choose_dtype(x, q, given, method)
-            found = _read(sort(rows), fractions, method, dtype, skips_nan)
+            rows = sort(rows)
+            found = _read(rows, fractions, method, dtype, skips_nan)
         else:
             wide = broadcast_weights(
                 name, x, cast(as_operand(weights, name), DataType.DOUBLE), axis

@@ -7,7 +7,14 @@ from typing import Any
 
 from nd4py._compiler.compile import make_plan
 from nd4py._compiler.lower import LoweringTrace
-from nd4py._core.arrays.lib import NDArray, as_operand, get_base_array, is_scalar, overwrite
+from nd4py._core.arrays.lib import (
+    NDArray,
+    as_operand,
+    get_base_array,
+    is_scalar,
+    overwrite,
+    set_mode,
+)
 from nd4py._core.errors import GraphError
 from nd4py._core.numpy_interop import shares_memory
 from nd4py._core.plans.lib import flatten, guards_hold, make_layout_key, unflatten
@@ -70,9 +77,13 @@ class CompiledCall:
         generators = {place: (x, x.state) for place, x in enumerate(inputs) if is_generator(x)}
         with suspend_traces():
             with open_trace(graph), Captures("jit", graph, bindings.foreign, volatile) as captures:
-                for place, x in zip(self._places, arrays, strict=True):
-                    feed = graph.feed(x.dtype, x.shape, type(leaves[place]) in PYTHON_SCALARS)
-                    inputs[place] = captures.add_argument(feed, x)
+                mode = set_mode(None)  # or the arguments' shapes would be locked, as if captured
+                try:
+                    for place, x in zip(self._places, arrays, strict=True):
+                        feed = graph.feed(x.dtype, x.shape, type(leaves[place]) in PYTHON_SCALARS)
+                        inputs[place] = captures.add_argument(feed, x)
+                finally:
+                    set_mode(mode)
                 results = self._trace(fun, structure, inputs, bindings, captures)
             if volatile and captures.lacked_values:
                 raise GraphError("jit: the function has caught an error about a traced value")

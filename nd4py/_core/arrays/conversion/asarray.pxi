@@ -24,10 +24,19 @@ class ValuesNeededError(GraphError):
 
 cdef object parse_number(object value, int dtype, str op_name):
     """The Python number for a text or for a number such as a fraction."""
+    if isinstance(value, bytes):
+        value = value.decode("latin-1")
     try:
         return int(value) if is_integer(dtype) else float(value) if is_float(dtype) else complex(value)
     except ValueError:
         raise ValueError(f"{op_name}: needs a number of type {DATA_TYPES[dtype]}, got {repr(value)[:60]}") from None
+
+
+cdef object make_bytes_error(object value, str op_name):
+    return DataTypeError(
+        f"{op_name}: a text needs an integer, float or complex dtype, got {repr(value)[:60]}; "
+        "for the bytes themselves use nd.frombuffer"
+    )
 
 
 cdef object as_leaf(object value, int dtype, str op_name):
@@ -44,8 +53,14 @@ cdef object as_leaf(object value, int dtype, str op_name):
         kind = float if isinstance(value, float) else complex
         value = kind(value)
         return make_scalar_array(value, get_default_dtype(value), op_name)
-    if dtype > BOOL and (isinstance(value, str) or (isinstance(value, Number) and not hasattr(value, "dtype"))):
+    if value is None and is_inexact(dtype):
+        return float("nan") if is_float(dtype) else complex("nan+nanj")
+    if dtype > BOOL and (
+        isinstance(value, (str, bytes)) or (isinstance(value, Number) and not hasattr(value, "dtype"))
+    ):
         return parse_number(value, dtype, op_name)
+    if dtype == BOOL and isinstance(value, bytes):
+        raise make_bytes_error(value, op_name)
     return import_foreign(value, dtype, op_name)
 
 
@@ -57,6 +72,8 @@ cdef int collect(object value, Tensor* found, int depth, list leaves, int dtype,
     cdef bint sequence = is_nested(value)
     if sequence:
         value = tuple(value)  # the leaves' own code cannot change it under us
+    elif dtype < 0 and isinstance(value, bytes):
+        raise make_bytes_error(value, op_name)
     else:
         value = as_leaf(resolve_read(as_leaf(value, dtype, op_name)), dtype, op_name)
         x = &(<NDArray>value).tensor if type(value) is NDArray else NULL
@@ -80,7 +97,7 @@ cdef int collect(object value, Tensor* found, int depth, list leaves, int dtype,
         )
     if has_items:
         for item in <tuple>value:
-            collect(float("nan") if item is None and dtype > UINT64 else item, found, depth + 1, leaves, dtype, op_name)
+            collect(item, found, depth + 1, leaves, dtype, op_name)
     elif sequence:
         found.dtype = FLOAT64
     else:
@@ -191,6 +208,8 @@ def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     cdef int code = -1 if dtype is None else get_dtype_code(dtype, "asarray")
     if device is not None:
         check_device("asarray", device)
+    if code == UINT8 and type(obj) is bytes:  # a buffer in its own type, and not a text
+        obj = memoryview(obj)
     cdef bint shares = forbids_copy(copy)
     found = (
         resolve(import_foreign(obj, code, "asarray", False))
@@ -234,5 +253,5 @@ def convert(value, dtype):
     """What a call of a data type gives: a scalar for a number, and else a copy in that type."""
     if type(value) is float or type(value) is int:
         return make_scalar(make_scalar_array(value, get_dtype_code(dtype, "asarray"), "asarray"))
-    result = asarray(value, dtype, copy=True)
+    result = asarray(value.decode("latin-1") if isinstance(value, bytes) else value, dtype, copy=True)
     return result if result.ndim else result[()]

@@ -41,6 +41,7 @@ cdef int export_buffer(NDArray array, Py_buffer* buffer, int flags) except -1:
     buffer.shape = dims if flags & PyBUF_ND and x.rank else NULL
     buffer.strides = dims + x.rank if flags & PyBUF_STRIDES == PyBUF_STRIDES and x.rank else NULL
     buffer.obj, buffer.suboffsets, buffer.internal = array, NULL, dims
+    count_user(array, 1)
     return 0
 
 
@@ -99,7 +100,8 @@ cdef NDArray wrap_memory(const Tensor* x, object owner, bint read_only, bint swa
     swapped = swapped and itemsize(x.dtype) > 1
     if is_aligned(x) and not swapped:
         array = new_header(x)
-        array.owner, array.read_only = owner, read_only
+        set_owner(array, owner)
+        array.read_only = read_only
         if has_mode():
             call_mode("note_import", (array,))
         return array

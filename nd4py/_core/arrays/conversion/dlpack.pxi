@@ -113,7 +113,7 @@ cdef object export_dlpack(NDArray array, object stream, object max_version, obje
     cdef bint backwards = size_of(&array.tensor) and extent(&array.tensor, False) < array.tensor.data
     if copy or unprotected or (backwards and copy is None):
         return new_capsule(new_copy(&array.tensor, array.tensor.dtype, False, b"__dlpack__"), versioned, True)
-    return new_capsule(array, versioned, False)
+    return new_capsule(new_view(array, &array.tensor), versioned, False)  # a view, which its holder counts
 
 
 cdef struct PendingFree:  # a tensor to give back to its producer

@@ -66,7 +66,7 @@ cdef NDArray from_plain_lists(object value, int dtype, const char* name):
         shape[like.rank], first = item_count(first), items_of(first)[0]
         like.rank += 1
     cdef int found = classify_number(first, &number)
-    if found >= 0 and dtype > UINT64:
+    if found >= 0 and is_inexact(dtype):
         found = FLOAT64
     while found >= 0 and not (found == FLOAT64 and is_integer(dtype)):
         try:

@@ -82,9 +82,9 @@ cdef inline bint store_plain_number(PyObject* number, int dtype, char* to) noexc
         return False
     if dtype == FLOAT64:
         (<double*>to)[0] = real
-    elif dtype > UINT64:
+    elif is_inexact(dtype):
         loops.casts[FLOAT64][dtype](1, to, <char*>&real, NULL, NULL)
-    return dtype > UINT64
+    return is_inexact(dtype)
 
 
 cdef int store_number(object number, int dtype, char* to, str op_name) except -1:
@@ -155,7 +155,7 @@ cdef object load_number(const char* x, int dtype):
         return (<const double*>x)[0]
     if dtype == INT64:
         return (<const int64*>x)[0]
-    cdef int target = COMPLEX128 if dtype >= COMPLEX64 else FLOAT64 if dtype > UINT64 else INT64
+    cdef int target = COMPLEX128 if dtype >= COMPLEX64 else FLOAT64 if is_inexact(dtype) else INT64
     loops.casts[dtype][target](1, <char*>&wide, x, NULL, NULL)
     if target == COMPLEX128:
         return wide

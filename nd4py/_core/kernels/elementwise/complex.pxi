@@ -42,7 +42,11 @@ cdef inline complexes op_multiply(complexes a, complexes b) noexcept nogil:  # r
 
 
 cdef inline complexes op_divide(complexes a, complexes b) noexcept nogil:
-    return a / b
+    cdef complexes z = a / b
+    if z != z and b.imag == 0 and 0 < math.fabs(b.real) < 1 and math.isfinite(a.real) and math.isfinite(a.imag):
+        # C's scaling overflows for a subnormal divisor.
+        return narrow_complex[complexes](make_complex128(<double>a.real / b.real, <double>a.imag / b.real), z)
+    return z
 
 
 cdef inline complexes op_negative(complexes z) noexcept nogil:

@@ -230,6 +230,8 @@ def _elementwise(use: ExportCall, *inputs: Array) -> Any:
         return broadcast_scalar_like(inputs[0], False, DataType.BOOL)
     if opdef.name in ("floor", "ceil", "trunc", "rint") and not operands[0].dtype.is_fp_type:
         return operands[0]
+    if opdef.name == "abs" and operands[0].dtype is DataType.BOOL:
+        return operands[0]
     if opdef.name in _FORMULAS:
         return _FORMULAS[opdef.name](use, *operands)
     if opdef.onnx is None:
