@@ -111,7 +111,7 @@ def _write_traced(name: str, ours: Any, inputs: tuple[Any, ...], out: tuple[Any,
 def __array_ufunc__(_x: NDArray, ufunc: Any, method: str, /, *inputs: Any, **keywords: Any) -> Any:
     """Answer for a NumPy ufunc, or an operator of a NumPy array."""
     if method == "__call__" and not keywords:
-        ours, refusals = _find_own_ufunc(ufunc, type(inputs[0]), type(inputs[-1]))
+        ours, refusals = _find_own_ufunc(ufunc, type(inputs[0]), type(inputs[-1]))  # type: ignore[arg-type]
         if ours is not None:
             try:
                 return ours(*inputs)

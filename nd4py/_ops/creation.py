@@ -162,7 +162,7 @@ def triu(x: ArrayLike, /, k: int = 0) -> Array:
     return _keep_triangle("triu", x, k, False)
 
 
-_EXACT_COUNTS = {DataType.HALF: 2**11, DataType.FLOAT: 2**24, DataType.COMPLEX64: 2**24}
+_SINGLES = DataType.FLOAT, DataType.COMPLEX64
 
 
 def linspace(
@@ -192,8 +192,8 @@ def linspace(
     else:
         first, last = promote_operands("linspace", first, last)
         own = get_inexact_dtype(first.dtype)
-        # As in NumPy, the ends' type is computed in, but only while it can count the places exactly.
-        working = own if num <= _EXACT_COUNTS.get(own, 0) else promote_types(own, DataType.DOUBLE)
+        # As in NumPy, single precision is computed in, but only while it can count the places exactly.
+        working = own if own in _SINGLES and num <= 2**24 else promote_types(own, DataType.DOUBLE)
         first, last = cast(first, working), cast(last, working)
         # The distance alone may overflow.
         scale = cast(where(isfinite(last - first), 1.0, 2.0), get_real_dtype(working))
@@ -207,7 +207,7 @@ def linspace(
     else:
         places = align_to_axis(cast(values, working), 0, rank + 1)
         values = places * step
-        if working in _EXACT_COUNTS and (not isinstance(step, NDArray) or (step == 0).any()):
+        if working in _SINGLES and (not isinstance(step, NDArray) or (step == 0).any()):
             # The step alone may underflow.
             distance = last / scale - first / scale
             values = where(step == 0, places / max(steps, 1) * distance, values)

@@ -220,11 +220,9 @@ class _Path:
         else:  # a vector needs no second axis
             left, right = [rows] * bool(rows) + [summed], [summed] + [columns] * bool(columns)
         count = math.prod(self.sizes[label] for label in batch)
-        if (
-            summed
-            and not rows + columns
-            and count > _FEW_PRODUCTS * math.prod(map(self.sizes.get, summed))
-        ):  # type: ignore[arg-type]
+        length = math.prod(self.sizes[label] for label in summed)
+        function: Callable[[Array, Array], Array]
+        if summed and not rows + columns and count > _FEW_PRODUCTS * length:
             function, left, right = (_sum_products, [*stack, summed], [*stack, summed])
         else:
             function = matmul if summed else multiply
@@ -248,14 +246,16 @@ class _Path:
 
 def _view_diagonal(x: Array, first: int, second: int) -> Array:
     view = diagonal(x, 0, first, second)
-    if type(view) is NDArray and x.flags.writeable:  # as in NumPy, and unlike `diagonal`
+    if (
+        type(view) is NDArray and type(x) is NDArray and x.flags.writeable
+    ):  # as in NumPy, and unlike `diagonal`
         with contextlib.suppress(ValueError):  # the elements of a window overlap
             view.flags.writeable = True
     return view
 
 
 def _sum_in_own_type(x: Array, axes: tuple[int, ...]) -> Array:
-    return x.sum(axes, x.dtype)  # type: ignore[no-any-return]
+    return x.sum(axes, x.dtype)
 
 
 def _sum_products(a: Array, b: Array) -> Array:
@@ -288,6 +288,14 @@ def _try_path(subscripts: Any, *arrays: Any) -> Array | None:
     return None if path is None else path.run(list(arrays))
 
 
+def _as_own_array(result: Array, operand: Any) -> Array:
+    """Return a view in place of the very operand, so that setting one's shape leaves the other alone."""
+    if result is not operand:
+        return result
+    view: Array = result[...] if result.ndim else result[()]
+    return view
+
+
 @takes_out
 def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> Array:
     """Return the sum of products that subscripts such as `"ij,jk->ik"` describe, as NumPy reads them.
@@ -298,7 +306,7 @@ def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> 
     [3, 7]
     """
     if len(operands) > 1 and dtype is None and (found := _try_path(*operands)) is not None:
-        return found
+        return _as_own_array(found, operands[1])
     values, labels, wanted = _parse(operands)
     arrays = [as_operand(x, "einsum") for x in values]
     common = result_type(*arrays) if dtype is None else result_type(dtype)
@@ -311,4 +319,4 @@ def einsum(*operands: Any, dtype: DType | None = None, optimize: Any = True) -> 
         second, first = terms.pop(j), terms.pop(i)
         terms.append(_contract_pair(first, second, needed))
     found = cast(_sum_unneeded(terms[0], {*result}).arrange(result), common)
-    return found[...] if found is arrays[0] and found.ndim else found  # a view has its own shape
+    return _as_own_array(found, arrays[0])

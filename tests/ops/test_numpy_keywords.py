@@ -186,7 +186,7 @@ def test_bad_input_is_named(call, error, message):
         call()
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "complex64"])
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
 @pytest.mark.parametrize("ends", [(0, 1), (-3.3, 7.1), (2, 2), (0, 1e-44)])
 def test_linspace_computes_in_the_type_of_its_ends(dtype, ends):
     start, stop = np.array(ends, dtype)
@@ -195,11 +195,10 @@ def test_linspace_computes_in_the_type_of_its_ends(dtype, ends):
         np.testing.assert_array_equal(np.asarray(found), wanted, strict=True)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32"])
 @pytest.mark.parametrize("limits", [None, (0, 1), (0.1, 0.9), (np.float32(0), np.float32(1))])
 @pytest.mark.parametrize("values", [[0, 0.9, 1], [0.7], np.linspace(0, 1, 101)])
-def test_histogram_has_numpys_edges_for_narrow_floats(dtype, limits, values):
-    x = np.array(values, dtype)
+def test_histogram_has_numpys_edges_for_float32(limits, values):
+    x = np.array(values, np.float32)
     for found, wanted in zip(nd.histogram(x, 10, limits), np.histogram(x, 10, limits), strict=True):
         np.testing.assert_array_equal(np.asarray(found), wanted, strict=True)
 

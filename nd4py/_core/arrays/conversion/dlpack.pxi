@@ -113,7 +113,9 @@ cdef object export_dlpack(NDArray array, object stream, object max_version, obje
     cdef bint backwards = size_of(&array.tensor) and extent(&array.tensor, False) < array.tensor.data
     if copy or unprotected or (backwards and copy is None):
         return new_capsule(new_copy(&array.tensor, array.tensor.dtype, False, b"__dlpack__"), versioned, True)
-    return new_capsule(new_view(array, &array.tensor), versioned, False)  # a view, which its holder counts
+    if get_base(array) is array:  # the holder counts its views, and so learns of this export
+        array = new_view(array, &array.tensor)
+    return new_capsule(array, versioned, False)
 
 
 cdef struct PendingFree:  # a tensor to give back to its producer
