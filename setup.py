@@ -84,7 +84,9 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
     write_generated_sources()
     extensions = [extension(f"simd/{name}", flags) for name, flags in INSTRUCTION_SETS.items()]
     extensions += [extension(f"{name}/lib", []) for name in ("kernels", "runtime")]
-    extensions += [extension(f"{name}/lib", GLUE_FLAGS) for name in ("arrays", "plans", "capi")]
+    extensions += [
+        extension(f"{name}/lib", GLUE_FLAGS) for name in ("arrays", "plans", "capi", "scripts")
+    ]
     setup(
         ext_modules=cythonize(
             extensions,

@@ -8,7 +8,7 @@ from nd4py._core.cpu import get_num_threads, set_num_threads, show_config
 from nd4py._core.descriptor import LongShapeDescriptor
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import (
-    AxisError, DataTypeError, FormatError, GraphError, ShapeError, UnsupportedOpError,
+    AxisError, DataTypeError, FormatError, GraphError, ScriptError, ShapeError, UnsupportedOpError,
 )
 from nd4py._core.printing import get_printoptions, printoptions, set_printoptions
 
@@ -161,6 +161,7 @@ _DEFERRED = {
     "_transforms.jit.api": "jit",
     "_transforms.pytree": "tree_map",
     "_transforms.vmap.api": "vmap",
+    "_script.api": "_script_from_pickle script",
     "_samediff.importing": "import_onnx import_tensorflow",
     "_samediff.samediff": "SameDiff",
     # Files

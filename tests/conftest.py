@@ -20,6 +20,11 @@ hypothesis.settings.load_profile("seeded")
 COSTLY_FIXTURES = {"client", "probe", "minilm"}
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["ND4PY_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
     """Hide the many objects that stand for tests from the collector, which would scan them again and again."""

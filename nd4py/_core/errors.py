@@ -25,5 +25,17 @@ class UnsupportedOpError(NotImplementedError):
     """An op, or a gradient, that nd4py does not have."""
 
 
-for _error in (ShapeError, AxisError, DataTypeError, GraphError, FormatError, UnsupportedOpError):
+class ScriptError(TypeError):
+    """Source that `nd.script` cannot compile."""
+
+
+for _error in (
+    ShapeError,
+    AxisError,
+    DataTypeError,
+    GraphError,
+    FormatError,
+    UnsupportedOpError,
+    ScriptError,
+):
     _error.__module__ = "nd4py"

@@ -152,7 +152,7 @@ class OpDef(Op):
         self.grad, self.no_grad, self.shape_only = grad, no_grad, shape_only
         self.materialize_grads, self.axes_of_result = materialize_grads, axes_of_result
         self.tf, self.onnx, self.nd4j = tf, onnx, nd4j
-        self.internal, self.promotes = internal, first_promoted >= 0
+        self.internal, self.promotes, self.widens = internal, first_promoted >= 0, widens
         self.op_name = nd4j.name or name
         if kernel is not None:
             self.gives_tuple = kernel.counts_outputs

@@ -191,15 +191,19 @@ cdef class Plan:
         return large
 
 
+cdef inline bint can_take(char* buffer, const Tensor* x) noexcept nogil:
+    return (
+        buffer != NULL and block_of(buffer).references == 1 and is_contiguous(x)
+        and 2 * size_of(x) * itemsize(x.dtype) >= block_of(buffer).capacity
+    )
+
+
 cdef NDArray take_result(Frame* frame, Size slot, bint last):
     """A result takes its buffer along if nothing else needs it; any other is copied."""
     cdef const Tensor* x = &frame.slots[slot]
     cdef char* buffer = frame.buffers[slot]
     cdef NDArray array
-    if x.rank and (
-        last and buffer and block_of(buffer).references == 1 and is_contiguous(x)
-        and 2 * size_of(x) * itemsize(x.dtype) >= block_of(buffer).capacity
-    ):
+    if x.rank and last and can_take(buffer, x):
         array = new_header(x)
         array.memory, frame.buffers[slot] = buffer, NULL
         return array
@@ -228,7 +232,8 @@ cdef void abandon(Frame* frame, Call* call) noexcept nogil:
     free(frame)
 
 
-cdef void* begin_run(void* plan, Tensor** feeds, Call* call) noexcept nogil:
+cdef void* begin_run(void* plan, Tensor** feeds, Call* call, bint donates=False) noexcept nogil:
+    """If the caller `donates` the first feed, a step may update that in place."""
     cdef Schedule* s = &(<Plan>plan).schedule
     cdef Frame* frame = take_frame(s, call)
     cdef InterruptPoll poll = InterruptPoll(CLOCK_WORK, 0, False)
@@ -236,12 +241,24 @@ cdef void* begin_run(void* plan, Tensor** feeds, Call* call) noexcept nogil:
     if frame:
         for index in range(s.feed_count):
             place_tensor(&frame.slots[index], feeds[index])
+        if donates:  # the runner updates only what has a buffer of its own, so an empty one stands in
+            frame.buffers[0] = allocate(1)
         run_steps(s, frame, call, &poll, NULL)
     return frame
 
 
 cdef Tensor* result_of(void* plan, void* frame, Size index) noexcept nogil:
     return &(<Frame*>frame).slots[(<Plan>plan).schedule.results[index]]
+
+
+cdef char* take_buffer(void* plan, void* frame, Size index) noexcept nogil:
+    """The buffer of a contiguous result that fills most of it and shares it with nothing; else NULL."""
+    cdef Size slot = (<Plan>plan).schedule.results[index]
+    cdef char* buffer = (<Frame*>frame).buffers[slot]
+    if not can_take(buffer, &(<Frame*>frame).slots[slot]):
+        return NULL
+    (<Frame*>frame).buffers[slot] = NULL
+    return buffer
 
 
 cdef void end_run(void* plan, void* frame, Call* call) noexcept nogil:

@@ -1,0 +1,173 @@
+# Finds the compiled code for a call's arguments, and runs it.
+
+cdef extern from "Python.h":
+    int Py_GetRecursionLimit()
+
+ROUTINES = {
+    "allocate": <size_t>allocate_slot, "append": <size_t>append_item, "clear": <size_t>clear_slots,
+    "draw": <size_t>draw_number, "drop": <size_t>drop_handle, "fail": <size_t>fail_check,
+    "function": <size_t>call_function, "hold": <size_t>hold_handle, "list": <size_t>new_list,
+    "move": <size_t>move_handle, "plan": <size_t>run_plan, "poll": <size_t>poll_run,
+    "python": <size_t>call_python, "remove": <size_t>remove_item, "replace": <size_t>replace_item,
+    "retain": <size_t>retain_handle, "statement": <size_t>run_statement,
+}
+LIMITS = {"operands": <int>MAX_OPERANDS, "feeds": <int>MAX_FEEDS, "words": <int>MAX_WORDS}
+
+
+cdef int64* copy_codes(object codes) except? NULL:
+    if codes is None:
+        return NULL
+    cdef int64* copy = <int64*>PyMem_Calloc(len(codes) + 1, 8)
+    if not copy:
+        raise MemoryError("script: cannot allocate a layout")
+    for index, code in enumerate(codes):
+        copy[index] = code
+    return copy
+
+
+cdef class Executable:
+    """Compiled code for one layout of arguments.
+
+    A site has `inputs` and `outputs`, which are lists of codes or None, a `plan`, and a `function` with the flag
+    `shows`. `hidden` has a (function, argument) for each global that the code reads anew at each call, and `key` the
+    layout of the arguments and then of those. A subclass gives `make_error(site, exception, details)`.
+    """
+
+    cdef Routine entry
+    cdef SiteData* sites
+    cdef Size site_count
+    cdef int64* key
+    cdef Size key_length
+    cdef Size argument_codes
+    cdef int64* result_layout
+    cdef list result_handles, plans, functions, hidden
+    cdef readonly list guards
+    cdef bint writes
+    cdef Size stack_bytes
+
+    def __init__(
+        self, size_t address, list sites, list key, Size argument_codes, list hidden, list guards, list result_layout,
+        list result_handles, bint writes, Size stack_bytes
+    ):
+        cdef Size index
+        self.entry, self.hidden, self.guards, self.writes = <Routine>address, hidden, guards, writes
+        self.key, self.key_length, self.argument_codes = copy_codes(key), len(key), argument_codes
+        self.result_layout, self.result_handles = copy_codes(result_layout), result_handles
+        self.stack_bytes = stack_bytes
+        self.plans = [site.plan for site in sites]
+        self.functions = [(site.function, site.shows) for site in sites]
+        self.sites = <SiteData*>PyMem_Calloc(len(sites) + 1, sizeof(SiteData))
+        if not self.sites:
+            raise MemoryError("script: cannot allocate its sites")
+        self.site_count = len(sites)
+        for index, site in enumerate(sites):
+            self.sites[index].inputs = copy_codes(site.inputs)
+            self.sites[index].outputs = copy_codes(site.outputs)
+            self.sites[index].plan = <void*>self.plans[index]
+
+    def __dealloc__(self):
+        cdef Size index
+        for index in range(self.site_count):
+            PyMem_Free(self.sites[index].inputs)
+            PyMem_Free(self.sites[index].outputs)
+        PyMem_Free(self.sites)
+        PyMem_Free(self.key)
+        PyMem_Free(self.result_layout)
+
+    cdef bint accepts(self, Packed* p, Exchange e) except -1:
+        """Add the globals to arguments that fit; false if these or those do not."""
+        if p.code_count != self.argument_codes or memcmp(p.codes, self.key, 8 * p.code_count):
+            return False
+        if self.guards and not guards_hold(self.guards):
+            return False
+        cdef Size word_count = p.word_count
+        cdef bint has_ours = e.has_ours
+        preparations = e.preparations
+        try:
+            for function, argument in self.hidden:
+                pack(p, e, function(argument))
+        except (AttributeError, LookupError):  # the name is gone
+            pass
+        e.has_ours = has_ours
+        if p.code_count == self.key_length and memcmp(p.codes, self.key, 8 * p.code_count) == 0:
+            return True
+        p.code_count, p.word_count, e.preparations = self.argument_codes, word_count, preparations
+        return False
+
+    cdef object run(self, Packed* p, Size argument_words, Exchange e):
+        cdef int64 results[MAX_WORDS]
+        cdef Run run
+        cdef int status
+        cdef Size word
+        cdef NDArray holder
+        e.executable = self
+        run.hidden, run.sites, run.exchange, run.exception = p.words + argument_words, self.sites, <PyObject*>e, NULL
+        run.poll, run.depth = InterruptPoll(CLOCK_WORK, 0, True), Py_GetRecursionLimit()
+        run.stack_limit = <char*>(<size_t>&run - self.stack_bytes)
+        for prepare in e.preparations or ():
+            prepare()
+        for value in e.held if self.writes else ():
+            if type(value) is NDArray:
+                holder = <NDArray>(<NDArray>value).owner if type((<NDArray>value).owner) is NDArray else <NDArray>value
+                holder.version += 1
+        with nogil:
+            status = self.entry(&run, 0, p.words, results)
+        if status:
+            error = <object>run.exception if run.exception else None
+            e.held.clear()
+            raise self.make_error(run.failed_site, error, (run.details[0], run.details[1], run.details[2]))
+        try:
+            return unpack(e, self.result_layout, results, not e.has_ours)
+        finally:
+            for word in self.result_handles:
+                release_handle(results[word])
+
+
+cdef class Dispatcher:
+    """A subclass gives `_bind(args, kwargs)`, `_compile(layout, objects)`, `_convert` and `_call_traced(args)`."""
+
+    cdef public list _executables
+    cdef public Size _arity  # -1 if every call needs `_bind`
+    cdef public object _convert
+
+    def __call__(self, *args, **kwargs):
+        cdef Packed p
+        cdef Exchange e = Exchange.__new__(Exchange)
+        cdef Size argument_words
+        if kwargs or len(args) != self._arity:
+            args = self._bind(args, kwargs)
+        try:
+            executable = None if has_mode() else self.find_executable(&p, e, args, &argument_words)
+        except TracedArgumentError:
+            executable = None
+        return self._call_traced(args) if executable is None else (<Executable>executable).run(&p, argument_words, e)
+
+    def _find(self, tuple args):
+        """The executable for arguments that are bound already."""
+        cdef Packed p
+        cdef Size argument_words
+        return self.find_executable(&p, Exchange.__new__(Exchange), args, &argument_words)
+
+    cdef Executable find_executable(self, Packed* p, Exchange e, tuple args, Size* argument_words):
+        cdef Size index
+        e.held, e.convert, p.code_count, p.word_count = [], self._convert, 0, 0
+        for value in args:
+            pack(p, e, value)
+        argument_words[0] = p.word_count
+        for executable in self._executables:
+            if (<Executable?>executable).accepts(p, e):
+                return executable
+        executable = self._compile([p.codes[index] for index in range(p.code_count)], e.held)
+        if not (<Executable?>executable).accepts(p, e):
+            raise RuntimeError("script: the globals that a script reads must not change while it compiles")
+        return executable
+
+
+def describe(value, convert) -> tuple:
+    """The layout of a value, and the objects that it names."""
+    cdef Packed p
+    cdef Exchange e = Exchange.__new__(Exchange)
+    cdef Size index
+    e.held, e.convert, p.code_count, p.word_count = [], convert, 0, 0
+    pack(&p, e, value)
+    return [p.codes[index] for index in range(p.code_count)], e.held

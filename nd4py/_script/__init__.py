@@ -1,0 +1,1 @@
+"""`nd.script`: compiles Python source to machine code. docs/architecture.md has the pipeline."""

@@ -1,0 +1,1 @@
+"""Reads the source of a function, and walks its syntax tree."""

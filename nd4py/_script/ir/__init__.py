@@ -1,0 +1,1 @@
+"""The typed, structured IR of scripts, and the passes on it."""

@@ -1,0 +1,316 @@
+"""The library's element-wise ops, on scalars and arrays. Their types come from the ops' own rules."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._core.kernels.lib import Elementwise
+from nd4py._core.scripts.lib import LIMITS
+from nd4py._prims.dtypes import iinfo
+from nd4py._prims.opdef import OP_REGISTRY, OpDef
+from nd4py._script.ir.builder import COMPARISONS, Builder
+from nd4py._script.ir.nodes import BOOL, FLOAT64, INT64, Op
+from nd4py._script.semantics.fields import get_type
+from nd4py._script.semantics.flow import Context
+from nd4py._script.semantics.numbers import HALVES, to_number, truncate
+from nd4py._script.semantics.statements import (
+    estimate_cost,
+    make_leaf,
+    materialise,
+    walk_expression,
+)
+from nd4py._script.semantics.types import NumberType
+from nd4py._script.semantics.values import (
+    Array,
+    Const,
+    Expression,
+    Lazy,
+    Number,
+    PythonError,
+    Union,
+    Value,
+    is_array,
+    is_python_number,
+)
+
+Node = Any  # an Op, for a scalar, or an Expression
+CHEAP = 3  # the cost up to which computing an element again beats reading it from memory
+# The kinds of type for which the back end has a function inline. The others call the engine's loop.
+_INLINE = (
+    dict.fromkeys(("add", "subtract", "multiply", "negative", "equal", "not_equal"), "iufc")
+    | dict.fromkeys(("less", "less_equal", "greater", "greater_equal"), "iuf")
+    | dict.fromkeys(("abs", "maximum", "minimum"), "iuf")
+    | dict.fromkeys(("divide", "sqrt", "floor", "ceil", "trunc", "rint"), "f")
+    | dict.fromkeys(("isnan", "isinf", "isfinite"), "f")
+    | dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert"), "iu")
+    | dict.fromkeys(("bitwise_left_shift", "bitwise_right_shift"), "iu")
+    | dict.fromkeys(("floor_divide", "remainder"), "iu")
+    | {"where": "iufc"}
+)
+_ON_BOOLS = (
+    dict.fromkeys(("logical_or", "bitwise_or", "add", "maximum"), "logical_or")
+    | dict.fromkeys(("logical_and", "bitwise_and", "multiply", "minimum"), "logical_and")
+    | dict.fromkeys(("logical_xor", "bitwise_xor", "not_equal"), "not_equal")
+    | dict.fromkeys(("logical_not", "bitwise_invert"), "logical_not")
+    | {"equal": "equal"}
+)
+
+
+class Signature(NamedTuple):
+    """The types of the operands, of the loop's inputs (if it has one) and output, and of the result."""
+
+    operands: tuple[DataType, ...]
+    inputs: tuple[DataType, ...]
+    output: DataType
+    result: DataType
+
+
+@functools.cache
+def _list_ops() -> dict[str, OpDef]:
+    return {x.name: x for x in OP_REGISTRY.values() if is_elementwise(x) and x.is_built_in}
+
+
+def is_elementwise(opdef: OpDef) -> bool:
+    """Return whether an op is one of the engine's loops."""
+    return isinstance(opdef.kernel, Elementwise) and not opdef.attributes
+
+
+def find_op(name: str) -> OpDef:
+    """Return the element-wise op of this name."""
+    if name not in _list_ops():
+        _list_ops.cache_clear()  # its module has been imported since
+    return _list_ops()[name]
+
+
+def _describe_operand(opdef: OpDef, x: Value) -> Any:
+    """Return a Python number that promotes as `x` does, or else its type."""
+    if isinstance(x, Const):
+        return type(x.value), x.value
+    if is_python_number(x):
+        return type(sample := x.dtype(1).item()), -(
+            2**62
+        ) if opdef.widens and x.dtype is INT64 else sample
+    return x.dtype
+
+
+@functools.lru_cache(4096)
+def _resolve(opdef: OpDef, *operands: Any) -> Signature:
+    samples = [asarray(0, x) if isinstance(x, DataType) else x[1] for x in operands]
+    try:
+        dtypes = tuple(x.dtype for x in opdef.prepare(samples))
+        ((result, _),) = opdef.infer([(dtype, ()) for dtype in dtypes], ())
+    except (DataTypeError, OverflowError) as error:
+        raise PythonError(type(error), str(error)) from None
+    loop = opdef.kernel.find_loop(dtypes)  # type: ignore[union-attr]
+    return (
+        Signature(dtypes, loop[2], loop[3], result)
+        if loop
+        else Signature(dtypes, (), result, result)
+    )
+
+
+def combine(b: Builder, kind: str, attr: Any, dtype: DataType, *args: Node) -> Node:
+    """Return an op if all operands are scalars, and else an expression."""
+    if any(isinstance(x, Expression) for x in args):
+        return Expression(kind, attr, dtype, args)
+    return b.cast(args[0], dtype) if kind == "cast" else b.share(kind, dtype, *args, attr=attr)
+
+
+def get_dtype(x: Node) -> DataType:
+    """Return the type of an op or an expression."""
+    return x.dtype if isinstance(x, Expression) else x.type
+
+
+def cast_node(b: Builder, x: Node, dtype: DataType) -> Node:
+    """Convert as `astype` does."""
+    own = get_dtype(x)
+    if own is dtype:
+        return x
+    if own.is_complex and not dtype.is_complex and dtype is not BOOL:
+        raise PythonError(
+            DataTypeError, f"a cast from {own} to {dtype} would lose the imaginary part"
+        )
+    if own in HALVES or dtype in HALVES:
+        return combine(b, "loop_call", ("astype", own, dtype), dtype, x)
+    return combine(b, "cast", None, dtype, x)
+
+
+def convert_scalar(t: Context, x: Value, dtype: DataType) -> Op:
+    """Return a scalar in a type. A Python number that the type cannot hold is an error."""
+    b = t.b
+    if isinstance(x, Const) and is_python_number(x):
+        try:
+            scalar = asarray(x.value, dtype)
+        except (DataTypeError, OverflowError, ValueError) as error:
+            raise PythonError(type(error), str(error).partition(": ")[2]) from None
+        return b.const((scalar.view(DataType.UINT16) if dtype in HALVES else scalar).item(), dtype)
+    op = to_number(t, x, "the value").op
+    if is_python_number(x) and dtype.is_int_type and op.type in (INT64, FLOAT64):
+        op, limits = truncate(b, op) if op.type is FLOAT64 else op, iinfo(dtype)
+        if dtype is not INT64:
+            fits = b.apply("less_equal", op, min(limits.max, 2**63 - 1))
+            fits = b.apply("logical_and", fits, b.apply("less_equal", limits.min, op))
+            b.check(fits, OverflowError, f"the Python integer must fit {dtype}, got {{}}", op)
+    return cast_node(b, op, dtype)  # type: ignore[no-any-return]
+
+
+def get_shape(x: Value) -> tuple[Op, ...]:
+    """Return the shape of an array, or that of a scalar."""
+    if isinstance(x, Lazy) and x.array:
+        return x.array.shape
+    return x.shape if isinstance(x, Array | Lazy) else ()
+
+
+def _broadcast_sizes(b: Builder, first: Op, second: Op) -> Op:
+    if first is second or second.constant == 1 or b.recall(("covers", first, second)):
+        return first
+    if first.constant == 1 or b.recall(("covers", second, first)):
+        return second
+    is_known = first.constant is not None or second.constant is not None
+    size = (first if first.constant is not None else second) if is_known else None
+    size = size or b.select(b.apply("equal", first, 1), second, first)
+    other = first if size is second else second
+    fits = b.apply("logical_or", b.apply("equal", other, size), b.apply("equal", other, 1))
+    b.check(
+        fits, ShapeError, "the shapes must broadcast together, got sizes {} and {}", first, second
+    )
+    for source in (first, second):
+        b.remember(("covers", size, source), size)
+    return size
+
+
+def broadcast_shapes(b: Builder, shapes: Sequence[Sequence[Op]]) -> tuple[Op, ...]:
+    """Return the shape that all broadcast to."""
+    sizes = []
+    for axis in range(-max(map(len, shapes)), 0):
+        own = [shape[axis] for shape in shapes if -axis <= len(shape)]
+        sizes.append(functools.reduce(functools.partial(_broadcast_sizes, b), own))
+    return tuple(sizes)
+
+
+def to_expression(b: Builder, x: Array | Lazy, shape: Sequence[Op]) -> Expression:
+    """Return the elements of an array, for a statement of this shape."""
+    if isinstance(x, Lazy) and x.array is None and x.epoch == b.epoch:
+        padded = [None] * (len(shape) - len(x.shape)) + list(x.shape)
+        pairs = zip(padded, shape, strict=False)
+        repeats = any(
+            (own is None or own.constant == 1) and size.constant != 1 for own, size in pairs
+        )
+        leaves = sum(getattr(y, "kind", "") == "leaf" for y in walk_expression(x.expression))
+        has_room = leaves <= (LIMITS["operands"] - 1) // 3  # an op has up to three operands
+        if has_room and not (repeats and estimate_cost(x.expression) > CHEAP):
+            return x.expression
+    return make_leaf(materialise(b, x))
+
+
+def make_result(t: Context, node: Node, shape: tuple[Op, ...]) -> Value:
+    """Return a scalar, or a new array that is computed when it is needed."""
+    b = t.b
+    if not shape:
+        return Number(node)
+    expression = (
+        node if isinstance(node, Expression) else Expression("cast", None, node.type, (node,))
+    )
+    return Lazy(expression, shape, b.epoch, b.reserve(), b.block, b.location)
+
+
+def _compare_mixed_signs(b: Builder, name: str, x: Node, y: Node) -> Node:
+    """No type holds both int64 and uint64, but a negative number is below every unsigned one."""
+    is_first_signed = get_dtype(x).kind == "i"
+    signed = x if is_first_signed else y
+    is_negative = combine(b, "apply", "less", BOOL, signed, b.const(0, get_dtype(signed)))
+    plain = combine(b, "apply", name, BOOL, *(cast_node(b, z, DataType.UINT64) for z in (x, y)))
+    if_negative = COMPARISONS[name](*((-1, 0) if is_first_signed else (0, -1)))
+    return combine(b, "apply", "where", BOOL, is_negative, b.const(if_negative, BOOL), plain)
+
+
+def _raise_integers(b: Builder, x: Node, y: Node) -> Node:
+    if isinstance(y, Expression):
+        return NotImplemented
+    message = "an integer's exponent must not be negative"
+    b.check(b.apply("greater_equal", y, 0), ValueError, message)
+    return combine(b, "apply", "pow", y.type, x, y)
+
+
+def _apply_loop(b: Builder, name: str, signature: Signature, args: list[Node]) -> Node:
+    dtype, output = signature.inputs[-1], signature.output
+    exponent = getattr(args[-1], "constant", None) if name == "pow" else None
+    if name == "square" or exponent == 2:
+        name, args = "multiply", [args[0], args[0]]
+    if name == "clip":
+        raised = combine(b, "apply", "maximum", dtype, *args[:2])
+        return combine(b, "apply", "minimum", dtype, raised, args[2])
+    if dtype is BOOL and name in _ON_BOOLS:
+        return combine(b, "apply", _ON_BOOLS[name], BOOL, *args)
+    if dtype.kind in _INLINE.get(name, "") and dtype not in HALVES:
+        return combine(b, "apply", name, output, *args)
+    return combine(b, "loop_call", (name, *signature.operands), output, *args)
+
+
+def _narrow_union(t: Context, opdef: OpDef, operands: list[Value], place: int) -> Value:
+    """Return a union of numbers as one scalar, if the op would convert each member to the same type."""
+    union, others = operands[place], [*operands[:place], *operands[place + 1 :]]
+    are_numbers = all(isinstance(get_type(x), NumberType) for x in union.members)
+    is_plain = all(isinstance(x, Number | Array | Lazy) or is_python_number(x) for x in others)
+    if not (are_numbers and is_plain) or all(map(is_python_number, others)):
+        return union
+    try:
+        signatures = {
+            _resolve(opdef, *(_describe_operand(opdef, x if y is union else y) for y in operands))
+            for x in union.members
+        }
+    except PythonError:
+        return union
+    if len(signatures) > 1:
+        return union
+    dtype = signatures.pop().operands[place]
+    return t.split(lambda x: Number(convert_scalar(t, x, dtype)), union)
+
+
+def narrow_unions(t: Context, name: str, operands: Sequence[Value]) -> list[Value]:
+    """Spare an op the cases for `s = 0` and for what `s` is after the first `s += x[i]`."""
+    result = list(operands)
+    for place, x in enumerate(operands):
+        if isinstance(x, Union) and name != "matmul":
+            result[place] = _narrow_union(t, find_op(name), result, place)
+    return result
+
+
+def _find_signature(name: str, operands: Sequence[Value]) -> Signature | None:
+    if not all(isinstance(x, Number | Array | Lazy) or is_python_number(x) for x in operands):
+        return None
+    opdef = find_op(name)
+    return _resolve(opdef, *(_describe_operand(opdef, x) for x in operands))
+
+
+def find_result_dtype(name: str, *operands: Value) -> DataType | None:
+    """Return the type that an element-wise op gives for numbers and arrays, and None for anything else."""
+    signature = _find_signature(name, operands)
+    return signature.result if signature else None
+
+
+def apply_elementwise(t: Context, name: str, *operands: Value) -> Value:
+    """Apply an element-wise op, or return NotImplemented if it needs a plan."""
+    b, signature = t.b, _find_signature(name, operands)
+    if signature is None:
+        return NotImplemented
+    shape = broadcast_shapes(b, [get_shape(x) for x in operands])
+    args = [
+        to_expression(b, x, shape) if is_array(x) else convert_scalar(t, x, dtype)
+        for x, dtype in zip(operands, signature.operands, strict=True)
+    ]
+    if signature.inputs:
+        args = [cast_node(b, x, dtype) for x, dtype in zip(args, signature.inputs, strict=True)]
+        node = _apply_loop(b, name, signature, args)
+    elif name in COMPARISONS:
+        node = _compare_mixed_signs(b, name, *args)
+    else:
+        node = _raise_integers(b, *(cast_node(b, x, signature.result) for x in args))
+    if node is NotImplemented:
+        return node
+    return make_result(t, cast_node(b, node, signature.result), shape)

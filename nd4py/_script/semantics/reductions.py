@@ -1,0 +1,182 @@
+"""Sums, extremes and short products, fused with the expression that they reduce."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from nd4py._core.dtypes import DataType
+from nd4py._core.errors import AxisError, ShapeError
+from nd4py._prims import reductions
+from nd4py._prims.dtypes import iinfo, promote_types
+from nd4py._prims.matmul import matmul
+from nd4py._prims.opdef import OP_REGISTRY, get_opdef
+from nd4py._prims.validation import check_axes
+from nd4py._script.ir.nodes import BOOL, FLOAT64, HANDLE, POINTER, Op
+from nd4py._script.semantics import library
+from nd4py._script.semantics.elementwise import (
+    apply_elementwise,
+    cast_node,
+    get_shape,
+    to_expression,
+)
+from nd4py._script.semantics.flow import Context
+from nd4py._script.semantics.indexing import ELLIPSIS, select_view
+from nd4py._script.semantics.numbers import HALVES
+from nd4py._script.semantics.statements import (
+    Reduction,
+    allocate_array,
+    count_elements,
+    materialise,
+    run_statement,
+)
+from nd4py._script.semantics.values import (
+    NONE,
+    Array,
+    Const,
+    Lazy,
+    Number,
+    PythonError,
+    Tuple,
+    Value,
+    is_array,
+)
+
+FUNCTIONS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
+FUNCTIONS |= {"any": "logical_or", "all": "logical_and", "mean": "add"}
+_FALSE = Const(False)
+_SMALL_PRODUCT = (
+    1024  # multiplications up to which a plan's own cost would outweigh the matrix product's
+)
+
+
+def get_static(x: Value) -> Any:
+    """Return a constant or a tuple of them as a Python value, and NotImplemented for anything else."""
+    if isinstance(x, Tuple):
+        items = tuple(map(get_static, x.items))
+        return NotImplemented if any(item is NotImplemented for item in items) else items
+    return x.value if isinstance(x, Const) else NotImplemented
+
+
+def _find_identity(name: str, dtype: DataType) -> Any:
+    if name not in ("max", "min"):
+        return dtype(name in ("prod", "all")).item()
+    if dtype.is_fp_type:
+        return -math.inf if name == "max" else math.inf
+    return iinfo(dtype).min if name == "max" else iinfo(dtype).max
+
+
+def _find_fold(name: str, dtype: DataType) -> int:
+    own = {"mean": "sum"}.get(name, name)
+    opdef = get_opdef(getattr(reductions, own)) if own != "prod" else None
+    opdef = opdef or next(x for x in OP_REGISTRY.values() if x.name == "prod")
+    return opdef.kernel.find_reduce_loop(dtype)[0]  # type: ignore[union-attr, no-any-return]
+
+
+def reduce_axes(
+    t: Context, name: str, x: Value, axes: tuple[int, ...], dtype: DataType, keepdims: bool
+) -> Value:
+    """Return a reduction that is computed in `dtype`."""
+    b, shape = t.b, get_shape(x)
+    source = cast_node(b, to_expression(b, x, shape), dtype)
+    for axis in axes if name in ("max", "min") else ():
+        b.check(
+            b.apply("not_equal", shape[axis], 0),
+            ShapeError,
+            f"{name}: axis {axis} must not be empty",
+        )
+    identity = b.const(_find_identity(name, dtype), dtype)
+    reduction = Reduction(FUNCTIONS[name], axes, identity, _find_fold(name, dtype))
+    zeros = (b.const(0),) * len(shape)
+    if len(axes) == len(shape) and not keepdims:
+        nowhere = Array(b.const(0, HANDLE), b.const(0, POINTER), shape, zeros, dtype)
+        return Number(b.read_words(run_statement(b, nowhere, source, True, reduction), [dtype])[0])
+    sizes = [b.const(1) if axis in axes else size for axis, size in enumerate(shape)]
+    result = allocate_array(b, sizes, dtype)
+    run_statement(b, result, identity, True)
+    strides = tuple(zeros[0] if axis in axes else s for axis, s in enumerate(result.strides))
+    run_statement(
+        b, Array(result.handle, result.data, shape, strides, dtype), source, True, reduction
+    )
+    if not keepdims:
+        kept = [axis for axis in range(len(shape)) if axis not in axes]
+        result.shape, result.strides = (
+            tuple(own[axis] for axis in kept) for own in (sizes, result.strides)
+        )
+    return result
+
+
+def reduce(
+    t: Context, name: str, x: Value, axis: Value = NONE, *, keepdims: Value = _FALSE
+) -> Value:
+    """Return `sum`, `max` or their kin, or NotImplemented where the engine's own reduction is as good."""
+    wanted, keeps = get_static(axis), get_static(keepdims)
+    if not is_array(x) or wanted is NotImplemented or keeps is NotImplemented or x.dtype in HALVES:
+        return NotImplemented
+    is_computed = not isinstance(x, Lazy) or x.array is not None or x.epoch != t.b.epoch
+    rank = len(get_shape(x))
+    if (is_computed and rank > 1 and not t.b.loop_depth) or (
+        name in ("max", "min") and x.dtype.kind in "bc"
+    ):
+        return NotImplemented
+    try:
+        axes = check_axes(name, wanted, rank)
+    except (AxisError, ShapeError, TypeError) as error:
+        raise PythonError(type(error), str(error)) from None
+    if not axes or (name == "prod" and x.dtype.is_complex):
+        return NotImplemented
+    dtype = BOOL if name in ("any", "all") else x.dtype
+    if name in ("sum", "prod", "mean") and dtype.kind in "biu":
+        dtype = (
+            FLOAT64 if name == "mean" else DataType.UINT64 if dtype.kind == "u" else DataType.INT64
+        )
+    result = reduce_axes(t, name, x, axes, dtype, bool(keeps))
+    if name != "mean":
+        return result
+    count = count_elements(t.b, [get_shape(x)[axis] for axis in axes])
+    return apply_elementwise(t, "divide", result, Number(t.b.cast(count, dtype)))
+
+
+def _check_terms(t: Context, first: Op, second: Op) -> None:
+    message = "matmul: the summed axes must be equal, got sizes {} and {}"
+    t.b.check(t.b.apply("equal", first, second), ShapeError, message, first, second)
+
+
+def _with_size(x: Array, axis: int, size: Op) -> Array:
+    shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
+    return Array(x.handle, x.data, shape, x.strides, x.dtype)
+
+
+def _multiply_inline(t: Context, x: Array, y: Array, dtype: DataType) -> Value:
+    y = _with_size(y, 0, x.shape[-1])
+    left = select_view(t, x, [ELLIPSIS, NONE]) if len(y.shape) == 2 else x
+    return reduce_axes(
+        t, "sum", apply_elementwise(t, "multiply", left, y), (len(x.shape) - 1,), dtype, False
+    )
+
+
+def multiply_matrices(t: Context, x: Value, y: Value) -> Value:
+    """Return `x @ y`. Dot products are inline, and so are small matrix products inside a loop."""
+    b, ranks = t.b, (len(get_shape(x)), len(get_shape(y)))
+
+    def call_plan() -> Value:
+        return library.call_library(t, "matmul", matmul, [x, y])
+
+    if not (is_array(x) and is_array(y)) or max(ranks) > 2:
+        return call_plan()
+    dtype = promote_types(x.dtype, y.dtype)
+    if dtype is BOOL or dtype in HALVES or (max(ranks) == 2 and not b.loop_depth):
+        return call_plan()
+    _check_terms(t, get_shape(x)[-1], get_shape(y)[0])
+    if ranks == (1, 1):
+        b.remember(("covers", get_shape(x)[0], get_shape(y)[0]), get_shape(x)[0])
+        return reduce_axes(t, "sum", apply_elementwise(t, "multiply", x, y), (0,), dtype, False)
+    x, y = materialise(b, x), materialise(b, y)
+    work = b.apply(
+        "multiply", *(b.cast(count_elements(b, shape), FLOAT64) for shape in (x.shape, y.shape[1:]))
+    )
+    return t.choose(
+        b.apply("less_equal", work, float(_SMALL_PRODUCT)),
+        lambda: _multiply_inline(t, x, y, dtype),
+        call_plan,
+    )
