@@ -18,6 +18,7 @@ nav:
       - guides/exchange.md
       - guides/linalg.md
       - guides/random.md
+      - guides/scripts.md
       - guides/graphs.md
       - guides/nn.md
       - guides/training.md

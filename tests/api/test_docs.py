@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 
 import pytest
 from support import ROOT
@@ -56,11 +57,27 @@ def test_page_examples(page):
     assert run_examples("\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL)), page.name)
 
 
-def test_readme_example(capsys):
-    text = (ROOT / "README.md").read_text(encoding="utf-8")
-    (code,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    exec(code, {})
+@pytest.mark.parametrize("place", [0, 1])
+def test_readme_examples(place, capsys, tmp_path):
+    code = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[
+        place
+    ]
+    run_file(code, tmp_path)
     assert capsys.readouterr().out.strip() == code.rpartition("# ")[2].strip()
+
+
+def test_the_guide_to_scripts(capsys, tmp_path):
+    text = (ROOT / "docs/guides/scripts.md").read_text("utf-8")
+    run_file("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), tmp_path)
+    assert (
+        capsys.readouterr().out == "25.0\n" + re.findall(r"```text\n(.*?)```", text, re.DOTALL)[0]
+    )
+
+
+def run_file(code, folder):
+    """A script needs its source, so the code goes to a file."""
+    (folder / "example.py").write_text(code)
+    runpy.run_path(str(folder / "example.py"))
 
 
 @pytest.mark.parametrize("name", ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"])
