@@ -11,6 +11,7 @@ from nd4py._core.dtypes import CODES
 from nd4py._core.errors import DataTypeError
 from nd4py._core.lazy_imports import import_module
 from nd4py._core.scripts.lib import note_numpy_type
+from nd4py._script.semantics.constants import convert_enum
 from nd4py._script.semantics.types import ARRAY, NUMBER, OBJECT, SOURCE
 
 
@@ -35,6 +36,11 @@ def _convert_generator(value: Any) -> tuple[Any, Callable[[], None] | None]:
     def take_key() -> None:
         generator._keys.copy_from(KeyCounter(memoryview(value.bytes(24)).cast("Q"), 0))
 
+    def seed(*args: Any) -> None:
+        value.seed(*args)
+        take_key()
+
+    generator._seed_source = seed
     return generator, take_key
 
 
@@ -64,6 +70,8 @@ def convert_argument(value: Any) -> tuple[int, Any, Any]:
     if is_generator(value):
         generator, prepare = _convert_generator(value)
         return SOURCE, generator, (hasattr(generator, "rand"), prepare)
-    if isinstance(value, int | float):  # such as a member of an IntEnum
-        return NUMBER, (int if isinstance(value, int) else float)(value), None
-    return OBJECT, sys.intern(str(value)) if isinstance(value, str) else value, None
+    value = convert_enum(value)
+    if type(value) in (int, float):
+        return NUMBER, value, None
+    is_text = type(value) is str or (numpy and type(value) is numpy.str_)
+    return OBJECT, sys.intern(str(value)) if is_text else value, None

@@ -1,5 +1,7 @@
 """What surrounds a script: arguments, globals, errors, the cache, and the rest of the engine."""
 
+import collections
+import fractions
 import gc
 import os
 import pickle
@@ -81,6 +83,62 @@ def test_a_method_reads_the_attributes_of_its_object():
     first.stiffness = 5
     first.step()
     assert (first.state[0], second.state[0]) == (10, 3)
+
+
+def test_a_rebound_method_and_a_changed_default_are_seen():
+    class Gain:
+        def __init__(self, factor):
+            self.__factor = factor
+
+        def apply(self, x, *, offset=0):
+            return x * self.__factor + offset
+
+    callback = Gain(2).apply
+    compiled = nd.script(lambda x: callback(x))
+    assert compiled(1) == 2
+    callback = Gain(5).apply
+    assert compiled(1) == 5
+    Gain.apply.__kwdefaults__["offset"] = 1
+    assert compiled(1) == 6
+
+
+class Vector(collections.namedtuple("Vector", "x y")):
+    def __add__(self, other):
+        return Vector(self.x + other.x, self.y + other.y)
+
+
+@pytest.mark.parametrize(
+    ("function", "argument"),
+    [
+        (lambda x: 1 if x else 0, {}),
+        (lambda x: len(x), {}),
+        (lambda x: np.mean(x), collections.deque([1.0])),
+        (lambda x: x == 0.5, fractions.Fraction(1, 2)),
+        (lambda x: float(x), fractions.Fraction(1, 2)),
+        (lambda x: x + x, Vector(1, 2)),
+    ],
+)
+def test_an_object_with_state_or_operators_of_its_own_is_refused(function, argument):
+    with pytest.raises(nd.ScriptError, match=type(argument).__name__):
+        nd.script(function)(argument)
+
+
+def test_a_list_is_shuffled_as_in_a_plain_call():
+    def deal(generator):
+        cards = list(range(20))
+        generator.shuffle(cards)
+        return cards
+
+    assert (
+        nd.script(deal)(nd.random.default_rng(1))
+        == deal(nd.random.default_rng(1))
+        != list(range(20))
+    )
+
+
+def test_a_seed_from_a_script_reaches_numpy():
+    seed, draw = nd.script(lambda n: np.random.seed(n)), nd.script(lambda: np.random.rand())
+    assert (seed(1), draw()) == (seed(1), draw()) != (seed(2), draw())
 
 
 def test_draws_are_those_of_a_plain_call():

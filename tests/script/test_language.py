@@ -1,6 +1,7 @@
 """Programs in each part of the language, against plain Python."""
 
 import collections
+import enum
 import functools
 import math
 
@@ -284,6 +285,62 @@ def assertion(x):
 def shapes_do_not_fit(x, m):
     unused = x + m  # noqa: F841
     x[0] = 1
+
+
+@case([5, 3, 8, 1, 9, 2])
+def merge_sort(items):
+    if len(items) < 2:
+        return list(items)
+    left, right = merge_sort(items[: len(items) // 2]), merge_sort(items[len(items) // 2 :])
+    merged = []
+    while left and right:
+        merged.append(left.pop(0) if left[0] <= right[0] else right.pop(0))
+    return merged + left + right
+
+
+@case([(2, 0.5), (1, 3.0), (2, 0.25), (0, 1.0), (7, 1.0)])
+def sorted_lists(items):
+    backwards = list(items)
+    backwards.reverse()
+    return sorted(items), sorted([1, 1.0, True, 0], reverse=True), backwards, [[0] * 2] * len(items)
+
+
+@case([[], [2, 0], [], [1]], [VECTOR, VECTOR[::2]])
+def lists_of_lists_and_of_views(rows, views):
+    return [sum(row) for row in rows], [x.sum() for x in views]
+
+
+@case(VECTOR, slice(1, None, 2), range(2, 9, 3), False)
+def slices_and_ranges_as_arguments(x, key, steps, is_strict):
+    return x[key], [i * value for i, value in zip(steps, x, strict=is_strict)]
+
+
+class Mode(enum.IntEnum):
+    FAST = 1
+    EXACT = 2
+
+
+@case(Mode.FAST, 2)
+def enumerations_are_numbers(mode, n):
+    return mode == Mode.FAST, n == Mode.EXACT, n + Mode.EXACT
+
+
+@functools.wraps(np.mean)
+def shifted_mean(x):
+    return np.mean(x) + 100
+
+
+@case(VECTOR)
+def wrappers_and_python_results(x):
+    return shifted_mean(x), np.allclose(x, x) + np.array_equal(x, x)
+
+
+@case(VECTOR)
+def explicit_orders_and_outputs(x):
+    y, twice = np.zeros((2, 3), order="F"), np.empty(2 * len(x))
+    y.T.reshape(-1)[1] = 1
+    np.concatenate((x, x), out=twice)[0] = 7
+    return y, twice, x.reshape(2, 3, order="C")
 
 
 @pytest.mark.parametrize(("function", "args"), CASES)

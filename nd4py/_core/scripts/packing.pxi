@@ -91,13 +91,22 @@ cdef int adopt_array(Packed* p, Exchange e, NDArray x) except -1:
     cdef NDArray holder = get_base_array(x)
     cdef int64* words = p.words + p.word_count
     cdef int64 handle = <int64>holder.memory
-    cdef Call call
+    cdef char* ends[2]
     for known, other in (e.holders or {}).items():
         handle = known if other is holder else handle
     retain_handle(handle)
     pack_tensor(p, &x.tensor, handle, not x.read_only)
-    begin_call(&call, NULL, b"script")
-    return raise_error(&call) if not handle and store_array(&call, &x.tensor, NULL, words) < 0 else 0
+    if handle:
+        return 0
+    ends[0] = ends[1] = x.tensor.data
+    if size_of(&x.tensor):
+        find_extent(&x.tensor, ends)
+    cdef char* copy = allocate(ends[1] - ends[0] + 1)  # with the same strides, which decide what is a view later
+    if not copy:
+        raise MemoryError(f"script: cannot allocate {ends[1] - ends[0]} bytes")
+    memcpy(copy, ends[0], ends[1] - ends[0])
+    words[0], words[1] = <int64>copy, <int64>(copy + (x.tensor.data - ends[0]))
+    return 0
 
 
 cdef int pack_ours(Packed* p, Exchange e, NDArray x, object origin) except -1:
@@ -148,6 +157,17 @@ cdef uint64 find_handles(const int64* codes, Size count) noexcept:
     return bits
 
 
+cdef bint merge_layouts(int64* known, Size length, Size new_length) noexcept:
+    """Let a layout hold the one that follows it, if both describe the same words."""
+    cdef int64* other = known + length
+    if known[0] == other[0] == ARRAY and known[3] != other[3]:
+        known[3] = other[3] = ANY_ORDER
+    if known[0] == other[0] == LIST and not (known[1] and other[1]):  # an empty list has no type of item
+        memmove(known, other, 8 * new_length if other[1] else 0)
+        return True
+    return length == new_length and memcmp(known, other, 8 * length) == 0
+
+
 cdef int pack_list(Packed* p, Exchange e, list items) except -1:
     """The list is copied. Its items must have one layout."""
     cdef int64* codes = add_codes(p, 3)
@@ -166,9 +186,11 @@ cdef int pack_list(Packed* p, Exchange e, list items) except -1:
                 raise ValueError(f"script: a list's item must fit 64 words, got {codes[2]}; use an array")
             owner.handle = make_list(codes[2], find_handles(codes + 3, length))
             made = <List*>get_memory(owner.handle)
-        elif p.code_count - start != 2 * length or memcmp(codes + 3, codes + 3 + length, 8 * length):
+        elif merge_layouts(codes + 3, length, p.code_count - start - length):
+            length = codes[1] = count_codes(codes + 3)
+        else:
             raise TypeError(
-                f"script: the items of a list must have one type and layout, got {items[0]!r:.40} and {item!r:.40}; "
+                f"script: the items of a list must have one type, got {items[0]!r:.40} and {item!r:.40}; "
                 "pass an array or a tuple"
             )
         if not made or not push_item(made, words):

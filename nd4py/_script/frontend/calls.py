@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import math
-import operator
 from collections.abc import Mapping, Sequence
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -19,6 +18,7 @@ from nd4py._script.frontend.environment import Reader, make_constant
 from nd4py._script.frontend.frames import Closure, Inline, list_parameters
 from nd4py._script.frontend.source import find_definition
 from nd4py._script.semantics import builtins, draws, library, lists, namespaces, numbers, operators
+from nd4py._script.semantics.constants import check_tuple_class
 from nd4py._script.semantics.fields import describe
 from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.reductions import get_static
@@ -37,6 +37,7 @@ from nd4py._script.semantics.values import (
     Tuple,
     Union,
     Value,
+    has_list,
     is_array,
     is_none,
     is_python_number,
@@ -80,10 +81,10 @@ class Caller:
         node, given = find_definition(function), function.__defaults__ or ()
         self.reader.guard_function(function)
         defaults = dict(zip(reversed(list_parameters(node)), reversed(given), strict=False))
-        defaults |= function.__kwdefaults__ or {}
-        return Closure(
-            node, function, None, {name: self.reader.read_object(x) for name, x in defaults.items()}
-        )
+        values = {name: self.reader.read_object(x) for name, x in defaults.items()}
+        named = function.__kwdefaults__ or {}
+        values |= {name: self.reader.read(named, named.__getitem__, name) for name in named}
+        return Closure(node, function, None, values)
 
     def call_python(self, function: Any, *args: Value, **keywords: Value) -> Value:
         """Inline a function that has source."""
@@ -120,13 +121,20 @@ class Caller:
             return t.split(
                 lambda member: self.call(self.get_attribute(member, name), args, keywords), owner
             )
+        if (
+            isinstance(owner, Source)
+            and name == "shuffle"
+            and len(args) == 1
+            and isinstance(args[0], List | Union)
+        ):
+            return t.split(lambda x: self._shuffle(owner, x, keywords), args[0])
         if isinstance(owner, Source):
             return t.split(
                 lambda *values: draws.call_method(t, owner, name, values, keywords), *args
             )
         if not isinstance(owner, List):
             return namespaces.call_method(t, owner, name, args, keywords)
-        if name in prelude.LIST_METHODS:
+        if name in prelude.LIST_METHODS and "key" not in keywords:
             return self.call_python(prelude.LIST_METHODS[name], owner, *args, **keywords)
         known = {"append": lists.append, "pop": lists.pop}.get(name)
         result = (
@@ -134,9 +142,15 @@ class Caller:
         )
         if result is NotImplemented:
             raise ScriptError(
-                f"a list in a script has append, pop, extend, copy and clear, got this call of {name}"
+                f"a list in a script has append, pop, extend, copy, clear, reverse and a plain sort, got {name}"
             )
         return result
+
+    def _shuffle(self, source: Source, x: Value, keywords: Keywords) -> Value:
+        """The library would shuffle a copy of a list."""
+        if isinstance(x, List):
+            return self.call_python(prelude.shuffle, source, x)
+        return draws.call_method(self.t, source, "shuffle", [x], keywords)
 
     def _call_builtin(self, function: Any, args: Sequence[Value], keywords: Keywords) -> Value:
         """Return NotImplemented for any other function."""
@@ -153,9 +167,9 @@ class Caller:
             or function in _OPERATORS
         ):
             return NotImplemented
-        static = get_static(Tuple(tuple(args)))
         is_folded = is_math or function in (int, float, complex, round)
-        if is_folded and static is not NotImplemented and not keywords:
+        static = get_static(Tuple(tuple(args))) if is_folded else NotImplemented
+        if static is not NotImplemented and not keywords:
             try:
                 return make_constant(function(*static))
             except (ArithmeticError, TypeError, ValueError) as error:
@@ -208,7 +222,7 @@ class Caller:
             and issubclass(function, tuple)
             and hasattr(function, "_fields")
         ):
-            return self._make_named_tuple(function, args, keywords)
+            return self._make_named_tuple(check_tuple_class(function), args, keywords)
         if isinstance(function, MethodType):
             return self.call(Const(function.__func__), [Const(function.__self__), *args], keywords)
         if isinstance(function, functools.partial):
@@ -283,6 +297,8 @@ class Caller:
     def apply_operator(self, name: str, *operands: Value) -> Value:
         """Apply an operator to any values."""
         x, y = operands[0], operands[-1]
+        if any(isinstance(z, Union) and has_list(z) for z in operands):
+            return self.t.split(functools.partial(self.apply_operator, name), *operands)
         if name == "add" and isinstance(x, List) and isinstance(y, List):
             return self.call_python(prelude.add_lists, x, y)
         items, count = (x, y) if isinstance(x, List) else (y, x)
@@ -297,11 +313,12 @@ class Caller:
         if not isinstance(x, Const) or is_python_number(x) or is_none(x):
             return operators.get_item(self.t, x, key)
         if type(x.value).__module__ == "nd4py._routines.grids":  # such as mgrid
-            return library.call_library(self.t, "a grid", operator.getitem, [x, key])
+            return library.call_library(self.t, "a grid", x.value.__getitem__, [key])
         if not (isinstance(x.value, dict) and isinstance(key, Const)):
             raise ScriptError(
                 f"a script can index {describe(x)} only if it is a dict and the key a constant; use an array"
             )
         if key.value not in x.value:
-            raise ScriptError(f"the dict has no key {key.value!r}")
+            self.reader.guard_absence(x.value, key.value)
+            raise PythonError(KeyError, str(key.value))
         return self.reader.read(x.value, x.value.__getitem__, key.value)

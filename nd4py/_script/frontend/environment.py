@@ -22,6 +22,7 @@ from nd4py._script.arguments import convert_argument, is_generator
 from nd4py._script.ir.builder import Builder
 from nd4py._script.ir.nodes import Block
 from nd4py._script.semantics import types
+from nd4py._script.semantics.constants import check_tuple_class, wrap_constant
 from nd4py._script.semantics.fields import unflatten
 from nd4py._script.semantics.namespaces import translate_numpy
 from nd4py._script.semantics.values import PYTHON_NUMBERS, Const, Method, PythonError, Tuple, Value
@@ -41,8 +42,8 @@ def _is_data(value: Any) -> bool:
 def make_constant(value: Any) -> Value:
     """Return an object that is no array and never changes."""
     if isinstance(value, tuple):
-        return Tuple(tuple(map(make_constant, value)), type(value))
-    return Const(value if isinstance(value, ModuleType) else translate_numpy(value))
+        return Tuple(tuple(map(make_constant, value)), check_tuple_class(type(value)))
+    return wrap_constant(value if isinstance(value, ModuleType) else translate_numpy(value))
 
 
 def _identity(value: Any) -> Any:
@@ -99,12 +100,8 @@ class Reader:
             result = Method(self.read_object(source), value.__name__)
         else:
             result = make_constant(value)
-            if isinstance(value, MethodType):  # each read makes a new one
-                self.environment.guards[place] = (
-                    lambda name: getter(name).__func__,
-                    key,
-                    value.__func__,
-                )
+            if isinstance(value, MethodType):  # each read makes a new one, which compares equal
+                self.environment.guards[place] = lambda name: getter(name) == value, key, True
             elif not is_fixed:
                 self.environment.guards[place] = getter, key, value
         self._values[place] = result
@@ -124,10 +121,14 @@ class Reader:
             return self.read(
                 scope, scope.__getitem__, name, scope.get("__name__", "").startswith("nd4py.")
             )
-        self.environment.guards[id(scope), name] = scope.__contains__, name, False
+        self.guard_absence(scope, name)
         if not hasattr(builtins, name):
             raise PythonError(NameError, f"name {name!r} is not defined")
         return Const(getattr(builtins, name))
+
+    def guard_absence(self, items: dict[Any, Any], key: Hashable) -> None:
+        """Compile again if a dict gains a key."""
+        self.environment.guards[id(items), key] = items.__contains__, key, False
 
     def read_attribute(self, owner: Any, name: str) -> Value:
         """Return an attribute of a known object."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -120,7 +121,10 @@ class Evaluator:
             raise ScriptError(
                 f"a script cannot have {_ADVICE.get(type(node), 'this expression; move it outside')}"
             )
-        return method(node)
+        if isinstance(node, ast.Name | ast.Constant):
+            return method(node)
+        with self.t.within(node):  # it may inline a function
+            return method(node)
 
     def evaluate_argument(self, node: ast.expr) -> Value:
         """As `evaluate`, for the library, which changes no list. So a list display need not be built."""
@@ -258,7 +262,13 @@ class Evaluator:
         )
 
     def _evaluate_attribute(self, node: ast.Attribute) -> Value:
-        return self.caller.get_attribute(self.evaluate(node.value), node.attr)
+        name, path = node.attr, self.frame.closure.function.__code__.co_qualname.split(".")
+        classes = [x for x, after in itertools.pairwise(path) if "<locals>" not in (x, after)]
+        if (
+            classes and name.startswith("__") and not name.endswith("__")
+        ):  # Python mangles a private name
+            name = f"_{classes[-1].lstrip('_')}{name}"
+        return self.caller.get_attribute(self.evaluate(node.value), name)
 
     def split_key(self, function: Any, x: Value, key: Value) -> Value:
         """Return `function(x, key)` for each member of the unions. One of integers is an index already."""
@@ -302,28 +312,21 @@ class Evaluator:
         return self.caller.inline(self.make_closure(_rewrite_comprehension(node, kind)), [], {})
 
     def _evaluate_call(self, node: ast.Call) -> Value:
-        with self.t.within(node):
-            callee = self.evaluate(node.func)
-            function = callee.value if isinstance(callee, Const) else None
-            if (
-                len(node.args) == 1
-                and isinstance(node.args[0], ast.GeneratorExp)
-                and not node.keywords
-            ):
-                if any(function is f for f in _COMPREHENSIONS):
-                    return self._evaluate_listcomp(node.args[0], function)
-                if function is min or function is max:
-                    return self.caller.call(callee, [self._evaluate_listcomp(node.args[0])], {})
-            for_library = self.caller.is_library(callee)
-            args = list(self._evaluate_items(node.args, for_library))
-            if any(keyword.arg is None for keyword in node.keywords):
-                raise ScriptError(
-                    "a script cannot have `**` in a call; pass each keyword by its name"
-                )
-            evaluate = self.evaluate_argument if for_library else self.evaluate
-            return self.caller.call(
-                callee, args, {str(k.arg): evaluate(k.value) for k in node.keywords}
-            )
+        callee = self.evaluate(node.func)
+        function = callee.value if isinstance(callee, Const) else None
+        if len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp) and not node.keywords:
+            if any(function is f for f in _COMPREHENSIONS):
+                return self._evaluate_listcomp(node.args[0], function)
+            if function is min or function is max:
+                return self.caller.call(callee, [self._evaluate_listcomp(node.args[0])], {})
+        for_library = self.caller.is_library(callee)
+        args = list(self._evaluate_items(node.args, for_library))
+        if any(keyword.arg is None for keyword in node.keywords):
+            raise ScriptError("a script cannot have `**` in a call; pass each keyword by its name")
+        evaluate = self.evaluate_argument if for_library else self.evaluate
+        return self.caller.call(
+            callee, args, {str(k.arg): evaluate(k.value) for k in node.keywords}
+        )
 
     def _evaluate_joinedstr(self, node: ast.JoinedStr) -> Value:
         return Deferred(lambda *parts: "".join(parts), tuple(map(self.evaluate, node.values)))

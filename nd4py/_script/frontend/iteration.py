@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from nd4py._core.errors import ScriptError
 from nd4py._script.frontend.expressions import Evaluator
-from nd4py._script.ir.nodes import Op
+from nd4py._script.ir.nodes import BOOL, Op
 from nd4py._script.semantics import lists, numbers, operators
 from nd4py._script.semantics.fields import describe
 from nd4py._script.semantics.flow import Context
@@ -56,19 +56,17 @@ def iterate_value(t: Context, x: Value) -> Iteration:
     raise PythonError(TypeError, f"{describe(x)} is not iterable")
 
 
-def _zip(t: Context, parts: list[Iteration], is_strict: bool) -> Iteration:
+def _zip(t: Context, parts: list[Iteration], is_strict: Op) -> Iteration:
     def count() -> Op:
         return functools.reduce(functools.partial(t.b.apply, "minimum"), (x.count() for x in parts))
 
-    for x in parts[1:] if is_strict else ():
+    for x in parts[1:]:
         message = "zip: the iterables must be equally long, got lengths {} and {}"
-        t.b.check(
-            t.b.apply("equal", parts[0].count(), x.count()),
-            ValueError,
-            message,
-            parts[0].count(),
-            x.count(),
+        counts = parts[0].count(), x.count()
+        fits = t.b.apply(
+            "logical_or", t.b.apply("logical_not", is_strict), t.b.apply("equal", *counts)
         )
+        t.b.check(fits, ValueError, message, *counts)
     is_unrolled = all(x.count().constant is not None for x in parts) and any(
         x.is_unrolled for x in parts
     )
@@ -131,7 +129,11 @@ def iterate(e: Evaluator, node: ast.expr, use: Callable[[Iteration], Value]) -> 
         if len(parts) < len(node.args):
             return iterate(e, node.args[len(parts)], lambda part: collect([*parts, part]))
         return use(
-            _zip(t, parts, any(getattr(e.evaluate(k.value), "value", True) for k in node.keywords))
+            _zip(
+                t,
+                parts,
+                e.test(node.keywords[0].value) if node.keywords else t.b.const(False, BOOL),
+            )
         )
 
     return collect([])

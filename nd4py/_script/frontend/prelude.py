@@ -112,6 +112,42 @@ def _clear(items: list[Any]) -> None:
         items.pop()
 
 
+def _reverse(items: list[Any]) -> None:
+    for i in range(len(items) // 2):
+        items[i], items[-1 - i] = items[-1 - i], items[i]
+
+
+def _sort(items: list[Any], /, *, reverse: bool = False) -> None:
+    """A stable merge sort, from the bottom up."""
+    width, count = 1, len(items)
+    while width < count:
+        before = list(items)
+        for start in range(0, count, 2 * width):
+            middle, end = min(start + width, count), min(start + 2 * width, count)
+            i, j = start, middle
+            for place in range(start, end):
+                if i == middle or (
+                    j < end and (before[i] < before[j] if reverse else before[j] < before[i])
+                ):
+                    items[place], j = before[j], j + 1
+                else:
+                    items[place], i = before[i], i + 1
+        width *= 2
+
+
+def _sorted(items: Any, /, *, reverse: bool = False) -> list[Any]:
+    result = list(items)
+    _sort(result, reverse=reverse)
+    return result
+
+
+def shuffle(generator: Any, items: list[Any]) -> None:
+    """`generator.shuffle(items)`."""
+    before = list(items)
+    for place, source in enumerate(generator.permutation(len(items))):
+        items[place] = before[source]
+
+
 FUNCTIONS: dict[Any, Any] = {
     sum: _sum,
     any: _any,
@@ -119,9 +155,16 @@ FUNCTIONS: dict[Any, Any] = {
     min: _min,
     max: _max,
     list: _list,
+    sorted: _sorted,
     math.prod: _prod,
     math.gcd: _gcd,
     math.factorial: _factorial,
     math.isqrt: _isqrt,
 }
-LIST_METHODS = {"extend": extend, "copy": _list, "clear": _clear}
+LIST_METHODS = {
+    "extend": extend,
+    "copy": _list,
+    "clear": _clear,
+    "reverse": _reverse,
+    "sort": _sort,
+}

@@ -22,7 +22,9 @@ from nd4py._script.semantics.values import (
     Deferred,
     List,
     Tuple,
+    Union,
     Value,
+    has_list,
 )
 
 _ADVICE: dict[type, str] = {
@@ -177,7 +179,11 @@ class Interpreter:
             self.assign(node.target, self.e.evaluate(node.value))
 
     def _update(self, node: ast.AugAssign, x: Value) -> Value:
-        name, y = OPERATORS[type(node.op)], self.e.evaluate(node.value)
+        return self._apply_in_place(OPERATORS[type(node.op)], self.e.evaluate(node.value), x)
+
+    def _apply_in_place(self, name: str, y: Value, x: Value) -> Value:
+        if isinstance(x, Union) and has_list(x):
+            return self.t.split(lambda member: self._apply_in_place(name, y, member), x)
         if not isinstance(x, List):
             return operators.apply_in_place(self.t, name, x, y)
         if name != "add":

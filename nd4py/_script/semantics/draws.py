@@ -19,6 +19,9 @@ _PLAIN |= dict.fromkeys(("randn", "standard_normal", "normal"), _NORMAL)
 
 def _reseed(generator: Any, seed: Any = None) -> None:
     """Compiled code holds the address of the counter, which must therefore stay."""
+    if hasattr(generator, "_seed_source"):  # it stands for one of NumPy's
+        generator._seed_source(seed)
+        return
     counter = generator._keys
     generator.seed(seed)
     counter.copy_from(generator._keys)

@@ -10,6 +10,7 @@ from nd4py._core.errors import ScriptError
 from nd4py._script.ir.builder import LARGEST, Builder
 from nd4py._script.ir.nodes import BOOL, FLOAT64, INT64, Op
 from nd4py._script.semantics import types
+from nd4py._script.semantics.constants import check_tuple_class, wrap_constant
 from nd4py._script.semantics.statements import compute_strides, materialise
 from nd4py._script.semantics.types import ANY_ORDER, ROW_MAJOR, Type
 from nd4py._script.semantics.values import (
@@ -126,9 +127,12 @@ def unflatten(b: Builder, kind: Type, fields: Iterator[Op]) -> Value:
             layout = tuple(shape), tuple(strides)
             return Array(handle, data, *layout, kind.dtype, kind.writable, kind.order == ROW_MAJOR)
         case types.TupleType():
-            return Tuple(tuple(unflatten(b, item, fields) for item in kind.items), kind.kind)
+            return Tuple(
+                tuple(unflatten(b, item, fields) for item in kind.items),
+                check_tuple_class(kind.kind),
+            )
         case types.ListType():
             return List(next(fields), kind)
         case types.SourceType():
             return Source(next(fields), next(fields), kind)
-    return Const(kind.value)
+    return wrap_constant(kind.value)

@@ -13,6 +13,7 @@ from nd4py._prims.dtypes import can_cast
 from nd4py._script.ir.builder import Builder
 from nd4py._script.ir.nodes import BOOL, FLOAT64, Op
 from nd4py._script.semantics import library
+from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.elementwise import (
     apply_elementwise,
     cast_node,
@@ -185,7 +186,10 @@ def get_item(t: Context, x: Array, key: Value) -> Value:
 
 def _check_writable(x: Array) -> None:
     if not x.writable:
-        raise PythonError(ValueError, "assignment: the array must be writable, got a read-only one")
+        raise PythonError(
+            ValueError,
+            "assignment: the array must be writable, got a read-only, byte-swapped or unaligned one",
+        )
 
 
 def check_broadcast(b: Builder, own: Sequence[Op], shape: Sequence[Op]) -> None:
@@ -214,6 +218,7 @@ def assign(t: Context, x: Array, value: Value, is_new: bool = False) -> None:
     if isinstance(value, Tuple | List | Range):
         value = library.call_library(t, "array", _make_converter(x), [value])
     if not (isinstance(value, Number | Array | Lazy) or is_python_number(value)):
+        check_immutable(value)
         raise PythonError(
             TypeError, f"assignment: needs an array or a number, got {describe(value)}"
         )

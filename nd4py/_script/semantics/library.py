@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import math
@@ -21,6 +22,7 @@ from nd4py._prims.creation import arange
 from nd4py._script.ir.builder import Unreachable
 from nd4py._script.ir.nodes import Op
 from nd4py._script.semantics import types
+from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.fields import WEAK_DTYPES, flatten, get_type, unflatten
 from nd4py._script.semantics.flow import Context, hold_handles
 from nd4py._script.semantics.statements import materialise
@@ -31,6 +33,7 @@ from nd4py._script.semantics.values import (
     Array,
     Const,
     Deferred,
+    Lazy,
     Number,
     PythonError,
     Range,
@@ -83,6 +86,15 @@ def _bind(
     leaves: list[Value] = []
     build = _make_builder(t, Deferred(function, tuple(args)), leaves)
     return lambda *values: build(iter(values)), leaves
+
+
+def _check_constants(values: Sequence[Value]) -> None:
+    """A plan holds its constants, and the types of an eager call's results depend on them."""
+    for x in values:
+        check_immutable(x)
+        _check_constants(
+            x.items if isinstance(x, Tuple) else x.args if isinstance(x, Deferred) else ()
+        )
 
 
 def _flatten_all(t: Context, values: Sequence[Value]) -> tuple[list[Op], list[int]]:
@@ -264,7 +276,21 @@ def _try_samples(
         raise PythonError(
             DataTypeError if isinstance(errors[0], DataTypeError) else TypeError, str(errors[0])
         )
-    raise ScriptError(f"{name} cannot take these arguments in a script: {errors[0]}") from errors[0]
+    raise ScriptError(
+        f"a script tries {name} on small sample arguments to learn what it gives, and that failed: {errors[0]}; "
+        "call it outside the script"
+    ) from errors[0]
+
+
+def _find_python_numbers(
+    name: str, bound: Any, leaves: Sequence[Value], kinds: list[Type]
+) -> list[Type]:
+    """A function such as `allclose` gives a Python number in an eager call, and a scalar in a trace."""
+    if len(kinds) == 1 and isinstance(kinds[0], NumberType):
+        with contextlib.suppress(ScriptError, PythonError):
+            found = _try_samples(name, bound, leaves, False)[1]
+            return found if found == [NumberType(kinds[0].dtype, True)] else kinds
+    return kinds
 
 
 def call_eagerly(
@@ -291,15 +317,22 @@ def call_library(
     updates: bool = False,
 ) -> Value:
     """Return `function(*args)`. If it `updates`, its result is written to the first argument, an array."""
+    _check_constants(args)
     bound, leaves = _bind(t, function, args)
+    # A plan's results are row-major.
+    has_order = name == "asfortranarray" or any(
+        isinstance(x, Const) and x.value in ("F", "K", "A") for x in args
+    )
     if unions := [x for x in leaves if isinstance(x, Union)]:
 
         def call(*members: Value) -> Value:
             chosen = dict(zip(unions, members, strict=True))
-            return _call_with(t, name, bound, [chosen.get(x, x) for x in leaves], updates)
+            return _call_with(
+                t, name, bound, [chosen.get(x, x) for x in leaves], updates, has_order
+            )
 
         return t.split(call, *unions)
-    return _call_with(t, name, bound, leaves, updates)
+    return _call_with(t, name, bound, leaves, updates, has_order)
 
 
 def call_function(
@@ -311,7 +344,13 @@ def call_function(
     def call(*values: Any) -> Any:
         return function(*values[:count], **dict(zip(names, values[count:], strict=True)))
 
-    return call_library(t, name, call, [*args, *keywords.values()])
+    if not isinstance(out := keywords.get("out"), Array | Lazy):
+        return call_library(t, name, call, [*args, *keywords.values()])
+    _check_constants([*args, *keywords.values()])
+    call_for_effect(t, call, [*args, *keywords.values()], shows=False)
+    t.note(f"{name} is called eagerly, with the GIL, since it has `out`")
+    t.note_write()
+    return out
 
 
 def call_method(
@@ -325,10 +364,11 @@ def call_method(
     return call_function(t, name, call, [owner, *args], keywords)
 
 
-def _call_with(t: Context, name: str, bound: Any, leaves: Sequence[Value], updates: bool) -> Value:
-    may_view = False
+def _call_with(
+    t: Context, name: str, bound: Any, leaves: Sequence[Value], updates: bool, may_view: bool
+) -> Value:
     sources = sum(isinstance(x, Source) for x in leaves)
-    if all(isinstance(x, Number | Array | Source) for x in leaves) and sources < 2:
+    if all(isinstance(x, Number | Array | Source) for x in leaves) and sources < 2 and not may_view:
         try:
             plan, result, kinds = _trace(bound, leaves, updates)
         except _ViewError:
@@ -337,6 +377,7 @@ def _call_with(t: Context, name: str, bound: Any, leaves: Sequence[Value], updat
             pass
         else:
             if max(len(leaves) + len(plan.key_sources), len(kinds)) <= LIMITS["feeds"]:
+                kinds = _find_python_numbers(name, bound, leaves, kinds)
                 values = _call_plan(t, leaves, plan, kinds, updates)
                 t.note(f"{name} runs as a plan of {len(plan.steps)} steps")
                 if updates:
@@ -351,14 +392,17 @@ def call_eagerly_with(
     t: Context, name: str, function: Callable[..., Any], args: Sequence[Value]
 ) -> Value:
     """Return `function(*args)` from an eager call, whether or not it has a plan."""
+    _check_constants(args)
     return call_eagerly(t, name, *_bind(t, function, args))
 
 
-def call_for_effect(t: Context, function: Callable[..., Any], args: Sequence[Value]) -> None:
-    """Call a function such as `print`, which sees the values as the caller would."""
+def call_for_effect(
+    t: Context, function: Callable[..., Any], args: Sequence[Value], shows: bool = True
+) -> None:
+    """Call a function and drop its result. One that `shows` the values sees them as the caller would."""
     bound, leaves = _bind(t, function, args)
     words, layout = _flatten_all(t, leaves)
-    t.b.call("python", words, t.b.make_site(inputs=layout, function=bound, shows=True))
+    t.b.call("python", words, t.b.make_site(inputs=layout, function=bound, shows=shows))
 
 
 def _raise(error: Any) -> None:

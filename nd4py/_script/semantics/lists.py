@@ -18,7 +18,8 @@ _MOST_WORDS = 64
 
 def make_list(t: Context, key: Hashable) -> List:
     """Return a new, empty list. `key` names the place in the source."""
-    b, kind = t.b, t.knowledge.types.setdefault((t.path, key, list), types.ListType())
+    # All copies of a recursive function share it, or each would call the next with a new type.
+    b, kind = t.b, t.knowledge.types.setdefault((t.path[1:], key, list), types.ListType())
     width, handles = types.measure_type(kind.item), types.find_handle_words(kind.item)
     if width >= _MOST_WORDS:
         raise ScriptError(

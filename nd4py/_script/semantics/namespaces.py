@@ -73,12 +73,18 @@ def translate_numpy(value: Any) -> Any:
         or not hasattr(value, "__name__")
     ):
         return value
+    name = getattr(value, "__name__", "")
+    if (
+        not isinstance(value, ModuleType)
+        and getattr(sys.modules.get(module), name, None) is not value
+    ):
+        return value  # it only wraps one of NumPy's
     home = module.replace("numpy", "nd4py", 1)
     try:
         return (
             import_module(home)
             if isinstance(value, ModuleType)
-            else getattr(import_module(home), value.__name__)
+            else getattr(import_module(home), name)
         )
     except (ImportError, AttributeError):
         return value
@@ -254,6 +260,11 @@ def call_method(
         return library.call_eagerly_with(
             t, name, lambda y, *rest: getattr(y, name)(*rest), [x, *args]
         )
+    if (
+        name in ("reshape", "ravel", "flatten")
+        and getattr(keywords.get("order"), "value", None) == "C"
+    ):
+        keywords = {key: y for key, y in keywords.items() if key != "order"}
     if name in ("reshape", "transpose") and len(args) > 1:
         args = [Tuple(tuple(args))]
 

@@ -10,6 +10,7 @@ from typing import Any
 from nd4py._core.dtypes import DataType
 from nd4py._script.ir.builder import COMPARISONS, LARGEST, Builder
 from nd4py._script.ir.nodes import BOOL, FLOAT64, INT64, Op
+from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.fields import INTEGER_OVERFLOW, describe, get_type, lift_number
 from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.values import (
@@ -66,6 +67,7 @@ def to_number(t: Context, x: Value, what: str) -> Number:
     if isinstance(x, Array) and not x.shape:
         return Number(t.b.add("load", x.dtype, x.handle, x.data))
     if not (isinstance(x, Number) or is_python_number(x)):
+        check_immutable(x)
         raise PythonError(TypeError, f"{what} must be a number, got {describe(x)}")
     return lift_number(t.b, x)
 
@@ -78,6 +80,7 @@ def to_integer(t: Context, x: Value, what: str, error: type[Exception] = TypeErr
         return t.b.const(min(max(int(x.value), -LARGEST), LARGEST))
     is_scalar = isinstance(x, Number) or (isinstance(x, Array) and not x.shape)
     if not (is_scalar and (x.dtype.is_int_type or (x.dtype is BOOL and is_python_number(x)))):
+        check_immutable(x)
         raise PythonError(error, f"{what} must be an integer, got {describe(x)}")
     op = to_number(t, x, what).op
     return t.b.cast(t.b.apply("minimum", op, LARGEST) if op.type is DataType.UINT64 else op, INT64)

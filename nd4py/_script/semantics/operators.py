@@ -9,6 +9,7 @@ from nd4py._core.errors import ScriptError
 from nd4py._script.ir.builder import COMPARISONS
 from nd4py._script.ir.nodes import BOOL, Op
 from nd4py._script.semantics import indexing, library, lists, numbers
+from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.elementwise import (
     apply_elementwise,
     cast_node,
@@ -51,6 +52,7 @@ def test_truth(t: Context, x: Value) -> Op:
         case Union():
             return test_truth(t, t.split(lambda member: make_bool(test_truth(t, member)), x))
         case Const():
+            check_immutable(x, "__bool__", "__len__")
             return b.const(bool(x.value), BOOL)
         case Number():
             return cast_node(b, x.op, BOOL)  # type: ignore[no-any-return]
@@ -78,6 +80,7 @@ def get_length(t: Context, x: Value) -> Op:
             return x.count
         case Const() if isinstance(x.value, str):
             return t.b.const(len(x.value))
+    check_immutable(x)
     raise PythonError(TypeError, f"len: needs an array with axes or a sequence, got {describe(x)}")
 
 
@@ -138,6 +141,8 @@ def _is_text(x: Value) -> bool:
 
 
 def _apply_to_members(t: Context, name: str, *operands: Value) -> Value:
+    for x in operands:
+        check_immutable(x, *(("__eq__", "__ne__") if name in ("equal", "not_equal") else ()))
     if (
         name in ("add", "remainder")
         and _is_text(operands[0])

@@ -14,6 +14,7 @@ from nd4py._prims.opdef import OP_REGISTRY, get_opdef
 from nd4py._prims.validation import check_axes
 from nd4py._script.ir.nodes import BOOL, FLOAT64, HANDLE, POINTER, Op
 from nd4py._script.semantics import library
+from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.elementwise import (
     apply_elementwise,
     cast_node,
@@ -55,6 +56,7 @@ def get_static(x: Value) -> Any:
     if isinstance(x, Tuple):
         items = tuple(map(get_static, x.items))
         return NotImplemented if any(item is NotImplemented for item in items) else items
+    check_immutable(x)
     return x.value if isinstance(x, Const) else NotImplemented
 
 

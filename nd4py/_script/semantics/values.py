@@ -161,6 +161,11 @@ def is_array(x: Value) -> bool:
     return isinstance(x, Array | Lazy) and bool(x.shape)
 
 
+def has_list(x: Union) -> bool:
+    """Return whether any member of a union is a list."""
+    return any(isinstance(member, List) for member in x.members)
+
+
 def is_none(x: Value) -> bool:
     """Return whether a value is known to be None."""
     return isinstance(x, Const) and x.value is None
