@@ -28,7 +28,8 @@ WITHOUT_OPERANDS = {
     "is a setting": "get_num_threads set_num_threads get_printoptions set_printoptions printoptions "
     "errstate geterr geterrcall seterr seterrcall",
     "concerns the machine": "release_memory show_config",
-    "takes a function or an op": "execute grad jit register_op value_and_grad hessian jacobian jvp vjp vmap tree_map",
+    "takes a function or an op": "execute grad jit register_op script value_and_grad hessian jacobian jvp vjp vmap "
+    "tree_map",
     "is control flow": "cond fori_loop scan while_loop",
     "runs on a cluster": " ".join(f"distributed.{name}" for name in nd.distributed.__all__),
     "reads a model": "import_onnx import_tensorflow",

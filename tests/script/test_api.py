@@ -241,9 +241,13 @@ def spin_for(n):
 def test_a_signal_stops_a_loop_that_holds_no_gil(function):
     compiled = nd.script(function)
     compiled(0)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        compiled(2**62)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            compiled(2**62)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_threads_compile_and_run_one_script():
