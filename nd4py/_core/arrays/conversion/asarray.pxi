@@ -27,7 +27,7 @@ cdef object parse_number(object value, int dtype, str op_name):
     if isinstance(value, bytes):
         value = value.decode("latin-1")
     try:
-        return int(value) if is_integer(dtype) else float(value) if is_float(dtype) else complex(value)
+        return (int if is_integer(dtype) else float if is_float(dtype) else complex)(value)
     except ValueError:
         raise ValueError(f"{op_name}: needs a number of type {DATA_TYPES[dtype]}, got {repr(value)[:60]}") from None
 
@@ -54,7 +54,7 @@ cdef object as_leaf(object value, int dtype, str op_name):
         value = kind(value)
         return make_scalar_array(value, get_default_dtype(value), op_name)
     if value is None and is_inexact(dtype):
-        return float("nan") if is_float(dtype) else complex("nan+nanj")
+        return parse_number("nan" if is_float(dtype) else "nan+nanj", dtype, op_name)
     if dtype > BOOL and (
         isinstance(value, (str, bytes)) or (isinstance(value, Number) and not hasattr(value, "dtype"))
     ):
