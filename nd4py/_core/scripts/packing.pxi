@@ -100,7 +100,7 @@ cdef int adopt_array(Packed* p, Exchange e, NDArray x) except -1:
         return 0
     ends[0] = ends[1] = x.tensor.data
     if size_of(&x.tensor):
-        find_extent(&x.tensor, ends)
+        ends[0], ends[1] = extent(&x.tensor, False), extent(&x.tensor, True)
     cdef char* copy = allocate(ends[1] - ends[0] + 1)  # with the same strides, which decide what is a view later
     if not copy:
         raise MemoryError(f"script: cannot allocate {ends[1] - ends[0]} bytes")

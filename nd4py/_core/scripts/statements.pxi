@@ -173,13 +173,6 @@ cdef inline Tensor view_operand(const StatementData* s, int64* shape, int64* wor
     return Tensor(<char*>words[0], <Size*>shape, <Size*>words + 1, s.rank, s.operands[index].dtype)
 
 
-cdef inline void find_extent(const Tensor* x, char** ends) noexcept nogil:
-    cdef int axis
-    ends[0], ends[1] = x.data, x.data + itemsize(x.dtype)
-    for axis in range(x.rank):
-        ends[x.strides[axis] > 0] += (x.shape[axis] - 1) * x.strides[axis]
-
-
 cdef bint conflicts(const Tensor* target, const Tensor* x) noexcept nogil:
     """For operands whose extents overlap: whether a write may change another element of x than its own."""
     cdef Size period = 0, gap, other
@@ -227,8 +220,6 @@ cdef int run_statement(Run* run, Size site, int64* inputs, int64* outputs) noexc
     cdef int64* shape = inputs + 1
     cdef int64* words = shape + s.rank
     cdef Call* call = &run.call
-    cdef char* target_ends[2]
-    cdef char* ends[2]
     cdef Matrix operands[MAX_OPERANDS]
     cdef Size index, size = 1
     cdef bint overlaps = False
@@ -241,8 +232,8 @@ cdef int run_statement(Run* run, Size site, int64* inputs, int64* outputs) noexc
         return 0
     begin_call(call, NULL, b"script")
     cdef Tensor x, target = view_operand(s, shape, words, 0)
-    if not s.is_new:
-        find_extent(&target, target_ends)
+    cdef char* low = extent(&target, False)
+    cdef char* high = extent(&target, True)
     for index in range(1, s.count):
         x = view_operand(s, shape, words, index)
         if s.operands[index].stride_kind == UNIT_STRIDE and x.strides[s.rank - 1] == 0:
@@ -251,8 +242,7 @@ cdef int run_statement(Run* run, Size site, int64* inputs, int64* outputs) noexc
             elif replace_operand(call, &x, words + index * (s.rank + 1), True) == 0:  # it has turned out to broadcast
                 continue
         if not s.is_new:
-            find_extent(&x, ends)
-            overlaps |= ends[0] < target_ends[1] and target_ends[0] < ends[1] and conflicts(&target, &x)
+            overlaps |= extent(&x, False) < high and low < extent(&x, True) and conflicts(&target, &x)
     if call.error:
         pass
     elif overlaps:

@@ -48,6 +48,7 @@ from nd4py._script.semantics.values import (
     Value,
     is_array,
     is_none,
+    is_number,
     is_python_number,
 )
 
@@ -62,13 +63,9 @@ def read_dtype(dtype: Value, default: DataType) -> DataType:
         raise PythonError(DataTypeError, str(error)) from None
 
 
-def _is_number(x: Value) -> bool:
-    return isinstance(x, Number) or is_python_number(x)
-
-
 def _read_sizes(t: Context, shape: Value) -> list[Op] | None:
     sizes = shape.items if isinstance(shape, Tuple) else (shape,)
-    if not all(_is_number(x) or isinstance(x, Union) for x in sizes):
+    if not all(is_number(x) or isinstance(x, Union) for x in sizes):
         return None
     return [to_integer(t, x, "a size") for x in sizes]
 
@@ -76,7 +73,7 @@ def _read_sizes(t: Context, shape: Value) -> list[Op] | None:
 def full(t: Context, shape: Value, fill_value: Value, dtype: Value = NONE) -> Value:
     """Also `empty`, with None for the value."""
     sizes = _read_sizes(t, shape)
-    if sizes is None or not (is_none(fill_value) or _is_number(fill_value)):
+    if sizes is None or not (is_none(fill_value) or is_number(fill_value)):
         return NotImplemented
     for size in sizes:
         t.b.check(
@@ -132,7 +129,7 @@ def astype(t: Context, x: Value, dtype: Value) -> Value:
 def _list_elements(x: Value) -> tuple[tuple[int, ...], list[Value]] | None:
     """Return the shape and the numbers of nested tuples."""
     if not isinstance(x, Tuple):
-        return ((), [x]) if _is_number(x) else None
+        return ((), [x]) if is_number(x) else None
     parts = [_list_elements(item) for item in x.items]
     if not parts or None in parts or len({part[0] for part in parts if part}) > 1:
         return None
@@ -264,7 +261,7 @@ def flatten(t: Context, a: Value) -> Value:
 
 def take_part(t: Context, x: Value, name: str) -> Value:
     """Return `real` or `imag`: for a complex array, a view."""
-    if not (_is_number(x) or is_array(x)):
+    if not (is_number(x) or is_array(x)):
         return NotImplemented
     dtype = get_type(x).dtype
     if not dtype.is_complex:
@@ -330,7 +327,7 @@ def clip(t: Context, a: Value, a_min: Value, a_max: Value) -> Value:
 
 def fill(t: Context, a: Value, value: Value) -> Value:
     """Set every element."""
-    if not (is_array(a) and _is_number(value)):
+    if not (is_array(a) and is_number(value)):
         return NotImplemented
     assign(t, materialise(t.b, a), value)
     return NONE

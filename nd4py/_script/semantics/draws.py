@@ -10,7 +10,7 @@ from nd4py._script.ir.nodes import FLOAT64
 from nd4py._script.semantics import library
 from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.numbers import to_real
-from nd4py._script.semantics.values import Number, Source, Value, is_python_number
+from nd4py._script.semantics.values import Number, Source, Value, is_number
 
 _UNIFORM, _NORMAL = range(2)  # as in _core/scripts/plan_calls.pxi
 _PLAIN = dict.fromkeys(("rand", "random", "random_sample", "uniform"), _UNIFORM)
@@ -57,7 +57,7 @@ def call_method(
         raise ScriptError(f"a script cannot call {name} of a random generator; do so outside")
     if name == "seed":
         return library.call_eagerly_with(t, name, _reseed, [source, *args, *keywords.values()])
-    has_numbers = len(args) == 2 and all(isinstance(x, Number) or is_python_number(x) for x in args)
+    has_numbers = len(args) == 2 and all(is_number(x) for x in args)
     if (
         name in _PLAIN
         and not keywords

@@ -39,6 +39,7 @@ from nd4py._script.semantics.values import (
     Value,
     is_array,
     is_none,
+    is_number,
     is_python_number,
 )
 
@@ -284,7 +285,7 @@ def set_item(t: Context, x: Array, key: Value, value: Value) -> None:
         is_array(key)
         and key.dtype is BOOL
         and len(get_shape(key)) == len(x.shape)
-        and _is_scalar(value)
+        and is_number(value)
     ):
         is_empty = t.b.apply("equal", count_elements(t.b, get_shape(key)), 0)  # it fits any array
         element = Number(_convert_element(t, value, x))
@@ -294,7 +295,3 @@ def set_item(t: Context, x: Array, key: Value, value: Value) -> None:
         is NotImplemented
     ):
         library.call_eagerly_with(t, "assignment by arrays", operator.setitem, [x, key, value])
-
-
-def _is_scalar(x: Value) -> bool:
-    return isinstance(x, Number) or is_python_number(x)

@@ -37,6 +37,7 @@ from nd4py._script.semantics.values import (
     Value,
     is_array,
     is_none,
+    is_number,
     is_python_number,
     make_integer,
 )
@@ -134,7 +135,7 @@ def _call_ufunc(t: Context, function: Any, args: Sequence[Value], keywords: Keyw
 
 
 def _convert(t: Context, dtype: DataType, x: Value) -> Value:
-    if isinstance(x, Number) or is_python_number(x):
+    if is_number(x):
         return Number(convert_scalar(t, x, dtype))
     return arrays.astype(t, x, Const(dtype))
 

@@ -20,6 +20,7 @@ from nd4py._script.semantics.values import (
     PythonError,
     Union,
     Value,
+    is_number,
     is_python_number,
 )
 
@@ -66,7 +67,7 @@ def to_number(t: Context, x: Value, what: str) -> Number:
     """Return a number, or the element of an array with no axes."""
     if isinstance(x, Array) and not x.shape:
         return Number(t.b.add("load", x.dtype, x.handle, x.data))
-    if not (isinstance(x, Number) or is_python_number(x)):
+    if not is_number(x):
         check_immutable(x)
         raise PythonError(TypeError, f"{what} must be a number, got {describe(x)}")
     return lift_number(t.b, x)
@@ -115,8 +116,8 @@ def call_libm(b: Builder, name: str, *args: Op) -> Op:
 
     if name in ("atan", "atan2", "asinh", "cbrt", "copysign", "erf", "erfc", "hypot", "tanh"):
         return result
-    is_number = b.apply("equal", result, result)
-    b.check(b.apply("logical_or", is_number, test("isnan", "logical_or")), ValueError, _DOMAIN)
+    is_not_nan = b.apply("equal", result, result)
+    b.check(b.apply("logical_or", is_not_nan, test("isnan", "logical_or")), ValueError, _DOMAIN)
     overflows = b.apply("logical_and", b.apply("isinf", result), test("isfinite", "logical_and"))
     is_pole = b.const(name.startswith(("log", "atanh")), BOOL)
     if name in ("pow", "gamma", "lgamma"):

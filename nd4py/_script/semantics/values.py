@@ -180,6 +180,11 @@ def is_python_number(x: Value) -> bool:
     )
 
 
+def is_number(x: Value) -> bool:
+    """Return whether a value is a Python number or a scalar."""
+    return isinstance(x, Number) or is_python_number(x)
+
+
 def make_integer(op: Op) -> Value:
     """Return an int64 op as a Python integer."""
     return Number(op, True) if op.constant is None else Const(op.constant)
