@@ -75,10 +75,19 @@ def test_a_kernel_outlives_a_resize():
             a.resize(size)
             nd.full(size - (1 << 15), -1.0)  # would take the old memory, had it been freed
 
+    def find_least(f):
+        while True:
+            try:
+                return float(f(a))
+            except ValueError as error:  # the size changed between the choice of a plan and its run
+                if not str(error).startswith("plan: feed 0 must be"):
+                    raise
+                least.clear_cache()
+
     thread = threading.Thread(target=resize)
     thread.start()
     try:
-        found = {float(f(a)) for _ in range(20) for f in (nd.min, least)}
+        found = {find_least(f) for _ in range(20) for f in (nd.min, least)}
     finally:
         done.set()
         thread.join()
