@@ -2,28 +2,51 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nd4py._compiler.codegen import TileProgram
-from nd4py._compiler.fusion import find_fusion_groups
+from nd4py._compiler.control import PrunedControl, prune_bodies
+from nd4py._compiler.fusion import FusionGroup, find_fusion_groups
 from nd4py._compiler.lower import LoweringTrace
 from nd4py._compiler.prepack import pack_weights
-from nd4py._core.plans.lib import Plan
+from nd4py._core.lazy_imports import import_module
+from nd4py._core.plans.lib import Control, Plan
 from nd4py._ir.graph import Node, get_aval, toposort
 from nd4py._ir.trace_stack import suspend_traces
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.opdef import Attrs, OpDef, TensorSpec, as_tuple
 
+_NATIVE = "nd4py._compiler.native.compile"  # which most plans need not import
+# From so many ops on so many elements in such rows, machine code beats the blocked interpreter by enough.
+_LEAST_OPS, _LEAST_ELEMENTS, _LEAST_COLUMNS = 4, 1 << 19, 32
 
-def _prune_bodies(results: list[SDVariable]) -> None:
-    """Compile each branch and loop, for those of its outputs that the results depend on."""
-    live = set(results)
-    for node in reversed(toposort(results)):
-        if not live.isdisjoint(node.outputs):
-            if prune := getattr(node.opdef, "prune", None):
-                prune(node, {place for place, x in enumerate(node.outputs) if x in live})
-            live.update(node.inputs)
+
+def _compile_control(graph: LoweringTrace, node: Node) -> None:
+    """Give a branch or a loop its step: machine code, or plans for its bodies."""
+    control: Any = node.opdef
+    if len(control.bodies) == 1 and import_module(_NATIVE).compile_loop(graph, node):
+        return
+    plans = []
+    for body in control.bodies:
+        body.graph.feeds, body.graph.is_eager = body.feeds, graph.is_eager
+        plans.append(make_plan(body.graph, body.results))
+    node.opdef = Control(  # type: ignore[assignment]
+        control.name, tuple(plans), control.carried, control.scanned, control.reverse
+    )
+
+
+def _is_long_chain(group: FusionGroup, roles: dict[Node, str], output: SDVariable) -> bool:
+    return (
+        len(group.nodes) >= _LEAST_OPS
+        and min(output._dims, default=0) > 0
+        and output._dims[-1] >= _LEAST_COLUMNS
+        and math.prod(output._dims) >= _LEAST_ELEMENTS
+        and all(
+            roles[node] == "map" and node.outputs[0]._dims == output._dims for node in group.nodes
+        )
+    )
 
 
 def _fuse_nodes(graph: LoweringTrace, results: list[SDVariable], name: str) -> list[Node]:
@@ -42,6 +65,12 @@ def _fuse_nodes(graph: LoweringTrace, results: list[SDVariable], name: str) -> l
             nodes += group.nodes
             continue
         outputs = [node.outputs[0] for node in group.nodes if node.outputs[0] in shared]
+        is_long = (
+            not graph.is_eager and len(outputs) == 1 and _is_long_chain(group, roles, outputs[0])
+        )
+        if is_long and (compiled := import_module(_NATIVE).compile_group(group.nodes, outputs[0])):
+            nodes.append(compiled)
+            continue
         program = TileProgram(group, roles, outputs, name)
         domain = graph.make_shape_token(group.domain)
         fused = Node(program.op, [domain, *program.inputs], (), group.nodes[-1].location)
@@ -54,7 +83,10 @@ def make_plan(graph: LoweringTrace, results: Sequence[Any], name: str = "fused k
     """Close the graph, and compile what the results depend on. Fused steps fail under `name`."""
     variables = [graph.lift(x, "jit") for x in results]
     if graph.control_flow_ops:
-        _prune_bodies(variables)
+        prune_bodies(variables)
+        for node in toposort(variables):
+            if isinstance(node.opdef, PrunedControl):
+                _compile_control(graph, node)
     nodes = _fuse_nodes(graph, variables, name)
     read = {*variables, *(x for node in nodes for x in node.inputs)} if graph.key_sources else ()
     key_sources = {x: key_source for x, key_source in graph.key_sources.items() if x in read}
@@ -86,6 +118,7 @@ def compile_op(
     """Return the plan for an eager call of an op without a kernel. `short` is as in `LoweringTrace`."""
     graph = LoweringTrace()
     graph.short.update(short)
+    graph.is_eager = True
     with suspend_traces():
         results = opdef.apply([graph.feed(*spec) for spec in specs], attrs)
         return make_plan(graph, as_tuple(results), "fused kernel" if opdef.bodies else opdef.name)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from nd4py._compiler.simplify import RESHAPES, is_plain_map, surely_broadcasts
 from nd4py._core.kernels.lib import Reduction
-from nd4py._core.plans.lib import Control
+from nd4py._core.plans.lib import Control, Subroutine
 from nd4py._ir.graph import Node
 from nd4py._ir.variable import SDVariable
 from nd4py._prims import reductions
@@ -31,8 +31,10 @@ def trim_dims(dims: Dims) -> Dims:
 
 def get_role(node: Node, has_short_rows: Callable[[Dims], bool]) -> str:
     """Return what a node is in a fused kernel: "map", "alias", "rows", "overall", or "" for nothing."""
+    if isinstance(node.opdef, Control | Subroutine):
+        return ""
     opdef, x, out = node.opdef, node.inputs[0], node.outputs[0]
-    if isinstance(opdef, Control) or 0 in x._dims or 0 in out._dims:
+    if 0 in x._dims or 0 in out._dims:
         return ""
     if is_plain_map(node):
         return "map" if all(surely_broadcasts(x._dims, out._dims) for x in node.inputs) else ""

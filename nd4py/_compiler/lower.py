@@ -56,6 +56,9 @@ class LoweringTrace(Trace):
         self.key_sources: dict[SDVariable, KeySource] = {}  # feeds that are not the caller's
         self.control_flow_ops: list[Any] = []
         self.feeds: list[SDVariable] = []
+        self.is_eager = (
+            False  # whether its plan is for an eager call, and so may well run only once
+        )
         self.short: set[int] = set()  # symbols known to lie from 2 to LONG_ROW
         self._size_sources: dict[int, tuple[SDVariable, int]] = {}
         self._known: dict[Hashable, Any] = {}

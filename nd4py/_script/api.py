@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable
 from types import FunctionType, MethodType
 from typing import Any
 
+from nd4py._core.lazy_imports import import_module
 from nd4py._core.scripts.lib import Dispatcher
 from nd4py._ir.trace_stack import suspend_traces
 from nd4py._script.arguments import convert_argument
@@ -69,7 +70,9 @@ class Script(Dispatcher):
         return executable
 
     def _call_traced(self, args: tuple[Any, ...]) -> Any:
-        """A transformation sees the function itself."""
+        return import_module("nd4py._script.tracing").call_traced(self, args)
+
+    def _call_python(self, args: tuple[Any, ...]) -> Any:
         bound = self._signature.bind_partial()
         bound.arguments.update(zip(self._signature.parameters, args, strict=True))
         return self.__wrapped__(*bound.args, **bound.kwargs)
@@ -83,7 +86,7 @@ class Script(Dispatcher):
         True
         """
         with suspend_traces():
-            return format_notes(self._find(self._bind(args, kwargs)).notes)
+            return format_notes(self._find(self._bind(args, kwargs)).list_notes())
 
 
 def _script_from_pickle(function: FunctionType, lines: list[str]) -> Script:

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from nd4py._backend.layouts import ARRAY, NUMBER, OBJECT, SOURCE
 from nd4py._core.arrays.lib import KeyCounter, asarray, may_share_memory
 from nd4py._core.dtypes import CODES
 from nd4py._core.errors import DataTypeError
 from nd4py._core.lazy_imports import import_module
 from nd4py._core.scripts.lib import note_numpy_type
 from nd4py._script.semantics.constants import convert_enum
-from nd4py._script.semantics.types import ARRAY, NUMBER, OBJECT, SOURCE
 
 
 def is_generator(value: Any) -> bool:

@@ -7,13 +7,12 @@ from collections.abc import Hashable, Sequence
 from types import FunctionType
 from typing import Any
 
+from nd4py._backend.executable import compile_functions
 from nd4py._core.plans.lib import guards_hold
-from nd4py._core.scripts.lib import Executable
-from nd4py._script.backend.functions import ENTRY, Program
-from nd4py._script.backend.machine_code import link_module
-from nd4py._script.explanation import list_notes
+from nd4py._core.scripts.lib import ScriptExecutable
+from nd4py._script.arguments import convert_argument
+from nd4py._script.explanation import Note, list_notes
 from nd4py._script.frontend.translate import format_location, translate
-from nd4py._script.ir.passes import optimise
 from nd4py._script.semantics import types
 
 _MOST_STACK = 8 << 20  # what a thread has by default
@@ -25,7 +24,7 @@ def _measure_stack() -> int:
     return (2 << 20 if limit == resource.RLIM_INFINITY else min(limit, _MOST_STACK)) // 2
 
 
-class CompiledScript(Executable):
+class CompiledScript(ScriptExecutable):
     """The machine code, and all that must live as long as it does."""
 
     def __init__(
@@ -39,21 +38,13 @@ class CompiledScript(Executable):
         kinds = []
         while codes.__length_hint__():  # type: ignore[attr-defined]
             kinds.append(types.decode_type(codes, known))
-        whole = translate(function, types.TupleType(tuple(kinds), tuple), changing)
-        for part in whole.functions.values():
-            optimise(part)
-        program, read = Program(whole.functions[None]), whole.environment
-        self.library = link_module(program.module, ENTRY)
-        self.sites, self.notes, self.guarded = (
-            list(program.sites),
-            whole.findings.notes,
-            read.guards,
-        )
-        self.notes += (note for part in whole.functions.values() for note in list_notes(part))
-        self.kept = [kinds, read.kept, whole.findings.kept]
-        super().__init__(
-            self.library[ENTRY],
-            self.sites,
+        self.name, self.arguments = function.__name__, types.TupleType(tuple(kinds), tuple)
+        self.translation = whole = translate(function, self.arguments, changing)
+        self.library, address, self.sites = compile_functions(whole.functions.values())
+        read, self.kept = whole.environment, list[Any]()
+        self.interface: Any = None  # once it has been traced
+        super().__init__(address, self.sites, _measure_stack(), convert_argument)
+        self.set_interface(
             [*layout, *(code for own, _, _ in read.layouts.values() for code in own)],
             len(layout),
             list(read.hidden.values()),
@@ -61,12 +52,20 @@ class CompiledScript(Executable):
             types.encode_type(whole.result, self.kept),
             types.find_handle_words(whole.result),
             whole.findings.writes,
-            _measure_stack(),
         )
+
+    def list_notes(self) -> list[Note]:
+        """Return what `explain` says of the lines."""
+        parts = self.translation.functions.values()
+        return [*self.translation.findings.notes, *(x for part in parts for x in list_notes(part))]
 
     def list_changed_places(self) -> list[Hashable]:
         """Return the places of the constants that have other values now."""
-        return [place for place, guard in self.guarded.items() if not guards_hold([guard])]
+        return [
+            place
+            for place, guard in self.translation.environment.guards.items()
+            if not guards_hold([guard])
+        ]
 
     def make_error(
         self, place: int, error: BaseException | None, details: tuple[int, ...]

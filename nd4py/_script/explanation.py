@@ -5,8 +5,17 @@ from __future__ import annotations
 import linecache
 from collections.abc import Iterable, Iterator
 
+from nd4py._backend.ir.nodes import (
+    ANY_STRIDE,
+    Function,
+    Kernel,
+    Location,
+    Op,
+    Schedule,
+    is_innermost,
+    walk,
+)
 from nd4py._script.frontend.translate import list_user_lines
-from nd4py._script.ir.nodes import ANY_STRIDE, Function, Kernel, Location, Op, walk
 
 Note = tuple[Location, str]
 
@@ -22,20 +31,25 @@ def _describe_statement(kernel: Kernel | None) -> str:
     return f"{count} operation{'s' * (count > 1)} in one loop over {layout} elements, on threads if it is large"
 
 
-def _describe_loop(loop: Op) -> str:
-    body = list(walk(loop.blocks[0]))
-    if any(x.kind in ("for", "loop", "call") for x in body):
-        return "a loop on one thread; it keeps its checks, since it holds a loop or a call"
-    proved = len(loop.attr.proved) if loop.attr else 0
-    left = sum(x.kind in ("check", "checked", "index") for x in body) - proved
-    return f"a loop on one thread; checks made before it: {proved}, inside it: {left}"
+def _describe_loop(loop: Op) -> Iterator[str]:
+    schedule = loop.attr or Schedule(obstacle="it has no fixed count")
+    if not schedule.independence:
+        yield f"a loop on one thread, since {schedule.obstacle}"
+    else:
+        yield "a loop on threads, if it is long and its arrays lie apart"
+        if schedule.independence.interchanges:
+            yield "it then runs inside the next loop, so that it steps through adjacent elements"
+    if is_innermost(loop):
+        proved = len(schedule.hoisting.proved) if schedule.hoisting else 0
+        left = sum(x.kind in ("check", "checked", "index") for x in walk(loop.blocks[0])) - proved
+        yield f"checks made before it: {proved}, inside it: {left}"
 
 
 def list_notes(function: Function) -> Iterator[Note]:
     """Yield a note on each loop and each array statement."""
     for op in walk(function.body):
         if op.site and op.kind in ("for", "loop"):
-            yield op.site.location, _describe_loop(op)
+            yield from ((op.site.location, text) for text in _describe_loop(op))
         elif op.site and op.kind == "call" and op.attr == "statement":
             yield op.site.location, _describe_statement(op.args[0].attr or None)
 

@@ -3,12 +3,16 @@
 Run many with: python -m tests.script.random_programs FIRST_SEED COUNT
 """
 
+import contextlib
 import linecache
 import random
 import sys
+from unittest import mock
 
 import numpy as np
 
+from nd4py._backend.ir import dependence
+from nd4py._core.scripts.lib import run_loops_backward
 from tests.script.agreement import assert_agrees
 
 DTYPES = ("float64", "float64", "float32", "int64", "int32", "int8", "uint8", "bool")
@@ -183,6 +187,43 @@ class Writer:
                 lines += ["else:", "    " + self.simple()]
         return lines
 
+    def nest(self):
+        """Return loops whose iterations are often independent, or nearly so."""
+
+        def place(counter):
+            near = (
+                f"{counter} - 1",
+                f"{counter} + 1",
+                f"-{counter}",
+                f"n - {counter} - 1",
+                "0",
+                "t",
+            )
+            return self.pick(*[counter] * 9, *near)
+
+        def element():
+            x, order = self.name(MATRICES), self.pick("ij", "ij", "ji")
+            cell = f"{x}[{place(order[0])}, {place(order[1])}]"
+            return self.pick(cell, cell, f"{self.name(VECTORS)}[{place(self.name('ij'))}]")
+
+        def row():
+            x, cut = self.name(MATRICES), self.pick(":", ":", "1:", ":i", self.slice)
+            return self.pick(f"{x}[{place('i')}, {cut}]", f"{x}[{cut}, {place('i')}]", f"a[{cut}]")
+
+        def head(counter):
+            limits = self.pick("n", "n", "1, n - 1", "n - 1, -1, -1", "0, n, 2", "-1, n", "i")
+            return f"for {counter} in range({limits}):"
+
+        update = f"{element()} {self.pick('=', '+=')} {element()} {self.operator()} {element()}"
+        body = self.pick(
+            [head("j"), "    " + update],
+            [head("j"), "    " + update],
+            [update],
+            [self.write(row(), f"{row()} * {element()}")],
+            [f"if {element()} > 1:", "    " + update],
+        )
+        return ["t = 1", head("i"), *("    " + line for line in body), "i, j = 0, 1"]
+
     def array(self, rank, size, dtype):
         sizes = [self.pick(*[size] * 14, 0, 1, size + 1) for _ in range(rank)]
         x = np.array([self.random.randint(0, 9) for _ in range(np.prod(sizes))]).reshape(sizes)
@@ -199,9 +240,25 @@ def program(a, b, m, n, s):
 """
 
 
+@contextlib.contextmanager
+def reorder_loops():
+    """Let every loop that is taken to be independent run in another order, however short it is."""
+    with mock.patch.multiple(dependence, _THREAD_WORK=-1.0, _INTERCHANGE_WORK=-1.0):
+        run_loops_backward(True)
+        try:
+            yield
+        finally:
+            run_loops_backward(False)
+
+
 def check_program(seed):
     writer = Writer(seed)
-    lines = [*writer.block(2), *writer.block(1), "return s, t, i, j, v, w, kept"]
+    has_nest = seed % 3 == 0
+    lines = [
+        *(writer.nest() if has_nest else writer.block(2)),
+        *writer.block(1 - has_nest),
+        "return s, t, i, j, v, w, kept",
+    ]
     text = HEAD + "".join(f"    {line}\n" for line in lines)
     name, names = f"<program {seed}>", {"np": np}
     linecache.cache[name] = len(text), None, text.splitlines(True), name
@@ -211,10 +268,10 @@ def check_program(seed):
         writer.array(rank, size, writer.pick(dtype, dtype, dtype, writer.name(DTYPES)))
         for rank in (1, 1, 2)
     ]
+    args += writer.pick(size, size, 2, 0), writer.pick(1, 0.5)
     try:
-        assert_agrees(
-            names["program"], *args, writer.pick(size, size, 2, 0), writer.pick(1, 0.5), ulps=0
-        )
+        with reorder_loops() if has_nest else contextlib.nullcontext():
+            assert_agrees(names["program"], *args, ulps=0)
     except Exception as error:
         error.add_note(f"seed {seed}\n{text}\n{args}")
         raise

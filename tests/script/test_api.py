@@ -332,6 +332,7 @@ def test_explain_says_what_becomes_of_each_line():
 
     x = np.ones(3)
     lines = nd.script(step).explain(x).splitlines()
+    assert "on threads" in lines.pop(3)
     assert [line.split(None, 1)[1] for line in lines[::2]] == [
         "x[1:] = 2 * x[:-1] + 1",
         "for i in range(len(x)):",

@@ -76,6 +76,7 @@ cdef NDArray get_values(NDArray x, str what, bint drops_gradient)
 cdef NDArray export(NDArray x, str what)
 cdef object to_operand(object value, int dtype, str op_name)
 cdef bint may_overlap(const Tensor* a, const Tensor* b) noexcept nogil
+cdef bint may_overlap_itself(const Tensor* x) noexcept nogil
 cdef bint can_write_directly(const Call* call, const Tensor* out) noexcept nogil
 cdef NDArray new_header(const Tensor* like)
 cdef void set_owner(NDArray array, object owner) noexcept

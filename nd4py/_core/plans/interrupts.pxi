@@ -7,11 +7,6 @@ cdef enum:
     CLOCK_WORK = 4096  # elements between looks at the clock
     SIGNAL_NANOSECONDS = 100_000_000
 
-cdef struct InterruptPoll:
-    Size budget
-    int64 deadline  # 0 until the first look
-    bint listens  # not for a caller from C, on whose thread taking the GIL could deadlock
-
 
 cdef int run_handlers(Call* call) noexcept with gil:
     try:

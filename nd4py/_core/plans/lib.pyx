@@ -10,11 +10,13 @@ from nd4py._core.arrays.lib cimport *
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport Size, bits64, int64
 
+from nd4py._core.arrays.lib import PythonKernel
 
 include "interrupts.pxi"
 include "../arrays/driver.pxi"
 include "runner.pxi"
 include "control.pxi"
+include "subroutines.pxi"
 include "plan.pxi"
 include "trees.pxi"
 include "cache_keys.pxi"

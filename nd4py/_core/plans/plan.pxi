@@ -22,7 +22,7 @@ cdef list find_last_uses(list steps, list results):
 cdef class Plan:
     """A slot is an NDArray, for a constant, or a (dtype, shape) with negative sizes where unknown.
     The first `feed_count` slots are fed. A step is (op, attrs, input slots, output slots, location),
-    where a `Control` may stand for the op, and `location.explain(error)` tells users of the step's node.
+    where a `Control` or a `Subroutine` may stand for the op, and `location.explain(error)` tells users of the step's node.
     The last feeds are not the caller's: each run gets them from the functions in `key_sources`.
     """
 
@@ -81,6 +81,11 @@ cdef class Plan:
             step.first, step.inputs, step.outputs = s.reference_count, len(inputs), len(outputs)
             if type(op) is Control:
                 early = self.lay_out_control(step, op, inputs) & last_uses[index]
+            elif isinstance(op, Subroutine):
+                if len(inputs) + len(outputs) > MAX_ARGUMENTS:
+                    raise ValueError(f"{op.name}: a plan passes at most {MAX_ARGUMENTS} values, got more")
+                step.subroutine, step.name, self.large = <void*>op, (<Subroutine>op).c_name, True
+                early = {*inputs} & last_uses[index]
             else:
                 early = self.lay_out_primitive(step, op, attrs, inputs) & last_uses[index]
             step.last_uses, step.early, step.work = len(last_uses[index]), len(early), STEP_WORK
@@ -129,6 +134,13 @@ cdef class Plan:
 
     def result_slots(self) -> list:
         return [slot for slot, _ in self.results]
+
+    def is_native(self) -> bool:
+        """Whether all steps are the engine's own kernels, none of which takes the GIL."""
+        for op, *_ in self.steps:
+            if not isinstance(op, Op) or isinstance((<Op>op).kernel, PythonKernel) or getattr(op, "pickle_spec", None):
+                return False
+        return True
 
     def run(self, list feeds) -> list:
         """Give new arrays for the results. The feeds must fit their slots."""

@@ -16,6 +16,7 @@ cdef struct StepProfile:  # of one step, while a plan is profiled
 cdef struct PlanStep:
     const Primitive* primitive
     const ControlFlow* control  # in place of a primitive
+    void* subroutine  # likewise
     const char* name
     Attr* attrs
     Size first  # in Schedule.references: the inputs, the outputs, then the slots that die here
@@ -187,7 +188,9 @@ cdef int run_steps(
         if profiles:
             start = read_clock()
         begin_call(call, step.primitive, step.name)
-        if not step.control:
+        if step.subroutine:
+            result = run_subroutine(step, slots, frame, call, poll)
+        elif not step.control:
             result = run_step(step, slots, frame, call)
         else:
             inner = profiles + step.first_profile if profiles else NULL

@@ -8,10 +8,17 @@ ROUTINES = {
     "draw": <size_t>draw_number, "drop": <size_t>drop_handle, "fail": <size_t>fail_check,
     "function": <size_t>call_function, "hold": <size_t>hold_handle, "list": <size_t>new_list,
     "move": <size_t>move_handle, "plan": <size_t>run_plan, "poll": <size_t>poll_run,
-    "python": <size_t>call_python, "remove": <size_t>remove_item, "replace": <size_t>replace_item,
+    "parallel": <size_t>run_parallel, "python": <size_t>call_python,
+    "remove": <size_t>remove_item, "replace": <size_t>replace_item,
     "retain": <size_t>retain_handle, "statement": <size_t>run_statement,
 }
-LIMITS = {"operands": <int>MAX_OPERANDS, "feeds": <int>MAX_FEEDS, "words": <int>MAX_WORDS}
+LIMITS = {
+    "operands": <int>MAX_OPERANDS, "feeds": <int>MAX_FEEDS, "words": <int>MAX_WORDS, "arguments": <int>MAX_ARGUMENTS
+}
+ARGUMENT_HANDLE = <int>ARGUMENT
+
+
+cdef dict ERROR_KINDS = {get_exception_type(kind): kind for kind in range(SHAPE_ERROR, PYTHON_ERROR)}
 
 
 cdef int64* copy_codes(object codes) except? NULL:
@@ -26,44 +33,34 @@ cdef int64* copy_codes(object codes) except? NULL:
 
 
 cdef class Executable:
-    """Compiled code for one layout of arguments.
+    """Machine code, with its sites.
 
-    A site has `inputs` and `outputs`, which are lists of codes or None, a `plan`, and a `function` with the flag
-    `shows`. `hidden` has a (function, argument) for each global that the code reads anew at each call, and `key` the
-    layout of the arguments and then of those. A subclass gives `make_error(site, exception, details)`.
+    A site has `inputs` and `outputs`, which are lists of codes or None, a `plan`, a `function` with the flag `shows`,
+    an `error` and `encode_message()`. A subclass gives `make_error(site, exception, details)`.
     """
 
     cdef Routine entry
     cdef SiteData* sites
     cdef Size site_count
-    cdef int64* key
-    cdef Size key_length
-    cdef Size argument_codes
-    cdef int64* result_layout
-    cdef list result_handles, plans, functions, hidden
-    cdef readonly list guards
-    cdef bint writes
+    cdef list kept, functions
     cdef Size stack_bytes
+    cdef object convert  # as in `Exchange`
 
-    def __init__(
-        self, size_t address, list sites, list key, Size argument_codes, list hidden, list guards, list result_layout,
-        list result_handles, bint writes, Size stack_bytes
-    ):
+    def __init__(self, size_t address, list sites, Size stack_bytes=0, convert=None):
+        cdef SiteData* data
         cdef Size index
-        self.entry, self.hidden, self.guards, self.writes = <Routine>address, hidden, guards, writes
-        self.key, self.key_length, self.argument_codes = copy_codes(key), len(key), argument_codes
-        self.result_layout, self.result_handles = copy_codes(result_layout), result_handles
-        self.stack_bytes = stack_bytes
-        self.plans = [site.plan for site in sites]
-        self.functions = [(site.function, site.shows) for site in sites]
+        self.entry, self.stack_bytes, self.convert = <Routine>address, stack_bytes, convert
+        self.kept, self.functions = [], [(site.function, site.shows) for site in sites]
         self.sites = <SiteData*>PyMem_Calloc(len(sites) + 1, sizeof(SiteData))
         if not self.sites:
             raise MemoryError("script: cannot allocate its sites")
         self.site_count = len(sites)
         for index, site in enumerate(sites):
-            self.sites[index].inputs = copy_codes(site.inputs)
-            self.sites[index].outputs = copy_codes(site.outputs)
-            self.sites[index].plan = <void*>self.plans[index]
+            data, (text, shown) = &self.sites[index], site.encode_message()
+            data.shown = shown
+            self.kept += site.plan, text
+            data.inputs, data.outputs = copy_codes(site.inputs), copy_codes(site.outputs)
+            data.plan, data.format, data.error = <void*>site.plan, <bytes>text, ERROR_KINDS.get(site.error, VALUE_ERROR)
 
     def __dealloc__(self):
         cdef Size index
@@ -71,6 +68,37 @@ cdef class Executable:
             PyMem_Free(self.sites[index].inputs)
             PyMem_Free(self.sites[index].outputs)
         PyMem_Free(self.sites)
+
+    cdef void begin(self, Run* run, const int64* hidden, Size depth) noexcept nogil:
+        run.hidden, run.sites, run.executable, run.exchange = hidden, self.sites, <PyObject*>self, NULL
+        run.depth, run.stack_limit, run.loop_end = depth, <char*>(<size_t>run - self.stack_bytes), NULL
+        begin_call(&run.call, NULL, b"script")
+
+
+cdef class ScriptExecutable(Executable):
+    """Machine code for one layout of Python's arguments.
+
+    `hidden` has a (function, argument) for each global that the code reads anew at each call, and `key` the
+    layout of the arguments and then of those.
+    """
+
+    cdef int64* key
+    cdef Size key_length
+    cdef Size argument_codes
+    cdef int64* result_layout
+    cdef list result_handles
+    cdef readonly list hidden, guards
+    cdef bint writes
+
+    def set_interface(
+        self, list key, Size argument_codes, list hidden, list guards, list result_layout, list result_handles,
+        bint writes
+    ):
+        self.hidden, self.guards, self.writes = hidden, guards, writes
+        self.key, self.key_length, self.argument_codes = copy_codes(key), len(key), argument_codes
+        self.result_layout, self.result_handles = copy_codes(result_layout), result_handles
+
+    def __dealloc__(self):
         PyMem_Free(self.key)
         PyMem_Free(self.result_layout)
 
@@ -100,10 +128,8 @@ cdef class Executable:
         cdef int status
         cdef Size word
         cdef NDArray holder
-        e.executable = self
-        run.hidden, run.sites, run.exchange, run.exception = p.words + argument_words, self.sites, <PyObject*>e, NULL
-        run.poll, run.depth = InterruptPoll(CLOCK_WORK, 0, True), Py_GetRecursionLimit()
-        run.stack_limit = <char*>(<size_t>&run - self.stack_bytes)
+        self.begin(&run, p.words + argument_words, Py_GetRecursionLimit())
+        run.exchange, run.poll = <PyObject*>e, InterruptPoll(CLOCK_WORK, 0, True)
         for prepare in e.preparations or ():
             prepare()
         for value in e.held if self.writes else ():
@@ -113,9 +139,8 @@ cdef class Executable:
         with nogil:
             status = self.entry(&run, 0, p.words, results)
         if status:
-            error = <object>run.exception if run.exception else None
             e.held.clear()
-            raise self.make_error(run.failed_site, error, (run.details[0], run.details[1], run.details[2]))
+            raise take_exception(&run)
         try:
             return unpack(e, self.result_layout, results, not e.has_ours)
         finally:
@@ -134,13 +159,22 @@ cdef class Dispatcher:
         cdef Packed p
         cdef Exchange e = Exchange.__new__(Exchange)
         cdef Size argument_words
+        cdef ScriptExecutable executable
         if kwargs or len(args) != self._arity:
             args = self._bind(args, kwargs)
         try:
             executable = None if has_mode() else self.find_executable(&p, e, args, &argument_words)
         except TracedArgumentError:
             executable = None
-        return self._call_traced(args) if executable is None else (<Executable>executable).run(&p, argument_words, e)
+        return self._call_traced(args) if executable is None else executable.run(&p, argument_words, e)
+
+    def _run(self, tuple args):
+        """The result of the compiled code, whatever is being traced."""
+        cdef Packed p
+        cdef Exchange e = Exchange.__new__(Exchange)
+        cdef Size argument_words
+        cdef ScriptExecutable executable = self.find_executable(&p, e, args, &argument_words)
+        return executable.run(&p, argument_words, e)
 
     def _find(self, tuple args):
         """The executable for arguments that are bound already."""
@@ -148,17 +182,17 @@ cdef class Dispatcher:
         cdef Size argument_words
         return self.find_executable(&p, Exchange.__new__(Exchange), args, &argument_words)
 
-    cdef Executable find_executable(self, Packed* p, Exchange e, tuple args, Size* argument_words):
+    cdef ScriptExecutable find_executable(self, Packed* p, Exchange e, tuple args, Size* argument_words):
         cdef Size index
         e.held, e.convert, p.code_count, p.word_count = [], self._convert, 0, 0
         for value in args:
             pack(p, e, value)
         argument_words[0] = p.word_count
         for executable in self._executables:
-            if (<Executable?>executable).accepts(p, e):
+            if (<ScriptExecutable?>executable).accepts(p, e):
                 return executable
         executable = self._compile([p.codes[index] for index in range(p.code_count)], e.held)
-        if not (<Executable?>executable).accepts(p, e):
+        if not (<ScriptExecutable?>executable).accepts(p, e):
             raise RuntimeError("script: the globals that a script reads must not change while it compiles")
         return executable
 

@@ -1,20 +1,32 @@
 from collections.abc import Callable
 from typing import Any
 
+from nd4py._core.plans.lib import Subroutine
+
 ROUTINES: dict[str, int]
 LIMITS: dict[str, int]
+ARGUMENT_HANDLE: int
 
 class TracedArgumentError(Exception): ...
 
+def run_loops_backward(value: bool) -> None: ...
 def note_numpy_type(dtype: Any, code: int) -> None: ...
 def describe(value: Any, convert: Callable[[Any], Any]) -> tuple[list[int], list[Any]]: ...
 
 class Executable:
-    guards: list[Any]
     def __init__(
         self,
         address: int,
         sites: list[Any],
+        stack_bytes: int = ...,
+        convert: Callable[[Any], Any] | None = ...,
+    ) -> None: ...
+
+class ScriptExecutable(Executable):
+    hidden: list[Any]
+    guards: list[Any]
+    def set_interface(
+        self,
         key: list[int],
         argument_codes: int,
         hidden: list[Any],
@@ -22,7 +34,17 @@ class Executable:
         result_layout: list[int],
         result_handles: list[int],
         writes: bool,
-        stack_bytes: int,
+    ) -> None: ...
+
+class CompiledStep(Subroutine):
+    def __init__(
+        self,
+        name: str,
+        executable: Executable,
+        inputs: list[list[int]],
+        argument_words: int,
+        results: list[list[int]],
+        written: list[int],
     ) -> None: ...
 
 class Dispatcher:
@@ -30,4 +52,5 @@ class Dispatcher:
     _arity: int
     _convert: Callable[[Any], Any]
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def _run(self, args: tuple[Any, ...]) -> Any: ...
     def _find(self, args: tuple[Any, ...]) -> Any: ...

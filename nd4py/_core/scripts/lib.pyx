@@ -1,13 +1,14 @@
-"""What compiled scripts call, and the entry that passes Python's values to them."""
+"""What machine code calls, and the entries that pass it the values of Python and of plans."""
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport Py_TYPE, PyObject
+from cpython.ref cimport Py_DECREF
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcmp, memcpy, memmove, memset
+from libc.string cimport memcmp, memcpy, memmove, memset, strcpy
 
 from nd4py._core.arrays.lib cimport *
-from nd4py._core.plans.lib cimport begin_run, end_run, result_of, take_buffer
+from nd4py._core.plans.lib cimport *
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
 
@@ -20,7 +21,9 @@ include "state.pxi"
 include "handles.pxi"
 include "statements.pxi"
 include "plan_calls.pxi"
+include "parallel_loops.pxi"
 include "packing.pxi"
 include "unpacking.pxi"
 include "python_calls.pxi"
 include "entry.pxi"
+include "steps.pxi"

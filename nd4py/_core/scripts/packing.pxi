@@ -36,7 +36,6 @@ cdef class Exchange:
     cdef dict holders  # the array that stands for each handle that has gone to Python
     cdef object convert  # gives a kind, a value, and for an ARRAY whether it shares memory; see `pack_other`
     cdef tuple preparations  # what to call just before the run, or None
-    cdef object executable
     cdef bint has_ours  # whether any argument is an NDArray
     cdef bint adopts  # the arrays are results of a call, and their handles new references
 

@@ -3,7 +3,7 @@
 cdef tuple DATA_TYPES = BY_CODE
 
 
-cdef Size count_codes(const int64* codes) noexcept:
+cdef Size count_codes(const int64* codes) noexcept nogil:
     cdef Size total = 3 if codes[0] == TUPLE else 2
     if codes[0] == TUPLE or codes[0] == UNION:
         for _ in range(codes[1]):
@@ -12,7 +12,7 @@ cdef Size count_codes(const int64* codes) noexcept:
     return 3 if codes[0] == NUMBER else 5 if codes[0] == ARRAY else 3 + codes[1] if codes[0] == LIST else 2
 
 
-cdef Size count_words(const int64* codes) noexcept:
+cdef Size count_words(const int64* codes) noexcept nogil:
     cdef Size total = codes[0] == UNION, place = 3 if codes[0] == TUPLE else 2
     if codes[0] == TUPLE or codes[0] == UNION:
         for _ in range(codes[1]):

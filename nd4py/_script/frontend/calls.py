@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+from nd4py._backend.ir.nodes import Array
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ScriptError
@@ -24,7 +25,6 @@ from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.reductions import get_static
 from nd4py._script.semantics.values import (
     NONE,
-    Array,
     Const,
     Deferred,
     Lazy,

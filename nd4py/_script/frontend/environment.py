@@ -13,14 +13,15 @@ from dataclasses import dataclass, field
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+from nd4py._backend.ir.builder import Builder
+from nd4py._backend.ir.nodes import Block
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ScriptError
 from nd4py._core.plans.lib import AttributeGetter
 from nd4py._core.scripts.lib import describe
+from nd4py._ir.variable import SDVariable
 from nd4py._script.arguments import convert_argument, is_generator
-from nd4py._script.ir.builder import Builder
-from nd4py._script.ir.nodes import Block
 from nd4py._script.semantics import types
 from nd4py._script.semantics.constants import check_tuple_class, wrap_constant
 from nd4py._script.semantics.fields import unflatten
@@ -36,7 +37,7 @@ def _is_data(value: Any) -> bool:
         return any(map(_is_data, value))
     numpy = sys.modules.get("numpy")
     is_numpy = numpy is not None and isinstance(value, numpy.ndarray | numpy.number | numpy.bool)
-    return is_numpy or isinstance(value, NDArray | list) or is_generator(value)
+    return is_numpy or isinstance(value, NDArray | SDVariable | list) or is_generator(value)
 
 
 def make_constant(value: Any) -> Value:

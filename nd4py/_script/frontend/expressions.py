@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from nd4py._backend.statements import estimate_cost
 from nd4py._core.errors import ScriptError
 from nd4py._script.frontend import prelude
 from nd4py._script.frontend.calls import Caller
@@ -16,7 +17,6 @@ from nd4py._script.semantics import lists, operators
 from nd4py._script.semantics.elementwise import CHEAP
 from nd4py._script.semantics.fields import describe
 from nd4py._script.semantics.operators import make_bool, test_truth
-from nd4py._script.semantics.statements import estimate_cost, materialise
 from nd4py._script.semantics.values import (
     NONE,
     UNBOUND,
@@ -31,6 +31,7 @@ from nd4py._script.semantics.values import (
     Union,
     Value,
     is_array,
+    materialise,
 )
 
 OPERATORS: dict[type, str] = {

@@ -7,13 +7,12 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from nd4py._backend.ir.nodes import BOOL, Op
 from nd4py._core.errors import ScriptError
 from nd4py._script.frontend.expressions import Evaluator
-from nd4py._script.ir.nodes import BOOL, Op
 from nd4py._script.semantics import lists, numbers, operators
 from nd4py._script.semantics.fields import describe
 from nd4py._script.semantics.flow import Context
-from nd4py._script.semantics.statements import materialise
 from nd4py._script.semantics.values import (
     Const,
     List,
@@ -25,6 +24,7 @@ from nd4py._script.semantics.values import (
     is_none,
     is_python_number,
     make_integer,
+    materialise,
 )
 
 

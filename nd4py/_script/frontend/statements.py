@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 
+from nd4py._backend.ir.nodes import Array, Op
 from nd4py._core.errors import ScriptError
 from nd4py._script.frontend import prelude
 from nd4py._script.frontend.calls import Caller
@@ -12,13 +13,11 @@ from nd4py._script.frontend.expressions import OPERATORS, Evaluator
 from nd4py._script.frontend.frames import Frame, analyse
 from nd4py._script.frontend.iteration import Iteration, iterate, iterate_value
 from nd4py._script.frontend.liveness import Names, find_assigned
-from nd4py._script.ir.nodes import Op
 from nd4py._script.semantics import indexing, library, namespaces, operators
 from nd4py._script.semantics.flow import Merge, State
 from nd4py._script.semantics.values import (
     NONE,
     UNBOUND,
-    Array,
     Deferred,
     List,
     Tuple,

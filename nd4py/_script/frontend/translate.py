@@ -11,13 +11,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import FunctionType
 
+from nd4py._backend.ir.builder import Builder, Unreachable
+from nd4py._backend.ir.nodes import POINTER, Function, Location
 from nd4py._core.errors import ScriptError
 from nd4py._script.frontend.calls import Caller
 from nd4py._script.frontend.environment import Environment, Reader
 from nd4py._script.frontend.frames import Closure, Frame, bind_arguments, list_parameters
 from nd4py._script.frontend.statements import Interpreter
-from nd4py._script.ir.builder import Builder, Unreachable
-from nd4py._script.ir.nodes import POINTER, Function, Location
 from nd4py._script.semantics import types
 from nd4py._script.semantics.fields import flatten, get_type, unflatten
 from nd4py._script.semantics.flow import Context, Findings, Knowledge, State, hold_handles

@@ -9,11 +9,12 @@ import dataclasses
 import functools
 from typing import Any
 
+from nd4py._backend.ir.nodes import FLOAT64, Array, Op
+from nd4py._backend.statements import allocate_array, compute_strides, count_elements
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._prims.dtypes import get_real_dtype, promote_types
 from nd4py._prims.validation import check_axes
-from nd4py._script.ir.nodes import FLOAT64, Op
 from nd4py._script.semantics import lists
 from nd4py._script.semantics.elementwise import (
     apply_elementwise,
@@ -28,15 +29,8 @@ from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.indexing import ELLIPSIS, assign, select_view
 from nd4py._script.semantics.numbers import to_integer
 from nd4py._script.semantics.reductions import get_static, multiply_matrices
-from nd4py._script.semantics.statements import (
-    allocate_array,
-    compute_strides,
-    count_elements,
-    materialise,
-)
 from nd4py._script.semantics.values import (
     NONE,
-    Array,
     Const,
     Lazy,
     List,
@@ -50,6 +44,7 @@ from nd4py._script.semantics.values import (
     is_none,
     is_number,
     is_python_number,
+    materialise,
 )
 
 _WHOLE, _REVERSED = Slice(NONE, NONE, NONE), Slice(NONE, NONE, Const(-1))
@@ -162,13 +157,10 @@ def array(t: Context, object: Value, dtype: Value = NONE) -> Value:
     common = functools.reduce(promote_types, (get_type(x).dtype for x in numbers))
     x = allocate_array(b, [b.const(size) for size in shape], read_dtype(dtype, common))
     for place, number in enumerate(numbers):
-        b.add(
-            "store",
-            None,
-            x.handle,
-            b.offset(x.data, place * x.dtype.width),
-            convert_scalar(t, number, x.dtype),
+        element = dataclasses.replace(
+            x, data=b.offset(x.data, place * x.dtype.width), shape=(), strides=()
         )
+        b.store(element, convert_scalar(t, number, x.dtype))
     return x
 
 
@@ -222,7 +214,7 @@ def reshape(t: Context, a: Value, shape: Value) -> Value:
     sizes = _read_sizes(t, shape) if isinstance(x, Array) and x.is_contiguous else None
     if sizes is None:
         return NotImplemented
-    b, total = t.b, count_elements(t.b, x.shape)
+    b, total, t.findings.uses_order = t.b, count_elements(t.b, x.shape), True
     message = "reshape: the sizes, of which one may be -1, must multiply to {}"
     known, open_count = b.const(1), b.const(0)
     for size in sizes:
@@ -250,6 +242,7 @@ def ravel(t: Context, a: Value) -> Value:
     x = materialise(t.b, a)
     if not (isinstance(x, Array) and x.is_contiguous):
         return NotImplemented
+    t.findings.uses_order = True
     shape, strides = (count_elements(t.b, x.shape),), (t.b.const(x.dtype.width),)
     return dataclasses.replace(x, shape=shape, strides=strides, home=t.b.block)
 

@@ -5,20 +5,19 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from nd4py._backend.elementwise import convert
+from nd4py._backend.ir.builder import LARGEST
+from nd4py._backend.ir.nodes import INT64, Array
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
-from nd4py._script.ir.builder import LARGEST
-from nd4py._script.ir.nodes import INT64
 from nd4py._script.semantics import library, numbers
 from nd4py._script.semantics.fields import get_type, lift_number
 from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.operators import apply_operator, get_length, make_bool, test_truth
 from nd4py._script.semantics.reductions import get_static
-from nd4py._script.semantics.statements import materialise
 from nd4py._script.semantics.types import NumberType
 from nd4py._script.semantics.values import (
     NONE,
-    Array,
     Const,
     Lazy,
     List,
@@ -31,6 +30,7 @@ from nd4py._script.semantics.values import (
     is_none,
     is_python_number,
     make_integer,
+    materialise,
 )
 
 _ZERO = Const(0)
@@ -53,12 +53,10 @@ def make_range(t: Context, *bounds: Value) -> Value:
     rises = b.apply("greater", step, 0)
     low, high = b.select(rises, start, stop), b.select(rises, stop, start)
     size = b.select(rises, step, b.apply("subtract", 0, step))
-    count = b.cast(b.apply("subtract", high, low), DataType.UINT64)
-    if size.constant != 1:
-        count = b.apply(
-            "floor_divide", b.apply("subtract", count, 1), b.cast(size, DataType.UINT64)
-        )
-        count = b.apply("add", count, 1)
+    if size.constant == 1:
+        return Range(start, step, b.apply("distance", low, high))
+    span = b.apply("subtract", b.cast(b.apply("subtract", high, low), DataType.UINT64), 1)
+    count = b.apply("add", b.apply("floor_divide", span, b.cast(size, DataType.UINT64)), 1)
     count = b.cast(b.apply("minimum", count, LARGEST), INT64)
     return Range(start, step, b.select(b.apply("less", low, high), count, 0))
 
@@ -96,7 +94,7 @@ def to_complex(t: Context, real: Value = _ZERO, imag: Value = NONE) -> Value:
     """Return `complex(real, imag)`, where two arguments are real."""
     if is_none(imag):
         return Number(
-            numbers.cast_op(t.b, _read_scalar(t, real, "complex: real").op, numbers.COMPLEX128),
+            convert(t.b, _read_scalar(t, real, "complex: real").op, numbers.COMPLEX128),
             True,
         )
     if any(_read_scalar(t, x, "complex: a part").dtype.is_complex for x in (real, imag)):

@@ -7,10 +7,10 @@ import functools
 from types import BuiltinFunctionType, EllipsisType, FunctionType, ModuleType, NoneType
 from typing import Any
 
+from nd4py._backend.ir.nodes import INT64, Op
 from nd4py._core.arrays.lib import OpFunction
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ScriptError
-from nd4py._script.ir.nodes import INT64, Op
 from nd4py._script.semantics.values import PYTHON_NUMBERS, Const, Range, Slice, Tuple, Value
 
 _IMMUTABLE = (*PYTHON_NUMBERS, str, bytes, NoneType, EllipsisType, DataType, OpFunction)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from nd4py._backend.ir.nodes import FLOAT64
 from nd4py._core.errors import ScriptError
-from nd4py._script.ir.nodes import FLOAT64
 from nd4py._script.semantics import library
 from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.numbers import to_real

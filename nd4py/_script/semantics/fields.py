@@ -5,17 +5,17 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 
+from nd4py._backend.ir.builder import LARGEST, Builder
+from nd4py._backend.ir.nodes import BOOL, FLOAT64, INT64, Array, Op
+from nd4py._backend.layouts import ANY_ORDER, ROW_MAJOR
+from nd4py._backend.statements import compute_strides
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ScriptError
-from nd4py._script.ir.builder import LARGEST, Builder
-from nd4py._script.ir.nodes import BOOL, FLOAT64, INT64, Op
 from nd4py._script.semantics import types
 from nd4py._script.semantics.constants import check_tuple_class, wrap_constant
-from nd4py._script.semantics.statements import compute_strides, materialise
-from nd4py._script.semantics.types import ANY_ORDER, ROW_MAJOR, Type
+from nd4py._script.semantics.types import Type
 from nd4py._script.semantics.values import (
     PYTHON_NUMBERS,
-    Array,
     Const,
     Lazy,
     List,
@@ -24,6 +24,7 @@ from nd4py._script.semantics.values import (
     Tuple,
     Union,
     Value,
+    materialise,
 )
 
 WEAK_DTYPES = dict(zip(PYTHON_NUMBERS, (BOOL, INT64, FLOAT64, DataType.COMPLEX128), strict=True))

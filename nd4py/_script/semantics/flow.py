@@ -12,8 +12,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from nd4py._script.ir.builder import Builder, Unreachable
-from nd4py._script.ir.nodes import HANDLE, INT64, Block, Location, Op, Variable
+from nd4py._backend.ir.builder import Builder, Unreachable
+from nd4py._backend.ir.nodes import HANDLE, INT64, Block, Location, Op, Variable
 from nd4py._script.semantics.fields import flatten, get_type, unflatten
 from nd4py._script.semantics.types import NEVER, Type, list_fields, unify
 from nd4py._script.semantics.values import UNBOUND, Const, PythonError, Union, Value
@@ -42,6 +42,7 @@ class Findings:
     notes: list[tuple[Location, str]] = field(default_factory=list)
     kept: list[Any] = field(default_factory=list)  # objects that layouts name
     writes: bool = False
+    uses_order: bool = False  # whether strides may decide if something is a view or a copy
 
 
 class Cell:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Sequence
 from typing import Any
 
+from nd4py._backend.elementwise import convert
+from nd4py._backend.ir.builder import Builder
+from nd4py._backend.ir.nodes import BOOL, FLOAT64, Array, Op, Selection, Span
+from nd4py._backend.statements import count_elements, run_statement
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._prims.dtypes import can_cast
-from nd4py._script.ir.builder import Builder
-from nd4py._script.ir.nodes import BOOL, FLOAT64, Op
 from nd4py._script.semantics import library
 from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.elementwise import (
@@ -23,11 +26,9 @@ from nd4py._script.semantics.elementwise import (
 )
 from nd4py._script.semantics.fields import describe
 from nd4py._script.semantics.flow import Context
-from nd4py._script.semantics.numbers import cast_op, to_integer, truncate
-from nd4py._script.semantics.statements import count_elements, materialise, run_statement
+from nd4py._script.semantics.numbers import to_integer, truncate
 from nd4py._script.semantics.values import (
     NONE,
-    Array,
     Const,
     Lazy,
     List,
@@ -41,6 +42,7 @@ from nd4py._script.semantics.values import (
     is_none,
     is_number,
     is_python_number,
+    materialise,
 )
 
 ELLIPSIS = Const(...)
@@ -149,6 +151,7 @@ def select_view(t: Context, x: Array, entries: Sequence[Value]) -> Array:
         )
     axes = iter(enumerate(zip(x.shape, x.strides, strict=True)))
     data, layout, is_contiguous, has_axis = x.data, [], x.is_contiguous, False
+    selection = Selection(copy.copy(x), {})
     for entry in entries if ellipses else (*entries, ELLIPSIS):
         if is_none(entry):
             layout.append((b.const(1), b.const(0)))
@@ -156,8 +159,8 @@ def select_view(t: Context, x: Array, entries: Sequence[Value]) -> Array:
             layout += (next(axes)[1] for _ in range(len(x.shape) - named))
             has_axis |= named < len(x.shape)
         elif isinstance(entry, Slice):
-            size, stride = next(axes)[1]
-            start, step, length = resolve_slice(t, entry, size)
+            axis, (size, stride) = next(axes)
+            start, step, length = selection.entries[axis] = Span(*resolve_slice(t, entry, size))
             data = b.offset(data, b.apply("multiply", start, stride))
             layout.append(
                 (length, b.const(0) if _is_short(entry) else b.apply("multiply", stride, step))
@@ -168,10 +171,15 @@ def select_view(t: Context, x: Array, entries: Sequence[Value]) -> Array:
             axis, (size, stride) = next(axes)
             message = f"index {{}} is out of range for axis {axis} of size {{}}"
             place = b.index(to_integer(t, entry, "an index", IndexError), size, message)
-            data = b.offset(data, b.apply("multiply", place, stride))
+            data, selection.entries[axis] = (
+                b.offset(data, b.apply("multiply", place, stride)),
+                place,
+            )
             is_contiguous &= not has_axis
     shape, strides = (tuple(pair[side] for pair in layout) for side in range(2))
-    return Array(x.handle, data, shape, strides, x.dtype, x.writable, is_contiguous, b.block)
+    return Array(
+        x.handle, data, shape, strides, x.dtype, x.writable, is_contiguous, b.block, selection
+    )
 
 
 def get_item(t: Context, x: Array, key: Value) -> Value:
@@ -182,7 +190,7 @@ def get_item(t: Context, x: Array, key: Value) -> Value:
     view = select_view(t, x, entries)
     if view.shape or any(map(_is_ellipsis, entries)):
         return view
-    return Number(t.b.add("load", x.dtype, view.handle, view.data))
+    return Number(t.b.load(view))
 
 
 def _check_writable(x: Array) -> None:
@@ -208,7 +216,7 @@ def check_broadcast(b: Builder, own: Sequence[Op], shape: Sequence[Op]) -> None:
 def _convert_element(t: Context, value: Value, x: Array) -> Op:
     """As in NumPy, a float scalar goes to an integer as a Python float does, with its errors."""
     if isinstance(value, Number) and value.dtype.is_fp_type and x.dtype.kind == "i":
-        value = Number(truncate(t.b, cast_op(t.b, value.op, FLOAT64)), True)
+        value = Number(truncate(t.b, convert(t.b, value.op, FLOAT64)), True)
     return convert_scalar(t, value, x.dtype)
 
 
@@ -236,7 +244,7 @@ def assign(t: Context, x: Array, value: Value, is_new: bool = False) -> None:
     if x.shape:
         run_statement(b, x, source, is_new)
     else:
-        b.add("store", None, x.handle, x.data, source)
+        b.store(x, source)
     if not is_new:
         t.note_write()
 

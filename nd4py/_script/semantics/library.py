@@ -9,9 +9,12 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from nd4py._backend.ir.builder import Unreachable
+from nd4py._backend.ir.nodes import Access, Array, Op
+from nd4py._backend.layouts import ANY_ORDER, ROW_MAJOR
 from nd4py._compiler.compile import make_plan
 from nd4py._compiler.lower import LoweringTrace
-from nd4py._core.arrays.lib import NDArray, asarray, is_scalar, may_share_memory
+from nd4py._core.arrays.lib import NDArray, asarray, get_version, is_scalar, may_share_memory
 from nd4py._core.errors import DataTypeError, ScriptError
 from nd4py._core.lazy_imports import import_module
 from nd4py._core.scripts.lib import LIMITS
@@ -19,18 +22,14 @@ from nd4py._ir.graph import make_symbol
 from nd4py._ir.trace_stack import open_trace, suspend_traces
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.creation import arange
-from nd4py._script.ir.builder import Unreachable
-from nd4py._script.ir.nodes import Op
 from nd4py._script.semantics import types
 from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.fields import WEAK_DTYPES, flatten, get_type, unflatten
 from nd4py._script.semantics.flow import Context, hold_handles
-from nd4py._script.semantics.statements import materialise
-from nd4py._script.semantics.types import ANY_ORDER, ROW_MAJOR, ArrayType, NumberType, Type
+from nd4py._script.semantics.types import ArrayType, NumberType, Type
 from nd4py._script.semantics.values import (
     NONE,
     PYTHON_NUMBERS,
-    Array,
     Const,
     Deferred,
     Lazy,
@@ -42,6 +41,7 @@ from nd4py._script.semantics.values import (
     Tuple,
     Union,
     Value,
+    materialise,
 )
 
 Build = Callable[
@@ -188,7 +188,8 @@ def _call_plan(
     site = t.b.make_site(
         inputs=[keys, updates, len(feeds), *layout[3:]], outputs=outputs, plan=plan
     )
-    call = t.b.call("plan", [*counters, *words], site)
+    accesses = [Access(x, updates and x is feeds[0]) for x in feeds if isinstance(x, Array)]
+    call = t.b.call("plan", [*counters, *words], site, accesses)
     return [] if updates else _read_results(t, call, kinds)
 
 
@@ -255,23 +256,24 @@ def _conform(name: str, kinds: Sequence[Type], bound: Any, *values: Any) -> tupl
 
 def _try_samples(
     name: str, bound: Any, leaves: Sequence[Value], may_view: bool
-) -> tuple[Any, list[Type]]:
-    """Return a result of a function, and the types of its parts."""
+) -> tuple[Any, list[Type], bool]:
+    """Return a result of a function, the types of its parts, and whether it writes to its arguments."""
     errors = []
     for size, number in _SAMPLES:
         samples = [
             _make_sample(get_type(x), size, number, [s.constant for s in getattr(x, "shape", ())])
             for x in leaves
         ]
+        arrays = [x for x in _list_results(samples) if type(x) is NDArray]
+        versions = list(map(get_version, arrays))
         try:
             with suspend_traces():
                 result = bound(*samples)
         except Exception as error:
             errors.append(error)
         else:
-            return result, [
-                _find_result_type(name, x, samples, may_view) for x in _list_results(result)
-            ]
+            kinds = [_find_result_type(name, x, samples, may_view) for x in _list_results(result)]
+            return result, kinds, result is None or versions != list(map(get_version, arrays))
     if all(isinstance(error, TypeError) for error in errors):  # no size or value would do
         raise PythonError(
             DataTypeError if isinstance(errors[0], DataTypeError) else TypeError, str(errors[0])
@@ -297,10 +299,11 @@ def call_eagerly(
     t: Context, name: str, bound: Any, leaves: Sequence[Value], may_view: bool = False
 ) -> Value:
     """Call a function with the GIL. It may write to its arguments."""
-    result, kinds = _try_samples(name, bound, leaves, may_view)
+    result, kinds, writes = _try_samples(name, bound, leaves, may_view)
     words, layout = _flatten_all(t, leaves)
     function = functools.partial(_conform, name, kinds, bound)
-    call = t.b.call("python", words, t.b.make_site(inputs=layout, outputs=[], function=function))
+    site = t.b.make_site(inputs=layout, outputs=[], function=function)
+    call, t.findings.uses_order = t.b.call("python", words, site, None if writes else ()), True
     t.note(
         f"{name} is called eagerly, with the GIL: it has no plan for open sizes, or may give a view"
     )
@@ -402,7 +405,12 @@ def call_for_effect(
     """Call a function and drop its result. One that `shows` the values sees them as the caller would."""
     bound, leaves = _bind(t, function, args)
     words, layout = _flatten_all(t, leaves)
-    t.b.call("python", words, t.b.make_site(inputs=layout, function=bound, shows=shows))
+    t.b.call(
+        "python",
+        words,
+        t.b.make_site(inputs=layout, function=bound, shows=shows),
+        () if shows else None,
+    )
 
 
 def _raise(error: Any) -> None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+from nd4py._backend.ir.builder import Unreachable
+from nd4py._backend.ir.nodes import HANDLE, INT64, POINTER, Array, Op, count_words
 from nd4py._core.errors import ScriptError
-from nd4py._script.ir.builder import Unreachable
-from nd4py._script.ir.nodes import HANDLE, INT64, POINTER, Op, count_words
 from nd4py._script.semantics import types
 from nd4py._script.semantics.fields import flatten, get_type, unflatten
 from nd4py._script.semantics.flow import Context, hold_handles
 from nd4py._script.semantics.numbers import to_integer
-from nd4py._script.semantics.values import NONE, Array, Const, List, Value
+from nd4py._script.semantics.values import NONE, Const, List, Value
 
 _MOST_WORDS = 64
 

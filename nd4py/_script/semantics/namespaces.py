@@ -10,6 +10,9 @@ from collections.abc import Mapping, Sequence
 from types import MethodType, ModuleType
 from typing import Any
 
+from nd4py._backend.elementwise import is_elementwise
+from nd4py._backend.ir.nodes import Array
+from nd4py._backend.statements import count_elements
 from nd4py._core.arrays.lib import NDArray, OpFunction
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ScriptError
@@ -20,14 +23,11 @@ from nd4py._script.semantics.elementwise import (
     apply_elementwise,
     convert_scalar,
     get_shape,
-    is_elementwise,
     narrow_unions,
 )
 from nd4py._script.semantics.fields import describe, get_type
 from nd4py._script.semantics.flow import Context
-from nd4py._script.semantics.statements import count_elements, materialise
 from nd4py._script.semantics.values import (
-    Array,
     Const,
     Lazy,
     Method,
@@ -40,6 +40,7 @@ from nd4py._script.semantics.values import (
     is_number,
     is_python_number,
     make_integer,
+    materialise,
 )
 
 Keywords = Mapping[str, Value]

@@ -7,14 +7,14 @@ import math
 import operator
 from typing import Any
 
+from nd4py._backend.elementwise import convert
+from nd4py._backend.ir.builder import COMPARISONS, LARGEST, Builder
+from nd4py._backend.ir.nodes import BOOL, FLOAT64, INT64, Array, Op
 from nd4py._core.dtypes import DataType
-from nd4py._script.ir.builder import COMPARISONS, LARGEST, Builder
-from nd4py._script.ir.nodes import BOOL, FLOAT64, INT64, Op
 from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.fields import INTEGER_OVERFLOW, describe, get_type, lift_number
 from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.values import (
-    Array,
     Const,
     Number,
     PythonError,
@@ -25,7 +25,6 @@ from nd4py._script.semantics.values import (
 )
 
 COMPLEX128 = DataType.COMPLEX128
-HALVES = (DataType.FLOAT16, DataType.BFLOAT16)
 OPERATORS: dict[str, Any] = COMPARISONS | {
     "add": operator.add,
     "subtract": operator.sub,
@@ -56,17 +55,10 @@ LIBM = dict.fromkeys(
 ) | dict.fromkeys(("atan2", "copysign", "fmod", "hypot", "pow"), 2)
 
 
-def cast_op(b: Builder, x: Op, dtype: DataType) -> Op:
-    """Convert as an array's `astype` does."""
-    if x.type is not dtype and (x.type in HALVES or dtype in HALVES):
-        return b.share("loop_call", dtype, x, attr=("astype", x.type, dtype))
-    return b.cast(x, dtype)
-
-
 def to_number(t: Context, x: Value, what: str) -> Number:
     """Return a number, or the element of an array with no axes."""
     if isinstance(x, Array) and not x.shape:
-        return Number(t.b.add("load", x.dtype, x.handle, x.data))
+        return Number(t.b.load(x))
     if not is_number(x):
         check_immutable(x)
         raise PythonError(TypeError, f"{what} must be a number, got {describe(x)}")
@@ -94,7 +86,7 @@ def to_real(t: Context, x: Value, what: str) -> Op:
     op = to_number(t, x, what).op
     if op.type.is_complex:
         raise PythonError(TypeError, f"{what} must be real, got {describe(x)}")
-    return cast_op(t.b, op, FLOAT64)
+    return convert(t.b, op, FLOAT64)
 
 
 def truncate(b: Builder, x: Op) -> Op:
@@ -310,4 +302,4 @@ def to_python_integer(b: Builder, x: Op) -> Op:
     """Return a real scalar as `int` does."""
     if x.type is DataType.UINT64:
         b.check(b.apply("less_equal", x, LARGEST), OverflowError, INTEGER_OVERFLOW)
-    return b.cast(x, INT64) if x.type.kind in "biu" else truncate(b, cast_op(b, x, FLOAT64))
+    return b.cast(x, INT64) if x.type.kind in "biu" else truncate(b, convert(b, x, FLOAT64))

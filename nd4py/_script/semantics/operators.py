@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import operator
 
+from nd4py._backend.ir.builder import COMPARISONS
+from nd4py._backend.ir.nodes import BOOL, Array, Op
+from nd4py._backend.statements import count_elements
 from nd4py._core.errors import ScriptError
-from nd4py._script.ir.builder import COMPARISONS
-from nd4py._script.ir.nodes import BOOL, Op
 from nd4py._script.semantics import indexing, library, lists, numbers
 from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.elementwise import (
@@ -19,10 +20,8 @@ from nd4py._script.semantics.elementwise import (
 from nd4py._script.semantics.fields import describe
 from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.reductions import get_static, multiply_matrices
-from nd4py._script.semantics.statements import count_elements, materialise
 from nd4py._script.semantics.values import (
     NONE,
-    Array,
     Const,
     Deferred,
     Lazy,
@@ -37,6 +36,7 @@ from nd4py._script.semantics.values import (
     is_none,
     is_python_number,
     make_integer,
+    materialise,
 )
 
 
@@ -60,7 +60,7 @@ def test_truth(t: Context, x: Value) -> Op:
             size = count_elements(b, x.shape)
             message = "the truth of an array needs one element, got {}; use any() or all()"
             b.check(b.apply("equal", size, 1), ValueError, message, size)
-            return test_truth(t, Number(b.add("load", x.dtype, x.handle, x.data)))
+            return test_truth(t, Number(b.load(x)))
         case Tuple() | List() | Range():
             return b.apply("not_equal", get_length(t, x), 0)
     raise ScriptError(f"a script cannot test the truth of {describe(x)}; test a number instead")

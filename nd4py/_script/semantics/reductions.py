@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import Any
 
+from nd4py._backend.elementwise import HALVES
+from nd4py._backend.ir.nodes import BOOL, FLOAT64, HANDLE, POINTER, Array, Op
+from nd4py._backend.statements import Reduction, allocate_array, count_elements, run_statement
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import AxisError, ShapeError
 from nd4py._prims import reductions
@@ -12,7 +16,6 @@ from nd4py._prims.dtypes import iinfo, promote_types
 from nd4py._prims.matmul import matmul
 from nd4py._prims.opdef import OP_REGISTRY, get_opdef
 from nd4py._prims.validation import check_axes
-from nd4py._script.ir.nodes import BOOL, FLOAT64, HANDLE, POINTER, Op
 from nd4py._script.semantics import library
 from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.elementwise import (
@@ -23,17 +26,8 @@ from nd4py._script.semantics.elementwise import (
 )
 from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.indexing import ELLIPSIS, select_view
-from nd4py._script.semantics.numbers import HALVES
-from nd4py._script.semantics.statements import (
-    Reduction,
-    allocate_array,
-    count_elements,
-    materialise,
-    run_statement,
-)
 from nd4py._script.semantics.values import (
     NONE,
-    Array,
     Const,
     Lazy,
     Number,
@@ -41,6 +35,7 @@ from nd4py._script.semantics.values import (
     Tuple,
     Value,
     is_array,
+    materialise,
 )
 
 FUNCTIONS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
@@ -146,7 +141,7 @@ def _check_terms(t: Context, first: Op, second: Op) -> None:
 
 def _with_size(x: Array, axis: int, size: Op) -> Array:
     shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
-    return Array(x.handle, x.data, shape, x.strides, x.dtype)
+    return dataclasses.replace(x, shape=shape, is_contiguous=False)
 
 
 def _multiply_inline(t: Context, x: Array, y: Array, dtype: DataType) -> Value:

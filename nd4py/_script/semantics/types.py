@@ -6,12 +6,23 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from nd4py._core.dtypes import BY_CODE, CODES, DataType
+from nd4py._backend.ir.nodes import HANDLE, INT64, POINTER, MachineType, count_words
+from nd4py._backend.layouts import (
+    ANY_ORDER,
+    ARRAY,
+    LIST,
+    NUMBER,
+    OBJECT,
+    ROW_MAJOR,
+    SOURCE,
+    TUPLE,
+    UNION,
+    encode_array,
+    encode_number,
+)
+from nd4py._core.dtypes import BY_CODE, DataType
 from nd4py._core.errors import ScriptError
-from nd4py._script.ir.nodes import HANDLE, INT64, POINTER, MachineType, count_words
 
-NUMBER, ARRAY, TUPLE, LIST, OBJECT, SOURCE, UNION = range(7)  # as in _core/scripts/state.pxi
-ANY_ORDER, ROW_MAJOR = -1, -2
 Type = Any
 _MOST_MEMBERS = 8
 
@@ -173,9 +184,9 @@ def encode_type(kind: Type, kept: list[Any], open_lists: tuple[ListType, ...] = 
     """Return a type's layout. It names objects by address, so they are added to `kept`."""
     match kind:
         case NumberType():
-            return [NUMBER, CODES[kind.dtype], kind.weak]
+            return encode_number(kind.dtype, kind.weak)
         case ArrayType():
-            return [ARRAY, CODES[kind.dtype], kind.rank, kind.order, kind.writable]
+            return encode_array(kind.dtype, kind.rank, kind.order, kind.writable)
         case TupleType():
             kept.append(kind.kind)
             items = (x for item in kind.items for x in encode_type(item, kept, open_lists))

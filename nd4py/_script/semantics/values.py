@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from nd4py._backend.ir.builder import Builder
+from nd4py._backend.ir.nodes import Array, Block, Location, Op
+from nd4py._backend.statements import Expression, allocate_array, run_statement
 from nd4py._core.dtypes import DataType
-from nd4py._script.ir.nodes import Block, Location, Op
 from nd4py._script.semantics.types import ListType, SourceType, UnionType
 
 Value = Any  # one of the classes below
@@ -46,33 +48,6 @@ class Number:
     @property
     def dtype(self) -> DataType:
         return self.op.type  # type: ignore[no-any-return]
-
-
-@dataclass(eq=False)
-class Array:
-    """A strided reference to mutable memory. Strides count bytes.
-
-    `home` is the block that made this very object, if the script did and only names refer to it.
-    """
-
-    handle: Op
-    data: Op
-    shape: tuple[Op, ...]
-    strides: tuple[Op, ...]
-    dtype: DataType
-    writable: bool = True
-    is_contiguous: bool = False
-    home: Block | None = None
-
-
-@dataclass(eq=False)
-class Expression:
-    """A node of an element-wise expression. Its operands are expressions or ops; a leaf's attribute is an array."""
-
-    kind: str
-    attr: Any
-    dtype: DataType
-    args: tuple[Any, ...] = ()
 
 
 @dataclass(eq=False)
@@ -188,3 +163,16 @@ def is_number(x: Value) -> bool:
 def make_integer(op: Op) -> Value:
     """Return an int64 op as a Python integer."""
     return Number(op, True) if op.constant is None else Const(op.constant)
+
+
+def materialise(b: Builder, x: Value) -> Value:
+    """Return a lazy array as one in memory, and any other value as it is."""
+    if not isinstance(x, Lazy):
+        return x
+    if x.array is None:
+        location, b.location = b.location, x.location
+        with b.inside(x.block, follows=False):
+            x.array = allocate_array(b, x.shape, x.dtype)
+            run_statement(b, x.array, x.expression, is_new=True)
+        b.location, x.array.home = location, x.home
+    return x.array

@@ -6,11 +6,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from nd4py._compiler.cache import eager_plans
-from nd4py._compiler.compile import compile_op, make_plan
+from nd4py._compiler.compile import compile_op
+from nd4py._compiler.control import Body, PrunedControl
 from nd4py._compiler.lower import LoweringTrace
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py._core.plans.lib import Control, Plan, make_signature_key
+from nd4py._core.plans.lib import make_signature_key
 from nd4py._core.runtime.lib import RANK_LIMIT
 from nd4py._ir.graph import UNKNOWN, Node, get_aval, make_symbol, toposort
 from nd4py._ir.subgraph import HigherOrderOp, Subgraph
@@ -64,10 +65,11 @@ class LoweredBody:
         used.update(self.graph.find_size_sources(used))
         return {place for place, x in enumerate(self.sources) if x in used and x._constant is None}
 
-    def plan(self, feeds: list[int], results: list[int]) -> Plan:
-        """Return the plan from and to the values at those places."""
-        self.graph.feeds = [self.sources[place] for place in feeds]
-        return make_plan(self.graph, [self.results[place] for place in results])
+    def select(self, feeds: list[int], results: list[int]) -> Body:
+        """Return the part from and to the values at those places."""
+        return Body(
+            self.graph, [self.sources[n] for n in feeds], [self.results[n] for n in results]
+        )
 
 
 class LoweredControlFlow(HigherOrderOp):
@@ -170,9 +172,7 @@ class Branch(ControlFlowOp):
         def prune(node: Node, used: set[int]) -> None:
             results = sorted(used)
             feeds = sorted(lowered_bodies[0].reads(results) | lowered_bodies[1].reads(results))
-            step = Control(
-                self.name, tuple(lowered.plan(feeds, results) for lowered in lowered_bodies)
-            )
+            step = PrunedControl(self.name, [x.select(feeds, results) for x in lowered_bodies])
             _rewrite(node, step, [0, *(place + 1 for place in feeds)], results)
 
         return LoweredControlFlow(self.name, specs, lowered_bodies, prune)
@@ -258,6 +258,6 @@ class Loop(ControlFlowOp):
                 break
             used = used | (feeds & carried)
         scanned = feeds.intersection(range(self.carried, self.carried + self.scanned))
-        body = lowered.plan(sorted(feeds), sorted(used))
-        step = Control(self.name, (body,), len(feeds & carried), len(scanned), self.reverse)
+        body = lowered.select(sorted(feeds), sorted(used))
+        step = PrunedControl(self.name, [body], len(feeds & carried), len(scanned), self.reverse)
         _rewrite(node, step, sorted(feeds), sorted(used))

@@ -289,6 +289,10 @@ class TraceMode(DispatchMode):
     def check_write(self, storage: Storage) -> None:
         """Tell each scope that is younger than a storage of a write to it. A scope may refuse."""
         self.note_layout_use()
+        if storage.refusal:
+            raise GraphError(
+                f"{self.scopes[-1].name}: cannot write to this array, since {storage.refusal}"
+            )
         if self._is_exposed(storage):
             gc.collect()  # only garbage may refer to the other array
             if self._is_exposed(storage):

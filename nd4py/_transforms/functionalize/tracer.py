@@ -42,11 +42,12 @@ class Storage:
     `level` tells which scopes are younger than it. Until it `is_traced`, the array's own elements hold.
     """
 
-    __slots__ = ("array", "is_traced", "level", "value", "version", "written_view")
+    __slots__ = ("array", "is_traced", "level", "refusal", "value", "version", "written_view")
 
     def __init__(self, value: Any, level: int, array: NDArray | None = None) -> None:
         self.value, self.level, self.array = value, level, array
         self.version, self.is_traced = 0, array is None
+        self.refusal = ""  # why it must not be written
         self.written_view: Any = None  # the view through which all writes went, or else True
 
     def replace(self, value: Any) -> None:

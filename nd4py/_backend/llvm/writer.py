@@ -7,8 +7,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
+from nd4py._backend.ir.nodes import BOOL, HANDLE, POINTER, MachineType
 from nd4py._core.dtypes import DataType
-from nd4py._script.ir.nodes import BOOL, HANDLE, POINTER, MachineType
 
 PARTS = {DataType.COMPLEX64: DataType.FLOAT32, DataType.COMPLEX128: DataType.FLOAT64}
 # A 16-bit float is only ever moved, or passed to one of the engine's loops.
@@ -174,8 +174,8 @@ class Writer:
         self.end(f"br i1 {goes_on}, label %{body}, label %{after}{metadata}", after)
 
     @contextlib.contextmanager
-    def repeat_blocks(self, count: str, size: int) -> Iterator[tuple[str, str]]:
+    def repeat_blocks(self, count: str, size: int, first: str = "0") -> Iterator[tuple[str, str]]:
         """Write a loop over blocks of a range, and yield the start and the length of each."""
-        with self.repeat(0, count, size) as start:
+        with self.repeat(first, count, size) as start:
             rest = self.emit(f"sub nsw i64 {count}, {start}")
             yield start, self.call("i64", "llvm.smin.i64", f"i64 {rest}", f"i64 {size}")

@@ -5,25 +5,29 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nd4py._core.scripts.lib import ROUTINES
-from nd4py._script.backend import scalars
-from nd4py._script.backend.kernels import write_kernel
-from nd4py._script.backend.writer import Module, Writer, format_constant, format_type
-from nd4py._script.ir.nodes import (
+from nd4py._backend.ir.nodes import (
     BOOL,
     HANDLE,
     INT64,
     POINTER,
     Block,
     Function,
+    Independence,
     Op,
     Site,
     count_words,
+    is_innermost,
+    list_operands,
     walk,
 )
+from nd4py._backend.llvm import scalars
+from nd4py._backend.llvm.kernels import write_kernel
+from nd4py._backend.llvm.writer import Module, Writer, format_constant, format_type
+from nd4py._core.scripts.lib import ROUTINES
 
 ENTRY = "script"
 _POLL_ITERATIONS = 1 << 18  # between looks at the clock, for Ctrl-C
+_PLAIN_LOOP = '!{{0}, !{!"llvm.loop.unroll.disable"}, !{!"llvm.loop.vectorize.enable", i1 false}}'
 _OVERFLOWS = {"add": "sadd", "subtract": "ssub", "multiply": "smul"}
 
 
@@ -37,14 +41,27 @@ class Program:
         _FunctionWriter(self).write(entry)
 
     def add_function(self, function: Any) -> str:
-        """Return the address of a kernel or a recursive function, and write it if it is new."""
+        """Return the address of a kernel, a recursive function or a loop's task, and write it if it is new."""
         if function not in self.names:
             name = self.names[function] = f"f{len(self.names)}"
             if isinstance(function, Function):
                 _FunctionWriter(self).write(function)
+            elif isinstance(function, Op):
+                _FunctionWriter(self).write_task(function)
             else:
                 write_kernel(self.module, function, name)
         return f"@{self.names[function]}"
+
+
+def _list_captured(loop: Op) -> list[Op]:
+    """Return the values from before a loop that its iterations need."""
+    ops = list(walk(loop.blocks[0]))
+    inside, hoisting = {loop, *ops}, loop.attr.hoisting
+    needed = [
+        *(x for op in ops for x in list_operands(op)),
+        *([hoisting.holds] if hoisting else ()),
+    ]
+    return [x for x in dict.fromkeys(needed) if x not in inside and x.kind != "const"]
 
 
 class _FunctionWriter:
@@ -58,10 +75,31 @@ class _FunctionWriter:
         self.exits: dict[Op, str] = {}
         self.proved: Mapping[Op, bool] = {}
         self.input_words = self.output_words = 2
+        self.loop_depth = 0
 
     def write(self, function: Function) -> None:
-        w, name = self.w, self.program.names[function]
         self._write_block(function.body)
+        self._finish(self.program.names[function])
+
+    def write_task(self, loop: Op) -> None:
+        """Its inputs are the captured values. Its "outputs" say which iterations to run, and in which order."""
+        w, place = self.w, 0
+        for x in _list_captured(loop):
+            # The caller keeps the arrays alive, so threads need not count references to them.
+            address = w.offset("%inputs", 8 * place)
+            self.values[x] = "0" if x.type is HANDLE else w.load(x.type, address)
+            place += count_words(x.type)
+        first, last, interchanges = (w.load(INT64, w.offset("%outputs", 8 * i)) for i in range(3))
+        if loop.attr.independence.interchanges:
+            with w.when(w.emit(f"icmp ne i64 {interchanges}, 0")):
+                self._write_interchanged(loop, first, last)
+                w.end("br label %done")
+        self._write_range(loop, first, last)
+        w.end("br label %done")
+        self._finish(self.program.names[loop])
+
+    def _finish(self, name: str) -> None:
+        w = self.w
         w.end("unreachable", "error")
         w.end("br label %end", "done")
         w.end("br label %end", "end")
@@ -77,7 +115,8 @@ class _FunctionWriter:
         ]
         w.head += ["%budget = alloca i64", f"store i64 {_POLL_ITERATIONS}, ptr %budget"]
         linkage = "" if name == ENTRY else "internal"
-        w.finish(name, f"{linkage} i32 @{name}(ptr %run, i64 %site, ptr %inputs, ptr %outputs)")
+        parameters = "ptr %run, i64 %site, ptr %inputs, ptr %outputs"
+        w.finish(name, f"{linkage} i32 @{name}({parameters}) noinline")
 
     def _read(self, op: Op) -> str:
         return format_constant(op.attr, op.type) if op.kind == "const" else self.values[op]
@@ -92,16 +131,16 @@ class _FunctionWriter:
             result, f"routine.{name}", *args, attributes="cold" * (name in ("fail", "poll"))
         )
 
-    def _name_site(self, op: Op) -> tuple[str, str]:
+    def _name_site(self, op: Op | Independence) -> tuple[str, str]:
         assert op.site
         return "ptr %run", f"i64 {self.program.sites.setdefault(op.site, len(self.program.sites))}"
 
-    def _call_at_site(self, op: Op, name: str, *args: str) -> None:
+    def _check_status(self, status: str) -> None:
         w, after = self.w, self.w.make_label()
-        has_failed = w.emit(
-            f"icmp ne i32 {self._call_routine('i32', name, *self._name_site(op), *args)}, 0"
-        )
-        w.end(f"br i1 {has_failed}, label %error, label %{after}", after)
+        w.end(f"br i1 {w.emit(f'icmp ne i32 {status}, 0')}, label %error, label %{after}", after)
+
+    def _call_at_site(self, op: Op | Independence, name: str, *args: str) -> None:
+        self._check_status(self._call_routine("i32", name, *self._name_site(op), *args))
 
     # Scalars
 
@@ -144,7 +183,8 @@ class _FunctionWriter:
             self._write_fail(op, *shown)
 
     def _write_check(self, op: Op, condition: str, *shown: str) -> None:
-        self._fail_if(op, self.w.emit(f"xor i1 {condition}, true"), *shown)
+        if op not in self.proved:
+            self._fail_if(op, self.w.emit(f"xor i1 {condition}, true"), *shown)
 
     def _write_checked(self, op: Op, x: str, y: str) -> str:
         if op in self.proved:
@@ -288,35 +328,78 @@ class _FunctionWriter:
 
     def _write_loop(self, op: Op) -> None:
         with self.w.repeat(0, str(2**63 - 1)) as self.values[op]:
-            self._poll(op, "1")
-            self._write_block(op.blocks[0])
+            self._write_outer_body(op)
+
+    def _write_outer_body(self, loop: Op) -> None:
+        self._poll(loop, "1")
+        self.loop_depth += 1
+        self._write_block(loop.blocks[0])
+        self.loop_depth -= 1
 
     def _write_iterations(self, op: Op, first: str, last: str, proved: Mapping[Op, bool]) -> None:
-        self.proved = proved
+        self.proved, metadata = proved, ""
         # Only the loop without checks is worth the time that unrolling and vectorising it takes.
-        hints = '!{{0}, !{!"llvm.loop.unroll.disable"}, !{!"llvm.loop.vectorize.enable", i1 false}}'
-        metadata = (
-            f", !llvm.loop {self.w.module.add_metadata(hints)}" if op.attr and not proved else ""
-        )
+        if op.attr.hoisting and not proved:
+            metadata = f", !llvm.loop {self.w.module.add_metadata(_PLAIN_LOOP)}"
         with self.w.repeat(first, last, metadata=metadata) as self.values[op]:
             self._write_block(op.blocks[0])
         self.proved = {}
 
-    def _write_for(self, op: Op, count: str) -> None:
-        w = self.w
-        if any(x.kind in ("for", "loop", "call") for x in walk(op.blocks[0])):
-            with w.repeat(0, count) as self.values[op]:
-                self._poll(op, "1")
-                self._write_block(op.blocks[0])
+    def _write_range(self, op: Op, start: str, stop: str) -> None:
+        w, hoisting = self.w, op.attr.hoisting
+        if not is_innermost(op):
+            with w.repeat(start, stop) as self.values[op]:
+                self._write_outer_body(op)
             return
-        with w.repeat_blocks(count, _POLL_ITERATIONS) as (first, length):
+        with w.repeat_blocks(stop, _POLL_ITERATIONS, start) as (first, length):
             self._poll(op, length)
             last, after = w.emit(f"add nuw nsw i64 {first}, {length}"), w.make_label()
-            if op.attr:
-                with w.when(
-                    scalars.apply(w, "logical_not", BOOL, [self._read(op.attr.holds)]), is_rare=True
-                ):
+            if hoisting:
+                may_fail = scalars.apply(w, "logical_not", BOOL, [self._read(hoisting.holds)])
+                with w.when(may_fail, is_rare=True):
                     self._write_iterations(op, first, last, {})
                     w.end(f"br label %{after}")
-            self._write_iterations(op, first, last, op.attr.proved if op.attr else {})
+            self._write_iterations(op, first, last, hoisting.proved if hoisting else {})
             w.end(f"br label %{after}", after)
+
+    def _write_interchanged(self, outer: Op, first: str, last: str) -> None:
+        """Write a loop inside the one that it holds. No check can fail, and no index of theirs is negative."""
+        w, (*before, inner) = self.w, outer.blocks[0]
+        ops = walk(outer.blocks[0])
+        self.proved = {x: True for x in ops if x.kind in ("check", "checked", "index")}
+        self.values[outer] = first
+        self._write_block(before)  # for the inner loop's count
+        with w.repeat(0, self._read(inner.args[0])) as self.values[inner]:
+            self._poll(inner, w.emit(f"sub i64 {last}, {first}"))
+            with w.repeat(first, last) as self.values[outer]:
+                self._write_block([*before, *inner.blocks[0]])
+        self.proved = {}
+
+    def _write_for(self, op: Op, count: str) -> None:
+        w, independence = self.w, op.attr.independence
+        if not independence:
+            self._write_range(op, "0", count)
+            return
+        task, captured, after = self.program.add_function(op), _list_captured(op), w.make_label()
+        inputs = w.reserve(f"[{sum(count_words(x.type) for x in captured)} x i64]")
+        with w.when(self._read(independence.is_large)):
+            self._write_block(independence.setup)
+            self._store_words(captured, inputs)
+            for place, (kind, x) in enumerate(((POINTER, task), (POINTER, inputs), (INT64, count))):
+                w.store(kind, x, w.offset("%words", 8 * place))
+            own = self._store_words(independence.words, w.offset("%words", 24))
+            self.input_words = max(self.input_words, 3 + own)
+            self._call_at_site(independence, "parallel", "ptr %words", "ptr %results")
+            w.end(f"br label %{after}")
+        if self.loop_depth and is_innermost(op):  # a call would show in the time of a short loop
+            self._write_range(op, "0", count)
+        else:
+            self._poll(op, "1024")
+            self._store_words(captured, inputs)
+            for place, x in enumerate(("0", count, "0")):
+                w.store(INT64, x, w.offset("%words", 8 * place))
+            self.input_words = max(self.input_words, 3)
+            self._check_status(
+                w.emit(f"call i32 {task}(ptr %run, i64 0, ptr {inputs}, ptr %words)")
+            )
+        w.end(f"br label %{after}", after)

@@ -6,9 +6,9 @@ import functools
 import itertools
 from typing import Any
 
+from nd4py._backend.llvm import cache
+from nd4py._backend.llvm.writer import Module
 from nd4py._core.lazy_imports import import_lock, import_module
-from nd4py._script.backend import cache
-from nd4py._script.backend.writer import Module
 
 _library_numbers = itertools.count()
 

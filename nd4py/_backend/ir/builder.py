@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from nd4py._core.dtypes import DataType
-from nd4py._script.ir.nodes import (
+from nd4py._backend.ir.nodes import (
     BOOL,
     INT64,
     POINTER,
+    Access,
+    Array,
     Block,
     Location,
     MachineType,
@@ -19,6 +21,7 @@ from nd4py._script.ir.nodes import (
     Site,
     count_words,
 )
+from nd4py._core.dtypes import DataType
 
 LARGEST = 2**63 - 1
 COMPARISONS = {
@@ -30,12 +33,13 @@ COMPARISONS = {
     "not_equal": operator.ne,
 }
 _PREDICATES = {*COMPARISONS, "isnan", "isinf", "isfinite"}
-_FOLDS: dict[str, Any] = COMPARISONS | {
+FOLDS: dict[str, Any] = COMPARISONS | {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
     "maximum": max,
     "minimum": min,
+    "distance": lambda low, high: max(high - low, 0),  # which stops at the largest int64
 }
 _NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "floor_divide": 1}
 
@@ -98,8 +102,8 @@ class Builder:
             return other if known == (name == "logical_and") else self.const(bool(known), BOOL)
         if args[0].type is not INT64 or len(args) != 2:
             return None
-        if name in _FOLDS and first is not None and last is not None:
-            value = _FOLDS[name](first, last)
+        if name in FOLDS and first is not None and last is not None:
+            value = FOLDS[name](first, last)
             if name in COMPARISONS:
                 return self.const(value, BOOL)
             return self.const(value) if abs(value) <= LARGEST else None
@@ -164,9 +168,26 @@ class Builder:
             return self.const(i % n)
         return self.share("index", INT64, index, size, site=self.make_site(IndexError, message))
 
-    def call(self, routine: str, args: Sequence[Op], site: Site | None = None) -> Op:
+    def load(self, x: Array) -> Op:
+        """Return the first element of an array."""
+        return self.add("load", x.dtype, x.handle, x.data, accesses=(Access(copy.copy(x)),))
+
+    def store(self, x: Array, value: Op) -> None:
+        """Set the first element of an array."""
+        self.add("store", None, x.handle, x.data, value, accesses=(Access(copy.copy(x), True),))
+
+    def call(
+        self,
+        routine: str,
+        args: Sequence[Op],
+        site: Site | None = None,
+        accesses: Iterable[Access] | None = None,
+    ) -> Op:
         """Call the run-time support. Its results must be read before the next call."""
-        return self.add("call", None, *args, attr=routine, site=site or self.make_site())
+        op = self.add("call", None, *args, attr=routine, site=site or self.make_site())
+        if accesses is not None:
+            op.accesses = tuple(Access(copy.copy(x), writes) for x, writes in accesses)
+        return op
 
     def read_words(self, source: Op, types: Sequence[MachineType], first: int = 0) -> list[Op]:
         """Return the values in the words of a call's results, or of the arguments."""

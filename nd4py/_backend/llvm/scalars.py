@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from nd4py._backend.elementwise import find_op
+from nd4py._backend.ir.nodes import BOOL, INT64
+from nd4py._backend.llvm.writer import PARTS, Writer, format_constant, format_type
 from nd4py._core.dtypes import DataType
 from nd4py._core.kernels.lib import cast_loop
-from nd4py._script.backend.writer import PARTS, Writer, format_constant, format_type
-from nd4py._script.ir.nodes import BOOL, INT64
-from nd4py._script.semantics.elementwise import find_op
 
 _INTEGER = {"add": "add", "subtract": "sub", "multiply": "mul", "bitwise_xor": "xor"}
 _INTEGER |= {"bitwise_and": "and", "logical_and": "and", "bitwise_or": "or", "logical_or": "or"}
@@ -95,6 +95,10 @@ def _apply_to_integers(w: Writer, name: str, dtype: DataType, x: str, y: str = "
                 x
                 if sign == "u"
                 else _call_intrinsic(w, "smax", dtype, x, w.emit(f"sub {t} 0, {x}"))
+            )
+        case "distance":
+            return _call_intrinsic(
+                w, "smax", dtype, _call_intrinsic(w, "ssub.sat", dtype, y, x), "0"
             )
         case "maximum" | "minimum":
             return _call_intrinsic(w, sign + name[:3], dtype, x, y)

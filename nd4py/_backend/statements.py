@@ -6,23 +6,34 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from nd4py._core.dtypes import CODES, DataType
-from nd4py._script.ir.builder import Builder
-from nd4py._script.ir.nodes import (
+from nd4py._backend.ir.builder import Builder
+from nd4py._backend.ir.nodes import (
     ANY_STRIDE,
     HANDLE,
     POINTER,
     UNIT_STRIDE,
     ZERO_STRIDE,
+    Access,
+    Array,
     Kernel,
     KernelNode,
     Op,
     count_words,
 )
-from nd4py._script.semantics.values import Array, Expression, Lazy, Value
+from nd4py._core.dtypes import CODES, DataType
 
 _TOO_LARGE = "the array is too large: its size overflows 64 bits"
 _COSTS = {"divide": 3, "sqrt": 3, "floor_divide": 4, "remainder": 4}
+
+
+@dataclasses.dataclass(eq=False)
+class Expression:
+    """A node of an element-wise expression. Its operands are expressions or ops; a leaf's attribute is an array."""
+
+    kind: str
+    attr: Any
+    dtype: DataType
+    args: tuple[Any, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,19 +91,6 @@ def estimate_cost(root: Any) -> int:
     """Return the cheap operations that an element takes."""
     nodes = [x for x in walk_expression(root) if isinstance(x, Expression) and x.kind != "leaf"]
     return sum(8 if x.kind == "loop_call" else _COSTS.get(x.attr, 1) for x in nodes)
-
-
-def materialise(b: Builder, x: Value) -> Value:
-    """Return a lazy array as one in memory, and any other value as it is."""
-    if not isinstance(x, Lazy):
-        return x
-    if x.array is None:
-        location, b.location = b.location, x.location
-        with b.inside(x.block, follows=False):
-            x.array = allocate_array(b, x.shape, x.dtype)
-            run_statement(b, x.array, x.expression, is_new=True)
-        b.location, x.array.home = location, x.home
-    return x.array
 
 
 def _broadcast_strides(b: Builder, x: Array, shape: Sequence[Op]) -> list[Op]:
@@ -180,4 +178,5 @@ def run_statement(
     facts += (code for dtype, kind in kinds for code in (CODES[dtype], kind))
     handles = dict.fromkeys(x.handle for x in (target, *arrays))  # only to keep them alive
     b.epoch += not is_new
-    return b.call("statement", [*words, *scalars, *handles], b.make_site(inputs=facts))
+    accesses = [*map(Access, arrays), *[Access(target, True)] * (target.data.kind != "const")]
+    return b.call("statement", [*words, *scalars, *handles], b.make_site(inputs=facts), accesses)

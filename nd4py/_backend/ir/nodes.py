@@ -9,7 +9,7 @@ An operation on whole arrays stays one call, of a `Kernel` or of a plan.
 | Kind | Operands | Attribute |
 | --- | --- | --- |
 | const | | The number |
-| apply | Of one type, but for a condition | The name of a function of the library, which the back end inlines |
+| apply | Of one type, but for a condition | The name of a function of the library, which is inlined, or "distance" |
 | cast | The source | |
 | loop_call | Of the loop's types | What names one of the engine's loops |
 | libm | Doubles | The C function |
@@ -28,24 +28,26 @@ An operation on whole arrays stays one call, of a `Kernel` or of a plan.
 | kernel, function | | The `Kernel` or the `Function` whose address it is |
 | block, scope, loop | | |
 | if | The condition | |
-| for | The number of iterations; the op is the counter | A `Hoisting`, if it has one |
+| for | The number of iterations; the op is the counter | Its `Schedule`, once the passes have run |
 | jump | | The scope that it leaves |
 | return | The words | |
 | fail, unreachable | Up to three numbers for the message | |
+
+The `accesses` of a load, a store or a call are the arrays that it reads and writes, or None if those are not known.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from nd4py._core.dtypes import DataType
 
 BOOL, INT64, FLOAT64 = DataType.BOOL, DataType.INT64, DataType.FLOAT64
 POINTER, HANDLE = "pointer", "handle"
 MachineType = Any  # a DataType, POINTER or HANDLE
-Location = tuple[tuple[str, int, str], ...]  # the file, line and function of each open call
+Location = tuple[Any, ...]  # in a script, the file, line and function of each open call
 PURE_KINDS = frozenset(
     "const apply cast loop_call libm overflows offset address kernel function".split()  # noqa: SIM905
 )
@@ -65,11 +67,17 @@ class Site:
     shows: bool = False
     result_words: int = 0
 
+    def encode_message(self) -> tuple[bytes, list[int]]:
+        """Return the message as a format of the engine, and which number each of its three fields shows."""
+        first, *rest = self.message.replace("%", "").format("%0", "%1", "%2").split("%")
+        text = "%d".join([first, *(part[1:] for part in rest)])
+        return text.encode(), [*(int(part[0]) for part in rest), 0, 0, 0][:3]
+
 
 class Op:
     """An operation, and its value if it has a type."""
 
-    __slots__ = ("args", "attr", "blocks", "kind", "site", "type")
+    __slots__ = ("accesses", "args", "attr", "blocks", "kind", "site", "type")
 
     def __init__(
         self,
@@ -79,9 +87,10 @@ class Op:
         attr: Any = None,
         site: Site | None = None,
         blocks: tuple[Block, ...] = (),
+        accesses: tuple[Access, ...] | None = None,
     ) -> None:
         self.kind, self.type, self.args, self.attr = kind, type, args, attr
-        self.site, self.blocks = site, blocks
+        self.site, self.blocks, self.accesses = site, blocks, accesses
 
     @property
     def constant(self) -> Any:
@@ -90,6 +99,46 @@ class Op:
 
 
 Block = list[Op]
+
+
+@dataclass(eq=False)
+class Array:
+    """A strided reference to mutable memory. Strides count bytes.
+
+    `home` is the block that made this very object, if the script did and only names refer to it.
+    """
+
+    handle: Op
+    data: Op
+    shape: tuple[Op, ...]
+    strides: tuple[Op, ...]
+    dtype: DataType
+    writable: bool = True
+    is_contiguous: bool = False
+    home: Block | None = None
+    selection: Selection | None = None  # if it was made by a key
+
+
+class Span(NamedTuple):
+    """The places along an axis that a slice selects."""
+
+    start: Op
+    step: Op
+    length: Op
+
+
+class Selection(NamedTuple):
+    """An array that holds all elements of a view, and the index or the slice at each axis that has one."""
+
+    base: Array
+    entries: dict[int, Op | Span]
+
+
+class Access(NamedTuple):
+    """An array that an op reads, or may write too."""
+
+    array: Array
+    writes: bool = False
 
 
 @dataclass(eq=False)
@@ -115,6 +164,39 @@ class Hoisting:
 
     holds: Op
     proved: dict[Op, bool]
+
+
+@dataclass(eq=False)
+class Independence:
+    """No iteration of a loop touches what another writes, if the run-time support finds its arrays apart.
+
+    That is looked into only if the loop `is_large`. The block `setup` then computes `words`, which
+    _core/scripts/parallel_loops.pxi describes.
+    """
+
+    is_large: Op
+    setup: Block
+    words: list[Op]
+    site: Site
+    interchanges: bool  # with the loop inside it, where no check can fail
+
+
+@dataclass(eq=False)
+class Schedule:
+    """How a `for` loop runs."""
+
+    hoisting: Hoisting | None = None
+    independence: Independence | None = None
+    obstacle: str = ""  # why it stays on one thread
+
+    def list_operands(self) -> list[Op]:
+        """Return the ops from before the loop that it needs."""
+        found = [self.hoisting.holds] if self.hoisting else []
+        if own := self.independence:
+            needed = [own.is_large, *own.words, *(x for op in own.setup for x in op.args)]
+            inside = set(own.setup)
+            found += (x for x in needed if x not in inside)
+        return found
 
 
 # A kernel's expression is a list of (kind, attribute, type, the places of the operands).
@@ -146,6 +228,16 @@ def walk(block: Block) -> Iterator[Op]:
             yield from walk(inner)
 
 
+def list_operands(op: Op) -> list[Op]:
+    """Return the values that an op needs."""
+    return [*op.args, *(op.attr.list_operands() if isinstance(op.attr, Schedule) else ())]
+
+
+def is_innermost(loop: Op) -> bool:
+    """Return whether a loop holds no other loop and no call."""
+    return not any(x.kind in ("for", "loop", "call") for x in walk(loop.blocks[0]))
+
+
 def format_block(block: Block, names: dict[Any, str] | None = None, depth: int = 0) -> str:
     """Return a block as text, for debugging."""
     known = {} if names is None else names
@@ -153,7 +245,7 @@ def format_block(block: Block, names: dict[Any, str] | None = None, depth: int =
     def name(x: Any) -> str:
         if isinstance(x, Op) and x.kind == "const":
             return repr(x.attr)
-        if isinstance(x, Op | Variable | Function | Kernel | Hoisting):
+        if isinstance(x, Op | Variable | Function | Kernel | Schedule):
             return known.setdefault(x, f"%{len(known)}")
         return "" if x is None else str(x)
 

@@ -9,9 +9,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from nd4py._script.backend import scalars
-from nd4py._script.backend.writer import Module, Writer, format_constant, format_type
-from nd4py._script.ir.nodes import ANY_STRIDE, INT64, POINTER, UNIT_STRIDE, ZERO_STRIDE, Kernel
+from nd4py._backend.ir.nodes import ANY_STRIDE, INT64, POINTER, UNIT_STRIDE, ZERO_STRIDE, Kernel
+from nd4py._backend.llvm import scalars
+from nd4py._backend.llvm.writer import Module, Writer, format_constant, format_type
 
 _BLOCK = 256
 _MATRIX_BYTES = 24

@@ -1,0 +1,1 @@
+"""Makes machine code for scripts, and for the loops of graphs."""

@@ -1,0 +1,1 @@
+"""The typed, structured IR, and the passes on it."""

@@ -1,0 +1,1 @@
+"""Compiles parts of a graph to machine code: loops of small steps, and large fused groups."""

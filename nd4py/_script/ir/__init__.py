@@ -1,1 +1,0 @@
-"""The typed, structured IR of scripts, and the passes on it."""

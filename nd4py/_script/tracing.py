@@ -1,0 +1,259 @@
+"""A call of a script while a function is traced. It becomes one op, whose writes are then made to the arguments."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from nd4py._backend.layouts import SOURCE
+from nd4py._core.arrays.lib import NDArray, as_operand, asarray, may_share_memory
+from nd4py._core.errors import GraphError
+from nd4py._core.lazy_imports import import_module
+from nd4py._core.scripts.lib import TracedArgumentError
+from nd4py._ir.graph import WrapperTrace
+from nd4py._ir.subgraph import Pullback
+from nd4py._ir.trace_stack import outside_mode, suspend_traces, traces
+from nd4py._ir.variable import SDVariable
+from nd4py._prims.dtypes import result_type
+from nd4py._prims.logic import where
+from nd4py._prims.reshape import broadcast_to
+from nd4py._prims.shape import astype
+from nd4py._script.arguments import convert_argument
+from nd4py._script.primitive import Interface, NoPrimitive, ScriptCall
+from nd4py._script.semantics import types
+from nd4py._script.semantics.types import ArrayType, NumberType, Type
+from nd4py._transforms.autodiff.tape import Tape, linearize
+from nd4py._transforms.functionalize.scopes import PureScope, Scope, get_values
+from nd4py._transforms.functionalize.tracer import Storage, Tracer
+
+if TYPE_CHECKING:
+    from nd4py._script.api import Script
+
+
+def _make_sample(x: Any) -> Any:
+    """Return a value that is compiled for as `x` is, with row-major arrays in place of all."""
+    if isinstance(x, tuple):
+        return tuple.__new__(type(x), map(_make_sample, x))
+    if isinstance(x, SDVariable) and type(x) is not Tracer:
+        raise NoPrimitive("it is part of a SameDiff graph")
+    if type(x) is not Tracer:
+        return x
+    if x._scalar:
+        return x.dtype(0).item() if x._weak else x.dtype(0)
+    sample = asarray(broadcast_to(x.dtype(0), (1,) * x.ndim), copy=True)
+    sample.flags.writeable = not x._read_only
+    return sample
+
+
+def _list_values(kind: Type, value: Any) -> Iterator[Any]:
+    """Yield the parts of a value that `list_leaves` has."""
+    if isinstance(kind, types.TupleType):
+        yield from (x for pair in zip(kind.items, value, strict=True) for x in _list_values(*pair))
+    elif not isinstance(kind, types.ObjectType):
+        yield value
+
+
+def _rebuild(kind: Type, leaves: Iterator[Any]) -> Any:
+    """Undo `_list_values`. A union of numbers takes the type that holds them all."""
+    if isinstance(kind, types.TupleType):
+        return tuple.__new__(kind.kind, [_rebuild(item, leaves) for item in kind.items])
+    if isinstance(kind, types.ObjectType):
+        return kind.value
+    if not isinstance(kind, types.UnionType):
+        return next(leaves)
+    tag, members = next(leaves), [next(leaves) for _ in kind.members]
+    dtype = result_type(*(x.dtype(0).item() if x.weak else x.dtype for x in kind.members))
+    found = astype(members[0], dtype)
+    for number, member in enumerate(members[1:], 1):
+        found = where(tag == number, astype(member, dtype), found)
+    return _weaken(found) if all(x.weak for x in kind.members) else found
+
+
+def _weaken(x: Any) -> Any:
+    """Return a scalar as a Python number, traced or not."""
+    if type(x) is not Tracer:
+        return x.item()
+    number = Tracer._from_storage(Storage(x._read(), traces.mode.scopes[-1].level), True)
+    number._weak = True
+    return number
+
+
+def _to_operand(name: str, kind: Type, value: Any) -> Any:
+    if isinstance(kind, types.SourceType):
+        # The script counts on from a key of its own, so that it shares none with later draws.
+        key = _take_key(name, value)
+        return import_module("nd4py.random._samplers").random_bits(key, broadcast_to(False, (4,)))
+    if type(value) is Tracer:
+        return value
+    return (
+        asarray(value, kind.dtype)[()] if isinstance(kind, NumberType) else as_operand(value, name)
+    )
+
+
+def _take_key(name: str, source: Any) -> Any:
+    kind, generator, (_, prepare) = convert_argument(source)
+    if kind != SOURCE or prepare:
+        raise NoPrimitive("it draws from NumPy's generator")
+    return generator._next_traced_key(name, ())
+
+
+def _is_differentiated(x: Any) -> bool:
+    value = x._read() if type(x) is Tracer else x
+    while isinstance(getattr(value, "_graph", None), WrapperTrace):
+        if isinstance(value._graph, Tape):
+            return True
+        value = value._value
+    return False
+
+
+@outside_mode
+def _share_memory(x: Any, y: Any) -> bool:
+    if type(x) is Tracer and type(y) is Tracer and x._storage is y._storage:
+        return True
+    a, b = (z._storage.array if type(z) is Tracer else z for z in (x, y))
+    return a is not None and b is not None and may_share_memory(a, b)
+
+
+@outside_mode
+def _resolve(x: Any) -> Any:
+    return traces.mode.resolve(x) if type(x) is NDArray else x
+
+
+def _check_arrays(interface: Interface, operands: Sequence[Any]) -> None:
+    """The op gets each array that it writes as a row-major copy."""
+    arrays = {
+        n: x for n, x in enumerate(operands) if isinstance(interface.inputs[n].type, ArrayType)
+    }
+    for place in interface.written:
+        if any(n != place and _share_memory(arrays[place], x) for n, x in arrays.items()):
+            raise NoPrimitive("it writes to an array that shares memory with another argument")
+    may_view = interface.written or any(
+        isinstance(x, int) for own in interface.sources for x in own
+    )
+    if interface.code.translation.findings.uses_order and may_view:
+        traces.mode.note_layout_use()
+        if not all(x.flags.c_contiguous for x in arrays.values()):
+            raise NoPrimitive("it may reshape an array that is not contiguous")
+
+
+def _run_python(
+    script: Script,
+    args: tuple[Any, ...],
+    interface: Interface,
+    inputs: list[Any],
+    needs: list[bool],
+) -> tuple[list[Any], Pullback]:
+    """Differentiate the op by tracing the script's function."""
+    count = sum(leaf.place[0] == "arguments" for leaf in interface.inputs)
+    kinds = [leaf.type for leaf in (*interface.inputs, *interface.results)]
+    if (
+        any(needs[count:])
+        or max(interface.written, default=0) >= count
+        or types.SourceType in map(type, kinds)
+    ):
+        raise GraphError(
+            f"{script.__name__}: to be differentiated, it must draw no random numbers, "
+            "and must get the arrays that it writes or is differentiated by as arguments"
+        )
+
+    def run(values: list[Any]) -> list[Any]:
+        with Scope(script.__name__) as outer, PureScope(script.__name__):
+            own = list(map(outer.mode.wrap, values[:count]))
+            for place, kind in enumerate(kinds[:count]):
+                if place in interface.written:
+                    own[place] = own[place].copy()
+                elif isinstance(kind, NumberType) and kind.weak:
+                    own[place] = _weaken(own[place])
+            result = script._call_python(_rebuild(interface.code.arguments, iter(own)))
+            found = list(_list_outputs(interface.code.translation.result, result))
+            return get_values([*found, *(own[place] for place in interface.written)])
+
+    return linearize(run, inputs, needs)
+
+
+def _list_outputs(kind: Type, value: Any) -> Iterator[Any]:
+    if isinstance(kind, types.TupleType):
+        yield from (x for pair in zip(kind.items, value, strict=True) for x in _list_outputs(*pair))
+    elif isinstance(kind, types.UnionType):
+        number = as_operand(value, "script")
+        yield asarray([x.dtype for x in kind.members].index(number.dtype))
+        yield from (astype(number, x.dtype) for x in kind.members)
+    elif not isinstance(kind, types.ObjectType):
+        yield as_operand(value, "script", kind.dtype)
+
+
+def _refuse_writes(name: str, arrays: Sequence[Any]) -> None:
+    for x in arrays:
+        _trace_array(x)._storage.refusal = (
+            f"a result of the script {name} may share memory with an argument or another result, and a trace "
+            "cannot tell if it does; let the script return a copy"
+        )
+
+
+@outside_mode
+def _trace_array(x: Any) -> Tracer:
+    return x if type(x) is Tracer else traces.mode.trace(x)  # type: ignore[no-any-return]
+
+
+def _apply(script: Script, args: tuple[Any, ...]) -> Any:
+    samples = outside_mode(_make_sample)(args)
+    with suspend_traces():
+        code = script._find(samples)
+        interface = code.interface = code.interface or Interface(code)
+    hidden = [getter(key) for getter, key in code.hidden]
+    hidden_types = (kind for _, kind, _ in code.translation.environment.layouts.values())
+    values = list(
+        _list_values(types.TupleType((code.arguments, *hidden_types), tuple), (args, *hidden))
+    )
+    if traces.mode.captures:
+        pairs = zip(code.hidden, hidden, strict=True)
+        traces.mode.captures.guards += [*code.guards, *((*read, value) for read, value in pairs)]
+    leaves = list(zip(interface.inputs, values, strict=True))
+    if not any(
+        isinstance(x, NDArray | Tracer) or isinstance(leaf.type, types.SourceType)
+        for leaf, x in leaves
+    ):
+        with suspend_traces():  # it has only NumPy's arrays, as a plain function might
+            return script._run(args)
+    if any(_is_differentiated(_resolve(x)) for x in values):
+        raise NoPrimitive("it is differentiated")
+    operands = [_resolve(_to_operand(code.name, leaf.type, x)) for leaf, x in leaves]
+    _check_arrays(interface, operands)
+    if not interface.results and not interface.written:
+        raise NoPrimitive("it gives and writes nothing")
+    op = ScriptCall(interface, functools.partial(_run_python, script, args, interface))
+    outputs = op(operands)
+    for place, value in zip(interface.written, outputs[len(interface.results) :], strict=True):
+        operands[place][...] = value
+    results, identities = outputs[: len(interface.results)], interface.find_identities()
+    for number, (leaf, sources) in enumerate(
+        zip(interface.results, interface.sources, strict=True)
+    ):
+        if number in identities:
+            results[number] = values[identities[number]]
+        elif isinstance(leaf.type, NumberType):
+            results[number] = _weaken(results[number]) if leaf.type.weak else results[number]
+        else:
+            results[number] = results[number] if leaf.type.rank else results[number][...].copy()
+            shared = [operands[place] for place in sources if isinstance(place, int)]
+            if shared or sum(not sources.isdisjoint(other) for other in interface.sources) > 1:
+                _refuse_writes(code.name, [results[number], *shared])
+    return _rebuild(code.translation.result, iter(results))
+
+
+def call_traced(script: Script, args: tuple[Any, ...]) -> Any:
+    """Return a script's result. Where it cannot be one op, its function is traced like any other."""
+    try:
+        if traces.mode is None or not traces.mode.scopes:
+            raise NoPrimitive("it is part of a SameDiff graph")
+        return _apply(script, args)
+    except NoPrimitive as obstacle:
+        reason = str(obstacle)
+    except TracedArgumentError:
+        reason = "it gets a traced value in a list, or by closure"
+    try:
+        return script._call_python(args)
+    except GraphError as error:
+        error.add_note(f"The script {script.__name__} was traced as Python, since {reason}.")
+        raise
