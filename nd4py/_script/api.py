@@ -24,6 +24,7 @@ class Script(Dispatcher):
     """A function that is compiled at its first call with each set of types and ranks."""
 
     __wrapped__: Any
+    __name__: str
     __qualname__: str
 
     def __init__(self, function: FunctionType) -> None:

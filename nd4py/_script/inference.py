@@ -12,7 +12,7 @@ from nd4py._core.arrays.lib import NDArray
 
 Word = tuple[str, int]  # "arguments" or "hidden", and the place there
 VARYING = "varying"
-_FUNCTIONS = FOLDS | {
+_FUNCTIONS: dict[str, Any] = FOLDS | {
     "floor_divide": lambda x, y: x // y if y else 0,
     "remainder": lambda x, y: x % y if y else 0,
     "logical_and": operator.and_,

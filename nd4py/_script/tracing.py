@@ -193,7 +193,7 @@ def _refuse_writes(name: str, arrays: Sequence[Any]) -> None:
 
 @outside_mode
 def _trace_array(x: Any) -> Tracer:
-    return x if type(x) is Tracer else traces.mode.trace(x)  # type: ignore[no-any-return]
+    return x if type(x) is Tracer else traces.mode.trace(x)
 
 
 def _apply(script: Script, args: tuple[Any, ...]) -> Any:

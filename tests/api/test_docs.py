@@ -66,12 +66,13 @@ def test_readme_examples(place, capsys, tmp_path):
     assert capsys.readouterr().out.strip() == code.rpartition("# ")[2].strip()
 
 
-def test_the_guide_to_scripts(capsys, tmp_path):
-    text = (ROOT / "docs/guides/scripts.md").read_text("utf-8")
+def test_the_tutorial_on_scripts(capsys, tmp_path):
+    text = (ROOT / "docs/tutorial/scripts.md").read_text("utf-8")
     run_file("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), tmp_path)
-    assert (
-        capsys.readouterr().out == "25.0\n" + re.findall(r"```text\n(.*?)```", text, re.DOTALL)[0]
+    shown = re.findall(r"print\(.*  # (.*\n)", text) + re.findall(
+        r"```text\n(.*?)```", text, re.DOTALL
     )
+    assert capsys.readouterr().out == "".join(shown)
 
 
 def run_file(code, folder):

@@ -224,6 +224,23 @@ def test_a_compiled_function_serves_any_shapes_and_threads(probe):
     assert op.infer([M, nd.asarray(1)], 2) == [(FLOAT64, ()), (FLOAT64, (4,))]
 
 
+def test_a_script_runs_and_fails_without_the_gil(probe):
+    @nd.script
+    def follow(links, place):
+        while links[place] != place:
+            links[place], place = place, links[place]
+        return place, links
+
+    op, links = probe.Op(follow), nd.array([2, 1, 1, 7])
+    with ThreadPoolExecutor(4) as pool:
+        for end, after in pool.map(
+            lambda _: op.run([links, nd.asarray(0)], [None, None], repeats=20), range(8)
+        ):
+            assert (end, after.tolist(), links[0]) == (1, [0, 1, 2, 7], 2)
+    with pytest.raises(IndexError, match=r"^follow: index 7 is out of range for axis 0 of size 4$"):
+        op.run([links, nd.asarray(3)], [None, None])
+
+
 def test_a_compiled_graph_sees_its_variables_change(probe):
     sd = nd.SameDiff()
     w, x = sd.var("w", [1.0, 1.0, 1.0]), sd.placeholder("x", nd.float64, (None, 3))

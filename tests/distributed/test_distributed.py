@@ -351,3 +351,22 @@ def test_batches_of_other_lengths_of_sequence_train_alike(client):
 
     data = [{"x": examples(count)["x"][:, :width]} for count, width in [(3, 2), (5, 4), (2, 2)]]
     assert_trains_alike(make, data, batch_size=None)
+
+
+def test_a_script_runs_on_the_workers(client):
+    @nd.script
+    def running_max(block):
+        block = block.copy()
+        for i in range(1, len(block)):
+            block[i] = max(block[i], block[i - 1])
+        return block
+
+    blocks = da.from_array(np.array([1, 3, 2, 5, 4, 0]), chunks=3)
+    assert client.compute(blocks.map_blocks(running_max, dtype=int)).result().tolist() == [
+        1,
+        3,
+        3,
+        5,
+        5,
+        5,
+    ]

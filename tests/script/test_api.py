@@ -3,6 +3,7 @@
 import collections
 import fractions
 import gc
+import linecache
 import os
 import pickle
 import signal
@@ -343,3 +344,36 @@ def test_explain_says_what_becomes_of_each_line():
         for word, line in zip(("2 operations", "before", "plan"), lines[1::2], strict=True)
     )
     assert x.tolist() == [1, 1, 1]
+
+
+def test_a_function_from_a_notebook_cell(monkeypatch):
+    name, cell, names = "/no/such/kernel/123.py", "def f(x):\n    return x + 1\n", {}
+    monkeypatch.setitem(linecache.cache, name, (len(cell), None, cell.splitlines(True), name))
+    exec(compile(cell, name, "exec"), names)
+    assert nd.script(names["f"])(1) == 2
+
+
+@pytest.mark.parametrize("dtype", "? b B h H i I l L q Q e f d F D".split())  # noqa: SIM905
+def test_each_type_of_numpy_comes_and_goes(dtype):
+    x = np.arange(1, 4).astype(dtype)
+    for _ in range(2):  # the second call knows the type
+        results = nd.script(lambda x, first: (x[::-1], x.copy(), x[1], first))(x, x[0])
+        for got, wanted in zip(results, (x[::-1], x, x[1], x[0]), strict=True):
+            np.testing.assert_array_equal(got, wanted, strict=True)
+
+
+def test_another_thread_runs_beside_a_long_loop():
+    @nd.script
+    def wait(flags):
+        flags[0] = 1
+        while not flags[1:].any():
+            pass
+
+    flags = np.zeros(2)
+    thread = threading.Thread(target=wait, args=(flags,))
+    thread.start()
+    while not flags[0]:
+        thread.join(0.001)
+    flags[1] = 1
+    thread.join()
+    assert flags.all()

@@ -236,6 +236,7 @@ def _count_strided(values: LoopValues) -> int:
             count += any(
                 x.strides[axis].constant != x.dtype.width and values.linear.get(entry, False)
                 for axis, entry in entries.items()
+                if isinstance(entry, Op)
             )
     return count
 

@@ -27,6 +27,7 @@ from nd4py._core.scripts.lib import ROUTINES
 
 ENTRY = "script"
 _POLL_ITERATIONS = 1 << 18  # between looks at the clock, for Ctrl-C
+_FIRST_POLL = 1 << 11  # which lets go of the GIL
 _PLAIN_LOOP = '!{{0}, !{!"llvm.loop.unroll.disable"}, !{!"llvm.loop.vectorize.enable", i1 false}}'
 _OVERFLOWS = {"add": "sadd", "subtract": "ssub", "multiply": "smul"}
 
@@ -113,7 +114,8 @@ class _FunctionWriter:
             f"%words = alloca [{self.input_words} x i64]",
             f"%results = alloca [{self.output_words} x i64]",
         ]
-        w.head += ["%budget = alloca i64", f"store i64 {_POLL_ITERATIONS}, ptr %budget"]
+        budget = _FIRST_POLL if name == ENTRY else _POLL_ITERATIONS
+        w.head += ["%budget = alloca i64", f"store i64 {budget}, ptr %budget"]
         linkage = "" if name == ENTRY else "internal"
         parameters = "ptr %run, i64 %site, ptr %inputs, ptr %outputs"
         w.finish(name, f"{linkage} i32 @{name}({parameters}) noinline")

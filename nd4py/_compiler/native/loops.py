@@ -189,7 +189,7 @@ class LoopFunction(StepFunction):
         if not (found := _find_counter(body, step.carried)):
             return None, None
         given = dict(zip(body.feeds, inputs, strict=True))
-        limit = given.get(found[1]) or self._take_constant(found[1]._constant)
+        limit = given.get(found[1]) or self._take_constant(found[1]._constant)  # type: ignore[arg-type]
         (starts,), (first,), (last,) = (
             list_elements(b, x) for x in (inputs[0], inputs[found[0]], limit)
         )

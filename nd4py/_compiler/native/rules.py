@@ -158,7 +158,7 @@ def _scatter(b: Builder, node: Node, inputs: list[Value]) -> list[Value]:
         raise Unsuitable
     for places, element in zip(targets, broadcast_elements(b, values, whole), strict=True):
         if mode != "set":
-            element = _apply(b, _UPDATES.get(mode, mode), read_element(b, x, places), element)
+            element = _apply(b, _UPDATES.get(mode) or mode, read_element(b, x, places), element)
         x = write_element(b, x, places, convert(b, element, x.dtype))
     return [x]
 
@@ -260,7 +260,7 @@ def apply_primitive(b: Builder, node: Node, inputs: list[Value]) -> list[Value]:
     rule = _map if is_elementwise(opdef) and opdef.is_built_in else _RULES.get(opdef.name)
     if rule is None:
         raise Unsuitable
-    found = rule(b, node, inputs)
+    found: list[Any] = rule(b, node, inputs)
     if isinstance(found[0], Value):
-        return found  # type: ignore[no-any-return]
+        return found
     return [Value(out.dtype, out._dims, [convert(b, x, out.dtype) for x in found])]

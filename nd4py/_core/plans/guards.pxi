@@ -21,7 +21,20 @@ cdef class AttributeGetter:
         return getattr(self.owner, name)
 
 
-def guards_hold(list guards) -> bool:
+@cython.final
+cdef class ItemGetter:
+    """`items.get` for a dict, likewise. A key that is missing gives the getter itself."""
+
+    cdef dict items
+
+    def __cinit__(self, dict items not None):
+        self.items = items
+
+    def __call__(self, key):
+        return self.items.get(key, self)
+
+
+cpdef bint guards_hold(list guards) except -1:
     """Whether `function(argument)` still gives `value`, for each (function, argument, value)."""
     cdef tuple guard
     try:
@@ -29,6 +42,8 @@ def guards_hold(list guards) -> bool:
             function, argument, value = guard
             if type(function) is AttributeGetter:
                 found = getattr((<AttributeGetter>function).owner, argument)
+            elif type(function) is ItemGetter:
+                found = (<ItemGetter>function).items.get(argument, function)
             else:
                 found = function(argument)
             if not is_same_value(found, value):

@@ -21,6 +21,8 @@ cdef class Subroutine:
     cdef readonly str name
 
 
+cpdef bint guards_hold(list guards) except -1
+
 # Running a Plan without the GIL. The feeds must fit. A run that fails must be ended too.
 cdef void* begin_run(void* plan, Tensor** feeds, Call* call, bint donates=*) noexcept nogil
 cdef Tensor* result_of(void* plan, void* frame, Size index) noexcept nogil

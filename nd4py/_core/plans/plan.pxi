@@ -22,7 +22,7 @@ cdef list find_last_uses(list steps, list results):
 cdef class Plan:
     """A slot is an NDArray, for a constant, or a (dtype, shape) with negative sizes where unknown.
     The first `feed_count` slots are fed. A step is (op, attrs, input slots, output slots, location),
-    where a `Control` or a `Subroutine` may stand for the op, and `location.explain(error)` tells users of the step's node.
+    where the op may be a `Control` or a `Subroutine`, and `location.explain(error)` tells users of the step's node.
     The last feeds are not the caller's: each run gets them from the functions in `key_sources`.
     """
 

@@ -72,6 +72,7 @@ cdef class Executable:
     cdef void begin(self, Run* run, const int64* hidden, Size depth) noexcept nogil:
         run.hidden, run.sites, run.executable, run.exchange = hidden, self.sites, <PyObject*>self, NULL
         run.depth, run.stack_limit, run.loop_end = depth, <char*>(<size_t>run - self.stack_bytes), NULL
+        run.has_gil = False
         begin_call(&run.call, NULL, b"script")
 
 
@@ -130,14 +131,18 @@ cdef class ScriptExecutable(Executable):
         cdef NDArray holder
         self.begin(&run, p.words + argument_words, Py_GetRecursionLimit())
         run.exchange, run.poll = <PyObject*>e, InterruptPoll(CLOCK_WORK, 0, True)
-        for prepare in e.preparations or ():
-            prepare()
-        for value in e.held if self.writes else ():
+        if e.preparations is not None:
+            for prepare in e.preparations:
+                prepare()
+        for word in range(len(e.held) if self.writes else 0):
+            value = e.held[word]
             if type(value) is NDArray:
                 holder = <NDArray>(<NDArray>value).owner if type((<NDArray>value).owner) is NDArray else <NDArray>value
                 holder.version += 1
-        with nogil:
-            status = self.entry(&run, 0, p.words, results)
+        run.has_gil = True
+        status = self.entry(&run, 0, p.words, results)
+        if not run.has_gil:
+            PyEval_RestoreThread(run.thread)
         if status:
             e.held.clear()
             raise take_exception(&run)

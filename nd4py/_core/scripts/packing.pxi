@@ -1,9 +1,5 @@
 # Python's values as words, and the layout of those.
 
-from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-
-import sys
-
 cdef enum:
     MAX_WORDS = 2048
 
@@ -13,22 +9,14 @@ cdef struct Packed:
     int64 codes[MAX_WORDS]
     int64 words[MAX_WORDS]
 
-cdef object numpy_array_type = None
-cdef dict numpy_dtypes = {}  # the code of each that needs no conversion, by NumPy's dtype and by its scalar type
-
 
 class TracedArgumentError(Exception):
     """An argument is a variable of a trace."""
 
 
-def note_numpy_type(dtype, int code) -> None:
-    """Let arrays and scalars of one of NumPy's types take the quick way."""
-    global numpy_array_type
-    numpy_array_type = sys.modules["numpy"].ndarray
-    numpy_dtypes[dtype] = numpy_dtypes[dtype.type] = code
-
-
 @cython.final
+@cython.no_gc
+@cython.freelist(8)
 cdef class Exchange:
     """What the values that pass between Python and one run have in common."""
 
@@ -122,26 +110,23 @@ cdef int pack_ours(Packed* p, Exchange e, NDArray x, object origin) except -1:
 
 cdef bint pack_numpy(Packed* p, Exchange e, object value) except -1:
     """False for an array or a scalar that has to be converted first."""
-    cdef bint is_array = type(value) is numpy_array_type
-    code = numpy_dtypes.get(value.dtype if is_array else type(value))
-    if code is None:
-        return False
-    cdef Py_buffer buffer
-    cdef int axis
-    PyObject_GetBuffer(value, &buffer, PyBUF_STRIDES)
-    cdef Tensor x = Tensor(<char*>buffer.buf, buffer.shape, buffer.strides, buffer.ndim if is_array else 0, code)
+    cdef const NumpyFields* fields = <const NumpyFields*>get_fields(value)
+    cdef Tensor x
+    cdef int axis, code
+    if type(value) is not numpy_array_type:
+        code = find_numpy_code(<PyObject*>Py_TYPE(value), numpy_scalar_types)
+        if code >= 0:
+            pack_number(p, fields, code, False)
+        return code >= 0
+    code = find_numpy_code(fields.dtype, numpy_dtypes)
+    x = Tensor(fields.data, fields.shape, fields.strides, fields.rank, code)
     cdef size_t address = <size_t>x.data % 8
     for axis in range(x.rank):
         address |= x.strides[axis] if x.shape[axis] > 1 else 0
-    cdef bint fits = x.rank <= MAX_RANK and address % itemsize(x.dtype) == 0
-    try:
-        if not is_array:
-            pack_number(p, x.data, x.dtype, False)
-        elif fits:
-            pack_tensor(p, &x, hold_argument(e, value), not buffer.readonly)
-    finally:
-        PyBuffer_Release(&buffer)
-    return fits or not is_array
+    if code < 0 or x.rank > MAX_RANK or address & (itemsize(code) - 1):
+        return False
+    pack_tensor(p, &x, hold_argument(e, value), fields.flags > 0 and fields.flags & NUMPY_WRITEABLE != 0)
+    return True
 
 
 cdef uint64 find_handles(const int64* codes, Size count) noexcept:
@@ -173,7 +158,7 @@ cdef int pack_list(Packed* p, Exchange e, list items) except -1:
     cdef int64* words = p.words + p.word_count
     cdef Size length = 0, start = p.code_count, first_word = p.word_count
     cdef List* made = NULL
-    cdef ListOwner owner = ListOwner.__new__(ListOwner)
+    cdef HandleOwner owner = HandleOwner.__new__(HandleOwner)
     e.held.append(owner)
     codes[0], codes[1], codes[2] = LIST, 0, 0
     for item in tuple(items):
@@ -208,7 +193,8 @@ cdef int pack_list(Packed* p, Exchange e, list items) except -1:
 
 @cython.final
 @cython.internal
-cdef class ListOwner:
+@cython.freelist(8)
+cdef class HandleOwner:
     cdef int64 handle
 
     def __dealloc__(self):

@@ -78,7 +78,7 @@ cdef void run_part(void* job, Size first, Size last, char* _scratch) noexcept no
     cdef Run run
     cdef bint listens = not is_worker() and team.run.poll.listens
     first, last = team.first + first * team.grain, min(team.first + last * team.grain, team.count)
-    run.sites, run.loop_end, run.loop_start = team.run.sites, &team.end, first
+    run.sites, run.has_gil, run.loop_end, run.loop_start = team.run.sites, False, &team.end, first
     run.poll = team.run.poll if listens else InterruptPoll(CLOCK_WORK, 0, False)
     begin_call(&run.call, NULL, b"script")
     atomic_add(&team.started, last - first)
@@ -164,6 +164,7 @@ cdef int run_parallel(Run* run, Size site, int64* inputs, int64* _outputs) noexc
     cdef bint is_safe = inputs[4]
     team.run, team.site, team.task, team.inputs = run, site, <Routine>inputs[0], <int64*>inputs[1]
     team.first, team.count = 0, inputs[2]
+    release_gil(run)
     cdef bint are_apart = inputs[3] and read_regions(loop, inputs + 5, regions, are_saved)
     team.interchanges = are_apart and is_safe and loop.interchanges
     if not are_apart or run.loop_end or (threads == 1 and not runs_backward):

@@ -89,6 +89,7 @@ cdef int run_plan(Run* run, Size site, int64* inputs, int64* outputs) noexcept n
             take_key(<uint64*>inputs[0], keys[index])
             tensors[index] = Tensor(<char*>keys[index], &length, &stride, 1, UINT64)
         feeds[index] = &tensors[index]
+    release_gil(run)
     cdef void* frame = begin_run(data.plan, feeds, &run.call, donates)
     if run.call.error:
         pass

@@ -30,6 +30,8 @@ cdef struct Run:
     const SiteData* sites
     PyObject* executable
     PyObject* exchange  # NULL in a plan
+    bint has_gil  # a run keeps it while it is short
+    PyThreadState* thread
     InterruptPoll poll
     Call call
     Size depth
@@ -67,7 +69,19 @@ cdef object take_exception(Run* run):
     return (<object>run.executable).make_error(failure.site, error, details)
 
 
+cdef extern from "Python.h" nogil:
+    PyThreadState* PyEval_SaveThread()
+    void PyEval_RestoreThread(PyThreadState* thread)
+
+
+cdef inline void release_gil(Run* run) noexcept nogil:
+    if run.has_gil:
+        run.has_gil, run.thread = False, PyEval_SaveThread()
+
+
 cdef inline int count_work(Run* run, Size site, Size work) noexcept nogil:
+    if run.poll.budget < work:
+        release_gil(run)
     if run.loop_end and run.poll.budget < work and atomic_load(run.loop_end) <= run.loop_start:
         fail_check(run, site, 0, 0, 0)
         return -1

@@ -230,6 +230,8 @@ cdef int run_statement(Run* run, Size site, int64* inputs, int64* outputs) noexc
         size *= shape[index]
     if size == 0:
         return 0
+    if size > PIECE:
+        release_gil(run)
     begin_call(call, NULL, b"script")
     cdef Tensor x, target = view_operand(s, shape, words, 0)
     cdef char* low = extent(&target, False)

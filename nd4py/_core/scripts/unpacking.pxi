@@ -28,19 +28,10 @@ cdef object unpack_number(const int64* word, int dtype, bint weak, bint as_numpy
         return (<const double*>word)[0]
     if weak and dtype == INT64:
         return word[0]
-    if as_numpy and not weak and (dtype == FLOAT64 or dtype == INT64):
-        return get_numpy_scalar_type(dtype)(unpack_number(word, dtype, True, False))
+    if as_numpy and not weak and dtype != BFLOAT16:
+        return make_numpy_scalar(word, dtype)
     scalar = copy_element(<const char*>word, dtype, SCALAR)
     return scalar.item() if weak else scalar.__array__()[()] if as_numpy else scalar
-
-
-cdef dict numpy_scalar_types = {}
-
-
-cdef object get_numpy_scalar_type(int dtype):
-    if dtype not in numpy_scalar_types:
-        numpy_scalar_types[dtype] = DATA_TYPES[dtype].dtype.type
-    return numpy_scalar_types[dtype]
 
 
 cdef bint is_same_view(const Tensor* a, const Tensor* b) noexcept:
@@ -64,8 +55,27 @@ cdef NDArray make_holder(int64 handle, const Tensor* x):
     return holder
 
 
+cdef object unpack_numpy_array(Exchange e, const Tensor* x, int64 handle, bint writable):
+    cdef HandleOwner owner
+    cdef const NumpyFields* fields
+    cdef Tensor own
+    if not handle & ARGUMENT:
+        owner = HandleOwner.__new__(HandleOwner)
+        retain_handle(handle)
+        owner.handle = handle
+        return make_numpy_array(x, writable, owner)
+    origin = e.held[handle >> 2]
+    fields = <const NumpyFields*>get_fields(origin)
+    own = Tensor(fields.data, fields.shape, fields.strides, fields.rank, find_numpy_code(fields.dtype, numpy_dtypes))
+    if is_same_view(&own, x) and (fields.flags & NUMPY_WRITEABLE != 0) == writable:
+        return origin
+    return make_numpy_array(x, writable, origin)
+
+
 cdef object unpack_array(Exchange e, const Tensor* x, int64 handle, bint writable, bint as_numpy):
     cdef NDArray holder, array
+    if as_numpy and x.dtype != BFLOAT16 and (not handle & ARGUMENT or type(e.held[handle >> 2]) is numpy_array_type):
+        return unpack_numpy_array(e, x, handle, writable)
     if e.holders is None:
         e.holders = {}
     if handle & ARGUMENT:
@@ -83,9 +93,7 @@ cdef object unpack_array(Exchange e, const Tensor* x, int64 handle, bint writabl
         array = new_header(x)
         set_owner(array, holder)
         array.read_only = not writable
-    if not as_numpy:
-        return array
-    return array.__array__() if x.dtype == BFLOAT16 or numpy_array_type is None else sys.modules["numpy"].asarray(array)
+    return array.__array__() if as_numpy else array
 
 
 cdef object unpack(Exchange e, const int64* codes, int64* words, bint as_numpy):

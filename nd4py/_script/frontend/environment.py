@@ -18,7 +18,7 @@ from nd4py._backend.ir.nodes import Block
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ScriptError
-from nd4py._core.plans.lib import AttributeGetter
+from nd4py._core.plans.lib import AttributeGetter, ItemGetter
 from nd4py._core.scripts.lib import describe
 from nd4py._ir.variable import SDVariable
 from nd4py._script.arguments import convert_argument, is_generator
@@ -45,6 +45,10 @@ def make_constant(value: Any) -> Value:
     if isinstance(value, tuple):
         return Tuple(tuple(map(make_constant, value)), check_tuple_class(type(value)))
     return wrap_constant(value if isinstance(value, ModuleType) else translate_numpy(value))
+
+
+def _make_getter(scope: dict[str, Any]) -> Getter:
+    return ItemGetter(scope) if type(scope) is dict else scope.__getitem__
 
 
 def _identity(value: Any) -> Any:
@@ -120,7 +124,7 @@ class Reader:
             return self.read_attribute(cell, "cell_contents")
         if name in scope:
             return self.read(
-                scope, scope.__getitem__, name, scope.get("__name__", "").startswith("nd4py.")
+                scope, _make_getter(scope), name, scope.get("__name__", "").startswith("nd4py.")
             )
         self.guard_absence(scope, name)
         if not hasattr(builtins, name):
@@ -129,7 +133,8 @@ class Reader:
 
     def guard_absence(self, items: dict[Any, Any], key: Hashable) -> None:
         """Compile again if a dict gains a key."""
-        self.environment.guards[id(items), key] = items.__contains__, key, False
+        getter = ItemGetter(items) if type(items) is dict else items.__contains__
+        self.environment.guards[id(items), key] = getter, key, getter(key)
 
     def read_attribute(self, owner: Any, name: str) -> Value:
         """Return an attribute of a known object."""

@@ -86,7 +86,7 @@ def to_real(t: Context, x: Value, what: str) -> Op:
     op = to_number(t, x, what).op
     if op.type.is_complex:
         raise PythonError(TypeError, f"{what} must be real, got {describe(x)}")
-    return convert(t.b, op, FLOAT64)
+    return convert(t.b, op, FLOAT64)  # type: ignore[no-any-return]
 
 
 def truncate(b: Builder, x: Op) -> Op:
