@@ -25,7 +25,7 @@ _INLINE = (
     | dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert"), "iu")
     | dict.fromkeys(("bitwise_left_shift", "bitwise_right_shift"), "iu")
     | dict.fromkeys(("floor_divide", "remainder"), "iu")
-    | {"where": "iufc"}
+    | {"where": "iufc", "conj": "c"}
 )
 _ON_BOOLS = (
     dict.fromkeys(("logical_or", "bitwise_or", "add", "maximum"), "logical_or")

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
+import functools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,8 +24,12 @@ from nd4py._backend.ir.nodes import (
     count_words,
 )
 from nd4py._core.dtypes import CODES, DataType
+from nd4py._prims.dtypes import iinfo
+from nd4py._prims.opdef import OP_REGISTRY
 
 _TOO_LARGE = "the array is too large: its size overflows 64 bits"
+REDUCTIONS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
+REDUCTIONS |= {"any": "logical_or", "all": "logical_and"}
 _COSTS = {"divide": 3, "sqrt": 3, "floor_divide": 4, "remainder": 4}
 
 
@@ -44,6 +51,34 @@ class Reduction:
     axes: tuple[int, ...]
     identity: Op
     fold: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Statement:
+    """The arguments of `run_statement`."""
+
+    target: Array
+    source: Any
+    is_new: bool
+    reduction: Reduction | None
+
+
+def make_reduction(b: Builder, name: str, axes: Sequence[int], dtype: DataType) -> Reduction:
+    """Return the reduction of the library's function `name`."""
+    if name not in ("max", "min"):
+        identity = dtype(name in ("prod", "all")).item()
+    elif dtype.is_fp_type:
+        identity = -math.inf if name == "max" else math.inf
+    else:
+        identity = iinfo(dtype).min if name == "max" else iinfo(dtype).max
+    fold = _find_fold(name, dtype)
+    return Reduction(REDUCTIONS[name], tuple(axes), b.const(identity, dtype), fold)
+
+
+@functools.cache
+def _find_fold(name: str, dtype: DataType) -> int:
+    kernel: Any = next(x for x in OP_REGISTRY.values() if x.name == name and x.is_built_in).kernel
+    return kernel.find_reduce_loop(dtype)[0]  # type: ignore[no-any-return]
 
 
 def compute_strides(b: Builder, shape: Sequence[Op], dtype: DataType) -> tuple[Op, ...]:
@@ -141,24 +176,30 @@ def _list_nodes(root: Any, first_scalar: int) -> tuple[list[KernelNode], list[Ar
 
 
 def run_statement(
-    b: Builder, target: Array, source: Any, is_new: bool = False, reduction: Reduction | None = None
+    b: Builder,
+    target: Array,
+    source: Any,
+    is_new: bool = False,
+    reduction: Reduction | None = None,
+    domain: tuple[Op, ...] = (),
 ) -> Op:
     """Compute an expression, or repeat an op, into an array that it broadcasts to; return the call.
 
     The target of a reduction has the shape of the expression, with stride 0 along the reduced axes. Its
-    data are 0 if the result is a scalar, which the call then gives.
+    data are 0 if the result is a scalar, which the call then gives. With a `domain`, which is then the shape of the
+    expression, the target need only broadcast to that, and keeps what it held as a further term.
     """
     nodes, arrays, scalars = _list_nodes(source, 2 if reduction else 0)
-    shape = target.shape or (b.const(1),)
+    shape = domain or target.shape or (b.const(1),)
     rank = len(shape)
-    inner = _choose_inner_axis(shape, arrays if reduction else [target, *arrays])
+    inner = _choose_inner_axis(shape, arrays if reduction and not domain else [target, *arrays])
     reduced = reduction.axes if reduction else ()
     outer = sorted((axis for axis in range(rank) if axis != rank + inner), key=reduced.__contains__)
     order = [*outer, rank + inner]
     kinds = [(x.dtype, _classify_stride(x, inner)) for x in (target, *arrays)]
-    if not reduction and kinds[0][1] == ZERO_STRIDE:
-        kinds[0] = target.dtype, ANY_STRIDE
     reduces_last = rank + inner in reduced
+    if not reduces_last and kinds[0][1] == ZERO_STRIDE:
+        kinds[0] = target.dtype, ANY_STRIDE
     if not reduction and len(nodes) == 1 and arrays:  # the engine has loops that copy
         kinds, kernel = [(dtype, ANY_STRIDE) for dtype, _ in kinds], b.const(0, POINTER)
     else:
@@ -167,16 +208,57 @@ def run_statement(
         kernel = b.add("kernel", POINTER, attr=spec)
     words = [kernel, *(shape[axis] for axis in order)]
     for place, x in enumerate((target, *arrays)):
-        strides = _broadcast_strides(b, x, shape) if place or not x.shape else x.strides
+        strides = _broadcast_strides(b, x, shape) if place or domain or not x.shape else x.strides
         words += [x.data, *(strides[axis] for axis in order)]
     if reduction:
         words += [reduction.identity, *[b.const(0)] * (2 - count_words(target.dtype))]
     kept = sum(axis not in reduced for axis in outer)
     cost = 1 + (estimate_cost(source) + len(arrays)) // 2
-    facts = [rank, len(kinds), cost, is_new, bool(reduction), kept, reduces_last]
+    facts = [rank, len(kinds), cost, is_new, bool(reduction), kept, reduces_last, bool(domain)]
     facts += [reduction.fold if reduction else 0]
     facts += (code for dtype, kind in kinds for code in (CODES[dtype], kind))
     handles = dict.fromkeys(x.handle for x in (target, *arrays))  # only to keep them alive
     b.epoch += not is_new
     accesses = [*map(Access, arrays), *[Access(target, True)] * (target.data.kind != "const")]
-    return b.call("statement", [*words, *scalars, *handles], b.make_site(inputs=facts), accesses)
+    call = b.call("statement", [*words, *scalars, *handles], b.make_site(inputs=facts), accesses)
+    call.detail = Statement(copy.copy(target), source, is_new, reduction)
+    return call
+
+
+def reduce_all(b: Builder, source: Any, shape: tuple[Op, ...], reduction: Reduction) -> Op:
+    """Return a reduction over all axes of an expression."""
+    dtype, zeros = reduction.identity.type, (b.const(0),) * len(shape)
+    nowhere = Array(b.const(0, HANDLE), b.const(0, POINTER), shape, zeros, dtype)
+    return b.read_words(run_statement(b, nowhere, source, True, reduction), [dtype])[0]
+
+
+def reduce_some(b: Builder, source: Any, shape: tuple[Op, ...], reduction: Reduction) -> Array:
+    """Return a reduction as a new array, in which the reduced axes have size 1."""
+    sizes = [b.const(1) if axis in reduction.axes else size for axis, size in enumerate(shape)]
+    result = allocate_array(b, sizes, reduction.identity.type)
+    run_statement(b, result, reduction.identity, True)
+    strides = tuple(
+        b.const(0) if axis in reduction.axes else s for axis, s in enumerate(result.strides)
+    )
+    spread = Array(result.handle, result.data, shape, strides, result.dtype)
+    run_statement(b, spread, source, True, reduction)
+    return result
+
+
+def compute_array(b: Builder, source: Any, shape: Sequence[Op], dtype: DataType) -> Array:
+    """Return an expression, or an op repeated, as a new array."""
+    result = allocate_array(b, shape, dtype)
+    run_statement(b, result, source, is_new=True)
+    return result
+
+
+def accumulate(b: Builder, target: Array, source: Any, shape: tuple[Op, ...]) -> None:
+    """Add an expression of floats to an array that broadcasts to its shape. It must not read that array."""
+    padding = len(shape) - len(target.shape)
+    sizes = [None] * padding + list(zip(target.shape, target.strides, strict=True))
+    axes = [
+        axis
+        for axis, own in enumerate(sizes)
+        if own is None or own[0].constant == 1 or own[1].constant == 0
+    ]
+    run_statement(b, target, source, True, make_reduction(b, "sum", axes, target.dtype), shape)

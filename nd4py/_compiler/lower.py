@@ -198,9 +198,10 @@ class LoweringTrace(Trace):
 
     def prefer_size_sources(self, variables: Iterable[SDVariable]) -> None:
         """Take each unknown size from the first of these variables that has it."""
-        self._size_sources.clear()
+        before, self._size_sources = self._size_sources, {}
         for variable in variables:
             self._note_size_sources(variable)
+        self._size_sources = before | self._size_sources
 
     def find_size_sources(self, variables: Iterable[SDVariable]) -> set[SDVariable]:
         """Return the variables from which these take their unknown sizes."""

@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+import dataclasses
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any
 
 from nd4py._backend.ir.aliasing import Aliasing
 from nd4py._backend.ir.nodes import INT64, Op, walk
-from nd4py._backend.layouts import ANY_ORDER
+from nd4py._backend.ir.passes import flatten_function
+from nd4py._backend.layouts import ANY_ORDER, ROW_MAJOR
 from nd4py._core.arrays.lib import NDArray
+from nd4py._core.errors import GraphError
 from nd4py._core.scripts.lib import LIMITS, CompiledStep
-from nd4py._ir.graph import UNKNOWN, Node
-from nd4py._ir.subgraph import Pullback
+from nd4py._ir.graph import UNKNOWN
 from nd4py._prims.opdef import AbstractValue, Attrs, TensorSpec, get_spec
+from nd4py._script.autodiff.unit import Leaf, Unit, place_words
+from nd4py._script.derivatives import DifferentiableOp
 from nd4py._script.executable import CompiledScript
+from nd4py._script.frontend.translate import translate
 from nd4py._script.inference import VARYING, Word, evaluate_result
 from nd4py._script.semantics import types
 from nd4py._script.semantics.types import ArrayType, NumberType, Type
-from nd4py._transforms.autodiff.tape import linearize_op
-from nd4py._transforms.control_flow.ops import ControlFlowOp, LoweredControlFlow
 
 
 class NoPrimitive(Exception):
     """Says what keeps a call from being one op."""
-
-
-class Leaf(NamedTuple):
-    """A number, an array or a generator, and the place of its first word or field."""
-
-    type: Type
-    place: Any
 
 
 def list_leaves(kind: Type) -> Iterator[Type]:
@@ -45,25 +41,28 @@ def list_leaves(kind: Type) -> Iterator[Type]:
             yield kind
 
 
-def _place_words(kind: Type, home: str) -> Iterator[Leaf]:
-    word = 0
-    for leaf in list_leaves(kind):
-        yield Leaf(leaf, (home, word))
-        word += types.measure_type(leaf)
+def _make_row_major(kind: Type) -> Type:
+    if isinstance(kind, types.TupleType):
+        return types.TupleType(tuple(map(_make_row_major, kind.items)), kind.kind)
+    return dataclasses.replace(kind, order=ROW_MAJOR) if isinstance(kind, ArrayType) else kind
 
 
-class Interface:
+class ScriptCall(DifferentiableOp):
     """What a script's compiled code takes, gives and writes.
 
     `sources` has the sources of each result's memory: the places of inputs, and ops that make new arrays.
     """
 
     def __init__(self, code: CompiledScript) -> None:
+        super().__init__(code.name)
         self.code, function = code, code.translation.functions[None]
         hidden = types.TupleType(
             tuple(x for _, x, _ in code.translation.environment.layouts.values()), tuple
         )
-        self.inputs = [*_place_words(code.arguments, "arguments"), *_place_words(hidden, "hidden")]
+        self.inputs = [
+            *place_words(list_leaves(code.arguments), "arguments"),
+            *place_words(list_leaves(hidden), "hidden"),
+        ]
         self.results, field = list[Leaf](), 0
         for leaf in list_leaves(code.translation.result):
             self.results.append(Leaf(leaf, field))
@@ -85,11 +84,37 @@ class Interface:
             else set()
             for x in self.results
         ]
+
+    def make_step(self) -> CompiledStep:
         inputs, results = (
             [types.encode_type(x.type, []) for x in own] for own in (self.inputs, self.results)
         )
-        words = types.measure_type(code.arguments)
-        self.step = CompiledStep(code.name, code, inputs, words, results, self.written)
+        words = types.measure_type(self.code.arguments)
+        return CompiledStep(self.name, self.code, inputs, words, results, self.written)
+
+    def make_unit(self) -> Unit:
+        code, read = self.code, self.code.translation.environment
+        if code.list_changed_places():
+            raise GraphError(
+                f"{self.name}: the globals that a script reads must not change between a call and its derivative"
+            )
+        layouts = {
+            place: (codes, _make_row_major(kind), word)
+            for place, (codes, kind, word) in read.layouts.items()
+        }
+        own = dataclasses.replace(read, layouts=layouts, guards={}, kept=[])
+        whole = translate(code.function, _make_row_major(code.arguments), own, True)
+        for function in whole.functions.values():
+            flatten_function(function)
+        inputs = [Leaf(_make_row_major(kind), place) for kind, place in self.inputs]
+        return Unit(
+            self.name,
+            list(whole.functions.values()),
+            inputs,
+            list(list_leaves(whole.result)),
+            self.written,
+            whole.findings.kept,
+        )
 
     def _check(self) -> None:
         if self.code.translation.result == types.NEVER:
@@ -129,23 +154,8 @@ class Interface:
                         found[number] = place
         return found
 
-
-class ScriptCall(ControlFlowOp):
-    """`trace` is the same as a function of graphs' values, which runs the Python function."""
-
-    bodies = ()
-
-    def __init__(
-        self, interface: Interface, trace: Callable[..., tuple[list[Any], Pullback]]
-    ) -> None:
-        super().__init__(interface.code.name)
-        self.interface, self.trace = interface, trace
-
-    def make_key(self) -> Hashable:
-        return self.interface
-
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[TensorSpec]:
-        known, interface = list(inputs), self.interface
+        known = list(inputs)
 
         def read_size(term: Any) -> int:
             if isinstance(term, int):
@@ -154,17 +164,6 @@ class ScriptCall(ControlFlowOp):
 
         specs = [
             (leaf.type.dtype, tuple(map(read_size, fields[2:][: getattr(leaf.type, "rank", 0)])))
-            for leaf, fields in zip(interface.results, interface.evaluate(known), strict=True)
+            for leaf, fields in zip(self.results, self.evaluate(known), strict=True)
         ]
-        return [*specs, *(get_spec(known[place]) for place in interface.written)]
-
-    def lower(self, known: list[AbstractValue]) -> LoweredControlFlow:
-        def prune(node: Node, _used: set[int]) -> None:
-            node.opdef = self.interface.step  # type: ignore[assignment]
-
-        return LoweredControlFlow(self.name, self.infer(known, ()), [], prune)
-
-
-@linearize_op.register(ScriptCall)
-def _linearize(op: ScriptCall, inputs: list[Any], needs: list[bool]) -> tuple[list[Any], Pullback]:
-    return op.trace(inputs, needs)
+        return [*specs, *(get_spec(known[place]) for place in self.written)]

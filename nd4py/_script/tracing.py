@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +10,6 @@ from nd4py._core.arrays.lib import NDArray, as_operand, asarray, may_share_memor
 from nd4py._core.errors import GraphError
 from nd4py._core.lazy_imports import import_module
 from nd4py._core.scripts.lib import TracedArgumentError
-from nd4py._ir.graph import WrapperTrace
-from nd4py._ir.subgraph import Pullback
 from nd4py._ir.trace_stack import outside_mode, suspend_traces, traces
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.dtypes import result_type
@@ -20,11 +17,9 @@ from nd4py._prims.logic import where
 from nd4py._prims.reshape import broadcast_to
 from nd4py._prims.shape import astype
 from nd4py._script.arguments import convert_argument
-from nd4py._script.primitive import Interface, NoPrimitive, ScriptCall
+from nd4py._script.primitive import NoPrimitive, ScriptCall
 from nd4py._script.semantics import types
 from nd4py._script.semantics.types import ArrayType, NumberType, Type
-from nd4py._transforms.autodiff.tape import Tape, linearize
-from nd4py._transforms.functionalize.scopes import PureScope, Scope, get_values
 from nd4py._transforms.functionalize.tracer import Storage, Tracer
 
 if TYPE_CHECKING:
@@ -98,15 +93,6 @@ def _take_key(name: str, source: Any) -> Any:
     return generator._next_traced_key(name, ())
 
 
-def _is_differentiated(x: Any) -> bool:
-    value = x._read() if type(x) is Tracer else x
-    while isinstance(getattr(value, "_graph", None), WrapperTrace):
-        if isinstance(value._graph, Tape):
-            return True
-        value = value._value
-    return False
-
-
 @outside_mode
 def _share_memory(x: Any, y: Any) -> bool:
     if type(x) is Tracer and type(y) is Tracer and x._storage is y._storage:
@@ -120,67 +106,17 @@ def _resolve(x: Any) -> Any:
     return traces.mode.resolve(x) if type(x) is NDArray else x
 
 
-def _check_arrays(interface: Interface, operands: Sequence[Any]) -> None:
+def _check_arrays(op: ScriptCall, operands: Sequence[Any]) -> None:
     """The op gets each array that it writes as a row-major copy."""
-    arrays = {
-        n: x for n, x in enumerate(operands) if isinstance(interface.inputs[n].type, ArrayType)
-    }
-    for place in interface.written:
+    arrays = {n: x for n, x in enumerate(operands) if isinstance(op.inputs[n].type, ArrayType)}
+    for place in op.written:
         if any(n != place and _share_memory(arrays[place], x) for n, x in arrays.items()):
             raise NoPrimitive("it writes to an array that shares memory with another argument")
-    may_view = interface.written or any(
-        isinstance(x, int) for own in interface.sources for x in own
-    )
-    if interface.code.translation.findings.uses_order and may_view:
+    may_view = op.written or any(isinstance(x, int) for own in op.sources for x in own)
+    if op.code.translation.findings.uses_order and may_view:
         traces.mode.note_layout_use()
         if not all(x.flags.c_contiguous for x in arrays.values()):
             raise NoPrimitive("it may reshape an array that is not contiguous")
-
-
-def _run_python(
-    script: Script,
-    args: tuple[Any, ...],
-    interface: Interface,
-    inputs: list[Any],
-    needs: list[bool],
-) -> tuple[list[Any], Pullback]:
-    """Differentiate the op by tracing the script's function."""
-    count = sum(leaf.place[0] == "arguments" for leaf in interface.inputs)
-    kinds = [leaf.type for leaf in (*interface.inputs, *interface.results)]
-    if (
-        any(needs[count:])
-        or max(interface.written, default=0) >= count
-        or types.SourceType in map(type, kinds)
-    ):
-        raise GraphError(
-            f"{script.__name__}: to be differentiated, it must draw no random numbers, "
-            "and must get the arrays that it writes or is differentiated by as arguments"
-        )
-
-    def run(values: list[Any]) -> list[Any]:
-        with Scope(script.__name__) as outer, PureScope(script.__name__):
-            own = list(map(outer.mode.wrap, values[:count]))
-            for place, kind in enumerate(kinds[:count]):
-                if place in interface.written:
-                    own[place] = own[place].copy()
-                elif isinstance(kind, NumberType) and kind.weak:
-                    own[place] = _weaken(own[place])
-            result = script._call_python(_rebuild(interface.code.arguments, iter(own)))
-            found = list(_list_outputs(interface.code.translation.result, result))
-            return get_values([*found, *(own[place] for place in interface.written)])
-
-    return linearize(run, inputs, needs)
-
-
-def _list_outputs(kind: Type, value: Any) -> Iterator[Any]:
-    if isinstance(kind, types.TupleType):
-        yield from (x for pair in zip(kind.items, value, strict=True) for x in _list_outputs(*pair))
-    elif isinstance(kind, types.UnionType):
-        number = as_operand(value, "script")
-        yield asarray([x.dtype for x in kind.members].index(number.dtype))
-        yield from (astype(number, x.dtype) for x in kind.members)
-    elif not isinstance(kind, types.ObjectType):
-        yield as_operand(value, "script", kind.dtype)
 
 
 def _refuse_writes(name: str, arrays: Sequence[Any]) -> None:
@@ -200,7 +136,7 @@ def _apply(script: Script, args: tuple[Any, ...]) -> Any:
     samples = outside_mode(_make_sample)(args)
     with suspend_traces():
         code = script._find(samples)
-        interface = code.interface = code.interface or Interface(code)
+        op = code.op = code.op or ScriptCall(code)
     hidden = [getter(key) for getter, key in code.hidden]
     hidden_types = (kind for _, kind, _ in code.translation.environment.layouts.values())
     values = list(
@@ -209,27 +145,22 @@ def _apply(script: Script, args: tuple[Any, ...]) -> Any:
     if traces.mode.captures:
         pairs = zip(code.hidden, hidden, strict=True)
         traces.mode.captures.guards += [*code.guards, *((*read, value) for read, value in pairs)]
-    leaves = list(zip(interface.inputs, values, strict=True))
+    leaves = list(zip(op.inputs, values, strict=True))
     if not any(
         isinstance(x, NDArray | Tracer) or isinstance(leaf.type, types.SourceType)
         for leaf, x in leaves
     ):
         with suspend_traces():  # it has only NumPy's arrays, as a plain function might
             return script._run(args)
-    if any(_is_differentiated(_resolve(x)) for x in values):
-        raise NoPrimitive("it is differentiated")
     operands = [_resolve(_to_operand(code.name, leaf.type, x)) for leaf, x in leaves]
-    _check_arrays(interface, operands)
-    if not interface.results and not interface.written:
+    _check_arrays(op, operands)
+    if not op.results and not op.written:
         raise NoPrimitive("it gives and writes nothing")
-    op = ScriptCall(interface, functools.partial(_run_python, script, args, interface))
     outputs = op(operands)
-    for place, value in zip(interface.written, outputs[len(interface.results) :], strict=True):
+    for place, value in zip(op.written, outputs[len(op.results) :], strict=True):
         operands[place][...] = value
-    results, identities = outputs[: len(interface.results)], interface.find_identities()
-    for number, (leaf, sources) in enumerate(
-        zip(interface.results, interface.sources, strict=True)
-    ):
+    results, identities = outputs[: len(op.results)], op.find_identities()
+    for number, (leaf, sources) in enumerate(zip(op.results, op.sources, strict=True)):
         if number in identities:
             results[number] = values[identities[number]]
         elif isinstance(leaf.type, NumberType):
@@ -237,7 +168,7 @@ def _apply(script: Script, args: tuple[Any, ...]) -> Any:
         else:
             results[number] = results[number] if leaf.type.rank else results[number][...].copy()
             shared = [operands[place] for place in sources if isinstance(place, int)]
-            if shared or sum(not sources.isdisjoint(other) for other in interface.sources) > 1:
+            if shared or sum(not sources.isdisjoint(other) for other in op.sources) > 1:
                 _refuse_writes(code.name, [results[number], *shared])
     return _rebuild(code.translation.result, iter(results))
 

@@ -42,7 +42,11 @@ class Aliasing:
             if (x := stack.pop()) not in seen:
                 seen.add(x)
                 stack += self._flows.get(x, ())
-        return {x for x in seen if isinstance(x, Op) and x.kind in ("word", "allocate", "load")}
+        return {
+            x
+            for x in seen
+            if isinstance(x, Op) and x.kind in ("word", "allocate", "load", "placeholder")
+        }
 
     def find_written(self) -> set[Op]:
         """Return the sources whose memory may be written."""

@@ -19,9 +19,11 @@ from nd4py._backend.ir.nodes import (
     MachineType,
     Op,
     Site,
+    Variable,
     count_words,
 )
 from nd4py._core.dtypes import DataType
+from nd4py._core.scripts.lib import LIMITS
 
 LARGEST = 2**63 - 1
 COMPARISONS = {
@@ -56,12 +58,14 @@ class Builder:
         self.location: Location = ()
         self.epoch = 0  # changes whenever memory may have, and at each loop
         self.loop_depth = 0
+        self.most_arrays = LIMITS["operands"] - 1  # that one statement reads
         self._constants: dict[Any, Op] = {}
         self._known: dict[Any, Op] = {}
 
     def add(self, kind: str, type: MachineType = None, *args: Op, **fields: Any) -> Op:
         """Append an op as it is."""
         op = Op(kind, type, args, **fields)
+        op.location = self.location
         self.block.append(op)
         return op
 
@@ -202,6 +206,30 @@ class Builder:
     def reserve(self) -> Block:
         """Return a block at this place that can be filled later."""
         return self.add("block", blocks=([],)).blocks[0]
+
+    def add_branch(self, condition: Op) -> tuple[Block, Block]:
+        """Return the blocks for true and for false, after each of which the code goes on. They can be filled later."""
+        arms: tuple[Block, Block] = [], []
+        scope = self.add("scope", blocks=([],))
+        blocks = tuple([Op("block", blocks=(arm,)), Op("jump", attr=scope)] for arm in arms)
+        scope.blocks[0].extend([Op("if", None, (condition,), blocks=blocks), Op("unreachable")])
+        return arms
+
+    def when(self, condition: Op) -> contextlib.AbstractContextManager[None]:
+        """Append ops that run only if a condition holds."""
+        return self.inside(self.add_branch(condition)[0])
+
+    def jump_if(self, condition: Op, scope: Op) -> None:
+        """Leave a scope if a condition holds."""
+        self.add_branch(condition)[0].append(Op("jump", attr=scope))
+
+    def get(self, variable: Variable) -> Op:
+        """Return the value of a variable."""
+        return self.add("get", variable.type, attr=variable)
+
+    def set(self, variable: Variable, value: Op) -> None:
+        """Change a variable."""
+        self.add("set", None, value, attr=variable)
 
     def remember(self, key: Any, value: Op) -> Op:
         """Note a fact that holds for the rest of the block, and return it."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -241,10 +241,24 @@ def _count_strided(values: LoopValues) -> int:
     return count
 
 
+def _count_uses(function: Function) -> Counter[Any]:
+    return Counter(op.attr for op in walk(function.body) if op.kind in ("get", "set"))
+
+
+def list_sequential_loops(function: Function, loops: Iterable[Op]) -> list[Op]:
+    """Return those among some loops of a function whose iterations may depend on each other."""
+    aliasing, uses, found = Aliasing(function), _count_uses(function), []
+    for loop in loops:
+        try:
+            _Loop(loop, aliasing, uses)
+        except _Sequential:
+            found.append(loop)
+    return found
+
+
 def schedule_loops(function: Function) -> None:
     """Give each `for` loop its schedule. Inside a loop that runs on threads, only an interchange is of use."""
-    aliasing = Aliasing(function)
-    uses = Counter(op.attr for op in walk(function.body) if op.kind in ("get", "set"))
+    aliasing, uses = Aliasing(function), _count_uses(function)
 
     def visit(block: Block, is_spread: bool) -> None:
         result: Block = []

@@ -21,6 +21,7 @@ An operation on whole arrays stays one call, of a `Kernel` or of a plan.
 | get, set | The value to set | The `Variable` |
 | allocate | A number of bytes | |
 | address | A handle | |
+| placeholder | | It stands for a handle that no frame needs to hold. |
 | hold, own | A handle, which is borrowed or a new reference | |
 | drop | The `allocate` or `own` whose array is dead | |
 | call | The words | The name of a routine of _core/scripts |
@@ -34,6 +35,7 @@ An operation on whole arrays stays one call, of a `Kernel` or of a plan.
 | fail, unreachable | Up to three numbers for the message | |
 
 The `accesses` of a load, a store or a call are the arrays that it reads and writes, or None if those are not known.
+The `detail` of a statement or a call of the library is what a derivative needs to know of it.
 """
 
 from __future__ import annotations
@@ -49,7 +51,7 @@ POINTER, HANDLE = "pointer", "handle"
 MachineType = Any  # a DataType, POINTER or HANDLE
 Location = tuple[Any, ...]  # in a script, the file, line and function of each open call
 PURE_KINDS = frozenset(
-    "const apply cast loop_call libm overflows offset address kernel function".split()  # noqa: SIM905
+    "const apply cast loop_call libm overflows offset address kernel function placeholder".split()  # noqa: SIM905
 )
 
 
@@ -77,7 +79,7 @@ class Site:
 class Op:
     """An operation, and its value if it has a type."""
 
-    __slots__ = ("accesses", "args", "attr", "blocks", "kind", "site", "type")
+    __slots__ = ("accesses", "args", "attr", "blocks", "detail", "kind", "location", "site", "type")
 
     def __init__(
         self,
@@ -91,6 +93,8 @@ class Op:
     ) -> None:
         self.kind, self.type, self.args, self.attr = kind, type, args, attr
         self.site, self.blocks, self.accesses = site, blocks, accesses
+        self.detail: Any = None
+        self.location: Location = ()
 
     @property
     def constant(self) -> Any:

@@ -94,9 +94,14 @@ def drop_dead_arrays(block: Block, later: frozenset[Op] = frozenset()) -> None:
     block[:] = result[::-1]
 
 
+def flatten_function(function: Function) -> None:
+    """Leave a function no block or scope that it can do without."""
+    flatten_blocks(function.body, Counter(x.attr for x in walk(function.body) if x.kind == "jump"))
+
+
 def optimise(function: Function) -> None:
     """Run the passes."""
-    flatten_blocks(function.body, Counter(x.attr for x in walk(function.body) if x.kind == "jump"))
+    flatten_function(function)
     schedule_loops(function)
     hoist_checks(function.body)
     remove_dead_ops(function.body, set())

@@ -23,7 +23,7 @@ from nd4py._backend.ir.nodes import (
 from nd4py._backend.llvm import scalars
 from nd4py._backend.llvm.kernels import write_kernel
 from nd4py._backend.llvm.writer import Module, Writer, format_constant, format_type
-from nd4py._core.scripts.lib import ROUTINES
+from nd4py._core.scripts.lib import ARGUMENT_HANDLE, ROUTINES
 
 ENTRY = "script"
 _POLL_ITERATIONS = 1 << 18  # between looks at the clock, for Ctrl-C
@@ -86,9 +86,11 @@ class _FunctionWriter:
         """Its inputs are the captured values. Its "outputs" say which iterations to run, and in which order."""
         w, place = self.w, 0
         for x in _list_captured(loop):
-            # The caller keeps the arrays alive, so threads need not count references to them.
-            address = w.offset("%inputs", 8 * place)
-            self.values[x] = "0" if x.type is HANDLE else w.load(x.type, address)
+            self.values[x] = w.load(x.type, w.offset("%inputs", 8 * place))
+            if (
+                x.type is HANDLE
+            ):  # the caller keeps it alive, so threads need not count references to it
+                self.values[x] = w.emit(f"or i64 {self.values[x]}, {ARGUMENT_HANDLE}")
             place += count_words(x.type)
         first, last, interchanges = (w.load(INT64, w.offset("%outputs", 8 * i)) for i in range(3))
         if loop.attr.independence.interchanges:
@@ -150,6 +152,8 @@ class _FunctionWriter:
         return scalars.apply(self.w, op.attr, op.args[-1].type, args)
 
     def _write_cast(self, op: Op, x: str) -> str:
+        if op.args[0].type is HANDLE:
+            return self.w.emit(f"and i64 {x}, -4")
         return scalars.cast(self.w, x, op.args[0].type, op.type)
 
     def _write_loop_call(self, op: Op, *args: str) -> str:
@@ -218,6 +222,9 @@ class _FunctionWriter:
 
     def _write_address(self, _op: Op, handle: str) -> str:
         return self.w.emit(f"inttoptr i64 {self.w.emit(f'and i64 {handle}, -4')} to ptr")
+
+    def _write_placeholder(self, _op: Op) -> str:
+        return "0"
 
     def _find_slot(self, owner: Any) -> str:
         return self.w.offset("%slots", 8 * self.slots.setdefault(owner, len(self.slots)))

@@ -149,6 +149,8 @@ def _apply_to_complex(
     parts = [w.split(dtype, x) for x in args]
     if name in ("real", "imag"):
         return parts[0][name == "imag"]
+    if name == "conj":
+        return w.join(dtype, parts[0][0], compute("negative", parts[0][1]))
     if name == "multiply":
         (a, b), (c, d) = parts
         real = compute("subtract", compute(name, a, c), compute(name, b, d))

@@ -6,7 +6,7 @@ from typing import Any
 
 from nd4py._backend.elementwise import HALVES, apply_op, convert, find_signature, is_elementwise
 from nd4py._backend.layouts import ANY_ORDER
-from nd4py._backend.statements import allocate_array, make_leaf, run_statement, walk_expression
+from nd4py._backend.statements import compute_array, make_leaf, walk_expression
 from nd4py._compiler.native.signature import StepFunction
 from nd4py._compiler.native.values import Unsuitable, Value
 from nd4py._compiler.simplify import CAST
@@ -40,7 +40,6 @@ def translate_group(nodes: list[Node], output: SDVariable) -> tuple[StepFunction
             raise Unsuitable
     if any(x.kind == "loop_call" for x in walk_expression(found[output])):
         raise Unsuitable
-    array = allocate_array(f.b, [f.b.const(size) for size in output._dims], output.dtype)
-    run_statement(f.b, array, found[output], is_new=True)
+    array = compute_array(f.b, found[output], list(map(f.b.const, output._dims)), output.dtype)
     f.finish([Value(output.dtype, output._dims, None, array)])
     return f, inputs

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nd4py._backend.elementwise import HALVES
 from nd4py._backend.ir.builder import Builder
-from nd4py._backend.ir.nodes import BOOL, INT64, Op, Variable
+from nd4py._backend.ir.nodes import INT64, Op, Variable
 from nd4py._backend.layouts import ANY_ORDER, ROW_MAJOR
 from nd4py._backend.statements import allocate_array
 from nd4py._compiler.control import Body, PrunedControl
@@ -82,14 +81,14 @@ class _Cell:
             raise Unsuitable
         if self.variables:
             for variable, element in zip(self.variables, list_elements(self.b, x), strict=True):
-                self.b.add("set", None, element, attr=variable)
+                self.b.set(variable, element)
         elif x.get_array() is not self.like.array:
             raise Unsuitable
 
     def read(self) -> Value:
         if not self.variables:
             return self.like.renew()
-        elements = [self.b.add("get", x.type, attr=x) for x in self.variables]
+        elements = list(map(self.b.get, self.variables))
         return Value(self.like.dtype, self.like.dims, elements)
 
 
@@ -144,26 +143,15 @@ class LoopFunction(StepFunction):
         b.location = outer
         return list(map(find, body.results))
 
-    @contextlib.contextmanager
-    def _jump_after(self, block: list[Op], scope: Op) -> Iterator[None]:
-        with self.b.inside(block):
-            yield
-            self.b.add("jump", attr=scope)
-
-    def _add_branch(self, condition: Op) -> tuple[Op, Op]:
-        """Return a scope, and the `if` that it holds."""
-        branch = Op("if", None, (condition,), blocks=([], []))
-        return self.b.add("scope", blocks=([branch, Op("unreachable")],)), branch
-
     def _translate_branch(self, step: PrunedControl, inputs: list[Value]) -> list[Value]:
-        scope, branch = self._add_branch(list_elements(self.b, inputs[0])[0])
+        arms = self.b.add_branch(list_elements(self.b, inputs[0])[0])
         before = {x.buffer: x.buffer.version for x in inputs}
         cells: list[_Cell] = []
         latest = dict(before)
-        for block, body in zip(branch.blocks, reversed(step.bodies), strict=True):
+        for block, body in zip(arms, reversed(step.bodies), strict=True):
             for buffer, version in before.items():
                 buffer.version = version
-            with self._jump_after(block, scope):
+            with self.b.inside(block):
                 results = self._translate_body(body, inputs[1:])
                 cells = cells or [_Cell(self.b, x) for x in results]
                 for cell, x in zip(cells, results, strict=True):
@@ -229,7 +217,7 @@ class LoopFunction(StepFunction):
                 else loop
             )
             if count is None:
-                self._leave_unless(list_elements(b, values[0])[0], end)
+                b.jump_if(b.apply("logical_not", list_elements(b, values[0])[0]), end)
             elif counter is not None:  # so that its indices are seen to be linear
                 values[counter].elements = [
                     b.apply("add", list_elements(b, inputs[counter])[0], loop)
@@ -249,11 +237,6 @@ class LoopFunction(StepFunction):
             if is_shared and x.buffer.version != before[x.buffer]:
                 raise Unsuitable
         return [*(cell.read() for cell in cells), *stacks]
-
-    def _leave_unless(self, condition: Op, end: Op) -> None:
-        scope, branch = self._add_branch(self.b.cast(condition, BOOL))
-        for block, target in zip(branch.blocks, (scope, end), strict=True):
-            block.append(Op("jump", attr=target))
 
     def _make_stack(self, row: SDVariable, count: Op | None) -> Value:
         if count is None or not is_small(row._dims):

@@ -11,11 +11,20 @@ ROUTINES = {
     "parallel": <size_t>run_parallel, "python": <size_t>call_python,
     "remove": <size_t>remove_item, "replace": <size_t>replace_item,
     "retain": <size_t>retain_handle, "statement": <size_t>run_statement,
+    "tape": <size_t>new_tape, "reserve": <size_t>reserve_record, "keep": <size_t>keep_handle,
+    "shadow": <size_t>new_shadow, "open": <size_t>open_shadow, "close": <size_t>close_shadow,
+    "checkpoints": <size_t>begin_checkpoints, "snapshot": <size_t>end_segment, "segment": <size_t>find_segment,
+    "rewind": <size_t>rewind_loop, "join": <size_t>join_segments,
 }
 LIMITS = {
     "operands": <int>MAX_OPERANDS, "feeds": <int>MAX_FEEDS, "words": <int>MAX_WORDS, "arguments": <int>MAX_ARGUMENTS
 }
 ARGUMENT_HANDLE = <int>ARGUMENT
+# Where compiled code finds some fields, from the address of a tape, of its checkpoints, and of a buffer.
+OFFSETS = {
+    "bytes": <size_t>&(<Tape*>NULL).now.bytes, "limit": <size_t>&(<Checkpoints*>NULL).limit,
+    "capacity": <Size>&block_of(NULL).capacity,
+}
 
 
 cdef dict ERROR_KINDS = {get_exception_type(kind): kind for kind in range(SHAPE_ERROR, PYTHON_ERROR)}

@@ -9,6 +9,7 @@ cdef enum:  # the low bits of a handle
 
 cdef enum:
     KEPT_BYTES = 1 << 16  # up to which a dead buffer stays in its slot, for the next iteration
+    TAPE_WIDTH = -1  # says that a list is the head of a `Tape`
 
 cdef struct List:  # compiled code knows the first two fields
     Size length
@@ -32,6 +33,8 @@ cdef void release_handle(int64 handle) noexcept nogil:
     if handle & ITEMS and block_of(<char*>items).references == 1:
         release_items(items, 0, items.length)
         free(items.items)
+        if items.width == TAPE_WIDTH:
+            cut_tape(<Tape*>items, Mark(0, NULL, NULL, NULL))
     release(<char*>items)
 
 

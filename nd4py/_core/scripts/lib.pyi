@@ -6,6 +6,12 @@ from nd4py._core.plans.lib import Subroutine
 ROUTINES: dict[str, int]
 LIMITS: dict[str, int]
 ARGUMENT_HANDLE: int
+OFFSETS: dict[str, int]
+
+class TapeOwner:
+    handle: int
+
+def set_segment_bytes(count: int) -> int: ...
 
 class TracedArgumentError(Exception): ...
 

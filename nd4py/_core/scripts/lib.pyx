@@ -6,7 +6,7 @@ from cpython.object cimport Py_TYPE, PyObject
 from cpython.ref cimport Py_DECREF
 from cpython.pystate cimport PyThreadState
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memmove, memset, strcpy
 
 from nd4py._core.arrays.lib cimport *
@@ -28,5 +28,7 @@ include "numpy_objects.pxi"
 include "packing.pxi"
 include "unpacking.pxi"
 include "python_calls.pxi"
+include "tapes.pxi"
+include "checkpoints.pxi"
 include "entry.pxi"
 include "steps.pxi"

@@ -104,7 +104,7 @@ cdef bint read_regions(const LoopData* loop, int64* words, Tensor* regions, bint
     for index in range(loop.count):
         x, rank = &regions[index], loop.regions[index].rank
         x[0] = Tensor(<char*>words[1], <Size*>words + 2, <Size*>words + 2 + rank, rank, loop.regions[index].dtype)
-        are_seen[index] = loop.regions[index].axis >= 0 and (words[0] & ARGUMENT != 0 or words[0] == 0)
+        are_seen[index] = loop.regions[index].axis >= 0 and words[0] & ARGUMENT != 0
         words += 2 + 2 * rank
         if loop.regions[index].axis >= 0:
             whole, words = Tensor(x.data, <Size*>words, <Size*>words + rank, rank, x.dtype), words + 2 * rank

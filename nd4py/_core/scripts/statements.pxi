@@ -28,6 +28,7 @@ cdef struct StatementData:
     int64 reduces
     int64 kept  # axes before the reduced ones
     int64 reduces_last
+    int64 accumulates  # onto a target that is no new array, and whose elements may coincide
     int64 fold  # the `ReduceLoop` that combines partial results
     OperandData operands[MAX_OPERANDS]
 
@@ -159,11 +160,12 @@ cdef int run_nest(Call* call, const StatementData* s, RowKernel kernel, int64* s
     n.pieces = ceil_divide(n.columns, n.task_columns)
     cdef Size tasks = ceil_divide(n.rows, n.task_rows) * n.pieces
     if is_total:
-        n.partials = scratch_alloc(call, tasks, n.width)
+        n.partials = scratch_alloc(call, tasks + 1, n.width)
     if call.error or parallel_for(call, run_tasks, &n, tasks, n.task_rows * n.task_columns * s.cost, 0) < 0:
         return -1
     if is_total:
-        (<ReduceLoop>s.fold)(<char*>&total, n.partials, 1, tasks, 0)
+        memcpy(n.partials + tasks * n.width, n.operands[0].data, n.width)
+        (<ReduceLoop>s.fold)(<char*>&total, n.partials, 1, tasks + s.accumulates, 0)
         memcpy(n.operands[0].data, &total, n.width)
     return 0
 
@@ -215,6 +217,42 @@ cdef int run_apart(Call* call, const StatementData* s, RowKernel kernel, int64* 
     return copy_tensor(call, &target, &result)
 
 
+cdef void add_elements(const Tensor* to, const Tensor* x, int axis, char* target, const char* source) noexcept nogil:
+    cdef Size index, parts = 2 if x.dtype >= COMPLEX64 else 1
+    if axis < x.rank:
+        for index in range(x.shape[axis]):
+            add_elements(to, x, axis + 1, target + index * to.strides[axis], source + index * x.strides[axis])
+    elif itemsize(x.dtype) == 4 * parts:
+        for index in range(parts):
+            (<float*>target)[index] += (<const float*>source)[index]
+    else:
+        for index in range(parts):
+            (<double*>target)[index] += (<const double*>source)[index]
+
+
+cdef int accumulate(Call* call, const StatementData* s, RowKernel kernel, int64* shape, int64* words) noexcept nogil:
+    """If elements of the target coincide, as when it has turned out to broadcast, they get their terms one by one."""
+    cdef Size kept[MAX_RANK]
+    cdef Size strides[MAX_RANK]
+    cdef Tensor target = view_operand(s, shape, words, 0), terms
+    cdef int axis
+    for axis in range(s.rank):
+        kept[axis] = shape[axis] if axis < s.kept or (axis == s.rank - 1 and not s.reduces_last) else 1
+    target.shape, target.strides = &kept[0], <Size*>memcpy(strides, target.strides, s.rank * sizeof(Size))
+    if not may_overlap_itself(&target):
+        return run_nest(call, s, kernel, shape, words)
+    if replace_operand(call, &target, words, False) < 0:
+        return -1
+    terms = Tensor(<char*>words[0], &kept[0], <Size*>words + 1, s.rank, target.dtype)
+    memset(terms.data, 0, size_of(&terms) * itemsize(terms.dtype))
+    for axis in range(s.rank):
+        terms.strides[axis] *= kept[axis] == shape[axis]
+    if run_nest(call, s, kernel, shape, words) < 0:
+        return -1
+    add_elements(&target, &terms, 0, target.data, terms.data)
+    return 0
+
+
 cdef int run_statement(Run* run, Size site, int64* inputs, int64* outputs) noexcept nogil:
     cdef const StatementData* s = <const StatementData*>run.sites[site].inputs
     cdef int64* shape = inputs + 1
@@ -249,6 +287,8 @@ cdef int run_statement(Run* run, Size site, int64* inputs, int64* outputs) noexc
         pass
     elif overlaps:
         run_apart(call, s, <RowKernel>inputs[0], shape, words)
+    elif s.accumulates and not (s.rank == 1 and (s.reduces_last or absolute(words[1]) >= itemsize(target.dtype))):
+        accumulate(call, s, <RowKernel>inputs[0], shape, words)
     elif s.rank == 1 and size <= PIECE and inputs[0]:
         for index in range(s.count):
             operands[index] = Matrix(<char*>words[2 * index], 0, words[2 * index + 1])

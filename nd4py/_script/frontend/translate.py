@@ -72,6 +72,8 @@ class _FunctionBuilder:
 
     def __init__(self, translation: Translation, function: Function) -> None:
         self.translation, self.b = translation, Builder(function.body)
+        if translation.knowledge.is_differentiated:
+            self.b.most_arrays //= 4  # each derivative of a statement may read twice as many
         self.t = Context(self.b, translation.knowledge, translation.findings)
         self.caller = Caller(self.t, Reader(translation.environment, self.b), self._inline)
         self.open: list[Hashable] = []
@@ -161,10 +163,13 @@ class _FunctionBuilder:
 
 
 def translate(
-    function: FunctionType, kind: types.TupleType, changing: set[Hashable]
+    function: FunctionType,
+    kind: types.TupleType,
+    environment: Environment,
+    is_differentiated: bool = False,
 ) -> Translation:
     """Return the IR of a function for arguments of some types: one for each parameter, and a tuple for `*`."""
-    knowledge, environment, recursive = Knowledge(), Environment(changing), set[Hashable]()
+    knowledge, recursive = Knowledge(is_differentiated=is_differentiated), set[Hashable]()
     for _ in range(_MOST_TRANSLATIONS):
         knowledge.has_grown = False
         whole = Translation(knowledge, environment, recursive)

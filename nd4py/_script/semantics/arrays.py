@@ -134,6 +134,8 @@ def _list_elements(x: Value) -> tuple[tuple[int, ...], list[Value]] | None:
 
 def array(t: Context, object: Value, dtype: Value = NONE) -> Value:
     """Nested numbers are stored one by one."""
+    if isinstance(object, List) and t.knowledge.is_differentiated:
+        object = lists.to_array(t, object)
     if isinstance(object, List) and (view := lists.view_numbers(t, object)):
         is_checked = (
             object.type.item.weak

@@ -22,7 +22,6 @@ from nd4py._backend.statements import Expression, estimate_cost, make_leaf, walk
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py._core.scripts.lib import LIMITS
 from nd4py._prims.dtypes import iinfo
 from nd4py._prims.opdef import OpDef
 from nd4py._script.semantics.fields import get_type
@@ -136,7 +135,7 @@ def to_expression(b: Builder, x: Array | Lazy, shape: Sequence[Op]) -> Expressio
             (own is None or own.constant == 1) and size.constant != 1 for own, size in pairs
         )
         leaves = sum(getattr(y, "kind", "") == "leaf" for y in walk_expression(x.expression))
-        has_room = leaves <= (LIMITS["operands"] - 1) // 3  # an op has up to three operands
+        has_room = leaves <= b.most_arrays // 3  # an op has up to three operands
         if has_room and not (repeats and estimate_cost(x.expression) > CHEAP):
             return x.expression
     return make_leaf(materialise(b, x))

@@ -27,6 +27,7 @@ class Knowledge:
 
     types: dict[Hashable, Any] = field(default_factory=dict)
     has_grown: bool = False
+    is_differentiated: bool = False  # which calls for other code for some functions
 
     def widen(self, key: Hashable, kind: Type) -> bool:
         """Let a remembered type hold another, and return whether it did already."""
@@ -55,11 +56,11 @@ class Cell:
     def write(self, x: Value) -> None:
         """Store a value that the type holds."""
         for variable, op in zip(self.variables, flatten(self.b, x, self.type), strict=True):
-            self.b.add("set", None, op, attr=variable)
+            self.b.set(variable, op)
 
     def read(self) -> Value:
         """Return the value, which later writes leave alone."""
-        fields = [self.b.add("get", x.type, attr=x) for x in self.variables]
+        fields = list(map(self.b.get, self.variables))
         return unflatten(self.b, self.type, iter(hold_handles(self.b, fields)))
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from nd4py._backend.ir.builder import Unreachable
@@ -49,6 +51,18 @@ Build = Callable[
 ]  # makes a Python value from the run-time values that come next
 # The sizes and the integers with which a function is tried, to learn the type of its result.
 _SAMPLES = ((3, 3), (3, 1), (3, 2), (3, 0), (1, 1), (4, 2), (2, 2))
+
+
+@dataclass(frozen=True)
+class LibraryCall:
+    """`function(*leaves)` gives values of the types `results`, and then the new values of the `written` leaves."""
+
+    name: str
+    function: Callable[..., list[Any]]
+    leaves: Sequence[Value]
+    results: Sequence[Type]
+    written: Sequence[int]
+    is_eager: bool
 
 
 def _make_builder(t: Context, x: Value, leaves: list[Value]) -> Build:
@@ -145,9 +159,9 @@ class _ViewError(Exception):
     """A result may be a view of an argument, which a plan would copy."""
 
 
-def _trace(bound: Any, leaves: Sequence[Value], updates: bool) -> tuple[Any, Any, list[Type]]:
-    """Return the plan, the traced result, and the types of its parts."""
-    graph, symbols = LoweringTrace(), dict[Op, Any]()
+def add_feeds(graph: LoweringTrace, leaves: Sequence[Value]) -> list[Any]:
+    """Return what stands for each value in a graph. Sizes that are one op are one symbol."""
+    symbols = dict[Op, Any]()
 
     def stand_in(x: Value) -> Any:
         if isinstance(x, Source):
@@ -158,8 +172,14 @@ def _trace(bound: Any, leaves: Sequence[Value], updates: bool) -> tuple[Any, Any
             symbols.setdefault(size, make_symbol() if size.constant is None else size.constant)
         return graph.feed(x.dtype, tuple(symbols[size] for size in x.shape))
 
+    return list(map(stand_in, leaves))
+
+
+def _trace(bound: Any, leaves: Sequence[Value], updates: bool) -> tuple[Any, Any, list[Type]]:
+    """Return the plan, the traced result, and the types of its parts."""
+    graph = LoweringTrace()
     with suspend_traces(), open_trace(graph):
-        result = bound(*map(stand_in, leaves))
+        result = bound(*add_feeds(graph, leaves))
         parts = _list_results(result)
         if not updates and any(x.ndim and _may_view_feed(x, graph) for x in parts):
             raise _ViewError
@@ -176,9 +196,9 @@ def _trace(bound: Any, leaves: Sequence[Value], updates: bool) -> tuple[Any, Any
         return make_plan(graph, parts), result, kinds
 
 
-def _call_plan(
-    t: Context, leaves: Sequence[Value], plan: Any, kinds: list[Type], updates: bool
-) -> list[Value]:
+def call_plan(t: Context, plan: Any, detail: LibraryCall) -> list[Value]:
+    """Return the results of a plan. If it writes the first leaf, that is its only result."""
+    leaves, kinds, updates = detail.leaves, detail.results, bool(detail.written)
     feeds = [x for x in leaves if not isinstance(x, Source)]
     # No result is one of the feeds, so copies stand in for them and their names stay the only ones.
     words, layout = _flatten_all(t, list(map(copy.copy, feeds)))
@@ -190,7 +210,8 @@ def _call_plan(
     )
     accesses = [Access(x, updates and x is feeds[0]) for x in feeds if isinstance(x, Array)]
     call = t.b.call("plan", [*counters, *words], site, accesses)
-    return [] if updates else _read_results(t, call, kinds)
+    call.detail = dataclasses.replace(detail, leaves=list(map(copy.copy, leaves)))
+    return _read_results(t, call, kinds)
 
 
 def _make_sample(kind: Type, size: int, number: int, shape: Sequence[Any] = ()) -> Any:
@@ -234,7 +255,8 @@ def _find_result_type(name: str, x: Any, arguments: Sequence[Any], may_view: boo
 
 def _conform(name: str, kinds: Sequence[Type], bound: Any, *values: Any) -> tuple[Any, ...]:
     """Call a function, and give its results the layouts that the compiled code expects."""
-    results = _list_results(bound(*values))
+    with suspend_traces():
+        results = _list_results(bound(*values))
     found = [_find_result_type(name, x, (), False) for x in results]
 
     def outline(kind: Type) -> Any:
@@ -256,16 +278,16 @@ def _conform(name: str, kinds: Sequence[Type], bound: Any, *values: Any) -> tupl
 
 def _try_samples(
     name: str, bound: Any, leaves: Sequence[Value], may_view: bool
-) -> tuple[Any, list[Type], bool]:
-    """Return a result of a function, the types of its parts, and whether it writes to its arguments."""
+) -> tuple[Any, list[Type], list[int]]:
+    """Return a result of a function, the types of its parts, and the places of the arguments that it writes."""
     errors = []
     for size, number in _SAMPLES:
         samples = [
             _make_sample(get_type(x), size, number, [s.constant for s in getattr(x, "shape", ())])
             for x in leaves
         ]
-        arrays = [x for x in _list_results(samples) if type(x) is NDArray]
-        versions = list(map(get_version, arrays))
+        arrays = [n for n, x in enumerate(leaves) if isinstance(x, Array)]
+        versions = [get_version(samples[n]) for n in arrays]
         try:
             with suspend_traces():
                 result = bound(*samples)
@@ -273,7 +295,10 @@ def _try_samples(
             errors.append(error)
         else:
             kinds = [_find_result_type(name, x, samples, may_view) for x in _list_results(result)]
-            return result, kinds, result is None or versions != list(map(get_version, arrays))
+            written = [
+                n for n, v in zip(arrays, versions, strict=True) if get_version(samples[n]) != v
+            ]
+            return result, kinds, written or arrays[: result is None]
     if all(isinstance(error, TypeError) for error in errors):  # no size or value would do
         raise PythonError(
             DataTypeError if isinstance(errors[0], DataTypeError) else TypeError, str(errors[0])
@@ -295,19 +320,42 @@ def _find_python_numbers(
     return kinds
 
 
+def _apply_purely(bound: Any, gives: bool, written: Sequence[int], *values: Any) -> list[Any]:
+    own = [x.copy() if place in written else x for place, x in enumerate(values)]
+    result = bound(*own)
+    return [*(_list_results(result) if gives else ()), *(own[place] for place in written)]
+
+
+def call_python(
+    t: Context,
+    name: str,
+    bound: Any,
+    leaves: Sequence[Value],
+    kinds: Sequence[Type] | None,
+    written: Sequence[int] = (),
+) -> list[Value]:
+    """Return the parts of a function's result, which have these types. With None for them, it is dropped."""
+    words, layout = _flatten_all(t, leaves)
+    function = bound if kinds is None else functools.partial(_conform, name, kinds, bound)
+    site = t.b.make_site(inputs=layout, outputs=None if kinds is None else [], function=function)
+    accesses = [
+        Access(x, place in written) for place, x in enumerate(leaves) if isinstance(x, Array)
+    ]
+    call = t.b.call("python", words, site, accesses)
+    pure = functools.partial(_apply_purely, bound, kinds is not None, written)
+    call.detail = LibraryCall(name, pure, list(map(copy.copy, leaves)), kinds or (), written, True)
+    return _read_results(t, call, kinds or ())
+
+
 def call_eagerly(
     t: Context, name: str, bound: Any, leaves: Sequence[Value], may_view: bool = False
 ) -> Value:
     """Call a function with the GIL. It may write to its arguments."""
-    result, kinds, writes = _try_samples(name, bound, leaves, may_view)
-    words, layout = _flatten_all(t, leaves)
-    function = functools.partial(_conform, name, kinds, bound)
-    site = t.b.make_site(inputs=layout, outputs=[], function=function)
-    call, t.findings.uses_order = t.b.call("python", words, site, None if writes else ()), True
+    result, kinds, written = _try_samples(name, bound, leaves, may_view)
+    results, t.findings.uses_order = call_python(t, name, bound, leaves, kinds, written), True
     t.note(
         f"{name} is called eagerly, with the GIL: it has no plan for open sizes, or may give a view"
     )
-    results = _read_results(t, call, kinds)
     t.note_write()
     return _arrange_results(result, iter(results))
 
@@ -350,7 +398,9 @@ def call_function(
     if not isinstance(out := keywords.get("out"), Array | Lazy):
         return call_library(t, name, call, [*args, *keywords.values()])
     _check_constants([*args, *keywords.values()])
-    call_for_effect(t, call, [*args, *keywords.values()], shows=False)
+    bound, leaves = _bind(t, call, [*args, *keywords.values()])
+    place = max(n for n, x in enumerate(leaves) if x is materialise(t.b, out))
+    call_python(t, name, bound, leaves, None, [place])
     t.note(f"{name} is called eagerly, with the GIL, since it has `out`")
     t.note_write()
     return out
@@ -381,7 +431,11 @@ def _call_with(
         else:
             if max(len(leaves) + len(plan.key_sources), len(kinds)) <= LIMITS["feeds"]:
                 kinds = _find_python_numbers(name, bound, leaves, kinds)
-                values = _call_plan(t, leaves, plan, kinds, updates)
+                function = functools.partial(_apply_purely, bound, True, ())
+                detail = LibraryCall(
+                    name, function, leaves, () if updates else kinds, [0] * updates, False
+                )
+                values = call_plan(t, plan, detail)
                 t.note(f"{name} runs as a plan of {len(plan.steps)} steps")
                 if updates:
                     t.note_write()
@@ -399,18 +453,11 @@ def call_eagerly_with(
     return call_eagerly(t, name, *_bind(t, function, args))
 
 
-def call_for_effect(
-    t: Context, function: Callable[..., Any], args: Sequence[Value], shows: bool = True
-) -> None:
-    """Call a function and drop its result. One that `shows` the values sees them as the caller would."""
+def call_for_effect(t: Context, function: Callable[..., Any], args: Sequence[Value]) -> None:
+    """Call a function that shows some values, as the caller would see them, and drop its result."""
     bound, leaves = _bind(t, function, args)
     words, layout = _flatten_all(t, leaves)
-    t.b.call(
-        "python",
-        words,
-        t.b.make_site(inputs=layout, function=bound, shows=shows),
-        () if shows else None,
-    )
+    t.b.call("python", words, t.b.make_site(inputs=layout, function=bound, shows=True), ())
 
 
 def _raise(error: Any) -> None:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable
 
 from nd4py._backend.ir.builder import Unreachable
 from nd4py._backend.ir.nodes import HANDLE, INT64, POINTER, Array, Op, count_words
+from nd4py._backend.statements import allocate_array
 from nd4py._core.errors import ScriptError
+from nd4py._prims.dtypes import promote_types
 from nd4py._script.semantics import types
 from nd4py._script.semantics.fields import flatten, get_type, unflatten
-from nd4py._script.semantics.flow import Context, hold_handles
+from nd4py._script.semantics.flow import Context, State, hold_handles
+from nd4py._script.semantics.indexing import assign, select_view
 from nd4py._script.semantics.numbers import to_integer
-from nd4py._script.semantics.values import NONE, Const, List, Value
+from nd4py._script.semantics.values import NONE, Const, List, Number, Tuple, Value
 
 _MOST_WORDS = 64
 
@@ -98,9 +102,43 @@ def pop(t: Context, x: List, index: Value = Const(-1)) -> Value:  # noqa: B008 (
 def view_numbers(t: Context, x: List) -> Array | None:
     """Return the items as a vector that lasts until the list changes, if they are numbers of one type."""
     kind = x.type.item
-    if not isinstance(kind, types.NumberType):
+    if not isinstance(kind, types.NumberType) or t.knowledge.is_differentiated:
         return None
     stride = t.b.const(8 * count_words(kind.dtype))
     return Array(
         x.handle, _load_header(t, x, 1, POINTER), (get_length(t, x),), (stride,), kind.dtype, False
     )
+
+
+def to_array(t: Context, x: List) -> Value:
+    """Return a list of floats, or of arrays of one type, as an array, by a loop. Any other stays as it is."""
+    b, members = t.b, types.list_members(x.type.item)
+    kinds = {(type(m), getattr(m, "rank", 0)) for m in members}
+    if len(kinds) != 1 or not isinstance(members[0], types.NumberType | types.ArrayType):
+        return x
+    dtype, count = functools.reduce(promote_types, (m.dtype for m in members)), get_length(t, x)
+    if dtype.kind not in "fc":
+        return x
+    shape: tuple[Op, ...] = ()
+    if kinds.pop()[1]:
+        b.check(b.apply("greater", count, 0), ValueError, "a list of arrays must not be empty")
+        shape = tuple(size.op for size in t.split(_get_sizes, load_item(t, x, b.const(0))).items)
+    result = allocate_array(b, (count, *shape), dtype)
+
+    def store(place: Op, item: Value) -> Value:
+        message = "the arrays in a list must have one shape, got sizes {} and {}"
+        for size, own in zip(shape, getattr(item, "shape", ()), strict=True):
+            b.check(b.apply("equal", size, own), ValueError, message, size, own)
+        assign(t, select_view(t, result, [Number(place, True)]), item)
+        return NONE
+
+    def step(place: Op, state: State) -> State:
+        t.split(functools.partial(store, place), load_item(t, x, place))
+        return state
+
+    t.repeat("to_array", count, {}, step)
+    return result
+
+
+def _get_sizes(x: Array) -> Tuple:
+    return Tuple(tuple(Number(size, True) for size in x.shape))

@@ -18,7 +18,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ScriptError
 from nd4py._core.lazy_imports import import_module
 from nd4py._prims.opdef import get_opdef
-from nd4py._script.semantics import arrays, indexing, library, reductions
+from nd4py._script.semantics import arrays, indexing, library, lists, reductions
 from nd4py._script.semantics.elementwise import (
     apply_elementwise,
     convert_scalar,
@@ -30,6 +30,7 @@ from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.values import (
     Const,
     Lazy,
+    List,
     Method,
     Number,
     PythonError,
@@ -50,6 +51,8 @@ _NUMERIC = tuple(
     for name in "_ops _prims _routines _core.constructors linalg fft nn image loss".split()  # noqa: SIM905
 )
 _STATEFUL = ("nd4py._routines.error_state", "nd4py._routines.formatting", "nd4py.nn._dropout")
+# The arrays in a list that these are given may have different shapes.
+_JOINS = ("concat", "concatenate", "hstack", "vstack", "dstack", "column_stack", "block")
 _INLINE = arrays.FUNCTIONS | {
     name: functools.partial(
         lambda name, t, *args, **named: reductions.reduce(t, name, *args, **named), name
@@ -200,6 +203,8 @@ def call_function(t: Context, function: Any, args: Sequence[Value], keywords: Ke
 
     def call(*values: Value) -> Value:
         own, named = values[: len(args)], dict(zip(keywords, values[len(args) :], strict=True))
+        if t.knowledge.is_differentiated and name not in _JOINS:
+            own = tuple(lists.to_array(t, x) if isinstance(x, List) else x for x in own)
         result = _fold_call(function, own, named)
         if result is NotImplemented:
             result = _try_function(t, function, own, named)

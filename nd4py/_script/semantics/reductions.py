@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from typing import Any
 
 from nd4py._backend.elementwise import HALVES
-from nd4py._backend.ir.nodes import BOOL, FLOAT64, HANDLE, POINTER, Array, Op
-from nd4py._backend.statements import Reduction, allocate_array, count_elements, run_statement
+from nd4py._backend.ir.nodes import BOOL, FLOAT64, Array, Op
+from nd4py._backend.statements import (
+    REDUCTIONS,
+    count_elements,
+    make_reduction,
+    reduce_all,
+    reduce_some,
+)
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import AxisError, ShapeError
-from nd4py._prims import reductions
-from nd4py._prims.dtypes import iinfo, promote_types
+from nd4py._prims.dtypes import promote_types
 from nd4py._prims.matmul import matmul
-from nd4py._prims.opdef import OP_REGISTRY, get_opdef
 from nd4py._prims.validation import check_axes
 from nd4py._script.semantics import library
 from nd4py._script.semantics.constants import check_immutable
@@ -38,8 +41,7 @@ from nd4py._script.semantics.values import (
     materialise,
 )
 
-FUNCTIONS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
-FUNCTIONS |= {"any": "logical_or", "all": "logical_and", "mean": "add"}
+FUNCTIONS = (*REDUCTIONS, "mean")
 _FALSE = Const(False)
 _SMALL_PRODUCT = (
     1024  # multiplications up to which a plan's own cost would outweigh the matrix product's
@@ -55,21 +57,6 @@ def get_static(x: Value) -> Any:
     return x.value if isinstance(x, Const) else NotImplemented
 
 
-def _find_identity(name: str, dtype: DataType) -> Any:
-    if name not in ("max", "min"):
-        return dtype(name in ("prod", "all")).item()
-    if dtype.is_fp_type:
-        return -math.inf if name == "max" else math.inf
-    return iinfo(dtype).min if name == "max" else iinfo(dtype).max
-
-
-def _find_fold(name: str, dtype: DataType) -> int:
-    own = {"mean": "sum"}.get(name, name)
-    opdef = get_opdef(getattr(reductions, own)) if own != "prod" else None
-    opdef = opdef or next(x for x in OP_REGISTRY.values() if x.name == "prod")
-    return opdef.kernel.find_reduce_loop(dtype)[0]  # type: ignore[union-attr, no-any-return]
-
-
 def reduce_axes(
     t: Context, name: str, x: Value, axes: tuple[int, ...], dtype: DataType, keepdims: bool
 ) -> Value:
@@ -82,23 +69,14 @@ def reduce_axes(
             ShapeError,
             f"{name}: axis {axis} must not be empty",
         )
-    identity = b.const(_find_identity(name, dtype), dtype)
-    reduction = Reduction(FUNCTIONS[name], axes, identity, _find_fold(name, dtype))
-    zeros = (b.const(0),) * len(shape)
+    reduction = make_reduction(b, "sum" if name == "mean" else name, axes, dtype)
     if len(axes) == len(shape) and not keepdims:
-        nowhere = Array(b.const(0, HANDLE), b.const(0, POINTER), shape, zeros, dtype)
-        return Number(b.read_words(run_statement(b, nowhere, source, True, reduction), [dtype])[0])
-    sizes = [b.const(1) if axis in axes else size for axis, size in enumerate(shape)]
-    result = allocate_array(b, sizes, dtype)
-    run_statement(b, result, identity, True)
-    strides = tuple(zeros[0] if axis in axes else s for axis, s in enumerate(result.strides))
-    run_statement(
-        b, Array(result.handle, result.data, shape, strides, dtype), source, True, reduction
-    )
+        return Number(reduce_all(b, source, shape, reduction))
+    result = reduce_some(b, source, shape, reduction)
     if not keepdims:
         kept = [axis for axis in range(len(shape)) if axis not in axes]
         result.shape, result.strides = (
-            tuple(own[axis] for axis in kept) for own in (sizes, result.strides)
+            tuple(own[axis] for axis in kept) for own in (result.shape, result.strides)
         )
     return result
 
@@ -112,7 +90,7 @@ def reduce(
         return NotImplemented
     is_computed = not isinstance(x, Lazy) or x.array is not None or x.epoch != t.b.epoch
     rank = len(get_shape(x))
-    if (is_computed and rank > 1 and not t.b.loop_depth) or (
+    if (is_computed and rank > 1 and not (t.b.loop_depth or t.knowledge.is_differentiated)) or (
         name in ("max", "min") and x.dtype.kind in "bc"
     ):
         return NotImplemented
@@ -120,7 +98,7 @@ def reduce(
         axes = check_axes(name, wanted, rank)
     except (AxisError, ShapeError, TypeError) as error:
         raise PythonError(type(error), str(error)) from None
-    if not axes or (name == "prod" and x.dtype.is_complex):
+    if not axes or (name == "prod" and (x.dtype.is_complex or t.knowledge.is_differentiated)):
         return NotImplemented
     dtype = BOOL if name in ("any", "all") else x.dtype
     if name in ("sum", "prod", "mean") and dtype.kind in "biu":
@@ -162,13 +140,17 @@ def multiply_matrices(t: Context, x: Value, y: Value) -> Value:
     if not (is_array(x) and is_array(y)) or max(ranks) > 2:
         return call_plan()
     dtype = promote_types(x.dtype, y.dtype)
-    if dtype is BOOL or dtype in HALVES or (max(ranks) == 2 and not b.loop_depth):
+    # The gradient of a product with a vector is then added in place, without a whole matrix in between.
+    is_inline = t.knowledge.is_differentiated and min(ranks) == 1
+    if dtype is BOOL or dtype in HALVES or (max(ranks) == 2 and not (b.loop_depth or is_inline)):
         return call_plan()
     _check_terms(t, get_shape(x)[-1], get_shape(y)[0])
     if ranks == (1, 1):
         b.remember(("covers", get_shape(x)[0], get_shape(y)[0]), get_shape(x)[0])
         return reduce_axes(t, "sum", apply_elementwise(t, "multiply", x, y), (0,), dtype, False)
     x, y = materialise(b, x), materialise(b, y)
+    if is_inline:
+        return _multiply_inline(t, x, y, dtype)
     work = b.apply(
         "multiply", *(b.cast(count_elements(b, shape), FLOAT64) for shape in (x.shape, y.shape[1:]))
     )

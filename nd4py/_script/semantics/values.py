@@ -8,7 +8,7 @@ from typing import Any
 
 from nd4py._backend.ir.builder import Builder
 from nd4py._backend.ir.nodes import Array, Block, Location, Op
-from nd4py._backend.statements import Expression, allocate_array, run_statement
+from nd4py._backend.statements import Expression, compute_array
 from nd4py._core.dtypes import DataType
 from nd4py._script.semantics.types import ListType, SourceType, UnionType
 
@@ -172,7 +172,6 @@ def materialise(b: Builder, x: Value) -> Value:
     if x.array is None:
         location, b.location = b.location, x.location
         with b.inside(x.block, follows=False):
-            x.array = allocate_array(b, x.shape, x.dtype)
-            run_statement(b, x.array, x.expression, is_new=True)
+            x.array = compute_array(b, x.expression, x.shape, x.dtype)
         b.location, x.array.home = location, x.home
     return x.array

@@ -1,0 +1,1 @@
+"""Derivatives of the IR of scripts, in forward and in reverse mode."""

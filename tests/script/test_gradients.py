@@ -1,0 +1,200 @@
+"""The derivatives of scripts, through each part of the language."""
+
+import math
+
+import numpy as np
+import pytest
+
+from tests.script.differentiation import assert_derivatives
+
+RANDOM = np.random.default_rng(0)
+X, Y, M = RANDOM.uniform(0.5, 1.5, 5), RANDOM.uniform(0.5, 1.5, 5), RANDOM.uniform(0.5, 1.5, (5, 5))
+PROGRAMS = []
+
+
+def program(function):
+    PROGRAMS.append(function)
+    return function
+
+
+@program
+def scalars(x, y, m, s):
+    total = 0
+    for i in range(len(x)):
+        total += (
+            math.sin(x[i] * s) / y[i] + x[i] ** 2.5 - abs(np.tanh(m[i, i]) - 0.8) + max(x[i], y[i])
+        )
+    return total, math.hypot(s, x[0]), s % 0.3
+
+
+@program
+def recurrence(x, y, m, s):
+    for i in range(1, len(x)):
+        x[i] = x[i] * x[i - 1] + s * y[i]
+        x[0] *= x[i]
+
+
+@program
+def branches(x, y, m, s):
+    for i in range(len(x)):
+        if x[i] > 1.3:
+            continue
+        if y[i] > x[i]:
+            t = x[i] * y[i]
+        elif i == 3:
+            break
+        else:
+            t = np.sqrt(s)
+        s = s * t
+        m[i, 0] = s
+    return s
+
+
+@program
+def newton(x, y, m, s):
+    root = x[0]
+    while True:
+        step = (root * root - s * y[0]) / (2 * root)
+        if abs(step) < 1e-14:
+            return root * root * root
+        root -= step
+
+
+@program
+def early_return(x, y, m, s):
+    for i in range(5):
+        for j in range(5):
+            s *= m[i, j]
+            if i * j == 6:
+                return s
+            m[j, i] += s
+    return 0.0
+
+
+@program
+def chosen_places(x, y, m, s):
+    for i in range(len(x)):
+        m[int(y[i] * 3), -i] *= x[np.argmax(m[i])]
+
+
+@program
+def overlapping(x, y, m, s):
+    x[1:] *= x[:-1]
+    m[...] = m.T * m
+    y[::-1] += np.exp(-y) * s
+    m[1] = m[:, 2] / x
+
+
+@program
+def swapped(x, y, m, s):
+    for _ in range(7):
+        y[1:-1] = x[1:-1] + s * np.sin(x[2:] - x[:-2]) * m[0, 1:-1]
+        x, y = y, x
+    return x.copy()
+
+
+@program
+def new_arrays(x, y, m, s):
+    history = np.zeros((6, 5))
+    for step in range(6):
+        before = x
+        x = x + 0.1 * s * np.cos(x * y)
+        x[0] = before[-1] ** 2
+        history[step] = x
+    y *= 2
+    return history, x * 1
+
+
+@program
+def broadcasts(x, y, m, s):
+    return m * x + y[:, None] * s, m[:1, :] * m, x[: int(s / 9) + 1] * m, np.where(m > 1, m * m, x)
+
+
+@program
+def reductions(x, y, m, s):
+    z = m * x
+    return (
+        z.sum(0),
+        (m * m).mean(),
+        z.max(axis=1),
+        (x * y).min(),
+        m.prod(0),
+        np.sqrt((z * z).sum(1, keepdims=True)),
+    )
+
+
+@program
+def products(x, y, m, s):
+    for i in range(1, 5):
+        m[i, i] -= m[i, :i] @ m[:i, i]
+        x[:] = m @ x / 5
+    return y @ m, m @ m, np.outer(x, y)
+
+
+@program
+def library(x, y, m, s):
+    z = np.linalg.solve(m + 5 * np.eye(5), x * s)
+    m += 1
+    return np.cumsum(z * y), np.concatenate([x, z]) ** 2, np.std(m), np.sort(y) * x
+
+
+@program
+def index_arrays(x, y, m, s):
+    places = np.array([0, 3, 3, 1])
+    for i in range(3):
+        y[i] = (x[places] * m[i, places]).sum()
+    x[places[:2]] = y[:2] ** 2
+    m[m > 1] = m[m > 1] ** 2
+    x[x > 1] = s
+
+
+@program
+def eager_calls(x, y, m, s):
+    view = np.swapaxes(m, 0, 1)
+    view[1] *= x
+    y.sort()
+    np.cumsum(x * y, out=x)
+    return view.reshape(-1) ** 2, np.linspace(s, x[0], len(x)) ** 2
+
+
+@program
+def lists(x, y, m, s):
+    numbers, rows = [s], []
+    for i in range(5):
+        numbers.append(numbers[-1] * x[i])
+        rows.append(m[i] * numbers[i])
+    numbers[1] = numbers.pop(2) * rows[3][0]
+    return np.array(numbers), np.stack(rows) ** 2, sum(numbers), np.mean([z * z for z in y])
+
+
+def power(x, s, n):
+    if n == 0:
+        return x * s, s
+    x[n] *= s
+    z, t = power(x * x[0], s * s, n - 1)
+    return z * x, t + s
+
+
+@program
+def recursion(x, y, m, s):
+    return power(x, s, 2)
+
+
+@program
+def complex_numbers(x, y, m, s):
+    z = (x + 1j * y) * complex(s, x[0])
+    z.real *= y
+    w = np.exp(z / 3) * z[1]
+    return np.abs(w), w.imag, w.conj().sum(), np.fft.fft(w)
+
+
+@program
+def unused_roots(x, y, m, s):
+    z = np.sqrt(x - x)
+    z[:] = y
+    return z * s
+
+
+@pytest.mark.parametrize("function", PROGRAMS)
+def test_against_finite_differences(function):
+    assert_derivatives(function, X, Y, M, 0.7, order=1 if function is unused_roots else 2)
