@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from nd4py._backend.ir.builder import Builder
@@ -175,6 +175,12 @@ def _list_nodes(root: Any, first_scalar: int) -> tuple[list[KernelNode], list[Ar
     return list(nodes), [x for _, x in arrays.values()], scalars
 
 
+def make_key(root: Expression) -> Hashable:
+    """Return what is equal for expressions that compute the same from the same memory."""
+    nodes, arrays, scalars = _list_nodes(root, 0)
+    return *nodes, *((x.data, x.shape, x.strides) for x in arrays), *scalars
+
+
 def run_statement(
     b: Builder,
     target: Array,
@@ -213,7 +219,8 @@ def run_statement(
     if reduction:
         words += [reduction.identity, *[b.const(0)] * (2 - count_words(target.dtype))]
     kept = sum(axis not in reduced for axis in outer)
-    cost = 1 + (estimate_cost(source) + len(arrays)) // 2
+    strided = sum(_classify_stride(x, inner) == ANY_STRIDE for x in (target, *arrays))
+    cost = 1 + (estimate_cost(source) + len(arrays)) // 2 + 2 * strided
     facts = [rank, len(kinds), cost, is_new, bool(reduction), kept, reduces_last, bool(domain)]
     facts += [reduction.fold if reduction else 0]
     facts += (code for dtype, kind in kinds for code in (CODES[dtype], kind))

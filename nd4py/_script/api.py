@@ -32,6 +32,8 @@ class Script(Dispatcher):
         code = function.__code__
         is_plain = not (code.co_kwonlyargcount or code.co_flags & inspect.CO_VARARGS)
         self._arity = code.co_argcount if is_plain else -1
+        names = code.co_varnames[code.co_posonlyargcount : code.co_argcount]
+        self._names, self._function = (*[None] * code.co_posonlyargcount, *names), function
         self._executables, self._convert = [], convert_argument
         self._changing: set[Hashable] = set()
         self._signature = inspect.signature(function, follow_wrapped=False)

@@ -8,7 +8,6 @@ from typing import Any
 
 from nd4py._backend.ir.builder import FOLDS
 from nd4py._backend.ir.nodes import Function, Op, walk
-from nd4py._core.arrays.lib import NDArray
 
 Word = tuple[str, int]  # "arguments" or "hidden", and the place there
 VARYING = "varying"
@@ -30,29 +29,6 @@ def _apply(op: Op, args: list[Any]) -> Hashable:
         value = _FUNCTIONS[op.attr](*args)
         return value if abs(value) < 1 << (8 * op.type.width - 1) else VARYING
     return op.attr, *args
-
-
-def _find_plan_size(op: Op, values: Mapping[Any, Hashable]) -> Hashable:
-    """Return a word of a plan's results, if it is a size that the plan knows or takes from a feed."""
-    call, word = op.args[0], 0
-    site: Any = call.site
-    plan, codes = site.plan, iter(site.outputs[1:])
-    arrays = iter(x for x, _ in call.accesses or () if x.shape)
-    sources = {
-        symbol: size
-        for slot in plan.slots[: site.inputs[2]]
-        if not isinstance(slot, NDArray) and slot[1]
-        for symbol, size in zip(slot[1], next(arrays).shape, strict=True)
-    }
-    for dtype, dims in plan.result_specs():
-        is_array = next(codes)
-        for _ in range(4 if is_array else 2):
-            next(codes)
-        if is_array and 0 <= op.attr - word - 2 < len(dims):
-            size = dims[op.attr - word - 2]
-            return size if size >= 0 else values.get(sources.get(size), VARYING)
-        word += 2 + 2 * len(dims) if is_array else 1 + (dtype.width > 8)
-    return VARYING
 
 
 def evaluate_result(function: Function, words: Mapping[Word, Hashable]) -> list[Hashable] | None:
@@ -85,7 +61,5 @@ def evaluate_result(function: Function, words: Mapping[Word, Hashable]) -> list[
             elif op.kind == "word" and op.args[0].kind != "call":
                 word = op.args[0].kind, op.attr
                 values[op] = words.get(word, word)
-            elif op.kind == "word" and op.args[0].attr == "plan":
-                values[op] = _find_plan_size(op, values)
     returns = [op for op in ops if op.kind == "return"]
     return [values.get(x, VARYING) for x in returns[0].args] if returns else None

@@ -377,3 +377,21 @@ def test_another_thread_runs_beside_a_long_loop():
     flags[1] = 1
     thread.join()
     assert flags.all()
+
+
+def test_keywords_and_defaults():
+    compiled = nd.script(lambda a, /, b, c=3, d=4: (a, b, c, d))
+    assert [compiled(1, 2), compiled(1, d=0, b=5), compiled(1, 2, 9)] == [
+        (1, 2, 3, 4),
+        (1, 5, 3, 0),
+        (1, 2, 9, 4),
+    ]
+    for args, named in (
+        ((1,), {}),
+        ((1, 2), {"b": 2}),
+        ((), {"a": 1, "b": 2}),
+        ((1, 2), {"e": 0}),
+        (range(5), {}),
+    ):
+        with pytest.raises(TypeError, match="argument"):
+            compiled(*args, **named)

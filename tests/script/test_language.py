@@ -372,3 +372,50 @@ def test_results_do_not_depend_on_the_threads():
     finally:
         nd.set_num_threads(before)
     assert results[0] == results[1] == results[2]
+
+
+def masked_update(x, y):
+    near = x > 2
+    x[near] = x[near] ** 2 + y[near] * y.flatten()[0]
+    y[y > 3] = 1 / y[y > 3]
+    x[x < 1] *= y[x < 1]
+    return x[near].sum(), y[near] - x[near]
+
+
+def masked_mismatch(x, y):
+    x[x > 2] = y[x > 2][::-1]
+    y[y > 1] = y[y > 1] - y[y > 1].min()
+    picked = x[x > 3]
+    picked += 1
+    y[x > 3] = picked
+    x[x > 1] = x[y > 0]
+
+
+def masked_overlap(x, y):
+    x[y > 1] = x[::-1][y > 1] * 2
+
+
+@pytest.mark.parametrize("function", [masked_update, masked_mismatch, masked_overlap])
+@pytest.mark.parametrize("shapes", [(6, 6), ((2, 3), (2, 3)), (6, 5), (6, 1), (0, 0)])
+def test_masks(function, shapes):
+    x, y = (np.arange(np.prod(shape), dtype=float).reshape(shape) for shape in shapes)
+    assert_agrees(function, x, y[::-1].copy())
+
+
+def gathers(m, places, row):
+    total = 0.0
+    for i in range(2):
+        total += m[row, places] @ m[places - i, -1] + m[i][places[::-1]].sum()
+    return total
+
+
+@pytest.mark.parametrize("places", [[0, 2, 2, -1], [], [3], [-3]])
+@pytest.mark.parametrize("row", [1, 3])
+def test_vectors_of_indices_in_a_loop(places, row):
+    assert_agrees(gathers, np.arange(9.0).reshape(3, 3), np.array(places, "int16"), row)
+
+
+@pytest.mark.parametrize("count", [3, 1, 0, -1])
+@pytest.mark.parametrize("axis", [0, -1])
+def test_repeat(count, axis):
+    assert_agrees(lambda x, n: np.repeat(x.T, n, axis=axis), np.arange(6).reshape(2, 3), count)

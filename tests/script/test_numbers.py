@@ -134,3 +134,26 @@ def test_a_python_number_beside_an_array_is_weak(dtype, number):
         lambda x, y: x[1] * y,
     ):
         assert_agrees(function, x, number)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_powers_with_cheap_exponents(dtype):
+    info = np.finfo(dtype)
+    sizes = [
+        0,
+        info.smallest_subnormal,
+        info.tiny,
+        0.3,
+        1,
+        7,
+        info.max**0.67,
+        info.max,
+        np.inf,
+        np.nan,
+    ]
+    x = np.array([*sizes, *np.negative(sizes), *np.random.default_rng(0).uniform(0, 9, 999)], dtype)
+    found = nd.script(lambda x: (x**3, x**1.5, x**0.5, x**-0.5, x**-1, x**-1.5))(x)
+    for got, exponent in zip(found, (3, 1.5, 0.5, -0.5, -1, -1.5), strict=True):
+        with np.errstate(all="ignore"):
+            wanted = np.power(x.astype(np.longdouble), np.full(len(x), exponent)).astype(dtype)
+        np.testing.assert_allclose(got, wanted, 2 * info.eps, info.smallest_subnormal, strict=True)

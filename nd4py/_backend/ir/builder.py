@@ -74,7 +74,7 @@ class Builder:
         key = kind, type, attr, *args
         if key not in self._known:
             self._known[key] = self.add(kind, type, *args, attr=attr, **fields)
-        return self._known[key]
+        return self._known[key]  # type: ignore[no-any-return]
 
     def const(self, value: Any, type: MachineType = INT64) -> Op:
         """Return a constant, which belongs to no block."""
@@ -231,12 +231,12 @@ class Builder:
         """Change a variable."""
         self.add("set", None, value, attr=variable)
 
-    def remember(self, key: Any, value: Op) -> Op:
+    def remember(self, key: Any, value: Any) -> Any:
         """Note a fact that holds for the rest of the block, and return it."""
         self._known[key] = value
         return value
 
-    def recall(self, key: Any) -> Op | None:
+    def recall(self, key: Any) -> Any:
         """Return what `remember` noted."""
         return self._known.get(key)
 

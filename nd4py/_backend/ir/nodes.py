@@ -67,6 +67,7 @@ class Site:
     plan: Any = None
     function: Callable[..., Any] | None = None
     shows: bool = False
+    is_pure: bool = False  # a call that cannot fail, and is of no use if its results are not
     result_words: int = 0
 
     def encode_message(self) -> tuple[bytes, list[int]]:

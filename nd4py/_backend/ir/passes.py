@@ -34,11 +34,18 @@ def flatten_blocks(block: Block, jumps: Counter[Op]) -> None:
     block[:] = flat
 
 
+def _is_removable(op: Op, block: Block, used: set[Op]) -> bool:
+    call = op.args[0].args[0] if op.kind == "own" else op
+    if call.site and call.site.is_pure:  # what it gives must be owned unless it goes too
+        return not any(x.kind == "word" and x.args[0] is call and x in used for x in block)
+    return op.kind in _REMOVABLE
+
+
 def remove_dead_ops(block: Block, used: set[Op]) -> None:
     """Remove the ops that have no effect and whose values nothing uses."""
     kept = []
     for op in reversed(block):
-        if op in used or op.kind not in _REMOVABLE:
+        if op in used or not _is_removable(op, block, used):
             for inner in op.blocks:
                 remove_dead_ops(inner, used)
             used.update(list_operands(op))

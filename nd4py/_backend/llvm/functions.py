@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -28,6 +29,8 @@ from nd4py._core.scripts.lib import ARGUMENT_HANDLE, ROUTINES
 ENTRY = "script"
 _POLL_ITERATIONS = 1 << 18  # between looks at the clock, for Ctrl-C
 _FIRST_POLL = 1 << 11  # which lets go of the GIL
+_SHORT_LOOP = 32  # iterations, which the loop around it may count as one
+_CHEAP = ("apply", "cast", "set", "jump")
 _PLAIN_LOOP = '!{{0}, !{!"llvm.loop.unroll.disable"}, !{!"llvm.loop.vectorize.enable", i1 false}}'
 _OVERFLOWS = {"add": "sadd", "subtract": "ssub", "multiply": "smul"}
 
@@ -131,9 +134,7 @@ class _FunctionWriter:
 
     def _call_routine(self, result: str, name: str, *args: str) -> str:
         self.w.module.imports[f"routine.{name}"] = ROUTINES[name]
-        return self.w.call(
-            result, f"routine.{name}", *args, attributes="cold" * (name in ("fail", "poll"))
-        )
+        return self.w.call(result, f"routine.{name}", *args, attributes="cold" * (name == "fail"))
 
     def _name_site(self, op: Op | Independence) -> tuple[str, str]:
         assert op.site
@@ -318,7 +319,13 @@ class _FunctionWriter:
 
     def _write_if(self, op: Op, condition: str) -> None:
         first, second = self.w.make_label(), self.w.make_label()
-        self.w.end(f"br i1 {condition}, label %{first}, label %{second}", first)
+        # Without the hint, LLVM turns such a choice back into a branch, which data like a checksum's make slow.
+        is_choice = all(x.kind in _CHEAP for block in op.blocks for x in block)
+        hint = ", !unpredictable !{}" * (
+            is_choice
+            and all(x.type.kind != "f" for block in op.blocks for x in block if x.kind == "apply")
+        )
+        self.w.end(f"br i1 {condition}, label %{first}, label %{second}{hint}", first)
         self._write_block(op.blocks[0])
         self.w.end("unreachable", second)
         self._write_block(op.blocks[1])
@@ -327,13 +334,15 @@ class _FunctionWriter:
         """Count iterations, and let signal handlers run now and then."""
         w = self.w
         if any(x.kind == "call" and x.attr in ("plan", "python") for x in walk(loop.blocks[0])):
-            self._call_at_site(loop, "poll")  # an iteration may take any time
+            self._call_at_site(
+                loop, "poll", "i64 1"
+            )  # an iteration may take any time, which the call has counted
             return
         budget = w.emit(f"sub i64 {w.load(INT64, '%budget')}, {iterations}")
         w.store(INT64, budget, "%budget")
         with w.when(w.emit(f"icmp slt i64 {budget}, 0"), is_rare=True):
             w.store(INT64, str(_POLL_ITERATIONS), "%budget")
-            self._call_at_site(loop, "poll")
+            self._call_at_site(loop, "poll", f"i64 {_POLL_ITERATIONS}")
 
     def _write_loop(self, op: Op) -> None:
         with self.w.repeat(0, str(2**63 - 1)) as self.values[op]:
@@ -360,8 +369,15 @@ class _FunctionWriter:
             with w.repeat(start, stop) as self.values[op]:
                 self._write_outer_body(op)
             return
-        with w.repeat_blocks(stop, _POLL_ITERATIONS, start) as (first, length):
-            self._poll(op, length)
+        is_short = op.args[0].kind == "const" and op.args[0].attr <= _SHORT_LOOP and start == "0"
+        blocks = (
+            contextlib.nullcontext((start, stop))
+            if is_short
+            else w.repeat_blocks(stop, _POLL_ITERATIONS, start)
+        )
+        with blocks as (first, length):
+            if not is_short:
+                self._poll(op, length)
             last, after = w.emit(f"add nuw nsw i64 {first}, {length}"), w.make_label()
             if hoisting:
                 may_fail = scalars.apply(w, "logical_not", BOOL, [self._read(hoisting.holds)])

@@ -14,6 +14,7 @@ from nd4py._backend.llvm import scalars
 from nd4py._backend.llvm.writer import Module, Writer, format_constant, format_type
 
 _BLOCK = 256
+_SHORT = 8  # nodes up to which one vector at a time leaves the processor idle
 _MATRIX_BYTES = 24
 
 
@@ -60,6 +61,10 @@ class _KernelWriter:
         w = self.w
         group = w.module.add_metadata("!{}")
         hints = f'!{{!"llvm.loop.parallel_accesses", {group}}}, !{{!"llvm.loop.unroll.disable"}}'
+        if len(self.kernel.nodes) <= _SHORT and all(
+            x != ANY_STRIDE for _, x in self.kernel.operands
+        ):
+            hints += ', !{!"llvm.loop.interleave.count", i32 4}'
         loop = w.module.add_metadata(f"!{{{{0}}, {hints}}}")
         with w.repeat(0, count, metadata=f", !llvm.loop {loop}") as column:
             w.access = f", !llvm.access.group {group}"

@@ -167,7 +167,21 @@ cdef class Dispatcher:
 
     cdef public list _executables
     cdef public Size _arity  # -1 if every call needs `_bind`
-    cdef public object _convert
+    cdef public tuple _names  # of the parameters, with None for one that comes only by position
+    cdef public object _convert, _function
+
+    cdef tuple complete_arguments(self, tuple args, dict kwargs):
+        """Add keywords and defaults in the plainest cases. None leaves the rest, and all errors, to `_bind`."""
+        cdef Size place, used = 0
+        cdef list values = list(args)
+        defaults = self._function.__defaults__ or ()
+        for place in range(len(args), self._arity):
+            if self._names[place] in kwargs:
+                values.append(kwargs[self._names[place]])
+                used += 1
+            elif self._arity - place <= len(defaults):
+                values.append(defaults[place - self._arity])
+        return tuple(values) if len(values) == self._arity and used == len(kwargs) else None
 
     def __call__(self, *args, **kwargs):
         cdef Packed p
@@ -175,7 +189,7 @@ cdef class Dispatcher:
         cdef Size argument_words
         cdef ScriptExecutable executable
         if kwargs or len(args) != self._arity:
-            args = self._bind(args, kwargs)
+            args = self.complete_arguments(args, kwargs) or self._bind(args, kwargs)
         try:
             executable = None if has_mode() else self.find_executable(&p, e, args, &argument_words)
         except TracedArgumentError:

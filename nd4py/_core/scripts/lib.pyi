@@ -56,6 +56,8 @@ class CompiledStep(Subroutine):
 class Dispatcher:
     _executables: list[Any]
     _arity: int
+    _names: tuple[str | None, ...]
+    _function: Any
     _convert: Callable[[Any], Any]
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def _run(self, args: tuple[Any, ...]) -> Any: ...

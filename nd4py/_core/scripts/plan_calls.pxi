@@ -77,7 +77,7 @@ cdef int run_plan(Run* run, Size site, int64* inputs, int64* outputs) noexcept n
     cdef Tensor tensors[MAX_FEEDS]
     cdef Tensor* feeds[MAX_FEEDS]
     cdef uint64 keys[MAX_FEEDS][4]
-    cdef Size index, work = STEP_WORK, length = 4, stride = 8, count = data.inputs[2]
+    cdef Size index, work = 8 * STEP_WORK, length = 4, stride = 8, count = data.inputs[2]
     cdef bint updates = data.inputs[1], donates = updates
     cdef int64* words = inputs + (data.inputs[0] > 0)
     for index in range(count + data.inputs[0]):

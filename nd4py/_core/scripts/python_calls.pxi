@@ -26,5 +26,5 @@ cdef int call_python(Run* run, Size site, int64* inputs, int64* outputs) noexcep
         return keep_error(run, site)
     finally:
         e.adopts, e.holders = False, None
-    run.poll.budget -= STEP_WORK
+    run.poll.budget -= CLOCK_WORK
     return 0

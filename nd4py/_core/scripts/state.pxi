@@ -88,8 +88,8 @@ cdef inline int count_work(Run* run, Size site, Size work) noexcept nogil:
     return keep_error(run, site) if tick(&run.poll, work, &run.call) < 0 else 0
 
 
-cdef int poll_run(Run* run, Size site) noexcept nogil:
-    return count_work(run, site, CLOCK_WORK + 1)
+cdef int poll_run(Run* run, Size site, Size work) noexcept nogil:
+    return count_work(run, site, work)
 
 
 cdef int call_function(Run* run, Size site, int64* inputs, int64* outputs) noexcept nogil:

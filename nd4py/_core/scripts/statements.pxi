@@ -59,26 +59,37 @@ cdef inline void call_kernel(const Nest* n, Size rows, Size columns, const Matri
 
 cdef void run_block(const Nest* n, Size row, Size end, Size first, Size last, char* target) noexcept nogil:
     cdef Matrix operands[MAX_OPERANDS]
-    cdef Size index, rest, place, rows, column
+    cdef char* starts[MAX_OPERANDS]
+    cdef Size places[MAX_RANK]
+    cdef Size index, rows, column, rest = row
     cdef int axis, inner = n.rank - 1
-    while row < end:
-        for index in range(n.count):
-            operands[index] = n.operands[index]
-            operands[index].data += first * operands[index].column_stride
-        if target:
-            operands[0].data = target
-        rest, rows = row, min(end - row, n.shape[inner] - (row % n.shape[inner] if row else 0))
-        for axis in range(inner if row else -1, -1, -1):
-            place, rest = rest % n.shape[axis], rest // n.shape[axis]
+    for index in range(n.count):
+        operands[index] = n.operands[index]
+        starts[index] = n.operands[index].data + first * n.operands[index].column_stride
+    for axis in range(inner, -1, -1):
+        places[axis], rest = (rest % n.shape[axis] if rest else 0), (rest // n.shape[axis] if rest else 0)
+        for index in range(n.count if places[axis] else 0):
+            starts[index] += places[axis] * n.strides[axis][index]
+    if target:  # whose strides are all 0
+        starts[0] = target
+    while True:
+        rows, column = min(end - row, n.shape[inner] - places[inner]), 0
+        while first + column < last:
             for index in range(n.count):
-                operands[index].data += place * n.strides[axis][index]
-        column = first
-        while column < last:
-            call_kernel(n, rows, min(n.call_columns, last - column), operands)
+                operands[index].data = starts[index] + column * operands[index].column_stride
+            call_kernel(n, rows, min(n.call_columns, last - first - column), operands)
             column += n.call_columns
-            for index in range(n.count if column < last else 0):
-                operands[index].data += n.call_columns * operands[index].column_stride
-        row += rows
+        row, axis = row + rows, inner
+        if row >= end:
+            return
+        while axis == inner or places[axis] + 1 == n.shape[axis]:
+            for index in range(n.count if places[axis] else 0):
+                starts[index] -= places[axis] * n.strides[axis][index]
+            places[axis] = 0
+            axis -= 1
+        places[axis] += 1
+        for index in range(n.count):
+            starts[index] += n.strides[axis][index]
 
 
 cdef void run_tasks(void* job, Size first, Size last, char* _scratch) noexcept nogil:
@@ -150,7 +161,7 @@ cdef int run_nest(Call* call, const StatementData* s, RowKernel kernel, int64* s
     n.task_rows = arrange_axes(&n, s, shape, words)
     n.call_columns = PIECE if s.reduces_last else n.columns
     cdef bint is_total = s.reduces_last and n.task_rows == n.rows
-    if n.rows * n.columns <= PIECE or (not is_total and <double>n.rows * n.columns * s.cost < 2 * TASK_WORK):
+    if n.rows * n.columns <= PIECE if is_total else <double>n.rows * n.columns * s.cost < 2 * TASK_WORK:
         run_block(&n, 0, n.rows, 0, n.columns, NULL)
         return 0
     n.task_columns = n.columns if s.reduces_last else min(n.columns, PIECE // (4 if n.task_rows > 1 else 1))
@@ -253,21 +264,99 @@ cdef int accumulate(Call* call, const StatementData* s, RowKernel kernel, int64*
     return 0
 
 
+cdef inline bint is_harmless(const Matrix* target, const Matrix* x, Size rows, Size width, Size longer) noexcept nogil:
+    """Whether an operand is the target itself, or another column of its matrix."""
+    cdef Size gap = absolute(x.data - target.data)
+    if longer or x.column_stride != target.column_stride or x.row_stride != target.row_stride:
+        return False
+    return gap == 0 or (rows == 1 and width <= gap <= absolute(x.column_stride) - width)
+
+
+cdef inline bint run_small(const StatementData* s, RowKernel kernel, int64* words, int rank) noexcept nogil:
+    """Run a short statement on vectors or matrices, with the least overhead. False if it is not so plain."""
+    cdef Matrix operands[MAX_OPERANDS]
+    cdef Matrix* x
+    cdef Size rows = words[0] if rank == 2 else 1, columns = words[rank - 1], index, down, across
+    cdef Size width = itemsize(s.operands[0].dtype)
+    cdef char* low = NULL
+    cdef char* high = NULL
+    cdef char* first
+    cdef char* last
+    if rows > PIECE or columns > PIECE or rows * columns * s.cost >= 2 * TASK_WORK or (rows > 32 > 2 * columns):
+        return False
+    words += rank
+    for index in range(s.count):
+        x = &operands[index]
+        x[0] = Matrix(<char*>words[0], words[1] if rank == 2 else 0, words[rank])
+        words += rank + 1
+        if x.column_stride == 0 and columns > 1 and s.operands[index].stride_kind == UNIT_STRIDE:
+            return False
+        if s.is_new:
+            continue
+        down, across = (rows - 1) * x.row_stride, (columns - 1) * x.column_stride
+        first = x.data + min(down, 0) + min(across, 0)
+        last = x.data + max(down, 0) + max(across, 0) + itemsize(s.operands[index].dtype)
+        if index == 0:
+            low, high = first, last
+        elif first < high and low < last and not is_harmless(&operands[0], x, rows, width, last - first - (high - low)):
+            return False
+    if s.accumulates:
+        down = absolute(operands[0].row_stride)
+        across = width if s.reduces_last else absolute(operands[0].column_stride)
+        if across < width or (s.kept and down < across * (1 if s.reduces_last else columns)):
+            return False
+    if kernel:
+        kernel(rows, columns, operands, words)
+    else:
+        loops.copies[width](operands[0], operands[1], rows, columns)
+    return True
+
+
+cdef bint run_planes(const StatementData* s, RowKernel kernel, const int64* words, Size size) noexcept nogil:
+    """As `run_small`, for a new array from three axes, such as a product of small matrices."""
+    cdef Matrix operands[MAX_OPERANDS]
+    cdef const int64* own = words + 3
+    cdef Size index
+    if size > SMALL_SIZE or not (kernel and s.is_new) or s.accumulates:
+        return False
+    for index in range(s.count):
+        operands[index] = Matrix(<char*>own[4 * index], own[4 * index + 2], own[4 * index + 3])
+        if own[4 * index + 3] == 0 and words[2] > 1 and s.operands[index].stride_kind == UNIT_STRIDE:
+            return False
+    for _ in range(words[0]):
+        kernel(words[1], words[2], operands, own + 4 * s.count)
+        for index in range(s.count):
+            operands[index].data += own[4 * index + 1]
+    return True
+
+
 cdef int run_statement(Run* run, Size site, int64* inputs, int64* outputs) noexcept nogil:
+    cdef const StatementData* s = <const StatementData*>run.sites[site].inputs
+    cdef int64* words = inputs + 1 + s.rank
+    cdef Size axis, size = 1
+    if s.reduces and not words[0]:  # the result is a scalar
+        memcpy(outputs, words + s.count * (s.rank + 1), 16)
+        words[0] = <int64>outputs
+    for axis in range(s.rank):
+        size *= inputs[1 + axis]
+    if size == 0:
+        return 0
+    if s.rank == 1 and run_small(s, <RowKernel>inputs[0], inputs + 1, 1):
+        return count_work(run, site, size)
+    if s.rank == 2 and run_small(s, <RowKernel>inputs[0], inputs + 1, 2):
+        return count_work(run, site, size)
+    if s.rank == 3 and run_planes(s, <RowKernel>inputs[0], inputs + 1, size):
+        return count_work(run, site, size)
+    return run_large(run, site, inputs, size)
+
+
+cdef int run_large(Run* run, Size site, int64* inputs, Size size) noexcept nogil:
     cdef const StatementData* s = <const StatementData*>run.sites[site].inputs
     cdef int64* shape = inputs + 1
     cdef int64* words = shape + s.rank
     cdef Call* call = &run.call
-    cdef Matrix operands[MAX_OPERANDS]
-    cdef Size index, size = 1
+    cdef Size index
     cdef bint overlaps = False
-    if s.reduces and not words[0]:  # the result is a scalar
-        memcpy(outputs, words + s.count * (s.rank + 1), 16)
-        words[0] = <int64>outputs
-    for index in range(s.rank):
-        size *= shape[index]
-    if size == 0:
-        return 0
     if size > PIECE:
         release_gil(run)
     begin_call(call, NULL, b"script")
@@ -287,12 +376,8 @@ cdef int run_statement(Run* run, Size site, int64* inputs, int64* outputs) noexc
         pass
     elif overlaps:
         run_apart(call, s, <RowKernel>inputs[0], shape, words)
-    elif s.accumulates and not (s.rank == 1 and (s.reduces_last or absolute(words[1]) >= itemsize(target.dtype))):
+    elif s.accumulates:
         accumulate(call, s, <RowKernel>inputs[0], shape, words)
-    elif s.rank == 1 and size <= PIECE and inputs[0]:
-        for index in range(s.count):
-            operands[index] = Matrix(<char*>words[2 * index], 0, words[2 * index + 1])
-        (<RowKernel>inputs[0])(1, size, operands, words + 2 * s.count)
     else:
         run_nest(call, s, <RowKernel>inputs[0], shape, words)
     cdef int status = keep_error(run, site) if call.error else 0

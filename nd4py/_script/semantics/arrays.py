@@ -10,7 +10,13 @@ import functools
 from typing import Any
 
 from nd4py._backend.ir.nodes import FLOAT64, Array, Op
-from nd4py._backend.statements import allocate_array, compute_strides, count_elements
+from nd4py._backend.statements import (
+    allocate_array,
+    compute_array,
+    compute_strides,
+    count_elements,
+    make_leaf,
+)
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._prims.dtypes import get_real_dtype, promote_types
@@ -254,6 +260,32 @@ def flatten(t: Context, a: Value) -> Value:
     return ravel(t, astype(t, a, NONE)) if is_array(a) else NotImplemented
 
 
+def repeat(t: Context, a: Value, repeats: Value, axis: Value = NONE) -> Value:
+    """Repeat each slice along an axis equally often."""
+    axes = (
+        _read_axes("repeat", axis, len(get_shape(a)))
+        if is_array(a) and type(get_static(axis)) is int
+        else None
+    )
+    if not (axes and is_number(repeats) and get_type(repeats).dtype.kind == "i"):
+        return NotImplemented
+    b, x, count, after = t.b, materialise(t.b, a), to_integer(t, repeats, "repeats"), axes[0] + 1
+    b.check(
+        b.apply("greater_equal", count, 0),
+        ValueError,
+        "repeat: repeats must not be negative, got {}",
+        count,
+    )
+    view = select_view(t, x, [*[_WHOLE] * after, NONE])
+    result = compute_array(b, make_leaf(view), (*x.shape[:after], count, *x.shape[after:]), x.dtype)
+    shape = (
+        *x.shape[: after - 1],
+        b.apply("multiply", x.shape[after - 1], count),
+        *x.shape[after:],
+    )
+    return dataclasses.replace(result, shape=shape, strides=compute_strides(b, shape, x.dtype))
+
+
 def take_part(t: Context, x: Value, name: str) -> Value:
     """Return `real` or `imag`: for a complex array, a view."""
     if not (is_number(x) or is_array(x)):
@@ -347,6 +379,7 @@ FUNCTIONS: dict[str, Any] = {
     "reshape": reshape,
     "ravel": ravel,
     "flatten": flatten,
+    "repeat": repeat,
     "real": lambda t, x: take_part(t, x, "real"),
     "imag": lambda t, x: take_part(t, x, "imag"),
     "outer": outer,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,12 +12,13 @@ from nd4py._backend.elementwise import (
     Node,
     Signature,
     apply_op,
+    combine,
     convert,
     find_op,
     find_signature,
     get_dtype,
 )
-from nd4py._backend.ir.builder import Builder
+from nd4py._backend.ir.builder import COMPARISONS, Builder
 from nd4py._backend.ir.nodes import BOOL, FLOAT64, INT64, Array, Op
 from nd4py._backend.statements import Expression, estimate_cost, make_leaf, walk_expression
 from nd4py._core.arrays.lib import asarray
@@ -40,6 +42,7 @@ from nd4py._script.semantics.values import (
     materialise,
 )
 
+_CHEAP_POWERS, _FLOATS = (3, 1.5, 0.5, -0.5, -1, -1.5), (DataType.FLOAT32, FLOAT64)
 CHEAP = 3  # the cost up to which computing an element again beats reading it from memory
 
 
@@ -194,6 +197,33 @@ def find_result_dtype(name: str, *operands: Value) -> DataType | None:
     return signature.result if signature else None
 
 
+def _raise_cheaply(b: Builder, x: Node, exponent: float) -> Node:
+    """The error is within 1.5 units in the last place, as the engine's, and no step overflows unless the power does."""
+    dtype = get_dtype(x)
+
+    def apply(name: str, *args: Node) -> Node:
+        return combine(b, "apply", name, BOOL if name in COMPARISONS else dtype, *args)
+
+    one, size = b.const(1.0, dtype), apply("abs", x)
+    if exponent == -1:
+        return apply("divide", one, x)
+    if exponent == 3:
+        return apply("multiply", apply("multiply", x, x), x)
+    root = apply("sqrt", size)
+    power = apply("multiply", size, root) if exponent == 1.5 else root
+    if exponent < 0:
+        power = apply("divide", apply("divide", one, size) if exponent == -1.5 else one, root)
+    has_none = combine(
+        b,
+        "apply",
+        "logical_and",
+        BOOL,
+        apply("less", x, b.const(0.0, dtype)),
+        apply("greater", x, b.const(-math.inf, dtype)),
+    )
+    return apply("where", has_none, b.const(math.nan, dtype), power)
+
+
 def apply_elementwise(t: Context, name: str, *operands: Value) -> Value:
     """Apply an element-wise op, or return NotImplemented if it needs a plan."""
     b, signature = t.b, _find_signature(name, operands)
@@ -204,5 +234,14 @@ def apply_elementwise(t: Context, name: str, *operands: Value) -> Value:
         to_expression(b, x, shape) if is_array(x) else convert_scalar(t, x, dtype)
         for x, dtype in zip(operands, signature.operands, strict=True)
     ]
+    exponent = getattr(args[-1], "constant", None) if name == "pow" else None
+    if (
+        exponent in _CHEAP_POWERS
+        and signature.result in _FLOATS
+        and not t.knowledge.is_differentiated
+    ):
+        return make_result(
+            t, _raise_cheaply(b, convert(b, args[0], signature.result), exponent), shape
+        )
     node = apply_op(b, name, signature, args)
     return node if node is NotImplemented else make_result(t, node, shape)

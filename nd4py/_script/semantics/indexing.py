@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import operator
 from collections.abc import Sequence
 from typing import Any
 
-from nd4py._backend.elementwise import convert
+from nd4py._backend.elementwise import combine, convert
 from nd4py._backend.ir.builder import Builder
 from nd4py._backend.ir.nodes import BOOL, FLOAT64, Array, Op, Selection, Span
-from nd4py._backend.statements import count_elements, run_statement
+from nd4py._backend.statements import count_elements, make_leaf, run_statement
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
 from nd4py._prims.dtypes import can_cast
-from nd4py._script.semantics import library
+from nd4py._script.semantics import library, selection
 from nd4py._script.semantics.constants import check_immutable
 from nd4py._script.semantics.elementwise import (
-    apply_elementwise,
     cast_node,
     convert_scalar,
     get_shape,
@@ -28,7 +28,6 @@ from nd4py._script.semantics.fields import describe
 from nd4py._script.semantics.flow import Context
 from nd4py._script.semantics.numbers import to_integer, truncate
 from nd4py._script.semantics.values import (
-    NONE,
     Const,
     Lazy,
     List,
@@ -38,7 +37,6 @@ from nd4py._script.semantics.values import (
     Slice,
     Tuple,
     Value,
-    is_array,
     is_none,
     is_number,
     is_python_number,
@@ -151,7 +149,7 @@ def select_view(t: Context, x: Array, entries: Sequence[Value]) -> Array:
         )
     axes = iter(enumerate(zip(x.shape, x.strides, strict=True)))
     data, layout, is_contiguous, has_axis = x.data, [], x.is_contiguous, False
-    selection = Selection(copy.copy(x), {})
+    origin = Selection(copy.copy(x), {})
     for entry in entries if ellipses else (*entries, ELLIPSIS):
         if is_none(entry):
             layout.append((b.const(1), b.const(0)))
@@ -160,7 +158,7 @@ def select_view(t: Context, x: Array, entries: Sequence[Value]) -> Array:
             has_axis |= named < len(x.shape)
         elif isinstance(entry, Slice):
             axis, (size, stride) = next(axes)
-            start, step, length = selection.entries[axis] = Span(*resolve_slice(t, entry, size))
+            start, step, length = origin.entries[axis] = Span(*resolve_slice(t, entry, size))
             data = b.offset(data, b.apply("multiply", start, stride))
             layout.append(
                 (length, b.const(0) if _is_short(entry) else b.apply("multiply", stride, step))
@@ -171,21 +169,55 @@ def select_view(t: Context, x: Array, entries: Sequence[Value]) -> Array:
             axis, (size, stride) = next(axes)
             message = f"index {{}} is out of range for axis {axis} of size {{}}"
             place = b.index(to_integer(t, entry, "an index", IndexError), size, message)
-            data, selection.entries[axis] = (
+            data, origin.entries[axis] = (
                 b.offset(data, b.apply("multiply", place, stride)),
                 place,
             )
             is_contiguous &= not has_axis
     shape, strides = (tuple(pair[side] for pair in layout) for side in range(2))
     return Array(
-        x.handle, data, shape, strides, x.dtype, x.writable, is_contiguous, b.block, selection
+        x.handle, data, shape, strides, x.dtype, x.writable, is_contiguous, b.block, origin
     )
+
+
+def _select_by_plan(t: Context, x: Array, key: Value) -> Value:
+    return library.call_library(t, "indexing by arrays", operator.getitem, [x, key])
+
+
+def _check_mask(b: Builder, x: Array, mask: Value) -> None:
+    """Check the shape of a mask. An empty one fits any array."""
+    is_empty = b.apply("equal", count_elements(b, get_shape(mask)), 0)
+    for own, size in zip(get_shape(mask), x.shape, strict=True):
+        message = "a mask must have the array's shape, got size {} for an axis of size {}"
+        b.check(
+            b.apply("logical_or", is_empty, b.apply("equal", own, size)),
+            IndexError,
+            message,
+            own,
+            size,
+        )
+
+
+def _select_masked(t: Context, x: Array, mask: Value) -> Value:
+    """The call of the plan is dropped if an assignment by the same mask takes its place."""
+    b, key = t.b, selection.identify_mask(t, mask)
+    _check_mask(b, x, mask)
+    mask = b.recall(key)[0] if b.recall(key) else materialise(b, mask)
+    result = _select_by_plan(t, x, mask)
+    call = result.handle.args[0].args[0]
+    if call.attr == "plan":
+        call.site.is_pure = True
+        selection.note_masked(t, x, mask, key, result)
+    return result
 
 
 def get_item(t: Context, x: Array, key: Value) -> Value:
     """Return `x[key]`."""
+    if selection.is_mask(x, key):
+        return _select_masked(t, x, key)
     if not is_plain_key(key):
-        return library.call_library(t, "indexing by arrays", operator.getitem, [x, key])
+        found = selection.gather(t, x, list_entries(key)) if t.b.loop_depth else NotImplemented
+        return _select_by_plan(t, x, key) if found is NotImplemented else found
     entries = list_entries(key)
     view = select_view(t, x, entries)
     if view.shape or any(map(_is_ellipsis, entries)):
@@ -276,12 +308,23 @@ def _update(x: Any, key: Any, value: Any) -> Any:
     return x.at[key].set(value)
 
 
-def _fill_masked(t: Context, x: Array, mask: Value, value: Number) -> Value:
-    for own, size in zip(get_shape(mask), x.shape, strict=True):
-        message = "a mask must have the array's shape, got size {} for an axis of size {}"
-        t.b.check(t.b.apply("equal", own, size), IndexError, message, own, size)
-    assign(t, x, apply_elementwise(t, "where", mask, value, x))
-    return NONE
+def _assign_masked(t: Context, x: Array, mask: Value, value: Value) -> bool:
+    """Assign a number, or what was computed from elements at that very mask, in one pass. False for other values."""
+    b = t.b
+    if is_number(value):
+        source = _convert_element(t, value, x)
+    elif found := selection.spread_masked(t, selection.identify_mask(t, mask), value):
+        mask, source = found[0], cast_node(b, found[1], x.dtype)
+    else:
+        return False
+    _check_mask(b, x, mask)
+    own = dataclasses.replace(x, shape=get_shape(mask))
+    chosen = combine(
+        b, "apply", "where", x.dtype, to_expression(b, mask, own.shape), source, make_leaf(own)
+    )
+    run_statement(b, own, chosen)
+    t.note_write()
+    return True
 
 
 def set_item(t: Context, x: Array, key: Value, value: Value) -> None:
@@ -289,15 +332,8 @@ def set_item(t: Context, x: Array, key: Value, value: Value) -> None:
     _check_writable(x)
     if is_plain_key(key):
         assign(t, select_view(t, x, list_entries(key)), value)
-    elif (
-        is_array(key)
-        and key.dtype is BOOL
-        and len(get_shape(key)) == len(x.shape)
-        and is_number(value)
-    ):
-        is_empty = t.b.apply("equal", count_elements(t.b, get_shape(key)), 0)  # it fits any array
-        element = Number(_convert_element(t, value, x))
-        t.choose(is_empty, lambda: NONE, lambda: _fill_masked(t, x, key, element))
+    elif selection.is_mask(x, key) and _assign_masked(t, x, key, value):
+        pass
     elif (
         library.call_library(t, "assignment by arrays", _update, [x, key, value], True)
         is NotImplemented

@@ -118,10 +118,17 @@ def _flatten_all(t: Context, values: Sequence[Value]) -> tuple[list[Op], list[in
     return flatten(t.b, whole, kind), types.encode_type(kind, t.findings.kept)
 
 
-def _read_results(t: Context, call: Op, kinds: Sequence[Type]) -> list[Value]:
+def _read_results(
+    t: Context, call: Op, kinds: Sequence[Type], shapes: Sequence[Sequence[Op | None]] = ()
+) -> list[Value]:
+    """`shapes` has the sizes that are known beforehand."""
     fields = t.b.read_words(call, [field for kind in kinds for field in types.list_fields(kind)])
-    owned = iter(hold_handles(t.b, fields, "own"))
-    results = [unflatten(t.b, kind, owned) for kind in kinds]
+    owned, results = iter(hold_handles(t.b, fields, "own")), []
+    for number, kind in enumerate(kinds):
+        own = [next(owned) for _ in types.list_fields(kind)]
+        for axis, size in enumerate(shapes[number] if shapes else ()):
+            own[2 + axis] = size or own[2 + axis]
+        results.append(unflatten(t.b, kind, iter(own)))
     for x in results:
         if isinstance(x, Array):
             x.home = t.b.block
@@ -211,7 +218,16 @@ def call_plan(t: Context, plan: Any, detail: LibraryCall) -> list[Value]:
     accesses = [Access(x, updates and x is feeds[0]) for x in feeds if isinstance(x, Array)]
     call = t.b.call("plan", [*counters, *words], site, accesses)
     call.detail = dataclasses.replace(detail, leaves=list(map(copy.copy, leaves)))
-    return _read_results(t, call, kinds)
+    sizes = {
+        symbol: size
+        for slot, x in zip(plan.slots, feeds, strict=False)
+        for symbol, size in zip(slot[1], getattr(x, "shape", ()), strict=True)
+    }
+    shapes = [
+        [t.b.const(size) if size >= 0 else sizes.get(size) for size in dims]
+        for _, dims in plan.result_specs()
+    ]
+    return _read_results(t, call, kinds, shapes)
 
 
 def _make_sample(kind: Type, size: int, number: int, shape: Sequence[Any] = ()) -> Any:

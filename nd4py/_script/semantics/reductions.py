@@ -43,6 +43,7 @@ from nd4py._script.semantics.values import (
 
 FUNCTIONS = (*REDUCTIONS, "mean")
 _FALSE = Const(False)
+_FEW_TERMS = 3  # in each sum, up to which a product is little more than a pass over its result
 _SMALL_PRODUCT = (
     1024  # multiplications up to which a plan's own cost would outweigh the matrix product's
 )
@@ -154,8 +155,9 @@ def multiply_matrices(t: Context, x: Value, y: Value) -> Value:
     work = b.apply(
         "multiply", *(b.cast(count_elements(b, shape), FLOAT64) for shape in (x.shape, y.shape[1:]))
     )
+    has_few_terms = b.apply("less_equal", y.shape[0], _FEW_TERMS)
     return t.choose(
-        b.apply("less_equal", work, float(_SMALL_PRODUCT)),
+        b.apply("logical_or", b.apply("less_equal", work, float(_SMALL_PRODUCT)), has_few_terms),
         lambda: _multiply_inline(t, x, y, dtype),
         call_plan,
     )
