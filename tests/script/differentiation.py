@@ -87,6 +87,26 @@ def dot(grads, direction):
     return sum(float(np.sum(np.asarray(g) * d).real) for g, d in zip(grads, direction, strict=True))
 
 
+def is_smooth(function, *args):
+    """Return whether a function runs, and its finite differences are moderate and agree."""
+    objective = Objective(function, args)
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            found = [
+                [
+                    objective.find_difference(objective.make_direction(seed), step)
+                    for step in (1e-5, 1e-6, 1e-7)
+                ]
+                for seed in (0, 1)
+            ]
+            value = objective(function, copy.copy, *objective.point)
+            near = objective(function, copy.copy, *(x + 1e-9 for x in objective.point))
+    except (ArithmeticError, IndexError, NameError, TypeError, ValueError):
+        return False
+    is_steady = abs(value) < 1e2 and abs(near - value) < 1e-6
+    return is_steady and np.allclose(found, np.array(found)[:, :1], 2e-7, 2e-7)
+
+
 def assert_derivatives(function, *args, order=2):
     """Both modes must give the finite difference, with checkpoints too, and the Hessian must be symmetric."""
     objective = Objective(function, args)

@@ -1,11 +1,12 @@
 """Seeded random programs, which a script and plain Python must agree on to the bit.
 
-Run many with: python -m tests.script.random_programs FIRST_SEED COUNT
+Run many with: python -m tests.script.random_programs FIRST_SEED COUNT [derivatives]
 """
 
 import contextlib
 import linecache
 import random
+import re
 import sys
 from unittest import mock
 
@@ -14,6 +15,7 @@ import numpy as np
 from nd4py._backend.ir import dependence
 from nd4py._core.scripts.lib import run_loops_backward
 from tests.script.agreement import assert_agrees
+from tests.script.differentiation import assert_derivatives, is_smooth
 
 DTYPES = ("float64", "float64", "float32", "int64", "int32", "int8", "uint8", "bool")
 VECTORS, MATRICES, NUMBERS, INTEGERS = "abv", "mw", "st", "ijn"
@@ -251,27 +253,31 @@ def reorder_loops():
             run_loops_backward(False)
 
 
-def check_program(seed):
-    writer = Writer(seed)
-    has_nest = seed % 3 == 0
-    lines = [
-        *(writer.nest() if has_nest else writer.block(2)),
-        *writer.block(1 - has_nest),
-        "return s, t, i, j, v, w, kept",
-    ]
-    text = HEAD + "".join(f"    {line}\n" for line in lines)
-    name, names = f"<program {seed}>", {"np": np}
-    linecache.cache[name] = len(text), None, text.splitlines(True), name
-    exec(compile(text, name, "exec"), names)
+@contextlib.contextmanager
+def make_program(seed, has_floats=False):
+    """Yield a function and its arguments. With `has_floats`, those are floats without ties, and it gives no list."""
+    writer, has_nest = Writer(seed), seed % 3 == 0
+    lines = [*(writer.nest() if has_nest else writer.block(2)), *writer.block(1 - has_nest)]
+    text = HEAD + "".join(f"    {line}\n" for line in (*lines, "return s, t, i, j, v, w, kept"))
     size, dtype = writer.pick(3, 4, 4, 5, 19), writer.name(DTYPES[:-1])
     args = [
         writer.array(rank, size, writer.pick(dtype, dtype, dtype, writer.name(DTYPES)))
         for rank in (1, 1, 2)
     ]
     args += writer.pick(size, size, 2, 0), writer.pick(1, 0.5)
+    if has_floats:
+        ending = "return s, t, v + 0, w + 0, sum([x.sum() for x in kept])"
+        text = re.sub("return s.*", ending, text).replace("np.float32", "np.sin")
+        args[:3] = (
+            np.random.default_rng(seed + n).uniform(-1, 3, x.shape) for n, x in enumerate(args[:3])
+        )
+        args[4] = 0.7
+    name, names = f"<program {seed}>", {"np": np}
+    linecache.cache[name] = len(text), None, text.splitlines(True), name
+    exec(compile(text, name, "exec"), names)
     try:
         with reorder_loops() if has_nest else contextlib.nullcontext():
-            assert_agrees(names["program"], *args, ulps=0)
+            yield names["program"], args
     except Exception as error:
         error.add_note(f"seed {seed}\n{text}\n{args}")
         raise
@@ -279,7 +285,20 @@ def check_program(seed):
         del linecache.cache[name]
 
 
+def check_program(seed):
+    with make_program(seed) as (function, args):
+        assert_agrees(function, *args, ulps=0)
+
+
+def check_derivatives(seed):
+    """Return False for a program that fails or is not smooth at its arguments."""
+    with make_program(seed, has_floats=True) as (function, args):
+        if is_checked := is_smooth(function, *args):
+            assert_derivatives(function, *args)
+        return is_checked
+
+
 if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
+    first, count = map(int, sys.argv[1:3])
     for seed in range(first, first + count):
-        check_program(seed)
+        (check_derivatives if sys.argv[3:] == ["derivatives"] else check_program)(seed)

@@ -393,5 +393,5 @@ def test_keywords_and_defaults():
         ((1, 2), {"e": 0}),
         (range(5), {}),
     ):
-        with pytest.raises(TypeError, match="argument"):
+        with pytest.raises(TypeError, match=r"<lambda>\(\): "):
             compiled(*args, **named)

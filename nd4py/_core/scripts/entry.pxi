@@ -180,7 +180,7 @@ cdef class Dispatcher:
                 values.append(kwargs[self._names[place]])
                 used += 1
             elif self._arity - place <= len(defaults):
-                values.append(defaults[place - self._arity])
+                values.append(defaults[len(defaults) + place - self._arity])
         return tuple(values) if len(values) == self._arity and used == len(kwargs) else None
 
     def __call__(self, *args, **kwargs):
