@@ -257,7 +257,12 @@ def reorder_loops():
 def make_program(seed, has_floats=False):
     """Yield a function and its arguments. With `has_floats`, those are floats without ties, and it gives no list."""
     writer, has_nest = Writer(seed), seed % 3 == 0
-    lines = [*(writer.nest() if has_nest else writer.block(2)), *writer.block(1 - has_nest)]
+    # Most are short, since an error ends a run, and what follows it has been compiled for nothing.
+    depths = (2, 1) if seed % 6 == 1 else (1,) if seed % 6 in (2, 4) else (0,) * (not has_nest)
+    lines = [
+        *(writer.nest() if has_nest else ()),
+        *(x for depth in depths for x in writer.block(depth)),
+    ]
     text = HEAD + "".join(f"    {line}\n" for line in (*lines, "return s, t, i, j, v, w, kept"))
     size, dtype = writer.pick(3, 4, 4, 5, 19), writer.name(DTYPES[:-1])
     args = [
@@ -266,7 +271,7 @@ def make_program(seed, has_floats=False):
     ]
     args += writer.pick(size, size, 2, 0), writer.pick(1, 0.5)
     if has_floats:
-        ending = "return s, t, v + 0, w + 0, sum([x.sum() for x in kept])"
+        ending = "return 1.0 * s, 1.0 * t, v + 0, w + 0, sum([x.sum() for x in kept], 0.0)"
         text = re.sub("return s.*", ending, text).replace("np.float32", "np.sin")
         args[:3] = (
             np.random.default_rng(seed + n).uniform(-1, 3, x.shape) for n, x in enumerate(args[:3])

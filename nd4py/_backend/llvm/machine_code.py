@@ -38,7 +38,12 @@ def _compile(text: str) -> bytes:
         options = llvm.create_pipeline_tuning_options(speed_level=2)
         options.slp_vectorization = True
         builder = llvm.create_pass_builder(machine, options)
-        builder.getModulePassManager().run(module, builder)
+        passes = builder.getModulePassManager()
+        passes.run(module, builder)
+        llvm.newpassmanagers.NewPassManager._dispose(
+            passes
+        )  # its own `close` frees nothing, which leaks 80 KB
+        passes.detach()
         return bytes(machine.emit_object(module))
 
 

@@ -6,7 +6,6 @@ that the backward pass cannot compute again. The backward pass is built first, a
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -86,6 +85,7 @@ class Residuals:
         structure = self.structure
         self.layouts: dict[Op | Function, Layout] = {}
         self.reads: dict[Hashable, set[Op]] = {}  # the ops for which each class is read again
+        self._exits: dict[Op, frozenset[Op]] = {}
         self.pullbacks: dict[Op, Any] = {}
         self.written: dict[Op | None, set[Hashable]] = {None: set()}  # in each loop, and anywhere
         for op, loops in structure.loops.items():
@@ -113,15 +113,12 @@ class Residuals:
                 return False
         return True
 
-    @functools.cache  # noqa: B019 (it lives for one compilation)
     def find_exits(self, op: Op) -> frozenset[Op]:
         """Return the scopes around an op that it may leave."""
-        if op.kind == "jump":
-            return frozenset([op.attr])
-        inner = (
-            self.find_exits(x) for block in op.blocks for x in block if x.blocks or x.kind == "jump"
-        )
-        return frozenset().union(*inner) - {op}
+        if op not in self._exits:
+            inner = (self.find_exits(x) for block in op.blocks for x in block)
+            self._exits[op] = frozenset([op.attr] if op.kind == "jump" else ()).union(*inner) - {op}
+        return self._exits[op]
 
     def is_counted(self, loop: Op) -> bool:
         """Return whether a loop makes all the iterations that it starts out to."""
