@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nd4py._compiler.codegen import TileProgram
-from nd4py._compiler.control import PrunedControl, prune_bodies
+from nd4py._compiler.control import PrunedControl, delay_updates, prune_bodies
 from nd4py._compiler.fusion import FusionGroup, find_fusion_groups
 from nd4py._compiler.lower import LoweringTrace
 from nd4py._compiler.prepack import pack_weights
@@ -30,7 +30,7 @@ def _compile_control(graph: LoweringTrace, node: Node) -> None:
         return
     plans = []
     for body in control.bodies:
-        body.graph.feeds, body.graph.is_eager = body.feeds, graph.is_eager
+        body.graph.feeds, body.graph.is_eager, body.graph.is_body = body.feeds, graph.is_eager, True
         plans.append(make_plan(body.graph, body.results))
     node.opdef = Control(  # type: ignore[assignment]
         control.name, tuple(plans), control.carried, control.scanned, control.reverse
@@ -88,6 +88,7 @@ def make_plan(graph: LoweringTrace, results: Sequence[Any], name: str = "fused k
             if isinstance(node.opdef, PrunedControl):
                 _compile_control(graph, node)
     nodes = _fuse_nodes(graph, variables, name)
+    nodes = delay_updates(nodes) if graph.is_body else nodes
     read = {*variables, *(x for node in nodes for x in node.inputs)} if graph.key_sources else ()
     key_sources = {x: key_source for x, key_source in graph.key_sources.items() if x in read}
     feeds = [*graph.feeds, *key_sources]

@@ -1,4 +1,4 @@
-"""Branches and loops of a lowered graph, once it is known which of their values are needed."""
+"""Branches and loops of a lowered graph, with only the values that are needed, and the order of their steps."""
 
 from __future__ import annotations
 
@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nd4py._compiler.lower import LoweringTrace
-from nd4py._ir.graph import toposort
+from nd4py._core.plans.lib import Control
+from nd4py._ir.graph import Node, toposort
 from nd4py._ir.variable import SDVariable
+
+_UPDATES = ("scatter", "update_slice")
 
 
 class Body(NamedTuple):
@@ -39,3 +42,37 @@ def prune_bodies(results: list[SDVariable]) -> None:
                 for body in getattr(node.opdef, "bodies", ()):
                     prune_bodies(body.results)
             live.update(node.inputs)
+
+
+def delay_updates(nodes: list[Node]) -> list[Node]:
+    """Return nodes in an order in which an update follows the other reads of its array, so that it can be in place."""
+    readers: dict[SDVariable, list[Node]] = {}
+    makers = {x: node for node in nodes for x in node.outputs}
+    for node in nodes:
+        for x in node.inputs:
+            readers.setdefault(x, []).append(node)
+    order: dict[Node, None] = {}
+    for node in nodes:
+        is_control = isinstance(node.opdef, PrunedControl | Control)
+        updated = node.inputs if is_control else node.inputs[: node.opdef.name in _UPDATES]
+        for reader in (reader for x in updated if x.ndim for reader in readers[x]):
+            order |= _list_pending(reader, node, makers, order)
+        order[node] = None
+    return list(order)
+
+
+def _list_pending(
+    reader: Node, update: Node, makers: dict[SDVariable, Node], done: dict[Node, None]
+) -> dict[Node, None]:
+    """Return a reader after the nodes that it still waits for, or nothing if it waits for an update, or is one."""
+    found: dict[Node, None] = {}
+    stack = [(reader, False)]
+    while stack:
+        node, is_ready = stack.pop()
+        if node is update or (node not in done and node.opdef.name in _UPDATES):
+            return {}
+        if is_ready:
+            found[node] = None
+        elif node not in done and node not in found:
+            stack += [(node, True), *((makers[x], False) for x in node.inputs if x in makers)]
+    return found

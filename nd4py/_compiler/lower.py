@@ -55,6 +55,7 @@ class LoweringTrace(Trace):
         super().__init__()
         self.key_sources: dict[SDVariable, KeySource] = {}  # feeds that are not the caller's
         self.control_flow_ops: list[Any] = []
+        self.is_body = False  # of a branch or a loop
         self.feeds: list[SDVariable] = []
         self.is_eager = (
             False  # whether its plan is for an eager call, and so may well run only once

@@ -49,9 +49,11 @@ class Subgraph:
     def __init__(self, inputs: Sequence[SDVariable], outputs: Sequence[SDVariable]) -> None:
         self.inputs, self.outputs, self.nodes = list(inputs), list(outputs), toposort(outputs)
 
-    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+    def __call__(
+        self, arguments: Sequence[Any], adjust: Callable[[SDVariable, Any], Any] | None = None
+    ) -> list[Any]:
         values = dict(zip(self.inputs, arguments, strict=True))
-        eval_graph(self.nodes, values)
+        eval_graph(self.nodes, values, adjust)
         return [values.get(x, x._constant) for x in self.outputs]
 
     def make_key(self) -> Hashable:

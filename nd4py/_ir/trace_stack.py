@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 from nd4py._core.arrays.lib import set_mode
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_OWN_FILES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, functools.__file__)
 
 
 class SourceLocation:
@@ -59,7 +59,7 @@ traces = _Traces()
 def find_user_frame() -> FrameType:
     """Return the innermost frame that is not nd4py's."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(_OWN_FILES):
         frame = frame.f_back
     return frame
 

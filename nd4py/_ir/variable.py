@@ -119,6 +119,7 @@ class SDVariable(Operand):
         "_name",
         "_node",
         "_role",
+        "_tangent",
         "_value",
         "_weak",
     )
@@ -131,6 +132,7 @@ class SDVariable(Operand):
     _node: Node | None
     _constant: NDArray | None
     _value: Any  # under a tape what it stands for, and in a SameDiff graph a trainable array
+    _tangent: Any  # only in forward mode
     _weak: bool  # it stands for a Python scalar, and so takes its neighbours' type
     _name: str
     _role: str  # in a SameDiff graph: "frozen", "literal", "training", "key" or nothing

@@ -85,6 +85,8 @@ class _Places:
     def set_grads(self, grad: Array) -> tuple[Array, Array]:
         # Writing a serial number with each value shows which values were overwritten.
         picked = self.read(grad)
+        if not any(index.ndim for index in self.where[0]):
+            return self.write(grad, 0, "set"), picked
         serials = make_positions(picked)
         winners = self.read(self.write(broadcast_scalar_like(self.x, 0, int64), serials, "set"))
         return self.write(grad, 0, "set"), where(winners == serials, picked, 0)

@@ -13,7 +13,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.lazy_imports import import_module
 from nd4py._core.scripts.lib import CompiledStep, TapeOwner
-from nd4py._ir.graph import Node
+from nd4py._ir.graph import Node, get_aval
 from nd4py._ir.subgraph import Gradients, Pullback
 from nd4py._ir.trace_stack import suspend_traces
 from nd4py._ir.variable import is_inexact
@@ -22,10 +22,12 @@ from nd4py._prims.opdef import AbstractValue, Array, Attrs, TensorSpec, get_spec
 from nd4py._script.autodiff.unit import Unit
 from nd4py._script.executable import DerivedCode
 from nd4py._script.semantics.types import encode_type
+from nd4py._transforms.autodiff.forward import push_op
 from nd4py._transforms.autodiff.tape import linearize_op, materialize_grad
 from nd4py._transforms.control_flow.ops import ControlFlowOp, LoweredControlFlow
 
 Needs = tuple[bool, ...]
+_NEED = "a tangent must have shape"
 
 
 def _compile_unit(unit: Unit) -> CompiledStep:
@@ -203,10 +205,37 @@ def _linearize_gradient(
             return [*found, *[None] * len(seeds)]
         return [
             *found,
-            *(
-                assert_shape(x, seed, op.name, "a tangent must have shape")
-                for x, seed in zip(pushed, seeds, strict=True)
-            ),
+            *(assert_shape(x, seed, op.name, _NEED) for x, seed in zip(pushed, seeds, strict=True)),
         ]
 
     return outputs, pullback
+
+
+@push_op.register(DifferentiableOp)
+def _push(
+    op: DifferentiableOp, inputs: list[Any], tangents: Gradients
+) -> tuple[list[Any], Gradients]:
+    derivative = op.derive(_Tangents, [x is not None for x in tangents])
+    found = derivative([*inputs, *(x for x in tangents if x is not None)])
+    count = len(op.infer(map(get_aval, inputs), ()))
+    outputs = found[:count]
+    return outputs, [
+        x if x is None else assert_shape(x, like, op.name, _NEED)
+        for x, like in zip(
+            _expand(found[count:], list(map(is_inexact, outputs))), outputs, strict=True
+        )
+    ]
+
+
+@push_op.register(_Gradient)
+def _push_gradient(
+    op: _Gradient, inputs: list[Any], tangents: Gradients
+) -> tuple[list[Any], Gradients]:
+    """The gradient of `seeds . (J(x) dx) + dseeds . f(x)` by x is the tangent of `J(x)' seeds`."""
+    outputs, count = op(inputs), len(op.needs)
+    derivative = op.base.derive(_Tangents, [x is not None for x in tangents[:count]])
+    directions, seeds = [x for x in tangents[:count] if x is not None], inputs[count:]
+    gradient = derivative.derive(_Gradient, [*op.needs, *[False] * len(directions)])
+    own = [*map(materialize_grad, tangents[count:], seeds), *seeds]
+    found = gradient([*inputs[:count], *directions, *own])[: sum(op.needs)]
+    return outputs, [*found, *[None] * (len(outputs) - len(found))]

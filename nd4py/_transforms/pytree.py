@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import as_operand
@@ -93,3 +93,43 @@ def tree_map(function: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
         for other in others
     )
     return unflatten(structure, list(map(function, leaves, *rest)))
+
+
+def tree_flatten(tree: Any, /) -> tuple[list[Any], Structure]:
+    """Return the leaves of nested tuples, lists, dicts and dataclasses, and their structure. None is no leaf.
+
+    A dict keeps its order. Structures can be compared and hashed.
+
+    >>> nd.tree_flatten({"a": 3, "b": [5, None]})[0]
+    [3, 5]
+    """
+    return flatten(tree)
+
+
+def tree_leaves(tree: Any, /) -> list[Any]:
+    """Return the leaves alone; see `tree_flatten`.
+
+    >>> nd.tree_leaves((1, {"a": [2, 3]}))
+    [1, 2, 3]
+    """
+    return flatten(tree)[0]
+
+
+def tree_unflatten(structure: Structure, leaves: Iterable[Any], /) -> Any:
+    """Return leaves, nested by a structure from `tree_flatten`.
+
+    >>> nd.tree_unflatten(nd.tree_flatten({"a": 3, "b": [5]})[1], [0, 1])
+    {'a': 0, 'b': [1]}
+    """
+    if (
+        type(structure) is not tuple
+        or not structure
+        or not (structure[0] in (None, ...) or isinstance(structure[0], type))
+    ):
+        raise TypeError(f"tree_unflatten: structure must come from tree_flatten, got {structure!r}")
+    given, count = list(leaves), sum(part is ... for part in structure)
+    if len(given) != count:
+        raise ValueError(
+            f"tree_unflatten: {make_outline(structure)} needs {count} leaves, got {len(given)}"
+        )
+    return unflatten(structure, given)

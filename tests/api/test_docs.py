@@ -69,10 +69,8 @@ def test_readme_examples(place, capsys, tmp_path):
 def test_the_tutorial_on_scripts(capsys, tmp_path):
     text = (ROOT / "docs/tutorial/scripts.md").read_text("utf-8")
     run_file("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), tmp_path)
-    shown = re.findall(r"print\(.*  # (.*\n)", text) + re.findall(
-        r"```text\n(.*?)```", text, re.DOTALL
-    )
-    assert capsys.readouterr().out == "".join(shown)
+    shown = re.findall(r"print\([^\n]*  # (.*?\n)|```text\n(.*?)```", text, re.DOTALL)
+    assert capsys.readouterr().out == "".join(map("".join, shown))
 
 
 def run_file(code, folder):

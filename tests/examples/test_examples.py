@@ -27,6 +27,13 @@ def test_fit_ode(capsys):
     assert eval(fitted) == pytest.approx(eval(true), rel=0.03)
 
 
+def test_wave_inversion(capsys, monkeypatch, tmp_path):
+    pytest.importorskip("matplotlib")
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "speeds.png")])
+    assert float(re.search(r"([\d.]+)%", run_example("wave_inversion", capsys))[1]) < 15
+    assert (tmp_path / "speeds.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_ising(capsys):
     pairs = re.findall(r"magnetisation (.*), exactly (.*)", run_example("ising", capsys))
     found, exact = ([float(x) for x in column] for column in zip(*pairs, strict=True))

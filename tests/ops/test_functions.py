@@ -29,8 +29,9 @@ WITHOUT_OPERANDS = {
     "errstate geterr geterrcall seterr seterrcall",
     "concerns the machine": "release_memory show_config",
     "takes a function or an op": "execute grad jit register_op script value_and_grad hessian jacobian jvp vjp vmap "
-    "tree_map",
-    "is control flow": "cond fori_loop scan while_loop",
+    "checkpoint jacfwd jacrev linearize",
+    "deals in nested values": "tree_flatten tree_leaves tree_map tree_unflatten",
+    "is control flow": "cond fori_loop scan switch while_loop",
     "runs on a cluster": " ".join(f"distributed.{name}" for name in nd.distributed.__all__),
     "reads a model": "import_onnx import_tensorflow",
     "checks or builds": "get_include " + " ".join(f"testing.{name}" for name in nd.testing.__all__),

@@ -142,6 +142,36 @@ def test_derivatives(case):
         nd.testing.check_gradients(case.run, *case.arrays(dtype, "reversed"), order=1)
 
 
+@every_gradient
+def test_forward_mode_is_the_transpose_of_reverse_mode(case):
+    rng = np.random.default_rng(0)
+
+    def draw(x):
+        return nd.asarray(
+            rng.normal(size=x.shape) + (1j * rng.normal(size=x.shape) if x.dtype.is_complex else 0),
+            x.dtype,
+        )
+
+    for dtype in list_doubles(case):
+        inputs = case.arrays(dtype)
+        places = [place for place, x in enumerate(inputs) if x.dtype.kind in "fc"]
+
+        def run(*chosen, inputs=inputs, places=places):
+            given = dict(zip(places, chosen, strict=True))
+            results = nd.tree_leaves(case.run(*(given.get(n, x) for n, x in enumerate(inputs))))
+            return [x for x in results if x.dtype.kind in "fc"]
+
+        primals = [inputs[place] for place in places]
+        outputs, pullback = nd.vjp(run, *primals)
+        tangents, seeds = list(map(draw, primals)), list(map(draw, outputs))
+        forward, backward = (
+            sum(float((x * y).real.sum()) for x, y in zip(*pair, strict=True))
+            for pair in ((nd.jvp(run, primals, tangents)[1], seeds), (pullback(seeds), tangents))
+        )
+        is_double = all(x.dtype.width >= 8 + 8 * x.dtype.is_complex for x in (*primals, *outputs))
+        assert forward == pytest.approx(backward, *[1e-9 if is_double else 1e-5] * 2)
+
+
 def check_graph_gradients_for(case, dtypes):
     for dtype in dtypes:
         inputs = case.arrays(dtype)

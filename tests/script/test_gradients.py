@@ -5,7 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from tests.script.differentiation import assert_derivatives
+import nd4py as nd
+from nd4py._core.scripts.lib import set_segment_bytes
+from tests.script.differentiation import assert_derivatives, checkpoint_each_iteration
 
 RANDOM = np.random.default_rng(0)
 X, Y, M = RANDOM.uniform(0.5, 1.5, 5), RANDOM.uniform(0.5, 1.5, 5), RANDOM.uniform(0.5, 1.5, (5, 5))
@@ -198,3 +200,93 @@ def unused_roots(x, y, m, s):
 @pytest.mark.parametrize("function", PROGRAMS)
 def test_against_finite_differences(function):
     assert_derivatives(function, X, Y, M, 0.7, order=1 if function is unused_roots else 2)
+
+
+@nd.script
+def diffuse(u, rate, steps):
+    for _ in range(steps):
+        u = u + rate * np.tanh(np.roll(u, 1) - u)
+        u[0] *= 0.999
+    return (u * u).sum()
+
+
+@pytest.mark.parametrize("segment", [20_000, 100_000])
+def test_checkpoints_change_no_bit(segment):
+    gradient, u = nd.grad(diffuse, (0, 1)), RANDOM.uniform(0, 1, 600)
+    wanted, before = gradient(u, 0.1, 500), set_segment_bytes(segment)
+    try:
+        got = gradient(u, 0.1, 500)
+    finally:
+        set_segment_bytes(before)
+    assert [x.tolist() for x in got] == [x.tolist() for x in wanted]
+
+
+def test_a_replay_draws_the_same_numbers_and_prints_nothing(capsys):
+    @nd.script
+    def walk(x, generator):
+        for step in range(9):
+            x = x * (1 + generator.random() + generator.normal(size=len(x)).sum())
+            print(step, end="")
+        return x.sum()
+
+    with checkpoint_each_iteration():
+        value, grad = nd.value_and_grad(walk)(nd.ones(2), nd.random.default_rng(0))
+    np.testing.assert_allclose(grad, [value / 2] * 2, 1e-13)
+    assert capsys.readouterr().out == "012345678"
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, nd.jit])
+def test_with_the_other_transformations(wrap):
+    @nd.script
+    def cube(x):
+        for i in range(len(x)):
+            x[i] *= x[i] * x[i]
+        return x
+
+    def total(x):
+        return cube(x * 1).sum()
+
+    x = nd.array([1.0, 2.0])
+    assert wrap(nd.vmap(nd.grad(total)))(nd.stack([x, 2 * x])).tolist() == [[3, 12], [12, 48]]
+    assert wrap(nd.grad(lambda x: nd.vmap(total)(nd.stack([x, x])).sum()))(x).tolist() == [6, 24]
+    for jacobian in (nd.jacfwd, nd.jacrev, nd.jacobian):
+        assert wrap(jacobian(cube))(x).tolist() == [[3, 0], [0, 12]]
+    assert wrap(nd.hessian(total))(x).tolist() == [[6, 0], [0, 12]]
+    second = nd.grad(lambda x: nd.grad(total)(x).sum())
+    assert wrap(nd.grad(lambda x: second(x).sum()))(x).tolist() == [6, 6]
+    assert x.tolist() == [1, 2]
+
+
+def test_a_pullback_may_be_called_again():
+    value, pullback = nd.vjp(lambda u: diffuse(u, 0.1, 5), X)
+    first, second = pullback(1.0)[0], pullback(2.0)[0]
+    assert ((2 * first).tolist(), value) == (second.tolist(), pytest.approx(diffuse(X, 0.1, 5)))
+
+
+def test_large_loops_on_threads():
+    def smooth(a, b):
+        for i in range(len(a)):
+            row = np.sin(b[i]) * a[i]
+            for j in range(1, a.shape[1]):
+                a[i, j] = a[i, j - 1] * row[j] / 2
+        return (a * b).mean()
+
+    assert_derivatives(
+        smooth, RANDOM.uniform(0, 1, (90, 400)), RANDOM.uniform(0, 1, (90, 400)), order=1
+    )
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x: nd.random.normal(x).sum(), "random draw"),
+        (lambda x: math.gamma(x[0]), "gamma"),
+        (lambda x: (x.astype(np.float16) * 2).sum() * x[0], "16-bit"),
+        (lambda x: np.concatenate([x * i for i in range(3)]).sum(), "of a list"),
+    ],
+)
+def test_a_gradient_that_cannot_be_taken_names_its_line(function, reason):
+    with pytest.raises(
+        nd.ScriptError, match=f"(?s){reason}.*line {function.__code__.co_firstlineno}"
+    ):
+        nd.grad(nd.script(function))(X)

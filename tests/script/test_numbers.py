@@ -157,3 +157,20 @@ def test_powers_with_cheap_exponents(dtype):
         with np.errstate(all="ignore"):
             wanted = np.power(x.astype(np.longdouble), np.full(len(x), exponent)).astype(dtype)
         np.testing.assert_allclose(got, wanted, 2 * info.eps, info.smallest_subnormal, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int64"])
+@pytest.mark.parametrize(
+    "value", [np.int16(300), np.int16(-1), np.uint64(2**63 + 1), np.float32(200.5)]
+)
+def test_a_scalar_that_an_array_may_not_hold(dtype, value):
+    def assign(x, value, way):
+        if way == 2:
+            x[x == 0] = value
+        elif way:
+            x[:] = value
+        else:
+            x[0] = value
+
+    for way in range(3):
+        assert_agrees(assign, np.zeros(2, dtype), value, way)

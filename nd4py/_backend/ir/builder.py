@@ -74,7 +74,7 @@ class Builder:
         key = kind, type, attr, *args
         if key not in self._known:
             self._known[key] = self.add(kind, type, *args, attr=attr, **fields)
-        return self._known[key]  # type: ignore[no-any-return]
+        return self._known[key]
 
     def const(self, value: Any, type: MachineType = INT64) -> Op:
         """Return a constant, which belongs to no block."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nd4py._backend.elementwise import HALVES
@@ -11,7 +10,7 @@ from nd4py._backend.ir.builder import Builder
 from nd4py._backend.ir.nodes import INT64, Op, Variable
 from nd4py._backend.layouts import ANY_ORDER, ROW_MAJOR
 from nd4py._backend.statements import allocate_array
-from nd4py._compiler.control import Body, PrunedControl
+from nd4py._compiler.control import Body, PrunedControl, delay_updates
 from nd4py._compiler.native.rules import apply_primitive
 from nd4py._compiler.native.signature import StepFunction
 from nd4py._compiler.native.values import (
@@ -29,25 +28,6 @@ from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import ShapeError
 from nd4py._ir.graph import Node, toposort
 from nd4py._ir.variable import SDVariable
-
-_WRITERS = ("scatter", "update_slice")
-
-
-def _order_nodes(results: Sequence[SDVariable]) -> Iterator[Node]:
-    """Yield the nodes with each update as late as it can be, so that what it replaces has been read."""
-    waiting, done = toposort(results), set[Node | None]([None])
-    while waiting:
-        later: list[Node] = []
-        for node in waiting:
-            is_writer = isinstance(node.opdef, PrunedControl) or node.opdef.name in _WRITERS
-            if is_writer or any(x._node not in done for x in node.inputs):
-                later.append(node)
-            else:
-                done.add(node)
-                yield node
-        done.update(later[:1])
-        yield from later[:1]
-        waiting = later[1:]
 
 
 def _find_counter(body: Body, carried: int) -> tuple[int, SDVariable] | None:
@@ -127,7 +107,7 @@ class LoopFunction(StepFunction):
                 values[x] = self._take_constant(x._constant)
             return values[x]
 
-        for node in _order_nodes(body.results):
+        for node in delay_updates(toposort(body.results)):
             b.location = (node.location, *outer)
             self.node_count, self.work = self.node_count + 1, self.work + self._repeats
             given, step = list(map(find, node.inputs)), node.opdef

@@ -225,6 +225,7 @@ class Reverser:
         """Return the adjoint of a statement's expression."""
         b, statement, values = self.b, op.detail, self.values
         target, words = statement.target, self.structure.words.get(op)
+        seed: Node | None
         if words:
             seed = self._sums.get(words[0])
         else:

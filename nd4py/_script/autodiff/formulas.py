@@ -35,7 +35,8 @@ from nd4py._ir.variable import SDVariable
 from nd4py._prims.opdef import OP_REGISTRY
 from nd4py._prims.shape import astype
 from nd4py._script.autodiff.unit import refuse
-from nd4py._transforms.autodiff.tape import linearize, materialize_grad
+from nd4py._transforms.autodiff.forward import transpose
+from nd4py._transforms.autodiff.tape import linearize
 
 _RENAMED = {"complex": "from_parts"}
 _PASSED = ("broadcast_like", "stop_gradient", "sum_like")  # which leave a scalar as it is
@@ -65,11 +66,8 @@ def _trace_rule(
         seed = graph.feed(dtypes[place] if is_forward else dtype, ())
         needs = [number == place for number in range(len(inputs))]
         (out,), pullback = linearize(_find_function(name, dtype), inputs, needs)
-        if is_forward:  # the transpose of a linear function is its own gradient
-            transpose = linearize(
-                lambda g: [pullback(g)[place]], [materialize_grad(None, out)], [True]
-            )[1]
-            found = transpose([seed])[0]
+        if is_forward:
+            found = transpose(pullback, [out], [seed if needed else None for needed in needs])[0]
         else:
             found = pullback([seed])[place]
         return [seed, out, *inputs], None if found is None else graph.lift(found, name)

@@ -200,7 +200,7 @@ class _Forward(Copier):
                 if leaf.place[0] == "hidden" and len(unit.functions) > 1:
                     raise refuse(GLOBAL_IN_RECURSION, unit.functions[1].body[-1].location)
                 x, shadow = copy_array(b, x, x), shadow and copy_array(b, x, shadow)
-            first = shadow and flatten(b, shadow, leaf.type)[0]
+            first = flatten(b, shadow, leaf.type)[0] if shadow else None
             for word, field in number_words(flatten(b, x, leaf.type)):
                 self.inputs[leaf.place[0], leaf.place[1] + word] = field, None if word else first
             values.append((x, shadow))
@@ -208,7 +208,8 @@ class _Forward(Copier):
 
     def list_outputs(self, unit: Unit, inputs: list[Any]) -> list[tuple[Value, Value | None]]:
         """Return each output, and its tangent if it has one."""
-        fields, outputs = iter(self.structure.returns[self.structure.root]), []
+        fields = iter(self.structure.returns[self.structure.root])
+        outputs: list[tuple[Value, Value | None]] = []
         for kind in unit.results:
             own = [next(fields) for _ in types.list_fields(kind)]
             x, shadow = unflatten(self.b, kind, map(self.get, own)), self.shadows.get(own[0])

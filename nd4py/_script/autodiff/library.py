@@ -161,7 +161,7 @@ def call_pullback(
     kinds = [_make_fresh_type(get_type(call.leaves[place])) for place in places]
     if pullback.plan is None:
         return library.call_python(t, call.name, function, leaves, kinds)
-    outputs = ((), [0]) if pullback.updates else (kinds, ())
+    results, written = ([], [0]) if pullback.updates else (kinds, [])
     return library.call_plan(
-        t, pullback.plan, LibraryCall(call.name, function, leaves, *outputs, False)
+        t, pullback.plan, LibraryCall(call.name, function, leaves, results, written, False)
     )

@@ -66,7 +66,8 @@ class LoopState:
         }
         self.parts: list[tuple[Any, bool]] = []  # and whether it is the shadow
         self.kinds: list[int] = []
-        for x in (*self.values, *self.variables):
+        state: list[Any] = [*self.values, *self.variables]
+        for x in state:
             self.parts.append((x, False))
             if x.type is not HANDLE:
                 self.kinds += [_COUNTER if x in counters else _PLAIN] * count_words(x.type)

@@ -148,9 +148,10 @@ class Residuals:
 
 def get_counter(op: Op) -> Op | None:
     """Return the address of the counter of random keys that a call advances."""
+    site: Any = op.site
     draws = op.kind == "call" and (
-        op.attr == "draw" or (op.attr == "plan" and op.site.plan.key_sources)
-    )  # type: ignore[union-attr]
+        op.attr == "draw" or (op.attr == "plan" and site.plan.key_sources)
+    )
     return op.args[0] if draws else None
 
 
@@ -188,9 +189,10 @@ class Values:
         """Return something that the forward pass records beside an op."""
         depth = len(self.structure.loops[op])
         key = op if role is None else (op, role)
-        return self.fetch(
+        found: Op = self.fetch(
             depth, ("slot", key), lambda: self.levels[depth].make_record().load(self.b, key, kind)
-        )  # type: ignore[no-any-return]
+        )
+        return found
 
     def _can_load(self, op: Op) -> bool:
         """Return whether memory still has what an op has loaded, wherever the backward pass needs that."""
@@ -223,9 +225,11 @@ class Values:
         if op.kind in ("for", "loop"):
             return self.levels[depth + 1].counter  # type: ignore[return-value]
         if self._can_load(op):
-            return self.fetch(
-                depth, op, lambda: self.b.load(self.read_array(op.accesses[0].array, op))
-            )  # type: ignore[no-any-return, index]
+            (access,) = op.accesses or ()
+            found: Op = self.fetch(
+                depth, op, lambda: self.b.load(self.read_array(access.array, op))
+            )
+            return found
         if self._can_compute(op):
             return self.fetch(depth, op, lambda: self._compute(op))  # type: ignore[no-any-return]
         return self.read_slot(op, None, op.type)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 from nd4py._backend.ir.builder import Builder
 from nd4py._backend.ir.nodes import HANDLE, INT64, POINTER, Array, Block, Function, Op
@@ -49,6 +50,7 @@ class _Gradient:
             for function in self.others:
                 self._reverse_function(function)
             replays = self._reverse_root(Builder(block), tape, record, seeds)
+        arguments: list[Any]
         for inner, own, *arguments in replays:
             recorder = Recorder(Builder(inner), residuals, self.copies, own)
             recorder.b.location = arguments[0].location

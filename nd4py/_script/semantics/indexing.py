@@ -8,9 +8,9 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from nd4py._backend.elementwise import combine, convert
+from nd4py._backend.elementwise import combine
 from nd4py._backend.ir.builder import Builder
-from nd4py._backend.ir.nodes import BOOL, FLOAT64, Array, Op, Selection, Span
+from nd4py._backend.ir.nodes import BOOL, Array, Op, Selection, Span
 from nd4py._backend.statements import count_elements, make_leaf, run_statement
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
@@ -26,7 +26,7 @@ from nd4py._script.semantics.elementwise import (
 )
 from nd4py._script.semantics.fields import describe
 from nd4py._script.semantics.flow import Context
-from nd4py._script.semantics.numbers import to_integer, truncate
+from nd4py._script.semantics.numbers import to_integer, to_python_integer
 from nd4py._script.semantics.values import (
     Const,
     Lazy,
@@ -246,9 +246,12 @@ def check_broadcast(b: Builder, own: Sequence[Op], shape: Sequence[Op]) -> None:
 
 
 def _convert_element(t: Context, value: Value, x: Array) -> Op:
-    """As in NumPy, a float scalar goes to an integer as a Python float does, with its errors."""
-    if isinstance(value, Number) and value.dtype.is_fp_type and x.dtype.kind == "i":
-        value = Number(truncate(t.b, convert(t.b, value.op, FLOAT64)), True)
+    """As in NumPy, a scalar goes to a signed integer as a Python number does, with its errors."""
+    is_narrowed = (
+        isinstance(value, Number) and x.dtype.kind == "i" and not can_cast(value.dtype, x.dtype)
+    )
+    if is_narrowed and not value.dtype.is_complex:
+        value = Number(to_python_integer(t.b, value.op), True)
     return convert_scalar(t, value, x.dtype)
 
 
@@ -312,7 +315,7 @@ def _assign_masked(t: Context, x: Array, mask: Value, value: Value) -> bool:
     """Assign a number, or what was computed from elements at that very mask, in one pass. False for other values."""
     b = t.b
     if is_number(value):
-        source = _convert_element(t, value, x)
+        source = convert_scalar(t, value, x.dtype)
     elif found := selection.spread_masked(t, selection.identify_mask(t, mask), value):
         mask, source = found[0], cast_node(b, found[1], x.dtype)
     else:

@@ -28,12 +28,9 @@ def is_mask(x: Array, key: Value) -> bool:
 
 def identify_mask(t: Context, mask: Array | Lazy) -> Hashable:
     """Return what is equal for masks that are sure to be, as long as memory stays as it is."""
-    is_current = isinstance(mask, Lazy) and mask.epoch == t.b.epoch
-    return (
-        "mask",
-        t.b.epoch,
-        make_key(mask.expression if is_current else make_leaf(materialise(t.b, mask))),
-    )  # type: ignore[union-attr]
+    if isinstance(mask, Lazy) and mask.epoch == t.b.epoch:
+        return "mask", t.b.epoch, make_key(mask.expression)
+    return "mask", t.b.epoch, make_key(make_leaf(materialise(t.b, mask)))
 
 
 def note_masked(t: Context, x: Array, mask: Array, key: Hashable, result: Array) -> None:

@@ -1,4 +1,4 @@
-"""`grad` and its kin. All of them walk a tape backward; a forward derivative does so twice."""
+"""`grad` and its kin."""
 
 from __future__ import annotations
 
@@ -16,22 +16,23 @@ from nd4py._prims.asserts import assert_shape
 from nd4py._prims.dtypes import can_cast
 from nd4py._prims.opdef import Array, get_public_shape
 from nd4py._prims.shape import cast
-from nd4py._transforms.autodiff.tape import Tape, linearize, materialize_grad
+from nd4py._transforms.autodiff.forward import ForwardTrace
+from nd4py._transforms.autodiff.tape import DerivativeTrace, Tape, materialize_grad
+from nd4py._transforms.autodiff.tape import linearize as linearize_function
 from nd4py._transforms.functionalize.scopes import TapeScope, get_values, transformation
 from nd4py._transforms.pytree import Argnums, as_numbers, as_places, check_function, flatten_like
 
 Function = Callable[..., Any]
 
 
-def _watch(name: str, tape: Tape, place: int, leaf: Any) -> SDVariable:
+def _read_primal(name: str, place: int, leaf: Any) -> Array:
     (value,) = get_values([as_operand(leaf, name)])
     if not is_inexact(value):
         raise DataTypeError(
             f"{name}: the arguments to differentiate by must be floats, got {value.dtype} "
             f"of shape {get_public_shape(value)} as array {place} among them"
         )
-    own = asarray(value, copy=True) if isinstance(value, NDArray) else value
-    return tape.watch(own, is_weak(leaf))
+    return asarray(value, copy=True) if isinstance(value, NDArray) else value  # type: ignore[no-any-return]
 
 
 def _copy_result(x: Any) -> Any:
@@ -45,14 +46,20 @@ def _copy_gradient(grad: Array | None, like: Array) -> Array:
     return _copy_result(materialize_grad(grad, like))  # type: ignore[no-any-return]
 
 
-class RecordedCall:
-    """One call of `fun`, recorded. `inputs` and `outputs` are flat, and not the tape's."""
+class DifferentiatedCall:
+    """One call of a function under a derivative's trace. `inputs` and `outputs` are flat, and not the trace's."""
 
-    def __init__(self, name: str, fun: Function, primals: Sequence[Any], has_aux: bool) -> None:
-        self.name, self.tape, self.aux = name, Tape(), None
-        leaves, self.input_structure = flatten(tuple(primals))
-        self.watched = [_watch(name, self.tape, place, x) for place, x in enumerate(leaves)]
-        with open_trace(self.tape), TapeScope(name, self.tape) as scope:
+    trace: DerivativeTrace
+
+    def __init__(self, name: str, primals: Sequence[Any]) -> None:
+        self.name, self.aux = name, None
+        self.leaves, self.input_structure = flatten(tuple(primals))
+        self.inputs = [_read_primal(name, place, x) for place, x in enumerate(self.leaves)]
+
+    def run(self, fun: Function, watched: list[Any], has_aux: bool) -> None:
+        """Call the function on the trace's variables for the inputs."""
+        name, leaves, self.watched = self.name, self.leaves, watched
+        with open_trace(self.trace), TapeScope(name, self.trace) as scope:
             likes = (as_operand(x, name) for x in leaves)
             result = fun(
                 *unflatten(self.input_structure, map(scope.mode.wrap, self.watched, likes))
@@ -68,40 +75,21 @@ class RecordedCall:
             self.results = get_values(
                 [as_operand(x, f"{name}: the function's result") for x in leaves]
             )
-        self.inputs = list(map(self.tape.unwrap, self.watched))
-        self.outputs = list(map(self.tape.unwrap, self.results))
+        self.outputs = list(map(self.trace.unwrap, self.results))
 
     @outside_mode
     def _take_aux(self, leaf: Any) -> Any:
-        """Return a leaf of `aux` without this tape's gradient. What is not the tape's stays what it is."""
+        """Return a leaf of `aux` without this derivative. What is not the trace's stays what it is."""
         value = leaf._read() if isinstance(leaf, SDVariable) else leaf
-        if self.tape.owns(value) or (value is not leaf and isinstance(value, NDArray)):
-            return _copy_result(self.tape.unwrap(value))
+        if self.trace.owns(value) or (value is not leaf and isinstance(value, NDArray)):
+            return _copy_result(self.trace.unwrap(value))
         return leaf
-
-    def __del__(self) -> None:
-        self.tape._close()  # its nodes refer to it
-
-    def vjp(self, grads: Sequence[Array | None], retain_graph: bool = True) -> Gradients:
-        """Return the inputs' gradients for those of the outputs."""
-        return self.tape.backward(zip(self.results, grads, strict=True), self.watched, retain_graph)
-
-    def make_jvp(self) -> Pullback:
-        """Return what gives the outputs' tangents for those of the inputs.
-
-        `pull` is linear, so its own gradient is its transpose, wherever it is taken.
-        """
-        zeros = [materialize_grad(None, x) for x in self.outputs]
-        needs = list(map(is_inexact, zeros))
-        return linearize(lambda grads: self.vjp(grads, retain_graph=False), zeros, needs)[1]
 
     def check_seeds(self, what: str, tree: Any, backward: bool) -> Gradients:
         """Return a user's tangents or cotangents in the types of the values that they belong to."""
-        values, structure, other = (
-            (self.outputs, self.output_structure, "the result")
-            if backward
-            else (self.inputs, self.input_structure, "primals")
-        )
+        values, structure, other = self.inputs, self.input_structure, "primals"
+        if backward:
+            values, structure, other = self.outputs, self.output_structure, "the result"
         found: Gradients = []
         for x, leaf in zip(
             values, flatten_like(self.name, what, tree, structure, other), strict=True
@@ -120,25 +108,79 @@ class RecordedCall:
         return unflatten(self.output_structure, map(_copy_result, self.outputs))
 
 
-def _make_recorder(
-    name: str, fun: Function, argnums: Argnums, has_aux: bool
-) -> Callable[..., RecordedCall]:
+class RecordedCall(DifferentiatedCall):
+    """A call in reverse mode."""
+
+    trace: Tape
+
+    def __init__(self, name: str, fun: Function, primals: Sequence[Any], has_aux: bool) -> None:
+        self.trace = Tape()
+        super().__init__(name, primals)
+        self.run(fun, list(map(self.trace.watch, self.inputs, map(is_weak, self.leaves))), has_aux)
+
+    def __del__(self) -> None:
+        self.trace._close()  # its nodes refer to it
+
+    def vjp(self, grads: Sequence[Array | None], retain_graph: bool = True) -> Gradients:
+        """Return the inputs' gradients for those of the outputs."""
+        return self.trace.backward(
+            zip(self.results, grads, strict=True), self.watched, retain_graph
+        )
+
+    def make_jvp(self) -> Pullback:
+        """Return what gives the outputs' tangents for those of the inputs.
+
+        `vjp` is linear, so its own gradient is its transpose, wherever it is taken.
+        """
+        zeros = [materialize_grad(None, x) for x in self.outputs]
+        needs = list(map(is_inexact, zeros))
+        return linearize_function(lambda grads: self.vjp(grads, retain_graph=False), zeros, needs)[
+            1
+        ]
+
+
+class ForwardCall(DifferentiatedCall):
+    """A call in forward mode."""
+
+    def push(
+        self, fun: Function, trace: ForwardTrace, tangents: Gradients, has_aux: bool
+    ) -> Gradients:
+        """Call the function, and return the tangents of its outputs."""
+        self.trace = trace
+        self.run(
+            fun, list(map(trace.attach, self.inputs, tangents, map(is_weak, self.leaves))), has_aux
+        )
+        trace._close()
+        return list(map(trace.get_tangent, self.results))
+
+
+def make_selector(
+    name: str, fun: Function, argnums: Argnums
+) -> Callable[..., tuple[Function, list[Any]]]:
+    """Return what gives, for a call's arguments, `fun` as a function of those at `argnums` alone, and those."""
     check_function(name, "fun", fun)
     numbers = as_numbers(name, "argnums", argnums)
 
-    def record(*args: Any, **kwargs: Any) -> RecordedCall:
+    def select(*args: Any, **kwargs: Any) -> tuple[Function, list[Any]]:
         places = as_places(name, numbers, len(args))
 
         def partial(*chosen: Any) -> Any:
             traced = dict(zip(places, chosen, strict=True))
             return fun(*(traced.get(place, arg) for place, arg in enumerate(args)), **kwargs)
 
-        return RecordedCall(name, partial, [args[place] for place in places], has_aux)
+        return partial, [args[place] for place in places]
 
-    return record
+    return select
 
 
-def _as_arguments(taped: RecordedCall, argnums: Argnums, leaves: Any) -> Any:
+def _make_recorder(
+    name: str, fun: Function, argnums: Argnums, has_aux: bool
+) -> Callable[..., RecordedCall]:
+    select = make_selector(name, fun, argnums)
+    return lambda *args, **kwargs: RecordedCall(name, *select(*args, **kwargs), has_aux)
+
+
+def _as_arguments(taped: DifferentiatedCall, argnums: Argnums, leaves: Any) -> Any:
     found = unflatten(taped.input_structure, leaves)
     return found if isinstance(argnums, Sequence) else found[0]
 
@@ -232,7 +274,7 @@ def jvp(
 ) -> tuple[Any, ...]:
     """Return `fun(*primals)`, and its derivative in the direction `tangents`.
 
-    With `has_aux`, `fun` returns `(value, aux)`, and `aux` comes third.
+    It keeps no intermediate value. With `has_aux`, `fun` returns `(value, aux)`, and `aux` comes third.
 
     >>> nd.jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 0.0))
     (NDArray(6.), NDArray(3.))
@@ -241,7 +283,36 @@ def jvp(
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         got = f"{type(primals).__name__} and {type(tangents).__name__}"
         raise TypeError(f"jvp: primals and tangents must be tuples or lists, got {got}")
-    taped = RecordedCall("jvp", fun, primals, has_aux)
-    found = taped.make_jvp()(taped.check_seeds("tangents", tangents, backward=False))
-    pushed = unflatten(taped.output_structure, map(_copy_gradient, found, taped.outputs))
-    return (taped.value(), pushed, taped.aux)[: 2 + bool(has_aux)]
+    call = ForwardCall("jvp", primals)
+    seeds = [_copy_seed(x) for x in call.check_seeds("tangents", tangents, backward=False)]
+    found = call.push(fun, ForwardTrace(), seeds, has_aux)
+    pushed = unflatten(call.output_structure, map(_copy_gradient, found, call.outputs))
+    return (call.value(), pushed, call.aux)[: 2 + bool(has_aux)]
+
+
+def _copy_seed(x: Array | None) -> Array | None:
+    """The function may write to the caller's array."""
+    return asarray(x, copy=True) if isinstance(x, NDArray) else x
+
+
+@transformation
+def linearize(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """Return `fun(*primals)`, and a function from a tangent for each primal to that of the result.
+
+    That gives what `jvp` does, but `fun` runs only once, and what it computed is kept. With `has_aux`, `fun`
+    returns `(value, aux)`, and `aux` comes third.
+
+    >>> value, derivative = nd.linearize(lambda x, y: x * y, 2.0, 3.0)
+    >>> derivative(1.0, 0.0), derivative(0.0, 1.0)
+    (NDArray(3.), NDArray(2.))
+    """
+    check_function("linearize", "fun", fun)
+    taped = RecordedCall("linearize", fun, primals, has_aux)
+    push = taped.make_jvp()
+
+    @transformation
+    def derivative(*tangents: Any) -> Any:
+        found = push(taped.check_seeds("the tangents", tangents, backward=False))
+        return unflatten(taped.output_structure, map(_copy_gradient, found, taped.outputs))
+
+    return (taped.value(), derivative, taped.aux)[: 2 + bool(has_aux)]

@@ -17,6 +17,7 @@ from nd4py._ir.variable import is_inexact, is_weak
 from nd4py._prims.asserts import assert_shape
 from nd4py._prims.opdef import Array, Attrs, TensorSpec, get_spec
 from nd4py._prims.symbolic_shapes import is_traced
+from nd4py._transforms.autodiff.forward import push_op
 from nd4py._transforms.autodiff.tape import linearize, linearize_op, materialize_grad
 from nd4py._transforms.functionalize.scopes import (
     PureScope,
@@ -103,6 +104,15 @@ class _CustomCall(HigherOrderOp):
 
 
 linearize_op.register(_CustomCall, _CustomCall.linearize)
+
+
+@push_op.register(_CustomCall)
+def _push_custom(
+    call: _CustomCall, inputs: list[Any], tangents: Gradients
+) -> tuple[list[Any], Gradients]:
+    if isinstance(call.owner, custom_jvp) and call.owner._rules:
+        return call.owner._push(call, inputs, list(map(materialize_grad, tangents, inputs)))
+    return push_op.dispatch(HigherOrderOp)(call, inputs, tangents)
 
 
 class _Custom:
@@ -231,27 +241,32 @@ class custom_jvp(_Custom):
         self._rules = (jvp,)
         return jvp
 
+    def _push(
+        self, call: _CustomCall, inputs: list[Any], tangents: list[Any]
+    ) -> tuple[list[Any], Gradients]:
+        rule = functools.partial(self._rules[0], *(call.args[place] for place in call.static))
+        zeros = [0.0] * len(call.leaves)
+        found = call_rule(
+            call.name, rule, call.replace_inputs(inputs), call.replace_inputs(tangents, zeros)
+        )
+        result, tangent = call.check_pair("the jvp rule", found)
+        outputs = call.flatten_result("the jvp rule's result", result)
+        pairs = zip(call.flatten_result("the jvp rule's tangent", tangent), outputs, strict=True)
+        return outputs, [
+            _check_derivative(call.name, "the jvp rule's tangent", x, out)
+            if is_inexact(out)
+            else None
+            for x, out in pairs
+        ]
+
     def _linearize(
         self, call: _CustomCall, inputs: list[Any], needs: list[bool]
     ) -> tuple[list[Any], Pullback]:
         outputs: list[Any] = []
 
-        def push_forward(tangents: list[Any]) -> list[Any]:
-            rule = functools.partial(self._rules[0], *(call.args[place] for place in call.static))
-            zeros = [0.0] * len(call.leaves)
-            found = call_rule(
-                call.name, rule, call.replace_inputs(inputs), call.replace_inputs(tangents, zeros)
-            )
-            result, tangent = call.check_pair("the jvp rule", found)
-            outputs.extend(call.flatten_result("the jvp rule's result", result))
-            return [
-                _check_derivative(call.name, "the jvp rule's tangent", x, out)
-                if is_inexact(out)
-                else None
-                for x, out in zip(
-                    call.flatten_result("the jvp rule's tangent", tangent), outputs, strict=True
-                )
-            ]
+        def push_forward(tangents: list[Any]) -> Gradients:
+            outputs[:], found = self._push(call, inputs, tangents)
+            return found
 
         _, pullback = linearize(push_forward, [materialize_grad(None, x) for x in inputs], needs)
         return outputs, pullback

@@ -18,10 +18,12 @@ from nd4py._ir.graph import Node, WrapperTrace, pack_outputs
 from nd4py._ir.subgraph import Gradients, HigherOrderOp, Pullback
 from nd4py._ir.trace_stack import SourceLocation, get_source_location, open_trace, traces
 from nd4py._ir.variable import SDVariable, is_inexact
+from nd4py._prims.gather_scatter import scatter, scatter_taken
 from nd4py._prims.opdef import Array, Attrs, OpDef, as_tuple
 from nd4py._prims.reductions import unbroadcast
-from nd4py._prims.shape import broadcast_scalar_like
+from nd4py._prims.shape import broadcast_scalar_like, index, update_slice
 
+_GATHERS = ("index", "pick", "take")
 _EAGER = SourceLocation("", 0)  # an error on arrays has a traceback, which says more
 
 
@@ -36,26 +38,14 @@ def linearize_op(
     raise NotImplementedError
 
 
-class Tape(WrapperTrace):
-    """Records the ops that its watched values go through."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._nodes: list[tuple[Node, Pullback | None]] = []
+class DerivativeTrace(WrapperTrace):
+    """A graph whose variables stand for values of the same shape, by which a derivative is taken."""
 
     def watch(self, value: Array, weak: bool = False) -> SDVariable:
-        """Return a variable by which gradients can be taken."""
+        """Return a variable for a value."""
         variable = SDVariable._make(self, value.dtype, value._dims)
         variable._value, variable._weak = value, weak
         return variable
-
-    def _close(self) -> None:
-        super()._close()
-        self._nodes.clear()
-
-    def clear_after(self, owner: object) -> None:
-        """Let go of the recorded values as soon as `owner`, which may walk the tape again, is dropped."""
-        weakref.finalize(owner, self._close).atexit = False
 
     def _get_concrete_value(self, variable: SDVariable, what: str) -> Any:
         value = variable._value
@@ -65,6 +55,22 @@ class Tape(WrapperTrace):
 
     def _get_shape_token(self, variable: SDVariable) -> Any:
         return variable._value
+
+
+class Tape(DerivativeTrace):
+    """Records the ops that its watched values go through."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._nodes: list[tuple[Node, Pullback | None]] = []
+
+    def _close(self) -> None:
+        super()._close()
+        self._nodes.clear()
+
+    def clear_after(self, owner: object) -> None:
+        """Let go of the recorded values as soon as `owner`, which may walk the tape again, is dropped."""
+        weakref.finalize(owner, self._close).atexit = False
 
     def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         pullback = None
@@ -122,7 +128,10 @@ class Tape(WrapperTrace):
                     made = node.location
                     if made is not _EAGER:
                         traces.location = SourceLocation(made.file, made.line, made.variable, True)
-                    add(zip(node.inputs, self._pull_back(node, pullback, grads), strict=True))
+                    if (total := totals.get(id(node.inputs[0]))) is not None and is_gather(node):
+                        totals[id(node.inputs[0])] = _scatter_onto(total, node, grads[0])
+                    else:
+                        add(zip(node.inputs, self._pull_back(node, pullback, grads), strict=True))
                     traces.location = outer
         finally:
             traces.location = outer
@@ -132,6 +141,21 @@ class Tape(WrapperTrace):
         values = Node(node.opdef, list(map(self.unwrap, node.inputs)), node.attrs, node.location)
         values.outputs = tuple(map(self.unwrap, node.outputs))
         return compute_input_gradients(values, grads, list(map(self.owns, node.inputs)), pullback)
+
+
+def is_gather(node: Node) -> bool:
+    """Return whether a node reads some elements of its first input."""
+    return node.opdef.name in _GATHERS and node.opdef.is_built_in
+
+
+def _scatter_onto(total: Array, gather: Node, grad: Any) -> Array:
+    """Add the gradient of what was read to the places that it came from. That spares a pass over all the others."""
+    if gather.opdef.name == "index":
+        return update_slice(total, index(total, *gather.attrs) + grad, *gather.attrs)
+    name, axis = gather.attrs if gather.opdef.name == "pick" else ("take", *gather.attrs)
+    if axis is None:
+        return total + scatter_taken(grad, gather.inputs[1], total, None)
+    return scatter(total, grad, gather.inputs[1:], name, axis, "add")
 
 
 def _freeze(x: Any) -> Any:
@@ -175,17 +199,17 @@ def compute_input_gradients(
         _, back = linearize(lambda x: as_tuple(opdef.decompose(x, node.attrs)), node.inputs, needs)
         found = back(grads)
     else:
-        found = _apply_rule(node, opdef.grad, grads, needs)
+        found = apply_rule(node, grads, needs)
     return [
         unbroadcast(grad, x) if needed and grad is not None else None
         for grad, x, needed in zip(found, node.inputs, needs, strict=True)
     ]
 
 
-def _apply_rule(
-    node: Node, rules: Any, grads: Sequence[Array | None], needs: Sequence[bool]
-) -> Gradients:
+def apply_rule(node: Node, grads: Sequence[Array | None], needs: Sequence[bool]) -> Gradients:
+    """Return what an op's own rule gives for each needed input, in whatever shape and type."""
     opdef = node.opdef
+    rules: Any = opdef.grad
     filled = tuple(
         materialize_grad(grad, out) if is_inexact(out) and opdef.materialize_grads else grad
         for grad, out in zip(grads, node.outputs, strict=True)

@@ -1,8 +1,9 @@
-"""`cond`, `while_loop`, `fori_loop` and `scan`."""
+"""`cond`, `switch`, `while_loop`, `fori_loop` and `scan`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, as_operand
@@ -61,6 +62,36 @@ def cond(
     if isinstance(choice, NDArray) and not traces.open:
         results = [as_operand(x, "cond: a branch's result") for x in results]
     return unflatten(structures[0], results)
+
+
+def switch(index: ArrayLike, branches: Sequence[Callable[..., Any]], *operands: Any) -> Any:
+    """Return `branches[index](*operands)`; see `cond`. As in JAX, an index out of range is clipped.
+
+    >>> nd.switch(1, [nd.negative, nd.square, nd.sqrt], 3.0)
+    NDArray(9.)
+    """
+    if not isinstance(branches, Sequence) or not branches:
+        raise TypeError(
+            f"switch: branches must be a list of at least one function, got {branches!r}"
+        )
+    for branch in branches:
+        check_function("switch", "each branch", branch)
+    place = check_operand("switch", "index", index, 0, 0)
+    if not place.dtype.is_int_type:
+        raise DataTypeError(f"switch: index must be an integer, got {place.dtype}")
+
+    def choose(first: int, end: int, *values: Any) -> Any:
+        middle = (first + end) // 2
+        if end - first == 1:
+            return branches[first](*values)
+        halves = functools.partial(choose, first, middle), functools.partial(choose, middle, end)
+        return cond(place < middle, *halves, *values)
+
+    return (
+        choose(0, len(branches), *operands)
+        if branches[1:]
+        else cond(True, branches[0], branches[0], *operands)
+    )
 
 
 def while_loop(

@@ -1,0 +1,59 @@
+"""Which built-in ops are linear in which inputs, and so which values their gradient rules read."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+
+from nd4py._prims.opdef import Attrs, OpDef
+
+_LINEAR = frozenset(
+    """after astype broadcast_like broadcast_to concat conj cumulative_sum diagonal expand_dims fit_like fourier
+    imag index masked mean merge_axes pick real require require_shape reshape reshape_like resize_axis split_like
+    squeeze sum sum_like take transpose unfold update_slice window_spread window_sum""".split()  # noqa: SIM905
+)
+_BILINEAR = frozenset(["matmul", "convolve", "multiply"])
+
+
+def count_linear_inputs(opdef: OpDef, attrs: Attrs, count: int) -> int:
+    """Return in how many of its first inputs, taken together, an op is linear. The others are indices or shapes."""
+    if not opdef.is_built_in:
+        return 0
+    if opdef.name == "update_slice" or (opdef.name == "scatter" and attrs[-1] in ("set", "add")):
+        return 2
+    return count if opdef.name == "concat" else int(opdef.name in _LINEAR)
+
+
+def is_bilinear(opdef: OpDef) -> bool:
+    """Return whether an op is a product of its two inputs."""
+    return opdef.is_built_in and opdef.name in _BILINEAR
+
+
+def find_residuals(opdef: OpDef, attrs: Attrs, needs: Sequence[bool]) -> tuple[bool, ...]:
+    """Return whether the rules for the needed inputs read the values of each input, and then of the outputs.
+
+    A rule does not read a parameter whose name starts with an underscore.
+    """
+    count = len(needs)
+    shapes, rules = range(count)[opdef.shape_only], opdef.grad
+    if linear := count_linear_inputs(opdef, attrs, count):
+        return (*(place >= linear and place not in shapes for place in range(count)), False)
+    if is_bilinear(opdef):
+        return needs[1], needs[0], False
+    reads = [True] * (count + 1)
+    if rules is None:
+        reads[count] = False  # the op's body runs again
+    elif opdef.is_built_in and isinstance(rules, tuple):
+        chosen = [rule for rule, needed in zip(rules, needs, strict=True) if rule and needed]
+        names = [_list_parameters(rule) for rule in chosen]
+        reads = [
+            any(own[place : place + 1] != ["_"] for own in names)
+            for place in (*range(2, count + 2), 1)
+        ]
+    return tuple(read and place not in shapes for place, read in enumerate(reads))
+
+
+def _list_parameters(rule: object) -> list[str]:
+    """Return the first letter of each parameter that takes one operand."""
+    found = inspect.signature(rule).parameters.values()  # type: ignore[arg-type]
+    return [p.name[0] for p in found if p.kind <= p.POSITIONAL_OR_KEYWORD]
