@@ -85,7 +85,8 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
     extensions = [extension(f"simd/{name}", flags) for name, flags in INSTRUCTION_SETS.items()]
     extensions += [extension(f"{name}/lib", []) for name in ("kernels", "runtime")]
     extensions += [
-        extension(f"{name}/lib", GLUE_FLAGS) for name in ("arrays", "plans", "capi", "scripts")
+        extension(f"{name}/lib", GLUE_FLAGS)
+        for name in ("arrays", "plans", "capi", "scripts", "traces")
     ]
     setup(
         ext_modules=cythonize(

@@ -6,12 +6,12 @@ import contextlib
 import functools
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, TypeVar, cast
 
 from nd4py._core.arrays.lib import set_mode
+from nd4py._core.traces.lib import traces as traces
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _OWN_FILES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, functools.__file__)
@@ -40,22 +40,6 @@ class SourceLocation:
             error.add_note(f"in {self}")
 
 
-class _Traces(threading.local):
-    def __init__(self) -> None:
-        self.open: list[Any] = []  # graphs, the innermost last
-        self.body: Any = None  # the innermost branch or loop body among them
-        self.location: SourceLocation | None = (
-            None  # of the node that is evaluated or differentiated
-        )
-        self.mode: Any = None  # the `TraceMode`, once there has been a scope
-
-    def __reduce__(self) -> str:
-        return "traces"
-
-
-traces = _Traces()
-
-
 def find_user_frame() -> FrameType:
     """Return the innermost frame that is not nd4py's."""
     frame = sys._getframe(1)
@@ -67,7 +51,7 @@ def find_user_frame() -> FrameType:
 def get_source_location() -> SourceLocation:
     """Return the source location for a new node."""
     if traces.location is not None:
-        return traces.location
+        return traces.location  # type: ignore[no-any-return]
     frame = find_user_frame()
     return SourceLocation(frame.f_code.co_filename, frame.f_lineno)
 

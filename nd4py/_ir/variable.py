@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from nd4py._core.arrays.lib import NDArray, Operand, as_operand, promote_dtypes
+from nd4py._core.arrays.lib import NDArray, as_operand, promote_dtypes
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
-from nd4py._ir.trace_stack import traces
+from nd4py._core.traces.lib import Variable
+from nd4py._core.traces.lib import is_inexact as is_inexact
 from nd4py._prims import shape
 from nd4py._prims.asserts import assert_fits
-from nd4py._prims.opdef import Array, Attrs, Dims, OpDef, get_opdef, get_public_shape
+from nd4py._prims.opdef import Array, get_opdef, get_public_shape
 
 if TYPE_CHECKING:
     from nd4py._ir.graph import Node, Trace
@@ -21,19 +22,6 @@ if TYPE_CHECKING:
 
 
 PYTHON_SCALARS = (bool, int, float, complex)
-
-
-def is_inexact(x: Array) -> bool:
-    """Return whether a value can carry a gradient."""
-    return x.dtype.is_fp_type or x.dtype.is_complex
-
-
-def count_bools(opdef: OpDef, inputs: list[Any]) -> list[Any]:
-    """Return the inputs of an operator on Python numbers as it takes them: in Python, True + True is 2."""
-    counts = opdef.promotes and opdef.name not in ("bitwise_and", "bitwise_or", "bitwise_xor")
-    if counts and all(x.dtype is DataType.BOOL for x in inputs):
-        return [shape.astype(x, DataType.LONG) for x in inputs]
-    return inputs
 
 
 def is_weak(x: Any) -> bool:
@@ -98,7 +86,7 @@ class _OpenShape(tuple[Any, ...]):
         return tuple, (list(self),)
 
 
-class SDVariable(Operand):
+class SDVariable(Variable):
     """A value in a graph. Every op takes one in place of an array, and then adds a node.
 
     The arguments of a function under `nd.grad` or `nd.jit` are variables too. Only those of a
@@ -111,61 +99,15 @@ class SDVariable(Operand):
     """
 
     __module__ = "nd4py"
-    __slots__ = (
-        "_constant",
-        "_dims",
-        "_dtype",
-        "_graph",
-        "_name",
-        "_node",
-        "_role",
-        "_tangent",
-        "_value",
-        "_weak",
-    )
+    __slots__ = ()
     __hash__ = object.__hash__
     __array_ufunc__: Any = None  # so that NumPy leaves `array + variable` to us
-    _scalar = False  # only a tracer stands for a scalar
 
     _graph: Trace
-    _dtype: DataType
     _node: Node | None
-    _constant: NDArray | None
-    _value: Any  # under a tape what it stands for, and in a SameDiff graph a trainable array
-    _tangent: Any  # only in forward mode
-    _weak: bool  # it stands for a Python scalar, and so takes its neighbours' type
-    _name: str
-    _role: str  # in a SameDiff graph: "frozen", "literal", "training", "key" or nothing
 
     def __init__(self) -> None:
         raise TypeError("SDVariable has no constructor: use a SameDiff graph's methods, or an op")
-
-    @classmethod
-    def _make(
-        cls, graph: Trace, dtype: DataType, dims: Dims, node: Node | None = None
-    ) -> SDVariable:
-        self = cls.__new__(cls)
-        self._graph, self._dtype, self._dims, self._node = graph, dtype, dims, node
-        self._constant = self._value = None
-        self._weak, self._name, self._role = False, "", ""
-        return self
-
-    def _apply(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool) -> Any:
-        """Add a node for an op with this variable among its inputs. The engine calls this."""
-        graph = find_innermost_trace(inputs)
-        if graph._closed:
-            raise GraphError(
-                f"{opdef.name}: got a variable that escaped from a finished trace, such as of nd.grad or nd.jit"
-            )
-        body = traces.body
-        if body is not None and body._level > graph._level:
-            graph = body
-        inputs = count_bools(opdef, inputs) if weak else inputs
-        if (
-            not graph._is_named and opdef.axis_attributes
-        ):  # a SameDiff graph keeps what the user wrote
-            attrs = opdef.normalise_axes(attrs, inputs[0].ndim)
-        return graph._process_op(opdef, inputs, attrs, weak)
 
     def _read(self) -> Any:
         """Return the value in a graph that this stands for: itself, unless it is a tracer."""
@@ -196,12 +138,7 @@ class SDVariable(Operand):
             x = assert_fits(x, op_name, dtype)
         return shape.astype(x, dtype)
 
-    @property
-    def dtype(self) -> DataType:
-        """The type of the elements."""
-        return self._dtype
-
-    data_type = dtype
+    data_type: Any = Variable.dtype
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -227,11 +164,6 @@ class SDVariable(Operand):
             f"shape: can be set only on an array outside any transformation, got {self!r}; "
             f"use x = x.reshape({shape!r})"
         )
-
-    @property
-    def ndim(self) -> int:
-        """The number of axes."""
-        return len(self._dims)
 
     @property
     def size(self) -> Any:
@@ -347,12 +279,6 @@ class SDVariable(Operand):
         name = f" {self._name!r}" if self._name else ""
         value = f" = {self._value}" if not self._graph._is_named and self._value is not None else ""
         return f"<SDVariable{name} {self._dtype} {get_public_shape(self)}{value}>"
-
-
-def find_innermost_trace(values: Sequence[Any]) -> Trace:
-    """Return the graph that takes an op on these values, of which at least one is a variable."""
-    graphs = [x._graph for x in values if type(x) is SDVariable]
-    return graphs[0] if len(graphs) == 1 else max(graphs, key=lambda graph: graph._level)
 
 
 def as_type(name: str, x: Any, dtype: DataType) -> Any:

@@ -15,6 +15,11 @@ def _match_size(x: Array, axis: int, other: Array, other_axis: int) -> Array:
     return assert_shape(x, shape_token([x, other], dims), "matmul", need)
 
 
+def _are_matrices(a: Array, b: Array) -> bool:
+    left, right = a._dims, b._dims
+    return len(left) == len(right) == 2 and left[1] == right[0]
+
+
 def _as_matrices(grad: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
     if b.ndim == 1:
         grad, b = expand_dims(grad, -1), expand_dims(b, -1)
@@ -29,11 +34,15 @@ def _as_matrices(grad: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
 
 
 def _matmul_left_grad(grad: Array, _out: Array, a: Array, b: Array) -> Array:
+    if _are_matrices(a, b):
+        return grad @ b.T
     grad, _, right = _as_matrices(grad, a, b)
     return grad @ right.mT
 
 
 def _matmul_right_grad(grad: Array, _out: Array, a: Array, b: Array) -> Array:
+    if _are_matrices(a, b):
+        return a.T @ grad
     grad, left, right = _as_matrices(grad, a, b)
     if right.ndim == 2 < left.ndim and min(right._dims) > 0:
         # One deep product sums over the batch without a result for each of its matrices.

@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from nd4py._core.arrays.lib import NDArray, asarray
+from nd4py._core.arrays.lib import NDArray, address_of, asarray
 from nd4py._core.lazy_imports import import_module
 from nd4py._core.scripts.lib import CompiledStep, TapeOwner
 from nd4py._ir.graph import Node, get_aval
@@ -169,14 +169,16 @@ def _linearize(
 ) -> tuple[list[Any], Pullback]:
     tapes = [TapeOwner()] if all(type(x) is NDArray for x in inputs) else []
     if tapes:
-        passes = op.derive(_Passes, needs)
+        passes, addresses = op.derive(_Passes, needs), list(map(address_of, inputs))
         record, *outputs = passes.forward([*inputs, asarray(tapes[0].handle)])
     else:
         outputs = op(inputs)
 
     def pullback(grads: Sequence[Array | None]) -> Gradients:
         seeds, tape = _list_seeds(outputs, grads), tapes.pop() if tapes else None
-        if tape and all(type(x) is NDArray for x in seeds):
+        # The tape points into the inputs, and a borrowed one moves when the user writes to its lender.
+        is_intact = tape and addresses == list(map(address_of, inputs))
+        if tape and is_intact and all(type(x) is NDArray for x in seeds):
             return _expand(passes.backward([asarray(tape.handle), record, *seeds]), needs)
         return op.derive(_Gradient, needs).pull_back(inputs, seeds)  # type: ignore[no-any-return]
 

@@ -10,7 +10,7 @@ cdef enum:
     MAX_PARAMETERS = 16
     GIL_WORK = 8192  # elements above which a kernel lets other Python threads run
 
-cdef enum:  # the bits of an array's state; the last four are set on the holder of its memory
+cdef enum:  # the bits of an array's state; the last six are set on the holder of its memory
     SCALAR = 1  # it has no axes and never changes, as NumPy's scalars
     FIXED_SHAPE = 32  # a plan, a graph or an extension relies on its shape; see resizing.pxi
     UNBUILT = 64  # its constructor has yet to run
@@ -18,6 +18,8 @@ cdef enum:  # the bits of an array's state; the last four are set on the holder 
     EXPORTED = 4
     ESCAPED = 8
     PRIVATE = 16  # to the thread that traces it
+    LENT = 128  # see borrowing.pxi
+    BORROWED = 256
 
 cdef enum:  # the kinds of an op's parameters
     INPUT, INPUT_LIST, INPUT_STAR, INTEGER, FLAG, REAL, DATA_TYPE, INTEGERS, TEXT, CHOICE
@@ -64,10 +66,17 @@ cdef class Op:
     cdef int attr_places[MAX_PARAMETERS]
 
 
+cdef class DispatchMode:
+    cdef public Size read_level, write_level
+    cdef public bint watches_foreign
+
+
 cdef int get_dtype_code(object dtype, str op_name) except -1
 cdef tuple shape_of(const Tensor* x)
 cdef char* extent(const Tensor* x, bint end) noexcept nogil
 cdef NDArray copy_element(const char* address, int dtype, int state)
+cdef NDArray borrow(NDArray x)
+cdef int note_write(NDArray x) except -1
 cdef bint has_mode() noexcept
 cdef object resolve(object x)
 cdef object resolve_read(object x)

@@ -21,6 +21,7 @@ from nd4py._core.errors import AxisError, DataTypeError, GraphError, ShapeError
 
 include "free_list.pxi"
 include "storage.pxi"
+include "borrowing.pxi"
 include "modes.pxi"
 include "conversion/numbers.pxi"
 include "conversion/buffers.pxi"

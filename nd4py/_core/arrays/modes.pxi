@@ -32,9 +32,6 @@ cdef class DispatchMode:
     _transforms/functionalize/mode.py has its methods. The mode is off while one of them runs.
     """
 
-    cdef public Size read_level, write_level
-    cdef public bint watches_foreign
-
 
 cpdef object set_mode(DispatchMode mode):
     """Set this thread's mode, or None, and give the one before."""
@@ -132,9 +129,11 @@ cdef NDArray export_held(NDArray x, str what):
     return x
 
 
-cdef inline void note_write(NDArray x) noexcept:
+cdef inline int note_write(NDArray x) except -1:
+    """This comes before each write."""
     x = get_base(x)
     x.version += 1
+    return end_borrowing(x) if x.state & (LENT | BORROWED) else 0
 
 
 cdef inline void add_state(NDArray x, int state) noexcept:

@@ -77,7 +77,7 @@ cdef int resize_in_place(NDArray array, object shape) except -1:
                 f"resize: the array must have no views or exported buffers, got {array.users}; "
                 "delete them, or use nd.resize"
             )
-        reallocate(array, size * width, wanted * width)
         note_write(array)
+        reallocate(array, size * width, wanted * width)
     like.tensor.data = array.tensor.data
     return set_header(array, &like.tensor)

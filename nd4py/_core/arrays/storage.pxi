@@ -81,11 +81,18 @@ cdef void set_owner(NDArray array, object owner) noexcept:
     array.owner = owner
     if type(owner) is NDArray:
         (<NDArray>owner).users += 1
+        if (<NDArray>owner).state & BORROWED:
+            join_ring(<PyObject*>array, <PyObject*>owner)
 
 
 cdef inline void drop_owner(NDArray array) noexcept:
     if type(array.owner) is NDArray:
         (<NDArray>array.owner).users -= 1
+        if (<NDArray>array.owner).state & BORROWED:
+            leave_ring(<PyObject*>array)
+    elif array.state & BORROWED:
+        leave_ring(<PyObject*>array)
+        array.state &= ~BORROWED
     array.owner = None
 
 

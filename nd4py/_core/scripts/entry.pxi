@@ -137,7 +137,6 @@ cdef class ScriptExecutable(Executable):
         cdef Run run
         cdef int status
         cdef Size word
-        cdef NDArray holder
         self.begin(&run, p.words + argument_words, Py_GetRecursionLimit())
         run.exchange, run.poll = <PyObject*>e, InterruptPoll(CLOCK_WORK, 0, True)
         if e.preparations is not None:
@@ -145,9 +144,8 @@ cdef class ScriptExecutable(Executable):
                 prepare()
         for word in range(len(e.held) if self.writes else 0):
             value = e.held[word]
-            if type(value) is NDArray:
-                holder = <NDArray>(<NDArray>value).owner if type((<NDArray>value).owner) is NDArray else <NDArray>value
-                holder.version += 1
+            if type(value) is NDArray and not (<NDArray>value).read_only:
+                note_write(<NDArray>value)
         run.has_gil = True
         status = self.entry(&run, 0, p.words, results)
         if not run.has_gil:

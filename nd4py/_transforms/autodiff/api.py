@@ -32,7 +32,7 @@ def _read_primal(name: str, place: int, leaf: Any) -> Array:
             f"{name}: the arguments to differentiate by must be floats, got {value.dtype} "
             f"of shape {get_public_shape(value)} as array {place} among them"
         )
-    return asarray(value, copy=True) if isinstance(value, NDArray) else value  # type: ignore[no-any-return]
+    return value  # type: ignore[no-any-return]
 
 
 def _copy_result(x: Any) -> Any:
@@ -116,16 +116,24 @@ class RecordedCall(DifferentiatedCall):
     def __init__(self, name: str, fun: Function, primals: Sequence[Any], has_aux: bool) -> None:
         self.trace = Tape()
         super().__init__(name, primals)
+        self.inputs = list(map(self.trace.freeze, self.inputs))
         self.run(fun, list(map(self.trace.watch, self.inputs, map(is_weak, self.leaves))), has_aux)
 
     def __del__(self) -> None:
-        self.trace._close()  # its nodes refer to it
+        self.trace._close()  # a variable that has escaped refers to it
 
-    def vjp(self, grads: Sequence[Array | None], retain_graph: bool = True) -> Gradients:
+    def vjp(
+        self, grads: Sequence[Array | None], retain_graph: bool = True, owned: bool = False
+    ) -> Gradients:
         """Return the inputs' gradients for those of the outputs."""
         return self.trace.backward(
-            zip(self.results, grads, strict=True), self.watched, retain_graph
+            zip(self.results, grads, strict=True), self.watched, retain_graph, owned
         )
+
+    def give_gradients(self, grads: Sequence[Array | None], retain_graph: bool) -> list[Any]:
+        """Return what `vjp` does, as arrays for the user."""
+        pairs = zip(self.vjp(grads, retain_graph, True), self.inputs, strict=True)
+        return [_copy_gradient(None, x) if grad is None else grad for grad, x in pairs]
 
     def make_jvp(self) -> Pullback:
         """Return what gives the outputs' tangents for those of the inputs.
@@ -146,7 +154,7 @@ class ForwardCall(DifferentiatedCall):
         self, fun: Function, trace: ForwardTrace, tangents: Gradients, has_aux: bool
     ) -> Gradients:
         """Call the function, and return the tangents of its outputs."""
-        self.trace = trace
+        self.trace, self.inputs = trace, list(map(_copy_input, self.inputs))
         self.run(
             fun, list(map(trace.attach, self.inputs, tangents, map(is_weak, self.leaves))), has_aux
         )
@@ -197,8 +205,7 @@ def _gradient(taped: RecordedCall, argnums: Argnums) -> Any:
         )
     if not out.dtype.is_fp_type:
         raise DataTypeError(f"{name}: the function must return a float, got {out.dtype}")
-    found = taped.vjp([asarray(1, out.dtype)], retain_graph=False)
-    return _as_arguments(taped, argnums, map(_copy_gradient, found, taped.inputs))
+    return _as_arguments(taped, argnums, taped.give_gradients([asarray(1, out.dtype)], False))
 
 
 def value_and_grad(
@@ -262,8 +269,8 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
 
     @transformation
     def pullback(cotangent: Any) -> Any:
-        found = taped.vjp(taped.check_seeds("the cotangent", cotangent, backward=True))
-        return unflatten(taped.input_structure, map(_copy_gradient, found, taped.inputs))
+        seeds = taped.check_seeds("the cotangent", cotangent, backward=True)
+        return unflatten(taped.input_structure, taped.give_gradients(seeds, True))
 
     return (taped.value(), pullback, taped.aux)[: 2 + bool(has_aux)]
 
@@ -284,13 +291,13 @@ def jvp(
         got = f"{type(primals).__name__} and {type(tangents).__name__}"
         raise TypeError(f"jvp: primals and tangents must be tuples or lists, got {got}")
     call = ForwardCall("jvp", primals)
-    seeds = [_copy_seed(x) for x in call.check_seeds("tangents", tangents, backward=False)]
+    seeds = [_copy_input(x) for x in call.check_seeds("tangents", tangents, backward=False)]
     found = call.push(fun, ForwardTrace(), seeds, has_aux)
     pushed = unflatten(call.output_structure, map(_copy_gradient, found, call.outputs))
     return (call.value(), pushed, call.aux)[: 2 + bool(has_aux)]
 
 
-def _copy_seed(x: Array | None) -> Array | None:
+def _copy_input(x: Any) -> Any:
     """The function may write to the caller's array."""
     return asarray(x, copy=True) if isinstance(x, NDArray) else x
 

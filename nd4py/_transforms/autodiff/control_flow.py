@@ -16,6 +16,7 @@ from typing import Any
 from nd4py._compiler.lower import LoweringTrace
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
+from nd4py._core.traces.lib import is_gather
 from nd4py._ir.graph import Node, get_aval
 from nd4py._ir.subgraph import Gradients, Pullback, Subgraph
 from nd4py._ir.variable import SDVariable
@@ -28,7 +29,6 @@ from nd4py._transforms.autodiff.forward import push_forward, push_op
 from nd4py._transforms.autodiff.linearity import count_linear_inputs
 from nd4py._transforms.autodiff.tape import (
     Tape,
-    is_gather,
     linearize,
     linearize_op,
     materialize_grad,

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-from collections.abc import Sequence
 
-from nd4py._prims.opdef import Attrs, OpDef
+from nd4py._prims.opdef import Attrs, OpDef, Rule
 
 _LINEAR = frozenset(
     """after astype broadcast_like broadcast_to concat conj cumulative_sum diagonal expand_dims fit_like fourier
@@ -29,7 +29,8 @@ def is_bilinear(opdef: OpDef) -> bool:
     return opdef.is_built_in and opdef.name in _BILINEAR
 
 
-def find_residuals(opdef: OpDef, attrs: Attrs, needs: Sequence[bool]) -> tuple[bool, ...]:
+@functools.lru_cache(4096)
+def find_residuals(opdef: OpDef, attrs: Attrs, needs: tuple[bool, ...]) -> tuple[bool, ...]:
     """Return whether the rules for the needed inputs read the values of each input, and then of the outputs.
 
     A rule does not read a parameter whose name starts with an underscore.
@@ -41,19 +42,14 @@ def find_residuals(opdef: OpDef, attrs: Attrs, needs: Sequence[bool]) -> tuple[b
     if is_bilinear(opdef):
         return needs[1], needs[0], False
     reads = [True] * (count + 1)
-    if rules is None:
-        reads[count] = False  # the op's body runs again
-    elif opdef.is_built_in and isinstance(rules, tuple):
+    if isinstance(rules, tuple):
         chosen = [rule for rule, needed in zip(rules, needs, strict=True) if rule and needed]
-        names = [_list_parameters(rule) for rule in chosen]
-        reads = [
-            any(own[place : place + 1] != ["_"] for own in names)
-            for place in (*range(2, count + 2), 1)
-        ]
+        reads = [any(_reads(rule, place) for rule in chosen) for place in (*range(2, count + 2), 1)]
     return tuple(read and place not in shapes for place, read in enumerate(reads))
 
 
-def _list_parameters(rule: object) -> list[str]:
-    """Return the first letter of each parameter that takes one operand."""
-    found = inspect.signature(rule).parameters.values()  # type: ignore[arg-type]
-    return [p.name[0] for p in found if p.kind <= p.POSITIONAL_OR_KEYWORD]
+@functools.cache
+def _reads(rule: Rule, place: int) -> bool:
+    found = inspect.signature(rule).parameters.values()
+    names = [p.name for p in found if p.kind <= p.VAR_POSITIONAL]
+    return not names[min(place, len(names) - 1)].startswith("_")

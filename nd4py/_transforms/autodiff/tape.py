@@ -7,24 +7,28 @@ those values, so the one backward walk computes at once, builds a graph, or feed
 from __future__ import annotations
 
 import functools
+import itertools
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from nd4py._core.arrays.lib import NDArray
 from nd4py._core.errors import GraphError
+from nd4py._core.traces.lib import Record, TapeBase
 from nd4py._ir.constants import snapshot
 from nd4py._ir.graph import Node, WrapperTrace, pack_outputs
 from nd4py._ir.subgraph import Gradients, HigherOrderOp, Pullback
-from nd4py._ir.trace_stack import SourceLocation, get_source_location, open_trace, traces
+from nd4py._ir.trace_stack import SourceLocation, get_source_location, open_trace
 from nd4py._ir.variable import SDVariable, is_inexact
-from nd4py._prims.gather_scatter import scatter, scatter_taken
-from nd4py._prims.opdef import Array, Attrs, OpDef, as_tuple
+from nd4py._ops.composite import CompositeOp
+from nd4py._prims.gather_scatter import scatter
+from nd4py._prims.opdef import Array, ArrayLike, Attrs, OpDef, as_tuple, get_opdef
 from nd4py._prims.reductions import unbroadcast
 from nd4py._prims.shape import broadcast_scalar_like, index, update_slice
+from nd4py._prims.symbolic_shapes import is_traced
+from nd4py._transforms.autodiff.linearity import find_residuals
 
-_GATHERS = ("index", "pick", "take")
-_EAGER = SourceLocation("", 0)  # an error on arrays has a traceback, which says more
+_SCATTER, _UPDATE_SLICE = get_opdef(scatter), get_opdef(update_slice)
 
 
 @functools.singledispatch
@@ -57,109 +61,72 @@ class DerivativeTrace(WrapperTrace):
         return variable._value
 
 
-class Tape(DerivativeTrace):
-    """Records the ops that its watched values go through."""
+class Tape(TapeBase, DerivativeTrace):
+    """Records the ops that its watched values go through. Its loops are in `_core/traces/tape.pxi`."""
+
+    _snapshot, _unbroadcast = staticmethod(snapshot), staticmethod(unbroadcast)
 
     def __init__(self) -> None:
-        super().__init__()
-        self._nodes: list[tuple[Node, Pullback | None]] = []
+        TapeBase.__init__(self, SDVariable, find_residuals)
+        DerivativeTrace.__init__(self)
 
     def _close(self) -> None:
-        super()._close()
-        self._nodes.clear()
+        self._closed = True
+        self.clear()
 
     def clear_after(self, owner: object) -> None:
         """Let go of the recorded values as soon as `owner`, which may walk the tape again, is dropped."""
         weakref.finalize(owner, self._close).atexit = False
 
-    def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
-        pullback = None
-        if isinstance(opdef, HigherOrderOp):
-            values = [x._value if self.owns(x) else _freeze(x) for x in inputs]
-            results, pullback = linearize_op(opdef, values, list(map(self.owns, inputs)))
-            result = tuple(results)
-            if any(map(self.owns, result)):
-                raise GraphError(
-                    f"{opdef.name}: must get each traced value as an argument, got one by closure"
-                )
-        elif opdef.kernel is None and opdef.grad is None and not opdef.no_grad:
+    def _process_composite(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool) -> Any:
+        """Apply an op that has neither a kernel nor rules."""
+        if not isinstance(opdef, HigherOrderOp):
             return opdef.decompose(inputs, attrs)
-        else:
-            result = opdef.apply([self.unwrap(x) for x in inputs], attrs)
-        shapes = range(len(inputs))[opdef.shape_only]
-        traced = any(self.owns(x) for place, x in enumerate(inputs) if place not in shapes)
-        if opdef.no_grad or not traced or not any(map(is_inexact, as_tuple(result))):
-            return result
-        # The caller may change its arrays, and the integer results, before the backward walk.
-        kept = [x if pullback or place in shapes else _freeze(x) for place, x in enumerate(inputs)]
-        eager = isinstance(as_tuple(result)[0], NDArray)
-        node = Node(opdef, kept, attrs, _EAGER if eager else get_source_location())
-        outputs = [self.watch(x, weak) if is_inexact(x) else x for x in as_tuple(result)]
-        node.outputs = tuple(map(_freeze, outputs))
-        self._nodes.append((node, pullback))
-        return tuple(outputs) if isinstance(result, tuple) else outputs[0]
+        values = [x._value if self.owns(x) else self.freeze(x) for x in inputs]
+        results, pullback = linearize_op(opdef, values, list(map(self.owns, inputs)))
+        if any(map(self.owns, results)):
+            raise GraphError(
+                f"{opdef.name}: must get each traced value as an argument, got one by closure"
+            )
+        return self.record(opdef, inputs, attrs, weak, tuple(results), pullback)
 
-    def backward(
-        self, seeds: Iterable[tuple[Any, Any]], sources: Sequence[Any], retain_graph: bool = False
-    ) -> Gradients:
-        """Carry the gradient of each seeded result back to the sources. A seed may be None.
+    def _locate(self) -> SourceLocation:
+        made = get_source_location()
+        return SourceLocation(made.file, made.line, made.variable, True)
 
-        Unless the caller will come `retain_graph`, each value is let go as soon as it has served.
-        """
-        self._closed = True
-        totals: dict[int, Array] = {}
-        wanted = set(map(id, sources))
+    def _pull_back(self, record: Any, grads: Gradients) -> Gradients:
+        opdef, needs, operands = record.opdef, record.needs, [*grads, *record.outputs, *record.inputs]
+        is_composite = type(opdef) is CompositeOp and opdef.is_built_in and len(grads) == 1
+        if is_composite and set(map(type, operands)) == {NDArray}:
+            rule = _compose_rules(opdef, record.attrs, opdef.make_attrs_key(record.attrs), needs)
+            found = iter(as_tuple(rule.apply(operands, ())))
+            return [next(found) if needed else None for needed in needs]
+        return compute_input_gradients(record, grads, needs, record.pullback)
 
-        def add(pairs: Iterable[tuple[Any, Array | None]]) -> None:
-            for x, grad in pairs:
-                if grad is not None and self.owns(x):
-                    totals[id(x)] = totals[id(x)] + grad if id(x) in totals else grad
-
-        add(seeds)
-        nodes, outer = list(self._nodes) if retain_graph else self._nodes, traces.location
-        try:
-            while nodes:
-                node, pullback = nodes.pop()
-                grads = [
-                    totals.get(id(x)) if id(x) in wanted else totals.pop(id(x), None)
-                    for x in node.outputs
-                ]
-                if any(grad is not None for grad in grads):
-                    made = node.location
-                    if made is not _EAGER:
-                        traces.location = SourceLocation(made.file, made.line, made.variable, True)
-                    if (total := totals.get(id(node.inputs[0]))) is not None and is_gather(node):
-                        totals[id(node.inputs[0])] = _scatter_onto(total, node, grads[0])
-                    else:
-                        add(zip(node.inputs, self._pull_back(node, pullback, grads), strict=True))
-                    traces.location = outer
-        finally:
-            traces.location = outer
-        return [totals.get(id(x)) for x in sources]
-
-    def _pull_back(self, node: Node, pullback: Pullback | None, grads: Gradients) -> Gradients:
-        values = Node(node.opdef, list(map(self.unwrap, node.inputs)), node.attrs, node.location)
-        values.outputs = tuple(map(self.unwrap, node.outputs))
-        return compute_input_gradients(values, grads, list(map(self.owns, node.inputs)), pullback)
+    def _scatter_onto(self, total: Any, gather: Record, grad: Any, is_unshared: bool) -> Any:
+        """Add the gradient of what was read to the places that it came from. That spares a pass over all others."""
+        name, attrs, indices = gather.opdef.name, gather.attrs, gather.inputs[1:]
+        if total is None or (name == "take" and attrs[0] is None):
+            found: Any = self._pull_back(gather, [grad])[0]
+            return found if total is None else total + found
+        out = total if is_unshared and not any(map(is_traced, (grad, *indices))) else None
+        if name == "index":
+            return _UPDATE_SLICE.apply([total, index(total, *attrs) + grad], attrs, out)
+        return _SCATTER.apply([total, grad, *indices], (*("take", *attrs)[-2:], "add"), out)
 
 
-def is_gather(node: Node) -> bool:
-    """Return whether a node reads some elements of its first input."""
-    return node.opdef.name in _GATHERS and node.opdef.is_built_in
+@functools.lru_cache(256)
+def _compose_rules(opdef: OpDef, attrs: Attrs, _key: Attrs, needs: tuple[bool, ...]) -> CompositeOp:
+    """Return the gradient of a composite op as another, so that an eager call of it is one fused plan too."""
 
+    def pull_back(*operands: ArrayLike) -> tuple[Array, ...]:
+        grad, out, *inputs = operands
+        node = Node(opdef, inputs, attrs, get_source_location())
+        node.outputs = (out,)
+        found = map(materialize_grad, compute_input_gradients(node, [grad], needs), inputs)
+        return tuple(itertools.compress(found, needs))
 
-def _scatter_onto(total: Array, gather: Node, grad: Any) -> Array:
-    """Add the gradient of what was read to the places that it came from. That spares a pass over all the others."""
-    if gather.opdef.name == "index":
-        return update_slice(total, index(total, *gather.attrs) + grad, *gather.attrs)
-    name, axis = gather.attrs if gather.opdef.name == "pick" else ("take", *gather.attrs)
-    if axis is None:
-        return total + scatter_taken(grad, gather.inputs[1], total, None)
-    return scatter(total, grad, gather.inputs[1:], name, axis, "add")
-
-
-def _freeze(x: Any) -> Any:
-    return snapshot(x) if isinstance(x, NDArray) else x
+    return CompositeOp(pull_back, name=opdef.name, internal=True, listed=False)
 
 
 def linearize(

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import gc
 import weakref
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from nd4py._core.arrays.lib import (
-    DispatchMode,
     NDArray,
     encode_key,
     get_base_array,
@@ -25,9 +24,9 @@ from nd4py._core.arrays.lib import (
     may_share_memory,
 )
 from nd4py._core.errors import GraphError
-from nd4py._ir.variable import SDVariable, count_bools
-from nd4py._prims import shape
-from nd4py._prims.opdef import Attrs, OpDef, get_opdef
+from nd4py._core.traces.lib import TraceModeBase
+from nd4py._ir.variable import SDVariable
+from nd4py._prims.opdef import Attrs, OpDef
 from nd4py._transforms.functionalize.strides import get_strides, infer_layouts
 from nd4py._transforms.functionalize.tracer import Storage, Tracer, get_layout
 from nd4py._transforms.functionalize.views import (
@@ -44,20 +43,19 @@ if TYPE_CHECKING:
     from nd4py._transforms.functionalize.scopes import Scope
     from nd4py._transforms.jit.captures import Captures
 
-_RESHAPE_LIKE = get_opdef(shape.reshape_like)
-
 
 def _is_scalar(x: Any) -> bool:
     return is_scalar(x) if type(x) is NDArray else x._scalar
 
 
-class TraceMode(DispatchMode):
+class TraceMode(TraceModeBase):
     """One thread's open scopes, and the storages of the arrays that they have touched."""
 
+    scopes: list[Scope]
+    captures: Captures | None  # of the outermost scope, if that is `jit`'s
+
     def __init__(self) -> None:
-        self.scopes: list[Scope] = []
-        self.captures: Captures | None = None  # of the outermost scope, if that is `jit`'s
-        self.storages: dict[Hashable, Storage] = {}
+        super().__init__(Tracer)
         self.shared: list[Storage] = []  # those whose memory another array may have too
         self.written: dict[int, Storage] = {}  # among those
         self.exports: list[weakref.ref[NDArray]] = []  # each lives while another library holds it
@@ -71,13 +69,6 @@ class TraceMode(DispatchMode):
             if type(x) is NDArray and self.captures:
                 return self.captures.use(x)
         return x._read() if type(x) is Tracer else x
-
-    def wrap(self, value: Any, like: Any = None) -> Any:
-        """Return a new tracer for a graph's variable: a scalar if it has no axes, or else as `like` is."""
-        if type(value) is not SDVariable:
-            return value
-        scalar = not value._dims and (like is None or _is_scalar(like))
-        return Tracer._from_storage(Storage(value, self.scopes[-1].level), scalar, get_layout(like))
 
     def resolve(self, x: NDArray) -> Any:
         """Return the tracer that an array stands for, or else the array."""
@@ -175,37 +166,22 @@ class TraceMode(DispatchMode):
 
     # Ops
 
-    def apply(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool) -> Any:
-        """Apply an op of which an input is traced."""
-        base = inputs[0]
-        if opdef is _RESHAPE_LIKE and type(base) is NDArray and not is_constant(base):
-            base = self.trace(base)  # the shape is traced, and the result may be a view
-        values, variable, traced, strided = [], None, False, False
-        for x in inputs:
-            if type(x) is Tracer:
-                traced, strided, x = True, strided or x._strides is not None, x._read()
-            elif type(x) is NDArray and not is_constant(x):
-                strided, x = strided or (x.ndim > 1 and not x.flags.c_contiguous), self.get_value(x)
-            if type(x) is not NDArray:
-                variable = x
-            values.append(x)
-        result = (
-            opdef.apply(count_bools(opdef, values) if weak else values, attrs)
-            if variable is None
-            else variable._apply(opdef, values, attrs, weak)
-        )
-        if traced and weak:  # also a result that has no gradient, and so is no variable of a tape
-            number = Tracer._from_storage(Storage(result, self.scopes[-1].level), True)
-            number._weak = True
-            return number
-        if traced and type(result) is SDVariable and not (strided or opdef.may_view):
-            return Tracer._from_storage(Storage(result, self.scopes[-1].level), not result._dims)
+    def _wrap_results(
+        self,
+        opdef: OpDef,
+        inputs: list[Any],
+        values: list[Any],
+        attrs: Attrs,
+        result: Any,
+        traced: bool,
+    ) -> Any:
+        """Finish `apply` for results that may be views, have strides or be no variables."""
         outputs = result if type(result) is tuple else (result,)
         if not traced and not any(
             type(x) is SDVariable and not x._graph._is_named for x in outputs
         ):
             return result  # a SameDiff graph's variables stay what they are
-        found = self._wrap_outputs(opdef, [base, *inputs[1:]], values, attrs, outputs)
+        found = self._wrap_outputs(opdef, inputs, values, attrs, outputs)
         return tuple(found) if type(result) is tuple else found[0]
 
     def _wrap_outputs(

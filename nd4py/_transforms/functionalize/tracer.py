@@ -17,6 +17,8 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand, encode_key, fill_array
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError, ShapeError
+from nd4py._core.traces.lib import Storage as Storage
+from nd4py._core.traces.lib import TracerBase
 from nd4py._ir.constants import snapshot
 from nd4py._ir.graph import Trace
 from nd4py._ir.trace_stack import outside_mode, traces
@@ -36,56 +38,18 @@ from nd4py._transforms.functionalize.views import INDEX, KeyView, OpView, Stride
 _NO_GRAPH = Trace()
 
 
-class Storage:
-    """What a tracer and its views share. If `array` is given, this stands for that array's memory.
-
-    `level` tells which scopes are younger than it. Until it `is_traced`, the array's own elements hold.
-    """
-
-    __slots__ = ("array", "is_traced", "level", "refusal", "value", "version", "written_view")
-
-    def __init__(self, value: Any, level: int, array: NDArray | None = None) -> None:
-        self.value, self.level, self.array = value, level, array
-        self.version, self.is_traced = 0, array is None
-        self.refusal = ""  # why it must not be written
-        self.written_view: Any = None  # the view through which all writes went, or else True
-
-    def replace(self, value: Any) -> None:
-        """Give the storage a new value, which makes its views stale."""
-        self.value, self.is_traced = value, True
-        self.version += 1
-
-
-class Tracer(SDVariable):
+class Tracer(TracerBase, SDVariable):
     """An array under `nd.jit`, `nd.grad` or `nd.vmap`, or in a branch or a loop."""
 
-    __slots__ = ("_base", "_cache", "_read_only", "_scalar", "_storage", "_strides", "_view")
+    __slots__ = ()
 
-    _base: Tracer | None
-    _cache: tuple[Any, int, Any]  # a view's value, with the version and the body that it holds for
-    _read_only: bool
-    _storage: Storage
-    _strides: Strides  # those that the array would have in a plain call
     _view: View
-
-    @classmethod
-    def _from_storage(
-        cls, storage: Storage, scalar: bool = False, strides: Strides = None
-    ) -> Tracer:
-        """Return the tracer for all of a storage."""
-        self, value = cls.__new__(cls), storage.value
-        self._storage, self._base, self._strides = storage, None, strides
-        self._dtype, self._dims, self._name, self._role = value.dtype, value._dims, "", ""
-        self._weak = scalar and type(value) is not NDArray and value._weak
-        self._scalar = self._read_only = scalar
-        return self
 
     def _make_view(self, view: View, value: Any, strides: Strides, read_only: bool) -> Tracer:
         """Return a view of this tracer that has `value` now."""
         made, storage = Tracer.__new__(Tracer), self._storage
         made._storage, made._base, made._view, made._strides = storage, self, view, strides
         made._dtype, made._dims, made._name, made._role = value.dtype, value._dims, "", ""
-        made._weak = made._scalar = False
         made._read_only = read_only or self._read_only
         made._cache = value, storage.version, traces.body
         return made
@@ -96,10 +60,7 @@ class Tracer(SDVariable):
         _, version, body = self._cache
         return version != self._storage.version or (body is not None and body not in traces.open)
 
-    def _read(self) -> Any:
-        """Return the current value: an array that nobody changes, or a variable of a graph."""
-        if self._base is None:
-            return self._storage.value
+    def _read_view(self) -> Any:
         if self._is_stale():
             self._refresh()
         return self._cache[0]

@@ -1,0 +1,1 @@
+"""The parts of tracing that run for each op."""
