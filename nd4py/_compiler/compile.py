@@ -19,8 +19,8 @@ from nd4py._ir.variable import SDVariable
 from nd4py._prims.opdef import Attrs, OpDef, TensorSpec, as_tuple
 
 _NATIVE = "nd4py._compiler.native.compile"  # which most plans need not import
-# From so many ops on so many elements in such rows, machine code beats the blocked interpreter by enough.
-_LEAST_OPS, _LEAST_ELEMENTS, _LEAST_COLUMNS = 4, 1 << 19, 32
+# From so many ops, ops times elements, and columns, machine code beats the blocked interpreter by enough.
+_LEAST_OPS, _LEAST_WORK, _LEAST_COLUMNS = 4, 1 << 21, 32
 
 
 def _compile_control(graph: LoweringTrace, node: Node) -> None:
@@ -42,7 +42,7 @@ def _is_long_chain(group: FusionGroup, roles: dict[Node, str], output: SDVariabl
         len(group.nodes) >= _LEAST_OPS
         and min(output._dims, default=0) > 0
         and output._dims[-1] >= _LEAST_COLUMNS
-        and math.prod(output._dims) >= _LEAST_ELEMENTS
+        and len(group.nodes) * math.prod(output._dims) >= _LEAST_WORK
         and all(
             roles[node] == "map" and node.outputs[0]._dims == output._dims for node in group.nodes
         )

@@ -70,20 +70,22 @@ def outside_mode(function: Function) -> Function:
     return cast("Function", call)
 
 
-@contextlib.contextmanager
-def open_trace(graph: Any) -> Iterator[None]:
-    """Keep a graph open while a function runs on its variables."""
-    body = traces.body
-    traces.open.append(graph)
-    traces.body = graph if graph._takes_outer_ops else body
-    try:
-        yield
-    except BaseException:
-        graph._close()
-        raise
-    finally:
+class open_trace:
+    """Keeps a graph open while a function runs on its variables."""
+
+    def __init__(self, graph: Any) -> None:
+        self._graph, self._body = graph, traces.body
+
+    def __enter__(self) -> None:
+        traces.open.append(self._graph)
+        if self._graph._takes_outer_ops:
+            traces.body = self._graph
+
+    def __exit__(self, error: type[BaseException] | None, *_rest: object) -> None:
         traces.open.pop()
-        traces.body = body
+        traces.body = self._body
+        if error is not None:
+            self._graph._close()
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
 from nd4py._core.traces.lib import Variable
 from nd4py._core.traces.lib import is_inexact as is_inexact
+from nd4py._core.traces.lib import is_weak as is_weak
 from nd4py._prims import shape
 from nd4py._prims.asserts import assert_fits
 from nd4py._prims.opdef import Array, get_opdef, get_public_shape
@@ -22,11 +23,6 @@ if TYPE_CHECKING:
 
 
 PYTHON_SCALARS = (bool, int, float, complex)
-
-
-def is_weak(x: Any) -> bool:
-    """Return whether a value is a Python number, or stands for one."""
-    return type(x) in PYTHON_SCALARS or getattr(x, "_weak", False)
 
 
 def make_weak(x: SDVariable) -> Any:

@@ -20,6 +20,7 @@ from typing import (
 from nd4py._core.arrays.lib import NDArray, Op, Operand, OpFunction, bind_method, bind_operator
 from nd4py._core.dtypes import DataType
 from nd4py._core.kernels.lib import KERNELS
+from nd4py._core.plans.lib import make_attrs_key
 from nd4py._core.runtime.lib import Kernel
 from nd4py._prims.signatures import Parameter, read_parameters
 
@@ -39,6 +40,8 @@ class LossReduce(enum.Enum):
     SUM = 1
     MEAN_BY_WEIGHT = 2
     MEAN_BY_NONZERO_WEIGHT_COUNT = 3
+
+    __hash__ = object.__hash__  # in C, unlike that of Enum; it is part of each eager call's key
 
     def __repr__(self) -> str:
         return f"nd.LossReduce.{self.name}"
@@ -201,9 +204,7 @@ class OpDef(Op):
 
     def make_attrs_key(self, attrs: Attrs) -> Attrs:
         """Return the attributes as a key, in which 0.0 and -0.0 differ."""
-        return (
-            tuple(repr(a) if type(a) is float else a for a in attrs) if self._has_floats else attrs
-        )
+        return make_attrs_key(attrs) if self._has_floats else attrs
 
     def normalise_axes(self, attrs: Attrs, ndim: int) -> Attrs:
         """Return a primitive's attributes with its axes counted from the front, for a first input of `ndim` axes.

@@ -12,6 +12,8 @@ from nd4py._core.dtypes import CODES
 from nd4py._core.errors import DataTypeError
 from nd4py._core.lazy_imports import import_module
 from nd4py._core.scripts.lib import note_numpy_type
+from nd4py._core.traces.lib import TracerBase
+from nd4py._prims.reshape import broadcast_to
 from nd4py._script.semantics.constants import convert_enum
 
 
@@ -75,3 +77,16 @@ def convert_argument(value: Any) -> tuple[int, Any, Any]:
         return NUMBER, value, None
     is_text = type(value) is str or (numpy and type(value) is numpy.str_)
     return OBJECT, sys.intern(str(value)) if is_text else value, None
+
+
+def make_sample(x: Any) -> Any:
+    """Return a value that is compiled for as `x` is, with row-major arrays in place of all."""
+    if isinstance(x, tuple):
+        return tuple.__new__(type(x), map(make_sample, x))
+    if not isinstance(x, TracerBase):
+        return x
+    if x._scalar:
+        return x.dtype(0).item() if x._weak else x.dtype(0)
+    sample = asarray(broadcast_to(x.dtype(0), (1,) * x.ndim), copy=True)
+    sample.flags.writeable = not x._read_only
+    return sample

@@ -98,7 +98,7 @@ class _Tangents(DifferentiableOp):
         self.base, self.needs = base, needs
 
     def make_unit(self) -> Unit:
-        forward = import_module("nd4py._script.autodiff.forward")
+        forward = import_module("nd4py._script.autodiff.tangents")
         return forward.derive_tangents(self.base.make_unit(), self.needs)  # type: ignore[no-any-return]
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[TensorSpec]:
@@ -113,7 +113,7 @@ class _Gradient(CompiledOp):
         super().__init__(f"the gradient of {base.name}")
         self.base, self.needs = base, needs
         with suspend_traces():
-            self.unit = import_module("nd4py._script.autodiff.reverse").derive_gradient(
+            self.unit = import_module("nd4py._script.autodiff.gradient").derive_gradient(
                 base.make_unit(), needs
             )
 
@@ -151,7 +151,7 @@ class _Passes:
 
     def __init__(self, base: DifferentiableOp, needs: Needs) -> None:
         with suspend_traces():
-            units = import_module("nd4py._script.autodiff.reverse").derive_passes(
+            units = import_module("nd4py._script.autodiff.gradient").derive_passes(
                 base.make_unit(), needs
             )
         self.forward, self.backward = map(_Pass, units)

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from nd4py._backend.layouts import SOURCE
 from nd4py._core.arrays.lib import NDArray, as_operand, asarray, may_share_memory
 from nd4py._core.errors import GraphError
 from nd4py._core.lazy_imports import import_module
 from nd4py._core.scripts.lib import TracedArgumentError
+from nd4py._ir.rng_keys import next_rng_key
 from nd4py._ir.trace_stack import outside_mode, suspend_traces, traces
-from nd4py._ir.variable import SDVariable
 from nd4py._prims.dtypes import result_type
 from nd4py._prims.logic import where
 from nd4py._prims.reshape import broadcast_to
 from nd4py._prims.shape import astype
-from nd4py._script.arguments import convert_argument
+from nd4py._script.arguments import convert_argument, make_sample
 from nd4py._script.primitive import NoPrimitive, ScriptCall
 from nd4py._script.semantics import types
 from nd4py._script.semantics.types import ArrayType, NumberType, Type
@@ -24,21 +23,6 @@ from nd4py._transforms.functionalize.tracer import Storage, Tracer
 
 if TYPE_CHECKING:
     from nd4py._script.api import Script
-
-
-def _make_sample(x: Any) -> Any:
-    """Return a value that is compiled for as `x` is, with row-major arrays in place of all."""
-    if isinstance(x, tuple):
-        return tuple.__new__(type(x), map(_make_sample, x))
-    if isinstance(x, SDVariable) and type(x) is not Tracer:
-        raise NoPrimitive("it is part of a SameDiff graph")
-    if type(x) is not Tracer:
-        return x
-    if x._scalar:
-        return x.dtype(0).item() if x._weak else x.dtype(0)
-    sample = asarray(broadcast_to(x.dtype(0), (1,) * x.ndim), copy=True)
-    sample.flags.writeable = not x._read_only
-    return sample
 
 
 def _list_values(kind: Type, value: Any) -> Iterator[Any]:
@@ -87,10 +71,15 @@ def _to_operand(name: str, kind: Type, value: Any) -> Any:
 
 
 def _take_key(name: str, source: Any) -> Any:
-    kind, generator, (_, prepare) = convert_argument(source)
-    if kind != SOURCE or prepare:
-        raise NoPrimitive("it draws from NumPy's generator")
-    return generator._next_traced_key(name, ())
+    _, generator, (_, prepare) = convert_argument(source)
+    if prepare is None:
+        return generator._next_traced_key(name, ())
+
+    def take_key() -> Any:
+        prepare()
+        return generator._next_key()
+
+    return next_rng_key(name, take_key, ())
 
 
 @outside_mode
@@ -133,9 +122,8 @@ def _trace_array(x: Any) -> Tracer:
 
 
 def _apply(script: Script, args: tuple[Any, ...]) -> Any:
-    samples = outside_mode(_make_sample)(args)
     with suspend_traces():
-        code = script._find(samples)
+        code = script._find(make_sample(args), make_sample)
         op = code.op = code.op or ScriptCall(code)
     hidden = [getter(key) for getter, key in code.hidden]
     hidden_types = (kind for _, kind, _ in code.translation.environment.layouts.values())
@@ -158,7 +146,13 @@ def _apply(script: Script, args: tuple[Any, ...]) -> Any:
         raise NoPrimitive("it gives and writes nothing")
     outputs = op(operands)
     for place, value in zip(op.written, outputs[len(op.results) :], strict=True):
-        operands[place][...] = value
+        try:
+            operands[place][...] = value
+        except GraphError as error:
+            error.add_note(
+                f"The script {code.name} writes to this array. Make it with nd4py, as by nd.zeros."
+            )
+            raise
     results, identities = outputs[: len(op.results)], op.find_identities()
     for number, (leaf, sources) in enumerate(zip(op.results, op.sources, strict=True)):
         if number in identities:
@@ -182,9 +176,9 @@ def call_traced(script: Script, args: tuple[Any, ...]) -> Any:
     except NoPrimitive as obstacle:
         reason = str(obstacle)
     except TracedArgumentError:
-        reason = "it gets a traced value in a list, or by closure"
+        reason = "it gets a traced value in a list, or a variable of a SameDiff graph"
     try:
         return script._call_python(args)
-    except GraphError as error:
+    except Exception as error:
         error.add_note(f"The script {script.__name__} was traced as Python, since {reason}.")
         raise

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any
 from nd4py._core.errors import DataTypeError
 from nd4py._core.plans.lib import unflatten
 from nd4py._ir.subgraph import Gradients, Pullback
+from nd4py._ir.variable import is_inexact
 from nd4py._prims.creation import make_positions
 from nd4py._prims.opdef import Array
 from nd4py._prims.shape import cast, concat, expand_dims, merge_axes, split_like
@@ -24,7 +26,7 @@ from nd4py._transforms.autodiff.api import (
     make_selector,
 )
 from nd4py._transforms.autodiff.forward import ForwardTrace, Pushforward
-from nd4py._transforms.autodiff.tape import materialize_grad
+from nd4py._transforms.autodiff.tape import NonlinearRuleError, materialize_grad
 from nd4py._transforms.functionalize.scopes import transformation
 from nd4py._transforms.pytree import Argnums
 from nd4py._transforms.vmap.rules import broadcast_batch
@@ -67,9 +69,9 @@ def _apply_to_units(linear: Pullback, sources: list[Array], targets: list[Array]
     return blocks
 
 
-def _check_outputs(call: DifferentiatedCall) -> None:
+def _check_outputs(call: DifferentiatedCall, kinds: str) -> None:
     for x in call.outputs:
-        if not x.dtype.is_fp_type:
+        if not is_inexact(x) or (x.dtype.is_complex and "c" not in kinds):
             raise DataTypeError(f"{call.name}: the function must return floats, got {x.dtype}")
 
 
@@ -79,12 +81,15 @@ def _run_backward(
     """If it `may_turn`, the tape is transposed where there are fewer inputs than outputs."""
     taped = RecordedCall(name, fun, primals, has_aux)
     inputs, outputs = taped.inputs, taped.outputs
-    _check_outputs(taped)
+    _check_outputs(taped, "f")
     fixed = all(x.dtype.is_fp_type and min(x._dims, default=0) >= 0 for x in (*inputs, *outputs))
-    if not (may_turn and fixed and sum(x.size for x in inputs) < sum(x.size for x in outputs)):
-        return taped, _apply_to_units(taped.vjp, outputs, inputs)
-    columns = _apply_to_units(taped.make_jvp(), inputs, outputs)
-    return taped, [[move_axis(x[row], 0, -1) for x in columns] for row in range(len(outputs))]
+    if may_turn and fixed and sum(x.size for x in inputs) < sum(x.size for x in outputs):
+        with contextlib.suppress(NonlinearRuleError):
+            columns = _apply_to_units(taped.make_jvp(True), inputs, outputs)
+            return taped, [
+                [move_axis(x[row], 0, -1) for x in columns] for row in range(len(outputs))
+            ]
+    return taped, _apply_to_units(taped.vjp, outputs, inputs)
 
 
 def _run_forward(
@@ -94,7 +99,9 @@ def _run_forward(
     call = ForwardCall(name, primals)
     for x in call.inputs:
         if x.dtype.is_complex:
-            raise DataTypeError(f"{name}: the arguments must be real, got {x.dtype}; use jacrev")
+            raise DataTypeError(
+                f"{name}: the arguments must be real, got {x.dtype}; see jvp and vjp"
+            )
     flat = [merge_axes(x, x.ndim) for x in call.inputs]
     units = _make_units(concat(flat) if flat else make_shape([0]))
     size, columns = get_sizes(units)[0], _split_rows(units, flat)
@@ -103,7 +110,7 @@ def _run_forward(
         for part, x in zip(columns, call.inputs, strict=True)
     ]
     found = call.push(fun, ForwardTrace(functools.partial(_map_rows, size)), tangents, has_aux)
-    _check_outputs(call)
+    _check_outputs(call, "fc")
     return call, [
         [move_axis(part, 0, -1) for part in _split_rows(rows, flat)]
         for rows in _fill_rows(size, found, call.outputs)
@@ -128,7 +135,8 @@ def _make_jacobian(
     select = make_selector(name, fun, argnums)
 
     def finish(block: Array, out: Array, x: Array) -> Any:
-        return _copy_result(cast(reshape_to(block, [*get_sizes(out), *get_sizes(x)]), x.dtype))
+        block = reshape_to(block, [*get_sizes(out), *get_sizes(x)])
+        return _copy_result(cast(block, (out if out.dtype.is_complex else x).dtype))
 
     @functools.wraps(fun, updated=())
     @transformation

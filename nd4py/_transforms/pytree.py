@@ -98,12 +98,12 @@ def tree_map(function: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
 def tree_flatten(tree: Any, /) -> tuple[list[Any], Structure]:
     """Return the leaves of nested tuples, lists, dicts and dataclasses, and their structure. None is no leaf.
 
-    A dict keeps its order. Structures can be compared and hashed.
+    As in JAX, the keys of a plain dict are sorted. Structures can be compared and hashed.
 
     >>> nd.tree_flatten({"a": 3, "b": [5, None]})[0]
     [3, 5]
     """
-    return flatten(tree)
+    return flatten(tree, True)
 
 
 def tree_leaves(tree: Any, /) -> list[Any]:
@@ -112,7 +112,7 @@ def tree_leaves(tree: Any, /) -> list[Any]:
     >>> nd.tree_leaves((1, {"a": [2, 3]}))
     [1, 2, 3]
     """
-    return flatten(tree)[0]
+    return flatten(tree, True)[0]
 
 
 def tree_unflatten(structure: Structure, leaves: Iterable[Any], /) -> Any:

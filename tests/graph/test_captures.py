@@ -41,7 +41,7 @@ def test_a_write_between_uses_is_seen(wrap):
 
 @pytest.mark.parametrize("transform", [nd.grad, nd.jit])
 def test_a_failed_trace_keeps_nothing(copies, transform):
-    w = nd.ones(1000)
+    w = nd.asarray(np.ones(1000)) if transform is nd.grad else nd.ones(1000)
 
     def fail(x):
         assert (x * w).ndim == copies() == 1

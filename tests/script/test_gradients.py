@@ -290,3 +290,50 @@ def test_a_gradient_that_cannot_be_taken_names_its_line(function, reason):
         nd.ScriptError, match=f"(?s){reason}.*line {function.__code__.co_firstlineno}"
     ):
         nd.grad(nd.script(function))(X)
+
+
+@pytest.mark.parametrize(
+    ("function", "wanted"),
+    [
+        (lambda x: np.where(x > 0, x * np.log(x), 0).sum(), [0, 1]),
+        (lambda x: np.nansum((x - np.array([np.nan, 3])) ** 2), [0, -4]),
+        (lambda x: [x[1] * np.log(x[0]), x[1]][1], [0, 1]),
+    ],
+)
+def test_an_element_without_bearing_adds_nothing(function, wanted):
+    assert nd.grad(nd.script(function))(nd.array([0.0, 1.0])).tolist() == wanted
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, nd.jit])
+def test_traced_attributes_and_closures(wrap):
+    class Decay:
+        def __init__(self, rate):
+            self.rate, self.u = rate, nd.ones(2)
+
+        @nd.script
+        def run(self):
+            while self.u[0] > 0.2:
+                self.u[:] *= self.rate
+
+    def total(rate):
+        model = Decay(rate)
+        model.run()
+        return nd.script(lambda u: np.full(2, 1.0) @ u * rate)(model.u)
+
+    assert [wrap(nd.grad(total))(rate) for rate in (0.5, 0.25)] == [8 * 0.5**3, 6 * 0.25**2]
+
+
+def test_a_write_to_an_input_before_the_backward_pass():
+    x, w = nd.ones(2000), nd.full(2000, 3.0)
+    pullback = nd.vjp(lambda x: nd.script(lambda x, w: (x * x * w).sum())(x, w), x)[1]
+    x[:], w[:] = 5, 7
+    assert set(pullback(1.0)[0].tolist()) == {6}
+
+
+def test_a_numpy_work_array_is_refused_with_advice():
+    @nd.script
+    def square(x, work):
+        work[:] = x * x
+
+    with pytest.raises(nd.GraphError, match=r"square writes to this array.*nd\.zeros"):
+        nd.grad(lambda x: square(x, np.zeros(5)))(X)

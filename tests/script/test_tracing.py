@@ -212,3 +212,11 @@ def test_the_gradient_of_a_loop_that_calls_it():
         return nd.fori_loop(0, 2, lambda _, y: square(y * 1), x).sum()
 
     assert nd.jit(nd.grad(f))(nd.array([1.0, 2.0])).tolist() == [4, 32]
+
+
+def test_numpy_generators_give_new_numbers_at_each_step_and_call():
+    source = np.random.default_rng(0)
+    noise = nd.script(lambda: source.normal())
+    walk = nd.jit(lambda: nd.scan(lambda c, _: (c, noise()), 0.0, length=4)[1])
+    shifted = nd.vmap(lambda x: x + noise())(nd.zeros(4))
+    assert len({*walk().tolist(), *walk().tolist(), *shifted.tolist()}) == 12

@@ -104,7 +104,8 @@ def test_trees():
     )
     tree = {"b": box(point(1, 2)), "a": [None, (3,)]}
     leaves, structure = nd.tree_flatten(tree)
-    assert leaves == nd.tree_leaves(tree) == [1, 2, 3]
+    assert leaves == nd.tree_leaves(tree) == [3, 1, 2]
+    assert structure == nd.tree_flatten(dict(reversed(tree.items())))[1]
     assert nd.tree_unflatten(structure, iter(leaves)) == tree
     with pytest.raises(ValueError, match="needs 3 leaves, got 2"):
         nd.tree_unflatten(structure, [1, 2])
@@ -124,3 +125,24 @@ def test_the_gradient_of_a_loop_over_elements_has_no_step_on_a_whole_array(step)
     for found in gradient.plan(nd.ones(777)).steps:
         assert ", 777]" not in found.text
         assert not found.depth or found.op in ("scatter", "update_slice") or "777" not in found.text
+
+
+@pytest.mark.parametrize("bend", [nd.sign, lambda g: g / (abs(g) + 1e-12), lambda g: g * g])
+def test_a_rule_that_is_not_linear_serves_only_its_own_mode(bend):
+    backward, forward = nd.custom_vjp(lambda x: x), nd.custom_jvp(lambda x: x)
+    backward.defvjp(lambda x: (x, None), lambda _, g: (bend(g),))
+    forward.defjvp(lambda xs, dxs: (xs[0], bend(dxs[0])))
+    assert nd.jacobian(lambda x: backward(x) * nd.ones(2))(1.0).tolist() == pytest.approx([1, 1])
+    assert nd.jvp(forward, [1.0], [1.0])[1] == pytest.approx(1)
+    for derivative in (nd.jacfwd(backward), nd.grad(forward)):
+        with pytest.raises(nd.GraphError, match="only if it is linear"):
+            derivative(1.0)
+
+
+def test_jacfwd_of_a_complex_result():
+    assert nd.jacfwd(lambda t: nd.exp(1j * t))(0.0) == 1j
+
+
+def test_switch_names_the_branches_that_differ():
+    with pytest.raises(TypeError, match=r"switch: the result of branch 1 .* branch 2"):
+        nd.jit(lambda n: nd.switch(n, [lambda: 1, lambda: (1, 2), lambda: 1]))(0)

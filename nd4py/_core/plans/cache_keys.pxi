@@ -37,3 +37,8 @@ def make_pattern_key(list arrays, Size long) -> tuple:
                 sizes.append(size)
             key.append(2 * sizes.index(size) + 2 + (size > long) if size > 1 else size)
     return tuple(key)
+
+
+def make_attrs_key(tuple attrs not None) -> tuple:
+    """The attributes of an op, with each float as its bits."""
+    return tuple([(bits64(x),) if type(x) is float else x for x in attrs])

@@ -31,7 +31,7 @@ cpdef object get_children(object tree):
     return {name: getattr(tree, name) for name in own}
 
 
-cdef int flatten_into(object tree, list leaves, list structure, int depth) except -1:
+cdef int flatten_into(object tree, list leaves, list structure, int depth, bint sorts) except -1:
     items = get_children(tree)
     if tree is None:
         structure.append(None)
@@ -41,11 +41,13 @@ cdef int flatten_into(object tree, list leaves, list structure, int depth) excep
     else:
         if depth > MAX_NESTING:
             raise ValueError(f"containers may nest {MAX_NESTING} deep, got deeper nesting or a cycle")
+        if sorts and type(tree) is dict:
+            items = {key: items[key] for key in sorted(items)}
         children = tuple(items.values() if isinstance(items, dict) else items)
         structure.append(type(tree))
         structure.append(tuple(items) if isinstance(items, dict) else len(children))
         for child in children:
-            flatten_into(child, leaves, structure, depth + 1)
+            flatten_into(child, leaves, structure, depth + 1, sorts)
     return 0
 
 
@@ -57,10 +59,10 @@ cdef object build_dataclass(object kind, dict attributes):
     return instance
 
 
-def flatten(tree) -> tuple:
+def flatten(tree, bint sorts_keys=False) -> tuple:
     """Give (leaves, structure)."""
     cdef list leaves = [], structure = []
-    flatten_into(tree, leaves, structure, 0)
+    flatten_into(tree, leaves, structure, 0, sorts_keys)
     return leaves, tuple(structure)
 
 

@@ -112,7 +112,7 @@ cdef class ScriptExecutable(Executable):
         PyMem_Free(self.key)
         PyMem_Free(self.result_layout)
 
-    cdef bint accepts(self, Packed* p, Exchange e) except -1:
+    cdef bint accepts(self, Packed* p, Exchange e, object make_sample) except -1:
         """Add the globals to arguments that fit; false if these or those do not."""
         if p.code_count != self.argument_codes or memcmp(p.codes, self.key, 8 * p.code_count):
             return False
@@ -123,7 +123,7 @@ cdef class ScriptExecutable(Executable):
         preparations = e.preparations
         try:
             for function, argument in self.hidden:
-                pack(p, e, function(argument))
+                pack(p, e, function(argument) if make_sample is None else make_sample(function(argument)))
         except (AttributeError, LookupError):  # the name is gone
             pass
         e.has_ours = has_ours
@@ -202,23 +202,25 @@ cdef class Dispatcher:
         cdef ScriptExecutable executable = self.find_executable(&p, e, args, &argument_words)
         return executable.run(&p, argument_words, e)
 
-    def _find(self, tuple args):
-        """The executable for arguments that are bound already."""
+    def _find(self, tuple args, make_sample=None):
+        """The executable for arguments that are bound already. `make_sample` replaces the globals that are traced."""
         cdef Packed p
         cdef Size argument_words
-        return self.find_executable(&p, Exchange.__new__(Exchange), args, &argument_words)
+        return self.find_executable(&p, Exchange.__new__(Exchange), args, &argument_words, make_sample)
 
-    cdef ScriptExecutable find_executable(self, Packed* p, Exchange e, tuple args, Size* argument_words):
+    cdef ScriptExecutable find_executable(
+        self, Packed* p, Exchange e, tuple args, Size* argument_words, object make_sample=None
+    ):
         cdef Size index
         e.held, e.convert, p.code_count, p.word_count = [], self._convert, 0, 0
         for value in args:
             pack(p, e, value)
         argument_words[0] = p.word_count
         for executable in self._executables:
-            if (<ScriptExecutable?>executable).accepts(p, e):
+            if (<ScriptExecutable?>executable).accepts(p, e, make_sample):
                 return executable
         executable = self._compile([p.codes[index] for index in range(p.code_count)], e.held)
-        if not (<ScriptExecutable?>executable).accepts(p, e):
+        if not (<ScriptExecutable?>executable).accepts(p, e, make_sample):
             raise RuntimeError("script: the globals that a script reads must not change while it compiles")
         return executable
 

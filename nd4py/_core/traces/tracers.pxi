@@ -54,7 +54,7 @@ cdef inline object read_tracer(TracerBase x):
 
 
 cdef class TraceModeBase(DispatchMode):
-    """A subclass gives `get_value`, `trace` and `_wrap_results`. It makes tracers of the type `tracer_type`."""
+    """A subclass gives `_get_array_value`, `trace` and `_wrap_results`. It makes tracers of the type `tracer_type`."""
 
     cdef public list scopes
     cdef public object captures
@@ -68,6 +68,16 @@ cdef class TraceModeBase(DispatchMode):
         cdef Storage storage = Storage.__new__(Storage)
         storage.value, storage.level, storage.is_traced = value, self.scopes[len(self.scopes) - 1].level, True
         return new_tracer(self.tracer_type, storage, scalar)
+
+    def get_value(self, x):
+        """Return what a graph may take for an operand."""
+        return self.find_value(x)
+
+    cdef object find_value(self, object x):
+        if type(x) is self.tracer_type:
+            return read_tracer(<TracerBase>x)
+        is_watched = type(x) is NDArray and (self.captures is not None or self.storages) and not is_constant(x)
+        return self._get_array_value(x) if is_watched else x
 
     def wrap(self, value, like=None):
         """Return a new tracer for a graph's variable: a scalar if it has no axes, or else as `like` is."""
@@ -95,11 +105,9 @@ cdef class TraceModeBase(DispatchMode):
         for x in inputs:
             if type(x) is self.tracer_type:
                 has_tracer, is_strided = True, is_strided or (<TracerBase>x)._strides is not None
-                x = read_tracer(<TracerBase>x)
             elif type(x) is NDArray and not is_constant(x):
                 is_strided |= (<NDArray>x).tensor.rank > 1 and not is_contiguous(&(<NDArray>x).tensor)
-                if self.captures is not None or self.storages:
-                    x = self.get_value(x)
+            x = self.find_value(x)
             has_variable |= type(x) is not NDArray
             values.append(x)
         if has_variable:

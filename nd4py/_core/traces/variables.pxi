@@ -31,6 +31,11 @@ cpdef bint is_inexact(object x) except -1:
     return ((<NDArray>x).tensor.dtype if type(x) is NDArray else get_dtype_code(x.dtype, "")) > UINT64
 
 
+def is_weak(x) -> bool:
+    """Whether a value is a Python number, or stands for one."""
+    return (<Variable>x)._weak if isinstance(x, Variable) else type(x) in (bool, int, float, complex)
+
+
 cdef list count_bools(Op op, list inputs):
     """The inputs of an operator on Python numbers as it takes them: in Python, True + True is 2."""
     if op.promotes_from < 0 or op.name in ("bitwise_and", "bitwise_or", "bitwise_xor"):

@@ -31,8 +31,9 @@ from nd4py._backend.statements import (
     make_leaf,
     run_statement,
 )
-from nd4py._script.autodiff.activity import LIST_CALLS, Activity, number_words
-from nd4py._script.autodiff.unit import is_inexact, refuse
+from nd4py._script.autodiff.activity import Activity
+from nd4py._script.autodiff.structure import LIST_CALLS, number_words
+from nd4py._script.autodiff.unit import is_inexact_type, refuse
 from nd4py._script.semantics import types
 from nd4py._script.semantics.fields import unflatten
 from nd4py._script.semantics.values import Number, Value
@@ -101,7 +102,7 @@ def list_outputs(activity: Activity, call: Op) -> list[Value]:
     words = iter(activity.structure.words.get(call, ()))
     outputs = [_read_result(kind, words) for kind in call.detail.results]
     outputs += (call.detail.leaves[place] for place in call.detail.written)
-    return [x for x in outputs if isinstance(x, Number | Array) and is_inexact(x.dtype)]
+    return [x for x in outputs if isinstance(x, Number | Array) and is_inexact_type(x.dtype)]
 
 
 def _read_result(kind: Any, words: Iterator[Op]) -> Value:
@@ -264,7 +265,7 @@ class Copier:
         return is_new
 
     def _list_item_words(self, op: Op, x: Op) -> list[Op]:
-        if is_inexact(x.type):
+        if is_inexact_type(x.type):
             return self.make_item(op, x)
         return [self.get_shadow(x) if x.type is HANDLE else self.get(x)]
 

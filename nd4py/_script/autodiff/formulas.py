@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -34,9 +35,8 @@ from nd4py._ir.trace_stack import open_trace, suspend_traces
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.opdef import OP_REGISTRY
 from nd4py._prims.shape import astype
-from nd4py._script.autodiff.unit import refuse
-from nd4py._transforms.autodiff.forward import transpose
-from nd4py._transforms.autodiff.tape import linearize
+from nd4py._script.autodiff.unit import HALF_FLOATS, refuse
+from nd4py._transforms.autodiff.tape import linearize, transpose
 
 _RENAMED = {"complex": "from_parts"}
 _PASSED = ("broadcast_like", "stop_gradient", "sum_like")  # which leave a scalar as it is
@@ -67,7 +67,7 @@ def _trace_rule(
         needs = [number == place for number in range(len(inputs))]
         (out,), pullback = linearize(_find_function(name, dtype), inputs, needs)
         if is_forward:
-            found = transpose(pullback, [out], [seed if needed else None for needed in needs])[0]
+            found = transpose(pullback, [out])([seed if needed else None for needed in needs])[0]
         else:
             found = pullback([seed])[place]
         return [seed, out, *inputs], None if found is None else graph.lift(found, name)
@@ -87,7 +87,7 @@ def apply_partial(
     """
     name, dtypes = _get_name(x), tuple(map(get_dtype, x.args))
     if {get_dtype(x), *dtypes} & {*HALVES}:
-        raise refuse("16-bit floats in a script; use float32", b.location)
+        raise refuse(HALF_FLOATS, b.location)
     try:
         given, result = _trace_rule(name, dtypes, get_dtype(x), place, is_forward)
     except KeyError:
@@ -124,9 +124,9 @@ def _apply_node(
     return apply_op(b, opdef.name, signature, list(map(evaluate, inputs)))
 
 
-def may_be_infinite(x: Op | Expression) -> bool:
-    """Return whether a formula may have an infinite derivative at finite operands."""
-    return x.kind in ("loop_call", "libm") or x.attr in ("divide", "sqrt")
+def may_be_infinite(factor: Node) -> bool:
+    """Return whether a value that a rule reads may make a derivative infinite or NaN."""
+    return factor.kind != "const" or not 0 < abs(factor.attr) < math.inf
 
 
 def add_terms(b: Builder, terms: Sequence[Node | None]) -> Node | None:

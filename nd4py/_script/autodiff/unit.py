@@ -16,6 +16,8 @@ from nd4py._script.semantics.fields import unflatten
 from nd4py._script.semantics.types import ArrayType, NumberType, Type
 from nd4py._script.semantics.values import Value
 
+HALF_FLOATS = "16-bit floats in a script; use float32"
+
 
 class Leaf(NamedTuple):
     """A number, an array or a generator, and the place of its first word or field."""
@@ -68,7 +70,7 @@ def read_input(b: Builder, leaf: Leaf) -> Value:
     return unflatten(b, leaf.type, iter(read_fields(b, leaf)))
 
 
-def is_inexact(kind: Any) -> bool:
+def is_inexact_type(kind: Any) -> bool:
     """Return whether a type, of a value or of an op, is one of floats or complex numbers."""
     dtype = kind.dtype if isinstance(kind, ArrayType | NumberType) else kind
     return isinstance(dtype, DataType) and dtype.kind in "fc"

@@ -21,7 +21,7 @@ from nd4py._core.errors import ScriptError
 from nd4py._core.plans.lib import AttributeGetter, ItemGetter
 from nd4py._core.scripts.lib import describe
 from nd4py._ir.variable import SDVariable
-from nd4py._script.arguments import convert_argument, is_generator
+from nd4py._script.arguments import convert_argument, is_generator, make_sample
 from nd4py._script.semantics import types
 from nd4py._script.semantics.constants import check_tuple_class, wrap_constant
 from nd4py._script.semantics.fields import unflatten
@@ -78,7 +78,7 @@ class Reader:
     def _read_hidden(self, place: Hashable, getter: Getter, key: Any, value: Any) -> Value:
         known = self.environment
         if place not in known.hidden:
-            codes, objects = describe(value, convert_argument)
+            codes, objects = describe(make_sample(value), convert_argument)
             kind = types.decode_type(iter(codes), {id(x): x for x in objects})
             known.hidden[place], known.layouts[place] = (
                 (getter, key),

@@ -452,7 +452,7 @@ def _call_with(
                     name, function, leaves, () if updates else kinds, [0] * updates, False
                 )
                 values = call_plan(t, plan, detail)
-                t.note(f"{name} runs as a plan of {len(plan.steps)} steps")
+                t.note(f"{name} runs as a plan")
                 if updates:
                     t.note_write()
                 return NONE if updates else _arrange_results(result, iter(values))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,22 +18,22 @@ from nd4py._prims.dtypes import can_cast
 from nd4py._prims.opdef import Array, get_public_shape
 from nd4py._prims.shape import cast
 from nd4py._transforms.autodiff.forward import ForwardTrace
-from nd4py._transforms.autodiff.tape import DerivativeTrace, Tape, materialize_grad
-from nd4py._transforms.autodiff.tape import linearize as linearize_function
+from nd4py._transforms.autodiff.tape import DerivativeTrace, Tape, materialize_grad, transpose
 from nd4py._transforms.functionalize.scopes import TapeScope, get_values, transformation
 from nd4py._transforms.pytree import Argnums, as_numbers, as_places, check_function, flatten_like
 
 Function = Callable[..., Any]
 
 
-def _read_primal(name: str, place: int, leaf: Any) -> Array:
-    (value,) = get_values([as_operand(leaf, name)])
-    if not is_inexact(value):
+def _read_primals(name: str, operands: list[Any]) -> list[Any]:
+    values = get_values(operands)
+    if not all(map(is_inexact, values)):
+        place, value = next(pair for pair in enumerate(values) if not is_inexact(pair[1]))
         raise DataTypeError(
             f"{name}: the arguments to differentiate by must be floats, got {value.dtype} "
             f"of shape {get_public_shape(value)} as array {place} among them"
         )
-    return value  # type: ignore[no-any-return]
+    return values
 
 
 def _copy_result(x: Any) -> Any:
@@ -54,15 +55,15 @@ class DifferentiatedCall:
     def __init__(self, name: str, primals: Sequence[Any]) -> None:
         self.name, self.aux = name, None
         self.leaves, self.input_structure = flatten(tuple(primals))
-        self.inputs = [_read_primal(name, place, x) for place, x in enumerate(self.leaves)]
+        self._operands = list(map(as_operand, self.leaves, itertools.repeat(name)))
+        self.inputs = _read_primals(name, self._operands)
 
     def run(self, fun: Function, watched: list[Any], has_aux: bool) -> None:
         """Call the function on the trace's variables for the inputs."""
-        name, leaves, self.watched = self.name, self.leaves, watched
+        name, self.watched = self.name, watched
         with open_trace(self.trace), TapeScope(name, self.trace) as scope:
-            likes = (as_operand(x, name) for x in leaves)
             result = fun(
-                *unflatten(self.input_structure, map(scope.mode.wrap, self.watched, likes))
+                *unflatten(self.input_structure, map(scope.mode.wrap, watched, self._operands))
             )
             if has_aux:
                 if not (isinstance(result, tuple | list) and len(result) == 2):
@@ -135,16 +136,9 @@ class RecordedCall(DifferentiatedCall):
         pairs = zip(self.vjp(grads, retain_graph, True), self.inputs, strict=True)
         return [_copy_gradient(None, x) if grad is None else grad for grad, x in pairs]
 
-    def make_jvp(self) -> Pullback:
-        """Return what gives the outputs' tangents for those of the inputs.
-
-        `vjp` is linear, so its own gradient is its transpose, wherever it is taken.
-        """
-        zeros = [materialize_grad(None, x) for x in self.outputs]
-        needs = list(map(is_inexact, zeros))
-        return linearize_function(lambda grads: self.vjp(grads, retain_graph=False), zeros, needs)[
-            1
-        ]
+    def make_jvp(self, retain_graph: bool = False) -> Pullback:
+        """Return what gives the outputs' tangents for those of the inputs."""
+        return transpose(lambda grads: self.vjp(grads, retain_graph), self.outputs)
 
 
 class ForwardCall(DifferentiatedCall):
@@ -169,28 +163,27 @@ def make_selector(
     check_function(name, "fun", fun)
     numbers = as_numbers(name, "argnums", argnums)
 
+    @functools.cache
+    def find_places(count: int) -> list[int]:
+        return as_places(name, numbers, count)
+
     def select(*args: Any, **kwargs: Any) -> tuple[Function, list[Any]]:
-        places = as_places(name, numbers, len(args))
+        places = find_places(len(args))
 
         def partial(*chosen: Any) -> Any:
-            traced = dict(zip(places, chosen, strict=True))
-            return fun(*(traced.get(place, arg) for place, arg in enumerate(args)), **kwargs)
+            given = list(args)
+            for place, x in zip(places, chosen, strict=True):
+                given[place] = x
+            return fun(*given, **kwargs)
 
-        return partial, [args[place] for place in places]
+        return partial, list(map(args.__getitem__, places))
 
     return select
 
 
-def _make_recorder(
-    name: str, fun: Function, argnums: Argnums, has_aux: bool
-) -> Callable[..., RecordedCall]:
-    select = make_selector(name, fun, argnums)
-    return lambda *args, **kwargs: RecordedCall(name, *select(*args, **kwargs), has_aux)
-
-
 def _as_arguments(taped: DifferentiatedCall, argnums: Argnums, leaves: Any) -> Any:
     found = unflatten(taped.input_structure, leaves)
-    return found if isinstance(argnums, Sequence) else found[0]
+    return found[0] if isinstance(argnums, int) else found
 
 
 def _gradient(taped: RecordedCall, argnums: Argnums) -> Any:
@@ -218,12 +211,12 @@ def value_and_grad(
     >>> nd.value_and_grad(lambda x: x * x)(3.0)
     (NDArray(9.), NDArray(6.))
     """
-    record = _make_recorder("value_and_grad", fun, argnums, has_aux)
+    select = make_selector("value_and_grad", fun, argnums)
 
     @functools.wraps(fun, updated=())
     @transformation
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        taped = record(*args, **kwargs)
+        taped = RecordedCall("value_and_grad", *select(*args, **kwargs), has_aux)
         grads = _gradient(taped, argnums)
         return (taped.value(), taped.aux) if has_aux else taped.value(), grads
 
@@ -241,12 +234,12 @@ def grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function
     >>> nd.grad(nd.grad(lambda x: x**3))(2.0)
     NDArray(12.)
     """
-    record = _make_recorder("grad", fun, argnums, has_aux)
+    select = make_selector("grad", fun, argnums)
 
     @functools.wraps(fun, updated=())
     @transformation
     def gradient(*args: Any, **kwargs: Any) -> Any:
-        taped = record(*args, **kwargs)
+        taped = RecordedCall("grad", *select(*args, **kwargs), has_aux)
         grads = _gradient(taped, argnums)
         return (grads, taped.aux) if has_aux else grads
 

@@ -18,7 +18,7 @@ from nd4py._prims.asserts import assert_shape
 from nd4py._prims.opdef import Array, Attrs, TensorSpec, get_spec
 from nd4py._prims.symbolic_shapes import is_traced
 from nd4py._transforms.autodiff.forward import push_op
-from nd4py._transforms.autodiff.tape import linearize, linearize_op, materialize_grad
+from nd4py._transforms.autodiff.tape import linearize_op, materialize_grad, transpose
 from nd4py._transforms.functionalize.scopes import (
     PureScope,
     Scope,
@@ -264,9 +264,9 @@ class custom_jvp(_Custom):
     ) -> tuple[list[Any], Pullback]:
         outputs: list[Any] = []
 
-        def push_forward(tangents: list[Any]) -> Gradients:
+        def push_forward(tangents: Any) -> Gradients:
             outputs[:], found = self._push(call, inputs, tangents)
             return found
 
-        _, pullback = linearize(push_forward, [materialize_grad(None, x) for x in inputs], needs)
+        pullback = transpose(push_forward, inputs, needs)
         return outputs, pullback

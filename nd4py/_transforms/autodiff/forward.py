@@ -24,19 +24,13 @@ from nd4py._transforms.autodiff.tape import (
     DerivativeTrace,
     apply_rule,
     compute_input_gradients,
-    linearize,
     linearize_op,
     materialize_grad,
+    transpose,
 )
 
 Pushforward = Callable[[Gradients], Gradients]
 Mapper = Callable[[Pushforward, Gradients], Gradients]
-
-
-def transpose(pullback: Pushforward, outputs: Sequence[Array], tangents: Gradients) -> Gradients:
-    """Return the outputs' tangents. A pullback is linear, so its own gradient at any point is its transpose."""
-    zeros = [materialize_grad(None, x) for x in outputs]
-    return linearize(pullback, zeros, list(map(is_inexact, zeros)))[1](tangents)
 
 
 @functools.singledispatch
@@ -47,11 +41,11 @@ def push_op(
     needs = [x is not None for x in tangents]
     outputs, pullback = linearize_op(op, inputs, needs)
 
-    def pull_back(grads: Gradients) -> Gradients:
+    def pull_back(grads: Sequence[Array | None]) -> Gradients:
         node = Node(op, inputs, (), get_source_location())
         return compute_input_gradients(node, grads, needs, pullback)
 
-    return outputs, transpose(pull_back, outputs, tangents)
+    return outputs, transpose(pull_back, outputs)(tangents)
 
 
 def _list_terms(node: Node, tangents: Gradients) -> list[Array | None] | None:
@@ -89,8 +83,8 @@ def _push_primitive(node: Node, tangents: Gradients) -> Gradients:
         total = cast(functools.reduce(operator.add, found), out.dtype)
         return [total if total._dims == out._dims else broadcast_like(total, out)]
     needs = [x is not None for x in tangents]
-    return transpose(
-        lambda grads: compute_input_gradients(node, grads, needs), node.outputs, tangents
+    return transpose(lambda grads: compute_input_gradients(node, grads, needs), node.outputs)(
+        tangents
     )
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 
+from nd4py._core.kernels.lib import Elementwise
 from nd4py._prims.opdef import Attrs, OpDef, Rule
 
 _LINEAR = frozenset(
@@ -46,6 +48,14 @@ def find_residuals(opdef: OpDef, attrs: Attrs, needs: tuple[bool, ...]) -> tuple
         chosen = [rule for rule, needed in zip(rules, needs, strict=True) if rule and needed]
         reads = [any(_reads(rule, place) for rule in chosen) for place in (*range(2, count + 2), 1)]
     return tuple(read and place not in shapes for place, read in enumerate(reads))
+
+
+def is_nonlinear(opdef: OpDef, attrs: Attrs, needs: tuple[bool, ...]) -> bool:
+    """Return whether a public element-wise op is sure not to be linear in some inputs: its rules read them."""
+    if opdef.internal or not (opdef.is_built_in and isinstance(opdef.kernel, Elementwise)):
+        return False
+    reads = find_residuals(opdef, attrs, needs)
+    return bool(opdef.no_grad) or any(itertools.compress(reads, [*needs, True]))
 
 
 @functools.cache

@@ -18,7 +18,7 @@ from nd4py._core.traces.lib import Record, TapeBase
 from nd4py._ir.constants import snapshot
 from nd4py._ir.graph import Node, WrapperTrace, pack_outputs
 from nd4py._ir.subgraph import Gradients, HigherOrderOp, Pullback
-from nd4py._ir.trace_stack import SourceLocation, get_source_location, open_trace
+from nd4py._ir.trace_stack import SourceLocation, get_source_location, open_trace, traces
 from nd4py._ir.variable import SDVariable, is_inexact
 from nd4py._ops.composite import CompositeOp
 from nd4py._prims.gather_scatter import scatter
@@ -26,7 +26,7 @@ from nd4py._prims.opdef import Array, ArrayLike, Attrs, OpDef, as_tuple, get_opd
 from nd4py._prims.reductions import unbroadcast
 from nd4py._prims.shape import broadcast_scalar_like, index, update_slice
 from nd4py._prims.symbolic_shapes import is_traced
-from nd4py._transforms.autodiff.linearity import find_residuals
+from nd4py._transforms.autodiff.linearity import find_residuals, is_nonlinear
 
 _SCATTER, _UPDATE_SLICE = get_opdef(scatter), get_opdef(update_slice)
 
@@ -95,7 +95,11 @@ class Tape(TapeBase, DerivativeTrace):
         return SourceLocation(made.file, made.line, made.variable, True)
 
     def _pull_back(self, record: Any, grads: Gradients) -> Gradients:
-        opdef, needs, operands = record.opdef, record.needs, [*grads, *record.outputs, *record.inputs]
+        opdef, needs, operands = (
+            record.opdef,
+            record.needs,
+            [*grads, *record.outputs, *record.inputs],
+        )
         is_composite = type(opdef) is CompositeOp and opdef.is_built_in and len(grads) == 1
         if is_composite and set(map(type, operands)) == {NDArray}:
             rule = _compose_rules(opdef, record.attrs, opdef.make_attrs_key(record.attrs), needs)
@@ -129,11 +133,45 @@ def _compose_rules(opdef: OpDef, attrs: Attrs, _key: Attrs, needs: tuple[bool, .
     return CompositeOp(pull_back, name=opdef.name, internal=True, listed=False)
 
 
+class NonlinearRuleError(GraphError):
+    """A user's rule cannot be transposed."""
+
+
+class _TransposingTape(Tape):
+    """Records a linear function. Our own rules are that, and a user's rule is checked."""
+
+    def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
+        scope = traces.mode.scopes[-1] if traces.mode and traces.mode.scopes else None
+        needs = tuple(map(self.owns, inputs))
+        if scope and scope.level > self._level and is_nonlinear(opdef, attrs, needs):
+            raise NonlinearRuleError(
+                f"{scope.name}: a rule serves the other mode of differentiation only if it is linear in the "
+                f"derivatives that it gets, got {opdef.name} of one"
+            )
+        return super()._process_op(opdef, inputs, attrs, weak)
+
+
+def transpose(
+    linear: Pullback, likes: Sequence[Array], needs: Sequence[bool] | None = None
+) -> Pullback:
+    """Return the transpose of a linear function of values like these, which is its gradient at any point."""
+    zeros = [materialize_grad(None, x) for x in likes]
+    return _record(_TransposingTape(), linear, zeros, needs or list(map(is_inexact, zeros)))[1]
+
+
 def linearize(
     function: Callable[[list[Any]], Sequence[Any]], inputs: Sequence[Any], needs: Sequence[bool]
 ) -> tuple[list[Any], Pullback]:
     """Return the results of a function of a list, and its pullback to the needed inputs."""
-    tape = Tape()
+    return _record(Tape(), function, inputs, needs)
+
+
+def _record(
+    tape: Tape,
+    function: Callable[[list[Any]], Sequence[Any]],
+    inputs: Sequence[Any],
+    needs: Sequence[bool],
+) -> tuple[list[Any], Pullback]:
     watched = [tape.watch(x) if needed else x for x, needed in zip(inputs, needs, strict=True)]
     with open_trace(tape):
         results = function(watched)

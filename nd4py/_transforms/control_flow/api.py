@@ -46,21 +46,32 @@ def cond(
     """
     check_function("cond", "true_fun", true_fun)
     check_function("cond", "false_fun", false_fun)
-    choice = _as_truth("cond", "pred", pred)
+    names = "true_fun's result", "false_fun's"
+    return _choose("cond", names, _as_truth("cond", "pred", pred), true_fun, false_fun, operands)
+
+
+def _choose(
+    name: str,
+    names: tuple[str, str],
+    choice: Array,
+    true_fun: Callable[..., Any],
+    false_fun: Callable[..., Any],
+    operands: Any,
+) -> Any:
     structures: list[Any] = []
     leaves, structure = flatten(operands)
-    arguments = as_operands("cond", leaves)
+    arguments = as_operands(name, leaves)
 
     def flat(function: Callable[..., Any]) -> Values:
         result = function(*unflatten(structure, arguments))
         if not structures:
             structures.append(flatten(result)[1])
-        found = flatten_like("cond", "true_fun's result", result, structures[0], "false_fun's")
-        return as_operands("cond: a branch's result", found)
+        found = flatten_like(name, names[0], result, structures[0], names[1])
+        return as_operands(f"{name}: a branch's result", found)
 
-    results = run_branch("cond", choice, [lambda: flat(false_fun), lambda: flat(true_fun)])
+    results = run_branch(name, choice, [lambda: flat(false_fun), lambda: flat(true_fun)])
     if isinstance(choice, NDArray) and not traces.open:
-        results = [as_operand(x, "cond: a branch's result") for x in results]
+        results = [as_operand(x, f"{name}: a branch's result") for x in results]
     return unflatten(structures[0], results)
 
 
@@ -85,7 +96,8 @@ def switch(index: ArrayLike, branches: Sequence[Callable[..., Any]], *operands: 
         if end - first == 1:
             return branches[first](*values)
         halves = functools.partial(choose, first, middle), functools.partial(choose, middle, end)
-        return cond(place < middle, *halves, *values)
+        names = f"the result of branch {first}", f"that of branch {middle}"
+        return _choose("switch", names, place < middle, halves[0], halves[1], values)
 
     return (
         choose(0, len(branches), *operands)

@@ -62,13 +62,12 @@ class TraceMode(TraceModeBase):
 
     # From arrays and tracers to values
 
-    def get_value(self, x: Any) -> Any:
-        """Return what a graph may take for an operand."""
-        if type(x) is NDArray and (self.captures or self.storages) and not is_constant(x):
-            x = self.resolve(x)
-            if type(x) is NDArray and self.captures:
-                return self.captures.use(x)
-        return x._read() if type(x) is Tracer else x
+    def _get_array_value(self, x: NDArray) -> Any:
+        """Return what `get_value` does, for an array that may be captured or stand for a traced value."""
+        found = self.resolve(x)
+        if found is not x:
+            return found._read()
+        return self.captures.use(x) if self.captures else x
 
     def resolve(self, x: NDArray) -> Any:
         """Return the tracer that an array stands for, or else the array."""

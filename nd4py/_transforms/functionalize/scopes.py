@@ -15,7 +15,7 @@ from nd4py._core.arrays.lib import NDArray, mark_escaped, next_level, overwrite,
 from nd4py._core.errors import GraphError
 from nd4py._core.plans.lib import flatten, unflatten
 from nd4py._ir.graph import WrapperTrace
-from nd4py._ir.trace_stack import outside_mode, traces
+from nd4py._ir.trace_stack import traces
 from nd4py._ir.variable import SDVariable
 from nd4py._transforms.functionalize.mode import TraceMode
 from nd4py._transforms.functionalize.tracer import Storage, Tracer
@@ -30,13 +30,16 @@ def get_mode() -> TraceMode:
     return traces.mode  # type: ignore[no-any-return]
 
 
-@outside_mode
 def get_values(operands: Iterable[Any]) -> list[Any]:
     """Return what a graph may take for each operand. Anything else passes."""
-    mode = get_mode()
-    if mode.scopes:
-        return list(map(mode.get_value, operands))
-    return [x._read() if type(x) is Tracer else x for x in operands]
+    outer = set_mode(None)
+    try:
+        mode = traces.mode
+        if mode and mode.scopes:
+            return list(map(mode.get_value, operands))
+        return [x._read() if type(x) is Tracer else x for x in operands]
+    finally:
+        set_mode(outer)
 
 
 def transformation(function: Function) -> Function:
@@ -75,7 +78,7 @@ class Scope:
     keeps_values = True  # whether what is traced inside it means anything after it
 
     def __init__(self, name: str) -> None:
-        self.name, self.mode = name, get_mode()
+        self.name, self.mode = name, traces.mode or get_mode()
 
     def __enter__(self) -> Self:
         mode = self.mode

@@ -25,6 +25,7 @@ from nd4py._transforms.jit.compiled_call import (
     is_generator,
     refuse_converted,
 )
+from nd4py._transforms.jit.on_tape import Function, call_on_tape, find_eager_tape
 from nd4py._transforms.pytree import Argnums, as_numbers, check_function
 
 _ARGUMENT = "jit: an argument that is not static"
@@ -171,6 +172,72 @@ def _resolve_static(
     return (*numbers, *(place for place, _ in static)), (*names, *(name for _, name in static))
 
 
+class _Runner:
+    """Finds, compiles and runs the plans of one function."""
+
+    def __init__(self) -> None:
+        self.plans: PlanCache[CompiledCall] = PlanCache()
+        # The static arguments with which a tape must take each op.
+        self._inlined: set[tuple[Any, ...]] = set()
+
+    def _run_traced(
+        self, function: Function, roots: list[Any], static: tuple[Any, ...], arguments: Any
+    ) -> Any:
+        if (tape := find_eager_tape()) and static not in self._inlined:
+            try:
+                return call_on_tape(
+                    tape,
+                    function,
+                    roots,
+                    arguments,
+                    lambda f, x, key: self.run(f, roots, (*static, (key,)), x, False),
+                )
+            except Exception:  # it has effects or needs values; any other fault comes again below
+                result = _inline(function, arguments)
+                self._inlined.add(static)
+                return result
+        return _inline(function, arguments)
+
+    def run(
+        self,
+        function: Function,
+        roots: list[Any],
+        static: tuple[Any, ...],
+        arguments: Any,
+        return_plan: bool,
+    ) -> Any:
+        """Return the result of a function whose static arguments are bound. Its guards start from `roots`."""
+        (leaves, structure), plans = flatten(arguments), self.plans
+        try:
+            signature, arrays = make_signature_key(leaves, _ARGUMENT)
+        except DataTypeError:
+            generators = tuple(map(is_generator, leaves))
+            others = [leaf for leaf, flag in zip(leaves, generators, strict=True) if not flag]
+            (signature, arrays), static = (
+                make_signature_key(others, _ARGUMENT),
+                (*static, generators),
+            )
+        if signature is None or traces.open:  # even with a plan: `fun` may capture variables
+            if return_plan:
+                raise GraphError("plan: needs arrays outside any trace, got a traced call")
+            return self._run_traced(function, roots, static, arguments)
+        entry = plans.get((structure, signature, static, 0))
+        if entry is None or not (
+            (entry.layout is None or entry.fits(arrays)) and guards_hold(entry.guards)
+        ):
+            key, entry = _find_plan(plans, (structure, signature, static), arrays)
+            if entry is None or not guards_hold(entry.guards):
+                # Plans that can never run again would keep old arrays alive.
+                plans.drop_if(lambda other: not other.may_hold_again())
+                key = _find_plan(plans, key[:-1], arrays)[0]
+                entry = _compile(function, roots, structure, leaves, arrays, entry)
+                if entry.is_reusable:
+                    plans.put(key, entry)
+        if return_plan:
+            return ExecutionPlan(entry.plan, entry.list_feeds(arrays, leaves))
+        return entry.run(arrays, leaves, arguments)
+
+
 def jit(
     fun: Callable[..., Any] | None = None,
     *,
@@ -200,44 +267,15 @@ def jit(
     names = (static_argnames,) if isinstance(static_argnames, str) else tuple(static_argnames)
     if numbers or names:
         numbers, names = _resolve_static(fun, numbers, names)
-    plans: PlanCache[CompiledCall] = PlanCache()
+    runner = _Runner()
+    run, plans = runner.run, runner.plans
 
     def call(args: tuple[Any, ...], kwargs: dict[str, Any], return_plan: bool) -> Any:
-        static: tuple[Any, ...] = ()
-        function, arguments = fun, (args, kwargs)
-        if numbers or names:
-            function, static, *rest = _split_static(fun, numbers, names, args, kwargs)
-            arguments = tuple(rest)  # type: ignore[assignment]
-        leaves, structure = flatten(arguments)
-        try:
-            signature, arrays = make_signature_key(leaves, _ARGUMENT)
-        except DataTypeError:
-            generators = tuple(map(is_generator, leaves))
-            others = [leaf for leaf, flag in zip(leaves, generators, strict=True) if not flag]
-            (signature, arrays), static = (
-                make_signature_key(others, _ARGUMENT),
-                (*static, generators),
-            )
-        if signature is None or traces.open:  # even with a plan: `fun` may capture variables
-            if return_plan:
-                raise GraphError("plan: needs arrays outside any trace, got a traced call")
-            return _inline(function, arguments)
-        entry = plans.get((structure, signature, static, 0))
-        if entry is None or not (
-            (entry.layout is None or entry.fits(arrays)) and guards_hold(entry.guards)
-        ):
-            key, entry = _find_plan(plans, (structure, signature, static), arrays)
-            if entry is None or not guards_hold(entry.guards):
-                # Plans that can never run again would keep old arrays alive.
-                plans.drop_if(lambda other: not other.may_hold_again())
-                key = _find_plan(plans, key[:-1], arrays)[0]
-                roots = [fun, *_list_static(numbers, names, args, kwargs).values()]
-                entry = _compile(function, roots, structure, leaves, arrays, entry)
-                if entry.is_reusable:
-                    plans.put(key, entry)
-        if return_plan:
-            return ExecutionPlan(entry.plan, entry.list_feeds(arrays, leaves))
-        return entry.run(arrays, leaves, arguments)
+        if not (numbers or names):
+            return run(fun, [fun], (), (args, kwargs), return_plan)
+        function, static, *rest = _split_static(fun, numbers, names, args, kwargs)
+        roots = [fun, *_list_static(numbers, names, args, kwargs).values()]
+        return run(function, roots, static, tuple(rest), return_plan)
 
     @functools.wraps(fun, updated=())
     def compiled(*args: Any, **kwargs: Any) -> Any:

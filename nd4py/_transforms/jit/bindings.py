@@ -27,6 +27,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import NDArray, Operand
 from nd4py._core.plans.lib import AttributeGetter, get_children, guards_hold, has_items
+from nd4py._core.traces.lib import TracerBase
 from nd4py._transforms.jit.bytecode import Use, list_uses
 from nd4py._transforms.jit.external_state import (
     ExternalState,
@@ -74,6 +75,7 @@ class Bindings:
         )
         self._objects: list[Any] = []
         self._attributes: dict[str, list[Use]] = {}
+        self.reaches_variable = False  # of a trace that is open
         self._reflects = False  # whether the code may read attributes that it does not name
         self._waiting: deque[tuple[Any, Use]] = deque((root, _ANYWHERE) for root in roots)
         while self._waiting:
@@ -98,6 +100,20 @@ class Bindings:
                     container.items() if isinstance(container, dict) else enumerate(container)
                 ):
                     yield functools.partial(operator.setitem, container, key), item
+
+    def restore(self) -> None:
+        """Undo the assignments that `list_changes` has."""
+        for owner, guard in self._bound.values():
+            if not guards_hold([guard]) and not isinstance(owner, ContextVar):
+                put: Any = operator.setitem if isinstance(owner, dict | list) else setattr
+                put(owner, *guard[1:])
+        for check, container, _ in self._containers.values():
+            (items,) = check.args  # type: ignore[attr-defined]
+            if isinstance(container, list):
+                container[:] = items
+            elif isinstance(container, dict) and not check(container):
+                container.clear()
+                container.update(zip(items, items[len(items) // 2 :], strict=False))
 
     def _add(self, *values: Any) -> None:
         self._waiting.extend((x, _ANYWHERE) for x in values if type(x) not in _ATOMS)
@@ -138,6 +154,7 @@ class Bindings:
 
     def _visit(self, value: Any, use: Use) -> None:
         if type(value) in _ATOMS or isinstance(value, Operand):
+            self.reaches_variable |= isinstance(value, TracerBase)
             return
         if type(value) in _CONTAINERS and use.role == "insert":
             return

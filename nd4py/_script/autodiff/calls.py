@@ -16,7 +16,7 @@ from nd4py._ir.graph import toposort
 from nd4py._ir.trace_stack import open_trace, suspend_traces
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.gather_scatter import scatter
-from nd4py._script.autodiff.unit import is_inexact, refuse
+from nd4py._script.autodiff.unit import is_inexact_type, refuse
 from nd4py._script.semantics import library
 from nd4py._script.semantics.fields import describe, get_type
 from nd4py._script.semantics.flow import Context, Findings, Knowledge
@@ -58,7 +58,7 @@ def _apply_to_chosen(
 ) -> list[Any]:
     given = dict(zip(places, chosen, strict=True))
     outputs = call.function(*(given.get(place, x) for place, x in enumerate(values)))
-    return [x for x, kind in zip(outputs, list_outputs(call), strict=True) if is_inexact(kind)]
+    return [x for x, kind in zip(outputs, list_outputs(call), strict=True) if is_inexact_type(kind)]
 
 
 def _push_forward(call: LibraryCall, places: Sequence[int], *values: Any) -> list[Any]:
@@ -82,7 +82,7 @@ def call_tangent(
 ) -> list[Value]:
     """Return the tangent of each inexact output, for those of the leaves at some places."""
     function, leaves = functools.partial(_push_forward, call, places), [*call.leaves, *tangents]
-    kinds = [_make_fresh_type(x) for x in list_outputs(call) if is_inexact(x)]
+    kinds = [_make_fresh_type(x) for x in list_outputs(call) if is_inexact_type(x)]
     if not call.is_eager:
         graph = LoweringTrace()
         try:

@@ -21,9 +21,9 @@ from nd4py._backend.ir.nodes import (
 )
 from nd4py._backend.statements import compute_strides, count_elements
 from nd4py._core.scripts.lib import OFFSETS
-from nd4py._script.autodiff.activity import number_words
 from nd4py._script.autodiff.copying import Copier, map_array, write_array
-from nd4py._script.autodiff.records import Record, Residuals, get_counter, list_writes
+from nd4py._script.autodiff.residuals import Record, Residuals, get_counter, list_writes
+from nd4py._script.autodiff.structure import number_words
 from nd4py._script.autodiff.unit import Unit, read_fields
 from nd4py._script.semantics.types import ArrayType
 

@@ -16,7 +16,7 @@ from nd4py._backend.ir.nodes import HANDLE, INT64, POINTER, Array, Block, Functi
 from nd4py._core.dtypes import DataType
 from nd4py._script.autodiff.activity import Activity
 from nd4py._script.autodiff.copying import map_array
-from nd4py._script.autodiff.unit import is_inexact
+from nd4py._script.autodiff.unit import is_inexact_type
 
 _CHEAP = ("apply", "cast", "offset", "checked", "index")
 
@@ -208,7 +208,7 @@ class Values:
             return False
         if op not in self._is_free:
             depth = len(self.structure.loops[op])
-            self._is_free[op] = not any(is_inexact(x.type) for x in op.args) or all(
+            self._is_free[op] = not any(is_inexact_type(x.type) for x in op.args) or all(
                 x.kind in ("const", "for", "loop")
                 or len(self.structure.loops[x]) < depth
                 or self._can_load(x)

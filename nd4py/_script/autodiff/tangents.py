@@ -23,8 +23,8 @@ from nd4py._backend.statements import (
     run_statement,
 )
 from nd4py._core.scripts.lib import OFFSETS
-from nd4py._script.autodiff import library
-from nd4py._script.autodiff.activity import FORMULAS, Activity, Structure, number_words
+from nd4py._script.autodiff import calls
+from nd4py._script.autodiff.activity import FORMULAS, Activity
 from nd4py._script.autodiff.copying import (
     GLOBAL_IN_RECURSION,
     Copier,
@@ -35,7 +35,8 @@ from nd4py._script.autodiff.copying import (
     write_array,
 )
 from nd4py._script.autodiff.formulas import add_terms, apply_partial, share_among_extremes
-from nd4py._script.autodiff.unit import Leaf, Unit, is_inexact, read_input, refuse
+from nd4py._script.autodiff.structure import Structure, number_words
+from nd4py._script.autodiff.unit import Leaf, Unit, is_inexact_type, read_input, refuse
 from nd4py._script.semantics import types
 from nd4py._script.semantics.fields import flatten, unflatten
 from nd4py._script.semantics.types import ArrayType
@@ -48,7 +49,7 @@ class _Forward(Copier):
         self._tangents: dict[Op, Value] = {}  # of each result of the library, by its first word
 
     def has_shadow(self, x: Hashable, kind: Any) -> bool:
-        return (kind is HANDLE or is_inexact(kind)) and x in self.activity
+        return (kind is HANDLE or is_inexact_type(kind)) and x in self.activity
 
     def make_item(self, op: Op, x: Op) -> list[Op]:
         return [self.get_shadow(x)]
@@ -81,7 +82,7 @@ class _Forward(Copier):
             self._derive(op)
 
     def _is_active(self, x: Array) -> bool:
-        return is_inexact(x.dtype) and x.handle in self.activity
+        return is_inexact_type(x.dtype) and x.handle in self.activity
 
     def _derive(self, op: Op) -> None:
         b, found = self.b, None
@@ -146,7 +147,7 @@ class _Forward(Copier):
         b, call = self.b, op.detail
         tangents: dict[int, Value] = {}
         if op in self.activity:
-            library.check_leaves(op)
+            calls.check_leaves(op)
             for place, x in enumerate(call.leaves):
                 if isinstance(x, Number) and x.op in self.shadows:
                     tangents[place] = Number(self.shadows[x.op])
@@ -154,7 +155,7 @@ class _Forward(Copier):
                     tangents[place] = self.get_tangents(x)
         outputs = list_outputs(self.activity, op)
         if tangents:
-            found = library.call_tangent(
+            found = calls.call_tangent(
                 b, self.copy_detail(call), list(tangents), list(tangents.values())
             )
         else:
@@ -190,7 +191,7 @@ class _Forward(Copier):
         b, values = self.b, []
         for place, leaf in enumerate(unit.inputs):
             x, shadow = read_input(b, leaf), None
-            if leaf.place in self.activity and is_inexact(leaf.type):
+            if leaf.place in self.activity and is_inexact_type(leaf.type):
                 shadow = (
                     read_input(b, tangents[place])
                     if place in tangents
@@ -213,7 +214,7 @@ class _Forward(Copier):
         for kind in unit.results:
             own = [next(fields) for _ in types.list_fields(kind)]
             x, shadow = unflatten(self.b, kind, map(self.get, own)), self.shadows.get(own[0])
-            if shadow is None or not is_inexact(kind):
+            if shadow is None or not is_inexact_type(kind):
                 outputs.append((x, None))
             else:
                 outputs.append(
@@ -237,7 +238,7 @@ def derive_tangents(unit: Unit, needs: Sequence[bool]) -> Unit:
     outputs = list(zip(unit.list_outputs(), forward.list_outputs(unit, given), strict=True))
     results = [(kind, x) for kind, (x, _) in outputs]
     for kind, (x, tangent) in outputs:
-        if is_inexact(kind):
+        if is_inexact_type(kind):
             results.append((kind, tangent or _make_zeros(b, x)))
     b.add("return", None, *(field for kind, x in results for field in flatten(b, x, kind)))
     for function in copies.values():

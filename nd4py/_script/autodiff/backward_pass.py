@@ -31,8 +31,8 @@ from nd4py._backend.statements import (
     run_statement,
     walk_expression,
 )
-from nd4py._script.autodiff import library
-from nd4py._script.autodiff.activity import FORMULAS, LIST_CALLS
+from nd4py._script.autodiff import calls
+from nd4py._script.autodiff.activity import FORMULAS
 from nd4py._script.autodiff.copying import copy_array, list_outputs, map_expression, write_array
 from nd4py._script.autodiff.formulas import (
     add_terms,
@@ -41,9 +41,10 @@ from nd4py._script.autodiff.formulas import (
     select_nonzero,
     share_among_extremes,
 )
-from nd4py._script.autodiff.recording import view_saved
-from nd4py._script.autodiff.records import Level, Record, Residuals, Values, list_writes
-from nd4py._script.autodiff.unit import is_inexact, refuse
+from nd4py._script.autodiff.forward_pass import view_saved
+from nd4py._script.autodiff.residuals import Level, Record, Residuals, Values, list_writes
+from nd4py._script.autodiff.structure import LIST_CALLS
+from nd4py._script.autodiff.unit import HALF_FLOATS, is_inexact_type, refuse
 from nd4py._script.semantics.values import Number, Value
 
 _DONE, _FIRST_SEGMENT, _REPLAY = range(3)  # as in _core/scripts/checkpoints.pxi
@@ -108,7 +109,7 @@ class Reverser:
         if term is None or op not in self.activity:
             return
         if op.type in HALVES:
-            raise refuse("16-bit floats in a script; use float32", self.b.location)
+            raise refuse(HALF_FLOATS, self.b.location)
         if op in self._sums:
             self._sums[op] = add_terms(self.b, [self._sums[op], term])
         else:
@@ -122,9 +123,19 @@ class Reverser:
         return add_terms(self.b, terms)
 
     def _derive(self, x: Any, place: int, seed: Node, read: Callable[[Any], Node]) -> Node | None:
-        term = apply_partial(self.b, x, place, _conjugate(self.b, seed), read, False)
+        factors: list[Node] = []
+
+        def read_factor(y: Any) -> Node:
+            factors.append(read(y))
+            return factors[-1]
+
+        term = apply_partial(self.b, x, place, _conjugate(self.b, seed), read_factor, False)
         term = term and _conjugate(self.b, term)
-        return select_nonzero(self.b, seed, term) if term and may_be_infinite(x) else term
+        return (
+            select_nonzero(self.b, seed, term)
+            if term and any(map(may_be_infinite, factors))
+            else term
+        )
 
     def _reverse_scalar(self, op: Op, adjoint: Op) -> None:
         b = self.b
@@ -155,8 +166,8 @@ class Reverser:
 
     def _is_active(self, x: Array) -> bool:
         if x.dtype in HALVES and x.handle in self.activity:
-            raise refuse("16-bit floats in a script; use float32", self.b.location)
-        return is_inexact(x.dtype) and x.handle in self.activity
+            raise refuse(HALF_FLOATS, self.b.location)
+        return is_inexact_type(x.dtype) and x.handle in self.activity
 
     def add_to_array(self, x: Array, term: Value) -> None:
         """Add a number, or an array of its shape, to the adjoints of an array."""
@@ -312,7 +323,7 @@ class Reverser:
             x for place, x in enumerate(call.leaves) if place in call.written and self._is_active(x)
         ]
         if op in self.activity:
-            library.check_leaves(op)
+            calls.check_leaves(op)
             places = [
                 place
                 for place, x in enumerate(call.leaves)
@@ -321,7 +332,7 @@ class Reverser:
         grads: list[Value] = []
         if places:
             if op not in self.residuals.pullbacks:
-                self.residuals.pullbacks[op] = library.trace_pullback(call, places)
+                self.residuals.pullbacks[op] = calls.trace_pullback(call, places)
             pullback = self.residuals.pullbacks[op]
             is_eager = pullback.plan is None  # Python needs arrays that have buffers of their own
             outputs = list_outputs(self.activity, op)
@@ -331,7 +342,7 @@ class Reverser:
                 for x, reads in zip(call.leaves, pullback.reads, strict=True)
             )
             leaves += (conjugate(self.b, self._get_cotangent(op, x, is_eager)) for x in outputs)
-            grads = library.call_pullback(self.b, call, places, pullback, leaves)
+            grads = calls.call_pullback(self.b, call, places, pullback, leaves)
         for x in written:
             self._clear_adjoints(x)
         for place, grad in zip(places, grads, strict=False):
@@ -358,7 +369,7 @@ class Reverser:
             self.add_adjoint(x, grad)
 
     def _is_active_float(self, origin: Any, x: Op) -> bool:
-        return is_inexact(x.type) and origin in self.activity
+        return is_inexact_type(x.type) and origin in self.activity
 
     def _reverse_call(self, op: Op) -> None:
         if op.attr == "statement":
@@ -368,7 +379,7 @@ class Reverser:
         elif op.attr == "function":
             self._reverse_function(op)
         elif op.attr in LIST_CALLS and op.args[0] in self.activity:
-            for number, x in enumerate(x for x in op.args if is_inexact(x.type)):
+            for number, x in enumerate(x for x in op.args if is_inexact_type(x.type)):
                 if x in self.activity:
                     cell = self.values.read_slot(op, (x, number), POINTER)
                     self.add_adjoint(x, self.b.add("load", x.type, self.b.const(0, HANDLE), cell))
@@ -379,10 +390,10 @@ class Reverser:
         b = self.b
         b.location = op.location
         self._restore(op)
-        if is_inexact(op.type) and op in self.activity:
+        if is_inexact_type(op.type) and op in self.activity:
             if adjoint := self._take_adjoint(op):
                 self._reverse_scalar(op, adjoint)
-        elif op.kind == "set" and is_inexact(op.attr.type) and op.attr in self.activity:
+        elif op.kind == "set" and is_inexact_type(op.attr.type) and op.attr in self.activity:
             variable = self._variables.setdefault(op.attr, Variable(op.attr.type))
             self.add_adjoint(op.args[0], self._take_variable(variable))
         elif op.kind == "store" and self._is_active(x := op.accesses[0].array):  # type: ignore[index]

@@ -10,12 +10,13 @@ from nd4py._backend.ir.builder import Builder
 from nd4py._backend.ir.nodes import HANDLE, INT64, POINTER, Array, Block, Function, Op
 from nd4py._backend.layouts import ANY_ORDER
 from nd4py._backend.statements import compute_strides
-from nd4py._script.autodiff.activity import Activity, Structure
-from nd4py._script.autodiff.backward import Replay, Reverser, conjugate
+from nd4py._script.autodiff.activity import Activity
+from nd4py._script.autodiff.backward_pass import Replay, Reverser, conjugate
 from nd4py._script.autodiff.copying import copy_array
-from nd4py._script.autodiff.recording import Recorder
-from nd4py._script.autodiff.records import Record, Residuals
-from nd4py._script.autodiff.unit import Leaf, Unit, is_inexact, place_words, read_input
+from nd4py._script.autodiff.forward_pass import Recorder
+from nd4py._script.autodiff.residuals import Record, Residuals
+from nd4py._script.autodiff.structure import Structure
+from nd4py._script.autodiff.unit import Leaf, Unit, is_inexact_type, place_words, read_input
 from nd4py._script.semantics import types
 from nd4py._script.semantics.fields import flatten
 from nd4py._script.semantics.types import ArrayType, NumberType, Type
@@ -37,7 +38,7 @@ class _Gradient:
         self.seeds: list[Type] = [
             dataclasses.replace(x, order=ANY_ORDER) if isinstance(x, ArrayType) else x
             for x in unit.list_outputs()
-            if is_inexact(x)
+            if is_inexact_type(x)
         ]
         self.results = [x.type for x, needed in zip(unit.inputs, needs, strict=True) if needed]
 
@@ -64,7 +65,7 @@ class _Gradient:
             b.add("unreachable")
             return
         passed = structure.list_passed(function.body[-1])
-        results = [x for origin, x in passed if is_inexact(x.type) and origin in activity]
+        results = [x for origin, x in passed if is_inexact_type(x.type) and origin in activity]
         tape, address, *seeds = b.read_words(
             b.add("arguments"), [HANDLE, POINTER, *(x.type for x in results)]
         )
@@ -84,7 +85,7 @@ class _Gradient:
         words = (
             x for op in function.body if op.kind == "arguments" for x in structure.words.get(op, ())
         )
-        origins = [(structure.find_origin(x), x.type) for x in words if is_inexact(x.type)]
+        origins = [(structure.find_origin(x), x.type) for x in words if is_inexact_type(x.type)]
         b.add(
             "return",
             None,
@@ -102,15 +103,17 @@ class _Gradient:
             fields = iter(self.structure.returns[self.root])
             for kind in unit.results:
                 own = [next(fields) for _ in types.list_fields(kind)]
-                if is_inexact(kind) and isinstance(kind, ArrayType):
+                if is_inexact_type(kind) and isinstance(kind, ArrayType):
                     shape, strides = tuple(own[2:][: kind.rank]), tuple(own[2 + kind.rank :])
                     reverser.add_to_array(
                         Array(own[0], own[1], shape, strides, kind.dtype), next(given)
                     )
-                elif is_inexact(kind):
+                elif is_inexact_type(kind):
                     reverser.add_adjoint(own[0], next(given).op)
             for leaf in (
-                unit.inputs[place] for place in unit.written if is_inexact(unit.inputs[place].type)
+                unit.inputs[place]
+                for place in unit.written
+                if is_inexact_type(unit.inputs[place].type)
             ):
                 seed = next(given)
                 if leaf.place in reverser.activity:
