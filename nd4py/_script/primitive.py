@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -142,8 +143,9 @@ class ScriptCall(DifferentiableOp):
         fields = evaluate_result(self.code.translation.functions[None], words) or []
         return [fields[x.place :][: len(types.list_fields(x.type))] for x in self.results]
 
-    def find_identities(self) -> dict[int, int]:
-        """Return the input that a result is sure to be, for each that is one."""
+    @functools.cached_property
+    def identities(self) -> dict[int, int]:
+        """The input that a result is sure to be, for each that is one."""
         found = {}
         for number, (leaf, fields) in enumerate(zip(self.results, self.evaluate(), strict=True)):
             for place, (kind, (home, first)) in enumerate(self.inputs):

@@ -153,7 +153,7 @@ def _apply(script: Script, args: tuple[Any, ...]) -> Any:
                 f"The script {code.name} writes to this array. Make it with nd4py, as by nd.zeros."
             )
             raise
-    results, identities = outputs[: len(op.results)], op.find_identities()
+    results, identities = outputs[: len(op.results)], op.identities
     for number, (leaf, sources) in enumerate(zip(op.results, op.sources, strict=True)):
         if number in identities:
             results[number] = values[identities[number]]

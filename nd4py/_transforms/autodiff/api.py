@@ -163,12 +163,11 @@ def make_selector(
     check_function(name, "fun", fun)
     numbers = as_numbers(name, "argnums", argnums)
 
-    @functools.cache
-    def find_places(count: int) -> list[int]:
-        return as_places(name, numbers, count)
+    known: dict[int, list[int]] = {}
 
     def select(*args: Any, **kwargs: Any) -> tuple[Function, list[Any]]:
-        places = find_places(len(args))
+        count = len(args)
+        places = known.get(count) or known.setdefault(count, as_places(name, numbers, count))
 
         def partial(*chosen: Any) -> Any:
             given = list(args)

@@ -155,7 +155,15 @@ class Tracer(TracerBase, SDVariable):
             strides = compute_strides(dtype, self._dims, order)
         if dtype is self._dtype and not (copy or self._scalar) and strides == self._strides:
             return self
-        made: Any = astype(self, dtype)
+        is_same = (
+            dtype is self._dtype and self._strides is None and not self._weak and traces.mode.scopes
+        )
+        if (
+            is_same and type(value := self._read()) is SDVariable
+        ):  # which never changes, and so needs no copy
+            made: Any = Tracer._from_storage(Storage(value, traces.mode.scopes[-1].level))
+        else:
+            made = astype(self, dtype)
         if type(made) is NDArray:
             return made[...].copy(order or "K")
         if order == "A":
