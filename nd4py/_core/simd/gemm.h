@@ -69,6 +69,18 @@ static ptrdiff_t product_scratch(ptrdiff_t k, ptrdiff_t row_bytes)
 #define CONTRACT
 #endif
 
+/* sum += x * y in a tile. Left to choose the instruction, GCC moves the sums between registers. */
+#define BY_COMPILER(sum, x, y) do { sum += x * y; IN_REGISTER(sum); } while (0)
+#if defined(__FMA__) && !defined(__clang__)
+#define BY_INSTRUCTION(name, sum, x, y) __asm__ volatile(name " %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y))
+#else
+#define BY_INSTRUCTION(name, sum, x, y) BY_COMPILER(sum, x, y)
+#endif
+#define MULTIPLY_ADD_float32(sum, x, y) BY_INSTRUCTION("vfmadd231ps", sum, x, y)
+#define MULTIPLY_ADD_float64(sum, x, y) BY_INSTRUCTION("vfmadd231pd", sum, x, y)
+#define MULTIPLY_ADD_int32 BY_COMPILER
+#define MULTIPLY_ADD_int64 BY_COMPILER
+
 #define ITEM float
 #define NAMED(name) name##_float32
 #include "gemm_tile.h"

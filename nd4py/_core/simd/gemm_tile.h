@@ -14,11 +14,12 @@ INLINE CONTRACTED void NAMED(term)(
 {
     CONTRACT
     const VECTOR *terms = (const VECTOR *)AT(b, p, 0);
-    EACH(i, rows)
-        EACH(j, vectors) {
-            sums[i][j] += *AT(a, i, p) * terms[j];
-            IN_REGISTER(sums[i][j]);
-        }
+    VECTOR own[TILE_VECTORS];
+    EACH(j, vectors) own[j] = terms[j];
+    EACH(i, rows) {
+        VECTOR factor = *AT(a, i, p) - (VECTOR){0};
+        EACH(j, vectors) NAMED(MULTIPLY_ADD)(sums[i][j], factor, own[j]);
+    }
 }
 
 /* `rows` and `vectors` are constants after inlining, which puts `sums` in registers. */

@@ -37,14 +37,17 @@ INLINE CONTRACTED void NAMED(sum_tile)(
         EACH(j, vectors) sums[i][j] = (VECTOR){0};
     }
 #pragma GCC unroll 4
-    for (ptrdiff_t p = 0; p < depth; p++, b += TILE_VECTORS)
+    for (ptrdiff_t p = 0; p < depth; p++, b += TILE_VECTORS) {
+        VECTOR own[TILE_VECTORS];
+        EACH(j, vectors) own[j] = b[j];
         EACH(i, count)
             EACH(j, vectors) {
                 const char *x = patches[i] + terms[p];
-                if (depthwise) sums[i][j] += ((const VECTOR *)x)[j] * b[j];
-                else sums[i][j] += *(const ITEM *)x * b[j];
-                IN_REGISTER(sums[i][j]);
+                VECTOR factor = *(const ITEM *)x - (VECTOR){0};
+                if (depthwise) factor = ((const VECTOR *)x)[j];
+                NAMED(MULTIPLY_ADD)(sums[i][j], factor, own[j]);
             }
+    }
     EACH(i, count)
         EACH(j, vectors)
             ((VECTOR *)(c + i * pitch))[j] = sums[i][j] + ((const VECTOR *)(start + i * start_pitch))[j];
