@@ -73,13 +73,6 @@ class Subgraph:
 
     def forward_deps(self, flags: Sequence[bool], differentiable_only: bool = False) -> list[bool]:
         """Return which outputs depend on the values of the flagged inputs, or only those that do so differentiably."""
-        found = self.find_dependents(flags, differentiable_only)
-        return [x in found for x in self.outputs]
-
-    def find_dependents(
-        self, flags: Sequence[bool], differentiable_only: bool = False
-    ) -> set[SDVariable]:
-        """Return all variables that depend on them so."""
         found = {x for x, flag in zip(self.inputs, flags, strict=True) if flag}
         for node in self.nodes:
             marks = [x in found for x in node.inputs]
@@ -90,7 +83,7 @@ class Subgraph:
                 found.update(
                     x for x, mark in pairs if mark and (not differentiable_only or is_inexact(x))
                 )
-        return found
+        return [x in found for x in self.outputs]
 
     def backward_deps(self, flags: Sequence[bool]) -> list[bool]:
         """Return which inputs may get a gradient from the flagged outputs."""

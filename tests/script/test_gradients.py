@@ -325,9 +325,13 @@ def test_traced_attributes_and_closures(wrap):
 
 def test_a_write_to_an_input_before_the_backward_pass():
     x, w = nd.ones(2000), nd.full(2000, 3.0)
-    pullback = nd.vjp(lambda x: nd.script(lambda x, w: (x * x * w).sum())(x, w), x)[1]
-    x[:], w[:] = 5, 7
-    assert set(pullback(1.0)[0].tolist()) == {6}
+
+    def total(own):
+        found = nd.script(lambda x, w: (x * x * w).sum())(own, w)
+        x[:], w[:] = 5, 7
+        return found
+
+    assert set(nd.grad(total)(x).tolist()) == {6}
 
 
 def test_a_numpy_work_array_is_refused_with_advice():

@@ -7,6 +7,7 @@ import pytest
 
 import nd4py as nd
 from nd4py._core.arrays.lib import address_of
+from nd4py._ir.trace_stack import outside_mode
 
 WRITES = [
     lambda w: w.__setitem__(3, 9.0),
@@ -23,21 +24,32 @@ WRITES = [
     lambda w: nd.random.default_rng(0).shuffle(w),
     nd.jit(lambda w: w.fill(3)),
     nd.script(lambda w: w.fill(3)),
-    lambda w: w.resize((300, 300)),
+    lambda w: outside_mode(nd.script(lambda w: w.fill(3)))(w),
+    lambda w: outside_mode(w.resize)((300, 300)),
 ]
 
 
 @pytest.mark.parametrize("write", WRITES)
-def test_a_write_does_not_reach_what_a_pullback_has_borrowed(write):
+def test_a_write_does_not_reach_what_a_gradient_needs(write):
     x, w = (nd.array(part) for part in np.random.default_rng(0).uniform(0, 1, (2, 40, 40)))
 
     def f(x):
         return nd.sum(nd.sin(x.T[::-1]) @ w[:, ::-1] * x) + nd.sum(x[1:] ** 3 * w[1:])
 
-    wanted, pullbacks = nd.grad(f)(x), [nd.vjp(f, x)[1] for _ in range(3)]
-    del pullbacks[1]
-    write(x), write(w)
-    assert [back(1.0)[0].tolist() for back in pullbacks] == [wanted.tolist()] * 2
+    def spoil(own):
+        result = f(own)
+        del own
+        write(x), write(w)
+        return result
+
+    wanted, pullback = nd.grad(f)(x).tolist(), nd.vjp(f, x)[1]
+    assert nd.grad(spoil)(x).tolist() == pullback(1.0)[0].tolist() == wanted
+
+
+def test_a_pullback_shares_no_memory_that_another_thread_could_write():
+    x, seen = nd.ones(2000), []
+    nd.vjp(lambda y: seen.append(address_of(y._value)) or y, x)
+    assert seen != [address_of(x)]
 
 
 def test_large_arguments_are_not_copied():
@@ -82,9 +94,8 @@ def layer(p, x, scale=2.0):
     return y[y > 0].sum() + y.mean(), nd.sqrt(p["w"] * 0), y.argmax()
 
 
-def test_jit_under_grad_is_traced_once():
-    traced = []
-    fast = nd.jit(lambda *args: (traced.append(1), layer(*args))[1])
+def test_jit_under_grad_is_traced_once(capsys):
+    fast = nd.jit(lambda *args: print("traced") or layer(*args))
     for seed in range(3):
         w, x = nd.random.default_rng(seed).normal(size=(2, 40, 40))
         got, wanted = (
@@ -93,7 +104,64 @@ def test_jit_under_grad_is_traced_once():
         )
         for pair in zip(nd.tree_leaves(got), nd.tree_leaves(wanted), strict=True):
             np.testing.assert_allclose(*pair, 1e-9, 1e-9)
-    assert traced == [1]
+    assert capsys.readouterr().out == "traced\n"
+
+
+@nd.custom_vjp
+def twice(a):
+    return a * 1, a * 2
+
+
+twice.defvjp(lambda a: (twice(a), a), lambda a, g: (g[0] * nd.exp(g[1]) + a,))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a: nd.scan(lambda c, v: (c + v * v, nd.sqrt(v - 1)), 0.0, a),
+        nd.checkpoint(lambda a: (a * a, nd.sqrt(a - 1))),
+        lambda a: twice(a),
+        lambda a: (a * a, *(nd.sqrt(a - k) for k in (1, 2, 2))),
+    ],
+)
+def test_the_unused_results_of_jit_have_no_bearing(f):
+    x = nd.array([1.0, 2.0])
+    got, wanted = (nd.grad(lambda x, g=g: g(x)[0].sum())(x).tolist() for g in (nd.jit(f), f))
+    assert got == wanted
+
+
+def test_a_result_of_jit_without_a_gradient_is_plain():
+    f = nd.jit(lambda a: (a * a, (a > 0).astype(float)))
+    assert nd.grad(lambda x: f(x)[0] * float(f(x)[1]))(3.0) == 6
+
+
+def test_jit_under_grad_has_each_effect_once():
+    terms, factors, counts = [], iter([1.0, 2.0]), np.zeros(1)
+
+    def keep(a):
+        terms.append(a * a)
+        return a
+
+    def count(a):
+        counts[:] += 1
+        return a if a > 0 else -a
+
+    parts = [nd.jit(f) for f in (keep, count, lambda a: a * next(factors) if a > 0 else a)]
+
+    def total(x):
+        terms.clear()
+        return sum(f(x) for f in parts) + sum(terms)
+
+    assert [nd.grad(total)(3.0) for _ in range(2)] == [9, 10]
+    assert counts[0] == 2
+
+
+def test_jit_sees_a_new_rule():
+    same = nd.custom_vjp(lambda x: x)
+    gradients = nd.grad(nd.jit(lambda x: same(x))), nd.jit(nd.grad(lambda x: same(x)))
+    for k in (1, 2):
+        same.defvjp(lambda x: (x, None), lambda _, g, k=k: (k * g,))
+        assert [f(1.0) for f in gradients] == [k, k]
 
 
 @pytest.mark.parametrize("derive", [nd.jacrev, nd.jacobian, nd.jacfwd, nd.hessian])

@@ -45,9 +45,9 @@ cdef NDArray borrow(NDArray x):
     if lender.memory == NULL or lender.owner is not None or lender.state & EXPORTED:
         return None  # the writes of other libraries go unnoticed
     if extent(&x.tensor, True) - extent(&x.tensor, False) > 2 * size:
-        return None
+        return None  # a later copy would take the gaps too
     cdef NDArray borrower = new_header(&x.tensor)
-    borrower.owner, borrower.read_only = (lender,), True
+    borrower.owner, borrower.read_only = (lender,), True  # in a tuple, or it would be a view
     if not lender.state & LENT:
         get_link(<PyObject*>lender)[0] = Link(<PyObject*>lender, <PyObject*>lender)
     lender.state |= LENT
@@ -57,7 +57,7 @@ cdef NDArray borrow(NDArray x):
 
 
 cdef int end_borrowing(NDArray holder) except -1:
-    """Give each borrower a copy. It keeps its lender alive, since a kernel in another thread may be reading that."""
+    """Give each borrower a copy. It keeps its lender alive, so that a racing kernel reads no freed memory."""
     cdef NDArray x, lender = (<tuple>holder.owner)[0] if holder.state & BORROWED else holder
     cdef PyObject* view
     cdef char* first

@@ -27,7 +27,10 @@ cdef object drop_values(object x):
 
 
 cdef bint is_unshared(list totals, Size slot) noexcept:
-    """Whether a gradient is a contiguous array whose memory nothing else can reach."""
+    """Whether a gradient is a contiguous array whose memory nothing else can reach.
+
+    It counts references, so the caller must hold none of its own.
+    """
     cdef PyObject* x = <PyObject*>totals[slot]
     if type(<object>x) is not NDArray or count_references(x) != 1 or (<NDArray>x).read_only:
         return False
@@ -54,6 +57,7 @@ cdef class TapeBase:
     cdef object find_residuals
     cdef list records
     cdef Size slot_count
+    cdef public bint borrows  # only if it is walked at once; later, another thread could write while a kernel reads
 
     def __init__(self, type variable_type not None, find_residuals):
         self.variable_type, self.find_residuals, self.records = variable_type, find_residuals, []
@@ -86,7 +90,7 @@ cdef class TapeBase:
     cdef object keep(self, object x):
         if type(x) is not NDArray:
             return x
-        cdef NDArray kept = borrow(<NDArray>x)
+        cdef NDArray kept = borrow(<NDArray>x) if self.borrows else None
         return self._snapshot(x) if kept is None else kept
 
     def clear(self):
@@ -246,8 +250,10 @@ cdef class Totals:
         cdef bint is_in_place = is_unshared(self.totals, slot)
         outer = open_traces.location
         open_traces.location = gather.location or outer
-        self.totals[slot] = self.tape._scatter_onto(self.totals[slot], gather, grad, is_in_place)
-        open_traces.location = outer
+        try:
+            self.totals[slot] = self.tape._scatter_onto(self.totals[slot], gather, grad, is_in_place)
+        finally:
+            open_traces.location = outer
         return 0
 
     cdef object take(self, Size slot, bint keeps):

@@ -114,8 +114,11 @@ class RecordedCall(DifferentiatedCall):
 
     trace: Tape
 
-    def __init__(self, name: str, fun: Function, primals: Sequence[Any], has_aux: bool) -> None:
+    def __init__(
+        self, name: str, fun: Function, primals: Sequence[Any], has_aux: bool, borrows: bool = False
+    ) -> None:
         self.trace = Tape()
+        self.trace.borrows = borrows
         super().__init__(name, primals)
         self.inputs = list(map(self.trace.freeze, self.inputs))
         self.run(fun, list(map(self.trace.watch, self.inputs, map(is_weak, self.leaves))), has_aux)
@@ -215,7 +218,7 @@ def value_and_grad(
     @functools.wraps(fun, updated=())
     @transformation
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        taped = RecordedCall("value_and_grad", *select(*args, **kwargs), has_aux)
+        taped = RecordedCall("value_and_grad", *select(*args, **kwargs), has_aux, True)
         grads = _gradient(taped, argnums)
         return (taped.value(), taped.aux) if has_aux else taped.value(), grads
 
@@ -238,7 +241,7 @@ def grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function
     @functools.wraps(fun, updated=())
     @transformation
     def gradient(*args: Any, **kwargs: Any) -> Any:
-        taped = RecordedCall("grad", *select(*args, **kwargs), has_aux)
+        taped = RecordedCall("grad", *select(*args, **kwargs), has_aux, True)
         grads = _gradient(taped, argnums)
         return (grads, taped.aux) if has_aux else grads
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -177,26 +178,31 @@ class _Runner:
 
     def __init__(self) -> None:
         self.plans: PlanCache[CompiledCall] = PlanCache()
-        # The static arguments with which a tape must take each op.
-        self._inlined: set[tuple[Any, ...]] = set()
+        # The kinds of call whose ops a tape must take one by one.
+        self._inlined: set[Any] = set()
+
+    def clear(self) -> None:
+        """Forget all plans."""
+        self.plans.clear()
+        self._inlined.clear()
 
     def _run_traced(
         self, function: Function, roots: list[Any], static: tuple[Any, ...], arguments: Any
     ) -> Any:
-        if (tape := find_eager_tape()) and static not in self._inlined:
-            try:
-                return call_on_tape(
-                    tape,
-                    function,
-                    roots,
-                    arguments,
-                    lambda f, x, key: self.run(f, roots, (*static, (key,)), x, False),
-                )
-            except Exception:  # it has effects or needs values; any other fault comes again below
-                result = _inline(function, arguments)
-                self._inlined.add(static)
-                return result
-        return _inline(function, arguments)
+        if (tape := find_eager_tape()) is None:
+            return _inline(function, arguments)
+        kind = static, flatten(arguments)[1]
+
+        def run(forward: Function, values: Any, key: Any) -> Any:
+            return self.run(forward, roots, (*static, (key,)), values, False)
+
+        if kind not in self._inlined:
+            # It may have effects, or need values. A fault of its own comes again below.
+            with contextlib.suppress(Exception):
+                return call_on_tape(tape, function, roots, arguments, run)
+        result = _inline(function, arguments)
+        self._inlined.add(kind)
+        return result
 
     def run(
         self,
@@ -268,7 +274,7 @@ def jit(
     if numbers or names:
         numbers, names = _resolve_static(fun, numbers, names)
     runner = _Runner()
-    run, plans = runner.run, runner.plans
+    run = runner.run
 
     def call(args: tuple[Any, ...], kwargs: dict[str, Any], return_plan: bool) -> Any:
         if not (numbers or names):
@@ -282,6 +288,6 @@ def jit(
         return call(args, kwargs, False)
 
     vars(compiled).update(
-        plan=lambda *args, **kwargs: call(args, kwargs, True), clear_cache=lambda: plans.clear()
+        plan=lambda *args, **kwargs: call(args, kwargs, True), clear_cache=runner.clear
     )
     return cast("Compiled", compiled)

@@ -75,7 +75,9 @@ class Bindings:
         )
         self._objects: list[Any] = []
         self._attributes: dict[str, list[Use]] = {}
-        self.reaches_variable = False  # of a trace that is open
+        self.is_pure = (
+            True  # unless it reaches a tracer, or its code may assign or advance something
+        )
         self._reflects = False  # whether the code may read attributes that it does not name
         self._waiting: deque[tuple[Any, Use]] = deque((root, _ANYWHERE) for root in roots)
         while self._waiting:
@@ -102,7 +104,8 @@ class Bindings:
                     yield functools.partial(operator.setitem, container, key), item
 
     def restore(self) -> None:
-        """Undo the assignments that `list_changes` has."""
+        """Undo the assignments that `list_changes` has, and the writes to other libraries' arrays."""
+        self.foreign.restore_arrays()
         for owner, guard in self._bound.values():
             if not guards_hold([guard]) and not isinstance(owner, ContextVar):
                 put: Any = operator.setitem if isinstance(owner, dict | list) else setattr
@@ -154,9 +157,10 @@ class Bindings:
 
     def _visit(self, value: Any, use: Use) -> None:
         if type(value) in _ATOMS or isinstance(value, Operand):
-            self.reaches_variable |= isinstance(value, TracerBase)
+            self.is_pure &= not isinstance(value, TracerBase)
             return
         if type(value) in _CONTAINERS and use.role == "insert":
+            self.is_pure = False
             return
         if is_foreign_array(value):
             self.foreign.add_array(value, use)
@@ -223,6 +227,7 @@ class Bindings:
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         for use in list_uses(function.__code__):
             subject = names.get(use.subject)
+            self.is_pure &= use.role not in ("advance", "store")
             if use.role == "reflect" and not isinstance(subject, ModuleType):
                 self._start_reflecting()
             elif use.role == "seed":
@@ -248,6 +253,8 @@ class Bindings:
         own, kinds = _get_own_attributes(value), self._list_users_classes(value)
         if "__wrapped__" in own:
             self._add_wrapped(own)
+            if "_rules" in own:  # of `custom_vjp` or `custom_jvp`
+                self._follow_own(value, "_rules", _ANYWHERE)
         elif not kinds:  # its library's code may read these, as of a sparse matrix
             for name, x in list(own.items()):
                 if is_foreign_array(x) or is_random_source(x):

@@ -8,7 +8,9 @@ from types import CodeType
 from typing import Any, Literal, NamedTuple
 
 Site = tuple[CodeType, tuple[int | None, ...]]  # an expression, by its lines and columns
-Role = Literal["advance", "increment", "insert", "measure", "member", "read", "reflect", "seed"]
+Role = Literal[
+    "advance", "increment", "insert", "measure", "member", "read", "reflect", "seed", "store"
+]
 
 _KINDS = {
     "LOAD_GLOBAL": "global",
@@ -39,6 +41,7 @@ class Use(NamedTuple):
     - "member" reads another of its attributes, and "read" may do anything.
     - "reflect" is `getattr` or one of its kin, whose first argument begins with the name `subject`.
     - "seed" makes a random generator without a seed, by a chain of attributes from `subject`.
+    - "store" is no load, but an assignment to an attribute or to a name from outside.
     """
 
     kind: str
@@ -133,6 +136,10 @@ def _read_uses(code: CodeType, free: set[str]) -> Iterator[Use]:
         kind = _KINDS.get(step.opname)
         if step.opname == "MATCH_CLASS":
             yield Use("", "", role="reflect")
+        elif step.opname in ("STORE_ATTR", "STORE_GLOBAL") or (
+            step.opname == "STORE_DEREF" and step.argval in free
+        ):
+            yield Use("", "", role="store")
         elif kind is not None and (kind != "cell" or step.argval in free):
             keys, end = _read_keys(steps, place + 1)
             role, subject = _find_role(steps, place, end)

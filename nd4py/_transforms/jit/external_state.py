@@ -93,6 +93,12 @@ class ExternalState:
             self._arrays[id(value), keys] = part, snapshot(part), set()
         self._arrays[id(value), keys][2].add(use.site if keys == use.keys else None)
 
+    def restore_arrays(self) -> None:
+        """Give the arrays their earlier values."""
+        for part, content, _ in self._arrays.values():
+            if not has_same_bits(part, content):
+                part[...] = content
+
     def has_advanced(self) -> bool:
         """Return whether the function has drawn numbers or items, so that its trace holds only once."""
         moved = any(_save_state(source) != state for source, state in self._sources)

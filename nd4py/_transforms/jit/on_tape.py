@@ -12,10 +12,9 @@ from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.plans.lib import Plan, flatten, unflatten
 from nd4py._ir.subgraph import Gradients, HigherOrderOp, Subgraph, SubgraphTrace
 from nd4py._ir.trace_stack import open_trace, outside_mode, suspend_traces, traces
-from nd4py._ir.variable import SDVariable, is_inexact
 from nd4py._prims.reshape import broadcast_to
 from nd4py._transforms.autodiff.api import RecordedCall
-from nd4py._transforms.autodiff.tape import Tape, materialize_grad
+from nd4py._transforms.autodiff.tape import Tape
 from nd4py._transforms.functionalize.scopes import get_values, transformation
 from nd4py._transforms.functionalize.tracer import Tracer
 from nd4py._transforms.jit.assignments import watch_containers
@@ -23,6 +22,7 @@ from nd4py._transforms.jit.bindings import Bindings
 
 Function = Callable[..., Any]
 _CALL = HigherOrderOp("jit")
+_MOST_RESULTS = 3  # that have gradients, since the backward pass is traced for each subset of them
 
 
 class NotCompilable(Exception):
@@ -30,62 +30,76 @@ class NotCompilable(Exception):
 
 
 class _Backward:
-    """The gradients of a call, as a function of those of its float results and of its residuals.
+    """The gradients of a call, for each subset of its `active` results that may get a gradient.
 
-    A residual is an argument's place, an array, or None for the next of the forward plan's extra results.
+    Zeros cannot stand in for the others, since they may meet an infinity or a user's rule. The residuals are
+    `constants`, then the arguments at `places`, and then the values that the forward plan has `computed`.
     """
 
     def __init__(self, taped: RecordedCall, arguments: Sequence[Any]) -> None:
-        body, outputs = SubgraphTrace(), taped.outputs
+        self.active, body = list(map(taped.trace.owns, taped.results)), SubgraphTrace()
+        if sum(self.active) > _MOST_RESULTS:
+            raise NotCompilable
+        self._passes: dict[tuple[bool, ...], tuple[Subgraph, list[bool]]] = {}
+        self._plans: dict[tuple[bool, ...], Plan] = {}
         with open_trace(body):
-            seeds = [body.add_parameter(x.dtype, x._dims) for x in outputs if is_inexact(x)]
-            given = iter(seeds)
-            found = taped.vjp([next(given) if is_inexact(x) else None for x in outputs], False)
-            grads = [body.lift(x) for x in found if x is not None]
+            seeds = [body.add_parameter(x.dtype, x._dims) for x in taped.outputs]
+            for given in itertools.product(*({False, flag} for flag in self.active)):
+                found = taped.vjp(
+                    [x if flag else None for x, flag in zip(seeds, given, strict=True)]
+                )
+                graph = Subgraph(
+                    list(itertools.compress(seeds, given)),
+                    [body.lift(x) for x in found if x is not None],
+                )
+                self._passes[given] = graph, [x is not None for x in found]
         if body.rng_keys:
             raise NotCompilable
-        self._reached, self._plans = [x is not None for x in found], dict[Any, Plan]()
-        self._graph = graph = Subgraph(seeds, grads)
-        used, read = set(grads), set(grads)
-        for node in graph.nodes:
+        self._sort_residuals(body, {id(x): place for place, x in enumerate(arguments)})
+        body._close()
+
+    def _sort_residuals(self, body: SubgraphTrace, arguments: dict[int, int]) -> None:
+        graphs = [graph for graph, _ in self._passes.values()]
+        used = {x for graph in graphs for x in graph.outputs}
+        read = set(used)
+        for node in (node for graph in graphs for node in graph.nodes):
             shapes = range(len(node.inputs))[node.opdef.shape_only]
             used.update(node.inputs)
             read.update(x for place, x in enumerate(node.inputs) if place not in shapes)
-        places = {id(x): place for place, x in enumerate(arguments)}
-        self.residuals: list[Any] = []
-        self.computed: list[SDVariable] = []
+        constants, places, computed = {}, {}, {}
         for outer, x in (pair for pair in body.captured.values() if pair[1] in used):
-            graph.inputs.append(x)
             if x not in read and min(x._dims, default=0) >= 0:
-                outer = broadcast_to(asarray(0, x.dtype), x._dims)
-            self.residuals.append(outer if type(outer) is NDArray else places.get(id(outer)))
-            self.computed += [outer] * (self.residuals[-1] is None)
-        body._close()
+                constants[x] = broadcast_to(asarray(0, x.dtype), x._dims)
+            elif type(outer) is NDArray:
+                constants[x] = outer
+            elif id(outer) in arguments:
+                places[x] = arguments[id(outer)]
+            else:
+                computed[x] = outer
+        self.constants, self.places = list(constants.values()), list(places.values())
+        self.computed = list(computed.values())
+        for graph in graphs:
+            graph.inputs += [*constants, *places, *computed]
 
-    def _evaluate(self, given: tuple[bool, ...], values: Sequence[Any]) -> list[Any]:
-        """What follows only from gradients that are not given is zero, even where it meets an infinity."""
-        graph, rest = self._graph, [False] * len(self.residuals)
-        absent = graph.find_dependents([*(not flag for flag in given), *rest])
-        absent -= graph.find_dependents([*given, *rest])
-        return graph(
-            values, lambda x, y: materialize_grad(None, y) if x in absent and is_inexact(x) else y
+    def __call__(self, grads: Sequence[Any], residuals: list[Any]) -> Gradients:
+        given = tuple(x is not None for x in grads)
+        (graph, reached), values = (
+            self._passes[given],
+            [*itertools.compress(grads, given), *residuals],
         )
-
-    def __call__(self, given: tuple[bool, ...], values: list[Any]) -> Gradients:
         if any(type(x) is not NDArray for x in values):
-            found = self._evaluate(given, values)
+            found = iter(graph(values))
         else:
             if given not in self._plans:
-                self._plans[given] = self._compile(given)
-            found = self._plans[given].run(values)
-        grads = iter(found)
-        return [next(grads) if is_reached else None for is_reached in self._reached]
+                self._plans[given] = _compile(graph)
+            found = iter(self._plans[given].run(values))
+        return [next(found) if is_reached else None for is_reached in reached]
 
-    def _compile(self, given: tuple[bool, ...]) -> Plan:
-        graph = LoweringTrace()
-        with suspend_traces(), open_trace(graph):
-            feeds = [graph.feed(x.dtype, x._dims) for x in self._graph.inputs]
-            return make_plan(graph, self._evaluate(given, feeds))
+
+def _compile(subgraph: Subgraph) -> Plan:
+    graph = LoweringTrace()
+    with suspend_traces(), open_trace(graph):
+        return make_plan(graph, subgraph([graph.feed(x.dtype, x._dims) for x in subgraph.inputs]))
 
 
 def _add_residuals(fun: Function, roots: list[Any], needs: tuple[bool, ...]) -> Function:
@@ -94,7 +108,7 @@ def _add_residuals(fun: Function, roots: list[Any], needs: tuple[bool, ...]) -> 
     @transformation
     def forward(*args: Any, **kwargs: Any) -> Any:
         (leaves, structure), bindings = flatten((args, kwargs)), Bindings(roots)
-        if bindings.reaches_variable:
+        if not bindings.is_pure:
             raise NotCompilable
 
         def call_pure(*chosen: Any) -> Any:
@@ -109,7 +123,8 @@ def _add_residuals(fun: Function, roots: list[Any], needs: tuple[bool, ...]) -> 
 
         try:
             taped = RecordedCall("jit", call_pure, list(itertools.compress(leaves, needs)), False)
-            if traces.mode.captures.written or any(bindings.list_changes()):
+            captures = traces.mode.captures
+            if captures.written or captures.lacked_values or any(bindings.list_changes()):
                 raise NotCompilable
             backward = _Backward(taped, get_values(leaves))
         except Exception:
@@ -145,21 +160,18 @@ def call_on_tape(tape: Tape, fun: Function, roots: list[Any], arguments: Any, ru
     with suspend_traces():
         result, extra = run(_add_residuals(fun, roots, needs), unflatten(structure, values), needs)
     ((backward, computed),), (outputs, structure) = extra.items(), flatten(result)
-    rest = iter(computed)
-    residuals = [
-        next(rest) if x is None else tape.freeze(asarray(values[x])) if type(x) is int else x
-        for x in backward.residuals
-    ]
-    floats = list(map(is_inexact, outputs))
-    likes = [
-        broadcast_to(asarray(0, x.dtype), x.shape) for x in itertools.compress(outputs, floats)
-    ]
+    kept = (tape.freeze(asarray(values[place])) for place in backward.places)
+    residuals, active = [*backward.constants, *kept, *computed], backward.active
 
     def pull_back(grads: Sequence[Any]) -> Gradients:
-        seeds = list(itertools.compress(grads, floats))
-        filled = [like if x is None else x for x, like in zip(seeds, likes, strict=True)]
-        return backward(tuple(x is not None for x in seeds), [*filled, *residuals])  # type: ignore[no-any-return]
+        rest = iter(grads)
+        return backward([next(rest) if flag else None for flag in active], residuals)  # type: ignore[no-any-return]
 
-    watched = list(itertools.compress(inputs, needs))
-    found = tape.record(_CALL, watched, (), False, tuple(outputs), pull_back)
-    return unflatten(structure, map(traces.mode.wrap, found))
+    watched, results = (
+        list(itertools.compress(inputs, needs)),
+        tuple(itertools.compress(outputs, active)),
+    )
+    found = map(traces.mode.wrap, tape.record(_CALL, watched, (), False, results, pull_back))
+    return unflatten(
+        structure, [next(found) if flag else x for x, flag in zip(outputs, active, strict=True)]
+    )
