@@ -12,6 +12,7 @@ nav:
   - Tutorial:
       - tutorial/first-steps.md
       - tutorial/first-model.md
+      - tutorial/scripts.md
   - Guides:
       - guides/arrays.md
       - guides/numpy.md
