@@ -124,6 +124,7 @@ _names.accept_numpy_names(globals(), _names.TOP_LEVEL_NAMES)
 
 # Each of these modules is imported when one of its names is first used.
 _DEFERRED = {
+    "_ops.quantization": "dequantize quantize quantized_matmul",
     # NumPy's further routines
     "_routines.arrangement": """
         asarray_chkfinite asfortranarray block diagflat dsplit fromiter geomspace packbits

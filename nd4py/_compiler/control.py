@@ -10,7 +10,7 @@ from nd4py._core.plans.lib import Control
 from nd4py._ir.graph import Node, toposort
 from nd4py._ir.variable import SDVariable
 
-_UPDATES = ("scatter", "update_slice")
+UPDATES = ("scatter", "update_slice")
 
 
 class Body(NamedTuple):
@@ -54,7 +54,7 @@ def delay_updates(nodes: list[Node]) -> list[Node]:
     order: dict[Node, None] = {}
     for node in nodes:
         is_control = isinstance(node.opdef, PrunedControl | Control)
-        updated = node.inputs if is_control else node.inputs[: node.opdef.name in _UPDATES]
+        updated = node.inputs if is_control else node.inputs[: node.opdef.name in UPDATES]
         for reader in (reader for x in updated if x.ndim for reader in readers[x]):
             order |= _list_pending(reader, node, makers, order)
         order[node] = None
@@ -69,7 +69,7 @@ def _list_pending(
     stack = [(reader, False)]
     while stack:
         node, is_ready = stack.pop()
-        if node is update or (node not in done and node.opdef.name in _UPDATES):
+        if node is update or (node not in done and node.opdef.name in UPDATES):
             return {}
         if is_ready:
             found[node] = None

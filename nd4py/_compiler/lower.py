@@ -2,22 +2,37 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 from nd4py._compiler.simplify import BROADCAST, simplify
+from nd4py._compiler.sizes.environment import ShapeEnvironment
+from nd4py._compiler.sizes.rules import SizeRules
+from nd4py._compiler.sizes.values import SymbolicValues
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import GraphError
+from nd4py._core.kernels.lib import Elementwise
 from nd4py._ir.constants import make_scalar_key, share_constant, snapshot
-from nd4py._ir.graph import KeySource, Trace, infer_specs, pack_outputs
+from nd4py._ir.graph import (
+    UNKNOWN,
+    KeySource,
+    Node,
+    Trace,
+    get_aval,
+    infer_specs,
+    make_symbol,
+    pack_outputs,
+)
 from nd4py._ir.rng_keys import make_unseeded_key
 from nd4py._ir.variable import SDVariable
-from nd4py._prims import arithmetic, shape
-from nd4py._prims.opdef import Array, ArrayLike, Attrs, Dims, OpDef, as_tuple, get_opdef
+from nd4py._prims import arithmetic, gather_scatter, shape
+from nd4py._prims.opdef import Array, ArrayLike, Attrs, Dims, OpDef, TensorSpec, as_tuple, get_opdef
 
 SHAPE_TOKEN = get_opdef(shape.shape_token)
+_EXTENT, _TAKE = get_opdef(shape.extent), get_opdef(gather_scatter.take)
 LONG_ROW = 16384  # a fused kernel holds whole rows in the cache only up to this length
 _LARGE_BYTES = 1 << 20  # of a constant
 _MAY_OVERFLOW = ("abs", "add", "bitwise_left_shift", "multiply", "negative", "pow", "subtract")
@@ -43,7 +58,22 @@ def _grows(opdef: OpDef, constants: list[NDArray], attrs: Attrs) -> bool:
     if opdef.may_view and opdef.name not in ("astype", "imag"):
         return False
     size = sum(dtype.width * math.prod(dims) for dtype, dims in opdef.infer(constants, attrs))
-    return size > _LARGE_BYTES and size > sum(map(_count_bytes, constants))
+    # A product widens its weights as it reads them.
+    limit = _LARGE_BYTES // (16 if opdef.name == "astype" else 1)
+    return size > limit and size > sum(map(_count_bytes, constants))
+
+
+def _depends_on_feeds(variables: list[SDVariable]) -> bool:
+    """Return whether the values of a feed, and not only its sizes, bear on these variables."""
+    pending, seen = list(variables), set()
+    while pending:
+        x = pending.pop()
+        if x._node is None and x._constant is None:
+            return True
+        if x._node and x._node not in seen and x._node.opdef.name not in ("template", "size"):
+            seen.add(x._node)
+            pending += x._node.inputs
+    return False
 
 
 class LoweringTrace(Trace):
@@ -56,11 +86,16 @@ class LoweringTrace(Trace):
         self.key_sources: dict[SDVariable, KeySource] = {}  # feeds that are not the caller's
         self.control_flow_ops: list[Any] = []
         self.is_body = False  # of a branch or a loop
+        self.donates = False  # whether its plan may update feeds in place
         self.feeds: list[SDVariable] = []
         self.is_eager = (
             False  # whether its plan is for an eager call, and so may well run only once
         )
-        self.short: set[int] = set()  # symbols known to lie from 2 to LONG_ROW
+        self.softmaxes: dict[SDVariable, SDVariable] = {}  # the logits of each along the last axis
+        self.sizes = ShapeEnvironment()
+        self._values = SymbolicValues(self.sizes)
+        self._size_rules = SizeRules(self.sizes, self._values)
+        self.has_lost_sizes = False  # whether an op has left unknown what the hints would decide
         self._size_sources: dict[int, tuple[SDVariable, int]] = {}
         self._known: dict[Hashable, Any] = {}
 
@@ -98,6 +133,7 @@ class LoweringTrace(Trace):
             if isinstance(known, SDVariable):
                 known._constant = None
         self._known.clear()
+        self._values.known.clear()
         while self.control_flow_ops:
             self.control_flow_ops.pop().close()
 
@@ -142,8 +178,7 @@ class LoweringTrace(Trace):
             for place, x in enumerate(inputs)
         ]
         if opdef.kernel is None:
-            result = opdef.decompose(inputs, attrs)
-            return pack_outputs(opdef, tuple(self.lift(x, opdef.name) for x in as_tuple(result)))
+            return pack_outputs(opdef, self._add_composite(opdef, inputs, attrs))
         if weak:
             return self._add_weak(opdef, inputs, attrs)
         key = (opdef, opdef.make_attrs_key(attrs), *map(id, inputs))
@@ -152,15 +187,28 @@ class LoweringTrace(Trace):
             self._known[key] = self._add_primitive(opdef, inputs, attrs), inputs
         return self._known[key][0]
 
+    def _add_composite(
+        self, opdef: OpDef, inputs: list[SDVariable], attrs: Attrs
+    ) -> tuple[SDVariable, ...]:
+        result = opdef.lowering and opdef.lowering(*opdef.group(inputs), **opdef.name_attrs(attrs))
+        result = opdef.decompose(inputs, attrs) if result is None else result
+        outputs = tuple(self.lift(x, opdef.name) for x in as_tuple(result))
+        if opdef.name == "softmax" and opdef.is_built_in and attrs[0] in (-1, inputs[0].ndim - 1):
+            self.softmaxes[outputs[0]] = inputs[0]
+        return outputs
+
     def _add_weak(self, opdef: OpDef, inputs: list[SDVariable], attrs: Attrs) -> SDVariable:
         """Add an op on Python numbers: apart from its strong twin, and from the input that a rewrite would give."""
         (result,) = self._make_node(opdef, inputs, attrs, infer_specs(opdef, inputs, attrs)).outputs
+        self._values.note(result._node)  # type: ignore[arg-type]
         result = self._check_overflow(opdef, inputs, result)
         result._weak = True
         return result
 
     def _check_overflow(self, opdef: OpDef, inputs: list[Any], result: SDVariable) -> SDVariable:
         if not result.dtype.is_int_type or opdef.name not in _MAY_OVERFLOW:
+            return result
+        if result in self._values.known:  # which is noted only if it fits
             return result
         floats = [shape.astype(x, DataType.DOUBLE) for x in inputs]
         if opdef.name == "bitwise_left_shift":
@@ -179,15 +227,85 @@ class LoweringTrace(Trace):
         ):
             result = opdef.apply(constants, attrs)
             return pack_outputs(opdef, tuple(map(self.constant, as_tuple(result))))
-        node = self._make_node(opdef, inputs, attrs, infer_specs(opdef, inputs, attrs))
+        if self.sizes.hints and isinstance(opdef.kernel, Elementwise):
+            inputs = self._align_sizes(inputs)
+        node = self._make_node(opdef, inputs, attrs, self._infer(opdef, inputs, attrs))
         for output in node.outputs:
             self._note_size_sources(output)
-        if opdef is SHAPE_TOKEN:
-            return self.make_shape_token(node.outputs[0]._dims)
-        rewritten = simplify(node, self.make_shape_token)
+        dims = node.outputs[0]._dims
+        if opdef is SHAPE_TOKEN or (opdef is _EXTENT and self._has_other_source(node)):
+            return self.make_shape_token(dims)
+        rewritten = self._fold_sizes(node) if self._size_sources else None
+        rewritten = simplify(node, self.make_shape_token) if rewritten is None else rewritten
         if rewritten is None or getattr(rewritten, "_weak", False):
             return pack_outputs(opdef, node.outputs)
         return self.lift(rewritten, opdef.name)
+
+    def _infer(self, opdef: OpDef, inputs: list[SDVariable], attrs: Attrs) -> list[TensorSpec]:
+        """As `infer_specs`, but equal expressions get the same symbol."""
+
+        def find_size(axis: int) -> int:
+            found = self._size_rules.infer(opdef, inputs, attrs, axis)
+            if (size := self.sizes.intern(found)) != UNKNOWN:
+                return size
+            self.has_lost_sizes |= self._depends_on_hints(opdef, inputs, attrs)
+            return make_symbol()
+
+        return [
+            (dtype, tuple(find_size(axis) if n == UNKNOWN else n for axis, n in enumerate(dims)))
+            if UNKNOWN in dims
+            else (dtype, dims)
+            for dtype, dims in opdef.infer(map(get_aval, inputs), attrs)
+        ]
+
+    def _depends_on_hints(self, opdef: OpDef, inputs: list[SDVariable], attrs: Attrs) -> bool:
+        if not self.sizes.hints or self.has_lost_sizes:
+            return False
+        if opdef.name in ("extent", "arange"):
+            return not _depends_on_feeds(inputs)
+        filled = [
+            (x.dtype, self.sizes.fill_hints(x._dims)) if x._constant is None else x._constant
+            for x in inputs
+        ]
+        return all(min(dims, default=0) >= 0 for _, dims in opdef.infer(filled, attrs))
+
+    def _align_sizes(self, inputs: list[SDVariable]) -> list[SDVariable]:
+        """Return operands that broadcast together with one name for the sizes that a guard makes equal."""
+        common: dict[int, int] = {}
+        for x in inputs:
+            for axis, size in enumerate(x._dims, -x.ndim):
+                if size != 1 and (size >= 0 or axis not in common):
+                    common[axis] = size
+
+        def choose(axis: int, size: int) -> int:
+            if size >= 0 or size == common[axis]:
+                return size
+            pair = map(self.sizes.expand, (size, common[axis]))
+            return common[axis] if self.sizes.is_equal(*pair) else size
+
+        shapes = [tuple(itertools.starmap(choose, enumerate(x._dims, -x.ndim))) for x in inputs]
+        return [
+            x if dims == x._dims else shape.reshape_like(x, self.make_shape_token(dims))  # type: ignore[misc]
+            for x, dims in zip(inputs, shapes, strict=True)
+        ]
+
+    def _has_other_source(self, node: Node) -> bool:
+        (size,) = node.outputs[0]._dims
+        return size >= 0 or self._size_sources[size][0] is not node.outputs[0]
+
+    def _fold_sizes(self, node: Node) -> SDVariable | None:
+        """Return a constant or an earlier variable that the symbols prove equal to a node's output."""
+        out, elements = node.outputs[0], self._values.note(node)
+        if elements and all(isinstance(x, int) for x in elements):
+            return self.constant(asarray(elements, out.dtype).reshape(out._dims))
+        if elements:
+            return self._known.setdefault((elements, out.dtype, out._dims), out)  # type: ignore[no-any-return]
+        if node.opdef is _TAKE and out._dims == node.inputs[0]._dims:
+            places = node.inputs[1]._node
+            if places and places.opdef.name == "arange" and node.attrs[0] is not None:
+                start, _, step = map(self._values.get_number, places.inputs)
+                return node.inputs[0] if (start, step) == (0, 1) else None
+        return None
 
     def add_control_flow(self, step: OpDef, inputs: list[SDVariable]) -> tuple[SDVariable, ...]:
         """Add a branch or a loop."""
@@ -215,4 +333,7 @@ class LoweringTrace(Trace):
 
     def has_short_rows(self, dims: Dims) -> bool:
         """Return whether the last axis is sure to have from 2 to LONG_ROW elements."""
-        return bool(dims) and (2 <= dims[-1] <= LONG_ROW or dims[-1] in self.short)
+        if not dims or dims[-1] >= 0:
+            return bool(dims) and 2 <= dims[-1] <= LONG_ROW
+        size = self.sizes.expand(dims[-1])
+        return bool(self.sizes.is_at_least(size, 2) and self.sizes.is_at_least(LONG_ROW, size))

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.dtypes import DataType
 from nd4py._core.kernels.lib import Elementwise
 from nd4py._ir.graph import Node
 from nd4py._ir.variable import SDVariable
-from nd4py._prims import activations, arithmetic, creation, gather_scatter, logic, reductions, shape
+from nd4py._prims import (
+    activations,
+    arithmetic,
+    creation,
+    gather_scatter,
+    logic,
+    matmul,
+    reductions,
+    shape,
+)
 from nd4py._prims.asserts import assert_shape
 from nd4py._prims.opdef import Array, Dims, OpDef, get_opdef
 from nd4py._prims.reshape import broadcast_to, reshape
-from nd4py._prims.symbolic_shapes import make_axis_key
+from nd4py._prims.symbolic_shapes import get_sizes, make_axis_key, make_shape, reshape_to
 
 MakeShapeToken = Callable[[Dims], SDVariable]
 RewriteRule = Callable[[Node, SDVariable], Array | None]
@@ -31,6 +43,7 @@ RESHAPES = frozenset(
         ),
     )
 )
+_HALVES = DataType.HALF, DataType.BFLOAT16
 _RULES: dict[OpDef, list[RewriteRule]] = {}
 
 
@@ -52,7 +65,7 @@ def _strip_broadcast(x: SDVariable) -> SDVariable:
     return x
 
 
-def _get_number(x: SDVariable) -> Any:
+def get_number(x: SDVariable) -> Any:
     """Return the value of a constant of one element, else None."""
     return x._constant.item() if x._constant is not None and x._constant.size == 1 else None
 
@@ -145,6 +158,13 @@ def _expand_mean(node: Node, out: SDVariable) -> Array | None:
     return shape.cast(total / shape.size(x, axis, dtype), out.dtype)
 
 
+@_register_rule(shape.size)
+def _fold_size(node: Node, _out: SDVariable) -> Array | None:
+    (x,), (axes, dtype) = node.inputs, node.attrs
+    sizes = x._dims if axes is None else [x._dims[axis] for axis in axes]
+    return shape.size(make_shape(sizes), None, dtype) if min(sizes, default=0) >= 0 else None
+
+
 @_register_rule(arithmetic.multiply)
 def _drop_times_one(node: Node, out: SDVariable) -> Array | None:
     a, b = node.inputs
@@ -152,9 +172,9 @@ def _drop_times_one(node: Node, out: SDVariable) -> Array | None:
         return None
     return (
         _keep_if_like(b, out)
-        if _get_number(a) == 1
+        if get_number(a) == 1
         else _keep_if_like(a, out)
-        if _get_number(b) == 1
+        if get_number(b) == 1
         else None
     )
 
@@ -162,25 +182,25 @@ def _drop_times_one(node: Node, out: SDVariable) -> Array | None:
 @_register_rule(activations.weigh)
 def _expand_weigh(node: Node, out: SDVariable) -> Array | None:
     weight, x = node.inputs
-    return weight * x if _get_number(weight) and weight.dtype is x.dtype is out.dtype else None
+    return weight * x if get_number(weight) and weight.dtype is x.dtype is out.dtype else None
 
 
 @_register_rule(arithmetic.pow)
 def _expand_small_power(node: Node, out: SDVariable) -> Array | None:
     x, exponent = node.inputs
-    if out.dtype.is_complex or _keep_if_like(x, out) is None or _get_number(exponent) not in (1, 2):
+    if out.dtype.is_complex or _keep_if_like(x, out) is None or get_number(exponent) not in (1, 2):
         return None
-    return x if _get_number(exponent) == 1 else arithmetic.square(x)
+    return x if get_number(exponent) == 1 else arithmetic.square(x)
 
 
 @_register_rule(logic.where)
 def _fold_where(node: Node, out: SDVariable) -> Array | None:
     condition, *choices = node.inputs
-    if _get_number(condition) is None or not all(
+    if get_number(condition) is None or not all(
         surely_broadcasts(x._dims, out._dims) for x in choices
     ):
         return None
-    return _keep_if_like(choices[not _get_number(condition)], out)
+    return _keep_if_like(choices[not get_number(condition)], out)
 
 
 @_register_rule(gather_scatter.take)
@@ -202,3 +222,91 @@ def _replace_take_by_slice(node: Node, out: SDVariable) -> Array | None:
         return x  # type: ignore[no-any-return]
     key = slice(first, None if last + step < 0 else last + step, step)
     return x[make_axis_key(axis % x.ndim, key)]  # type: ignore[no-any-return]
+
+
+def _is_computed_from_constants(x: SDVariable, depth: int = 8) -> bool:
+    """Return whether element-wise ops make `x` from constants, and so were too large to fold."""
+    node = x._node
+    return bool(depth and node and is_plain_map(node)) and all(
+        y._constant is not None or _is_computed_from_constants(y, depth - 1)
+        for y in node.inputs  # type: ignore[union-attr]
+    )
+
+
+@_register_rule(gather_scatter.take)
+def _take_before_widening(node: Node, out: SDVariable) -> Array | None:
+    """A table of narrow numbers stays so, and only the rows that are looked up are converted."""
+    (x, indices), (axis,) = node.inputs, node.attrs
+    if axis is None or not _is_computed_from_constants(x):
+        return None
+
+    def look_up(y: SDVariable) -> Array:
+        if {*y._dims} <= {1}:
+            return reshape(y, ())
+        sizes = [*[1] * (x.ndim - y.ndim), *y._dims]
+        wide = broadcast_to(y, [*sizes[:axis], x._dims[axis], *sizes[axis + 1 :]])
+        return gather_scatter.take(wide, indices, axis)
+
+    result = x._node.opdef.apply(list(map(look_up, x._node.inputs)), x._node.attrs)
+    return _keep_if_like(result, out)
+
+
+def _get_narrow_floats(x: SDVariable) -> SDVariable:
+    """Return the 16-bit floats of which `x` is a cast to float32, perhaps transposed, or else `x`."""
+    node = x._node
+    if node and node.opdef is get_opdef(shape.transpose):
+        source = _get_narrow_floats(node.inputs[0])
+        return x if source is node.inputs[0] else node.opdef.apply([source], node.attrs)
+    is_cast = node and node.opdef is CAST and x.dtype is DataType.FLOAT32
+    return node.inputs[0] if is_cast and node.inputs[0].dtype in _HALVES else x  # type: ignore[union-attr]
+
+
+@_register_rule(matmul.matmul)
+def _widen_in_product(node: Node, out: SDVariable) -> Array | None:
+    a, b = node.inputs
+    narrow = _get_narrow_floats(b)
+    return None if narrow is b or a.dtype is not DataType.FLOAT32 else a @ narrow
+
+
+def _get_half(x: SDVariable, place: int) -> SDVariable | None:
+    """Return the array of whose last axis `x` is the first or the second half."""
+    node = x._node
+    if not (node and node.opdef is get_opdef(shape.index) and x.ndim and x._dims[-1] > 0):
+        return None
+    whole, half = node.inputs[0], x._dims[-1]
+    if whole._dims != (*x._dims[:-1], 2 * half):
+        return None
+    key = node.attrs[0]
+    is_plain = key[-4] == 1 and all(step in (0, 1) for step in key[3::4]) and {*key[::4]} <= {1, 3}
+    return whole if is_plain and slice(*key[-3:]).indices(2 * half)[0] == place * half else None
+
+
+def _find_rotated(x: SDVariable) -> SDVariable | None:
+    """Return the array of which `x` is `concat([-second half, first half])`."""
+    node = x._node
+    if not (node and node.opdef is get_opdef(shape.concat) and len(node.inputs) == 2):
+        return None
+    first, second = node.inputs
+    if node.attrs != (x.ndim - 1,) or not first._node or first._node.opdef.name != "negative":
+        return None
+    whole = _get_half(second, 0)
+    return whole if whole is not None and whole is _get_half(first._node.inputs[0], 1) else None
+
+
+@_register_rule(arithmetic.add)
+def _fuse_rotary_embedding(node: Node, out: SDVariable) -> Array | None:
+    """In `x * cos + concat([-x2, x1]) * sin`, a view exchanges the halves, so that all is one pass."""
+    products = [x._node for x in node.inputs]
+    if not all(p and p.opdef is get_opdef(arithmetic.multiply) for p in products):
+        return None
+    for (x, cos), (turned, sin) in itertools.permutations(p.inputs for p in products):
+        if _find_rotated(turned) is not x or not out.dtype.is_fp_type or x._dims != out._dims:
+            continue
+        if any(y.dtype is not out.dtype or y._dims[-1:] != x._dims[-1:] for y in (x, cos, sin)):
+            continue
+        x, cos, sin = (
+            reshape_to(y, [*get_sizes(y)[:-1], 2, y._dims[-1] // 2]) for y in (x, cos, sin)
+        )
+        signed = sin * asarray([[-1], [1]], out.dtype)
+        return shape.reshape_like(x * cos + x[..., ::-1, :] * signed, node.inputs[0])
+    return None

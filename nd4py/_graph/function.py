@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nd4py._compiler.cache import PlanCache
 from nd4py._compiler.compile import make_plan
 from nd4py._compiler.lower import LoweringTrace
+from nd4py._compiler.sizes.environment import NeedsExactSizes, ShapeEnvironment
+from nd4py._compiler.sizes.patterns import MOST_VARIANTS, Pattern, declare_symbols, make_pattern
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.errors import GraphError
 from nd4py._core.plans.lib import Plan, has_items, make_signature_key
@@ -44,7 +47,7 @@ def _describe_graph(variables: list[SDVariable]) -> list[Any]:
 
 
 class GraphFunction:
-    """Computes `outputs`, and the gradients of `losses` by `sources`, with a plan per feed shape.
+    """Computes `outputs`, and the gradients of `losses` by `sources`, with plans for the shapes of its feeds.
 
     `fed` has the placeholders and stored variables that it reads. A plan draws its own random keys.
     """
@@ -64,14 +67,41 @@ class GraphFunction:
         self.fed = [
             x for x in self.leaves if x._constant is None and x._role not in ("training", "key")
         ]
-        self.plans: PlanCache[Planned] = PlanCache()
+        self.plans: PlanCache[tuple[Plan, list[Any], ShapeEnvironment]] = PlanCache()
+        signature = [size for x in self.fed for size in (0, *x._dims)]
+        self._open_places = [place for place, size in enumerate(signature) if size < 0]
+        self._exact_patterns: set[Pattern] = set()  # for which symbols would not serve
 
     def find_plan(self, caller: str, feeds: list[Any]) -> tuple[Any, list[NDArray]]:
         """Return what `compile` gives for these values of `fed`, or None if one is traced, and the arrays."""
-        key, arrays = make_signature_key(feeds, caller)
-        return None if key is None else self.plans.fetch(
-            key, self.compile, map(get_spec, arrays)
-        ), arrays
+        signature, arrays = make_signature_key(feeds, caller)
+        if signature is None:
+            return None, arrays
+        if entry := self.plans.get(signature):
+            return entry[:2], arrays
+        pattern, sizes = make_pattern(signature, self._open_places)
+        if sizes and pattern not in self._exact_patterns:
+            # A fault comes again below, with the real sizes.
+            with contextlib.suppress(Exception, NeedsExactSizes):
+                return self._find_general_plan(pattern, sizes, arrays)[:2], arrays
+        graph = LoweringTrace()
+        planned = self.compile(graph, map(get_spec, arrays))
+        self.plans.put(signature, (*planned, graph.sizes))
+        self._exact_patterns.update([pattern] * bool(sizes))
+        return planned, arrays
+
+    def _find_general_plan(self, pattern: Pattern, sizes: list[int], arrays: list[NDArray]) -> Any:
+        """Return the entry in which the open sizes are symbols."""
+        for variant in range(MOST_VARIANTS):
+            entry = self.plans.get((pattern, variant))
+            if entry is None:
+                graph = LoweringTrace()
+                shapes = declare_symbols(graph, pattern, sizes)
+                planned = self.compile(graph, zip((x.dtype for x in arrays), shapes, strict=True))
+                return self.plans.put((pattern, variant), (*planned, graph.sizes))
+            if entry[2].admits(sizes):
+                return entry
+        raise NeedsExactSizes
 
     def run(self, caller: str, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the outputs and the gradients by name. A source without a gradient is left out."""
@@ -95,9 +125,8 @@ class GraphFunction:
                 (lambda named: has_items(state, _describe_graph(named)), named, True)
             )
 
-    def compile(self, specs: Iterable[TensorSpec]) -> Planned:
+    def compile(self, graph: LoweringTrace, specs: Iterable[TensorSpec]) -> Planned:
         """Return the plan for these values of `fed`, and the sources whose gradients follow its outputs."""
-        graph = LoweringTrace()
         with suspend_traces():
             values, grads = self.trace(graph, [graph.feed(*spec) for spec in specs])
             return make_plan(graph, [*values.values(), *grads.values()]), list(grads)

@@ -107,6 +107,6 @@ def make_graph_compiler(graph: Any, inputs: Sequence[str], outputs: Sequence[str
             ):
                 raise ShapeError(f"{what} have shape {get_public_shape(x)}, got {shape}")
         feeds = [specs[x] if isinstance(x, int) else (x.dtype, x.shape) for x in sources]
-        return function.compile(feeds)[0], sources
+        return function.compile(LoweringTrace(), feeds)[0], sources
 
     return _cache_plans(compile_for)

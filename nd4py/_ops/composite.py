@@ -17,11 +17,34 @@ from nd4py._core.errors import ShapeError
 from nd4py._core.plans.lib import Plan, make_pattern_key
 from nd4py._ir.graph import make_symbol
 from nd4py._ir.trace_stack import suspend_traces
-from nd4py._prims.opdef import Attrs, Function, OpDef, TensorSpec, as_tuple, expose_op, get_spec
+from nd4py._prims.opdef import (
+    Attrs,
+    Function,
+    OpDef,
+    Rule,
+    TensorSpec,
+    as_tuple,
+    expose_op,
+    get_spec,
+)
 
 
 class CompositeOp(OpDef):
-    """An op whose function's body calls other ops."""
+    """An op whose function's body calls other ops.
+
+    A `lowering` takes the body's arguments in a plan, and returns the results of a kernel, or None to leave them to the
+    body. The inputs in `keeps_sizes` have their exact sizes even in the plan of an eager call.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        lowering: Rule | None = None,
+        keeps_sizes: slice = slice(0),
+        **facts: Any,
+    ) -> None:
+        super().__init__(function, **facts)
+        self.lowering, self.keeps_sizes = lowering, keeps_sizes
 
     def infer(self, inputs: Iterable[Any], attrs: Attrs) -> list[TensorSpec]:
         graph = LoweringTrace()
@@ -32,13 +55,17 @@ class CompositeOp(OpDef):
 
     def compute(self, inputs: list[NDArray], attrs: Attrs) -> Any:
         """Return the op's outputs for these arrays. The engine calls this."""
-        key = self, self.make_attrs_key(attrs), make_pattern_key(inputs, LONG_ROW)
+        key: tuple[Any, ...] = self, self.make_attrs_key(attrs), make_pattern_key(inputs, LONG_ROW)
+        if self.keeps_sizes.stop != 0:
+            key = *key, *(x.shape for x in inputs[self.keeps_sizes])
         plan = eager_plans.get(key) or eager_plans.put(key, self._compile(inputs, attrs))
         results = plan.run(inputs)
         return results[0] if len(results) == 1 else tuple(results)
 
     def _compile(self, inputs: list[NDArray], attrs: Attrs) -> Plan:
-        symbols = {size: make_symbol(positive=True) for x in inputs for size in x.shape if size > 1}
+        kept = {0, 1, *(size for x in inputs[self.keeps_sizes] for size in x.shape)}
+        sizes = {size for x in inputs for size in x.shape}
+        symbols = {size: make_symbol(positive=True) for size in sizes - kept}
         short = [symbol for size, symbol in symbols.items() if size <= LONG_ROW]
         specs = [(x.dtype, tuple(symbols.get(size, size) for size in x.shape)) for x in inputs]
         try:

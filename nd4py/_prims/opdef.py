@@ -110,6 +110,7 @@ class OpDef(Op):
     pickle_spec: Any = None  # by which another process gets a user's op
     op_class: Any = None  # its subclass of `DynamicCustomOp`, if it has one
     extension: Rule | None = None  # see `Op.extend`
+    lowering: Rule | None = None  # see `CompositeOp`
     bodies: tuple[Any, ...] = ()  # the subgraphs of a branch or a loop
 
     def __init__(

@@ -2,76 +2,118 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any
+from typing import Any, Literal
 
+from nd4py._compiler.attention import Causal, make_score_shape, merge_groups, split_groups
 from nd4py._core.arrays.lib import Operand, asarray
 from nd4py._core.errors import DataTypeError, ShapeError
-from nd4py._ops.composite import composite
 from nd4py._ops.manipulation import swapaxes
-from nd4py._ops.softmax import find_greatest, softmax_grad
 from nd4py._prims import reductions
-from nd4py._prims.activations import as_working_floats
 from nd4py._prims.arithmetic import maximum, sqrt
-from nd4py._prims.asserts import assert_shape
-from nd4py._prims.creation import make_positions
+from nd4py._prims.asserts import assert_shape, assert_that
 from nd4py._prims.dtypes import bool as boolean
-from nd4py._prims.dtypes import promote_types
-from nd4py._prims.exponentials import exp
+from nd4py._prims.dtypes import float64, int64, promote_types
 from nd4py._prims.logic import where
-from nd4py._prims.opdef import Array, ArrayLike
+from nd4py._prims.opdef import Array, ArrayLike, get_public_shape
 from nd4py._prims.shape import cast, expand_dims, merge_axes, size
-from nd4py._prims.symbolic_shapes import expand_to_rank, get_sizes, reshape_to
+from nd4py._prims.symbolic_shapes import (
+    expand_to_rank,
+    get_sizes,
+    is_traced,
+    make_shape,
+    reshape_to,
+)
 from nd4py._prims.validation import check_integer, check_operand, check_real, get_known_size
 from nd4py.nn._arguments import check_floats, check_shape
-from nd4py.nn._dropout import apply_dropout
+from nd4py.nn._attention_ops import attention
+from nd4py.nn._dropout import prepare_dropout
 from nd4py.nn._layers import project
 from nd4py.random._generator import Generator
 
-
-def _masked_grad(grad: Array, out: Array, scores: Array, _mask: Array) -> Array:
-    return softmax_grad(grad, out, scores, axis=-1)
-
-
-@composite(internal=True, grad=(_masked_grad, _masked_grad))
-def masked_softmax(scores: ArrayLike, mask: ArrayLike, /) -> Array:
-    """Return the softmax along the last axis where `mask` is true, or after adding it; 0 for an empty row."""
-    wide = as_working_floats("masked_softmax", "scores", scores)
-    wide = where(mask, wide, -math.inf) if mask.dtype is boolean else wide + cast(mask, wide.dtype)
-    greatest = find_greatest(wide, [wide.ndim - 1])
-    powers = exp(wide - where(greatest == -math.inf, 0, greatest))
-    total = reductions.sum(powers, -1, keepdims=True)
-    return cast(powers / where(total == 0, 1, total), scores.dtype)
+Alignment = bool | Literal["upper_left", "lower_right"]
+_NOTHING = asarray(False)[()]  # for the inputs that the op does not read
 
 
-def _make_mask(name: str, scores: Array, mask: ArrayLike | None, causal: bool) -> Array:
-    if mask is not None:
-        mask = check_operand(name, "mask", mask, 0, scores.ndim)
-        if not (mask.dtype is boolean or mask.dtype.is_fp_type):
-            raise DataTypeError(f"{name}: mask must be bools or floats, got {mask.dtype}")
-        need = "mask must broadcast to the shape of the scores,"
-        mask = assert_shape(expand_to_rank(mask, scores.ndim), scores, name, need, True)
-    if not causal:
-        return asarray(True) if mask is None else mask
-    past = expand_dims(make_positions(scores, -2), -1) >= make_positions(scores, -1)
-    if mask is None:
-        return past
-    return past & mask if mask.dtype is boolean else where(past, mask, -math.inf)
+def _count_key_heads(name: str, query: Array, key: Array, value: Array) -> int:
+    """Return the heads of the keys if each serves a group of several of the queries', and else 0."""
+    heads, *shared = (x._dims[-3] if x.ndim > 2 else 1 for x in (query, key, value))
+    fewer = {n for n in shared if 1 < n < heads}
+    if fewer and (heads % max(fewer) or {*shared} - {1} != {max(fewer)}):
+        raise ShapeError(
+            f"{name}: key and value must have one number of heads that divides the query's {heads}, "
+            f"got shapes {get_public_shape(key)} and {get_public_shape(value)}"
+        )
+    return max(fewer, default=0)
+
+
+def _check_causal(name: str, causal: Any, query: Array, key: Array) -> tuple[Causal, Array]:
+    if isinstance(causal, str) or causal not in (False, True, None):
+        if causal not in ("upper_left", "lower_right"):
+            raise ValueError(
+                f"{name}: causal must be a bool, 'upper_left' or 'lower_right', got {causal!r}"
+            )
+        return causal, query
+    if causal and query._dims[-2] != key._dims[-2]:
+        need = (
+            "causal must be 'upper_left' or 'lower_right' (which a cache of keys needs) unless "
+            "the keys outnumber the queries by 0"
+        )
+        surplus = size(key, -2, int64) - size(query, -2, int64)
+        query = assert_that(query, surplus == 0, surplus, name, need)
+    return "upper_left" if causal else "none", query
+
+
+def _check_mask(name: str, mask: ArrayLike, like: Array, query: Array) -> Array:
+    mask = check_operand(name, "mask", mask, 0, like.ndim)
+    if not (mask.dtype is boolean or mask.dtype.is_fp_type):
+        raise DataTypeError(f"{name}: mask must be bools or floats, got {mask.dtype}")
+    need = "mask must broadcast to the shape of the scores,"
+    mask = assert_shape(expand_to_rank(mask, like.ndim), like, name, need, True)
+    return mask if mask.dtype is boolean else cast(mask, query.dtype)
 
 
 def _attend(
-    name: str, inputs: list[Array], mask: Any, causal: bool, scale: float | None, *dropout: Any
+    name: str, inputs: list[Array], mask: Any, causal: Any, scale: float | None, *dropout: Any
 ) -> Array:
     dtype = promote_types(promote_types(inputs[0].dtype, inputs[1].dtype), inputs[2].dtype)
     query, key, value = (cast(x, reductions.get_working_dtype(dtype)) for x in inputs)
     key = check_shape(name, "key", key, [*get_sizes(key)[:-1], *get_sizes(query, [-1])])
     rows = [*get_sizes(value)[:-2], *get_sizes(key, [-2]), *get_sizes(value, [-1])]
     value = check_shape(name, "value", value, rows)
-    factor = 1 / sqrt(maximum(size(query, -1, query.dtype), 1)) if scale is None else scale
-    factor = factor if isinstance(factor, Operand) else check_real(name, "scale", factor)
-    scores = (query * factor) @ swapaxes(key, -1, -2)
-    weights = masked_softmax(scores, _make_mask(name, scores, mask, causal))
-    return cast(apply_dropout(name, weights, *dropout) @ value, dtype)
+    causal, query = _check_causal(name, causal, query, key)
+    if scale is None and query._dims[-1] >= 0:
+        scale = max(query._dims[-1], 1) ** -0.5
+    if scale is None or isinstance(scale, Operand):
+        factor = 1 / sqrt(maximum(size(query, -1, query.dtype), 1)) if scale is None else scale
+        query, scale = cast(query * factor, query.dtype), 1.0
+    if groups := _count_key_heads(name, query, key, value):
+        query, key, value = (
+            split_groups(query, groups),
+            expand_dims(key, -3),
+            expand_dims(value, -3),
+        )
+    try:
+        like = make_score_shape(query, key, value)
+    except ShapeError:
+        shapes = ", ".join(str(get_public_shape(x)) for x in inputs)
+        raise ShapeError(
+            f"{name}: the first axes of query, key and value must broadcast together, got shapes {shapes}"
+        ) from None
+    if has_mask := mask is not None:
+        if groups:
+            sizes = get_sizes(like)
+            like = make_shape([*sizes[:-4], inputs[0]._dims[-3], *sizes[-2:]])
+        mask = _check_mask(name, mask, like, query)
+        mask = split_groups(mask, groups) if groups else mask
+    noise = prepare_dropout(name, [query, key, value, *[mask] * has_mask], *dropout)
+    rng_key, rate, active = noise or (_NOTHING, 0.0, True)
+    rate = asarray(rate, float64) if active is True else where(active, asarray(rate, float64), 0)
+    y, _ = attention(
+        *(query, key, value, mask if has_mask else _NOTHING, rng_key, rate),
+        *(check_real(name, "scale", scale), causal, has_mask, bool(noise)),
+        has_mask and is_traced(mask) and mask.dtype.is_fp_type,
+    )
+    return cast(merge_groups(y) if groups else y, dtype)
 
 
 def _check_sequences(name: str, query: ArrayLike, key: ArrayLike, value: ArrayLike) -> list[Array]:
@@ -86,7 +128,7 @@ def dot_product_attention(
     /,
     mask: ArrayLike | None = None,
     *,
-    causal: bool = False,
+    causal: Alignment = False,
     scale: float | None = None,
     dropout: ArrayLike = 0.0,
     training: ArrayLike | None = None,
@@ -95,8 +137,13 @@ def dot_product_attention(
     """Return `softmax(query @ key.mT * scale) @ value`; `scale` is by default `1 / sqrt(features)`.
 
     The inputs are `(..., length, features)`, and their first axes broadcast. `mask` broadcasts to the
-    scores, `(..., queries, keys)`: bools are true where a graph function may look, and floats are added.
-    `causal` hides from query i the keys after i. A graph function that sees no key gives zeros. `dropout` is a
+    scores, `(..., queries, keys)`: bools are true where a query may look, and floats are added.
+    Keys and values may have fewer heads, on the third axis from the end, of which each serves neighbouring
+    heads of the queries. The memory grows with the lengths, not with their product.
+
+    `causal` hides from each query the keys after its own. Where their numbers differ, it must say which that is:
+    "upper_left" pairs the first query with the first key, and "lower_right" the last with the last, as a
+    cache of keys needs. A query that sees no key gives zeros. `dropout` is a
     rate that applies to the softmax, with `training` and `rng` as for `nd.nn.dropout`.
 
     >>> x = nd.zeros((2, 1))
@@ -137,7 +184,7 @@ def multi_head_attention(
     out_proj_bias: ArrayLike | None = None,
     *,
     mask: ArrayLike | None = None,
-    causal: bool = False,
+    causal: Alignment = False,
     scale: float | None = None,
     dropout: ArrayLike = 0.0,
     training: ArrayLike | None = None,

@@ -67,8 +67,10 @@ def drop(x: ArrayLike, noise: ArrayLike, /, rate: float) -> Array:
     return _drop_elements(x, noise, rate, 1 / (1 - rate) if rate < 1 else 0)
 
 
-def apply_dropout(name: str, x: Array, rate: Any, training: ArrayLike | None, rng: Any) -> Array:
-    """Return `dropout`, for the function `name`."""
+def prepare_dropout(
+    name: str, inputs: list[Array], rate: Any, training: ArrayLike | None, rng: Any
+) -> tuple[Array, Any, Any] | None:
+    """Return the random key, the checked rate and whether it is on, or None if nothing is ever dropped."""
     need, varies = "the rate of dropout must be from 0 to 1", is_traced(rate)
     if varies:
         rate = check_operand(name, "the rate of dropout", rate, 0, 0)
@@ -77,15 +79,23 @@ def apply_dropout(name: str, x: Array, rate: Any, training: ArrayLike | None, rn
         raise ValueError(f"{name}: {need}, got {rate!r}")
     active = True if training is None else check_training(name, training)
     if active is False or (not varies and rate == 0):
-        return x
-    if training is None and (graph := _find_same_diff(x, rate)):
+        return None
+    if training is None and (graph := _find_same_diff(*inputs, rate)):
         active = training = graph.training
     if training is None:
-        key = next_rng_key(name, _OutsideGraphs(get_key_source(name, rng)), [x, rate])
+        key = next_rng_key(name, _OutsideGraphs(get_key_source(name, rng)), [*inputs, rate])
     else:
-        key = next_key(name, rng, x, rate, active)
+        key = next_key(name, rng, *inputs, rate, active)
+    return key, rate, active
+
+
+def apply_dropout(name: str, x: Array, rate: Any, training: ArrayLike | None, rng: Any) -> Array:
+    """Return `dropout`, for the function `name`."""
+    if (prepared := prepare_dropout(name, [x], rate, training, rng)) is None:
+        return x
+    key, rate, active = prepared
     noise = random_uniform(key, x, float32)
-    if varies:
+    if is_traced(rate):
         factor = cast(1 / where(rate < 1, 1 - rate, 1), as_working_floats(name, "x", x).dtype)
         thinned = _drop_elements(x, noise, cast(rate, float32), factor)
     else:

@@ -127,9 +127,9 @@ class TrainStep(GraphFunction):
         """Return the outputs and the gradients."""
         return self.trace(graph, feeds)
 
-    def compile(self, specs: Iterable[TensorSpec]) -> Planned:
+    def compile(self, graph: LoweringTrace, specs: Iterable[TensorSpec]) -> Planned:
         """Return the plan, and each trained variable with the names of its updater's slots."""
-        graph, updater = LoweringTrace(), self.config._regularise_updater()
+        updater = self.config._regularise_updater()
         feeds = [graph.feed(*spec) for spec in specs]
         weights = dict(zip(self.fed, feeds, strict=False))
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+from typing import Any
 
 from nd4py._backend.executable import compile_functions
 from nd4py._backend.ir.builder import Unreachable
@@ -11,7 +12,8 @@ from nd4py._compiler.lower import LoweringTrace
 from nd4py._compiler.native.groups import translate_group
 from nd4py._compiler.native.loops import LoopFunction
 from nd4py._compiler.native.signature import StepFunction
-from nd4py._compiler.native.values import Unsuitable
+from nd4py._compiler.native.values import Unsuitable, is_small
+from nd4py._compiler.sizes.environment import NeedsExactSizes
 from nd4py._core.scripts.lib import LIMITS, CompiledStep, Executable
 from nd4py._ir.graph import Node
 from nd4py._ir.variable import SDVariable
@@ -66,6 +68,14 @@ def compile_group(nodes: list[Node], output: SDVariable) -> Node | None:
     return node
 
 
+def _check_open_sizes(graph: LoweringTrace, node: Node) -> None:
+    """Values fit into registers only if their sizes are known, which repays a plan for each size."""
+    step: Any = node.opdef
+    for x in step.bodies[0].feeds[: step.carried + step.scanned]:
+        if min(x._dims, default=0) < 0 and is_small(graph.sizes.fill_hints(x._dims)):
+            raise NeedsExactSizes
+
+
 def compile_loop(graph: LoweringTrace, node: Node) -> bool:
     """Return False, and leave the node alone, if a plan serves better."""
     try:
@@ -80,6 +90,7 @@ def compile_loop(graph: LoweringTrace, node: Node) -> bool:
         Unsuitable,
         Unreachable,
     ):  # the latter fails whatever the data, which a plan will report
+        _check_open_sizes(graph, node)
         return False
     kept = [x for place, x in enumerate(node.outputs) if place not in found.written]
     node.outputs = (*kept, *(node.outputs[place] for place in found.written))

@@ -8,7 +8,7 @@ from nd4py._backend.elementwise import HALVES, apply_op, convert, find_signature
 from nd4py._backend.layouts import ANY_ORDER
 from nd4py._backend.statements import compute_array, make_leaf, walk_expression
 from nd4py._compiler.native.signature import StepFunction
-from nd4py._compiler.native.values import Unsuitable, Value
+from nd4py._compiler.native.values import Unsuitable, Value, get_size
 from nd4py._compiler.simplify import CAST
 from nd4py._ir.graph import Node
 from nd4py._ir.variable import SDVariable
@@ -18,11 +18,14 @@ def translate_group(nodes: list[Node], output: SDVariable) -> tuple[StepFunction
     """Return the function and its inputs, if all ops are cheap enough to be inline."""
     f, inputs = StepFunction(), list[SDVariable]()
     found: dict[SDVariable, Any] = {}
+    sizes = {size: f.b.const(size) for size in output._dims if size >= 0}
 
     def read(x: SDVariable) -> Any:
         if x not in found:
             inputs.append(x)
-            value = f.add_input(x, x.ndim - 1 if x.ndim and x._dims[-1] > 1 else ANY_ORDER)
+            value = f.add_input(x, x.ndim - 1 if x.ndim and x._dims[-1] != 1 else ANY_ORDER)
+            for axis, size in enumerate(x._dims):
+                sizes.setdefault(size, get_size(f.b, value, axis))
             is_scalar = value.elements and len(value.elements) == 1
             found[x] = value.elements[0] if is_scalar else make_leaf(value.get_array())  # type: ignore[index]
         return found[x]
@@ -40,6 +43,6 @@ def translate_group(nodes: list[Node], output: SDVariable) -> tuple[StepFunction
             raise Unsuitable
     if any(x.kind == "loop_call" for x in walk_expression(found[output])):
         raise Unsuitable
-    array = compute_array(f.b, found[output], list(map(f.b.const, output._dims)), output.dtype)
+    array = compute_array(f.b, found[output], [sizes[size] for size in output._dims], output.dtype)
     f.finish([Value(output.dtype, output._dims, None, array)])
     return f, inputs

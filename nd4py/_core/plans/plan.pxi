@@ -142,22 +142,26 @@ cdef class Plan:
                 return False
         return True
 
-    def run(self, list feeds) -> list:
-        """Give new arrays for the results. The feeds must fit their slots."""
-        return self.run_profiled(feeds, NULL)
+    def run(self, list feeds, dict donated=None) -> list:
+        """Give new arrays for the results. The feeds must fit their slots.
+
+        `donated` has the feeds that steps may update in place, each with a result. If that result ends up
+        as the feed's own elements, it is the feed.
+        """
+        return self.run_profiled(feeds, NULL, donated)
 
     def profile(self, list feeds) -> list:
         """Run, and give (calls, nanoseconds) for each step, and then likewise for each body in turn."""
         cdef StepProfile* profiles = <StepProfile*>allocate_zeroed(self.schedule.profile_count, sizeof(StepProfile))
         try:
-            self.run_profiled(feeds, profiles)
+            self.run_profiled(feeds, profiles, None)
             return [
                 (profiles[index].calls, profiles[index].nanoseconds) for index in range(self.schedule.profile_count)
             ]
         finally:
             PyMem_Free(profiles)
 
-    cdef list run_profiled(self, list feeds, StepProfile* profiles):
+    cdef list run_profiled(self, list feeds, StepProfile* profiles, dict donated):
         cdef Call call
         cdef InterruptPoll poll = InterruptPoll(CLOCK_WORK, 0, True)
         if has_mode():
@@ -168,13 +172,15 @@ cdef class Plan:
         if not frame:
             raise_error(&call)
         try:
-            if self.feed(frame, feeds):
+            if self.feed(frame, feeds, donated):
                 with nogil:
                     run_steps(&self.schedule, frame, &call, &poll, profiles)
             else:
                 run_steps(&self.schedule, frame, &call, &poll, profiles)
             if call.error:
                 raise_error(&call)
+            if donated:
+                return self.take_results(frame, feeds, donated)
             return [take_result(frame, slot, last) for slot, last in self.results]
         except BaseException as error:
             locations = list_failed_locations(frame)
@@ -187,13 +193,31 @@ cdef class Plan:
             if frame:
                 give_frame(&self.schedule, frame)
 
-    cdef bint feed(self, Frame* frame, list feeds) except -1:
+    cdef list take_results(self, Frame* frame, list feeds, dict donated):
+        cdef list results = [None] * len(self.results)
+        cdef Size slot
+        for index, place in donated.items():
+            slot = self.results[place][0]
+            if frame.slots[slot].data == (<NDArray>feeds[index]).tensor.data and frame.buffers[slot]:
+                results[place] = feeds[index]
+        for place, (slot, last) in enumerate(self.results):
+            if results[place] is None:
+                results[place] = take_result(frame, slot, last)
+            elif last:
+                drop(frame, slot)
+        return results
+
+    cdef bint feed(self, Frame* frame, list feeds, dict donated) except -1:
         """Point the first slots at the feeds; true if the run should release the GIL."""
         cdef bint large = self.large
         cdef const Tensor* x
         cdef Size index
         if len(feeds) != self.schedule.feed_count:
             raise ValueError(f"plan: needs {self.schedule.feed_count} feeds, got {len(feeds)}")
+        for index in donated or ():
+            if is_sole_view(feeds, index):
+                note_write(feeds[index])
+                donate(frame, index)
         for index in range(self.schedule.feed_count):
             x = &(<NDArray?>feeds[index]).tensor
             if not fits_slot(x, &self.schedule.slots[index]):
@@ -203,9 +227,24 @@ cdef class Plan:
         return large
 
 
+cdef bint is_sole_view(list feeds, Size index) except -1:
+    """Whether a feed is writable, and no other has any of its memory."""
+    cdef NDArray x = feeds[index]
+    cdef Size other
+    for other in range(len(feeds)):
+        if other != index and may_overlap(&x.tensor, &(<NDArray?>feeds[other]).tensor):
+            return False
+    return not x.read_only
+
+
+cdef inline void donate(Frame* frame, Size slot) noexcept nogil:
+    """The runner updates only what has a buffer of its own, so an empty one stands in."""
+    frame.buffers[slot] = allocate(1)
+
+
 cdef inline bint can_take(char* buffer, const Tensor* x) noexcept nogil:
     return (
-        buffer != NULL and block_of(buffer).references == 1 and is_contiguous(x)
+        buffer != NULL and buffer <= x.data <= buffer + block_of(buffer).capacity and block_of(buffer).references == 1 and is_contiguous(x)
         and 2 * size_of(x) * itemsize(x.dtype) >= block_of(buffer).capacity
     )
 
@@ -253,8 +292,8 @@ cdef void* begin_run(void* plan, Tensor** feeds, Call* call, bint donates=False)
     if frame:
         for index in range(s.feed_count):
             place_tensor(&frame.slots[index], feeds[index])
-        if donates:  # the runner updates only what has a buffer of its own, so an empty one stands in
-            frame.buffers[0] = allocate(1)
+        if donates:
+            donate(frame, 0)
         run_steps(s, frame, call, &poll, NULL)
     return frame
 

@@ -72,7 +72,7 @@ cdef void end_call(Call* call) noexcept nogil:
     while call.scratch_blocks:
         block = call.scratch_blocks
         call.scratch_blocks = block.next
-        release(<char*>block + HEADER)
+        release(<char*>block + BLOCK_HEADER)
 
 
 cdef int fail_with(Call* call, object exception) noexcept:

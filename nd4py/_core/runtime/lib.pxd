@@ -1,6 +1,6 @@
 from libc.string cimport memcmp
 
-from nd4py._core.scalars cimport Size, int64, int128, uint64
+from nd4py._core.scalars cimport Size, int32, int64, int128, uint64
 
 cdef extern from "platform.h" nogil:
     # In `format`: %d an integer, %s a C string, %S a Tensor's shape, %D a dtype, %L an Attr's
@@ -21,6 +21,7 @@ cdef enum:
     MAX_THREADS = 256
     THREAD_CACHES = 32  # of what is kept for reuse, so that it stays in the cache of the core that used it
     MAX_ITEM = 16
+    BLOCK_HEADER = 64  # bytes before a buffer, which keep its data on a cache line
     # A negative size is not known yet. Below UNKNOWN it is a symbol, and equal symbols are equal
     # sizes, so a shape rule that copies a size also passes on what the graph knows about it.
     UNKNOWN = -1
@@ -182,6 +183,61 @@ cdef struct PatchLoops:  # for floats of one size; simd/implicit_gemm_tile.h des
         int mode, char* c, const char* a, const Size* rows, Size m, const Size* terms, Size depth, Size n
     ) noexcept nogil
 
+cdef struct Head:  # simd/attention.h describes it
+    Matrix matrices[10]
+    Size queries
+    Size keys
+    Size depth
+    Size width
+    Size diagonal
+    int mask_kind
+    int empty_is_nan
+    double scale
+    double fill
+    double rate
+    void (*draw)(const void* stream, float* to, Size first, Size count) noexcept nogil
+    const void* stream
+    Size first_score
+
+ctypedef void (*Attend)(const Head* head, Size first, char* scratch) noexcept nogil
+
+cdef struct AttentionLoops:
+    Attend forward[2]  # of float32 and of float64
+    Attend backward[2]
+    Size (*scratch)(Size depth, Size width) noexcept nogil
+    Size query_block
+
+ctypedef void (*IntegerGemm)(
+    Matrix c, const char* a, const char* ones, const char* b, Size stride, int is_signed, const int32* zeros, Size m,
+    Size n, Size k
+) noexcept nogil
+
+cdef struct IntegerLoops:  # simd/integer_gemm.h describes each
+    Size (*measure_row)(Size k) noexcept nogil
+    void (*pack_ones)(char* to, Size k) noexcept nogil
+    void (*pack)(char* to, const char* x, Size k, int is_signed, int zero) noexcept nogil
+    IntegerGemm multiply
+
+cdef struct Grouped:  # simd/grouped_weights.h describes it, and the loops below
+    const char* codes
+    const float* scales
+    const float* biases
+    Size stride
+    Size groups
+    Size group_size
+    int bits
+    int centre
+    int flip
+
+ctypedef void (*Dequantize)(float* to, const Grouped* w, Size first, Size count) noexcept nogil
+ctypedef void (*GroupedDots)(Matrix c, Matrix x, const Grouped* w, Size first, Size count, Size m) noexcept nogil
+
+cdef struct GroupedLoops:
+    Dequantize dequantize
+    Size (*measure_row)(Size k) noexcept nogil
+    int (*spread)(float* to, const float* x, Size k, int bits) noexcept nogil
+    GroupedDots dots
+
 cdef struct Loops:
     Loop casts[DTYPES][DTYPES]  # [from][to]
     Copy copies[MAX_ITEM + 1]  # by item size
@@ -193,6 +249,9 @@ cdef struct Loops:
     Size panel_bytes
     Search searches[DTYPES]
     PatchLoops patches[2]  # of float32 and of float64
+    AttentionLoops attention
+    IntegerLoops integers
+    GroupedLoops grouped
     Sorter sorters[2]  # of 4 and of 8 bytes
     Size (*pack_bits)(uint64* bits, const char* mask, Size n) noexcept nogil
     void (*compress)(char* out, const char* x, const uint64* bits, Size count, Size size) noexcept nogil
@@ -362,7 +421,7 @@ cdef inline void begin_call(Call* call, const Primitive* primitive, const char* 
     call.state, call.layout, call.scratch_blocks, call.error = NULL, NULL, NULL, NO_ERROR
 
 cdef inline Block* block_of(char* memory) noexcept nogil:
-    return <Block*>(memory - 64)
+    return <Block*>(memory - BLOCK_HEADER)
 
 
 cdef class Kernel:

@@ -23,7 +23,6 @@ cdef extern from * nogil:
     Size thread_number "nd_thread_number"
 
 cdef enum:
-    HEADER = 64  # keeps the data on a cache line
     SMALL = 1024  # up to here sizes are whole cache lines, and what no thread cache holds goes back to malloc
     HUGE_PAGE = 1 << 21
     CLASSES = 64 * 8  # eight sizes per power of two
@@ -109,7 +108,7 @@ cdef inline int find_size_class(Size size, Size* capacity) noexcept nogil:
 cdef Block* make_block(Size capacity) noexcept nogil:
     cdef void* memory = NULL
     if capacity < HUGE_PAGE or not CACHES_BUFFERS:
-        return <Block*>memory if posix_memalign(&memory, HEADER, capacity + HEADER) == 0 else NULL
+        return <Block*>memory if posix_memalign(&memory, BLOCK_HEADER, capacity + BLOCK_HEADER) == 0 else NULL
     # The data starts on a huge page; the header ends the page before it.
     memory = mmap(NULL, capacity + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
     if memory == MAP_FAILED:
@@ -145,13 +144,25 @@ cdef void trim_cache(Size limit) noexcept nogil:
     unlock_cache()
 
 
+cdef inline void free_outgrown(int index) noexcept nogil:
+    """Before a new buffer is made, free one of each size just below. Arrays that grow never come back to those."""
+    cdef Block* block
+    cdef int smaller
+    for smaller in range(index - 2, index):
+        block = cache.blocks[smaller]
+        if block:
+            cache.blocks[smaller] = block.next
+            cache.held -= block.capacity
+            free_block(block)
+
+
 cdef char* allocate(Size size) noexcept nogil:
     """Uninitialised memory with one reference, or NULL."""
     cdef Block* block
     cdef Size capacity
     if size > (<Size>1) << 60:
         return NULL
-    cdef int index = find_size_class(max(size + HEADER - 1, HEADER) // HEADER * HEADER, &capacity)
+    cdef int index = find_size_class(max(size + BLOCK_HEADER - 1, BLOCK_HEADER) // BLOCK_HEADER * BLOCK_HEADER, &capacity)
     capacity = capacity if CACHES_BUFFERS else size
     block = take_from_shelf(index) if index < SHELF_CLASSES else NULL
     if not block and capacity > SMALL:
@@ -160,6 +171,8 @@ cdef char* allocate(Size size) noexcept nogil:
         if block:
             cache.blocks[index] = block.next
             cache.held -= capacity
+        else:
+            free_outgrown(index)
         unlock_cache()
     if not block:
         block = make_block(capacity)
@@ -169,7 +182,7 @@ cdef char* allocate(Size size) noexcept nogil:
     if not block:
         return NULL
     block.references, block.capacity = 1, capacity
-    return <char*>block + HEADER
+    return <char*>block + BLOCK_HEADER
 
 
 cdef void release(char* memory) noexcept nogil:

@@ -23,7 +23,7 @@ ARGUMENT_HANDLE = <int>ARGUMENT
 # Where compiled code finds some fields, from the address of a tape, of its checkpoints, and of a buffer.
 OFFSETS = {
     "bytes": <size_t>&(<Tape*>NULL).now.bytes, "limit": <size_t>&(<Checkpoints*>NULL).limit,
-    "capacity": <Size>&block_of(NULL).capacity,
+    "capacity": <Size>&(<Block*>NULL).capacity - BLOCK_HEADER,
 }
 
 

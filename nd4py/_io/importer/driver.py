@@ -133,6 +133,7 @@ class Import:
         self.names = graph._op_names = set(names)  # no generated name takes one of them
         self.unsupported: dict[str, dict[str, None]] = {}  # node names by reason
         self.statistics: set[SDVariable] = set()  # that the model's ops declare as such
+        self._notes: dict[int, Any] = {}
 
     def refuse(self, op_type: str, name: str, reason: Any = "") -> SkippedNode:
         """Note a node that cannot be imported, and return the exception that skips what needs it."""
@@ -145,7 +146,7 @@ class Import:
         if converter is None:
             raise self.refuse(node.op_type, node.name)
         graph, scope = self.graph, self.graph._scope
-        graph._scope, node._graph = f"{node.name}/", graph
+        graph._scope, node._graph, node._notes = f"{node.name}/", graph, self._notes
         try:
             found = converter(node)
         except UnsupportedOpError as error:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import os
-from typing import Any
+from collections.abc import Iterator
+from typing import IO, Any
 
 from nd4py._core.errors import FormatError
 from nd4py._io.files import describe, get_name, open_input
@@ -20,19 +23,27 @@ UNEXPORTED = {
 }
 
 
-def read_source(source: Any, caller: str) -> tuple[bytes, str]:
-    """Return the content of a path, a binary file, bytes or a protobuf message, and how errors begin."""
+@contextlib.contextmanager
+def open_source(source: Any, caller: str) -> Iterator[tuple[IO[bytes], str]]:
+    """Give the content of a path, a binary file, bytes or a protobuf message, and how errors begin."""
     if isinstance(source, bytes | bytearray | memoryview):
-        return bytes(source), f"{caller}: the data"
-    if hasattr(source, "SerializeToString"):
-        return source.SerializeToString(), f"{caller}: the {type(source).__name__}"
-    if isinstance(source, str) and "{" in source and not os.path.exists(source):
+        yield io.BytesIO(source), f"{caller}: the data"
+    elif hasattr(source, "SerializeToString"):
+        yield io.BytesIO(source.SerializeToString()), f"{caller}: the {type(source).__name__}"
+    elif isinstance(source, str) and "{" in source and not os.path.exists(source):
         raise FileNotFoundError(
             f"{caller}: a str must be the path of a file that exists, got {source!r:.200}; "
             "pass a model's own content as bytes"
         )
-    with open_input(source, caller) as stream:
-        return stream.read(), f"{caller}: {get_name(stream)}"
+    else:
+        with open_input(source, caller) as stream:
+            yield stream, f"{caller}: {get_name(stream)}"
+
+
+def read_source(source: Any, caller: str) -> tuple[bytes, str]:
+    """Return all that `open_source` gives."""
+    with open_source(source, caller) as (stream, what):
+        return stream.read(), what
 
 
 def make_format_error(what: str, wanted: str, data: bytes) -> FormatError:

@@ -22,7 +22,16 @@ from nd4py._transforms.vmap.trace import BatchedOp
 
 Json = Any
 _FLOWS: dict[str, Any] = {"branch": Branch, "loop": Loop}
-_NAMESPACES_WITH_OPS = ("fft", "image", "lib", "linalg", "loss", "nn", "random")
+_NAMESPACES_WITH_OPS = (
+    "_ops.quantization",
+    "fft",
+    "image",
+    "lib",
+    "linalg",
+    "loss",
+    "nn",
+    "random",
+)
 
 
 def check_json(value: Json, kind: type, what: str) -> Any:

@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from nd4py._core.arrays.lib import asarray
+from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py._core.lazy_imports import import_extra, import_lock
+from nd4py._io.files import count_bytes_left
 from nd4py._io.importer.driver import Import, check_expansion, check_input_shapes, merge_shape
 from nd4py._io.importer.node import ForeignNode
-from nd4py._io.importer.source import make_format_error, read_source
+from nd4py._io.importer.source import make_format_error, open_source
 from nd4py._io.onnx.converters import (  # noqa: F401 (they fill the registry)
     control_flow,
     elementwise,
@@ -28,9 +29,11 @@ from nd4py._io.onnx.converters import (  # noqa: F401 (they fill the registry)
     shapes,
     signals,
 )
+from nd4py._io.onnx.converters.contrib import attention  # noqa: F401 (likewise, with its siblings)
 from nd4py._io.onnx.metadata import read_metadata, read_size_names
 from nd4py._io.onnx.ranks import RankChoice
 from nd4py._io.onnx.registry import REGISTRY
+from nd4py._io.onnx.wire import split_model
 from nd4py._ir.graph import make_symbol
 from nd4py._prims.onnx_types import onnx_type
 
@@ -41,15 +44,17 @@ if TYPE_CHECKING:
 _CALLER = "import_onnx"
 
 
-def parse_model(source: Any) -> tuple[Any, str]:
-    """Return the `ModelProto`, and how errors about it begin."""
+def parse_model(source: Any) -> tuple[Any, str, list[NDArray | None]]:
+    """Return the `ModelProto`, how errors about it begin, and the raw data that was taken out of its initializers."""
     onnx = import_extra(_CALLER, "onnx", "onnx")
     with import_lock:
         from google.protobuf.message import DecodeError
 
     if isinstance(source, onnx.ModelProto):
-        return source, f"{_CALLER}: the ModelProto"
-    data, what = read_source(source, _CALLER)
+        return source, f"{_CALLER}: the ModelProto", []
+    with open_source(source, _CALLER) as (stream, what):
+        size = count_bytes_left(stream)
+        data, tensors = (stream.read(), []) if size is None else split_model(stream, size)
     model = onnx.ModelProto()
     try:
         model.ParseFromString(data)
@@ -65,7 +70,7 @@ def parse_model(source: Any) -> tuple[Any, str]:
         raise make_format_error(what, "an ONNX model", data)
     if not model.opset_import:
         raise FormatError(f"{what} is cut off or damaged: it must name its op sets, got none")
-    return model, what
+    return model, what, tensors
 
 
 def _read_input_shape(value: Any, given: dict[str, Any], what: str) -> Any:
@@ -129,7 +134,7 @@ def import_model(
     graph: SameDiff, source: Any, input_shapes: Any, trainable: bool, ops: Any
 ) -> None:
     """Fill an empty graph; see `import_onnx`."""
-    model, what = parse_model(source)
+    model, what, tensors = parse_model(source)
     with import_lock:
         from nd4py._io.onnx.scopes import (
             OLDEST,
@@ -170,7 +175,7 @@ def import_model(
         functions,
         version,
     )
-    scope.add_initializers(proto)
+    scope.add_initializers(proto, tensors)
     for name, value in inputs.items():
         if name in stored:
             if graph.has_variable(name):

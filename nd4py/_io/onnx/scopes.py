@@ -10,7 +10,7 @@ from typing import Any
 
 import onnx
 
-from nd4py._core.arrays.lib import Operand
+from nd4py._core.arrays.lib import NDArray, Operand
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import FormatError, UnsupportedOpError
 from nd4py._io.importer.const_eval import fold
@@ -178,14 +178,13 @@ class NameScope:
         self.job.refuse(what, name, reason)
         self.values[name] = _REFUSED
 
-    def add_initializers(self, graph: Any) -> None:
-        """Read a graph's stored tensors."""
+    def add_initializers(self, graph: Any, raw: list[NDArray | None] | None = None) -> None:
+        """Read a graph's stored tensors. It uses up `raw`, the data that was taken out of each."""
         for tensor in (*graph.initializer, *graph.sparse_initializer):
             name = getattr(tensor, "values", tensor).name
+            what, data = f"{self.job.what}: the tensor {name!r}", raw.pop(0) if raw else None
             try:
-                self.define(
-                    name, read_tensor(tensor, self.path, f"{self.job.what}: the tensor {name!r}")
-                )
+                self.define(name, read_tensor(tensor, self.path, what, data))
             except UnsupportedOpError as error:
                 self.refuse("initializer", name, error)
 

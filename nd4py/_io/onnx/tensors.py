@@ -57,8 +57,13 @@ def _read_external(tensor: Any, header: Header, model_path: str | None, what: st
         return read_data(stream, header, f"{what}, in {location!r},")
 
 
-def read_tensor(tensor: Any, model_path: str | None, what: str) -> NDArray:
-    """Return a `TensorProto` or a `SparseTensorProto` as an array. `what` names it in errors."""
+def read_tensor(
+    tensor: Any, model_path: str | None, what: str, raw: NDArray | None = None
+) -> NDArray:
+    """Return a `TensorProto` or a `SparseTensorProto` as an array. `what` names it in errors.
+
+    `raw` has its raw data if that was taken out.
+    """
     shape = tuple(tensor.dims)
     if min(shape, default=0) < 0:
         raise FormatError(f"{what} must have no negative size, got shape {shape}")
@@ -75,8 +80,8 @@ def read_tensor(tensor: Any, model_path: str | None, what: str) -> NDArray:
     header = Header(dtype, shape, False, False)
     if tensor.data_location == tensor.EXTERNAL:
         return _read_external(tensor, header, model_path, what)
-    if tensor.HasField("raw_data"):
-        data, unit, count = tensor.raw_data, "bytes", header.nbytes
+    if raw is not None or tensor.HasField("raw_data"):
+        data, unit, count = tensor.raw_data if raw is None else raw, "bytes", header.nbytes
     else:
         field, own = _FIELDS.get(str(dtype), ("int32_data", "int32"))
         data, unit, count = (
@@ -88,6 +93,8 @@ def read_tensor(tensor: Any, model_path: str | None, what: str) -> NDArray:
         raise FormatError(
             f"{what} needs {count} {unit} for {dtype} of shape {shape}, got {len(data)}"
         )
+    if raw is not None:
+        return (raw != 0 if dtype is DataType.BOOL else raw.view(dtype)).reshape(shape)
     if unit == "bytes":
         return asarray(wrap_bytes(what, data, dtype, shape), copy=True)
     numbers = asarray(list(data), own)

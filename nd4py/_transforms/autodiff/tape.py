@@ -130,7 +130,9 @@ def _compose_rules(opdef: OpDef, attrs: Attrs, _key: Attrs, needs: tuple[bool, .
         found = map(materialize_grad, compute_input_gradients(node, [grad], needs), inputs)
         return tuple(itertools.compress(found, needs))
 
-    return CompositeOp(pull_back, name=opdef.name, internal=True, listed=False)
+    kept = range(len(needs))[getattr(opdef, "keeps_sizes", slice(0))]
+    keeps_sizes = slice(kept.start + 2, kept.stop + 2) if kept else slice(0)
+    return CompositeOp(pull_back, None, keeps_sizes, name=opdef.name, internal=True, listed=False)
 
 
 class NonlinearRuleError(GraphError):

@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from nd4py._compiler.simplify import RESHAPES
 from nd4py._core.arrays.lib import (
     NDArray,
     encode_key,
@@ -25,6 +26,7 @@ from nd4py._core.arrays.lib import (
 )
 from nd4py._core.errors import GraphError
 from nd4py._core.traces.lib import TraceModeBase
+from nd4py._ir.trace_stack import traces
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.opdef import Attrs, OpDef
 from nd4py._transforms.functionalize.strides import get_strides, infer_layouts
@@ -208,6 +210,8 @@ class TraceMode(TraceModeBase):
                 x._read_only |= read_only
             elif is_one or is_constant(x):
                 x = x[()] if is_one else x.copy()
+            if self.captures and opdef in RESHAPES and type(base) is type(x) is Tracer:
+                self.captures.note_reshape(base, x)
             found.append(x)
         return found
 
@@ -264,6 +268,8 @@ class TraceMode(TraceModeBase):
     def check_write(self, storage: Storage) -> None:
         """Tell each scope that is younger than a storage of a write to it. A scope may refuse."""
         self.note_layout_use()
+        if self.captures:
+            self.captures.check_sharing(storage)
         if storage.refusal:
             raise GraphError(
                 f"{self.scopes[-1].name}: cannot write to this array, since {storage.refusal}"
@@ -311,6 +317,8 @@ def _merge(source: Storage, target: Storage) -> Any:
     a, b = source.array, target.array
     if a is None or b is None or not may_share_memory(a, b):
         return None
+    if captures := traces.mode.captures:
+        captures.require_exact_sizes((*source.value._dims, *target.value._dims))
     if identify(a) == identify(b):
         return source.value
     check_same_type(a, b)

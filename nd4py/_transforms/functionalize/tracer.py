@@ -192,6 +192,30 @@ class Tracer(TracerBase, SDVariable):
     real: Any = vars(NDArray)["real"]
     imag: Any = vars(NDArray)["imag"]
 
+    def _note_size_read(self, count: int | None = None) -> None:
+        if traces.mode.captures:
+            traces.mode.captures.note_size_read(self._dims[:count])
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """The size of each axis. One that depends on data is a traced integer."""
+        self._note_size_read()
+        return super().shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        vars(SDVariable)["shape"].fset(self, shape)
+
+    @property
+    def size(self) -> Any:
+        """The number of elements."""
+        self._note_size_read()
+        return super().size
+
+    def __len__(self) -> int:
+        self._note_size_read(1)
+        return super().__len__()
+
     @property
     def itemsize(self) -> int:
         """The bytes of one element."""
@@ -209,6 +233,7 @@ class Tracer(TracerBase, SDVariable):
     def strides(self) -> tuple[int, ...]:
         """The strides that the array would have in a plain call."""
         traces.mode.note_layout_use()
+        self._note_size_read()
         return fill_strides(self._dtype, self._dims, self._strides)
 
     @property

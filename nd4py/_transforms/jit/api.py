@@ -10,6 +10,8 @@ from typing import Any, Protocol, cast
 
 from nd4py._compiler.cache import PlanCache
 from nd4py._compiler.execution_plan import ExecutionPlan
+from nd4py._compiler.sizes.environment import NeedsExactSizes
+from nd4py._compiler.sizes.patterns import MOST_VARIANTS, Symbols, VaryingSizes
 from nd4py._core.arrays.lib import NDArray, as_operand, has_same_bits, is_scalar
 from nd4py._core.errors import DataTypeError, GraphError
 from nd4py._core.plans.lib import flatten, guards_hold, make_signature_key, unflatten
@@ -80,30 +82,35 @@ def _compile(
     leaves: list[Any],
     arrays: list[NDArray],
     stale: CompiledCall | None,
+    symbols: Symbols | None,
 ) -> CompiledCall:
     """Trace a function for the first time, or in place of the trace `stale`, whose pinned arrays have changed."""
     roots = [*roots, *(kind for kind in structure if isinstance(kind, type))]
     may_trace = stale is None or stale.may_trace_captures
     if stale is not None and may_trace:
         try:
-            return CompiledCall(fun, roots, structure, leaves, arrays, stale.list_volatile())
+            return CompiledCall(
+                fun, roots, structure, leaves, arrays, stale.list_volatile(), symbols
+            )
         except Exception:  # it needs the values of those arrays; any other fault comes again below
             may_trace = False
-    compiled = CompiledCall(fun, roots, structure, leaves, arrays, [])
+    compiled = CompiledCall(fun, roots, structure, leaves, arrays, [], symbols)
     compiled.may_trace_captures = may_trace
     return compiled
 
 
 def _find_plan(
-    plans: PlanCache[CompiledCall], key: tuple[Any, ...], arrays: list[NDArray]
+    plans: PlanCache[CompiledCall], key: tuple[Any, ...], arrays: list[NDArray], sizes: list[int]
 ) -> tuple[tuple[Any, ...], CompiledCall | None]:
     """Return the key and the plan that suit the arguments and the names, or a free key and None.
 
-    Arguments of one type and shape may have several plans, for their layouts or for the values of flags.
+    Arguments of one type and shape may have several plans, for their layouts, the values of flags or guards on sizes.
     """
     for variant in range(_VARIANTS):
         entry = plans.get((*key, variant))
-        if entry is None or (entry.fits(arrays) and entry.has_current_bindings()):
+        if entry is None or (
+            entry.sizes.admits(sizes) and entry.fits(arrays) and entry.has_current_bindings()
+        ):
             return (*key, variant), entry
     return (*key, _VARIANTS - 1), None
 
@@ -180,11 +187,43 @@ class _Runner:
         self.plans: PlanCache[CompiledCall] = PlanCache()
         # The kinds of call whose ops a tape must take one by one.
         self._inlined: set[Any] = set()
+        self._varying = VaryingSizes()
 
     def clear(self) -> None:
         """Forget all plans."""
         self.plans.clear()
         self._inlined.clear()
+        self._varying = VaryingSizes()
+
+    def _find_entry(
+        self, key: tuple[Any, ...], call: tuple[Any, ...], symbols: Symbols | None
+    ) -> CompiledCall:
+        """Return a plan that holds for a call, which has the first arguments of `_compile`."""
+        plans, arrays, sizes = self.plans, call[-1], symbols[1] if symbols else []
+        found, entry = _find_plan(plans, key, arrays, sizes)
+        if entry is None or not guards_hold(entry.guards):
+            if symbols and found[-1] >= MOST_VARIANTS:
+                raise NeedsExactSizes
+            # Plans that can never run again would keep old arrays alive.
+            plans.drop_if(lambda other: not other.may_hold_again())
+            found = _find_plan(plans, key, arrays, sizes)[0]
+            entry = _compile(*call, entry, symbols)  # type: ignore[call-arg]
+            if entry.is_reusable:
+                plans.put(found, entry)
+        return entry
+
+    def _find_any_entry(self, key: tuple[Any, ...], call: tuple[Any, ...]) -> CompiledCall:
+        """Return a plan for symbols if the function has met other sizes, and else one for the exact sizes."""
+        structure, signature, static = key
+        kind = structure, static, tuple(code if code < 0 else 0 for code in signature)
+        if symbols := self._varying.generalise(kind, signature):
+            # A fault comes again below, with the real sizes.
+            with contextlib.suppress(Exception, NeedsExactSizes):
+                return self._find_entry((structure, symbols[0], static), call, symbols)
+        entry = self._find_entry(key, call, None)
+        has_failed = symbols or not entry.is_reusable
+        self._varying.note(kind, signature, set(signature) if has_failed else entry.read_sizes)
+        return entry
 
     def _run_traced(
         self, function: Function, roots: list[Any], static: tuple[Any, ...], arguments: Any
@@ -231,14 +270,8 @@ class _Runner:
         if entry is None or not (
             (entry.layout is None or entry.fits(arrays)) and guards_hold(entry.guards)
         ):
-            key, entry = _find_plan(plans, (structure, signature, static), arrays)
-            if entry is None or not guards_hold(entry.guards):
-                # Plans that can never run again would keep old arrays alive.
-                plans.drop_if(lambda other: not other.may_hold_again())
-                key = _find_plan(plans, key[:-1], arrays)[0]
-                entry = _compile(function, roots, structure, leaves, arrays, entry)
-                if entry.is_reusable:
-                    plans.put(key, entry)
+            call = function, roots, structure, leaves, arrays
+            entry = self._find_any_entry((structure, signature, static), call)
         if return_plan:
             return ExecutionPlan(entry.plan, entry.list_feeds(arrays, leaves))
         return entry.run(arrays, leaves, arguments)
@@ -252,8 +285,8 @@ def jit(
 ) -> Compiled:
     """Return `fun` compiled to a plan that runs in C, with its element-wise ops fused.
 
-    `fun` is traced once for each set of argument shapes and types; sizes that depend on data need
-    no new trace. Arguments and results may be nested tuples, lists, dicts and dataclasses. Arrays that
+    `fun` is traced for the types and shapes of its arguments, and once more for all values of the sizes that
+    then change. If it reads such a size, as `x.shape` does, it is traced for each. Arguments and results may be nested tuples, lists, dicts and dataclasses. Arrays that
     `fun` captures are read at each call, and its writes to them and to its arguments take effect.
     Static arguments stay Python values, and each new value traces again, as does a new binding of
     a name that `fun` reads. The result's `plan(*args)` gives the `ExecutionPlan`, and

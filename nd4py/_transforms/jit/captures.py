@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from nd4py._compiler.lower import LoweringTrace
+from nd4py._compiler.sizes.environment import NeedsExactSizes
 from nd4py._core.arrays.lib import (
     NDArray,
     asarray,
@@ -26,6 +27,7 @@ from nd4py._core.arrays.lib import (
 from nd4py._core.errors import GraphError
 from nd4py._ir.constants import snapshot
 from nd4py._ir.variable import SDVariable, is_inexact
+from nd4py._prims.opdef import Dims
 from nd4py._transforms.functionalize.scopes import Scope, find_exporter
 from nd4py._transforms.functionalize.strides import get_strides
 from nd4py._transforms.functionalize.tracer import Storage, Tracer
@@ -62,6 +64,9 @@ class Captures(Scope):
         self.written: dict[Storage, NDArray] = {}
         self.uses_layout = False
         self.lacked_values = False  # whether the function asked for those of a traced array
+        self.read_sizes: set[int] = set()  # that the function's Python has seen
+        # Those that a reshape shares or copies, depending on what a symbol turns out to be.
+        self._undecided: set[Storage] = set()
 
     def __enter__(self) -> Captures:
         super().__enter__()
@@ -83,6 +88,31 @@ class Captures(Scope):
         tracer = Tracer._from_storage(storage, is_scalar(array), get_strides(array))
         tracer._read_only = not array.flags.writeable
         return tracer
+
+    def note_size_read(self, dims: Dims) -> None:
+        """Hear that the function has asked for these sizes as Python numbers."""
+        self.read_sizes.update(dims)
+        self.require_exact_sizes(dims)
+
+    def require_exact_sizes(self, dims: Dims) -> None:
+        """End the trace if it has symbols for arguments' sizes, and one of these sizes is not known."""
+        if self._has_symbols(dims):
+            self._graph.has_lost_sizes = True
+            raise NeedsExactSizes
+
+    def note_reshape(self, source: Tracer, result: Tracer) -> None:
+        """Hear of a reshape, which is a view only if the strides allow."""
+        if (source._base is not None or source._strides) and self._has_symbols(source._dims):
+            self._undecided.update((source._storage, result._storage))
+
+    def check_sharing(self, storage: Storage) -> None:
+        """End the trace before a write whose reach depends on a symbol."""
+        if storage in self._undecided:
+            self._graph.has_lost_sizes = True
+            raise NeedsExactSizes
+
+    def _has_symbols(self, dims: Dims) -> bool:
+        return bool(self._graph.sizes.hints) and min(dims, default=0) < 0
 
     def note_write(self, storage: Storage) -> None:
         if storage.array is not None:

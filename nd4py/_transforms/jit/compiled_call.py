@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from nd4py._compiler.compile import make_plan
+from nd4py._compiler.control import UPDATES
 from nd4py._compiler.lower import LoweringTrace
+from nd4py._compiler.sizes.environment import NeedsExactSizes
+from nd4py._compiler.sizes.patterns import Symbols, declare_symbols
 from nd4py._core.arrays.lib import (
     NDArray,
     as_operand,
@@ -18,10 +22,12 @@ from nd4py._core.arrays.lib import (
 from nd4py._core.errors import GraphError
 from nd4py._core.numpy_interop import shares_memory
 from nd4py._core.plans.lib import flatten, guards_hold, make_layout_key, unflatten
+from nd4py._ir.graph import toposort
 from nd4py._ir.trace_stack import open_trace, suspend_traces
-from nd4py._ir.variable import PYTHON_SCALARS
+from nd4py._ir.variable import PYTHON_SCALARS, SDVariable
 from nd4py._prims.symbolic_shapes import is_traced
 from nd4py._transforms.functionalize.scopes import get_values
+from nd4py._transforms.functionalize.views import identify
 from nd4py._transforms.jit.assignments import AssignedValues, apply_changes, watch_containers
 from nd4py._transforms.jit.bindings import Bindings
 from nd4py._transforms.jit.captures import Captures
@@ -59,6 +65,7 @@ class CompiledCall:
     `roots` are what the function's guards start from, and `volatile` the captured arrays that are
     known to change; see `Captures`. The plan holds while its `guards` do, and if it has a `layout`,
     only for arguments that `fits` accepts. Unless it `is_reusable`, it holds only for this call.
+    With `symbols`, a pattern and the values of its names, it holds for the values that `sizes` admits.
     """
 
     def __init__(
@@ -69,8 +76,10 @@ class CompiledCall:
         leaves: Sequence[Any],
         arrays: list[NDArray],
         volatile: list[NDArray],
+        symbols: Symbols | None = None,
     ) -> None:
         graph, bindings, self._volatile = LoweringTrace(), Bindings(roots), volatile
+        shapes = declare_symbols(graph, *symbols) if symbols else [x.shape for x in arrays]
         self.may_trace_captures = True  # unless the function turned out to need their values
         self._places = [place for place, x in enumerate(leaves) if not is_generator(x)]
         inputs = [x._make_stand_in() if is_generator(x) else x for x in leaves]
@@ -79,18 +88,23 @@ class CompiledCall:
             with open_trace(graph), Captures("jit", graph, bindings.foreign, volatile) as captures:
                 mode = set_mode(None)  # or the arguments' shapes would be locked, as if captured
                 try:
-                    for place, x in zip(self._places, arrays, strict=True):
-                        feed = graph.feed(x.dtype, x.shape, type(leaves[place]) in PYTHON_SCALARS)
+                    for place, x, dims in zip(self._places, arrays, shapes, strict=True):
+                        feed = graph.feed(x.dtype, dims, type(leaves[place]) in PYTHON_SCALARS)
                         inputs[place] = captures.add_argument(feed, x)
                 finally:
                     set_mode(mode)
                 results = self._trace(fun, structure, inputs, bindings, captures)
             if volatile and captures.lacked_values:
                 raise GraphError("jit: the function has caught an error about a traced value")
+            if symbols and (graph.has_lost_sizes or captures.lacked_values):
+                raise NeedsExactSizes
             writes = captures.list_writes()
             self._captured = captures.finish()
             self._key_sources = self._feed_keys(graph, inputs)
+            self._donated = self._find_donated(graph, results, writes, len(arrays))
+            graph.donates = bool(self._donated)
             self.plan = make_plan(graph, [*results, *(value for _, value in writes)])
+        self.sizes, self.read_sizes = graph.sizes, captures.read_sizes
         self._first_write, self._targets = len(results), [target for target, _ in writes]
         self._pins, self._owners = list(captures.pins.values()), bindings.owners
         self._bindings = [*bindings.guards, *captures.guards]
@@ -149,6 +163,30 @@ class CompiledCall:
                 sources.append(place)
         return sources
 
+    def _find_donated(
+        self, graph: LoweringTrace, results: list[Any], writes: list[tuple[Any, Any]], count: int
+    ) -> dict[int, int]:
+        """Return the feeds that the plan may update in place, each with the place of its final value among the results."""
+        values = [x for x in (*results, *(x for _, x in writes)) if type(x) is SDVariable]
+        nodes = toposort(values) if writes else []
+        updated = Counter(node.inputs[0] for node in nodes if node.opdef.name in UPDATES)
+        # A loop updates whatever it carries.
+        updated.update(
+            x for node in nodes if node.opdef in graph.control_flow_ops for x in node.inputs
+        )
+        places, donated = {x: place for place, x in enumerate(graph.feeds)}, {}
+        for place, (target, x) in enumerate(writes, len(results)):
+            while type(x) is SDVariable and x._node and x._node.opdef.name in UPDATES:
+                x = x._node.inputs[0] if updated[x._node.inputs[0]] == 1 else None
+            feed = places.get(x, -1) if type(x) is SDVariable else -1
+            if isinstance(target, int) or feed < count:
+                is_own = isinstance(target, int) and feed == target
+            else:
+                is_own = identify(self._captured[feed - count]) == identify(target)
+            if is_own and writes[place - len(results)][1] is not x:
+                donated[feed] = place
+        return donated
+
     def fits(self, arrays: list[NDArray]) -> bool:
         """Return whether the plan means the same as the function for arguments that lie so in memory."""
         return self.layout is None or self.layout == make_layout_key(arrays + self._shared)
@@ -190,7 +228,7 @@ class CompiledCall:
         self, arrays: list[NDArray], leaves: Sequence[Any], arguments: Any
     ) -> Any:
         converted = self._find_converted(arrays, leaves)
-        results = self.plan.run(self.list_feeds(arrays, leaves))
+        results = self.plan.run(self.list_feeds(arrays, leaves), self._donated)
         generators = self._assigned and self._assign(
             self._assigned.build(leaves, results), arguments
         )

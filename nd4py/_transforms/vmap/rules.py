@@ -206,6 +206,11 @@ def _matmul(op: BatchedCall) -> Any:
     return squeeze(_batch_elementwise(pair), [-2] * (left == 1) + [-1] * (right == 1))
 
 
+@register_batching_rule("nd4py.grouped_matmul")
+def _grouped_matmul(op: BatchedCall) -> Any:
+    return None if any(op.flags[1:]) else op.apply(op.values)
+
+
 @register_batching_rule("take")
 def _take(op: BatchedCall) -> Any:
     x, axis = op.values[0], op.attributes["axis"]

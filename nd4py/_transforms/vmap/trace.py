@@ -64,7 +64,8 @@ class BatchTrace(WrapperTrace):
         if not any(flags):
             return opdef.apply(inputs, attrs)
         is_plain = not isinstance(opdef, HigherOrderOp)
-        if is_plain and opdef.kernel is None and opdef.grad is None and not opdef.no_grad:
+        has_rules = opdef.grad is not None or opdef.no_grad or opdef.lowering
+        if is_plain and opdef.kernel is None and not has_rules:
             return opdef.decompose(inputs, attrs)
         operands = BatchedCall(opdef, list(map(self.unwrap, inputs)), flags, attrs, self.size)
         if is_plain or isinstance(

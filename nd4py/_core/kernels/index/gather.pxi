@@ -142,6 +142,27 @@ cdef int execute_take(Call* call) noexcept nogil:
     return gather(call, x, axis, rows, size_of(call.inputs[1]), call.outputs[0].data) if rows else -1
 
 
+cdef int view_take(Call* call) noexcept nogil:
+    """Evenly spaced indices make a slice. Only the compiler asks for this, where nobody can tell a view from a copy."""
+    cdef const Tensor* x = call.inputs[0]
+    cdef const Tensor* indices = call.inputs[1]
+    cdef Tensor* out = call.outputs[0]
+    cdef const int64* rows = <const int64*>indices.data
+    cdef Size index, count = indices.shape[0], axis = call.attrs[0].value
+    if count == 0 or indices.dtype != INT64 or not is_contiguous(indices):
+        return 0
+    cdef Size first = rows[0], step = rows[1] - first if count > 1 else 1
+    for index in range(count):
+        if rows[index] != first + index * step or not 0 <= rows[index] < x.shape[axis]:
+            return 0
+    memcpy(out.strides, x.strides, x.rank * sizeof(Size))
+    out.data, out.strides[axis] = x.data + first * x.strides[axis], step * x.strides[axis]
+    return 1
+
+
+define("take_range", infer_take, execute_take, view_take)
+
+
 # pick(x, indices, name, axis) indexes neighbouring axes, from `axis` on, with arrays that broadcast
 # together. Its errors speak for the function `name`.
 

@@ -73,8 +73,12 @@ cdef int infer_draw(Call* call, int dtype) noexcept nogil:
     return 0
 
 
-cdef int read_key(Call* call, uint64* key) noexcept nogil:
-    cdef const char* words = make_contiguous(call, call.inputs[0], UINT64)
+cdef inline int read_key(Call* call, uint64* key) noexcept nogil:
+    return copy_key(call, call.inputs[0], key)
+
+
+cdef int copy_key(Call* call, const Tensor* x, uint64* key) noexcept nogil:
+    cdef const char* words = make_contiguous(call, x, UINT64)
     if not words:
         return -1
     memcpy(key, words, 4 * sizeof(uint64))

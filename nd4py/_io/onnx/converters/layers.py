@@ -9,6 +9,12 @@ from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError, UnsupportedOpError
 from nd4py._io.importer.node import ForeignNode
+from nd4py._io.onnx.converters.integer_products import (
+    MOST_TERMS,
+    convolve_integers,
+    find_quantised,
+    multiply_quantised,
+)
 from nd4py._io.onnx.converters.reductions import compute_norm
 from nd4py._io.onnx.registry import as_double, converts, integers, widen, widen_range
 from nd4py._ops.array_api import size
@@ -47,19 +53,34 @@ _PAD_RULES = {
 }
 
 
+def _multiply(node: ForeignNode, a: Array, b: Array, turns: tuple[Any, Any] = (0, 0)) -> Array:
+    """Return `a @ b`, where those are a node's first inputs, transposed if `turns` says so."""
+    left, right = (find_quantised(node, place) for place in (0, 1))
+    if right is None or right.codes.ndim != 2:
+        return a @ b
+    y = multiply_quantised(a, None if turns[0] else left, right.transpose() if turns[1] else right)
+    return a @ b if y is None else y
+
+
+converts("MatMul")(lambda node: _multiply(node, *node.inputs))
+
+
 @converts("Gemm")
-def _gemm(node: ForeignNode) -> Array:
+def apply_gemm(node: ForeignNode) -> Array:
+    """Return `alpha * a @ b + beta * c`."""
+    turns = node.attribute("transA", 0), node.attribute("transB", 0)
     a, b = map(widen, node.inputs[:2])
     a, b = (
-        a.mT if node.attribute("transA") and a.ndim > 1 else a,
-        b.T if node.attribute("transB") else b,
+        a.mT if turns[0] and a.ndim > 1 else a,
+        b.T if turns[1] else b,
     )
-    alpha, beta, c = node.attribute("alpha"), node.attribute("beta"), node.input(2)
+    alpha, beta, c = node.attribute("alpha", 1.0), node.attribute("beta", 1.0), node.input(2)
     if a.dtype.is_int_type:  # whole factors keep it exact
         alpha, beta = (int(n) if n.is_integer() else n for n in (alpha, beta))
         kind = DataType.LONG if a.dtype.width < 8 else a.dtype
         a, c = cast(a, kind), None if c is None else cast(c, kind)
-    y = a @ b if alpha == 1 else (a @ b) * alpha
+    y = _multiply(node, a, b, turns)
+    y = y if alpha == 1 else y * alpha
     if c is not None and beta:
         y = y + (c if beta == 1 else widen(c) * beta)
     return cast(y, node.inputs[0].dtype)
@@ -98,11 +119,23 @@ def check_kernel(node: ForeignNode, w: Array) -> None:
 def apply_convolution(node: ForeignNode, x: Array, w: Array, bias: Array | None = None) -> Array:
     """Return the convolution that a node's attributes describe."""
     check_kernel(node, w)
-    settings = *read_window(node, x.ndim - 2), node.attribute("group")
+    settings = *read_window(node, x.ndim - 2), node.attribute("group", 1)
     return conv_without_bias(x, w, *settings) if bias is None else conv(x, w, bias, *settings)
 
 
-converts("Conv")(lambda node: apply_convolution(node, *node.inputs))
+@converts("Conv")
+def _conv(node: ForeignNode) -> Array:
+    x, w = (find_quantised(node, place) for place in (0, 1))
+    if x is None or w is None or x.axis is not None or w.axis or w.block:
+        return apply_convolution(node, *node.inputs)
+    check_kernel(node, w.codes)
+    settings = read_window(node, x.codes.ndim - 2), node.attribute("group")
+    is_short = math.prod(w.codes._dims[1:]) <= MOST_TERMS
+    sums = convolve_integers(x.codes, w.codes, x.zero, w.zero, *settings) if is_short else None
+    if sums is None:
+        return apply_convolution(node, *node.inputs)
+    y = cast(sums, DataType.FLOAT) * align_to_axis((x.scale * w.scale).reshape(-1), 1, sums.ndim)
+    return y if node.input(2) is None else y + align_to_axis(node.inputs[2], 1, y.ndim)
 
 
 @converts("ConvTranspose")

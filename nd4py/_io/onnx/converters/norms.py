@@ -18,13 +18,20 @@ from nd4py._ops.softmax import find_greatest
 from nd4py._prims.arithmetic import maximum, sqrt, square
 from nd4py._prims.logic import where
 from nd4py._prims.opdef import Array
-from nd4py._prims.shape import cast, check_axis, expand_dims, merge_axes, reshape_like
+from nd4py._prims.shape import (
+    broadcast_like,
+    cast,
+    check_axis,
+    expand_dims,
+    merge_axes,
+    reshape_like,
+)
 from nd4py._prims.symbolic_shapes import align_to_axis, as_size, get_sizes, reshape_to
 from nd4py._prims.validation import check_axes, check_integer
 from nd4py.nn._arguments import Window
 from nd4py.nn._windows import window_sum
 
-_STASH_TYPES = {1: DataType.FLOAT, 10: DataType.HALF, 11: DataType.DOUBLE, 16: DataType.BFLOAT16}
+STASH_TYPES = {1: DataType.FLOAT, 10: DataType.HALF, 11: DataType.DOUBLE, 16: DataType.BFLOAT16}
 
 
 def _centre(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
@@ -46,10 +53,17 @@ def _compute_root_mean_square(
     return unit * sqrt(square(x / unit).mean(axes, keepdims=True) + epsilon / unit / unit)
 
 
+def standardise(
+    node: ForeignNode, x: Array, axes: tuple[int, ...], epsilon: float, centres: bool
+) -> tuple[Array, Array, Array]:
+    """Return `x` with a mean square of 1, the mean that was taken off if it `centres`, and the factor."""
+    centred, mean = _centre(x, axes) if centres else (as_double(x), None)
+    inverse = 1 / _compute_root_mean_square(node, centred, axes, epsilon)
+    return centred * inverse, broadcast_like(0.0, inverse) if mean is None else mean, inverse
+
+
 def _standardise_rows(node: ForeignNode, rows: Array) -> Array:
-    axes = (rows.ndim - 1,)
-    centred = _centre(rows, axes)[0]
-    return centred * (1 / _compute_root_mean_square(node, centred, axes, node.attribute("epsilon")))
+    return standardise(node, rows, (rows.ndim - 1,), node.attribute("epsilon"), True)[0]
 
 
 def _list_last_axes(node: ForeignNode) -> tuple[int, ...]:
@@ -97,7 +111,7 @@ def _group_norm(node: ForeignNode) -> Array:
     """Before op set 21, a scale and a bias serve a group, and since then a channel."""
     x, scale, bias = node.inputs
     groups = check_integer(node.op_type, "num_groups", node.attribute("num_groups"), 1)
-    node._read_choice("stash_type", _STASH_TYPES, 1)
+    node._read_choice("stash_type", STASH_TYPES, 1)
     split = [*get_sizes(x, [0]), groups, as_size(node.op_type, size(x, 1) // groups)]
     rows = merge_axes(reshape_to(x, [*split, *get_sizes(x)[2:]]), (1, 1, x.ndim - 1))
     y = _standardise_rows(node, rows)
@@ -108,12 +122,9 @@ def _group_norm(node: ForeignNode) -> Array:
 
 @converts("LayerNormalization")
 def _layer_norm(node: ForeignNode) -> Any:
-    (x, scale), kind = node.inputs[:2], node._read_choice("stash_type", _STASH_TYPES)
-    centred, mean = _centre(x, _list_last_axes(node))
-    inverse = 1 / _compute_root_mean_square(
-        node, centred, _list_last_axes(node), node.attribute("epsilon")
-    )
-    y = centred * inverse * scale
+    (x, scale), kind = node.inputs[:2], node._read_choice("stash_type", STASH_TYPES)
+    y, mean, inverse = standardise(node, x, _list_last_axes(node), node.attribute("epsilon"), True)
+    y = y * scale
     return (
         cast(y if node.input(2) is None else y + node.inputs[2], x.dtype),
         cast(mean, kind),
@@ -123,12 +134,10 @@ def _layer_norm(node: ForeignNode) -> Any:
 
 @converts("RMSNormalization")
 def _rms_norm(node: ForeignNode) -> Array:
-    x, scale = as_double(node.inputs[0]), node.inputs[1]
-    node._read_choice("stash_type", _STASH_TYPES)
-    inverse = 1 / _compute_root_mean_square(
-        node, x, _list_last_axes(node), node.attribute("epsilon")
-    )
-    return cast(x * inverse * scale, scale.dtype)
+    x, scale = node.inputs
+    node._read_choice("stash_type", STASH_TYPES)
+    y = standardise(node, x, _list_last_axes(node), node.attribute("epsilon"), False)[0]
+    return cast(y * scale, scale.dtype)
 
 
 @converts("MeanVarianceNormalization")

@@ -38,13 +38,13 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[float, ...]]] = {
 _USUAL = {"RNN": ["tanh"], "GRU": ["sigmoid", "tanh"], "LSTM": ["sigmoid", "tanh", "tanh"]}
 
 
-def _read_activations(node: ForeignNode, directions: int) -> list[Activation]:
+def _read_activations(node: ForeignNode, kind: str, directions: int) -> list[Activation]:
     sources = (
         iter(node.attribute("activation_alpha", ())),
         iter(node.attribute("activation_beta", ())),
     )
     found: list[Activation] = []
-    for name in node.attribute("activations", _USUAL[node.op_type] * directions):
+    for name in node.attribute("activations", _USUAL[kind] * directions):
         if name.lower() not in _ACTIVATIONS:
             raise UnsupportedOpError(
                 f"an activation must be one of {list(_ACTIVATIONS)}, got {name!r}"
@@ -55,14 +55,15 @@ def _read_activations(node: ForeignNode, directions: int) -> list[Activation]:
     return found
 
 
-class _Cell:
+class Cell:
     """One direction. A step takes the input's share of the gates, and the state."""
 
     def __init__(self, node: ForeignNode, direction: int, activations: list[Activation]) -> None:
         def own(place: int) -> Any:
             return None if node.input(place) is None else widen(node.inputs[place][direction])
 
-        self.w, self.r, bias, self.peepholes = own(1), own(2), own(3), own(7)
+        self.w, self.r = (self.read_weights(node, place, direction) for place in (1, 2))
+        bias, self.peepholes = own(3), own(7)
         halves: Any = (0, 0) if bias is None else split(bias, 2)
         self.input_bias, self.state_bias = halves
         self.activations, self.limit = activations, node.attribute("clip", None)
@@ -70,6 +71,14 @@ class _Cell:
             node.attribute("input_forget", 0),
             node.attribute("linear_before_reset", 0),
         )
+
+    def read_weights(self, node: ForeignNode, place: int, direction: int) -> Any:
+        """Return what `project` takes for the matrices at this place among the inputs."""
+        return widen(node.inputs[place][direction])
+
+    def project(self, x: Array, weights: Any) -> Array:
+        """Return the share of the gates that comes from inputs or from the state."""
+        return x @ weights.T
 
     def gate(self, which: int, x: Array) -> Array:
         return self.activations[which](
@@ -90,7 +99,7 @@ class _Cell:
         return [(1 - update) * self.gate(1, own[2] + kept) + update * h]
 
     def lstm(self, x: Array, h: Array, c: Array) -> list[Array]:
-        enter, leave, forget, new = split(x + h @ self.r.T + self.state_bias, 4, 1)
+        enter, leave, forget, new = split(x + self.project(h, self.r) + self.state_bias, 4, 1)
         if self.peepholes is not None:
             by_enter, by_leave, by_forget = split(self.peepholes, 3)
             enter, forget = enter + by_enter * c, forget + by_forget * c
@@ -116,36 +125,46 @@ def _run(advance: Any, inputs: Array, start: Values, lengths: Any, reverse: bool
     return [*outputs, *last]
 
 
-@converts("RNN", "GRU", "LSTM")
-def _recurrent(node: ForeignNode) -> Any:
-    batch_first, width = node._read_choice("layout", (0, 1), 0), get_sizes(node.inputs[2])[2]
+def run_layer(node: ForeignNode, kind: str, make_cell: type[Cell], state_axis: int) -> Any:
+    """Return the outputs of an RNN, GRU or LSTM whose second matrices have the state along `state_axis`."""
+    batch_first, width = (
+        node._read_choice("layout", (0, 1), 0),
+        get_sizes(node.inputs[2])[state_axis],
+    )
     if isinstance(width, int) and node.attribute("hidden_size", width) != width:
         raise ShapeError(
             f"hidden_size must be that of R, {width}, got {node.attribute('hidden_size')}"
         )
     turns = node._read_choice(
-        "direction", {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+        "direction",
+        {"forward": [False], "reverse": [True], "bidirectional": [False, True]},
+        "forward",
     )
     x, activations, count = (
         widen(node.inputs[0]),
-        _read_activations(node, len(turns)),
-        len(_USUAL[node.op_type]),
+        _read_activations(node, kind, len(turns)),
+        len(_USUAL[kind]),
     )
     x = move_axis(x, 0, 1) if batch_first else x
     results = []
     for direction, reverse in enumerate(turns):
-        cell = _Cell(node, direction, activations[direction * count :][:count])
+        cell = make_cell(node, direction, activations[direction * count :][:count])
         start = [
             broadcast_scalar([get_sizes(x)[1], width], 0, x.dtype)
             if state is None
             else widen(state[:, direction] if batch_first else state[direction])
-            for state in map(node.input, (5, 6) if node.op_type == "LSTM" else (5,))
+            for state in map(node.input, (5, 6) if kind == "LSTM" else (5,))
         ]
-        advance = getattr(cell, node.op_type.lower())
-        results.append(_run(advance, x @ cell.w.T + cell.input_bias, start, node.input(4), reverse))
+        advance = getattr(cell, kind.lower())
+        results.append(
+            _run(advance, cell.project(x, cell.w) + cell.input_bias, start, node.input(4), reverse)
+        )
     outputs, *states = (
         cast(stack(parts), node.inputs[0].dtype) for parts in zip(*results, strict=True)
     )
     if batch_first:
         return [transpose(outputs, (2, 1, 0, 3)), *(move_axis(state, 0, 1) for state in states)]
     return [move_axis(outputs, 0, 1), *states]
+
+
+converts(*_USUAL)(lambda node: run_layer(node, node.op_type, Cell, 2))

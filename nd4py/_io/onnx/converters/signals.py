@@ -68,7 +68,10 @@ def _transform(node: ForeignNode) -> Array:
 
 @converts("STFT")
 def _short_time(node: ForeignNode) -> Array:
-    x, step, window = _read_numbers(node.inputs[0]), read_number(node, 1), node.input(2)
+    x, step, window = node.inputs[0], read_number(node, 1), node.input(2)
+    x = (
+        widen(x) if x.ndim == 2 else _read_numbers(x)
+    )  # PyTorch leaves out the axis of a real signal's parts
     length = read_number(node, 3, size(x, 1) if window is None else size(window, 0))
     frames = take(x, expand_dims(arange(0, size(x, 1) - length + 1, step), 1) + arange(length), 1)
     y: Array = fft.fft(frames if window is None else frames * window)

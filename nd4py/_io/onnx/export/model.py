@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import onnx
 
-from nd4py._core.arrays.lib import asarray
+from nd4py._core.arrays.lib import NDArray, asarray, bytes_of
 from nd4py._core.errors import GraphError, UnsupportedOpError
 from nd4py._graph.model_info import ModelInfo
 from nd4py._io.files import File, get_path, open_replacement, write_all
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 
 _LARGEST = 2**31 - 2**24  # bytes of arrays that leave room for the rest in one protobuf message
+_ALIGNMENT = 4096  # of external arrays, so that runtimes can map them
 
 
 def _add_source(graph: Exporter, x: SDVariable, info: ModelInfo) -> Any:
@@ -65,7 +68,8 @@ def _describe(variables: Sequence[SDVariable], info: ModelInfo) -> list[Any]:
     return described
 
 
-def _make_model(source: SameDiff, outputs: Sequence[SDVariable]) -> Any:
+def _make_model(source: SameDiff, outputs: Sequence[SDVariable]) -> tuple[Any, dict[str, NDArray]]:
+    """Return the model without its initializers, and their arrays."""
     graph, nodes, info = Exporter(source.variable_map()), toposort(outputs), source._model_info
     used = {*outputs, *(x for node in nodes for x in node.inputs)}
     values = {
@@ -85,10 +89,6 @@ def _make_model(source: SameDiff, outputs: Sequence[SDVariable]) -> Any:
     inputs = dict.fromkeys(x for x in info.inputs if x._constant is None)
     inputs |= dict.fromkeys(x for x in map(source.get_variable, source.inputs()) if x in used)
     stored |= {x.name: x._value for x in inputs if x._value is not None}
-    if (size := sum(array.nbytes for array in stored.values())) > _LARGEST:
-        raise UnsupportedOpError(
-            f"to_onnx: one ONNX file holds under 2 GB of arrays, got {size} bytes"
-        )
     described = _describe([*inputs, *outputs], info)
     proto = onnx.helper.make_graph(
         kept, "nd4py", described[: len(inputs)], described[len(inputs) :]
@@ -100,9 +100,28 @@ def _make_model(source: SameDiff, outputs: Sequence[SDVariable]) -> Any:
         producer_name="nd4py",
         producer_version=sys.modules["nd4py"].__version__,
     )
-    model.graph.initializer.extend(make_tensor(array, name) for name, array in stored.items())
     write_metadata(model, info.metadata)
-    return model
+    return model, stored
+
+
+def _write_external(
+    model: Any, stored: dict[str, NDArray], stream: IO[bytes], location: str
+) -> None:
+    """Write the large arrays one after another, and give the model initializers that say where."""
+    for name, array in stored.items():
+        if array.nbytes < _ALIGNMENT:  # shape inference reads small ones
+            model.graph.initializer.append(make_tensor(array, name))
+            continue
+        write_all(stream, bytes(-stream.tell() % _ALIGNMENT))
+        tensor = model.graph.initializer.add(name=name, dims=array.shape)
+        tensor.data_type, tensor.data_location = get_type_code(array.dtype), tensor.EXTERNAL
+        for key, value in (
+            ("location", location),
+            ("offset", stream.tell()),
+            ("length", array.nbytes),
+        ):
+            tensor.external_data.add(key=key, value=str(value))
+        write_all(stream, bytes_of(asarray(array, order="C")))
 
 
 def export_model(graph: SameDiff, file: File, outputs: Sequence[Any]) -> None:
@@ -111,9 +130,20 @@ def export_model(graph: SameDiff, file: File, outputs: Sequence[Any]) -> None:
     chosen = list(dict.fromkeys(map(graph.get_variable, outputs or graph.outputs())))
     if not chosen:
         raise GraphError("to_onnx: needs at least one output, got a graph without ops")
-    data = _make_model(graph, chosen).SerializeToString()
-    if path is None:
-        write_all(file, data)  # type: ignore[arg-type]
-        return
-    with open_replacement(path) as stream:
-        write_all(stream, data)
+    model, stored = _make_model(graph, chosen)
+    size = sum(array.nbytes for array in stored.values())
+    if path is None and size > _LARGEST:
+        raise UnsupportedOpError(
+            f"to_onnx: 2 GB of arrays or more need a second file, and so a path, got {size} bytes and an open file"
+        )
+    with contextlib.ExitStack() as files:
+        stream: Any = file if path is None else files.enter_context(open_replacement(path))
+        if size > _LARGEST:
+            beside = f"{path}.data"
+            data = files.enter_context(open_replacement(beside))
+            _write_external(model, stored, data, os.path.basename(beside))
+        else:
+            model.graph.initializer.extend(make_tensor(x, name) for name, x in stored.items())
+        write_all(stream, model.SerializeToString())
+        if size > _LARGEST:
+            stream.flush()  # so that neither file replaces an older one unless both are written

@@ -1,0 +1,1 @@
+"""The ops that onnxruntime adds to ONNX, and that its optimiser and its quantiser write."""
