@@ -244,8 +244,9 @@ def _take_before_widening(node: Node, out: SDVariable) -> Array | None:
         if {*y._dims} <= {1}:
             return reshape(y, ())
         sizes = [*[1] * (x.ndim - y.ndim), *y._dims]
-        wide = broadcast_to(y, [*sizes[:axis], x._dims[axis], *sizes[axis + 1 :]])
-        return gather_scatter.take(wide, indices, axis)
+        if sizes[axis] == x._dims[axis]:
+            return gather_scatter.take(reshape(y, sizes), indices, axis)
+        return reshape(y, [*sizes[:axis], *[1] * indices.ndim, *sizes[axis + 1 :]])
 
     result = x._node.opdef.apply(list(map(look_up, x._node.inputs)), x._node.attrs)
     return _keep_if_like(result, out)

@@ -7,6 +7,7 @@ from typing import Any
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._ops.array_api import size
 from nd4py._ops.composite import composite
 from nd4py._ops.elementwise.bitwise import bitwise_right_shift
 from nd4py._ops.elementwise.clipping import clip
@@ -17,7 +18,7 @@ from nd4py._prims.dtypes import promote_types
 from nd4py._prims.logic import isfinite, where
 from nd4py._prims.opdef import DISCRETE, Array, ArrayLike, Nd4j, get_public_shape, op
 from nd4py._prims.shape import broadcast_like, cast, expand_dims, merge_axes
-from nd4py._prims.symbolic_shapes import get_sizes, make_shape, reshape_to
+from nd4py._prims.symbolic_shapes import as_size, get_sizes, make_shape, reshape_to
 from nd4py._prims.validation import check_integer, check_operand, get_known_size
 
 _BITS = (2, 4, 8)
@@ -56,7 +57,7 @@ def integer_matmul(a: ArrayLike, b: ArrayLike, a_zero: ArrayLike, b_zero: ArrayL
 
 
 def _split_last_axis(x: Array, count: int) -> Array:
-    return reshape_to(x, [*get_sizes(x)[:-1], count, get_known_size("a group", x, -1) // count])
+    return reshape_to(x, [*get_sizes(x)[:-1], count, as_size("a group", size(x, -1) // count)])
 
 
 def unpack_codes(w: Array, bits: int) -> Array:

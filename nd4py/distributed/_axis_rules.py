@@ -202,6 +202,21 @@ def _map_matmul(call: OpCall) -> list[AxisMap]:
     return [a, b]
 
 
+@_rule("nd4py.attention nd4py.attention_grad")
+def _map_attention(call: OpCall) -> list[AxisMap]:
+    """Queries go along only without `causal`, which numbers them. Each part draws its own noise."""
+    maps = [_align(rank, call.rank - 2, 2) for rank in call.ranks]
+    if call.attributes["causal"] == "none" and "trains_mask" in call.attributes:
+        for place in (0, 3) if call.ranks[3] > 1 else (0,):
+            maps[place][-2] = call.rank - 2
+    return maps
+
+
+@_rule("nd4py.grouped_matmul")
+def _map_grouped_matmul(call: OpCall) -> list[AxisMap]:
+    return [_align(call.ranks[0], call.rank - 1, 1), *map(_use_all, call.ranks[1:])]
+
+
 @_rule("conv window_sum window_max window_argmax")
 def _map_images(call: OpCall) -> list[AxisMap]:
     return [_keep(call.rank, range(1, call.rank)), *map(_use_all, call.ranks[1:])]

@@ -237,7 +237,7 @@ def test_attention():
     compare(ours, theirs, *shapes, (5, 6))
     compare(lambda *xs: ours(*xs, mask), lambda *xs: theirs(*xs, torch.tensor(mask)), *shapes)
     compare(
-        lambda *xs: ours(*xs, causal=True, scale=0.3),
+        lambda *xs: ours(*xs, causal="upper_left", scale=0.3),
         lambda *xs: theirs(*xs, is_causal=True, scale=0.3),
         *shapes,
     )

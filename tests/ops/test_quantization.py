@@ -134,3 +134,17 @@ def test_integer_products_are_exact(left, right, m, n, k):
             got = integer_matmul(a, layout, a_zero, b_zero)
             assert got.dtype is nd.int32
             np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize("dtype", [nd.float16, nd.bfloat16])
+@pytest.mark.parametrize(
+    ("m", "n", "k"), [(1, 5, 16), (4, 1030, 576), (2, 7, 9008), (3, 9, 100), (20, 300, 64)]
+)
+def test_weights_of_16_bits_are_widened_as_they_are_read(dtype, m, n, k):
+    rng = nd.random.default_rng(0)
+    x, w = rng.normal(size=(m, k)).astype(nd.float32), rng.normal(size=(n, k)).astype(dtype)
+    want = x.astype(nd.float64) @ w.astype(nd.float64).T
+    compiled = nd.jit(lambda x, w: x @ w.astype(nd.float32).T)
+    assert [step.op for step in compiled.plan(x, w).steps] == ["transpose", "matmul"]
+    for got in (x @ w.T, compiled(x, w)):
+        np.testing.assert_allclose(got, want, atol=2e-4)

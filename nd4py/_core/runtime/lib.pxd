@@ -242,7 +242,7 @@ cdef struct Loops:
     Loop casts[DTYPES][DTYPES]  # [from][to]
     Copy copies[MAX_ITEM + 1]  # by item size
     Gemm products[DTYPES]
-    Gemm dots[DTYPES]  # for contiguous rows of A and columns of B
+    Gemm dots[DTYPES]  # for contiguous rows of A and columns of B; for 16-bit floats A is float32, or this is NULL
     void (*store_nontemporal)(char* to, const char* x, Size size) noexcept nogil  # a copy past the caches, or NULL
     bint (*multiply_pairs)(char* out, const char* a, const char* b, Size size, int item) noexcept nogil
     Packer packers[2]  # of float32 and of float64

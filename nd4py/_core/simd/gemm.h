@@ -96,4 +96,58 @@ static ptrdiff_t product_scratch(ptrdiff_t k, ptrdiff_t row_bytes)
 #define ITEM uint64_t
 #define NAMED(name) name##_int64
 #include "gemm_tile.h"
+
+/* Widens a vector of float16 or of bfloat16 as it is loaded. Only CPUs that convert the former get it here. */
+INLINE vector_float32 load_halves(const char *x, int is_brain)
+{
+#if VECTOR_BYTES == 64 && defined(__AVX512F__)
+    return is_brain ? (vector_float32)_mm512_slli_epi32(_mm512_cvtepu16_epi32(LOAD_LANES(x)), 16) : _mm512_cvtph_ps(LOAD_LANES(x));
+#elif VECTOR_BYTES == 32 && defined(__F16C__)
+    __m128i halves = _mm_loadu_si128((const __m128i *)x);
+    return is_brain ? (vector_float32)_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16) : _mm256_cvtph_ps(halves);
+#else
+    typedef uint16_t Halves __attribute__((vector_size(VECTOR_BYTES / 2), aligned(2), may_alias));
+    return (vector_float32)(__builtin_convertvector(*(const Halves *)x, vector_int32) << 16);
+#endif
+}
+
+/* As `dots`, for few rows of float32 and columns of 16 bits. k is a whole number of vectors. */
+INLINE CONTRACTED void dot_halves(int is_brain, Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k)
+{
+    CONTRACT
+    const ptrdiff_t lanes = VECTOR_BYTES / 4;
+    for (ptrdiff_t j = 0; j < n; j += 4)
+        for (ptrdiff_t i = 0; i < m; i++) {
+            const char *columns[4];
+            vector_float32 totals[4] = {{0}};
+            EACH(q, 4) columns[q] = b.data + SMALLER(j + q, n - 1) * b.column_stride;
+            for (ptrdiff_t first = 0; first < k; first += DEPTH * lanes) {
+                vector_float32 sums[4] = {{0}};
+                for (ptrdiff_t p = first; p < SMALLER(first + DEPTH * lanes, k); p += lanes) {
+                    vector_float32 terms = *(const vector_float32 *)(a.data + i * a.row_stride + 4 * p);
+                    EACH(line, (VECTOR_BYTES + 31) / 32) __builtin_prefetch(columns[0] + 8 * (b.column_stride + p) + 64 * line, 0, 2);
+                    EACH(q, 4) sums[q] += load_halves(columns[q] + 2 * p, is_brain) * terms;
+                }
+                EACH(q, 4) totals[q] += sums[q];
+            }
+            EACH(q, 4) {
+                float sum = 0;
+                for (int lane = 0; lane < lanes; lane++) sum += totals[q][lane];
+                if (j + q < n) *(float *)(c.data + i * c.row_stride + (j + q) * c.column_stride) = sum;
+            }
+        }
+}
+
+#define HALF_DOTS(name, is_brain)                                                                                  \
+    static CONTRACTED void name(                                                                                   \
+        Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, const Weights *unused, char *scratch) \
+    {                                                                                                              \
+        dot_halves(is_brain, c, a, b, m, n, k);                                                                    \
+    }
+HALF_DOTS(dots_bfloat16, 1)
+#if VECTOR_BYTES > 16 && defined(__F16C__)
+HALF_DOTS(dots_float16, 0)
+#else
+#define dots_float16 NULL
+#endif
 #endif

@@ -10,6 +10,8 @@ cdef extern from "simd/gemm.h" nogil:
     void product_int64()
     void dots_float32()
     void dots_float64()
+    void dots_float16()
+    void dots_bfloat16()
     void dots_int32()
     void dots_int64()
     void pack_all_float32()
@@ -20,6 +22,7 @@ loops.products[FLOAT64] = <Gemm>product_float64
 loops.products[INT32] = loops.products[UINT32] = <Gemm>product_int32
 loops.products[INT64] = loops.products[UINT64] = <Gemm>product_int64
 loops.dots[FLOAT32], loops.dots[FLOAT64] = <Gemm>dots_float32, <Gemm>dots_float64
+loops.dots[FLOAT16], loops.dots[BFLOAT16] = <Gemm>dots_float16, <Gemm>dots_bfloat16
 loops.dots[INT32] = loops.dots[UINT32] = <Gemm>dots_int32
 loops.dots[INT64] = loops.dots[UINT64] = <Gemm>dots_int64
 loops.packers[0], loops.packers[1] = <Packer>pack_all_float32, <Packer>pack_all_float64

@@ -243,7 +243,8 @@ static void NAMED(few_rows)(Strided c, Strided a, Strided b, ptrdiff_t m, ptrdif
         ptrdiff_t depth = SMALLER(DEPTH, k - p);
         for (ptrdiff_t j = 0; j < n; j += WIDTH) {
             ITEM *panel = AT(b, p, 0) + (w.first_column + j) * depth, *next = panel + WIDTH * depth;
-            if (j + WIDTH >= n) next = AT(b, p + depth, 0) + w.first_column * SMALLER(DEPTH, k - p - depth);
+            if (j + WIDTH >= n && p + depth < k) next = AT(b, p + depth, 0) + w.first_column * SMALLER(DEPTH, k - p - depth);
+            else if (j + WIDTH >= n) next = AT(b, 0, 0) + (w.first_column + n) * SMALLER(DEPTH, k); /* the next block's */
             const ITEM *bias = w.bias && p + depth == k ? (const ITEM *)w.bias + j : NULL;
             for (ptrdiff_t strip = 0, i = 0, rows; strip < strips; strip++, i += rows) {
                 rows = (m - i) / (strips - strip);

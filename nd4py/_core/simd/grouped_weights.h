@@ -69,15 +69,12 @@ static int spread_row(float *to, const float *x, ptrdiff_t k, int bits)
 
 static ptrdiff_t measure_spread_row(ptrdiff_t k) { return k + k / 4 + 8 * 17; }
 
-INLINE Floats load_halves(const float *x, ptrdiff_t low, ptrdiff_t high)
-{
-    Floats a = x[low] - (Floats){0}, b = x[high] - (Floats){0};
-#ifdef __clang__
-    return __builtin_shufflevector(a, b, 0, 1, 2, 3, 12, 13, 14, 15);
+/* The number of each half's group. A function cannot return these vectors where the CPU's are narrower. */
+#if defined(__AVX2__)
+#define LOAD_HALVES(x, low, high) ((Floats)_mm256_blend_ps(_mm256_broadcast_ss((x) + (low)), _mm256_broadcast_ss((x) + (high)), 0xF0))
 #else
-    return __builtin_shuffle(a, b, (Codes){0, 1, 2, 3, 12, 13, 14, 15});
+#define LOAD_HALVES(x, low, high) ((Floats){(x)[low], (x)[low], (x)[low], (x)[low], (x)[high], (x)[high], (x)[high], (x)[high]})
 #endif
-}
 
 /* The first three arguments are constants after inlining. */
 INLINE CONTRACTED void dot_grouped(int bits, int has_biases, int columns, float *out, const float *x, const Grouped *w, ptrdiff_t row)
@@ -106,8 +103,8 @@ INLINE CONTRACTED void dot_grouped(int bits, int has_biases, int columns, float 
                 Floats part = __builtin_convertvector(word >> 16 & mask, Floats);
                 other = place ? other + part * terms[each / 2 + place] : part * terms[each / 2];
             }
-            totals[j] += (sum + other) * load_halves(w->scales + (row + j) * w->groups, low, high);
-            if (has_biases) totals[j] += terms[each] * load_halves(w->biases + (row + j) * w->groups, low, high);
+            totals[j] += (sum + other) * LOAD_HALVES(w->scales + (row + j) * w->groups, low, high);
+            if (has_biases) totals[j] += terms[each] * LOAD_HALVES(w->biases + (row + j) * w->groups, low, high);
         }
         EACH(half, 2) if (!(left -= 16)) low++, left = group_bytes;
     }

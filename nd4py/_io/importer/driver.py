@@ -134,6 +134,7 @@ class Import:
         self.unsupported: dict[str, dict[str, None]] = {}  # node names by reason
         self.statistics: set[SDVariable] = set()  # that the model's ops declare as such
         self._notes: dict[int, Any] = {}
+        self._stored_bytes = 0
 
     def refuse(self, op_type: str, name: str, reason: Any = "") -> SkippedNode:
         """Note a node that cannot be imported, and return the exception that skips what needs it."""
@@ -147,6 +148,7 @@ class Import:
             raise self.refuse(node.op_type, node.name)
         graph, scope = self.graph, self.graph._scope
         graph._scope, node._graph, node._notes = f"{node.name}/", graph, self._notes
+        node._stored_bytes = self._stored_bytes
         try:
             found = converter(node)
         except UnsupportedOpError as error:
@@ -175,6 +177,7 @@ class Import:
         """Add an array that nobody else holds, without a copy."""
         variable = SDVariable._make(self.graph, array.dtype, array.shape)
         variable._constant = array
+        self._stored_bytes += array.nbytes
         return register_variable(self.graph, variable, name)
 
     def bind(self, name: str, value: Any) -> Any:

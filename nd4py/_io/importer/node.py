@@ -34,6 +34,7 @@ class ForeignNode:
         self.op_type, self.name, self.inputs = op_type, name, inputs
         self.output_count, self.version = output_count, version
         self._graph: Any = None  # that is being built
+        self._stored_bytes = 0  # of the model's arrays so far
         self._notes: dict[int, Any] = {}  # that converters leave for later ones, by a variable's id
         self._attributes, self._unread = dict(attributes), set(attributes)
 

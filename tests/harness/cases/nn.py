@@ -338,7 +338,7 @@ FUNCTIONS = {
     "dot_product_attention": row(
         attention,
         Call(small(2, 2, 4), small(3, 4), RandomInput(3, 2), MASK),
-        Call(small(3, 2), small(4, 2), RandomInput(4, 2), causal=True),
+        Call(small(3, 2), small(4, 2), RandomInput(4, 2), causal="upper_left"),
     ),
     "multi_head_attention": row(
         heads,

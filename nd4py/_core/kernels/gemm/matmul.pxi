@@ -128,6 +128,13 @@ cdef void multiply_blocks(void* job, Size first, Size last, char* scratch) noexc
             mirror_block(c, row, column, rows, columns)
 
 
+cdef inline bint reads_halves(const GemmArgs* p) noexcept nogil:
+    return (
+        p.dtype == FLOAT32 and p.b_dtype in (FLOAT16, BFLOAT16) and loops.dots[p.b_dtype] != NULL
+        and p.m <= THIN < p.n and p.k % 16 == 0
+    )
+
+
 cdef inline void orient(GemmArgs* p) noexcept nogil:
     """Choose the loop. A thin product reads its large operand along its memory, transposed if need be."""
     cdef Size size = itemsize(p.dtype), side = min(p.m, p.n)
@@ -137,6 +144,8 @@ cdef inline void orient(GemmArgs* p) noexcept nogil:
     if p.a.column_stride == itemsize(p.a_dtype):
         if p.b.row_stride == itemsize(p.b_dtype) and (side == 1 or p.k >= LONG_SUM):
             p.product = loops.dots[p.dtype]
+            if reads_halves(p):  # so b needs no widened block
+                p.product, p.b_dtype = loops.dots[p.b_dtype], p.dtype
     elif p.a.row_stride == itemsize(p.a_dtype) and p.m > (1 if p.n == 1 else 4 * THIN):
         p.m, p.n = p.n, p.m
         p.a_batch, p.b_batch, p.a_dtype, p.b_dtype = p.b_batch, p.a_batch, p.b_dtype, p.a_dtype
@@ -146,7 +155,7 @@ cdef inline void orient(GemmArgs* p) noexcept nogil:
 cdef inline Size cut_blocks(GemmArgs* p, Size results) noexcept nogil:
     """Halve the longer side until each thread has a few blocks; give their number."""
     cdef Size blocks = results, threads = thread_count()
-    cdef bint dots = p.product == loops.dots[p.dtype]
+    cdef bint dots = p.product != loops.products[p.dtype]
     cdef Size lines = (THIN_WIDENED_BYTES if dots else WIDENED_BYTES) // (p.piece * itemsize(p.dtype))
     p.block_rows, p.block_columns = p.m, p.n
     if p.a_dtype != p.dtype:
@@ -158,7 +167,9 @@ cdef inline Size cut_blocks(GemmArgs* p, Size results) noexcept nogil:
     blocks *= ceil_divide(p.m, p.block_rows) * ceil_divide(p.n, p.block_columns)
     cdef Size wanted = threads * (12 if p.weights.packed else 4)  # otherwise each block packs anew
     cdef double weight = 1
-    if p.m == 1 and not (dots or p.weights.packed):  # memory limits it, and wide blocks read longer runs
+    if p.weights.packed and p.m <= MIN_BLOCK_ROWS:  # memory limits it, and wide blocks read longer runs
+        wanted = threads * 3
+    if p.m == 1 and not (dots or p.weights.packed):  # likewise
         wanted, weight = threads, 8
     while threads > 1 and blocks < wanted and weight * p.block_rows * p.block_columns * p.piece > 32 * TASK_WORK:
         if p.block_columns >= 2 * MIN_BLOCK_COLUMNS and (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from nd4py._compiler.prepack import MOST_PACKED_BYTES
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import ShapeError, UnsupportedOpError
@@ -14,6 +15,7 @@ from nd4py._io.onnx.converters.integer_products import (
     convolve_integers,
     find_quantised,
     multiply_quantised,
+    store_in_order,
 )
 from nd4py._io.onnx.converters.reductions import compute_norm
 from nd4py._io.onnx.registry import as_double, converts, integers, widen, widen_range
@@ -57,6 +59,8 @@ def _multiply(node: ForeignNode, a: Array, b: Array, turns: tuple[Any, Any] = (0
     """Return `a @ b`, where those are a node's first inputs, transposed if `turns` says so."""
     left, right = (find_quantised(node, place) for place in (0, 1))
     if right is None or right.codes.ndim != 2:
+        if b.ndim == 2 and node._stored_bytes > 2 * MOST_PACKED_BYTES:
+            store_in_order(b, (1, 0))  # too large to pack, and one row reads columns fastest
         return a @ b
     y = multiply_quantised(a, None if turns[0] else left, right.transpose() if turns[1] else right)
     return a @ b if y is None else y

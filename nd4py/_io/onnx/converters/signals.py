@@ -10,7 +10,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
 from nd4py._io.importer.node import ForeignNode
 from nd4py._io.onnx.converters.shapes import pad_or_cut
-from nd4py._io.onnx.registry import apply_along_axis, converts, read_number, widen
+from nd4py._io.onnx.registry import apply_along_axis, as_double, converts, read_number, widen
 from nd4py._ops.array_api import size
 from nd4py._ops.elementwise.rounding import floor
 from nd4py._ops.joining import stack
@@ -69,14 +69,16 @@ def _transform(node: ForeignNode) -> Array:
 @converts("STFT")
 def _short_time(node: ForeignNode) -> Array:
     x, step, window = node.inputs[0], read_number(node, 1), node.input(2)
-    x = (
-        widen(x) if x.ndim == 2 else _read_numbers(x)
-    )  # PyTorch leaves out the axis of a real signal's parts
+    # PyTorch leaves out the axis of a real signal's parts. In float32, a faint bin may cancel to 0.
+    x = as_double(x) if x.ndim == 2 else _read_numbers(as_double(x))
     length = read_number(node, 3, size(x, 1) if window is None else size(window, 0))
     frames = take(x, expand_dims(arange(0, size(x, 1) - length + 1, step), 1) + arange(length), 1)
     y: Array = fft.fft(frames if window is None else frames * window)
     y = _take_half(y, 2) if node.attribute("onesided") else y
-    return cast(stack([y.real, y.imag], -1), node.inputs[0].dtype)
+    # PyTorch exports a phase that is -pi on the negative axis, where its own is pi. Runtimes get pi by their rounding
+    # errors, and a model such as Kokoro sounds wrong without it. So an exact 0 becomes the least normal float32.
+    imag = where((y.imag == 0) & (y.real < 0), 2.0**-126, y.imag)
+    return cast(stack([y.real, imag], -1), node.inputs[0].dtype)
 
 
 @converts("MelWeightMatrix")
