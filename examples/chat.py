@@ -36,9 +36,10 @@ class Decoder:
     def __init__(self, bits: int) -> None:
         self.config = json.loads(Path(hf_hub_download(REPOSITORY, "config.json")).read_text())
         self.weights: dict[str, Any] = {}
-        for name, w in nd.load_safetensors(
+        stored: dict[str, Any] = nd.load_safetensors(
             hf_hub_download(REPOSITORY, "model.safetensors")
-        ).items():
+        )
+        for name, w in stored.items():
             if name == "model.embed_tokens.weight":
                 self.table = w
             if bits < 16 and w.ndim == 2:  # the table, which also gives the logits, keeps 8 bits
@@ -115,7 +116,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int)
     options = parser.parse_args()
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
-    decoder, rng, unread = Decoder(options.bits), nd.random.default_rng(options.seed), []
+    decoder, rng = Decoder(options.bits), nd.random.default_rng(options.seed)
+    unread: list[int] = []
 
     def encode(text: str, is_plain: bool = False) -> list[int]:
         """Nothing in plain text counts as a special token."""

@@ -190,10 +190,10 @@ def _match_attention(graph: LoweringTrace, node: Node, uses: Counter[SDVariable]
         key, value = key_heads, value_heads
         query, mask = (split_groups(x, key._dims[-4]) for x in (query, mask))
     like, nothing = make_score_shape(query, key, value), asarray(0.0)
+    query, key, value = (expand_to_rank(x, like.ndim) for x in (query, key, value))
+    scale *= query_factor * key_factor
     out, statistics = attention_kernel(
-        *(expand_to_rank(x, like.ndim) for x in (query, key, value)),
-        *(mask, nothing, like, nothing),
-        *(scale * query_factor * key_factor, "none", fill, has_mask, allowed == 1),
+        query, key, value, mask, nothing, like, nothing, scale, "none", fill, has_mask, allowed == 1
     )
     out = out if allowed == 1 else where(isnan(statistics[..., 1:]), 0, out)
     return merge_groups(out) if is_grouped else out

@@ -71,6 +71,7 @@ def _view_ranges(nodes: list[Node]) -> None:
 def _fuse_nodes(graph: LoweringTrace, results: list[SDVariable], name: str) -> list[Node]:
     """Return the nodes to run, in order, with each fused group as one."""
     plain = toposort(results)
+    graph.guard_dropped_checks(plain)
     graph.share_constants({*results, *(x for node in plain for x in node.inputs)})
     plain = pack_weights(graph, plain, results)
     if not graph.is_body:  # where a view could keep a carried array from being updated in place
@@ -95,7 +96,7 @@ def _fuse_nodes(graph: LoweringTrace, results: list[SDVariable], name: str) -> l
             nodes.append(compiled)
             continue
         program = TileProgram(group, roles, outputs, name)
-        domain = graph.make_shape_token(group.domain)
+        domain = graph.make_shape_token_from(group.domain, program.inputs)
         fused = Node(program.op, [domain, *program.inputs], (), group.nodes[-1].location)
         fused.outputs = tuple(outputs)
         nodes += [domain._node, fused] if domain._node else [fused]

@@ -7,7 +7,7 @@ import math
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from nd4py._compiler.simplify import BROADCAST, simplify
+from nd4py._compiler.simplify import BROADCAST, simplify, surely_broadcasts
 from nd4py._compiler.sizes.environment import ShapeEnvironment
 from nd4py._compiler.sizes.rules import SizeRules
 from nd4py._compiler.sizes.values import SymbolicValues
@@ -76,6 +76,14 @@ def _depends_on_feeds(variables: list[SDVariable]) -> bool:
     return False
 
 
+def _may_refuse_sizes(node: Node) -> bool:
+    if all(min(x._dims, default=0) >= 0 for x in node.inputs) or not node.opdef.is_built_in:
+        return False
+    if node.opdef is BROADCAST or isinstance(node.opdef.kernel, Elementwise):
+        return not all(surely_broadcasts(x._dims, node.outputs[0]._dims) for x in node.inputs)
+    return node.opdef.name not in ("template", "size", "expand_dims", "transpose", "astype")
+
+
 class LoweringTrace(Trace):
     """Decomposes composite ops, folds constants, and gives an equal node's outputs for a repeat."""
 
@@ -95,6 +103,7 @@ class LoweringTrace(Trace):
         self.sizes = ShapeEnvironment()
         self._values = SymbolicValues(self.sizes)
         self._size_rules = SizeRules(self.sizes, self._values)
+        self._unproven: list[Node] = []  # whose shape rules may refuse some values of the symbols
         self.has_lost_sizes = False  # whether an op has left unknown what the hints would decide
         self._size_sources: dict[int, tuple[SDVariable, int]] = {}
         self._known: dict[Hashable, Any] = {}
@@ -134,6 +143,7 @@ class LoweringTrace(Trace):
                 known._constant = None
         self._known.clear()
         self._values.known.clear()
+        self._unproven.clear()
         while self.control_flow_ops:
             self.control_flow_ops.pop().close()
 
@@ -149,27 +159,32 @@ class LoweringTrace(Trace):
             raise GraphError(f"{what}: the variables must be of one graph, got {x!r} from another")
         return x  # type: ignore[no-any-return]
 
+    def make_shape_token_from(self, dims: Dims, variables: Iterable[SDVariable]) -> SDVariable:
+        """As `make_shape_token`, but it waits only for the feeds or these variables, which have its symbols."""
+        if all(self._size_sources[size][0]._node is None for size in dims if size < 0):
+            return self.make_shape_token(dims)
+        own = {size: (x, axis) for x in variables for axis, size in enumerate(x._dims) if size < 0}
+        return self._make_shape_token(dims, own)
+
     def make_shape_token(self, dims: Dims) -> SDVariable:
         """Return a variable of these dims that depends only on where its sizes came from.
 
         It stands in where only a shape is read, so that no buffer or kernel is waited for.
         """
         if ("shape token", dims) not in self._known:
-            found = [self._size_sources.get(size) for size in dims]
-            sources = list(dict.fromkeys(pair[0] for pair in found if pair))
-            places = {source: place for place, source in enumerate(sources)}
-            pairs = [
-                (places[o[0]], o[1]) if o else (-1, size)
-                for o, size in zip(found, dims, strict=True)
-            ]
-            attrs = (tuple(number for pair in pairs for number in pair),)
-            if sources:
-                node = self._make_node(SHAPE_TOKEN, sources, attrs, [(DataType.BOOL, dims)])
-                result = node.outputs[0]
-            else:
-                result = self.constant(SHAPE_TOKEN.apply([asarray(False)], attrs))
-            self._known["shape token", dims] = result
+            self._known["shape token", dims] = self._make_shape_token(dims, self._size_sources)
         return self._known["shape token", dims]  # type: ignore[no-any-return]
+
+    def _make_shape_token(self, dims: Dims, known: dict[int, tuple[SDVariable, int]]) -> SDVariable:
+        found = [known.get(size) for size in dims]
+        sources = list(dict.fromkeys(pair[0] for pair in found if pair))
+        places = {source: place for place, source in enumerate(sources)}
+        pairs = [(places[o[0]], o[1]) if o else (-1, n) for o, n in zip(found, dims, strict=True)]
+        attrs = (tuple(number for pair in pairs for number in pair),)
+        if not sources:
+            return self.constant(SHAPE_TOKEN.apply([asarray(False)], attrs))
+        node = self._make_node(SHAPE_TOKEN, sources, attrs, [(DataType.BOOL, dims)])
+        return node.outputs[0]  # type: ignore[no-any-return]
 
     def _process_op(self, opdef: OpDef, inputs: list[Any], attrs: Attrs, weak: bool = False) -> Any:
         shapes = range(len(inputs))[opdef.shape_only]
@@ -200,7 +215,7 @@ class LoweringTrace(Trace):
     def _add_weak(self, opdef: OpDef, inputs: list[SDVariable], attrs: Attrs) -> SDVariable:
         """Add an op on Python numbers: apart from its strong twin, and from the input that a rewrite would give."""
         (result,) = self._make_node(opdef, inputs, attrs, infer_specs(opdef, inputs, attrs)).outputs
-        self._values.note(result._node)  # type: ignore[arg-type]
+        self._values.note(result._node)
         result = self._check_overflow(opdef, inputs, result)
         result._weak = True
         return result
@@ -232,10 +247,12 @@ class LoweringTrace(Trace):
         node = self._make_node(opdef, inputs, attrs, self._infer(opdef, inputs, attrs))
         for output in node.outputs:
             self._note_size_sources(output)
+        if self.sizes.hints and _may_refuse_sizes(node):
+            self._unproven.append(node)
         dims = node.outputs[0]._dims
         if opdef is SHAPE_TOKEN or (opdef is _EXTENT and self._has_other_source(node)):
             return self.make_shape_token(dims)
-        rewritten = self._fold_sizes(node) if self._size_sources else None
+        rewritten: Any = self._fold_sizes(node) if self._size_sources else None
         rewritten = simplify(node, self.make_shape_token) if rewritten is None else rewritten
         if rewritten is None or getattr(rewritten, "_weak", False):
             return pack_outputs(opdef, node.outputs)
@@ -306,6 +323,14 @@ class LoweringTrace(Trace):
                 start, _, step = map(self._values.get_number, places.inputs)
                 return node.inputs[0] if (start, step) == (0, 1) else None
         return None
+
+    def guard_dropped_checks(self, nodes: Iterable[Node]) -> None:
+        """Keep the checks of shapes that no node of these makes, as exact sizes would have while compiling."""
+        kept = set(nodes)
+        for node in self._unproven:
+            if node not in kept:
+                specs = tuple((x.dtype, x._dims) for x in node.inputs)
+                self.sizes.add_check(node.opdef, specs, node.attrs)
 
     def add_control_flow(self, step: OpDef, inputs: list[SDVariable]) -> tuple[SDVariable, ...]:
         """Add a branch or a loop."""

@@ -41,9 +41,9 @@ def _pack_matrices(matrices: dict[Hashable, NDArray]) -> dict[Hashable, NDArray]
     sizes = [dtype.width * math.prod(dims) for dtype, dims in specs.values()]
     memory, start = empty(sum(sizes), DataType.UINT8), 0
     for (key, (dtype, dims)), size in zip(specs.items(), sizes, strict=True):
-        panels: Any = memory[start : start + size].view(dtype).reshape(dims)
-        _PANELS.apply([matrices[key]], (), panels)
-        found[key] = _panels[key] = panels
+        place: Any = memory[start : start + size].view(dtype).reshape(dims)
+        _PANELS.apply([matrices[key]], (), place)
+        found[key] = _panels[key] = place
         start += size
     return found
 

@@ -301,7 +301,8 @@ def _fuse_rotary_embedding(node: Node, out: SDVariable) -> Array | None:
     if not all(p and p.opdef is get_opdef(arithmetic.multiply) for p in products):
         return None
     for (x, cos), (turned, sin) in itertools.permutations(p.inputs for p in products):
-        if _find_rotated(turned) is not x or not out.dtype.is_fp_type or x._dims != out._dims:
+        is_rotation = _find_rotated(turned) is x
+        if not is_rotation or not out.dtype.is_fp_type or x._dims != out._dims:
             continue
         if any(y.dtype is not out.dtype or y._dims[-1:] != x._dims[-1:] for y in (x, cos, sin)):
             continue

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -68,9 +69,13 @@ class GraphFunction:
             x for x in self.leaves if x._constant is None and x._role not in ("training", "key")
         ]
         self.plans: PlanCache[tuple[Plan, list[Any], ShapeEnvironment]] = PlanCache()
-        signature = [size for x in self.fed for size in (0, *x._dims)]
-        self._open_places = [place for place, size in enumerate(signature) if size < 0]
         self._exact_patterns: set[Pattern] = set()  # for which symbols would not serve
+
+    @functools.cached_property
+    def _open_places(self) -> list[int]:
+        """Those of the open sizes in a signature of the feeds."""
+        signature = [size for x in self.fed for size in (0, *x._dims)]
+        return [place for place, size in enumerate(signature) if size < 0]
 
     def find_plan(self, caller: str, feeds: list[Any]) -> tuple[Any, list[NDArray]]:
         """Return what `compile` gives for these values of `fed`, or None if one is traced, and the arrays."""
@@ -96,7 +101,7 @@ class GraphFunction:
             entry = self.plans.get((pattern, variant))
             if entry is None:
                 graph = LoweringTrace()
-                shapes = declare_symbols(graph, pattern, sizes)
+                shapes = declare_symbols(graph.sizes, pattern, sizes)
                 planned = self.compile(graph, zip((x.dtype for x in arrays), shapes, strict=True))
                 return self.plans.put((pattern, variant), (*planned, graph.sizes))
             if entry[2].admits(sizes):

@@ -16,6 +16,7 @@ from nd4py._prims import reductions
 from nd4py._prims.asserts import assert_shape, assert_that
 from nd4py._prims.dtypes import promote_types
 from nd4py._prims.logic import isfinite, where
+from nd4py._prims.matmul import matmul
 from nd4py._prims.opdef import DISCRETE, Array, ArrayLike, Nd4j, get_public_shape, op
 from nd4py._prims.shape import broadcast_like, cast, expand_dims, merge_axes
 from nd4py._prims.symbolic_shapes import as_size, get_sizes, make_shape, reshape_to
@@ -155,7 +156,8 @@ def grouped_matmul(
     has_biases: bool,
 ) -> Array:
     """Return `x` times the transposed matrix `(codes - centre) * scales + biases`."""
-    return x @ _expand_weights(w, scales, biases if has_biases else None, bits, centre).T
+    weights: Array = _expand_weights(w, scales, biases if has_biases else None, bits, centre).T
+    return matmul(x, weights)
 
 
 def _check_bits(name: str, bits: Any) -> int:

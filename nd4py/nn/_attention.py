@@ -52,7 +52,7 @@ def _check_causal(name: str, causal: Any, query: Array, key: Array) -> tuple[Cau
             raise ValueError(
                 f"{name}: causal must be a bool, 'upper_left' or 'lower_right', got {causal!r}"
             )
-        return causal, query
+        return "upper_left" if causal == "upper_left" else "lower_right", query
     if causal and query._dims[-2] != key._dims[-2]:
         need = (
             "causal must be 'upper_left' or 'lower_right' (which a cache of keys needs) unless "

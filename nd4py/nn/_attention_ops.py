@@ -116,7 +116,8 @@ def _attention_grad(
     if (grad := grads[0]) is None:
         return [None] * len(inputs)
     mask_grad = _Weights(inputs, **attrs).pull_back(grad, inputs[2]) if trains_mask else None
-    return [*attention_grad(*inputs, *outputs, grad, **attrs), mask_grad, None, None]
+    operands: Any = *inputs, *outputs, grad
+    return [*attention_grad(*operands, **attrs), mask_grad, None, None]
 
 
 @composite(

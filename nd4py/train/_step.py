@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nd4py._compiler.compile import make_plan
@@ -16,7 +17,7 @@ from nd4py._graph.function import Found, GraphFunction, Planned
 from nd4py._graph.objective import find_objective
 from nd4py._ir.variable import SDVariable
 from nd4py._prims.logic import isfinite
-from nd4py._prims.opdef import TensorSpec
+from nd4py._prims.opdef import TensorSpec, get_public_shape
 from nd4py._prims.reductions import get_working_dtype
 from nd4py._prims.shape import cast
 from nd4py.train._config import TrainingConfig
@@ -110,7 +111,8 @@ class TrainStep(GraphFunction):
             slots = slots | {x.name: get_slots(x, updater, slots.get(x.name)) for x, _ in trained}
         feeds += [asarray(state["iteration"]), asarray(state["epoch"])]
         feeds += [slots[x._name][name] for x, names in trained for name in names]
-        results = iter(plan.run(feeds))
+        with self._name_shapes(feeds):
+            results = iter(plan.run(feeds))
         loss, nonfinite = next(results).item(), next(results).item()
         # A scalar would not be writable.
         assignments = [(x, asarray(next(results))) for x, _ in trained]
@@ -123,6 +125,17 @@ class TrainStep(GraphFunction):
         is_finite = math.isfinite(loss + nonfinite)
         return Outcome(loss, is_finite, assignments, self.fitting_slots, outputs, updates)
 
+    @contextlib.contextmanager
+    def _name_shapes(self, feeds: Sequence[Any]) -> Iterator[None]:
+        try:
+            yield
+        except ShapeError as error:
+            pairs = zip(self.fed, feeds, strict=False)
+            shapes = {x.name: get_public_shape(feed) for x, feed in pairs if x._value is None}
+            raise ShapeError(
+                f"fit: the placeholders must fit together, got {shapes}: {error}"
+            ) from error
+
     def _differentiate(self, graph: LoweringTrace, feeds: Sequence[Any]) -> tuple[Found, Found]:
         """Return the outputs and the gradients."""
         return self.trace(graph, feeds)
@@ -132,13 +145,8 @@ class TrainStep(GraphFunction):
         updater = self.config._regularise_updater()
         feeds = [graph.feed(*spec) for spec in specs]
         weights = dict(zip(self.fed, feeds, strict=False))
-        try:
+        with self._name_shapes(feeds):
             values, grads = self._differentiate(graph, feeds)
-        except ShapeError as error:
-            shapes = {x.name: feed.shape for x, feed in weights.items() if x._value is None}
-            raise ShapeError(
-                f"fit: the placeholders must fit together, got {shapes}: {error}"
-            ) from error
         trained = [(x, updater._list_slot_names(x)) for x in grads]
         if not trained:
             raise GraphError(

@@ -127,10 +127,8 @@ def test_a_graph_has_one_plan_that_stays_fused():
         np.testing.assert_allclose(y.eval(feeds), nd.nn.softmax(whole))
         plans.add(sd.plan(feeds, y)._plan)
     assert len(plans) == 1
-    assert (
-        sd.plan(feeds, y).steps[-1].op.startswith("fused[")
-        and "add, add, max" in sd.plan(feeds, y).steps[-1].op
-    )
+    assert sd.plan(feeds, y).steps[-1].op.startswith("fused[")
+    assert "add, add, max" in sd.plan(feeds, y).steps[-1].op
     with pytest.raises(nd.ShapeError, match="33"):
         y.eval({"past": draw(3, 30), "new": draw(3, 3)})
 
@@ -190,7 +188,8 @@ def test_a_cache_is_written_as_in_a_plain_call(captured, order):
             write_and_read(plain, draw(4), place),
         )
         np.testing.assert_allclose(got[0], want[0])
-        assert got[1] == want[1] and nd.array_equal(cache, plain)
+        assert got[1] == want[1]
+        assert nd.array_equal(cache, plain)
 
 
 def test_an_update_in_place_leaves_other_values_alone():
@@ -204,7 +203,8 @@ def test_an_update_in_place_leaves_other_values_alone():
     results = nd.jit(update)(x)
     x[:2] += 1
     assert [y[:2].tolist() for y in (*results, x)] == [[0, 0], [7, 0], [0, 5], [1, 6]]
-    assert value == 0 and not pull_back(1.0)[0].any()
+    assert value == 0
+    assert not pull_back(1.0)[0].any()
 
 
 def test_a_cache_is_not_copied():
@@ -213,3 +213,25 @@ def test_a_cache_is_not_copied():
     nd.release_memory()
     step(cache, draw(4), 1 << 19)
     assert nd.release_memory() < cache.nbytes // 4
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: nd.zeros_like(x + y),
+        lambda x, y: (x[5], y * 2)[1],
+        nd.grad(lambda x, y: x.sum() + nd.stop_gradient(x @ y)),
+    ],
+)
+def test_shapes_are_checked_where_no_value_is_needed(function):
+    compiled = nd.jit(function)
+    for n in (7, 8, 9):
+        assert nd.array_equal(compiled(draw(n), draw(n)), function(draw(n), draw(n)))
+    with pytest.raises((nd.ShapeError, IndexError)):
+        compiled(draw(4), draw(3))
+
+
+def test_a_size_may_first_arise_in_a_node_that_is_dropped():
+    compiled = nd.jit(lambda x: (x[:-1], nd.sin(x[1:]) * 2)[1])
+    for n in (5, 6, 7):
+        assert nd.array_equal(compiled(draw(n)), nd.sin(draw(n)[1:]) * 2)

@@ -48,3 +48,17 @@ def test_alignment(capsys):
         "sitting on that mat",
     )
     assert count == f"{sum(a != b for a, b in zip(first, second, strict=True))} edits" == "10 edits"
+
+
+@pytest.mark.parametrize("bits", ["16", "4"])
+def test_chat(bits, capsys, monkeypatch):
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        hub.hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors")
+    except OSError as error:
+        pytest.skip(f"the model cannot be downloaded: {error}")
+    monkeypatch.setattr(
+        "sys.argv",
+        ["", "What is the capital of France?", "--temperature=0", "--tokens=12", "--bits", bits],
+    )
+    assert "Paris" in run_example("chat", capsys)

@@ -169,6 +169,7 @@ def test_summary(sd):
 def test_plans_print_and_profile(sd):
     assert [step.op for step in sd.plan(FEEDS, "loss").steps] == [
         "matmul",
+        "template",  # of the open size
         "fused[add, multiply, multiply, sum]",
     ]
     assert "# dense/matmul, test_graph_editing.py" in str(sd.plan(FEEDS, "loss"))

@@ -21,9 +21,10 @@ from nd4py._compiler.sizes.polynomials import (
     list_terms,
 )
 from nd4py._ir.graph import UNKNOWN, make_symbol
-from nd4py._prims.opdef import Dims, may_be_empty
+from nd4py._prims.opdef import Attrs, Dims, OpDef, TensorSpec, may_be_empty
 
 LARGEST_HINT = (1 << 31) - 1
+_MOST_ADMITTED = 256
 _LARGEST_SIZE = 1 << 48  # no address space holds more
 
 
@@ -45,6 +46,8 @@ class ShapeEnvironment:
         self._symbols: dict[Hashable, int] = {}
         self._derived: list[tuple[int, Callable[[int, int], int], Expression, Expression]] = []
         self._guards: dict[tuple[Expression, Callable[[int, int], bool]], None] = {}
+        self._checks: dict[tuple[OpDef, tuple[TensorSpec, ...], Attrs], None] = {}
+        self._admitted: set[tuple[int, ...]] = set()
 
     def add_argument(self, hint: int) -> int:
         """Return a symbol for a size of the feeds, which is at least 2."""
@@ -60,14 +63,42 @@ class ShapeEnvironment:
             low, high = self.bounds[symbol]
             if not low <= size <= high:
                 return False
-        if not self._guards:
+        if not (self._guards or self._checks) or tuple(sizes) in self._admitted:
             return True
         for symbol, function, a, b in self._derived:
             second = evaluate(b, values)
             if function is operator.floordiv and not second:
                 return False
             values[symbol] = function(evaluate(a, values), second)
-        return all(compare(evaluate(x, values), 0) for x, compare in self._guards)
+        if not all(compare(evaluate(x, values), 0) for x, compare in self._guards):
+            return False
+        try:
+            for check in self._checks:
+                self._run_check(*check, values)
+        except (ValueError, IndexError):
+            return False
+        if len(self._admitted) >= _MOST_ADMITTED:
+            self._admitted.clear()
+        self._admitted.add(tuple(sizes))
+        return True
+
+    def add_check(self, opdef: OpDef, specs: tuple[TensorSpec, ...], attrs: Attrs) -> None:
+        """Make it a guard that an op's shape rule accepts its inputs. It raises if the hints do not pass."""
+        if (opdef, specs, attrs) not in self._checks:
+            self._run_check(opdef, specs, attrs, self.hints)
+            self._checks[opdef, specs, attrs] = None
+
+    def _run_check(
+        self, opdef: OpDef, specs: tuple[TensorSpec, ...], attrs: Attrs, values: dict[int, int]
+    ) -> None:
+        opdef.infer([(dtype, self._fill(dims, values)) for dtype, dims in specs], attrs)
+
+    def _fill(self, dims: Dims, values: dict[int, int]) -> Dims:
+        pairs = ((size, self.expand(size)) for size in dims)
+        return tuple(
+            evaluate(x, values) if size < 0 and values.keys() >= list_symbols(x) else size
+            for size, x in pairs
+        )
 
     def expand(self, size: int) -> Expression:
         """Return what a size of `Dims` equals."""
@@ -98,8 +129,7 @@ class ShapeEnvironment:
 
     def fill_hints(self, dims: Dims) -> Dims:
         """Return dims with the hint of each symbol that has one."""
-        hints = (self.get_hint(self.expand(size)) for size in dims)
-        return tuple(size if n is None else n for size, n in zip(dims, hints, strict=True))
+        return self._fill(dims, self.hints)
 
     def is_at_least(self, a: Expression, b: Expression) -> bool | None:
         """Return whether `a >= b`, or None if only a run can tell."""

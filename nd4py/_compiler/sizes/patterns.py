@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from nd4py._compiler.lower import LoweringTrace
-from nd4py._compiler.sizes.environment import LARGEST_HINT
+from nd4py._compiler.sizes.environment import LARGEST_HINT, ShapeEnvironment
 from nd4py._prims.opdef import Dims
 
 Pattern = tuple[Any, ...]
@@ -31,9 +30,9 @@ def make_pattern(signature: tuple[int, ...], places: Iterable[int]) -> Symbols:
     return tuple(pattern), sizes
 
 
-def declare_symbols(graph: LoweringTrace, pattern: Pattern, sizes: Sequence[int]) -> list[Dims]:
-    """Give a new graph a symbol for each name, and return the dims of its feeds."""
-    symbols = list(map(graph.sizes.add_argument, sizes))
+def declare_symbols(env: ShapeEnvironment, pattern: Pattern, sizes: Sequence[int]) -> list[Dims]:
+    """Give a new environment a symbol for each name, and return the dims of the feeds."""
+    symbols = list(map(env.add_argument, sizes))
     shapes: list[Dims] = []
     for item in pattern:
         if isinstance(item, int) and item < 0:

@@ -98,7 +98,7 @@ class SizeRules:
         if not 0 <= place < len(window) or window[place] < 0:
             return None
         stride = attrs["stride"][place]
-        size = self._env.expand(y._dims[axis]) * stride
+        size: Expression = self._env.expand(y._dims[axis]) * stride
         if attrs["pad_rule"].startswith("same"):
             return size
         span = (window[place] - 1) * attrs["dilation"][place] + 1

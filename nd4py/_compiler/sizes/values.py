@@ -118,7 +118,7 @@ class SymbolicValues:
         if name == "where" and first.dtype is DataType.BOOL:
             return [None if flag is None else a if flag else b for flag, a, b in rows]
         if name in _LOGIC and all(x.dtype is DataType.BOOL for x in node.inputs):
-            return [None if None in row else _LOGIC[name](*row) for row in rows]  # type: ignore[arg-type]
+            return [None if None in row else _LOGIC[name](*row) for row in rows]
         if name not in _FORMULAS:
             return []
         found = [None if None in row else _FORMULAS[name](env, *row) for row in rows]

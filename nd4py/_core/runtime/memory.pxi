@@ -145,7 +145,7 @@ cdef void trim_cache(Size limit) noexcept nogil:
 
 
 cdef inline void free_outgrown(int index) noexcept nogil:
-    """Before a new buffer is made, free one of each size just below. Arrays that grow never come back to those."""
+    """Before a new buffer is made, free one of each size just below. Arrays that grow never reuse those."""
     cdef Block* block
     cdef int smaller
     for smaller in range(index - 2, index):

@@ -101,10 +101,12 @@ static ptrdiff_t product_scratch(ptrdiff_t k, ptrdiff_t row_bytes)
 INLINE vector_float32 load_halves(const char *x, int is_brain)
 {
 #if VECTOR_BYTES == 64 && defined(__AVX512F__)
-    return is_brain ? (vector_float32)_mm512_slli_epi32(_mm512_cvtepu16_epi32(LOAD_LANES(x)), 16) : _mm512_cvtph_ps(LOAD_LANES(x));
+    if (is_brain) return (vector_float32)_mm512_slli_epi32(_mm512_cvtepu16_epi32(LOAD_LANES(x)), 16);
+    return (vector_float32)_mm512_cvtph_ps(LOAD_LANES(x));
 #elif VECTOR_BYTES == 32 && defined(__F16C__)
     __m128i halves = _mm_loadu_si128((const __m128i *)x);
-    return is_brain ? (vector_float32)_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16) : _mm256_cvtph_ps(halves);
+    if (is_brain) return (vector_float32)_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16);
+    return (vector_float32)_mm256_cvtph_ps(halves);
 #else
     typedef uint16_t Halves __attribute__((vector_size(VECTOR_BYTES / 2), aligned(2), may_alias));
     return (vector_float32)(__builtin_convertvector(*(const Halves *)x, vector_int32) << 16);

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py._core.lazy_imports import import_extra, import_lock
+from nd4py._core.runtime.lib import release_cached
 from nd4py._io.files import count_bytes_left
 from nd4py._io.importer.driver import Import, check_expansion, check_input_shapes, merge_shape
 from nd4py._io.importer.node import ForeignNode
@@ -207,6 +208,7 @@ def import_model(
             job.refuse("output", output.name, "must be a tensor, got a sequence or an optional")
     _keep_interface(graph, model, inputs)
     job.finish([output.name for output in proto.output])
+    release_cached()  # the buffers of weights that were laid out anew
     if trainable:
         job.make_trainable(map(graph.get_variable, [*(x.name for x in proto.initializer), *merged]))
 

@@ -75,7 +75,7 @@ def _strip(stream: IO[bytes], end: int, depth: int, tensors: list[NDArray | None
 
 
 def split_model(stream: IO[bytes], size: int) -> tuple[bytes, list[NDArray | None]]:
-    """Return the next `size` bytes without the large initializers' raw data, and that data or None for each initializer.
+    """Return the next `size` bytes without large raw data, and that data or None for each initializer.
 
     What is no message comes back as it is, for the library to refuse.
     """

@@ -286,7 +286,8 @@ def jit(
     """Return `fun` compiled to a plan that runs in C, with its element-wise ops fused.
 
     `fun` is traced for the types and shapes of its arguments, and once more for all values of the sizes that
-    then change. If it reads such a size, as `x.shape` does, it is traced for each. Arguments and results may be nested tuples, lists, dicts and dataclasses. Arrays that
+    then change. If it reads such a size, as `x.shape` does, it is traced for each.
+    Arguments and results may be nested tuples, lists, dicts and dataclasses. Arrays that
     `fun` captures are read at each call, and its writes to them and to its arguments take effect.
     Static arguments stay Python values, and each new value traces again, as does a new binding of
     a name that `fun` reads. The result's `plan(*args)` gives the `ExecutionPlan`, and

@@ -79,7 +79,7 @@ class CompiledCall:
         symbols: Symbols | None = None,
     ) -> None:
         graph, bindings, self._volatile = LoweringTrace(), Bindings(roots), volatile
-        shapes = declare_symbols(graph, *symbols) if symbols else [x.shape for x in arrays]
+        shapes = declare_symbols(graph.sizes, *symbols) if symbols else [x.shape for x in arrays]
         self.may_trace_captures = True  # unless the function turned out to need their values
         self._places = [place for place, x in enumerate(leaves) if not is_generator(x)]
         inputs = [x._make_stand_in() if is_generator(x) else x for x in leaves]
@@ -166,7 +166,7 @@ class CompiledCall:
     def _find_donated(
         self, graph: LoweringTrace, results: list[Any], writes: list[tuple[Any, Any]], count: int
     ) -> dict[int, int]:
-        """Return the feeds that the plan may update in place, each with the place of its final value among the results."""
+        """Return the feeds that the plan may update in place, each with the place of its final value."""
         values = [x for x in (*results, *(x for _, x in writes)) if type(x) is SDVariable]
         nodes = toposort(values) if writes else []
         updated = Counter(node.inputs[0] for node in nodes if node.opdef.name in UPDATES)

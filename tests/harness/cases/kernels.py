@@ -5,7 +5,8 @@ from opinfo import Call, OpInfo, RandomInput
 
 import nd4py as nd
 
-assert nd.nn and nd.quantize  # they register their ops
+assert nd.nn
+assert nd.quantize
 
 WIDE = {"only": (nd.float32, nd.float64)}
 RNG = np.random.default_rng(0)

@@ -32,6 +32,7 @@ def test_sizes_stay_symbolic_and_their_arithmetic_leaves_the_plan():
     assert sd.get_variable("y").shape == (None, 3, None, 2)
     assert [step.op for step in sd.plan({"x": floats(2, 5, 6)}).steps] == [
         "multiply",
+        "template",  # which reads the open sizes from the input
         "reshape_like",
         "transpose",
     ]

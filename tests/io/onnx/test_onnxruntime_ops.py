@@ -322,7 +322,8 @@ def test_the_spectrum_of_a_signal_with_two_axes():
     check("STFT", real(2, 40), np.int64(5), real(20), np.int64(20), domain="")
     sd = check("STFT", np.float32([[-1] * 4]), np.int64(4), None, np.int64(4), domain="")
     mean = sd.output({"x0": [[-1.0] * 4]})["y"][0, 0, 0]
-    assert mean[0] == -4 and 0 < mean[1] < 1e-37  # so that an exported phase is PyTorch's
+    assert mean[0] == -4
+    assert 0 < mean[1] < 1e-37
 
 
 def test_a_narrow_table_is_looked_up_before_it_is_widened():

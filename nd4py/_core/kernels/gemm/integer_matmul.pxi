@@ -30,10 +30,10 @@ cdef int infer_integer_matmul(Call* call) noexcept nogil:
     out.dtype = INT32
     cdef Size count = size_of(call.inputs[2])
     if count != 1 and not unify(&count, count_between(out, 0, out.rank - 1)):
-        return fail(call, SHAPE_ERROR, "needs one zero point, or one for each row of %S, got %d", call.inputs[0], count)
+        return fail(call, SHAPE_ERROR, "needs a zero point for all or each row of %S, got %d", call.inputs[0], count)
     count = size_of(call.inputs[3])
     if count != 1 and not unify(&count, out.shape[out.rank - 1]):
-        return fail(call, SHAPE_ERROR, "needs one zero point, or one for each column of %S, got %d", call.inputs[1], count)
+        return fail(call, SHAPE_ERROR, "needs a zero point for all or each column of %S, got %d", call.inputs[1], count)
     return 0
 
 
