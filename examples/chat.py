@@ -25,11 +25,6 @@ REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT = 2048  # tokens that the cache holds
 
 
-def project(x: Any, weight: Any) -> Any:
-    """Multiply by a matrix, or by the codes, scales and biases of one."""
-    return nd.quantized_matmul(x, *weight) if isinstance(weight, tuple) else x @ weight.T
-
-
 class Decoder:
     """The model, and the keys and values of the tokens that it has read."""
 
@@ -43,7 +38,8 @@ class Decoder:
             if name == "model.embed_tokens.weight":
                 self.table = w
             if bits < 16 and w.ndim == 2:  # the table, which also gives the logits, keeps 8 bits
-                w = nd.quantize(w, 8 if "embed" in name else bits, 32)
+                own = 8 if "embed" in name else bits
+                w = (*nd.quantize(w, own, 32), own)
             elif bits == 32 or w.ndim == 1:
                 w = w.astype(nd.float32)
             self.weights[name.removeprefix("model.").removesuffix(".weight")] = w
@@ -52,43 +48,49 @@ class Decoder:
         self.caches = [nd.zeros(shape, nd.float32) for _ in range(self.config["num_hidden_layers"])]
         self.length, self.step = 0, nd.jit(self._step, static_argnames="temperature")
 
+    def _project(self, x: Any, name: str) -> Any:
+        """Multiply by a matrix, or by the codes, scales, biases and bits of one."""
+        w = self.weights[name]
+        return nd.quantized_matmul(x, *w) if isinstance(w, tuple) else x @ w.T
+
     def _normalise(self, x: Any, name: str) -> Any:
         mean = (x * x).mean(-1, keepdims=True)
         return x / nd.sqrt(mean + self.config["rms_norm_eps"]) * self.weights[name]
 
-    def _attend(self, x: Any, layer: str, cache: Any, start: Any) -> Any:
-        count, half = (
-            nd.size(x, 0),
-            self.size // 2,
-        )  # unlike x.shape, nd.size lets one plan serve all lengths
-        places = start + nd.arange(count)
+    def _attend(self, x: Any, layer: str, cache: Any, places: Any) -> Any:
+        half, shared = self.size // 2, self.config["num_key_value_heads"]
+        heads = {"q": self.config["num_attention_heads"], "k": shared, "v": shared}
         angles = places[:, None, None, None] * self.config["rope_theta"] ** (
             -nd.arange(half) / half
         )
         cos, sin = nd.cos(angles).astype(nd.float32), nd.sin(angles).astype(nd.float32)
-        q, k, v = (
-            project(x, self.weights[f"{layer}self_attn.{n}_proj"]).reshape(count, -1, 2, half)
-            for n in "qkv"
-        )
+        q, k, v = (self._project(x, f"{layer}self_attn.{n}_proj") for n in "qkv")
+        q, k = q.reshape(-1, heads["q"], 2, half), k.reshape(-1, shared, 2, half)
         q, k = (y * cos + y[:, :, ::-1] * nd.concat([-sin, sin], 2) for y in (q, k))
-        q, k, v = (y.reshape(count, -1, self.size).swapaxes(0, 1) for y in (q, k, v))
+        q, k, v = (
+            y.reshape(-1, heads[n], self.size).swapaxes(0, 1)
+            for y, n in zip((q, k, v), "qkv", strict=True)
+        )
         cache[:, :, places] = nd.stack([k, v])  # in place, also under jit
-        keys, values = (cache[part, :, : start + count] for part in (0, 1))
+        keys, values = (cache[part, :, : places[-1] + 1] for part in (0, 1))
         y = nd.nn.dot_product_attention(q, keys, values, causal="lower_right")
-        return project(
-            y.swapaxes(0, 1).reshape(count, -1), self.weights[f"{layer}self_attn.o_proj"]
+        return self._project(
+            y.swapaxes(0, 1).reshape(-1, heads["q"] * self.size), f"{layer}self_attn.o_proj"
         )
 
     def _step(self, ids: Any, start: Any, caches: list[Any], rng: Any, temperature: float) -> Any:
-        """Read some tokens, and draw the next."""
+        """Read some tokens, and draw the next. It reads no shape, so one plan serves all lengths."""
+        places = start + nd.cumsum(nd.ones_like(ids)) - 1
         x = self.table[ids].astype(nd.float32)
         for number, cache in enumerate(caches):
             layer = f"layers.{number}."
-            x = x + self._attend(self._normalise(x, f"{layer}input_layernorm"), layer, cache, start)
+            x = x + self._attend(
+                self._normalise(x, f"{layer}input_layernorm"), layer, cache, places
+            )
             h = self._normalise(x, f"{layer}post_attention_layernorm")
-            gate, up = (project(h, self.weights[f"{layer}mlp.{n}_proj"]) for n in ("gate", "up"))
-            x = x + project(nd.nn.silu(gate) * up, self.weights[f"{layer}mlp.down_proj"])
-        logits = project(self._normalise(x[-1], "norm"), self.weights["embed_tokens"])
+            gate, up = (self._project(h, f"{layer}mlp.{n}_proj") for n in ("gate", "up"))
+            x = x + self._project(nd.nn.silu(gate) * up, f"{layer}mlp.down_proj")
+        logits = self._project(self._normalise(x[-1], "norm"), "embed_tokens")
         if temperature:  # the greatest of these follows the softmax
             logits = logits / temperature - nd.log(
                 rng.standard_exponential(nd.size(logits), nd.float32)

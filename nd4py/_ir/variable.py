@@ -109,6 +109,9 @@ class SDVariable(Variable):
         """Return the value in a graph that this stands for: itself, unless it is a tracer."""
         return self
 
+    def _note_size_read(self, dims: tuple[int, ...]) -> None:
+        """Hear that Python has asked for these sizes."""
+
     def _updates_in_place(self) -> bool:
         """Return whether `+=` changes this, rather than rebind its name. The engine calls this."""
         return False

@@ -99,4 +99,6 @@ def size(x: ArrayLike, /, axis: Ints | None = None) -> Any:
         return x.size if axis is None else x.shape[check_axis("size", axis, x.ndim)]  # type: ignore[arg-type]
     axes = check_axes("size", axis, x.ndim)
     sizes = [x._dims[place] for place in axes]
+    if not isinstance(x, NDArray):
+        x._note_size_read(tuple(sizes))
     return math.prod(sizes) if min(sizes, default=0) >= 0 else x._run_time_size(axes)

@@ -225,7 +225,7 @@ def quantize(w: ArrayLike, /, bits: int = 4, group_size: int = 64) -> tuple[Arra
     low, high = (cast(f(groups, -1), dtype) for f in (reductions.min, reductions.max))
     faults = reductions.sum(~isfinite(high - low))
     low = assert_that(
-        low, faults == 0, faults, name, "the number of groups that are not finite must be 0"
+        low, faults == 0, faults, name, "w must have no group with an infinity or a NaN"
     )
     scales = (high - low) / top
     codes = _round_to_codes(groups, expand_dims(scales, -1), expand_dims(low, -1), top)
@@ -245,7 +245,7 @@ def dequantize(
     scales: ArrayLike,
     biases: ArrayLike,
     /,
-    bits: int = 4,
+    bits: int,
     group_size: int | None = None,
 ) -> Array:
     """Return the weights that the results of `quantize` stand for, in the type of `scales`.
@@ -266,27 +266,26 @@ def quantized_matmul(
     scales: ArrayLike,
     biases: ArrayLike,
     /,
-    bits: int | None = None,
+    bits: int,
     group_size: int | None = None,
 ) -> Array:
-    """Return `x @ dequantize(w, scales, biases).T`, without storing those weights as floats.
+    """Return `x @ dequantize(w, scales, biases, bits).T`, without storing those weights as floats.
 
     `w` is a matrix with a row for each output, as the weight of `nd.nn.linear` is. The result has the type of
-    `x`. The shapes tell `bits` and `group_size`, which are checked if they are given.
+    `x`. `bits` and `group_size` are as for `dequantize`.
 
     >>> weights = nd.quantize([[0.0, 1.0, 2.0, 15.0]], bits=4, group_size=4)
-    >>> nd.quantized_matmul([1.0, 1.0, 1.0, 1.0], *weights).tolist()
+    >>> nd.quantized_matmul([1.0, 1.0, 1.0, 1.0], *weights, bits=4).tolist()
     [18.0]
     """
     name = "quantized_matmul"
     x, w = _check_floats(name, "x", x), check_operand(name, "w", w, 2, 2)
-    columns, total = get_known_size(name, x, -1), 8 * get_known_size(name, w, -1)
-    choices = _BITS if bits is None else (_check_bits(name, bits),)
-    if not (fitting := [n for n in choices if n * columns == total]):
+    bits = _check_bits(name, bits)
+    if get_known_size(name, x, -1) != (columns := get_known_size(name, w, -1) * 8 // bits):
         raise ShapeError(
-            f"{name}: x must have {' or '.join(str(total // n) for n in choices)} columns for w of shape "
-            f"{get_public_shape(w)}, got shape {get_public_shape(x)}"
+            f"{name}: x must have {columns} columns for {bits} bits and w of shape {get_public_shape(w)}, "
+            f"got shape {get_public_shape(x)}"
         )
-    w, scales, biases = _check_weights(name, w, scales, biases, fitting[0], group_size)
+    w, scales, biases = _check_weights(name, w, scales, biases, bits, group_size)
     wide = cast(x, promote_types(reductions.get_working_dtype(x.dtype), scales.dtype))
-    return cast(grouped_matmul(wide, w, scales, biases, fitting[0], 0, True), x.dtype)
+    return cast(grouped_matmul(wide, w, scales, biases, bits, 0, True), x.dtype)

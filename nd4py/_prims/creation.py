@@ -115,7 +115,9 @@ def _fill_like(
     if shape is None and isinstance(x, NDArray):
         shape = x.shape
     if order in ("K", "A"):
-        order = "F" if x.ndim > 1 and hasattr(x, "flags") and x.flags.fnc else "C"
+        # A row-major tracer has no strides. Reading its flags would tie a plan to its sizes.
+        is_strided = x.ndim > 1 and getattr(x, "_strides", True) and hasattr(x, "flags")
+        order = "F" if is_strided and x.flags.fnc else "C"
     value = value if value is None else as_operand(value, name, dtype)
     if shape is None or not isinstance(value, NDArray | None):
         like = x if shape is None else broadcast_to(False, shape)

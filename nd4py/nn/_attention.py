@@ -15,12 +15,13 @@ from nd4py._prims.dtypes import bool as boolean
 from nd4py._prims.dtypes import float64, int64, promote_types
 from nd4py._prims.logic import where
 from nd4py._prims.opdef import Array, ArrayLike, get_public_shape
-from nd4py._prims.shape import cast, expand_dims, merge_axes, size
+from nd4py._prims.shape import broadcast_like, cast, expand_dims, merge_axes, size
 from nd4py._prims.symbolic_shapes import (
     expand_to_rank,
     get_sizes,
     is_traced,
     make_shape,
+    replace_size,
     reshape_to,
 )
 from nd4py._prims.validation import check_integer, check_operand, check_real, get_known_size
@@ -55,8 +56,8 @@ def _check_causal(name: str, causal: Any, query: Array, key: Array) -> tuple[Cau
         return "upper_left" if causal == "upper_left" else "lower_right", query
     if causal and query._dims[-2] != key._dims[-2]:
         need = (
-            "causal must be 'upper_left' or 'lower_right' (which a cache of keys needs) unless "
-            "the keys outnumber the queries by 0"
+            "causal must be 'upper_left' or 'lower_right' (which a cache of keys needs) if the lengths differ; "
+            "for True, keys less queries must be 0"
         )
         surplus = size(key, -2, int64) - size(query, -2, int64)
         query = assert_that(query, surplus == 0, surplus, name, need)
@@ -104,6 +105,8 @@ def _attend(
             sizes = get_sizes(like)
             like = make_shape([*sizes[:-4], inputs[0]._dims[-3], *sizes[-2:]])
         mask = _check_mask(name, mask, like, query)
+        if groups and mask._dims[-3] < 0:  # it may turn out as one head or as all
+            mask = broadcast_like(mask, make_shape(replace_size(mask, -3, inputs[0]._dims[-3])))
         mask = split_groups(mask, groups) if groups else mask
     noise = prepare_dropout(name, [query, key, value, *[mask] * has_mask], *dropout)
     rng_key, rate, active = noise or (_NOTHING, 0.0, True)

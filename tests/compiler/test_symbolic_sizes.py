@@ -29,12 +29,12 @@ def draw(*shape):
 
 
 GENERAL = [
-    lambda x: nd.tanh(x).sum(0) / nd.size(x, 0),
+    lambda x: nd.tanh(x).sum(0) / nd.ones_like(x).sum(),
     lambda x: nd.nn.softmax(x.T),
     lambda x: x[1:] - x[:-1],
     lambda x: x[::2].sum() + x[-3:].sum() + x[::-3, 1:].sum(),
     lambda x: nd.concat([x, x[:4]]).reshape(-1, 2) * 2,
-    lambda x: nd.concat([x, x]) + nd.arange(2 * nd.size(x, 0))[:, None],
+    lambda x: nd.concat([x, x]) + nd.tile(x[:, :1], (2, 1)),
     lambda x: nd.nn.conv1d(x.T[None], nd.ones((2, 4, 2)), stride=2, padding=2) * 3,
     lambda x: nd.nn.dot_product_attention(x, x, x, causal=True),
     nd.grad(lambda x: (nd.sin(x @ x.T) ** 2).sum()),
@@ -56,6 +56,7 @@ def test_a_function_is_traced_for_few_of_its_sizes(function):
     "function",
     [
         lambda x: x * isinstance(x.shape[0], int) * x.shape[0],
+        lambda x: x * isinstance(nd.size(x, 0), int) * len(f"{nd.size(x)}"),
         lambda x: sum(row for row in x) + nd.zeros(4),
         lambda x: x * len(str(len(x[1:]))),
         lambda x: x * (x[::2].size % 3),
@@ -98,6 +99,23 @@ def test_a_write_through_a_reshape_reaches_what_it_does_in_a_plain_call():
     compiled = nd.jit(write)
     for n in (6, 7, 4, 3, 9):
         assert nd.array_equal(compiled(draw(2, n)), write(draw(2, n)))
+
+
+def test_a_write_through_a_conversion_does_so_too():
+    def write(x):
+        nd.ascontiguousarray(x[::4])[:] = 9
+        return x.sum()
+
+    compiled = nd.jit(write)
+    assert [compiled(nd.ones(n)) for n in (6, 7, 8, 3)] == [6, 7, 8, 11]
+
+
+def test_a_function_may_take_more_shapes_where_it_knows_them():
+    compiled = nd.jit(nd.cross)
+    for shape in ((4, 2), (5, 3), (6, 3), (4, 2), (7, 2)):
+        assert nd.array_equal(
+            compiled(draw(*shape), -nd.ones(shape)), nd.cross(draw(*shape), -nd.ones(shape))
+        )
 
 
 def test_overlapping_arguments():

@@ -200,3 +200,15 @@ def test_a_rotary_embedding_is_one_pass_with_the_same_bits(queries):
     inputs = [rng.normal(size=shape) for shape in ((2, 3, queries, 8), (queries, 8), (queries, 8))]
     assert "concat" not in [step.op for step in nd.jit(rotate).plan(*inputs).steps]
     assert nd.array_equal(nd.jit(rotate)(*inputs), rotate(*inputs))
+
+
+@pytest.mark.parametrize("heads", [1, 4])
+def test_grouped_heads_with_a_mask_of_open_sizes(heads):
+    sd, rng = nd.SameDiff(), np.random.default_rng(0)
+    q, k, mask = (
+        rng.normal(size=(2, 4, 5, 3)),
+        rng.normal(size=(2, 2, 6, 3)),
+        rng.normal(size=(2, heads, 5, 6)),
+    )
+    y = attend(sd.constant("q", q), k, k, sd.placeholder("mask", nd.float64, (None,) * 4))
+    np.testing.assert_allclose(y.eval({"mask": mask}), formula(np, q, k, k, mask))

@@ -38,7 +38,7 @@ def test_a_product_is_that_with_the_expanded_weights(bits, group, rows):
             rng.normal(size=(outputs, groups * group)).astype(np.float32), bits, group
         )
         x = rng.normal(size=(*rows, 2 * groups * group)).astype(np.float32)[..., ::2]
-        got = nd.quantized_matmul(x, *weights)
+        got = nd.quantized_matmul(x, *weights, bits)
         assert got.dtype is nd.float32
         np.testing.assert_allclose(got, x @ expand(*weights, bits).T, atol=2e-4)
 
@@ -62,7 +62,7 @@ def test_extreme_rows_keep_their_digits(factor):
     weights = nd.quantize(np.random.default_rng(0).random((5, 64), np.float32) + 1, 4, 32)
     x = np.full((1, 64), factor, np.float32)
     np.testing.assert_allclose(
-        nd.quantized_matmul(x, *weights), x @ expand(*weights, 4).T, rtol=1e-5
+        nd.quantized_matmul(x, *weights, 4), x @ expand(*weights, 4).T, rtol=1e-5
     )
 
 
@@ -70,16 +70,18 @@ def test_other_types_transformations_and_files(tmp_path):
     rng = np.random.default_rng(0)
     codes, scales, biases = weights = nd.quantize(rng.normal(size=(5, 8)), 4, 4)
     x, whole = rng.normal(size=(3, 8)), expand(*weights, 4)
-    np.testing.assert_allclose(nd.vmap(lambda x: nd.quantized_matmul(x, *weights))(x), x @ whole.T)
-    assert nd.quantized_matmul(nd.asarray(x, nd.bfloat16), *weights).dtype is nd.bfloat16
+    np.testing.assert_allclose(
+        nd.vmap(lambda x: nd.quantized_matmul(x, *weights, 4))(x), x @ whole.T
+    )
+    assert nd.quantized_matmul(nd.asarray(x, nd.bfloat16), *weights, 4).dtype is nd.bfloat16
     losses = [
-        lambda x, *p: (nd.quantized_matmul(x, codes, *p) ** 2).sum(),
-        lambda x, *p: ((x @ nd.dequantize(codes, *p).T) ** 2).sum(),
+        lambda x, *p: (nd.quantized_matmul(x, codes, *p, 4) ** 2).sum(),
+        lambda x, *p: ((x @ nd.dequantize(codes, *p, 4).T) ** 2).sum(),
     ]
     for got, want in zip(*(nd.grad(f, (0, 1, 2))(x, scales, biases) for f in losses), strict=True):
         np.testing.assert_allclose(got, want)
     sd = nd.SameDiff()
-    nd.quantized_matmul(sd.placeholder("x", nd.float64, (None, 8)), *weights).rename("y")
+    nd.quantized_matmul(sd.placeholder("x", nd.float64, (None, 8)), *weights, 4).rename("y")
     sd.save(tmp_path / "g.ndg")
     np.testing.assert_allclose(
         nd.SameDiff.load(tmp_path / "g.ndg").output({"x": x}, "y")["y"], x @ whole.T
@@ -95,13 +97,13 @@ WEIGHTS = nd.quantize(nd.ones((2, 8)), 4, 4)
         (lambda: nd.quantize(nd.ones((2, 8)), 3, 4), "quantize: bits must be 2, 4 or 8, got 3"),
         (lambda: nd.quantize(nd.ones((2, 8))), "group_size must divide the 8 columns.*got 64"),
         (lambda: nd.quantize(nd.ones((2, 9)), 4, 3), "must fill whole bytes"),
-        (lambda: nd.quantize([[1.0, nd.nan]], 4, 2), "not finite must be 0, got 1"),
+        (lambda: nd.quantize([[1.0, nd.nan]], 4, 2), "an infinity or a NaN, got 1"),
         (lambda: nd.quantize([[1, 2]], 4, 2), "w must be floats, got int64"),
         (lambda: nd.dequantize(*WEIGHTS, 4, 8), r"scales must have shape \(2, 1\), got \(2, 2\)"),
-        (lambda: nd.quantized_matmul(nd.ones(5), *WEIGHTS), "x must have 16 or 8 or 4 columns"),
+        (lambda: nd.quantized_matmul(nd.ones(16), *WEIGHTS, 4), "x must have 8 columns"),
         (lambda: nd.quantized_matmul(nd.ones(8), *WEIGHTS, bits=8), "x must have 4 columns"),
         (
-            lambda: nd.quantized_matmul(nd.ones(8), nd.ones((2, 4)), *WEIGHTS[1:]),
+            lambda: nd.quantized_matmul(nd.ones(8), nd.ones((2, 4)), *WEIGHTS[1:], 4),
             "w must be the uint8",
         ),
     ],

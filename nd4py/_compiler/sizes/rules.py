@@ -48,7 +48,8 @@ class SizeRules:
         return self._count_steps(stop - start, step)
 
     def _infer_reshape(self, _axis: int, x: Any, *, shape: tuple[int, ...], **_: Any) -> Element:
-        return self._env.floor_divide(self._count(x._dims), -math.prod(shape))
+        others = math.prod(size for size in shape if size != -1)
+        return self._env.floor_divide(self._count(x._dims), others)
 
     def _infer_merge_axes(self, axis: int, x: Any, *, counts: tuple[int, ...]) -> Element:
         return self._count(x._dims[sum(counts[:axis]) :][: counts[axis]])

@@ -145,7 +145,7 @@ cdef void trim_cache(Size limit) noexcept nogil:
 
 
 cdef inline void free_outgrown(int index) noexcept nogil:
-    """Before a new buffer is made, free one of each size just below. Arrays that grow never reuse those."""
+    """Before a new buffer is made, free one of each size just below, which growing arrays leave behind."""
     cdef Block* block
     cdef int smaller
     for smaller in range(index - 2, index):
@@ -162,7 +162,7 @@ cdef char* allocate(Size size) noexcept nogil:
     cdef Size capacity
     if size > (<Size>1) << 60:
         return NULL
-    cdef int index = find_size_class(max(size + BLOCK_HEADER - 1, BLOCK_HEADER) // BLOCK_HEADER * BLOCK_HEADER, &capacity)
+    cdef int index = find_size_class(max(size + BLOCK_HEADER - 1, BLOCK_HEADER) & -BLOCK_HEADER, &capacity)
     capacity = capacity if CACHES_BUFFERS else size
     block = take_from_shelf(index) if index < SHELF_CLASSES else NULL
     if not block and capacity > SMALL:

@@ -211,7 +211,7 @@ class TraceMode(TraceModeBase):
             elif is_one or is_constant(x):
                 x = x[()] if is_one else x.copy()
             if self.captures and opdef in RESHAPES and type(base) is type(x) is Tracer:
-                self.captures.note_reshape(base, x)
+                self.captures.note_view_or_copy(base, x)
             found.append(x)
         return found
 

@@ -150,6 +150,12 @@ class Tracer(TracerBase, SDVariable):
         raise _make_escape_error(opdef.name)  # the mode takes the ops on tracers while there is one
 
     def _as_array(self, dtype: DataType, order: str | None, copy: bool) -> Any:
+        made = self._convert(dtype, order, copy)
+        if order and traces.mode and traces.mode.captures and not copy and type(made) is Tracer:
+            traces.mode.captures.note_view_or_copy(self, made)
+        return made
+
+    def _convert(self, dtype: DataType, order: str | None, copy: bool) -> Any:
         strides = self._strides
         if order in ("C", "F"):
             strides = compute_strides(dtype, self._dims, order)
@@ -192,14 +198,14 @@ class Tracer(TracerBase, SDVariable):
     real: Any = vars(NDArray)["real"]
     imag: Any = vars(NDArray)["imag"]
 
-    def _note_size_read(self, count: int | None = None) -> None:
-        if traces.mode.captures:
-            traces.mode.captures.note_size_read(self._dims[:count])
+    def _note_size_read(self, dims: tuple[int, ...]) -> None:
+        if traces.mode and traces.mode.captures:
+            traces.mode.captures.note_size_read(dims)
 
     @property
     def shape(self) -> tuple[Any, ...]:
         """The size of each axis. One that depends on data is a traced integer."""
-        self._note_size_read()
+        self._note_size_read(self._dims)
         return super().shape
 
     @shape.setter
@@ -209,11 +215,11 @@ class Tracer(TracerBase, SDVariable):
     @property
     def size(self) -> Any:
         """The number of elements."""
-        self._note_size_read()
+        self._note_size_read(self._dims)
         return super().size
 
     def __len__(self) -> int:
-        self._note_size_read(1)
+        self._note_size_read(self._dims[:1])
         return super().__len__()
 
     @property
@@ -233,7 +239,7 @@ class Tracer(TracerBase, SDVariable):
     def strides(self) -> tuple[int, ...]:
         """The strides that the array would have in a plain call."""
         traces.mode.note_layout_use()
-        self._note_size_read()
+        self._note_size_read(self._dims)
         return fill_strides(self._dtype, self._dims, self._strides)
 
     @property

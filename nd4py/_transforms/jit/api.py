@@ -13,7 +13,7 @@ from nd4py._compiler.execution_plan import ExecutionPlan
 from nd4py._compiler.sizes.environment import NeedsExactSizes
 from nd4py._compiler.sizes.patterns import MOST_VARIANTS, Symbols, VaryingSizes
 from nd4py._core.arrays.lib import NDArray, as_operand, has_same_bits, is_scalar
-from nd4py._core.errors import DataTypeError, GraphError
+from nd4py._core.errors import DataTypeError, GraphError, ShapeError
 from nd4py._core.plans.lib import flatten, guards_hold, make_signature_key, unflatten
 from nd4py._ir.constants import make_scalar_key
 from nd4py._ir.trace_stack import traces
@@ -274,6 +274,12 @@ class _Runner:
             entry = self._find_any_entry((structure, signature, static), call)
         if return_plan:
             return ExecutionPlan(entry.plan, entry.list_feeds(arrays, leaves))
+        if entry.sizes.hints and entry.can_run_again:
+            try:
+                return entry.run(arrays, leaves, arguments)
+            except ShapeError:  # a function may take more shapes where it knows them
+                call = function, roots, structure, leaves, arrays
+            entry = self._find_entry((structure, signature, static), call, None)
         return entry.run(arrays, leaves, arguments)
 
 

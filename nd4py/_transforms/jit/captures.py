@@ -65,7 +65,7 @@ class Captures(Scope):
         self.uses_layout = False
         self.lacked_values = False  # whether the function asked for those of a traced array
         self.read_sizes: set[int] = set()  # that the function's Python has seen
-        # Those that a reshape shares or copies, depending on what a symbol turns out to be.
+        # Those that are shared or copied, depending on what a symbol turns out to be.
         self._undecided: set[Storage] = set()
 
     def __enter__(self) -> Captures:
@@ -100,9 +100,10 @@ class Captures(Scope):
             self._graph.has_lost_sizes = True
             raise NeedsExactSizes
 
-    def note_reshape(self, source: Tracer, result: Tracer) -> None:
-        """Hear of a reshape, which is a view only if the strides allow."""
-        if (source._base is not None or source._strides) and self._has_symbols(source._dims):
+    def note_view_or_copy(self, source: Tracer, result: Tracer) -> None:
+        """Hear of a result, such as a reshape's, that is a view only if the strides allow."""
+        dims = (*source._dims, *source._storage.value._dims)
+        if (source._base is not None or source._strides) and self._has_symbols(dims):
             self._undecided.update((source._storage, result._storage))
 
     def check_sharing(self, storage: Storage) -> None:

@@ -116,6 +116,7 @@ class CompiledCall:
         for place, (stand_in, state) in generators.items():
             if stand_in.state != state:  # it has spawned others, or was given a state
                 leaves[place].state, self.is_reusable = stand_in.state, False
+        self.can_run_again = not (self._donated or self._key_sources)  # after a run has failed
         self._has_effects = bool(self._targets or self._assigned or self._key_sources)
 
     def _trace(

@@ -91,8 +91,8 @@ FUNCTIONS = {
         quantize, Call(RandomInput(3, 8), group_size=4, smooth=False, needs_sizes=True, **WIDE)
     ),
     "dequantize": OpInfo(
-        dequantize, Call(CODES, *[RandomInput(3, 2, low=0.5)] * 2, needs_sizes=True, **WIDE)
+        dequantize, Call(CODES, *[RandomInput(3, 2, low=0.5)] * 2, bits=4, needs_sizes=True, **WIDE)
     ),
-    "quantized_matmul": OpInfo(multiply, call_product()),
+    "quantized_matmul": OpInfo(multiply, call_product(bits=4)),
 }
 CANCELS = "nd4py.attention*"

@@ -166,7 +166,8 @@ def test_integer_products(dtype):
     check("QGemm", *gemm, transB=1)
     check("QGemm", *gemm, scale() * 9, codes("uint8"), transB=1)
     for x in (real(4, 9), np.zeros((2, 2), np.float32), abs(real(3))):
-        check("DynamicQuantizeLinear", x, outputs=("y", "scale", "zero"), domain="")
+        sd = check("DynamicQuantizeLinear", x, outputs=("y", "scale", "zero"), domain="")
+    assert [y.tolist() for y in sd.output({"x0": x[:0]}).values()] == [[], 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -190,6 +191,10 @@ def test_other_quantised_ops():
         check(op, *a, *b, *out[1:])
     for op in ("QLinearSigmoid", "QLinearLeakyRelu", "QLinearGlobalAveragePool"):
         check(op, *a, *out[1:])
+    for opset in (11, 13):
+        check("QLinearSoftmax", *a, np.float32(1 / 256), np.uint8(0), axis=1, opset=opset)
+    for last in (0, 1):
+        check("QLinearAveragePool", *a, *out[1:], kernel_shape=[2], pads=[1, 0], channels_last=last)
     check("QLinearConcat", *out[1:], *a, *b, axis=0)
 
 

@@ -196,13 +196,13 @@ def _max_pool(node: ForeignNode) -> Any:
     return values, places + channels * math.prod(sizes)
 
 
-@converts("AveragePool")
-def _average_pool(node: ForeignNode) -> Array:
-    x, (settings, window), counts_pad = (
-        node.inputs[0],
-        _read_windows(node),
-        bool(node.attribute("count_include_pad")),
-    )
+converts("AveragePool")(lambda node: average_windows(node, node.inputs[0]))
+
+
+def average_windows(node: ForeignNode, x: Array) -> Array:
+    """Return the means of the windows that a node's attributes describe."""
+    settings, window = _read_windows(node)
+    counts_pad = bool(node.attribute("count_include_pad", 0))
     if counts_pad and settings.pad_rule == "ceil" and max(settings.dilation) > 1:
         # Without dilation we follow PyTorch and onnxruntime, which leave the overhang out of the count.
         raise UnsupportedOpError(

@@ -13,9 +13,11 @@ from nd4py._io.onnx.converters.integer_products import (
     multiply_integers,
 )
 from nd4py._io.onnx.converters.layers import apply_convolution, check_kernel, read_window
-from nd4py._io.onnx.registry import as_double, converts, widen
+from nd4py._io.onnx.registry import as_double, choose_branch, converts, widen
+from nd4py._ops.array_api import size
 from nd4py._ops.elementwise.clipping import clip
 from nd4py._ops.elementwise.rounding import rint
+from nd4py._ops.joining import stack
 from nd4py._prims import reductions
 from nd4py._prims.arithmetic import maximum, minimum
 from nd4py._prims.creation import make_positions
@@ -26,7 +28,7 @@ from nd4py._prims.onnx_types import onnx_type
 from nd4py._prims.opdef import Array
 from nd4py._prims.reshape import reshape
 from nd4py._prims.shape import cast, check_axis, expand_dims
-from nd4py._prims.symbolic_shapes import align_to_axis
+from nd4py._prims.symbolic_shapes import align_to_axis, is_traced
 
 
 def _align_along(parameter: Array, axis: int, x: Array) -> Array:
@@ -92,7 +94,15 @@ def dequantise(node: ForeignNode) -> Array:
 def quantise_dynamically(x: Array) -> tuple[Array, Array, Array]:
     """Return uint8 with the scale and the zero point that cover `x` and 0. Zeros alone get the scale 1."""
     flat = cast(x, DataType.FLOAT)
-    low, high = minimum(reductions.min(flat), 0), maximum(reductions.max(flat), 0)
+
+    def find_range() -> Array:
+        return stack([minimum(reductions.min(flat), 0), maximum(reductions.max(flat), 0)])
+
+    is_empty, nothing = size(x) == 0, asarray([0, 0], DataType.FLOAT)
+    if is_traced(is_empty):
+        low, high = choose_branch(is_empty, lambda: nothing, find_range)
+    else:
+        low, high = nothing if is_empty else find_range()
     scale = where(high == low, 1, (high - low) / 255)
     zero = clip(rint(-low / scale), 0, 255)
     return saturate(flat / scale, zero, DataType.UINT8), scale, cast(zero, DataType.UINT8)

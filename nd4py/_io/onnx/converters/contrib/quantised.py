@@ -11,6 +11,7 @@ from nd4py._io.importer.node import ForeignNode
 from nd4py._io.importer.padding import pad_constant
 from nd4py._io.onnx.converters.contrib.layers import add_optional
 from nd4py._io.onnx.converters.integer_products import multiply_integers, store_in_order
+from nd4py._io.onnx.converters.layers import average_windows
 from nd4py._io.onnx.converters.quantised import dequantise, quantise, quantise_dynamically, saturate
 from nd4py._io.onnx.converters.recurrent import Cell, run_layer
 from nd4py._io.onnx.registry import as_double, converts, widen
@@ -19,7 +20,8 @@ from nd4py._prims.creation import arange
 from nd4py._prims.gather_scatter import take
 from nd4py._prims.opdef import Array, get_public_shape
 from nd4py._prims.reshape import reshape
-from nd4py._prims.shape import cast, check_axis, concat
+from nd4py._prims.shape import cast, check_axis, concat, merge_axes, reshape_like
+from nd4py._prims.symbolic_shapes import move_axis
 from nd4py._prims.validation import check_integer
 
 converts("com.microsoft::QuantizeLinear")(quantise)
@@ -148,6 +150,22 @@ def _linear_pool(node: ForeignNode) -> Array:
     x, last = _read_floats(node, 0), node.attribute("channels_last", 0)
     means = x.mean(tuple(range(2 - last, x.ndim - last)), keepdims=True)
     return _requantise(node, means, 3, node.inputs[0].dtype)
+
+
+@converts("com.microsoft::QLinearAveragePool")
+def _linear_average_pool(node: ForeignNode) -> Array:
+    x, last = _read_floats(node, 0), node.attribute("channels_last", 0)
+    means = average_windows(node, move_axis(x, -1, 1) if last else x)
+    return _requantise(node, move_axis(means, 1, -1) if last else means, 3, node.inputs[0].dtype)
+
+
+@converts("com.microsoft::QLinearSoftmax")
+def _linear_softmax(node: ForeignNode) -> Array:
+    """Before op set 13, a softmax takes all axes from its own on."""
+    x = _read_floats(node, 0)
+    axis = check_axis(node.op_type, node.attribute("axis", -1), x.ndim)
+    rows = x if node.attribute("opset") >= 13 else merge_axes(x, (*[1] * axis, x.ndim - axis))
+    return _requantise(node, reshape_like(nn.softmax(rows, axis), x), 3, node.inputs[0].dtype)
 
 
 @converts("com.microsoft::QLinearConcat")
