@@ -7,6 +7,7 @@ from typing import Any
 from nd4py._core.arrays.lib import as_operand, asarray
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import DataTypeError, ShapeError
+from nd4py._ir.variable import as_type
 from nd4py._ops.composite import composite
 from nd4py._ops.creation import diagonal
 from nd4py._ops.decorators import method, takes_out
@@ -61,11 +62,12 @@ def compute_masked_mean(x: Array, mask: Array, axes: Ints) -> tuple[Array, Array
 
 
 def compute_masked_variance(
-    x: Array, mask: Array, axes: Ints, lost: float, mean: Any = None
+    name: str, x: Array, mask: Array, axes: Ints, lost: float, mean: Any = None
 ) -> Array:
     """As `compute_masked_mean`, for the variance: about `mean`, if it is given."""
     own, count = compute_masked_mean(x, mask, axes)
-    distances = where(mask, x - (own if mean is None else mean), 0)
+    centre = own if mean is None else as_type(name, mean, x.dtype)
+    distances = where(mask, x - centre, 0)
     total = square_magnitude(distances).sum(axes, keepdims=True)
     return total / where(count > lost, count - lost, float("nan"))
 
@@ -80,7 +82,7 @@ def _compute_variance(
         return _variance(x, axes, dtype, lost, keepdims, name == "std")
     x = cast(x, get_working_dtype(dtype))
     variance = compute_masked_variance(
-        x, broadcast_like(check_mask(name, mask), x), axes, lost, mean
+        name, x, broadcast_like(check_mask(name, mask), x), axes, lost, mean
     )
     result = cast(sqrt(variance) if name == "std" else variance, get_real_dtype(dtype))
     return result if keepdims else squeeze(result, axes)

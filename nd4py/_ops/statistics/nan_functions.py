@@ -108,7 +108,7 @@ def _finish(
 def _compute_variance(
     name: str, x: Any, axis: Ints | None, dtype: Any, lost: float, mask: Any, mean: Any
 ) -> Array:
-    return compute_masked_variance(*_mask_nan(name, x, axis, dtype, mask), lost, mean)
+    return compute_masked_variance(name, *_mask_nan(name, x, axis, dtype, mask), lost, mean)
 
 
 @takes_out
