@@ -81,9 +81,10 @@ cdef int pack_inputs(CompiledStep step, Call* call, char** buffers, int64* words
 
 
 cdef inline void set_output(Tensor* out, const Tensor* x) noexcept nogil:
+    cdef int axis
     out.data = x.data
-    memcpy(out.shape, x.shape, x.rank * sizeof(Size))
-    memcpy(out.strides, x.strides, x.rank * sizeof(Size))
+    for axis in range(x.rank):  # a scalar has no shape to copy from
+        out.shape[axis], out.strides[axis] = x.shape[axis], x.strides[axis]
 
 
 cdef void unpack_outputs(CompiledStep step, Call* call, char** buffers, int64* inputs, int64* words) noexcept nogil:

@@ -218,8 +218,10 @@ static CONTRACTED void NAMED(one_row)(ITEM *c, Strided x, Strided b, ptrdiff_t n
         for (ptrdiff_t j = 0; j < n / LANES; j += 4) {
             VECTOR sums[4];
             EACH(v, 4) sums[v] = begins ? (VECTOR){0} : partial[j + v];
-            for (ptrdiff_t q = p; q < end; q++)
-                EACH(v, 4) sums[v] += *AT(x, 0, q) * ((const VECTOR *)AT(b, q, 0))[j + v];
+            for (ptrdiff_t q = p; q < end; q++) { /* as a tile rounds, however the compiler optimises */
+                VECTOR factor = *AT(x, 0, q) - (VECTOR){0};
+                EACH(v, 4) NAMED(MULTIPLY_ADD)(sums[v], factor, ((const VECTOR *)AT(b, q, 0))[j + v]);
+            }
             if (ends && p >= DEPTH) EACH(v, 4) sums[v] += to[j + v];
             EACH(v, 4) to[j + v] = sums[v];
         }

@@ -23,7 +23,7 @@ INLINE CONTRACTED void dequantize_group(int bits, float *to, const uint8_t *code
     ptrdiff_t p = 0;
     for (; bits < 8 && p + 8 <= w->group_size; p += 8) {
         int32_t word = 0;
-        memcpy(&word, codes + p / each, bits);
+        memcpy(&word, codes + p / each, SMALLER(bits, 4));
         Floats steps = __builtin_convertvector((((Codes){0} + word) >> shifts & most) - w->centre, Floats);
         *(Floats *)(to + p) = steps * scale + bias;
     }
