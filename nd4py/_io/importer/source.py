@@ -18,7 +18,8 @@ UNEXPORTED = {
     ),
     **dict.fromkeys(
         (".keras", ".h5", ".hdf5"),
-        "a Keras file; export it first, with model.export('model.onnx', format='onnx'), or freeze it",
+        "a Keras file; export it first, with model.export('folder') for nd.import_tensorflow, "
+        "or with model.export('model.onnx', format='onnx')",
     ),
 }
 
@@ -44,6 +45,28 @@ def read_source(source: Any, caller: str) -> tuple[bytes, str]:
     """Return all that `open_source` gives."""
     with open_source(source, caller) as (stream, what):
         return stream.read(), what
+
+
+def open_beside(model_path: str | None, location: str, what: str) -> IO[bytes]:
+    """Open a file with a model's data, which must lie in the model's folder."""
+    if model_path is None:
+        raise FormatError(
+            f"{what} has its data in the file {location!r}, so the model must be given by its path"
+        )
+    folder = os.path.dirname(os.path.abspath(model_path))
+    path = os.path.realpath(os.path.join(folder, location.replace("\0", "")))
+    # A hub's cache links both the model and its data into one other folder.
+    homes = os.path.realpath(folder), os.path.dirname(os.path.realpath(model_path))
+    if os.path.isabs(location) or all(os.path.commonpath([path, home]) != home for home in homes):
+        raise FormatError(f"{what} must have its data inside the model's folder, got {location!r}")
+    if not os.path.isfile(path):
+        raise FormatError(f"{what} needs the file {location!r} beside the model, got none")
+    with open(path, "rb") as stream:
+        if stream.read(23) == b"version https://git-lfs":
+            raise FormatError(
+                f"{what} has a Git LFS pointer as {location!r}; fetch the data with `git lfs pull`"
+            )
+    return open(path, "rb")
 
 
 def make_format_error(what: str, wanted: str, data: bytes) -> FormatError:

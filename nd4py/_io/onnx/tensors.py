@@ -9,6 +9,7 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, asarray, wrap_bytes
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import FormatError
+from nd4py._io.importer.source import open_beside
 from nd4py._io.npy import Header, read_data
 from nd4py._prims.creation import zeros
 from nd4py._prims.onnx_types import onnx_type
@@ -24,36 +25,16 @@ _FIELDS = {
 }
 
 
-def _resolve_inside(path: str, folder: str) -> bool:
-    return os.path.commonpath([path, folder]) == folder
-
-
 def _read_external(tensor: Any, header: Header, model_path: str | None, what: str) -> NDArray:
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = entries.get("location", "")
-    if model_path is None:
-        raise FormatError(
-            f"{what} has its data in the file {location!r}, so the model must be given by its path"
-        )
-    folder = os.path.dirname(os.path.abspath(model_path))
-    path = os.path.realpath(os.path.join(folder, location.replace("\0", "")))
-    # A hub's cache links both the model and its data into one other folder.
-    homes = os.path.realpath(folder), os.path.dirname(os.path.realpath(model_path))
-    if os.path.isabs(location) or not any(_resolve_inside(path, home) for home in homes):
-        raise FormatError(f"{what} must have its data inside the model's folder, got {location!r}")
-    if not os.path.isfile(path):
-        raise FormatError(f"{what} needs the file {location!r} beside the model, got none")
     offset, length = entries.get("offset", "0"), entries.get("length", str(header.nbytes))
-    if not offset.isdecimal() or length != str(header.nbytes):
-        raise FormatError(
-            f"{what} needs {header.nbytes} bytes for shape {header.shape}, got {length} at offset {offset}"
-        )
-    with open(path, "rb") as stream:
-        if stream.read(23) == b"version https://git-lfs":
+    with open_beside(model_path, location, what) as stream:
+        if not offset.isdecimal() or length != str(header.nbytes):
             raise FormatError(
-                f"{what} has a Git LFS pointer as {location!r}; fetch the data with `git lfs pull`"
+                f"{what} needs {header.nbytes} bytes for shape {header.shape}, got {length} at offset {offset}"
             )
-        stream.seek(min(int(offset), os.path.getsize(path)))
+        stream.seek(min(int(offset), stream.seek(0, os.SEEK_END)))
         return read_data(stream, header, f"{what}, in {location!r},")
 
 
