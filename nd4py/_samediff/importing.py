@@ -54,14 +54,18 @@ def import_onnx(
 def import_tensorflow(
     source: Any,
     *,
+    signature: str | None = None,
     input_shapes: Shapes | None = None,
     trainable: bool = False,
     ops: Converters | None = None,
 ) -> SameDiff:
-    """Return a frozen TensorFlow graph, binary or text, from a path, bytes, a binary file or a `GraphDef`.
+    """Return the graph of a SavedModel's folder, or of a frozen `GraphDef` as a path, bytes, a file or a message.
 
-    Its variables have the model's tensor names, "node" and "node:1". The arguments are those of
-    `import_onnx`. A `PlaceholderWithDefault` is its default, unless `input_shapes` names it.
+    `signature` names a SavedModel's signature or one of its `tf.function`s; the default is
+    "serving_default", or the only one. The inputs and outputs get its names. With `trainable`, the
+    variables train that the file marks as trainable. A frozen graph has the tensor names "node" and
+    "node:1". The other arguments are those of `import_onnx`. A `PlaceholderWithDefault` is its default,
+    unless `input_shapes` names it.
 
     >>> text = b'''node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
     ...            node { name: "y" op: "Mul" input: "x" input: "x" }'''
@@ -69,8 +73,9 @@ def import_tensorflow(
     {'y': NDArray([9.], dtype=float32)}
     """
     with import_lock:
-        from nd4py._io.tensorflow.model import import_model
+        from nd4py._io.tensorflow.reading import import_model
 
     graph = SameDiff()
-    import_model(graph, source, input_shapes, _check_flag("import_tensorflow", trainable), ops)
+    flag = _check_flag("import_tensorflow", trainable)
+    import_model(graph, source, signature, input_shapes, flag, ops)
     return graph

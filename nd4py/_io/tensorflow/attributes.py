@@ -40,25 +40,26 @@ _DEFAULTS: dict[str, dict[str, Any]] = {"LeakyRelu": {"alpha": 0.2}, "Range": {"
 class Opaque:
     """A value that may be passed on, but not computed with: text, or the handle of a TensorArray."""
 
-    def __init__(self, text: str = "") -> None:
-        self.text = text
+    def __init__(self, *parts: str) -> None:
+        self.parts, self.text = parts, " ".join(parts)
 
 
-def _read_data_type(number: int) -> DataType | str:
-    """A type that we lack comes as its name."""
+def read_data_type(number: int) -> DataType | str:
+    """Return the type with this number. One that we lack comes as its name."""
     number %= REFERENCE
     name = TYPE_NAMES[number] if number < len(TYPE_NAMES) else f"type {number}"
     return DataType.__members__.get(_RENAMED.get(name, name), name.lower())
 
 
-def _read_shape(shape: Any) -> list[int] | None:
+def read_shape(shape: Any) -> list[int] | None:
+    """Return the sizes, with -1 for an open one, or None if even the rank is open."""
     return None if shape.unknown_rank else [dim.size for dim in shape.dim]
 
 
 def _read_tensor(tensor: Any) -> NDArray | Opaque:
-    dtype, shape = _read_data_type(tensor.dtype), _read_shape(tensor.tensor_shape)
+    dtype, shape = read_data_type(tensor.dtype), read_shape(tensor.tensor_shape)
     if dtype == "string":
-        return Opaque(b" ".join(tensor.string_val).decode(errors="replace"))
+        return Opaque(*(text.decode(errors="replace") for text in tensor.string_val))
     if isinstance(dtype, str):
         raise UnsupportedOpError(f"tensors must hold numbers or bools, got {dtype}")
     if shape is None or min(shape, default=0) < 0:
@@ -101,8 +102,8 @@ def _read_template(name: str) -> None:
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "s": lambda text: text.decode(errors="replace"),
-    "type": _read_data_type,
-    "shape": _read_shape,
+    "type": read_data_type,
+    "shape": read_shape,
     "tensor": _read_tensor,
     "func": _read_function,
     "placeholder": _read_template,

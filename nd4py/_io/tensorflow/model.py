@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nd4py._core.arrays.lib import NDArray
@@ -41,10 +41,12 @@ from nd4py._io.tensorflow.converters import (  # noqa: F401 (they fill the regis
     reductions,
     segments,
     shapes,
+    variables,
 )
-from nd4py._io.tensorflow.node_defs import Definition, Definitions, find_outputs
+from nd4py._io.tensorflow.functions import LibraryFunction, list_body, list_calls
+from nd4py._io.tensorflow.node_defs import VARIABLES, Definition, Definitions, find_outputs
 from nd4py._io.tensorflow.operands import read_type
-from nd4py._io.tensorflow.proto import FREEZING, read_graph
+from nd4py._io.tensorflow.proto import ModelFile
 from nd4py._io.tensorflow.registry import REGISTRY
 from nd4py._io.tensorflow.scopes import BlockScope, Result
 from nd4py._io.tensorflow.v1_control_flow import Block
@@ -76,37 +78,26 @@ STRUCTURAL = (
     "While",
     "_SwitchN",
 )
-_VARIABLES = frozenset(
-    {"Variable", "VariableV2", "VarHandleOp", "ReadVariableOp", "ResourceGather"}
-)
 _PASS_TEXT = ("Identity", "Assert", "TensorArray")
-_UNFROZEN = "the graph has variables, whose values are not in the file" + FREEZING
-
-
-class LibraryFunction:
-    """A function of the graph's library."""
-
-    def __init__(self, message: Any, what: str) -> None:
-        self.name = message.signature.name
-        self.arguments = [argument.name for argument in message.signature.input_arg]
-        self.nodes = Definitions(message.node_def, what, self.arguments)
-        returned = {pair.key: pair.value for pair in message.ret}
-        self.returns = [
-            self.nodes.resolve_tensor(returned[x.name]) for x in message.signature.output_arg
-        ]
-        self.controls = [self.nodes.resolve_tensor(pair.value)[0] for pair in message.control_ret]
-        self.block = Block(self.nodes)
+_UNFROZEN = (
+    "the graph has variables, whose values are not in the file; "
+    "write the model with tf.saved_model.save, and import its folder"
+)
 
 
 class Model(Import):
     """One import."""
 
     def __init__(
-        self, graph: SameDiff, source: Any, input_shapes: Any, ops: Mapping[str, Converter] | None
+        self,
+        graph: SameDiff,
+        message: Any,
+        nodes: Definitions,
+        library: Mapping[str, Any],
+        input_shapes: Any,
+        ops: Mapping[str, Converter] | None,
     ) -> None:
-        message, what = read_graph(source)
-        self.nodes = Definitions(message.node, what)
-        self.library = {function.signature.name: function for function in message.library.function}
+        self.nodes, self.library = nodes, library
         own: dict[str, Converter] = {
             **dict.fromkeys(self.library, lambda node: self._call(node.op_type, node.inputs)),
             **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), self._call_partitioned),
@@ -118,7 +109,7 @@ class Model(Import):
             ),
         }
         super().__init__(
-            graph, what, own | REGISTRY.add_user_converters(ops, graph, message), self.nodes
+            graph, nodes.what, own | REGISTRY.add_user_converters(ops, graph, message), self.nodes
         )
         self._built_in = REGISTRY.list_built_in()
         inputs = [name for name, x in self.nodes.items() if x.op_type.startswith("Placeholder")]
@@ -132,6 +123,27 @@ class Model(Import):
         self._constants: dict[Definition, list[Any]] = {}
         self._calling: list[str] = []
 
+    def convert_graph(self, outputs: Sequence[str]) -> None:
+        """Convert every node, and end the import."""
+        graph, nodes = self.graph, self.nodes.values()
+        bodies = {name: list_calls(list_body(function)) for name, function in self.library.items()}
+        check_expansion(self.what, list_calls(nodes), bodies)
+        block = Block(self.nodes)
+        BlockScope(self, block, names=True).run(block.steps)
+        if self.unsupported:
+            self.note_unsupported(nodes)
+        if self.seeds:
+            graph.rng = default_rng(self.seeds)
+        graph._foreign_ops.update(node.op_type for node in nodes)
+        graph._foreign_ops.update(x.op for own in self.library.values() for x in own.node_def)
+        graph._model_info.inputs.update(dict.fromkeys(map(graph.get_variable, graph.inputs())))
+        self.finish(outputs)
+
+    def make_constants_trainable(self) -> None:
+        """Make variables of the weights among the Const nodes."""
+        constants = (x for x in self.graph.variables() if x._constant is not None)
+        self.make_trainable(x for x in constants if x.name in self.names)
+
     def run_structural(self, op_type: str, name: str, function: Callable[[], Any]) -> list[Any]:
         """Return the results of `function`, and report its errors as a node's."""
         return self.convert(ForeignNode(op_type, name, [], {}), lambda _node: function())
@@ -144,11 +156,10 @@ class Model(Import):
                 self._refuse_unknown(node)
             for name in {node.op_type, *node.functions}.intersection(self.library) - seen:
                 seen.add(name)
-                inner = self.library[name].node_def
-                self.note_unsupported((Definition(x.name, x.op, x.attr) for x in inner), seen)
+                self.note_unsupported(list_body(self.library[name]), seen)
 
     def _refuse_unknown(self, node: Definition) -> SkippedNode:
-        if node.op_type in _VARIABLES:
+        if node.op_type in VARIABLES:
             return self.refuse("variables", node.name, _UNFROZEN)
         return self.refuse(node.op_type, node.name)
 
@@ -294,36 +305,17 @@ class Model(Import):
         )
 
 
-def _list_calls(nodes: Iterable[Definition]) -> list[str]:
-    return [name for node in nodes for name in (node.op_type, *filter(None, node.functions))]
-
-
-def import_model(
+def import_graph_def(
     graph: SameDiff,
-    source: Any,
+    file: ModelFile,
     input_shapes: Any,
     trainable: bool,
     ops: Mapping[str, Converter] | None,
 ) -> None:
-    """Fill `graph` with the model in `source`."""
-    model = Model(graph, source, input_shapes, ops)
-    bodies = {
-        name: _list_calls(Definition(x.name, x.op, x.attr) for x in function.node_def)
-        for name, function in model.library.items()
-    }
-    check_expansion(model.what, _list_calls(model.nodes.values()), bodies)
-    block = Block(model.nodes)
-    BlockScope(model, block, names=True).run(block.steps)
-    if model.unsupported:
-        model.note_unsupported(model.nodes.values())
-    if model.seeds:
-        graph.rng = default_rng(model.seeds)
-    graph._foreign_ops.update(node.op_type for node in model.nodes.values())
-    graph._foreign_ops.update(
-        x.op for function in model.library.values() for x in function.node_def
-    )
-    graph._model_info.inputs.update(dict.fromkeys(map(graph.get_variable, graph.inputs())))
-    model.finish(find_outputs(model.nodes))
+    """Fill `graph` with a frozen graph."""
+    nodes = Definitions(file.message.node, file.what)
+    library = {function.signature.name: function for function in file.message.library.function}
+    model = Model(graph, file.message, nodes, library, input_shapes, ops)
+    model.convert_graph(find_outputs(nodes))
     if trainable:
-        stored = (x for x in graph.variables() if x._constant is not None and x.name in model.names)
-        model.make_trainable(stored)
+        model.make_constants_trainable()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 from nd4py._core.errors import FormatError
@@ -12,6 +13,7 @@ from nd4py._io.tensorflow.attributes import get_attributes
 
 Tensor = tuple[str, int]  # a node, and the place of an output
 SWITCHES = ("Switch", "_SwitchN")
+VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 
 # In a function, an input names its source's output. These ops have several, in this order.
 _OUTPUTS = {
@@ -113,6 +115,22 @@ class Definitions(dict[str, Definition]):
                 break
             tensor = node.inputs[0]
         return tensor
+
+    def list_needed(self, names: Iterable[str], fed: Container[Tensor] = ()) -> list[Definition]:
+        """Return these nodes and all that they need if the tensors `fed` are given, in the file's order."""
+        needed, pending = set(), list(names)
+        while pending:
+            node = self[pending.pop()]
+            if node.name not in needed:
+                needed.add(node.name)
+                sources = [*node.inputs, *((name, 0) for name in node.controls)]
+                pending += [tensor[0] for tensor in sources if tensor not in fed]
+        return [node for node in self.values() if node.name in needed]
+
+    def find_free_name(self, base: str) -> str:
+        """Return `base`, or else the first of `base_1`, `base_2`, ... that no node has."""
+        numbered = (f"{base}_{n}" for n in itertools.count(1))
+        return next(name for name in itertools.chain([base], numbered) if name not in self)
 
 
 def find_outputs(nodes: Definitions) -> list[str]:

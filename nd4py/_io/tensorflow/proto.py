@@ -1,11 +1,11 @@
-"""Parsing a GraphDef, by a descriptor of the few messages and fields that matter here."""
+"""Parsing a GraphDef or a SavedModel, by a descriptor of the few messages and fields that matter here."""
 
 from __future__ import annotations
 
 import functools
 import os
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from nd4py._core.errors import FormatError
 from nd4py._core.lazy_imports import import_extra
@@ -39,7 +39,51 @@ _MESSAGES = {
     "int64_val:10:int64* bool_val:11:bool* dcomplex_val:12:double* half_val:13:int32* "
     "uint32_val:16:uint32* uint64_val:17:uint64*",
 }
-# TensorFlow's other fields of these messages, which an import does not need.
+_SAVED_MODEL_MESSAGES = {
+    "SavedModel": "saved_model_schema_version:1:int64 meta_graphs:2:MetaGraph*",
+    "MetaGraph": "meta_info_def:1:MetaInfo graph_def:2:Graph saver_def:3:Saver "
+    "collection_def:4:CollectionEntry* signature_def:5:SignatureEntry* object_graph_def:7:Objects",
+    "MetaInfo": "tags:4:string*",
+    "Saver": "restore_op_name:3:string",
+    "CollectionEntry": "key:1:string value:2:Collection",
+    "Collection": "node_list:1:Strings bytes_list:2:Bytes",
+    "Strings": "value:1:string*",
+    "Bytes": "value:1:bytes*",
+    "VariableDef": "name:1:string",
+    "SignatureEntry": "key:1:string value:2:SignatureDef",
+    "SignatureDef": "inputs:1:TensorEntry* outputs:2:TensorEntry* defaults:4:Key*",
+    "TensorEntry": "key:1:string value:2:TensorInfo",
+    "TensorInfo": "name:1:string dtype:2:Type tensor_shape:3:Shape coo_sparse:4:Unread "
+    "composite_tensor:5:Unread",
+    "Key": "key:1:string",
+    "Unread": "",
+    "Objects": "nodes:1:Object* concrete_functions:2:TraceEntry*",
+    "Object": "children:1:Child* user_object:4:UserObject function:6:Traces variable:7:Variable "
+    "bare_concrete_function:8:BareTrace constant:9:Constant resource:10:Unread",
+    "Child": "node_id:1:int32 local_name:2:string",
+    "UserObject": "identifier:1:string",
+    "Traces": "concrete_functions:1:string*",
+    "Variable": "trainable:3:bool name:6:string",
+    "BareTrace": "concrete_function_name:1:string",
+    "Constant": "operation:1:string",
+    "TraceEntry": "key:1:string value:2:Trace",
+    "Trace": "bound_inputs:2:int32* canonicalized_input_signature:3:Value output_signature:4:Value",
+    "Value": "float64_value:11:double int64_value:12:sint64 string_value:13:string "
+    "bool_value:14:bool tensor_spec_value:33:Spec type_spec_value:34:Unread list_value:51:Values "
+    "tuple_value:52:Values dict_value:53:Dict named_tuple_value:54:NamedTuple",
+    "Spec": "name:1:string shape:2:Shape dtype:3:Type",
+    "Values": "values:1:Value*",
+    "Dict": "fields:1:ValueEntry*",
+    "NamedTuple": "values:2:ValueEntry*",
+    "ValueEntry": "key:1:string value:2:Value",
+    "BundleHeader": "shard_count:1:int32 endianness:2:int32",
+    "BundleEntry": "dtype:1:Type shape:2:Shape shard:3:int32 offset:4:int64 size:5:int64 "
+    "checksum:6:fixed32 slices:7:Slice*",
+    "Slice": "extent:1:Extent*",
+    "Extent": "start:1:int64 length:2:int64",
+}
+_ONE_OF = ("Attribute", "Value")  # these have one of their fields
+# TensorFlow's other fields of a graph's messages, which an import does not need.
 _SKIPPED = {
     "Graph": "versions version debug_info",
     "Library": "gradient registered_gradients",
@@ -56,12 +100,16 @@ _SKIPPED = {
 _TOKEN = re.compile(
     r"""(["'])(?:\\.|(?!\1).)*+\1|#.*|(?P<field>\w++)(?=(?:\s|#.*)*+[:{<\[])|\w+|(?P<brace>[{<>}])"""
 )
-FREEZING = """; freeze it first:
-    import tensorflow as tf
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-    model = tf.saved_model.load(folder)
-    frozen = convert_variables_to_constants_v2(model.signatures["serving_default"])
-    tf.io.write_graph(frozen.graph, ".", "frozen.pb", as_text=False)"""
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+
+
+class ModelFile(NamedTuple):
+    """A parsed file, how errors about it begin, and its path if it was given by one."""
+
+    message: Any
+    what: str
+    path: str | None
+    is_saved_model: bool
 
 
 def _import_protobuf(module: str) -> Any:
@@ -78,7 +126,7 @@ def _build_pool() -> Any:
     for number, name in enumerate(TYPE_NAMES):
         types.value.add(name=f"DT_{name}", number=number)
         types.value.add(name=f"DT_{name}_REF", number=number + REFERENCE)
-    for name, text in _MESSAGES.items():
+    for name, text in (_MESSAGES | _SAVED_MODEL_MESSAGES).items():
         message = file.message_type.add(name=name)
         for entry in text.split():
             key, place, kind = entry.rstrip("*").split(":")
@@ -89,9 +137,9 @@ def _build_pool() -> Any:
             else:
                 field.type = fields.TYPE_ENUM if kind == "Type" else fields.TYPE_MESSAGE
                 field.type_name = f".tf.{kind}"
-            if name == "Attribute":
+            if name in _ONE_OF:
                 field.oneof_index = 0
-        if name == "Attribute":
+        if name in _ONE_OF:
             message.oneof_decl.add(name="value")
     pool = _import_protobuf("descriptor_pool").DescriptorPool()
     pool.Add(file)
@@ -103,6 +151,16 @@ def make_message(name: str) -> Any:
     return _import_protobuf("message_factory").GetMessageClass(
         _build_pool().FindMessageTypeByName(f"tf.{name}")
     )()
+
+
+def parse_message(name: str, data: bytes, what: str) -> Any:
+    """Return a binary message of one of our kinds."""
+    message = make_message(name)
+    try:
+        message.ParseFromString(data)
+    except _import_protobuf("message").DecodeError:
+        raise make_format_error(what, f"a {name} message", data) from None
+    return message
 
 
 def _as_text(data: bytes) -> str | None:
@@ -127,7 +185,8 @@ def _check_fields(text: str, graph: Any, what: str) -> None:
         elif name and kind is not None:
             field = kind.fields_by_name.get(name)
             inner = field and field.message_type
-            if field is None and name not in _SKIPPED.get(kind.name, "").split():
+            is_checked = field is None and kind.name in _MESSAGES
+            if is_checked and name not in _SKIPPED.get(kind.name, "").split():
                 line = text.count("\n", 0, token.start()) + 1
                 raise FormatError(
                     f"{what} is not valid: line {line} must have a field such as "
@@ -135,17 +194,31 @@ def _check_fields(text: str, graph: Any, what: str) -> None:
                 )
 
 
-def read_graph(source: Any) -> tuple[Any, str]:
-    """Return the GraphDef in a source, and how errors about it begin."""
-    wanted = "a frozen GraphDef"
-    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
-        is_saved = any(name.startswith("saved_model.pb") for name in os.listdir(source))
-        found = f"a SavedModel{FREEZING}" if is_saved else "a folder"
-        raise FormatError(f"import_tensorflow: {os.fspath(source)!r} must be {wanted}, got {found}")
+def _find_saved_model(folder: str) -> str:
+    for name in _SAVED_MODEL_FILES:
+        if os.path.isfile(path := os.path.join(folder, name)):
+            return path
+    raise FormatError(
+        f"import_tensorflow: {folder!r} must be the folder of a SavedModel, got one without "
+        f"saved_model.pb, which has {sorted(os.listdir(folder))[:5]}"
+    )
+
+
+def read_model_file(source: Any) -> ModelFile:
+    """Return the GraphDef or the SavedModel in a source."""
+    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+    is_folder = path is not None and os.path.isdir(path)
+    if path is not None and is_folder:
+        source = path = _find_saved_model(path)
     data, what = read_source(source, "import_tensorflow")
-    graph, text = make_message("Graph"), _as_text(data)
-    if data.startswith(b"\x08\x01\x12") or (text or "").lstrip().startswith("saved_model_schema"):
-        raise FormatError(f"{what} must be {wanted}, got a SavedModel{FREEZING}")
+    text = _as_text(data)
+    is_saved = (
+        is_folder
+        or data.startswith(b"\x08\x01\x12")
+        or (text or "").lstrip().startswith(("saved_model_schema", "meta_graphs"))
+    )
+    message = make_message("SavedModel" if is_saved else "Graph")
+    wanted = "a SavedModel" if is_saved else "a frozen GraphDef or a SavedModel"
     if re.match(rb"\x08[\x03-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", data):
         raise FormatError(f"{what} must be {wanted}, got an ONNX model; use nd.import_onnx")
     if data[4:8] == b"TFL3":
@@ -153,24 +226,26 @@ def read_graph(source: Any) -> tuple[Any, str]:
     text_format = _import_protobuf("text_format")
     try:
         if text is None:
-            graph.ParseFromString(data)
+            message.ParseFromString(data)
         else:
-            text_format.Parse(text, graph, allow_unknown_field=True)
+            text_format.Parse(text, message, allow_unknown_field=True)
     except (
         _import_protobuf("message").DecodeError,
         text_format.Error,
         ValueError,
         RecursionError,
     ) as error:
-        if text is not None and graph.node:
+        if text is not None and message.ListFields():
             # The reason follows a copy of the whole line.
             cause = re.sub(r"(?s)\A(.{60}).{4,}(.{140})\Z", r"\1 ... \2", str(error))
             raise FormatError(
                 f"{what} must be {wanted}, got text that is cut off or damaged: {cause}"
             ) from None
         raise make_format_error(what, wanted, data) from None
-    if not graph.node or not all(node.name and node.op for node in graph.node):
+    graphs = [meta.graph_def for meta in message.meta_graphs] if is_saved else [message]
+    nodes = [node for graph in graphs for node in graph.node]
+    if not nodes or not all(node.name and node.op for node in nodes):
         raise make_format_error(what, wanted, data)
     if text is not None:
-        _check_fields(text, graph, what)
-    return graph, what
+        _check_fields(text, message, what)
+    return ModelFile(message, what, path, is_saved)

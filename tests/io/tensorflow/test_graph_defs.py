@@ -213,7 +213,7 @@ def test_an_op_takes_its_settings_from_a_node_def():
         (DENSE[:-9], "cut off"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d\n", "Git LFS"),
         (b"\x08\x08\x12\x07pytorch", "ONNX model"),
-        (b"\x08\x01\x12\x00", "SavedModel; freeze it"),
+        (b"\x08\x01\x12\x00", "must be a SavedModel"),
         (node("y", "Neg", "x"), "none for 'x'"),
         (placeholder("x") + placeholder("x"), "'x' twice"),
         (placeholder("x") + node("y", "Neg", "x:1"), "output 1 of 'x'"),
@@ -233,10 +233,7 @@ def test_a_bad_file_is_named(data, message):
         nd.import_tensorflow(data.encode() if isinstance(data, str) else data)
 
 
-def test_a_saved_model_folder_and_a_missing_extra(tmp_path, monkeypatch):
-    (tmp_path / "saved_model.pb").touch()
-    with pytest.raises(nd.FormatError, match="convert_variables_to_constants_v2"):
-        nd.import_tensorflow(tmp_path)
+def test_a_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "google.protobuf.message_factory", None)
     with pytest.raises(ImportError, match=r"nd4py\[tensorflow\]"):
         load(DENSE)

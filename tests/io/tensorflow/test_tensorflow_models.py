@@ -213,19 +213,11 @@ def test_random_ops_draw_anew_and_follow_their_distributions():
     assert (first != second).any(1)[:-1].all()
 
 
-def test_a_saved_model_is_frozen_by_the_lines_of_its_error(tmp_path, monkeypatch):
-    module = tf.Module()
-    module.w = tf.Variable([2.0, 3.0])
-    module.f = tf.function(lambda x: x * module.w, input_signature=[tf.TensorSpec([2], name="x")])
-    tf.saved_model.save(module, str(tmp_path), module.f)
-    with pytest.raises(nd.UnsupportedOpError, match="has variables"):
-        nd.import_tensorflow(module.f.get_concrete_function().graph.as_graph_def())
-    for source in tmp_path / "saved_model.pb", tmp_path:
-        with pytest.raises(nd.FormatError, match="got a SavedModel") as caught:
-            nd.import_tensorflow(source)
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(map(str.strip, str(caught.value).splitlines()[1:])), {"folder": str(tmp_path)})
-    assert nd.import_tensorflow("frozen.pb").output({"x": [1, 2]})["Identity"].tolist() == [2, 6]
+def test_a_graph_with_variables_asks_for_its_saved_model():
+    w = tf.Variable([2.0, 3.0])
+    traced = tf.function(lambda x: x * w).get_concrete_function(tf.TensorSpec([2], name="x"))
+    with pytest.raises(nd.UnsupportedOpError, match=r"has variables.*tf\.saved_model\.save"):
+        nd.import_tensorflow(traced.graph.as_graph_def())
 
 
 def test_an_op_takes_its_settings_from_a_node_def():

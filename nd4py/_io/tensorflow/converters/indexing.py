@@ -93,9 +93,9 @@ def _strided_update(node: ForeignNode) -> Any:
     )
 
 
-@converts("Gather", "GatherV2")
+@converts("Gather", "GatherV2", "ResourceGather")
 def _gather(node: ForeignNode) -> Any:
-    node._ignore("validate_indices")
+    node._ignore("validate_indices", "dtype")
     x, indices = node.inputs[:2]
     axis, batch = (
         read_fixed_axis(node, 2, x.ndim) if node.input(2) is not None else 0,
@@ -128,8 +128,9 @@ def _make_dummy_indices(indices: Array) -> Array:
     return broadcast_scalar(get_sizes(indices)[:-1], 0, int64)
 
 
-@converts("GatherNd")
+@converts("GatherNd", "ResourceGatherNd")
 def _gather_nd(node: ForeignNode) -> Any:
+    node._ignore("dtype")
     x, indices = node.inputs
     columns = _split_columns(node, indices, x)
     return gather_nd(
