@@ -15,6 +15,7 @@ from nd4py._io.importer.node import ForeignNode
 from nd4py._io.tensorflow.proto import REFERENCE, TYPE_NAMES, make_message
 from nd4py._prims.creation import zeros
 from nd4py._prims.dtypes import get_real_dtype, int32, uint8, uint16
+from nd4py._prims.reshape import broadcast_to
 
 _RENAMED = {"INT8": "BYTE", "UINT8": "UBYTE", "INT16": "SHORT", "INT32": "INT", "INT64": "LONG"}
 _FIELDS = {
@@ -29,6 +30,7 @@ _FIELDS = {
     "uint64": "uint64_val",
     "bool": "bool_val",
 }
+_LARGEST_FILLED = 1 << 20  # a larger tensor of one value takes no memory for the rest
 # These repeat the types and the number of the inputs, or say only how to run fast.
 _REDUNDANT = re.compile(
     r"T(?!runcate)\w*|N|U|Index|SrcT|index_type|shape_type|use_cudnn_on_gpu|grad_[abxy]"
@@ -86,6 +88,8 @@ def _read_tensor(tensor: Any) -> NDArray | Opaque:
         flat = asarray(listed, dtype)
     if len(flat) > count:
         raise FormatError(f"a tensor of shape {shape} must have {count} values, got {len(flat)}")
+    if len(flat) <= 1 and count > _LARGEST_FILLED:
+        return broadcast_to(flat if len(flat) else zeros(1, dtype), shape)  # type: ignore[return-value]
     result: Any = zeros(count, dtype)
     if len(flat):  # the last value stands for all the rest
         result[: len(flat)], result[len(flat) :] = flat, flat[-1]

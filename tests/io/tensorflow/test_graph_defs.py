@@ -8,6 +8,7 @@ import pytest
 from graph_defs import (
     DENSE,
     FLOAT,
+    INT,
     calls,
     const,
     frame,
@@ -246,3 +247,9 @@ def test_an_l2_loss_is_no_part_of_the_objective():
         sd.calculate_gradients({"x": [3, 4]}, "x")
     nd.loss.absolute_difference([0.0, 0.0], sd.get_variable("x"))
     assert sd.calculate_gradients({"x": [3, 4]}, "x")["x"].tolist() == [0.5, 0.5]
+
+
+def test_a_large_constant_of_one_value_takes_no_memory():
+    text = node("c", "Const", value=tensor("FLOAT", [2**40, 2], "float_val: 3"))
+    text += placeholder("i", dtype=INT) + node("y", "Gather", "c", "i")
+    assert nd.import_tensorflow(text.encode()).output({"i": 7})["y"].tolist() == [3, 3]
