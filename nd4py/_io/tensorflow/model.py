@@ -81,7 +81,7 @@ STRUCTURAL = (
 _PASS_TEXT = ("Identity", "Assert", "TensorArray")
 _UNFROZEN = (
     "the graph has variables, whose values are not in the file; "
-    "write the model with tf.saved_model.save, and import its folder"
+    "freeze it, or write the model with tf.saved_model.save and import its folder"
 )
 
 

@@ -94,6 +94,15 @@ def test_a_keras_model_runs_trains_and_exports(make, tmp_path):
     assert nd.sin(sd.output({"x": x})["output_0"]).sum() < float(loss)
 
 
+def test_a_keras_model_that_tensorflow_saves(tmp_path):
+    model, (x, _) = convolutional()
+    model.layers[0].trainable = True
+    tf.saved_model.save(model, str(tmp_path))
+    sd = nd.import_tensorflow(tmp_path, trainable=True)
+    assert list_trainable(sd) == {weight.path for weight in model.trainable_variables}
+    np.testing.assert_allclose(sd.output({"inputs": x})["output_0"], model(x), 1e-4, 1e-5)
+
+
 class Module(tf.Module):
     def __init__(self):
         self.table = tf.Variable(normal(4, 2), name="table")

@@ -620,10 +620,12 @@ def test_an_imported_op_matches_tensorflow(name, known):
             tf.compat.v1.placeholder(x.dtype, x.shape if known else [None] * x.ndim) for x in arrays
         ]
         outputs = [x.name for x in tf.nest.flatten(function(*inputs))]
+        # With open sizes, attributes that have their defaults are left out too, as in a SavedModel.
+        meta = tf.compat.v1.train.export_meta_graph(strip_default_attrs=not known)
     feeds = {x.name: array for x, array in zip(inputs, arrays, strict=True)}
     with tf.compat.v1.Session(graph=graph) as session:
         wanted = session.run(outputs, feeds)
-    found = nd.import_tensorflow(graph.as_graph_def()).output(feeds, outputs)
+    found = nd.import_tensorflow(meta.graph_def).output(feeds, outputs)
     for output, want in zip(outputs, wanted, strict=True):
         tolerance = (
             1e-5 * max(1, np.abs(want[np.isfinite(want)]).max(initial=0))

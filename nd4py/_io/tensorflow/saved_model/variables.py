@@ -111,6 +111,24 @@ def _list_trainable_nodes(meta: Any, what: str) -> set[str]:
     }
 
 
+def _find_captures(
+    nodes: Definitions, objects: ObjectGraph, restored: Mapping[str, Variable]
+) -> dict[str, Variable]:
+    """Return the variables that calls capture through handles which the restore op does not know.
+
+    `tf.saved_model.save` gives a variable of Keras 3 two handles. The last inputs of a call are the
+    objects that its trace lists, which ties the handles together.
+    """
+    by_number, found = {x.number: x for x in restored.values()}, {}
+    for node in nodes.values():
+        for trace in filter(None, map(objects.traces.get, node.functions)):
+            for (name, _), number in zip(node.inputs[::-1], trace.bound_inputs[::-1], strict=False):
+                is_unknown = nodes[name].op_type in VARIABLES and name not in restored
+                if is_unknown and number in by_number:
+                    found[name] = by_number[number]
+    return found
+
+
 def find_variables(
     meta: Any, nodes: Definitions, library: Mapping[str, Any], objects: ObjectGraph
 ) -> dict[str, Variable]:
@@ -137,4 +155,4 @@ def find_variables(
             path = "/".join(split_key(x.saved.key))
             is_listed = re.fullmatch(r"\w*variables/\d+", path)  # as by Keras, which says nothing
             found[name] = x._replace(name=name if is_listed else path)
-    return found
+    return found | _find_captures(nodes, objects, found)
