@@ -153,7 +153,9 @@ def test_one_output_needs_only_its_own_ops_and_fits_an_npy_file(capsys):
     assert "holds one output" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("name", "hint"), [("m.pt", "torch.onnx.export"), ("m.keras", "freeze")])
+@pytest.mark.parametrize(
+    ("name", "hint"), [("m.pt", "torch.onnx.export"), ("m.keras", "model.export")]
+)
 def test_a_framework_s_own_file_gets_a_hint(name, hint, tmp_path, capsys):
     (tmp_path / name).write_bytes(b"PK\x03\x04" + bytes(40))
     assert main(["inspect", name]) == 1
