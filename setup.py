@@ -41,7 +41,7 @@ if sysconfig.get_platform().endswith("x86_64"):
 if os.environ.get("ND4PY_SANITIZE"):  # see `make sanitize`
     LINK_FLAGS.append("-fsanitize=address,undefined")
     FLAGS += [*LINK_FLAGS, "-O1", "-g1", "-fno-sanitize-recover=all", "-DND_CACHES_BUFFERS=0"]
-    FLAGS.append("-DND_EMULATES_BYTE_DOTS")  # so that any CPU tests the code around VNNI and SDOT
+    FLAGS.append("-DND_EMULATES_DOTS")  # so that any CPU tests the code around VNNI, SDOT and BF16
     if "avx2" in INSTRUCTION_SETS:  # all share one source, and each takes minutes to instrument
         for other in ("baseline", "avx512"):
             INSTRUCTION_SETS[other] += ["-O0", "-fno-sanitize=all"]

@@ -116,7 +116,16 @@ def test_bad_arguments_are_named(call, message):
 @pytest.mark.parametrize(("left", "right"), list(itertools.product(("uint8", "int8"), repeat=2)))
 @pytest.mark.parametrize(
     ("m", "n", "k"),
-    [(1, 1, 64), (2, 37, 65), (5, 16, 127), (13, 50, 200), (400, 3, 1000), (3, 3, 9)],
+    [
+        (1, 1, 64),
+        (2, 37, 65),
+        (5, 16, 127),
+        (8, 24, 128),
+        (13, 50, 200),
+        (41, 9, 67),
+        (400, 3, 1000),
+        (3, 3, 9),
+    ],
 )
 def test_integer_products_are_exact(left, right, m, n, k):
     rng = np.random.default_rng(0)
@@ -136,6 +145,41 @@ def test_integer_products_are_exact(left, right, m, n, k):
             got = integer_matmul(a, layout, a_zero, b_zero)
             assert got.dtype is nd.int32
             np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize(("a_order", "b_order"), list(itertools.product("CF", repeat=2)))
+@pytest.mark.parametrize(
+    ("m", "n", "k"), [(48, 48, 48), (49, 130, 51), (301, 67, 1025), (50, 50, 8301)]
+)
+def test_products_of_bfloat16_are_summed_in_float32(a_order, b_order, m, n, k):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(-100, 100, (m, k)), rng.integers(-10, 10, (k, n))
+    left, right = (
+        nd.asarray(a, nd.bfloat16, order=a_order),
+        nd.asarray(b, nd.bfloat16, order=b_order),
+    )
+    for got, want in (
+        (left @ right, a @ b),
+        (left[1:, 1:] @ right[1:], a[1:, 1:] @ b[1:]),
+        (right.T @ right, b.T @ b),
+        (nd.stack([left, -left]) @ nd.stack([right, right]), np.stack([a @ b, -a @ b])),
+    ):
+        assert nd.array_equal(got, nd.asarray(want, nd.float32).astype(nd.bfloat16))
+
+
+@pytest.mark.parametrize(("small", "other"), [(-130, 100), (-65, -65), (-56, -56)])
+def test_products_of_bfloat16_keep_subnormal_terms_and_sums(small, other):
+    a, b = nd.zeros((2, 64, 64), nd.bfloat16), nd.zeros((2, 64, 64), nd.bfloat16)
+    a[1, 63, 63], b[1, 63, 5] = 2.0**small, 2.0**other
+    assert float((a @ b)[1, 63, 5]) == float((b.mT @ a.mT)[1, 5, 63]) == 2.0 ** (small + other)
+
+
+def test_an_infinity_spoils_only_its_own_sums_of_bfloat16():
+    a, b = nd.ones((50, 51), nd.bfloat16), nd.ones((51, 50), nd.bfloat16)
+    a[3, 50], a[4, 0], b[50, 7] = np.inf, -np.inf, np.nan
+    want = np.full((50, 50), 51.0)
+    want[3], want[4], want[:, 7] = np.inf, -np.inf, np.nan
+    np.testing.assert_array_equal((a @ b).astype(nd.float32), want)
 
 
 @pytest.mark.parametrize("dtype", [nd.float16, nd.bfloat16])

@@ -1,6 +1,6 @@
 from libc.string cimport memcmp
 
-from nd4py._core.scalars cimport Size, int32, int64, int128, uint64
+from nd4py._core.scalars cimport Size, int32, int64, int128, uint16, uint64
 
 cdef extern from "platform.h" nogil:
     # In `format`: %d an integer, %s a C string, %S a Tensor's shape, %D a dtype, %L an Attr's
@@ -217,6 +217,16 @@ cdef struct IntegerLoops:  # simd/integer_gemm.h describes each
     void (*pack_ones)(char* to, Size k) noexcept nogil
     void (*pack)(char* to, const char* x, Size k, int is_signed, int zero) noexcept nogil
     IntegerGemm multiply
+    Size panel_rows  # these three are of simd/integer_panels.h; 0 where the CPU cannot use it
+    void (*fill_panel)(char* panel, const char* rows, Size k) noexcept nogil
+    IntegerGemm multiply_panels
+
+ctypedef Matrix (*PairTerms)(char* to, Matrix x, Size rows, Size k) noexcept nogil
+
+cdef struct Bfloat16Loops:  # simd/bfloat16_gemm.h describes each; NULL where the CPU cannot use them
+    int (*has_tiny)(const uint16* x, Size count) noexcept nogil
+    PairTerms pair_terms
+    Gemm product
 
 cdef struct Grouped:  # simd/grouped_weights.h describes it, and the loops below
     const char* codes
@@ -251,6 +261,7 @@ cdef struct Loops:
     PatchLoops patches[2]  # of float32 and of float64
     AttentionLoops attention
     IntegerLoops integers
+    Bfloat16Loops bfloat16
     GroupedLoops grouped
     Sorter sorters[2]  # of 4 and of 8 bytes
     Size (*pack_bits)(uint64* bits, const char* mask, Size n) noexcept nogil

@@ -36,6 +36,8 @@ static ptrdiff_t attention_scratch(ptrdiff_t depth, ptrdiff_t width)
 #define ITEM float
 #define WORD int32_t
 #define NAMED(name) name##_float32
+#define SUFFIX "ps"
+#define INTRINSIC(name, ending) _mm512_##name##_ps##ending
 #define FRACTION_BITS 23
 #define TAYLOR_TERMS 7
 #define LEAST_EXPONENT -87
@@ -46,6 +48,8 @@ static ptrdiff_t attention_scratch(ptrdiff_t depth, ptrdiff_t width)
 #define ITEM double
 #define WORD int64_t
 #define NAMED(name) name##_float64
+#define SUFFIX "pd"
+#define INTRINSIC(name, ending) _mm512_##name##_pd##ending
 #define FRACTION_BITS 52
 #define TAYLOR_TERMS 13
 #define LEAST_EXPONENT -708

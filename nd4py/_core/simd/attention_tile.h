@@ -17,26 +17,44 @@ typedef WORD NAMED(flags) __attribute__((vector_size(VECTOR_BYTES)));
 
 INLINE VECTOR NAMED(select)(FLAGS chosen, VECTOR a, VECTOR b) { return (VECTOR)((chosen & (FLAGS)a) | (~chosen & (FLAGS)b)); }
 
-INLINE VECTOR NAMED(greater)(VECTOR a, VECTOR b) { return NAMED(select)(a > b, a, b); }
+/* a > b ? a : b, which is one instruction that GCC does not find. */
+INLINE VECTOR NAMED(greater)(VECTOR a, VECTOR b)
+{
+#ifdef __AVX2__
+    __asm__("vmax" SUFFIX " %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+#else
+    return NAMED(select)(a > b, a, b);
+#endif
+}
 
 /* What to take off the scores, given their maximum. A query that has seen no key yet takes off nothing. */
 INLINE VECTOR NAMED(choose_shift)(VECTOR greatest) { return (VECTOR)((FLAGS)greatest & (greatest != SPLAT(-INFINITY))); }
 
-/* exp(score - shift), which is at most 1. Infinite scores share all the weight, and a subnormal result is 0. */
-INLINE CONTRACTED VECTOR NAMED(compute_power)(VECTOR score, VECTOR shift)
+/* exp(x) for an x of at most 0. A subnormal result is 0. */
+INLINE CONTRACTED VECTOR NAMED(exponentiate)(VECTOR x)
 {
     CONTRACT
     static const double inverse_factorials[] = {
         1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880, 1. / 3628800,
         1. / 39916800, 1. / 479001600, 1. / 6227020800};
     const ITEM bias = (1 << (8 * SIZE - 2 - FRACTION_BITS)) - 1, rounder = 1.5 * ((WORD)1 << FRACTION_BITS) + bias;
-    VECTOR x = (VECTOR)((FLAGS)(score - shift) & (score != SPLAT(INFINITY)));
     VECTOR exponent = x * (ITEM)1.4426950408889634 + rounder, whole = exponent - rounder;
     VECTOR rest = x - whole * (ITEM)LN2_HIGH - whole * (ITEM)LN2_LOW, power = SPLAT(inverse_factorials[TAYLOR_TERMS]);
 #pragma GCC unroll 16
     for (int term = TAYLOR_TERMS - 1; term >= 0; term--) power = power * rest + (ITEM)inverse_factorials[term];
+#if VECTOR_BYTES == 64
+    return INTRINSIC(maskz_scalef,)(INTRINSIC(cmp, _mask)(x, SPLAT(LEAST_EXPONENT), _CMP_NLT_UQ), power, whole);
+#else
     power *= (VECTOR)(((FLAGS)exponent & (2 * (WORD)bias + 1)) << FRACTION_BITS);
     return (VECTOR)((FLAGS)power & ~(x < SPLAT(LEAST_EXPONENT)));
+#endif
+}
+
+/* exp(score - shift), where infinite scores share all the weight. */
+INLINE CONTRACTED VECTOR NAMED(compute_power)(VECTOR score, VECTOR shift)
+{
+    return NAMED(exponentiate)((VECTOR)((FLAGS)(score - shift) & (score != SPLAT(INFINITY))));
 }
 
 /* C = A B, or C += A B. B's rows are contiguous and can be read in whole vectors. So are A's rows or its columns. */
@@ -110,12 +128,13 @@ static void NAMED(compute_scores)(
     const Strided mask = h->mask_kind ? FROM(h->mask, query, key) : h->mask;
     NAMED(multiply_tiles)(ROWS(scores, WIDTH), keys, ROWS(queries, WIDTH), count, vectors * LANES, h->depth, 0);
     if (h->mask_kind && !mask.row_stride) {
-        for (ptrdiff_t p = 0; p < count; p++)
+        for (ptrdiff_t p = 0; p < count; p++) {
+            if (h->mask_kind == FLOAT_MASK ? *AT(mask, 0, p) == 0 : *(char *)AT(mask, 0, p)) continue;
             for (ptrdiff_t v = 0; v < vectors; v++) {
                 VECTOR *score = (VECTOR *)(scores + p * WIDTH) + v;
-                if (h->mask_kind == FLOAT_MASK) *score += *AT(mask, 0, p);
-                else if (!*(char *)AT(mask, 0, p)) *score = SPLAT(h->fill);
+                *score = h->mask_kind == FLOAT_MASK ? *score + *AT(mask, 0, p) : SPLAT(h->fill);
             }
+        }
     } else if (h->mask_kind == FLOAT_MASK && mask.column_stride == SIZE) {
         NAMED(fill_panels)(spare, mask, rows, count);
         for (ptrdiff_t p = 0; p < count; p++)
@@ -126,10 +145,12 @@ static void NAMED(compute_scores)(
                 scores[p * WIDTH + i] = NAMED(mask_score)(h, scores[p * WIDTH + i], (char *)AT(mask, i, p));
     }
     ptrdiff_t seen = query + h->diagonal + 1 - key; /* by all of these queries */
+    FLAGS lanes;
+    for (int lane = 0; lane < LANES; lane++) lanes[lane] = lane;
     for (ptrdiff_t p = seen > 0 ? seen : 0; p < count; p++)
-        for (ptrdiff_t i = 0; i <= p - seen && i < rows; i++) {
-            scores[p * WIDTH + i] = -INFINITY;
-            AS_WRITTEN(i);
+        for (ptrdiff_t i = 0; i < rows; i += LANES) {
+            VECTOR *score = (VECTOR *)(scores + p * WIDTH + i);
+            *score = NAMED(select)(lanes > (WORD)SMALLER(p - seen - i, LANES), *score, SPLAT(-INFINITY));
         }
 }
 
@@ -151,18 +172,21 @@ static CONTRACTED void NAMED(advance_softmax)(
 {
     CONTRACT
     for (ptrdiff_t lane = 0; lane < rows; lane += LANES) {
-        VECTOR *own = (VECTOR *)(scores + lane), before = *(VECTOR *)(greatest + lane), most[2] = {before, before};
-        for (ptrdiff_t p = 0; p < count; p += 2) {
-            most[0] = NAMED(greater)(own[p * TILE_VECTORS], most[0]);
-            most[1] = NAMED(greater)(own[SMALLER(p + 1, count - 1) * TILE_VECTORS], most[1]);
-        }
-        VECTOR after = NAMED(greater)(most[0], most[1]), shift = NAMED(choose_shift)(after), sum = {0};
+        VECTOR *own = (VECTOR *)(scores + lane), before = *(VECTOR *)(greatest + lane), most[4] = {before, before, before, before};
+        ptrdiff_t p = 0;
+        for (; p + 4 <= count; p += 4) EACH(q, 4) most[q] = NAMED(greater)(own[(p + q) * TILE_VECTORS], most[q]);
+        for (; p < count; p++) most[0] = NAMED(greater)(own[p * TILE_VECTORS], most[0]);
+        VECTOR after = NAMED(greater)(NAMED(greater)(most[0], most[1]), NAMED(greater)(most[2], most[3]));
+        VECTOR shift = NAMED(choose_shift)(after), sum = {0};
+        FLAGS is_infinite = after == SPLAT(INFINITY);
+        int are_finite = !memcmp(&is_infinite, &(FLAGS){0}, sizeof is_infinite);
         VECTOR decay = NAMED(compute_power)(before, shift);
-        for (ptrdiff_t p = 0; p < count; p++)
-            sum += own[p * TILE_VECTORS] = NAMED(compute_power)(own[p * TILE_VECTORS], shift);
+        for (p = 0; are_finite && p + 4 <= count; p += 4)
+            EACH(q, 4) sum += own[(p + q) * TILE_VECTORS] = NAMED(exponentiate)(own[(p + q) * TILE_VECTORS] - shift);
+        for (; p < count; p++) sum += own[p * TILE_VECTORS] = NAMED(compute_power)(own[p * TILE_VECTORS], shift);
         *(VECTOR *)(greatest + lane) = after;
         *(VECTOR *)(total + lane) = *(VECTOR *)(total + lane) * decay + sum;
-        for (ptrdiff_t p = 0; p < width; p++) *(VECTOR *)(sums + p * WIDTH + lane) *= decay;
+        for (p = 0; p < width; p++) *(VECTOR *)(sums + p * WIDTH + lane) *= decay;
     }
 }
 
@@ -308,6 +332,8 @@ static CONTRACTED void NAMED(attend_backward)(const Head *h, ptrdiff_t first, ch
 #undef LEAST_EXPONENT
 #undef TAYLOR_TERMS
 #undef FRACTION_BITS
+#undef INTRINSIC
+#undef SUFFIX
 #undef NAMED
 #undef WORD
 #undef ITEM

@@ -303,14 +303,10 @@ static void NAMED(product)(
             const ITEM *bias = w.bias && p + depth == k ? (const ITEM *)w.bias + first : NULL;
             if (w.packed) panels = AT(b, p, 0) + (w.first_column + first) * depth;
             else NAMED(pack)(panels, (Strided){(char *)AT(b, p, first + direct), b.row_stride, b.column_stride}, depth, columns - direct);
-            if (m <= FEW_ROWS && by_rows && !direct && !w.packed && b.column_stride == sizeof(ITEM) && p + depth < k) {
-                Strided out = {(char *)AT(c, 0, first), c.row_stride, c.column_stride};
-                Strided left = {(char *)AT(a, 0, p), a.row_stride, a.column_stride};
-                Strided next = {(char *)AT(b, p + depth, first), b.row_stride, b.column_stride};
-                NAMED(fetching_tiles)(out, left, panels, next, m, columns, depth, p > 0);
-                continue;
-            }
-            for (ptrdiff_t i = 0; i < m; i += TILE_ROWS) {
+            /* Unless the rows are so many that packing hardly counts, the last of them fetch what is packed next. */
+            int fetches = m <= SOME_ROWS && by_rows && !direct && !w.packed && b.column_stride == sizeof(ITEM) && p + depth < k;
+            ptrdiff_t plain = !fetches ? m : m > FETCHING_ROWS ? (m - FETCHING_ROWS) / TILE_ROWS * TILE_ROWS : 0;
+            for (ptrdiff_t i = 0; i < plain; i += TILE_ROWS) {
                 ptrdiff_t rows = SMALLER(TILE_ROWS, m - i), j = 0;
                 Strided left = {(char *)AT(a, i, p), a.row_stride, a.column_stride};
                 if (pack_a) {
@@ -336,6 +332,12 @@ static void NAMED(product)(
                     }
                     NAMED(any_tile)(rows, SMALLER(WIDTH, columns - j), out, left, right, depth, p > 0, bias ? bias + j : NULL, NULL, 0);
                 }
+            }
+            if (plain < m) {
+                Strided out = {(char *)AT(c, plain, first), c.row_stride, c.column_stride};
+                Strided left = {(char *)AT(a, plain, p), a.row_stride, a.column_stride};
+                Strided next = {(char *)AT(b, p + depth, first), b.row_stride, b.column_stride};
+                NAMED(fetching_tiles)(out, left, panels, next, m - plain, columns, depth, p > 0);
             }
         }
     }

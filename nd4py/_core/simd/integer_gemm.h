@@ -47,9 +47,9 @@ INLINE Sums add_pairs(Sums sums, Sums a, Sums b)
 }
 
 /* B's bytes are signed, and A's have the sign that the instruction wants. Assembly needs no compiler flags. */
-#if defined(ND_EMULATES_BYTE_DOTS) || !(defined(__AVX2__) || (defined(__aarch64__) && defined(__linux__)))
+#if defined(ND_EMULATES_DOTS) || !(defined(__AVX2__) || (defined(__aarch64__) && defined(__linux__)))
 #define LEAST_BYTE 0
-#ifdef ND_EMULATES_BYTE_DOTS
+#ifdef ND_EMULATES_DOTS
 #define has_byte_dots() 1
 #else
 #define has_byte_dots() 0

@@ -79,6 +79,10 @@ STRUCTURAL = (
     "_SwitchN",
 )
 _PASS_TEXT = ("Identity", "Assert", "TensorArray")
+_CUSTOM_GRADIENT = (
+    "a model that trains must have no custom gradient, got one; "
+    "import it without trainable=True, or give the op a converter that uses nd.custom_vjp"
+)
 _UNFROZEN = (
     "the graph has variables, whose values are not in the file; "
     "freeze it, or write the model with tf.saved_model.save and import its folder"
@@ -86,7 +90,7 @@ _UNFROZEN = (
 
 
 class Model(Import):
-    """One import."""
+    """One import. It `trains` if weights are to become variables."""
 
     def __init__(
         self,
@@ -96,8 +100,9 @@ class Model(Import):
         library: Mapping[str, Any],
         input_shapes: Any,
         ops: Mapping[str, Converter] | None,
+        trains: bool,
     ) -> None:
-        self.nodes, self.library = nodes, library
+        self.nodes, self.library, self.trains = nodes, library, trains
         own: dict[str, Converter] = {
             **dict.fromkeys(self.library, lambda node: self._call(node.op_type, node.inputs)),
             **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), self._call_partitioned),
@@ -190,6 +195,8 @@ class Model(Import):
         is_ours = self.converters[op_type] == self._built_in.get(op_type)
         if is_ours and not op_type.startswith(_PASS_TEXT) and Opaque in map(type, inputs):
             raise self.refuse(op_type, node.name, "inputs must be numbers or bools, got text")
+        if is_ours and self.trains and node.has_custom_gradient:
+            raise self.refuse(op_type, node.name, _CUSTOM_GRADIENT)
         if len(node.output_names) > 1:
             raise self.refuse(op_type, node.name, "the order of its named outputs is not known")
         (attributes,) = self.run_structural(op_type, node.name, lambda: node.attributes)
@@ -315,7 +322,7 @@ def import_graph_def(
     """Fill `graph` with a frozen graph."""
     nodes = Definitions(file.message.node, file.what)
     library = {function.signature.name: function for function in file.message.library.function}
-    model = Model(graph, file.message, nodes, library, input_shapes, ops)
+    model = Model(graph, file.message, nodes, library, input_shapes, ops, trainable)
     model.convert_graph(find_outputs(nodes))
     if trainable:
         model.make_constants_trainable()

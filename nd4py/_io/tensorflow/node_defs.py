@@ -56,6 +56,7 @@ class Definition:
         self.controls: list[str] = []
         self.output_count = 1  # as far as other nodes show
         self.output_names: set[str] = set()  # by which they are used, if that gives no place
+        self.has_custom_gradient = any(entry.key == "_gradient_op_type" for entry in entries)
 
     @functools.cached_property
     def attributes(self) -> dict[str, Any]:
@@ -91,6 +92,16 @@ class Definitions(dict[str, Definition]):
                     self[node.name].controls.append(self.resolve_tensor(text[1:])[0])
                 else:
                     self[node.name].inputs.append(self.resolve_tensor(text))
+        for node in self.values():
+            node.has_custom_gradient = node.has_custom_gradient and not self._marks_silu(node)
+
+    def _marks_silu(self, node: Definition) -> bool:
+        """The custom gradient of `tf.nn.silu` only saves memory."""
+        if node.op_type != "IdentityN" or not node.inputs:
+            return False
+        product = self[self.find_origin(node.inputs[0])[0]]
+        factors = [self[name].op_type for name, _ in product.inputs]
+        return product.op_type == "Mul" and factors[1:] == ["Sigmoid"]
 
     def resolve_tensor(self, text: str) -> Tensor:
         """Resolve `node`, `node:1`, or a function's `node:output:1`."""

@@ -197,3 +197,18 @@ def test_state_tables_and_assets_are_named(tmp_path):
             nd.import_tensorflow(tmp_path / "model", signature=signature)
         for name in "LookupTableFindV2", "ReadFile":
             assert name in str(caught.value)
+
+
+def test_a_custom_gradient_is_not_lost_in_training(tmp_path):
+    reverse = tf.custom_gradient(lambda x: (tf.identity(x), lambda slope: -slope))
+    module, x = tf.Module(), normal(3, 2)
+    module.w = tf.Variable(2.0)
+    module.reverse = tf.function(lambda x: reverse(x * module.w), input_signature=[ROWS])
+    module.silu = tf.function(lambda x: tf.nn.silu(x * module.w), input_signature=[ROWS])
+    tf.saved_model.save(module, str(tmp_path))
+    sd = nd.import_tensorflow(tmp_path, signature="reverse")
+    np.testing.assert_array_equal(sd.output({"x": x})["output_0"], 2 * x)
+    with pytest.raises(nd.UnsupportedOpError, match="no custom gradient"):
+        nd.import_tensorflow(tmp_path, signature="reverse", trainable=True)
+    sd = nd.import_tensorflow(tmp_path, signature="silu", trainable=True)
+    np.testing.assert_allclose(sd.output({"x": x})["output_0"], tf.nn.silu(2 * x), 1e-5)

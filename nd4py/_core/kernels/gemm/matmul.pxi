@@ -6,6 +6,7 @@ cdef enum:
     MIN_BLOCK_ROWS = 48
     MIN_BLOCK_COLUMNS = 64
     THIN = 4  # rows or columns that would leave most of a register tile idle
+    PAIRED_SIDE = 48  # rows and columns that repay a look at each element beforehand
     LONG_SUM = 64  # terms that repay adding up a vector's lanes
     WIDENED_BYTES = 1 << 19  # of the block of an operand that a task casts to the working type
     THIN_WIDENED_BYTES = 1 << 14  # the same for dot products, which read each element once
@@ -21,6 +22,7 @@ cdef struct GemmArgs:
     int dtype  # of the sums
     int a_dtype
     int b_dtype
+    bint paired  # both operands are bfloat16, and are multiplied two terms at a time
     bint symmetric  # b is the transpose of a, so the lower triangle gives all
     Size m
     Size n
@@ -118,10 +120,15 @@ cdef void multiply_blocks(void* job, Size first, Size last, char* scratch) noexc
             b.data, weights.first_column = p.b.data, column
             if weights.bias:
                 weights.bias = p.weights.bias + column * c.column_stride
-        left = widen_block(a, rows, terms, p.a_dtype, p.dtype, scratch) if a_bytes else a
-        right = b if not b_bytes else transpose_matrix(
-            widen_block(transpose_matrix(b), columns, terms, p.b_dtype, p.dtype, scratch + a_bytes)
-        )
+        if p.paired:
+            left = loops.bfloat16.pair_terms(scratch, a, rows, terms)
+            right = transpose_matrix(loops.bfloat16.pair_terms(scratch + a_bytes, transpose_matrix(b), columns, terms))
+            terms = ceil_divide(terms, 2)
+        else:
+            left = widen_block(a, rows, terms, p.a_dtype, p.dtype, scratch) if a_bytes else a
+            right = b if not b_bytes else transpose_matrix(
+                widen_block(transpose_matrix(b), columns, terms, p.b_dtype, p.dtype, scratch + a_bytes)
+            )
         p.product(c, left, right, rows, columns, terms, &weights, scratch + a_bytes + b_bytes)
         if p.symmetric:
             c.data = p.c.data + result * p.result_bytes
@@ -132,6 +139,30 @@ cdef inline bint reads_halves(const GemmArgs* p) noexcept nogil:
     return (
         p.dtype == FLOAT32 and p.b_dtype in (FLOAT16, BFLOAT16) and loops.dots[p.b_dtype] != NULL
         and p.m <= THIN < p.n and p.k % 16 == 0
+    )
+
+
+cdef bint has_tiny_elements(Matrix x, const StridedIter* stack, Size batch, Size rows, Size columns) noexcept nogil:
+    """Whether the dot products of bfloat16 could lose something of these matrices."""
+    cdef Size matrix, row
+    if x.column_stride != 2:
+        x, rows, columns = transpose_matrix(x), columns, rows
+    if x.row_stride == 2 * columns:
+        rows, columns = 1, rows * columns
+    for matrix in range(batch):
+        for row in range(rows):
+            if loops.bfloat16.has_tiny(
+                <const uint16*>(x.data + iter_get_offset(stack, matrix) + row * x.row_stride), columns
+            ):
+                return True
+    return False
+
+
+cdef inline bint can_pair_terms(const GemmArgs* p, Size batch) noexcept nogil:
+    return (
+        p.a_dtype == p.b_dtype == BFLOAT16 and loops.bfloat16.product != NULL and min(p.m, p.n, p.k) >= PAIRED_SIDE
+        and not has_tiny_elements(p.a, &p.a_batch, batch, p.m, p.k)
+        and not has_tiny_elements(p.b, &p.b_batch, batch, p.k, p.n)
     )
 
 
@@ -156,7 +187,7 @@ cdef inline Size cut_blocks(GemmArgs* p, Size results) noexcept nogil:
     """Halve the longer side until each thread has a few blocks; give their number."""
     cdef Size blocks = results, threads = thread_count()
     cdef bint dots = p.product != loops.products[p.dtype]
-    cdef Size lines = (THIN_WIDENED_BYTES if dots else WIDENED_BYTES) // (p.piece * itemsize(p.dtype))
+    cdef Size lines = (THIN_WIDENED_BYTES if dots else WIDENED_BYTES) // (p.piece * itemsize(p.dtype)) << p.paired
     p.block_rows, p.block_columns = p.m, p.n
     if p.a_dtype != p.dtype:
         p.block_rows = min(p.m, max(lines // 6 * 6, THIN if dots else 4 * MIN_BLOCK_ROWS))
@@ -217,7 +248,10 @@ cdef int multiply(
     p.piece = DEEP_PIECE if p.k > 2 * DEEP_PIECE and p.m * p.n <= SMALL_RESULT and not weights else p.k
     p.pieces = ceil_divide(p.k, p.piece)
     p.c.data = scratch_alloc(call, batch * p.pieces * p.m * p.n, size) if p.pieces > 1 else out.data
+    p.paired = can_pair_terms(&p, batch)
     cdef Size blocks = cut_blocks(&p, batch * p.pieces)
+    if p.paired:
+        p.product = loops.bfloat16.product
     cdef double work = (p.block_rows + 8.0) * (p.block_columns + 4.0) * p.piece / 16
     cdef Size scratch = (
         loops.product_scratch(p.k, p.n * size) + count_widened_bytes(&p, p.a_dtype, p.block_rows)

@@ -52,8 +52,8 @@ class SavedModel(Model):
         ops: Mapping[str, Converter] | None,
         trains: bool,
     ) -> None:
-        super().__init__(graph, file.message, pruned.nodes, pruned.library, input_shapes, ops)
-        self.path, self.variables, self.trains = file.path, pruned.variables, trains
+        super().__init__(graph, file.message, pruned.nodes, pruned.library, input_shapes, ops, trains)
+        self.path, self.variables = file.path, pruned.variables
         self.converters = {
             **dict.fromkeys(VARIABLES, self._add_variable),
             **dict.fromkeys(_ASSIGNMENTS, self._note_assignment),
