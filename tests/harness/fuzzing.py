@@ -13,7 +13,8 @@ import warnings
 import nd4py as nd
 
 SANITIZED = bool(os.environ.get("ND4PY_SANITIZE"))
-SECONDS = 120 if SANITIZED else int(os.environ.get("TRIAL_SECONDS", 20))  # for one trial
+# The CPU time of one trial, which a busy machine does not lengthen. It may wait five times as long.
+SECONDS = 120 if SANITIZED else int(os.environ.get("TRIAL_SECONDS", 60))
 
 
 def cap_memory(more=1 << 30):
@@ -31,7 +32,8 @@ def _work(trial, seeds, current, findings):
     outcomes = collections.Counter()
     for seed in seeds:
         current.value = seed
-        signal.alarm(SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, SECONDS)
+        signal.alarm(5 * SECONDS)
         try:
             outcomes[trial(seed)] += 1
         except Exception as error:
@@ -57,7 +59,8 @@ def run(trial, seeds):
             outcomes += message[1]
         except EOFError:
             child.join()
-            faults[current.value] = "hang" if child.exitcode == -signal.SIGALRM else "crash"
+            is_late = -child.exitcode in (signal.SIGPROF, signal.SIGALRM)
+            faults[current.value] = "hang" if is_late else "crash"
         child.join()
         seeds = range(current.value + 1, seeds.stop)
     return outcomes, faults
