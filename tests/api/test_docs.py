@@ -2,9 +2,9 @@
 
 import doctest
 import re
-import runpy
 
 import pytest
+from readme import EXAMPLES, check_example, run_as_file
 from support import ROOT
 
 import nd4py as nd
@@ -57,26 +57,16 @@ def test_page_examples(page):
     assert run_examples("\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL)), page.name)
 
 
-@pytest.mark.parametrize("place", [0, 1])
-def test_readme_examples(place, capsys, tmp_path):
-    code = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[
-        place
-    ]
-    run_file(code, tmp_path)
-    assert capsys.readouterr().out.strip() == code.rpartition("# ")[2].strip()
+@pytest.mark.parametrize("place", range(len(EXAMPLES)))
+def test_readme_examples(place):
+    check_example(EXAMPLES[place])
 
 
-def test_the_tutorial_on_scripts(capsys, tmp_path):
+def test_the_tutorial_on_scripts():
     text = (ROOT / "docs/tutorial/scripts.md").read_text("utf-8")
-    run_file("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), tmp_path)
+    printed = run_as_file("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)))
     shown = re.findall(r"print\([^\n]*  # (.*?\n)|```text\n(.*?)```", text, re.DOTALL)
-    assert capsys.readouterr().out == "".join(map("".join, shown))
-
-
-def run_file(code, folder):
-    """A script needs its source, so the code goes to a file."""
-    (folder / "example.py").write_text(code)
-    runpy.run_path(str(folder / "example.py"))
+    assert printed == "".join(map("".join, shown))
 
 
 @pytest.mark.parametrize("name", ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"])
