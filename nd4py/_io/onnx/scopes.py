@@ -19,13 +19,14 @@ from nd4py._io.importer.node import ForeignNode
 from nd4py._io.importer.registry import Converter
 from nd4py._io.onnx.ranks import convert_cases
 from nd4py._io.onnx.registry import widen
-from nd4py._io.onnx.tensors import read_tensor
+from nd4py._io.onnx.tensors import NIBBLE_TYPES, read_nibbles, read_tensor
 from nd4py._prims.onnx_types import ONNX_CODES
 from nd4py._prims.opdef import get_public_shape
 from nd4py._prims.shape import cast
 
 OLDEST = 7
 _REFUSED = object()
+_DEQUANTISING = ("DequantizeLinear", "com.microsoft::DequantizeLinear")
 
 
 def get_op_type(node: Any) -> str:
@@ -61,6 +62,12 @@ def _reads(node: Any) -> Iterator[str]:
             *(x.name for x in graph.output),
         ]
         yield from (name for name in used if name not in own)
+
+
+def _find_typed_uses(graph: Any) -> set[str]:
+    """Return the names that anything but a `DequantizeLinear` sees, for which their type could matter."""
+    others = (node for node in graph.node if get_op_type(node) not in _DEQUANTISING)
+    return {*(x.name for x in graph.output), *(name for node in others for name in _reads(node))}
 
 
 def get_default_version(holder: Any, otherwise: int) -> int:
@@ -180,11 +187,15 @@ class NameScope:
 
     def add_initializers(self, graph: Any, raw: list[NDArray | None] | None = None) -> None:
         """Read a graph's stored tensors. It uses up `raw`, the data that was taken out of each."""
+        nibbles = {x.name for x in graph.initializer if x.data_type in NIBBLE_TYPES}
+        nibbles -= _find_typed_uses(graph) if nibbles else set()
         for tensor in (*graph.initializer, *graph.sparse_initializer):
             name = getattr(tensor, "values", tensor).name
             what, data = f"{self.job.what}: the tensor {name!r}", raw.pop(0) if raw else None
             try:
-                self.define(name, read_tensor(tensor, self.path, what, data))
+                is_widened = name in nibbles and getattr(tensor, "data_type", 0) in NIBBLE_TYPES
+                read = read_nibbles if is_widened else read_tensor
+                self.define(name, read(tensor, self.path, what, data))
             except UnsupportedOpError as error:
                 self.refuse("initializer", name, error)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
 from typing import Any
@@ -23,6 +24,8 @@ _FIELDS = {
     "uint32": ("uint64_data", "uint64"),
     "uint64": ("uint64_data", "uint64"),
 }
+
+NIBBLE_TYPES = {21: DataType.UINT8, 22: DataType.INT8}  # ONNX's UINT4 and INT4, and what holds them
 
 
 def _read_external(tensor: Any, header: Header, model_path: str | None, what: str) -> NDArray:
@@ -86,3 +89,19 @@ def read_tensor(
             .reshape(shape)
         )
     return numbers.astype(dtype).reshape(shape)
+
+
+def read_nibbles(
+    tensor: Any, model_path: str | None, what: str, raw: NDArray | None = None
+) -> NDArray:
+    """As `read_tensor`, for one of `NIBBLE_TYPES`. Each element gets a byte."""
+    shape, dtype = tuple(tensor.dims), NIBBLE_TYPES[tensor.data_type]
+    count = math.prod(shape)
+    if min(shape, default=0) < 0 or count >= 1 << 63:
+        raise FormatError(f"{what} must have a possible shape, got {shape}")
+    pairs = copy.copy(tensor)
+    pairs.data_type, pairs.dims[:] = tensor.UINT8, [(count + 1) // 2]
+    packed = read_tensor(pairs, model_path, what, raw).view(dtype)
+    values = zeros(count, dtype)
+    values[::2], values[1::2] = packed << 4 >> 4, packed[: count // 2] >> 4
+    return values.reshape(shape)

@@ -246,6 +246,26 @@ def test_dequantised_operands_stay_bytes(op, shapes, axis, block, attributes, dt
         )
 
 
+@pytest.mark.parametrize("kind", [onnx.TensorProto.INT4, onnx.TensorProto.UINT4])
+@pytest.mark.parametrize(("depth", "width"), [(33, 3), (128, 48)])
+def test_weights_of_a_4_bit_type(kind, depth, width):
+    dtype, blocks = onnx.helper.tensor_dtype_to_np_dtype(kind), -(-depth // 32)
+    own = "int8" if kind == onnx.TensorProto.INT4 else "uint8"
+    arrays = {"x": real(3, depth), "t": scale(blocks, width)}
+    arrays["w"] = (codes(own, depth, width) >> 4).astype(dtype)
+    arrays["u"] = (codes(own, blocks, width) >> 4).astype(dtype)
+    nodes = [
+        onnx.helper.make_node("DequantizeLinear", ["w", "t", "u"], ["b"], axis=0, block_size=32),
+        onnx.helper.make_node("MatMul", ["x", "b"], ["y"]),
+    ]
+    compare(make_model(nodes, arrays, ["x"], ["y"]), {"x": arrays["x"]})
+    nodes.append(
+        onnx.helper.make_node("QuantizeLinear", ["b", "t", "u"], ["q"], axis=0, block_size=32)
+    )
+    with pytest.raises(nd.UnsupportedOpError, match="8 bits or fewer"):
+        nd.import_onnx(make_model(nodes, arrays, ["x"], ["y", "q"]))
+
+
 @pytest.mark.parametrize("interleaved", [0, 1])
 def test_rotary_embedding(interleaved):
     places = np.array([[3, 4, 5], [0, 1, 7]])

@@ -52,7 +52,9 @@ class SavedModel(Model):
         ops: Mapping[str, Converter] | None,
         trains: bool,
     ) -> None:
-        super().__init__(graph, file.message, pruned.nodes, pruned.library, input_shapes, ops, trains)
+        super().__init__(
+            graph, file.message, pruned.nodes, pruned.library, input_shapes, ops, trains
+        )
         self.path, self.variables = file.path, pruned.variables
         self.converters = {
             **dict.fromkeys(VARIABLES, self._add_variable),
