@@ -164,11 +164,12 @@ _DEFERRED = {
     "_transforms.pytree": "tree_flatten tree_leaves tree_map tree_unflatten",
     "_transforms.vmap.api": "vmap",
     "_script.api": "_script_from_pickle script",
-    "_samediff.importing": "import_onnx import_tensorflow",
+    "_samediff.importing": "import_nd4j import_onnx import_tensorflow",
     "_samediff.samediff": "SameDiff",
     # Files
     "_io.arrays": "load save savez savez_compressed",
     "_io.importer.node": "ForeignNode",
+    "_io.nd4j_arrays": "load_nd4j save_nd4j",
     "_io.safetensors": "load_safetensors save_safetensors",
     # ND4J's op objects, and users' ops
     "_nd4j.custom_ops": "OpInput get_include register_op",

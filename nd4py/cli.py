@@ -17,19 +17,21 @@ from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py._graph.builder import resolve_name
 from nd4py._graph.summary import format_table
 from nd4py._io.arrays import load
-from nd4py._io.files import open_replacement
+from nd4py._io.files import ND4J_ARRAY_SIGNATURES, is_nd4j_graph, open_replacement
 from nd4py._io.importer.driver import merge_shape
 from nd4py._io.importer.source import UNEXPORTED
+from nd4py._io.nd4j_arrays import load_nd4j
 from nd4py._io.npy import write_array
 from nd4py._io.npz import write_archive
 from nd4py._prims.creation import ones
 from nd4py._prims.opdef import get_public_shape
-from nd4py._samediff.importing import import_onnx, import_tensorflow
+from nd4py._samediff.importing import import_nd4j, import_onnx, import_tensorflow
 from nd4py._samediff.samediff import SameDiff
 from nd4py.random import default_rng
 
 _READERS: dict[str, Any] = {
     **dict.fromkeys((".onnx", *UNEXPORTED), import_onnx),
+    ".fb": import_nd4j,
     ".pb": import_tensorflow,
     ".pbtxt": import_tensorflow,
 }
@@ -79,30 +81,41 @@ def _import(reader: Any, options: Any, shapes: dict[str, Any]) -> SameDiff:
     return graph
 
 
+def _read_head(path: str) -> bytes:
+    """Return the first bytes of a file. Those of a pipe are left to its reader."""
+    if not os.path.isfile(path):
+        return b""
+    with open(path, "rb") as stream:
+        return stream.read(64)
+
+
 def _get_reader(path: str) -> Any:
-    """Return an importer, or None for an .ndg file. Without a known ending, the first bytes decide."""
-    reader = (
-        import_tensorflow
-        if os.path.isdir(path)
-        else _READERS.get(os.path.splitext(path)[1].lower())
-    )
-    if reader is None:
-        with open(path, "rb") as stream:
-            head = stream.read(2)
-        if head == b"PK" or path.lower().endswith(".ndg"):
-            return None
-        if head == b"\x93N":
-            raise FormatError(
-                f"{path!r} must be an .onnx, .pb, .pbtxt or .ndg model, got an .npy array"
-            )
-        reader = import_onnx if head.startswith(b"\x08") else import_tensorflow
-    return reader
+    """Return an importer, or None for an .ndg file.
+
+    ND4J's graphs, and files without a known ending, go by their first bytes.
+    """
+    head, ending = _read_head(path), os.path.splitext(path)[1].lower()
+    if is_nd4j_graph(head):
+        return import_nd4j
+    if os.path.isdir(path):
+        return import_tensorflow
+    if ending in _READERS:
+        return _READERS[ending]
+    if head.startswith(b"PK") or ending == ".ndg":
+        return None
+    if head.startswith((b"\x93N", *ND4J_ARRAY_SIGNATURES)):
+        kind = "an .npy array" if head.startswith(b"\x93N") else "an array of ND4J"
+        raise FormatError(f"{path!r} must be an .onnx, .pb, .pbtxt, .fb or .ndg model, got {kind}")
+    return import_onnx if head.startswith(b"\x08") else import_tensorflow
 
 
 def _read_feeds(pairs: Sequence[tuple[str, str]]) -> dict[str, NDArray]:
     feeds = {}
     for name, path in pairs:
-        array = load(os.path.expanduser(path))  # shells leave a ~ after = alone
+        file = os.path.expanduser(path)  # shells leave a ~ after = alone
+        array = (
+            load_nd4j(file) if _read_head(file).startswith(ND4J_ARRAY_SIGNATURES) else load(file)
+        )
         if not isinstance(array, NDArray):
             with array as archive:
                 if name not in archive:
@@ -240,7 +253,7 @@ def _bench(options: Any) -> int:
 
 def _build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="nd4py", description="Work with ONNX, frozen TensorFlow and .ndg models."
+        prog="nd4py", description="Work with ONNX, TensorFlow, ND4J and .ndg models."
     )
     parser.add_argument(
         "--version", action="version", version=f"nd4py {sys.modules['nd4py'].__version__}"
@@ -252,7 +265,7 @@ def _build_parser() -> argparse.ArgumentParser:
     ) -> argparse.ArgumentParser:
         own = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
         own.set_defaults(action=action, threads=None, outputs=None)
-        own.add_argument("model", metavar=model, help="an .onnx, .pb, .pbtxt or .ndg file")
+        own.add_argument("model", metavar=model, help="an .onnx, .pb, .pbtxt, .fb or .ndg file")
         own.add_argument(
             "--shape",
             type=_parse_named_shape,
@@ -275,7 +288,7 @@ def _build_parser() -> argparse.ArgumentParser:
                 type=_parse_named,
                 nargs="*",
                 metavar="NAME=FILE.npy",
-                help="an input's values",
+                help="an input's values: an .npy or .npz file, or an array of ND4J",
             )
             own.add_argument("--threads", type=_count, help="how many threads to use")
         return own

@@ -257,13 +257,13 @@ def rewire(sd: SameDiff, node: Node, inputs: Sequence[Any], attrs: Attrs) -> Non
     name_constants(sd, variables)
 
 
-def rename_outputs(sd: SameDiff, node: Node, base: str) -> None:
-    """Name a node's outputs after `base`: all of them, or none if a name is taken."""
-    names = make_output_names(base, len(node.outputs))
-    for name, output in zip(names, node.outputs, strict=True):
+def rename_outputs(sd: SameDiff, outputs: Sequence[SDVariable], base: str) -> None:
+    """Name an op's outputs after `base`: all of them, or none if a name is taken."""
+    names = make_output_names(base, len(outputs))
+    for name, output in zip(names, outputs, strict=True):
         if sd.has_variable(name) and name != output.name:
             raise GraphError(f"a variable's name must be unique in its graph, got {name!r} twice")
-    for name, output in zip(names, node.outputs, strict=True):
+    for name, output in zip(names, outputs, strict=True):
         output.rename(name)
 
 

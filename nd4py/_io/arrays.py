@@ -15,7 +15,7 @@ class _EndOfFile(FormatError, EOFError):
     """As in NumPy, an `EOFError` ends a loop over arrays that were saved one after another."""
 
 
-def _get_values(value: Any, what: str) -> NDArray:
+def get_values(value: Any, what: str) -> NDArray:
     array = as_operand(value, what)
     if not isinstance(array, NDArray):
         raise GraphError(f"{what}: needs values, got a graph variable")
@@ -33,7 +33,7 @@ def save(file: File, arr: Any, allow_pickle: bool = True) -> None:
     >>> nd.load(io.BytesIO(file.getvalue()))
     NDArray([0, 1, 2])
     """
-    output, array = open_output(file, ".npy", "save"), _get_values(arr, "save")
+    output, array = open_output(file, ".npy", "save"), get_values(arr, "save")
     with output as stream:
         npy.write_array(stream, array)
 
@@ -47,7 +47,7 @@ def _save_archive(
             raise ValueError(
                 f"{what}: a name must not be that of an array given by position, nor have a NUL, got {name!r}"
             )
-    arrays = {name: _get_values(x, f"{what}: {name}") for name, x in (named | numbered).items()}
+    arrays = {name: get_values(x, f"{what}: {name}") for name, x in (named | numbered).items()}
     with open_output(file, ".npz", what) as stream:
         npz.write_archive(stream, arrays, compress)
 

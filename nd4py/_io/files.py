@@ -13,7 +13,13 @@ from typing import IO, Any, TypeAlias
 File: TypeAlias = str | bytes | os.PathLike[Any] | IO[bytes]
 CHUNK = 1 << 20  # bounds the copies that compressing streams make
 
+# An array of ND4J begins with the name of its allocation mode, after that name's length.
+ND4J_ARRAY_SIGNATURES = tuple(
+    bytes([0, len(mode)]) + mode
+    for mode in (b"DIRECT", b"HEAP", b"JAVACPP", b"LONG_SHAPE", b"MIXED_DATA_TYPES")
+)
 _SIGNATURES = {
+    **dict.fromkeys(ND4J_ARRAY_SIGNATURES, "an array of ND4J; nd.load_nd4j reads it"),
     b"version https://git-lfs": "a Git LFS pointer; fetch the data with `git lfs pull`",
     b"\x1f\x8b": "gzip data; pass gzip.open(path) instead",
     b"\x89HDF": "an HDF5 file",
@@ -47,11 +53,24 @@ def get_name(stream: Any) -> str:
     return repr(name) if isinstance(name, str) and name else f"the {type(stream).__name__}"
 
 
+def is_nd4j_graph(head: bytes) -> bool:
+    """Return whether a file's first 64 bytes are those of a SameDiff graph.
+
+    It has no signature, but its root table comes first, after a list of 5 or more fields.
+    """
+    root = int.from_bytes(head[:4], "little")
+    fields = root - int.from_bytes(head[root : root + 4], "little")
+    size = int.from_bytes(head[fields : fields + 2], "little")
+    return root + 4 <= len(head) and 4 <= fields <= root - size and size >= 14 and size % 2 == 0
+
+
 def describe(head: bytes) -> str:
     """Say what a file of the wrong format is, from its first bytes."""
     for signature, kind in _SIGNATURES.items():
         if head.startswith(signature):
             return kind
+    if is_nd4j_graph(head):
+        return "a graph of ND4J; nd.import_nd4j reads it"
     text = head.decode("utf-8-sig", "replace")
     if "".join(text.split()).isprintable() and "\ufffd" not in text[:-1]:
         return f"text that starts with {text[:24]!r}" if head else "an empty file"

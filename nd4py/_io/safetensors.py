@@ -10,7 +10,7 @@ from nd4py._core.constructors import ascontiguousarray, frombuffer
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, FormatError
 from nd4py._core.lazy_imports import import_lock
-from nd4py._io.arrays import _get_values
+from nd4py._io.arrays import get_values
 from nd4py._io.files import File, describe, get_name, open_input, open_output, write_all
 
 _DEEPEST = 100
@@ -82,7 +82,7 @@ def save_safetensors(
     for name, value in _flatten(arrays, ""):
         if name in specs:
             raise ValueError(f"{what}: each array needs its own name, got {name!r} twice")
-        array = _get_values(value, f"{what}: {name}")
+        array = get_values(value, f"{what}: {name}")
         if array.dtype not in _TYPES.values():
             raise DataTypeError(
                 f"{what}: {name!r} must have a type of the format, got {array.dtype}"

@@ -11,10 +11,10 @@ from nd4py._core.arrays.lib import REQUIRED, asarray
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import UnsupportedOpError
 from nd4py._core.kernels.lib import Elementwise
+from nd4py._nd4j.op_table.registry import ORDER_CODES, Arguments
 from nd4py._prims.opdef import OP_REGISTRY, Attrs, OpDef
 from nd4py._prims.signatures import Parameter
 
-Arguments = dict[str, list[Any]]  # the lists "i", "t", "b" and "d"
 _SEQUENCES = ("ints", "str")  # text goes as its code points
 _LISTS = {
     "int": "i",
@@ -87,6 +87,16 @@ class ArgMapping:
         )
         in_place = opdef.nd4j.in_place or isinstance(opdef.kernel, Elementwise)
         return CustomOpDescriptor(stable_hash, counts[0], counts[1], in_place, counts[2], counts[3])
+
+    def accepts(self, count: int, arguments: Arguments) -> bool:
+        """Return whether the op can take `count` inputs, or any if that is 0, and these arguments."""
+        try:
+            if count:
+                self.list_places(count)
+            self.read_properties(arguments)
+        except ValueError:
+            return False
+        return True
 
     def list_places(self, count: int) -> Sequence[int]:
         """Return the op's index of each of `count` inputs in ND4J's order."""
@@ -253,6 +263,17 @@ class MeshGridMapping(ArgMapping):
         return self.encode(("xy" if flag else "ij",))
 
 
+class ReshapeMapping(ArgMapping):
+    """A shape that begins with the code of an order is for the table of ND4J's ops."""
+
+    def accepts(self, count: int, arguments: Arguments) -> bool:
+        has_order = any(n in ORDER_CODES for n in arguments["i"][:1])
+        return not has_order and super().accepts(count, arguments)
+
+
+_SPECIAL_MAPPINGS = {"range": RangeMapping, "meshgrid": MeshGridMapping, "reshape": ReshapeMapping}
+
+
 def get_arg_mapping(name: str | None) -> ArgMapping:
     """Return the layout of the op with that name."""
     opdef = OP_REGISTRY.get(name or "")
@@ -260,6 +281,4 @@ def get_arg_mapping(name: str | None) -> ArgMapping:
         raise UnsupportedOpError(
             f"the name of an op must be one that docs/reference/ops.md lists, got {name!r}"
         )
-    return {"range": RangeMapping, "meshgrid": MeshGridMapping}.get(opdef.op_name, ArgMapping)(
-        opdef
-    )
+    return _SPECIAL_MAPPINGS.get(opdef.op_name, ArgMapping)(opdef)

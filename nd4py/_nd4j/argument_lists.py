@@ -10,8 +10,8 @@ from typing import Any
 from nd4py._core.arrays.lib import NDArray, as_operand
 from nd4py._core.dtypes import DataType, as_data_type
 from nd4py._core.errors import GraphError, ShapeError
-from nd4py._nd4j.arg_mapping import Arguments
 from nd4py._nd4j.differential_function import DifferentialFunction
+from nd4py._nd4j.op_table.registry import Arguments
 from nd4py._prims.opdef import get_public_shape
 
 

@@ -123,8 +123,8 @@ class DifferentialFunction:
                 )
             self._connect()
         if base_name is not None and self.own_name_set_with_default:
-            node = self._get_node()
-            rename_outputs(self.same_diff, node, base_name)
+            self._get_node()
+            rename_outputs(self.same_diff, self._output_variables, base_name)
             self.own_name_set_with_default = False
             self._set_instance_id()
         return list(self._output_variables)

@@ -17,9 +17,10 @@ from nd4py._graph.editing import rewire
 from nd4py._nd4j.arg_mapping import ArgMapping, CustomOpDescriptor, decode_minimum, get_arg_mapping
 from nd4py._nd4j.argument_lists import ArgumentLists
 from nd4py._nd4j.builder import DynamicCustomOpsBuilder
+from nd4py._nd4j.composition import Composition, NodeGroup, find_mapping, resolve_op_name
 from nd4py._nd4j.constructors import accept_graph_first, is_graph
 from nd4py._nd4j.custom_ops import register_class
-from nd4py._prims.opdef import OP_REGISTRY, DType, ImportMapping, OpDef, TensorSpec, as_tuple
+from nd4py._prims.opdef import OP_REGISTRY, Attrs, DType, ImportMapping, OpDef, TensorSpec, as_tuple
 
 
 class OpType(enum.Enum):
@@ -48,6 +49,8 @@ class DynamicCustomOp(ArgumentLists):
     __module__ = "nd4py"
     _op_name: ClassVar[str | None] = None
     _none_is_default: ClassVar[bool] = True
+    _node_mapping: ArgMapping | None = None  # a node stays the op that it became
+    _group: NodeGroup | None = None  # the nodes of a composition
     function: ClassVar[Any]  # of a subclass that defines an op
 
     def __init_subclass__(
@@ -118,8 +121,9 @@ class DynamicCustomOp(ArgumentLists):
         for index, x in enumerate(inputs):
             if x is None:
                 raise TypeError(f"{self}: input {index} must be an array, got None")
-        if inputs and self.op_name() in OP_REGISTRY and self._get_opdef().promotes:
-            inputs = self._get_opdef().prepare(inputs)
+        mapping = find_mapping(self.op_name(), len(inputs), self._get_arguments())
+        if inputs and mapping and mapping.opdef.promotes:
+            inputs = mapping.opdef.prepare(inputs)
         operands = [as_operand(x, f"{self}: input {index}") for index, x in enumerate(inputs)]
         graphs = [x._graph for x in operands if not isinstance(x, NDArray)]  # type: ignore[attr-defined]
         if sd is None and not graphs:
@@ -134,8 +138,12 @@ class DynamicCustomOp(ArgumentLists):
         ):
             self._connect()
 
+    def _find_mapping(self) -> ArgMapping | None:
+        count = len(self._variables or self._input_arguments)
+        return self._node_mapping or find_mapping(self.op_name(), count, self._get_arguments())
+
     def _get_mapping(self) -> ArgMapping:
-        return get_arg_mapping(self.op_name())
+        return self._find_mapping() or get_arg_mapping(self.op_name())  # which raises
 
     def _get_opdef(self) -> OpDef:
         return self._get_mapping().opdef
@@ -155,30 +163,43 @@ class DynamicCustomOp(ArgumentLists):
             raise
 
     def _connect(self) -> None:
-        opdef, graph = self._get_opdef(), self.same_diff
+        mapping, graph = self._get_mapping(), self.same_diff
         with self._rename_errors():
-            inputs, attrs = self._get_mapping().call(self._variables, self._get_arguments())
-            inputs = opdef.prepare(inputs)
-            if self._output_variables and graph is not None:  # a trace takes a new node instead
-                rewire(graph, self._get_node(), inputs, attrs)
-                return
-            self._output_variables = as_tuple(
-                opdef.apply(inputs, attrs)
-                if graph is None
-                else graph._process_op(opdef, inputs, attrs)
-            )
-        if graph is not None:
+            inputs, attrs = mapping.call(self._variables, self._get_arguments())
+            if isinstance(mapping.opdef, Composition) and graph is not None:
+                self._group = self._group or NodeGroup(graph)
+                self._variables = self._group.connect(mapping.opdef, inputs, attrs)
+                self._output_variables = self._group.outputs
+            else:
+                self._connect_node(mapping.opdef, mapping.opdef.prepare(inputs), attrs)
+        if graph is not None and self._node_mapping is None:
+            self._node_mapping = mapping
+            self._set_instance_id()
+
+    def _connect_node(self, opdef: OpDef, inputs: Sequence[Any], attrs: Attrs) -> None:
+        graph = self.same_diff
+        if graph is None:  # a trace takes a new node at each change
+            self._output_variables = as_tuple(opdef.apply(inputs, attrs))
+        elif self._output_variables:
+            rewire(graph, self._get_node(), inputs, attrs)
+        else:
+            self._output_variables = as_tuple(graph._process_op(opdef, inputs, attrs))
             self._variables = [self._get_node().inputs[place] for place in self._list_places()]
-        self._set_instance_id()
+
+    def do_diff(self, grads: Sequence[Any]) -> list[Any]:
+        """Build a gradient variable for each input, from one (or None) for each output.
+
+        An input that has no gradient, such as an index, gets zeros.
+        """
+        self._get_node()
+        return super().do_diff(grads) if self._group is None else self._group.differentiate(grads)
 
     @staticmethod
     def builder(op_name: str) -> DynamicCustomOpsBuilder:
         """Start building the op with that name, in either case."""
         if not isinstance(op_name, str):
             raise TypeError(f"builder: op_name must be text, got {op_name!r}")
-        return DynamicCustomOpsBuilder(
-            DynamicCustomOp(op_name if op_name in OP_REGISTRY else op_name.lower())
-        )
+        return DynamicCustomOpsBuilder(DynamicCustomOp(resolve_op_name(op_name)))
 
     @property
     def in_place(self) -> bool:
@@ -215,12 +236,17 @@ class DynamicCustomOp(ArgumentLists):
 
     def get_num_outputs(self) -> int:
         """Return the number of outputs, or -1 while the inputs or arguments leave it open."""
-        if self.op_name() not in OP_REGISTRY:
+        mapping, count = self._find_mapping(), len(self._variables or self._input_arguments)
+        if mapping is None:
             return -1
-        opdef, count = self._get_opdef(), len(self._variables or self._input_arguments)
-        if opdef.kernel is None or not opdef.kernel.counts_outputs:
-            return self.get_descriptor().num_outputs
-        return -1 if self._describe_missing(count) else len(self._infer(self._list_specs()))
+        stated, kernel = mapping.descriptor().num_outputs, mapping.opdef.kernel
+        if stated > 0 and not (kernel and kernel.counts_outputs):
+            return stated
+        if self._describe_missing(count):
+            return -1
+        return len(
+            self._output_variables or self._infer(self._input_arguments or self._list_specs())
+        )
 
     def _describe_missing(self, inputs: int, outputs: int | None = None) -> str:
         descriptor = self.get_descriptor()
@@ -291,7 +317,10 @@ class DynamicCustomOp(ArgumentLists):
     def calculate_output_data_types(self, dtypes: Sequence[DType]) -> list[DataType]:
         """Return the outputs' types for inputs of these types. It needs no arrays."""
         types = [as_data_type(dtype, f"{self}: an input's type") for dtype in dtypes]
-        form = self._get_opdef().nd4j
+        form, given = self._get_opdef().nd4j, self._variables or self._input_arguments
+        if isinstance(self._get_opdef(), Composition) and [x.dtype for x in given] == types:
+            # It may need the values of its inputs, such as axes.
+            return [y.dtype for y in self._output_variables] or [t for t, _ in self._infer(given)]
         # The one shape rule decides the types too, so it is tried on ranks until some fit.
         own = [x.dims for x in self._list_specs()]
         guesses = [
@@ -316,7 +345,8 @@ class DynamicCustomOp(ArgumentLists):
         )
 
     def _list_property_names(self) -> list[str]:
-        return self._get_mapping().property_names() if self.op_name() in OP_REGISTRY else []
+        mapping = self._find_mapping()
+        return [] if mapping is None else mapping.property_names()
 
     def _set_properties(self, properties: Mapping[str, Any]) -> None:
         opdef, current = self._get_opdef(), self.properties_for_function()
@@ -333,7 +363,7 @@ class DynamicCustomOp(ArgumentLists):
             {name: list(value) for name, value in vars(self).items() if isinstance(value, list)}
         )
         twin.own_name, twin.own_name_set_with_default = ArgumentLists().own_name, True
-        twin._output_variables = ()
+        twin._output_variables, twin._node_mapping, twin._group = (), None, None
         if self._output_variables:
             twin._connect()
         return twin

@@ -74,3 +74,25 @@ def import_tensorflow(
     graph = SameDiff()
     import_model(graph, source, input_shapes, _check_flag("import_tensorflow", trainable), ops)
     return graph
+
+
+def import_nd4j(source: Any, *, input_shapes: Shapes | None = None) -> SameDiff:
+    """Return the graph that ND4J's `SameDiff.save` wrote, from a path, bytes or a binary file.
+
+    It has the file's variables, losses, training configuration and updater state, so `fit` goes on where
+    ND4J stopped. Its outputs are the predictions. `input_shapes` is as in `import_onnx`.
+
+    >>> nd.import_nd4j(b"")
+    Traceback (most recent call last):
+    nd4py.FormatError: import_nd4j: the data must be a FlatBuffers file that SameDiff.save wrote, got an empty file
+    """
+    with import_lock:
+        from nd4py._nd4j.importer.flat_graph import read_graph
+        from nd4py._nd4j.importer.model import import_model
+        from nd4py._samediff.nd4j_training import StoredTraining
+
+    graph, file = SameDiff(), read_graph(source)
+    training = StoredTraining(file)
+    import_model(graph, file, input_shapes, training.labels)
+    training.restore(graph)
+    return graph

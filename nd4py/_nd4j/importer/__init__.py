@@ -1,0 +1,1 @@
+"""Importing the FlatBuffers files of ND4J's SameDiff."""

@@ -1,0 +1,120 @@
+"""Turns a node of a file into a call of the table's entry, or of an op of ours that has ND4J's form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nd4py._core.arrays.lib import asarray
+from nd4py._core.errors import FormatError, UnsupportedOpError
+from nd4py._graph.builder import lift
+from nd4py._nd4j.arg_mapping import get_arg_mapping
+from nd4py._nd4j.importer.flat_graph import FlatNode
+from nd4py._nd4j.op_table.legacy import LEGACY_OPS
+from nd4py._nd4j.op_table.lookup import find_entry
+from nd4py._nd4j.op_table.operands import read_constant
+from nd4py._nd4j.op_table.registry import Arguments, Context, Entry, SurplusError
+from nd4py._prims.dtypes import int64
+from nd4py._prims.opdef import OP_REGISTRY, as_tuple
+from nd4py._prims.reshape import reshape
+
+_REDUCTIONS = ("REDUCE", "INDEX_REDUCE", "SUMMARYSTATS")
+
+
+def find_op_name(node: FlatNode) -> str | None:
+    """Return the name under which we have the node's op, or None."""
+    if node.op_name in ("var", "std") and node.family:  # older files put them among the means
+        return LEGACY_OPS["SUMMARYSTATS", int(node.op_name == "std")]
+    if node.family:
+        return LEGACY_OPS.get((node.family, node.number))
+    if entry := find_entry(node.op_name):
+        return entry.name
+    opdef = OP_REGISTRY.get(node.op_name)
+    return node.op_name if opdef and (opdef.nd4j.class_name or not opdef.is_built_in) else None
+
+
+def describe_op(node: FlatNode) -> str:
+    """Return how messages refer to the node's op."""
+    if node.family:
+        return f"{node.op_name} ({node.family} {node.number})".lstrip()
+    return node.op_name or f"the op with the hash {node.number}"
+
+
+def _get_flag(node: FlatNode, name: str, default: bool) -> bool:
+    return bool((node.properties.get(name) or [default])[0])
+
+
+def _translate_legacy(
+    node: FlatNode, entry: Entry, inputs: list[Any]
+) -> tuple[list[Any], Arguments]:
+    """A legacy op keeps its scalar, its axes and its flags in fields of their own."""
+    # Java's classes add numbers that no kernel reads, such as the start of a sum.
+    numbers = node.arguments["t"][
+        : entry.count_required("t")
+        or 2 * (entry.name.startswith(("distribution", "clip")) or entry.name == "lin_space")
+    ]
+    arguments: Arguments = {"i": [], "t": numbers, "b": [], "d": []}
+    if node.family.startswith("SCALAR"):
+        scalar = inputs[1] if len(inputs) > 1 else node.scalar
+        if scalar is None:
+            raise FormatError("needs a scalar, got none")
+        if len(entry.inputs) > 1:
+            inputs = [inputs[0], reshape(scalar, ())]
+        else:
+            inputs, arguments["t"] = inputs[:1], read_constant("the scalar", scalar)
+    elif node.family == "PAIRWISE_BOOL" and entry.settings:
+        arguments["t"] = node.arguments["t"][:1]
+    elif node.family.startswith(_REDUCTIONS):
+        arguments["i"] = node.axes
+        arguments["b"] = node.arguments["b"][:1] or [_get_flag(node, "keepDims", False)]
+        if entry.name in ("reduce_variance", "reduce_stdev"):
+            arguments["b"].append(_get_flag(node, "biasCorrected", True))
+    elif node.family == "RANDOM" and entry.takes_context and not inputs:
+        if entry.name == "lin_space" or "shape" not in node.properties:
+            raise UnsupportedOpError("needs its shape as an input or a property, got neither")
+        inputs = [asarray(node.properties["shape"], int64)]
+    return inputs, arguments
+
+
+def _drop_repetitions(entry: Entry, count: int, arguments: Arguments) -> Arguments:
+    """Some of Java's classes add their arguments again when a graph is loaded, and so save them twice."""
+    try:
+        entry.bind(count, arguments)
+    except SurplusError as error:
+        for letter, values in arguments.items():
+            lengths = [s.length for s in entry.settings if s.letter == letter]
+            half = len(values) // 2
+            if (
+                None not in lengths
+                and len(values) > sum(filter(None, lengths))
+                and values[:half] == values[half:]
+            ):
+                return _drop_repetitions(entry, count, arguments | {letter: values[:half]})
+        raise UnsupportedOpError(str(error).removeprefix(f"{entry.name}: ")) from None
+    return arguments
+
+
+def call_op(name: str, node: FlatNode, inputs: list[Any], context: Context) -> list[Any]:
+    """Return the outputs of a node whose op `find_op_name` found."""
+    entry, arguments = find_entry(name), node.arguments
+    if entry is None:
+        mapping = get_arg_mapping(name)
+        if not mapping.accepts(len(inputs), arguments):
+            raise UnsupportedOpError(
+                f"cannot take {len(inputs)} inputs and the arguments {arguments}"
+            )
+        operands, attrs = mapping.call(inputs, arguments)
+        operands = [
+            lift(context.zero._graph, x, name) if not inputs else x
+            for x in mapping.opdef.prepare(operands)
+        ]  # type: ignore[attr-defined]
+        return list(as_tuple(mapping.opdef.apply(operands, attrs)))
+    if node.family:
+        if (
+            node.family.startswith("REDUCE_")
+            and node.family != "REDUCE_3"
+            and inputs[1:]
+            and 0 in inputs[1]._dims
+        ):
+            return inputs[:1]  # an empty array of axes means none of them, as in TensorFlow
+        inputs, arguments = _translate_legacy(node, entry, inputs)
+    return entry(inputs, _drop_repetitions(entry, len(inputs), arguments), context)

@@ -1,0 +1,1 @@
+"""ND4J's op names and numbered arguments, as compositions of our ops. `lookup` loads the table."""
