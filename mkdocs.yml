@@ -24,6 +24,7 @@ nav:
       - guides/nn.md
       - guides/training.md
       - guides/importing.md
+      - guides/nd4j-files.md
       - guides/distributed.md
       - guides/op-objects.md
       - guides/c-api.md

@@ -10,8 +10,12 @@ from typing import Any
 
 import nd4py as nd
 from buildtools.namespaces import NAMESPACES, plain_signature, shown_name
+from nd4py._core.arrays.lib import REQUIRED
 from nd4py._nd4j.arg_mapping import get_arg_mapping
 from nd4py._nd4j.constructors import list_constructor_parameters
+from nd4py._nd4j.op_table.legacy import LEGACY_OPS
+from nd4py._nd4j.op_table.lookup import ENTRIES
+from nd4py._nd4j.op_table.registry import Entry
 from nd4py._prims.opdef import OP_REGISTRY, OpDef
 
 INTRODUCTION = """\
@@ -21,8 +25,17 @@ INTRODUCTION = """\
 has the functions that are composed of these ops.
 
 A heading is the op's name for `nd.DynamicCustomOp.builder`; "Builder" gives its inputs and its i, t,
-b and d arguments in order.
+b and d arguments in order. The builder also takes [ND4J's ops](#nd4js-ops).
 """
+ND4J_INTRODUCTION = """\
+## ND4J's ops
+
+The builder and [`nd.import_nd4j`](../guides/nd4j-files.md) take these names. What has a `?` may be left out, `(2)` stands for two
+values, and `...` for any number. An input whose name ends in `_input` is another way to give an argument. A file names a legacy op by
+its family and number.
+
+| Names | Inputs | Arguments | Legacy ops |
+| --- | --- | --- | --- |"""
 FUNCTIONS_INTRODUCTION = """\
 # Function reference
 
@@ -73,12 +86,48 @@ def entry(opdef: OpDef) -> Iterator[str]:
     yield ""
 
 
+def _describe_entries(entries: list[Entry]) -> str:
+    """Return the table's row for the names of one of ND4J's ops."""
+    first, names = entries[0], [x.name for x in entries]
+    inputs = [
+        p.name + ("..." if p.kind is p.VAR_POSITIONAL else "?" * (p.default is not p.empty))
+        for p in first.inputs
+    ]
+    lists: dict[str, list[str]] = {}
+    for s in first.settings:
+        text = s.name + {None: "...", 1: ""}.get(s.length, f"({s.length})")
+        lists.setdefault(s.letter, []).append(
+            text + "?" * bool(s.length and s.default is not REQUIRED)
+        )
+    arguments = "; ".join(f"{letter}: {', '.join(items)}" for letter, items in lists.items())
+    legacy = [
+        f"{family} {number}" for (family, number), name in LEGACY_OPS.items() if name in names
+    ]
+    cells = (
+        ", ".join(f"`{name}`" for name in names),
+        ", ".join(inputs),
+        arguments,
+        ", ".join(legacy),
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def list_nd4j_ops() -> list[str]:
+    """Return the lines of the section on ND4J's ops."""
+    groups: dict[Any, list[Entry]] = {}
+    for one in ENTRIES.values():
+        groups.setdefault(one.function, []).append(one)
+    return [ND4J_INTRODUCTION, *sorted(map(_describe_entries, groups.values()), key=str.lower), ""]
+
+
 def op_reference() -> str:
     """Return the page."""
     opdefs = [opdef for _, opdef in sorted(OP_REGISTRY.items()) if not opdef.internal]
     index = ", ".join(f"[{opdef.op_name}](#{opdef.op_name})" for opdef in opdefs)
     lines = [INTRODUCTION, index, "", "## Ops", ""]
-    return "\n".join([*lines, *(line for opdef in opdefs for line in entry(opdef))])
+    return "\n".join(
+        [*lines, *(line for opdef in opdefs for line in entry(opdef)), *list_nd4j_ops()]
+    )
 
 
 def _line(name: str, function: Any) -> str:

@@ -105,7 +105,9 @@ def _get_reader(path: str) -> Any:
         return None
     if head.startswith((b"\x93N", *ND4J_ARRAY_SIGNATURES)):
         kind = "an .npy array" if head.startswith(b"\x93N") else "an array of ND4J"
-        raise FormatError(f"{path!r} must be an .onnx, .pb, .pbtxt, .fb or .ndg model, got {kind}")
+        raise FormatError(
+            f"{path!r} must be an .onnx, .pb, .pbtxt or .ndg model, or a graph of ND4J, got {kind}"
+        )
     return import_onnx if head.startswith(b"\x08") else import_tensorflow
 
 

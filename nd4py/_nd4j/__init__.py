@@ -1,4 +1,4 @@
-"""ND4J's op objects, and the ops that users register."""
+"""ND4J's op objects, its op names and its graph files, and the ops that users register."""
 
 # Op objects find the losses by name, and users' ops need their reducer for pickle.
 import nd4py._nd4j.pickling

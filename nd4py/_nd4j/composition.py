@@ -244,7 +244,7 @@ def _pass_on(x: Any) -> Any:
 @functools.cache
 def _find_composition(name: str) -> CompositionMapping | None:
     entry = import_module("nd4py._nd4j.op_table.lookup").find_entry(name)
-    return entry and CompositionMapping(entry)  # type: ignore[no-any-return]
+    return entry and CompositionMapping(entry)
 
 
 def find_mapping(name: str | None, count: int, arguments: Arguments) -> ArgMapping | None:

@@ -13,6 +13,8 @@ import zipfile
 
 import fuzzing
 import graph_defs
+import nd4j_calls
+import nd4j_files
 import numpy as np
 import onnx
 import onnx_models
@@ -25,6 +27,7 @@ import nd4py as nd
 from nd4py._io.onnx import model as onnx_importer
 from nd4py._io.tensorflow import model as tensorflow_importer
 from nd4py._io.tensorflow.proto import make_message
+from nd4py._nd4j.op_table.lookup import ENTRIES
 from nd4py._prims.opdef import OP_REGISTRY
 from tests.fuzz.bad_calls import FLOATS, INTEGERS, attempt
 
@@ -165,9 +168,84 @@ def mutate_message(message, rng, op_types):
     return message.SerializeToString()
 
 
+def mutate_field(value, rng, texts):
+    """Return another value for a field of a FlatBuffers table."""
+    if isinstance(value, str):
+        return (
+            mutate_json(value, rng)
+            if value.startswith("{") and '"@class"' in value
+            else rng.choice(texts)
+        )
+    if isinstance(value, list):
+        return rng.choices(value, k=rng.randrange(len(value) + 2)) if value else value
+    if not isinstance(value, np.ndarray | np.generic):
+        return None
+    pool = (
+        FLOATS
+        if value.dtype.kind == "f"
+        else [*range(-2, 60), *(n for n in INTEGERS * 3 if abs(n) < 2**63)]
+    )
+    items = np.ravel(value).tolist()
+    at = rng.randrange(len(items) + value.ndim)
+    items[at : at + 1] = rng.choices(pool, k=rng.choice([0, 1, 1, 1, 2]) if value.ndim else 1)
+    found = np.array([np.array(n).astype(value.dtype) for n in items], value.dtype)
+    return found if value.ndim else found[0]
+
+
+def damage_nd4j_graph(rng):
+    makers = (
+        nd4j_files.make_nested_loops,
+        nd4j_files.make_nested_branches,
+        nd4j_files.make_tensor_array,
+    )
+    if rng.random() < 0.6:
+        graph, _ = rng.choice(nd4j_calls.CALLS).make_graph(open_sizes=rng.random() < 0.3)
+    elif rng.random() < 0.5:
+        graph = rng.choice(makers)()
+    else:
+        graph = nd4j_files.make_classifier()
+        graph.state = {"w": {"M": np.ones((3, 2)), "V": np.ones((3, 2))}}
+    if rng.random() < 0.3:
+        data = bytearray(graph.to_bytes())
+        for _ in range(rng.choice([0, 1, 4])):  # keeps the offsets of all other bytes
+            data[rng.randrange(len(data))] = rng.randrange(256)
+        return mutate_bytes(data, rng) if rng.random() < 0.4 else bytes(data)
+    root, texts = (
+        graph.describe(),
+        [*graph.ids, *rng.sample(sorted(ENTRIES), 8), "merge", "exit", ""],
+    )
+    for _ in range(rng.choice([1, 1, 2, 3])):
+        places = [
+            (tree, key)
+            for tree, key in places_in(root[2] if root[2] and rng.random() < 0.5 else root)
+            if isinstance(tree, dict)
+        ]
+        tree, key = rng.choice(places)
+        tree[key] = mutate_field(tree[key], rng, texts)
+    return nd4j_files.write_root(root)
+
+
+def damage_nd4j_array(rng):
+    x = np.arange(6).astype(rng.choice(["?", "u1", "i2", "i8", "f2", "f4"]))
+    x = rng.choice([x, x[:0], x[0, ...], x.reshape(2, 3).T, x.reshape(1, 6), x.reshape(1, 2, 3)])
+    mode = rng.choice(["JAVACPP", "LONG_SHAPE", "MIXED_DATA_TYPES"])
+    if rng.random() < 0.5:
+        return mutate_bytes(nd4j_files.write_array(x, mode), rng)
+    info = mutate_field(np.array(nd4j_files.describe_layout(x)), rng, [])
+    return nd4j_files.write_buffer(info, mode) + nd4j_files.write_buffer(x, mode) * (
+        rng.random() < 0.9
+    )
+
+
 def make_damaged_file(seed):
     """Return a kind of file, and such a file."""
     rng = random.Random(seed)
+    if seed % 5 == 4:
+        return (
+            ("nd4j", damage_nd4j_graph(rng))
+            if seed % 15 < 14
+            else ("nd4j_array", damage_nd4j_array(rng))
+        )
     kind = rng.choice(["npy", "npz", "safetensors", *["ndg", "onnx", "tensorflow"] * 3])
     x = (
         nd.arange(6)
@@ -232,6 +310,8 @@ READERS = {
     "ndg": nd.SameDiff.load,
     "onnx": nd.import_onnx,
     "tensorflow": nd.import_tensorflow,
+    "nd4j": nd.import_nd4j,
+    "nd4j_array": nd.load_nd4j,
 }
 
 

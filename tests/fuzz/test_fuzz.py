@@ -22,5 +22,5 @@ def test_bad_calls(seeds):
 def test_damaged_files(seeds):
     outcomes, faults = fuzzing.run(bad_files.trial, seeds)
     assert not faults
-    for kind in ("ndg", "onnx", "tensorflow"):
+    for kind in ("ndg", "onnx", "tensorflow", "nd4j", "nd4j_array"):
         assert min(outcomes[f"{kind} works"], outcomes[f"{kind} FormatError"]) > len(seeds) / 300

@@ -6,7 +6,6 @@ from typing import Any
 
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.errors import FormatError, UnsupportedOpError
-from nd4py._graph.builder import lift
 from nd4py._nd4j.arg_mapping import get_arg_mapping
 from nd4py._nd4j.importer.flat_graph import FlatNode
 from nd4py._nd4j.op_table.legacy import LEGACY_OPS
@@ -16,6 +15,7 @@ from nd4py._nd4j.op_table.registry import Arguments, Context, Entry, SurplusErro
 from nd4py._prims.dtypes import int64
 from nd4py._prims.opdef import OP_REGISTRY, as_tuple
 from nd4py._prims.reshape import reshape
+from nd4py._prims.shape import cast
 
 _REDUCTIONS = ("REDUCE", "INDEX_REDUCE", "SUMMARYSTATS")
 
@@ -103,10 +103,8 @@ def call_op(name: str, node: FlatNode, inputs: list[Any], context: Context) -> l
                 f"cannot take {len(inputs)} inputs and the arguments {arguments}"
             )
         operands, attrs = mapping.call(inputs, arguments)
-        operands = [
-            lift(context.zero._graph, x, name) if not inputs else x
-            for x in mapping.opdef.prepare(operands)
-        ]  # type: ignore[attr-defined]
+        if not inputs:  # the bounds of a range, which takes no memory as a node
+            operands = [x + cast(context.zero, x.dtype) for x in operands]
         return list(as_tuple(mapping.opdef.apply(operands, attrs)))
     if node.family:
         if (

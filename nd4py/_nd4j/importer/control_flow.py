@@ -34,6 +34,20 @@ def get_role(node: FlatNode) -> str:
     return name if name in _ARITIES and not node.family else ""
 
 
+def find_dependents(nodes: Iterable[FlatNode], names: Iterable[str]) -> set[str]:
+    """Return these variables, and all that are computed from them."""
+    users: dict[str, list[FlatNode]] = {}
+    for node in nodes:
+        for name in node.inputs:
+            users.setdefault(name, []).append(node)
+    found, pending = set(), list(names)
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            pending += [output for node in users.get(name, ()) for output in node.outputs]
+    return found
+
+
 class Flow:
     """The structure of a file's nodes, each of which is known by its place in the list."""
 
@@ -130,6 +144,15 @@ class Flow:
         names = [*inputs, *self._list_controls(inputs), *self.nodes[place].controls]
         return [self.sources[name] for name in names if name in self.sources]
 
+    def _find_origin(self, name: str) -> str:
+        """Return the predicate that this one only passes on."""
+        while name in self.sources:
+            node = self.nodes[self.sources[name]]
+            if node.op_name != "identity" or len(node.inputs) != 1:
+                break
+            name = node.inputs[0]
+        return name
+
     def get_conditions(self, name: str) -> Conditions:
         """Return the conditions under which a variable has a value."""
         found: Conditions = {}
@@ -137,7 +160,9 @@ class Flow:
             found |= self.conditions.get(self.sources.get(own, -1), {})
             switch = self.find_source(own, "switch")
             if switch is not None and self.find_carried(own) is None:
-                found[self.nodes[switch].inputs[1]] = self.nodes[switch].outputs.index(own)
+                found[self._find_origin(self.nodes[switch].inputs[1])] = self.nodes[
+                    switch
+                ].outputs.index(own)
         return found
 
     def _find_conditions(self, place: int) -> Conditions:

@@ -6,14 +6,16 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from nd4py._core.arrays.lib import asarray
+from nd4py._core.arrays.lib import Operand, asarray
 from nd4py._core.errors import DataTypeError, FormatError, GraphError, UnsupportedOpError
 from nd4py._graph.builder import lift
 from nd4py._io.importer.driver import Import, check_input_shapes, merge_shape
 from nd4py._io.importer.node import ForeignNode
+from nd4py._io.tensorflow.attributes import Opaque
 from nd4py._nd4j.importer.calls import call_op, describe_op, find_op_name
-from nd4py._nd4j.importer.control_flow import Flow, Scope, get_role
+from nd4py._nd4j.importer.control_flow import Flow, Scope, find_dependents, get_role
 from nd4py._nd4j.importer.flat_graph import FlatGraph, FlatNode, FlatVariable
+from nd4py._nd4j.importer.tensor_arrays import TENSOR_ARRAY_OPS, convert_tensor_array
 from nd4py._nd4j.op_table.registry import Context
 from nd4py._prims.dtypes import int8
 from nd4py._prims.shape import cast
@@ -36,20 +38,6 @@ def _drop_counters(file: FlatGraph) -> FlatGraph:
     return file._replace(nodes=nodes, variables=variables)
 
 
-def find_dependents(nodes: Iterable[FlatNode], names: Iterable[str]) -> set[str]:
-    """Return these variables, and all that are computed from them."""
-    users: dict[str, list[FlatNode]] = {}
-    for node in nodes:
-        for name in node.inputs:
-            users.setdefault(name, []).append(node)
-    found, pending = set(), list(names)
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            pending += [output for node in users.get(name, ()) for output in node.outputs]
-    return found
-
-
 class Model(Import):
     """One import."""
 
@@ -66,11 +54,9 @@ class Model(Import):
         return self.convert(ForeignNode(describe_op(node), node.name, [], {}), lambda _: function())
 
     def add_variable(self, x: FlatVariable) -> Any:
-        """Add a variable that no node gives. Return None for one that we cannot have."""
+        """Add a variable that no node gives. Return None for a placeholder that has no use and no rank."""
         if x.dtype is None:
-            if x.name in self.used:
-                self.refuse("text", x.name, "a variable must hold numbers or bools")
-            return None
+            return Opaque()
         if x.is_placeholder:
             return self._add_placeholder(x)
         if x.array is None:
@@ -82,6 +68,8 @@ class Model(Import):
         return self.constant(x.name, x.array)
 
     def _add_placeholder(self, x: FlatVariable) -> Any:
+        if x.shape is None and x.array is not None:  # the last value that it was fed
+            x = x._replace(shape=[-1] * x.array.ndim)
         shape = (
             merge_shape(x.name, self.shapes[x.name], x.shape) if x.name in self.shapes else x.shape
         )
@@ -102,23 +90,33 @@ class Model(Import):
     def convert_node(self, node: FlatNode, inputs: list[Any]) -> list[Any]:
         """Return the outputs of an ordinary node, in the types that the file states, as ND4J gives them."""
         name = find_op_name(node)
-        if name is None:
+        if name is None and node.op_name not in TENSOR_ARRAY_OPS:
             raise self.refuse(describe_op(node), node.name)
 
         def convert() -> list[Any]:
-            context = Context(lift(self.graph, asarray(0, int8), name), len(node.outputs))
-            found = call_op(name, node, inputs, context)
+            operands = inputs[:1] if name == "Assert" else inputs  # the others are its message
+            if name is None:
+                found = convert_tensor_array(self.file, node, inputs)
+            elif name == "identity" and len(inputs) == 1:
+                found = inputs
+            elif all(isinstance(x, Operand) for x in operands):
+                context = Context(lift(self.graph, asarray(0, int8), name), len(node.outputs))
+                found = call_op(name, node, operands, context)
+            else:
+                raise UnsupportedOpError(
+                    "inputs must be numbers or bools, got text or a tensor array"
+                )
             if len(found) < len(node.outputs):
                 raise UnsupportedOpError(
                     f"gives {len(found)} outputs, got names for {len(node.outputs)}"
                 )
-            stated = (self.file.variables.get(output) for output in node.outputs)
-            return [
-                cast(y, x.dtype) if x and x.dtype else y
-                for y, x in zip(found, stated, strict=False)
-            ]
+            return list(map(self._cast_as_stated, node.outputs, found))
 
         return self.run_structural(node, convert)
+
+    def _cast_as_stated(self, name: str, value: Any) -> Any:
+        dtype = self.file.variables[name].dtype if name in self.file.variables else None
+        return cast(value, dtype) if dtype and isinstance(value, Operand) else value
 
     def name_outputs(self, node: FlatNode, outputs: list[Any]) -> list[Any]:
         """Give the outputs of a node of the outermost graph their names."""
@@ -162,10 +160,9 @@ def import_model(
     }
     Scope(model, flow, ChainMap(stored), {}).run(range(len(flow.nodes)))
     for node in flow.nodes:  # also those that were skipped for lack of their inputs
-        if not get_role(node) and find_op_name(node) is None:
+        if not (get_role(node) or find_op_name(node) or node.op_name in TENSOR_ARRAY_OPS):
             model.refuse(describe_op(node), node.name)
     graph._foreign_ops.update(node.op_name or describe_op(node) for node in flow.nodes)
-    graph._model_info.inputs.update(dict.fromkeys(map(graph.get_variable, graph.inputs())))
     model.finish(model.find_outputs(labels))
     try:
         graph.set_loss_variables(file.losses)

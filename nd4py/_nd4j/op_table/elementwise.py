@@ -9,7 +9,7 @@ from typing import Any
 
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
-from nd4py._nd4j.op_table.operands import choose, decode
+from nd4py._nd4j.op_table.operands import call_tensorflow, choose, decode
 from nd4py._nd4j.op_table.registry import DArg, IArg, TArg, define_binary, define_unary, defines
 from nd4py._ops.elementwise.activations import (
     elu,
@@ -194,6 +194,21 @@ def _define_logic(name: str, function: Callable[[Array, Array], Array]) -> None:
 _define_logic("boolean_and", logical_and)
 _define_logic("boolean_or", logical_or)
 _define_logic("boolean_xor", logical_xor)
+
+
+@defines("identity_n", outputs=-1)
+def _identities(*arrays: Array) -> tuple[Array, ...]:
+    return arrays
+
+
+@defines("noop")
+def _do_nothing() -> Array:
+    return asarray(True)
+
+
+@defines("Assert")
+def _assert(condition: Array) -> Array:
+    return call_tensorflow("Assert", condition)
 
 
 @defines("betainc")

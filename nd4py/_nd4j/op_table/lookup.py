@@ -18,6 +18,7 @@ from nd4py._nd4j.op_table import (  # noqa: F401 (they fill the table)
 )
 from nd4py._nd4j.op_table.registry import ENTRIES, Entry
 
+__all__ = ["ENTRIES", "find_entry"]
 _BY_LOWER_CASE = {name.lower(): entry for name, entry in ENTRIES.items()}
 
 

@@ -145,7 +145,8 @@ def _lstm_layer(
         _Lstm(gate, candidate, output, cell_clip),
         decode("the data format", data_format, _FORMATS),
     )
-    x, parameters, active = transpose(x, order), [w, w_hidden, bias, *others], None
+    parameters: list[Any] = [w, w_hidden, bias, *others]
+    x, active = transpose(x, order), None
     if lengths is not None:
         steps = make_positions(x, 0)[:, None, None]
         # Alone, the backward direction takes the last steps. In a pair it takes the first, as the other does.

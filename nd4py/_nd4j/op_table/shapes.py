@@ -58,13 +58,8 @@ def _reshape(x: Array, shape_input: Array | None = None, *, shape: IArgs = ()) -
     has_order = bool(shape) and shape[0] in ORDER_CODES
     sizes: Any = shape[has_order:] if shape_input is None else shape_input
     if has_order and shape[0] == ORDER_CODES[1]:
-        return transpose(
-            call_tensorflow(
-                "Reshape",
-                transpose(x),
-                make_vector(read_numbers(sizes)[::-1]) if sizes is shape_input else sizes[::-1],
-            )
-        )
+        turned = sizes[::-1] if shape_input is None else make_vector(read_numbers(sizes)[::-1])
+        return transpose(call_tensorflow("Reshape", transpose(x), turned))
     return call_tensorflow("Reshape", x, sizes)
 
 
