@@ -30,9 +30,9 @@ b and d arguments in order. The builder also takes [ND4J's ops](#nd4js-ops).
 ND4J_INTRODUCTION = """\
 ## ND4J's ops
 
-The builder and [`nd.import_nd4j`](../guides/nd4j-files.md) take these names. What has a `?` may be left out, `(2)` stands for two
-values, and `...` for any number. An input whose name ends in `_input` is another way to give an argument. A file names a legacy op by
-its family and number.
+The builder and [`nd.import_nd4j`](../guides/nd4j-files.md) take these names. What has a `?` may be left out,
+`(2)` stands for two values, and `...` for any number. An input whose name ends in `_input` is another way to
+give an argument. A file names a legacy op by its family and number.
 
 | Names | Inputs | Arguments | Legacy ops |
 | --- | --- | --- | --- |"""

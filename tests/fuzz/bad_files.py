@@ -3,6 +3,7 @@
 `python -m tests.fuzz.bad_files 0 100000` tries so many, and `python -m tests.fuzz.bad_files 123` shows one.
 """
 
+import contextlib
 import copy
 import functools
 import io
@@ -300,7 +301,8 @@ def run(sd):
     sd.summary()
     sd.output(feeds)
     if sd.get_training_config() is not None:
-        sd.fit([feeds])
+        with contextlib.suppress(FloatingPointError):  # damaged weights may rightly diverge
+            sd.fit([feeds])
 
 
 READERS = {

@@ -166,7 +166,8 @@ def add_elementwise():
     call("cast", np.int16(X * 5), X * 5, i=[8])
     close, size = abs(ODD - 0.5) <= 0.6, abs(ODD)
     for mode, expected in enumerate([
-        close, abs(ODD - 0.5) > 0.6, ODD < 0.5, ODD > 0.5, ODD <= 0.5, ODD >= 0.5, size < 0.5, size > 0.5,
+        close, abs(ODD - 0.5) > 0.6,
+        ODD < 0.5, ODD > 0.5, ODD <= 0.5, ODD >= 0.5, size < 0.5, size > 0.5,
         np.isinf(ODD), np.isnan(ODD), ODD == 0.5, ODD != 0.5, size >= 0.5, size <= 0.5,
         np.isfinite(ODD), ~np.isfinite(ODD),
     ]):  # fmt: skip
@@ -186,7 +187,8 @@ def add_reductions():
     for legacy, name, oracle, x in [
         ("FLOAT 0", "reduce_mean", np.mean, CUBE), ("FLOAT 1", "amean", on(abs, np.mean), CUBE),
         ("FLOAT 2", "reduce_norm1", on(abs, np.sum), CUBE), ("FLOAT 3", "reduce_norm2", np.linalg.vector_norm, CUBE),
-        ("FLOAT 4", "reduce_norm_max", on(abs, np.max), CUBE), ("FLOAT 7", "reduce_sqnorm", on(np.square, np.sum), CUBE),
+        ("FLOAT 4", "reduce_norm_max", on(abs, np.max), CUBE),
+        ("FLOAT 7", "reduce_sqnorm", on(np.square, np.sum), CUBE),
         ("FLOAT 8", "entropy", entropy, P), ("FLOAT 9", "logentropy", lambda x, **how: np.log(entropy(x, **how)), P),
         ("FLOAT 10", "shannonentropy", functools.partial(entropy, log=np.log2), P),
         ("SAME 0", "reduce_sum", np.sum, CUBE), ("SAME 1", "reduce_max", np.max, CUBE),
@@ -283,6 +285,7 @@ def add_shapes():
     call("zeroslike", np.zeros_like, X)
     call("fill", np.full((2, 3), 1.5, "f4"), [2, 3], t=[1.5])
     call("fill", np.full, [2, 3], 0.1)
+    call("fill", [0.1], [1], t=[0.1], d=[nd.float64])
     call("create", np.zeros(2, "i4"), [2], i=[99, 9], b=[True])
     call("eye", np.tile(np.eye(2, 3), (4, 1, 1)), i=[2, 3, 4], t=[6])
     call("eye", np.eye(2, dtype="f4"), [2])

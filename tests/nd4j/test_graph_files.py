@@ -165,6 +165,13 @@ def test_input_shapes():
     assert load(graph, input_shapes={"x": [None]}).output({"x": [1.0]})["y"].tolist() == [-1]
 
 
+def test_a_value_is_made_in_the_stated_type():
+    graph = Graph()
+    graph.op("filled", "fill", graph.constant("shape", [1]), t=[0.1])
+    graph.op("counted", "range", t=[0.1, 1, 1])
+    assert [y.tolist() for y in load(graph).output({}).values()] == [[0.1], [0.1]]
+
+
 def test_arguments_that_were_saved_twice():
     graph = Graph()
     graph.op("y", "size_at", graph.constant("x", X), i=[1, 1], types=["int64"])
@@ -177,9 +184,10 @@ def test_all_unsupported_ops_are_named():
     graph.op("c", "softmax", "out", i=[0, 1])
     graph.op("d", "reduce_sum", "out", graph.placeholder("axes", [1], "int32"))
     graph.op("e", "merge", "out", "mmul")
+    graph.op("f", "eye", i=[1 << 30])
     with pytest.raises(nd.UnsupportedOpError) as caught:
         load(graph)
-    assert sorted(name for names in caught.value.ops.values() for name in names) == list("abcde")
+    assert sorted(name for names in caught.value.ops.values() for name in names) == list("abcdef")
     for part in (
         "ctc_loss",
         "TRANSFORM_STRICT 99",

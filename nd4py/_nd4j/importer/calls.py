@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from nd4py._core.arrays.lib import asarray
+from nd4py._core.dtypes import DataType
 from nd4py._core.errors import FormatError, UnsupportedOpError
+from nd4py._io.importer.const_eval import try_evaluate
 from nd4py._nd4j.arg_mapping import get_arg_mapping
 from nd4py._nd4j.importer.flat_graph import FlatNode
 from nd4py._nd4j.op_table.legacy import LEGACY_OPS
@@ -18,6 +20,22 @@ from nd4py._prims.reshape import reshape
 from nd4py._prims.shape import cast
 
 _REDUCTIONS = ("REDUCE", "INDEX_REDUCE", "SUMMARYSTATS")
+# These ops build tables from the sizes that a node states, which would let a small file fill the memory.
+# Each has its largest size, and the place of its first input that may hold sizes.
+_SIZE_LIMITS = {
+    name: limits
+    for names, limits in {
+        "eye tri lin_space sequence_mask": (1 << 22, 0),
+        "onehot pad mirror_pad": (1 << 22, 1),
+        "image_resize resize_area resize_bicubic resize_bilinear resize_nearest_neighbor": (
+            1 << 15,
+            1,
+        ),
+        "crop_and_resize": (1 << 15, 3),
+        "avgpool avgpool2d avgpool3dnew im2col col2im extract_image_patches": (1 << 13, 1),
+    }.items()
+    for name in names.split()
+}
 
 
 def find_op_name(node: FlatNode) -> str | None:
@@ -48,11 +66,12 @@ def _translate_legacy(
 ) -> tuple[list[Any], Arguments]:
     """A legacy op keeps its scalar, its axes and its flags in fields of their own."""
     # Java's classes add numbers that no kernel reads, such as the start of a sum.
-    numbers = node.arguments["t"][
-        : entry.count_required("t")
-        or 2 * (entry.name.startswith(("distribution", "clip")) or entry.name == "lin_space")
-    ]
-    arguments: Arguments = {"i": [], "t": numbers, "b": [], "d": []}
+    is_reduction = node.family.startswith(_REDUCTIONS)
+    count = (
+        entry.count_required("t") if is_reduction else sum(s.letter == "t" for s in entry.settings)
+    )
+    numbers = node.arguments["t"] or [p for p in node.properties.get("p", []) if type(p) is float]
+    arguments: Arguments = {"i": [], "t": numbers[:count], "b": [], "d": []}
     if node.family.startswith("SCALAR"):
         scalar = inputs[1] if len(inputs) > 1 else node.scalar
         if scalar is None:
@@ -61,9 +80,7 @@ def _translate_legacy(
             inputs = [inputs[0], reshape(scalar, ())]
         else:
             inputs, arguments["t"] = inputs[:1], read_constant("the scalar", scalar)
-    elif node.family == "PAIRWISE_BOOL" and entry.settings:
-        arguments["t"] = node.arguments["t"][:1]
-    elif node.family.startswith(_REDUCTIONS):
+    elif is_reduction:
         arguments["i"] = node.axes
         arguments["b"] = node.arguments["b"][:1] or [_get_flag(node, "keepDims", False)]
         if entry.name in ("reduce_variance", "reduce_stdev"):
@@ -93,26 +110,46 @@ def _drop_repetitions(entry: Entry, count: int, arguments: Arguments) -> Argumen
     return arguments
 
 
-def call_op(name: str, node: FlatNode, inputs: list[Any], context: Context) -> list[Any]:
-    """Return the outputs of a node whose op `find_op_name` found."""
+def _check_sizes(name: str, inputs: list[Any], integers: list[int]) -> None:
+    limit, first = _SIZE_LIMITS[name]
+    known = (try_evaluate(x) for x in inputs[first:] if x.dtype.is_int_type)
+    largest = max(
+        [*integers, *(int(x.max()) for x in known if x is not None and x.size)], default=0
+    )
+    if largest > limit:
+        raise UnsupportedOpError(f"a size must be at most {limit}, got {largest}")
+
+
+def _call_own_op(
+    name: str, node: FlatNode, inputs: list[Any], context: Context, dtype: DataType | None
+) -> list[Any]:
+    mapping, arguments = get_arg_mapping(name), node.arguments
+    if not mapping.accepts(len(inputs), arguments):
+        raise UnsupportedOpError(f"cannot take {len(inputs)} inputs and the arguments {arguments}")
+    if name == "range" and dtype:
+        arguments = arguments | {"d": [dtype]}
+    operands, attrs = mapping.call(inputs, arguments)
+    if not inputs:  # the bounds of a range, which takes no memory as a node
+        operands = [x + cast(context.zero, x.dtype) for x in operands]
+    return list(as_tuple(mapping.opdef.apply(operands, attrs)))
+
+
+def call_op(
+    name: str, node: FlatNode, inputs: list[Any], context: Context, dtype: DataType | None
+) -> list[Any]:
+    """Return the outputs of a node whose op `find_op_name` found. The file gives the first one `dtype`."""
     entry, arguments = find_entry(name), node.arguments
     if entry is None:
-        mapping = get_arg_mapping(name)
-        if not mapping.accepts(len(inputs), arguments):
-            raise UnsupportedOpError(
-                f"cannot take {len(inputs)} inputs and the arguments {arguments}"
-            )
-        operands, attrs = mapping.call(inputs, arguments)
-        if not inputs:  # the bounds of a range, which takes no memory as a node
-            operands = [x + cast(context.zero, x.dtype) for x in operands]
-        return list(as_tuple(mapping.opdef.apply(operands, attrs)))
+        return _call_own_op(name, node, inputs, context, dtype)
+    takes_axes = node.family.startswith("REDUCE") and node.family != "REDUCE_3"
+    if takes_axes and inputs[1:] and 0 in inputs[1]._dims:
+        return inputs[:1]  # an empty array of axes means none of them, as in TensorFlow
     if node.family:
-        if (
-            node.family.startswith("REDUCE_")
-            and node.family != "REDUCE_3"
-            and inputs[1:]
-            and 0 in inputs[1]._dims
-        ):
-            return inputs[:1]  # an empty array of axes means none of them, as in TensorFlow
         inputs, arguments = _translate_legacy(node, entry, inputs)
+    if name in _SIZE_LIMITS:
+        _check_sizes(name, inputs, arguments["i"])
+    if dtype and any(s.letter == "d" for s in entry.settings):
+        arguments = arguments | {
+            "d": [dtype]
+        }  # or a value would be rounded to the default type first
     return entry(inputs, _drop_repetitions(entry, len(inputs), arguments), context)

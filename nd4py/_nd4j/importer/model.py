@@ -93,6 +93,8 @@ class Model(Import):
         if name is None and node.op_name not in TENSOR_ARRAY_OPS:
             raise self.refuse(describe_op(node), node.name)
 
+        types = [getattr(self.file.variables.get(output), "dtype", None) for output in node.outputs]
+
         def convert() -> list[Any]:
             operands = inputs[:1] if name == "Assert" else inputs  # the others are its message
             if name is None:
@@ -101,7 +103,7 @@ class Model(Import):
                 found = inputs
             elif all(isinstance(x, Operand) for x in operands):
                 context = Context(lift(self.graph, asarray(0, int8), name), len(node.outputs))
-                found = call_op(name, node, operands, context)
+                found = call_op(name, node, operands, context, next(iter(types), None))
             else:
                 raise UnsupportedOpError(
                     "inputs must be numbers or bools, got text or a tensor array"
@@ -110,13 +112,10 @@ class Model(Import):
                 raise UnsupportedOpError(
                     f"gives {len(found)} outputs, got names for {len(node.outputs)}"
                 )
-            return list(map(self._cast_as_stated, node.outputs, found))
+            pairs = zip(found, types, strict=False)
+            return [cast(y, dtype) if dtype and isinstance(y, Operand) else y for y, dtype in pairs]
 
         return self.run_structural(node, convert)
-
-    def _cast_as_stated(self, name: str, value: Any) -> Any:
-        dtype = self.file.variables[name].dtype if name in self.file.variables else None
-        return cast(value, dtype) if dtype and isinstance(value, Operand) else value
 
     def name_outputs(self, node: FlatNode, outputs: list[Any]) -> list[Any]:
         """Give the outputs of a node of the outermost graph their names."""

@@ -5,11 +5,10 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 from nd4py._core.arrays.lib import asarray
 from nd4py._core.dtypes import DataType
-from nd4py._nd4j.op_table.operands import call_tensorflow, choose, decode
+from nd4py._nd4j.op_table.operands import call_tensorflow, choose
 from nd4py._nd4j.op_table.registry import DArg, IArg, TArg, define_binary, define_unary, defines
 from nd4py._ops.elementwise.activations import (
     elu,
@@ -295,38 +294,3 @@ def _merge_max(*arrays: Array) -> Array:
 @defines("mergemaxindex")
 def _merge_max_index(*arrays: Array, code: IArg = 9) -> Array:
     return cast(stack(arrays).argmax(0), DataType.from_int(code))
-
-
-# By ND4J's number of the condition. Each takes the array, a value and a tolerance.
-_CONDITIONS: list[Callable[[Any, float, float], Array]] = [
-    lambda x, value, eps: abs(x - value) <= eps,
-    lambda x, value, eps: abs(x - value) > eps,
-    lambda x, value, _: x < value,
-    lambda x, value, _: x > value,
-    lambda x, value, _: x <= value,
-    lambda x, value, _: x >= value,
-    lambda x, value, _: abs(x) < value,
-    lambda x, value, _: abs(x) > value,
-    lambda x, *_: isinf(x),
-    lambda x, *_: isnan(x),
-    lambda x, value, _: x == value,
-    lambda x, value, _: x != value,
-    lambda x, value, _: abs(x) >= value,
-    lambda x, value, _: abs(x) <= value,
-    lambda x, *_: isfinite(x),
-    lambda x, *_: ~isfinite(x),
-]
-
-
-@defines("match_condition_transform")
-def match_condition(x: Array, *, value: TArg, eps: TArg, mode: TArg) -> Array:
-    """Return where `x` meets one of ND4J's numbered conditions."""
-    return decode("the condition", int(mode), _CONDITIONS)(x, value, eps)
-
-
-@defines("cas car")
-def _replace_where(
-    x: Array, y: Array | None = None, *, value: TArg, replacement: TArg, eps: TArg, mode: TArg
-) -> Array:
-    found = match_condition(x, value=value, eps=eps, mode=mode)
-    return cast(where(found, replacement if y is None else y, x), x.dtype)

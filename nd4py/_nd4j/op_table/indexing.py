@@ -20,7 +20,7 @@ from nd4py._prims.opdef import Array
 from nd4py._prims.reductions import find_extreme
 from nd4py._prims.reshape import reshape
 from nd4py._prims.shape import broadcast_scalar_like, cast, check_axis, expand_dims, reshape_like
-from nd4py._prims.symbolic_shapes import align_to_axis
+from nd4py._prims.symbolic_shapes import align_to_axis, is_traced
 
 
 @defines("gather")
@@ -60,13 +60,14 @@ def _slice(
     *,
     starts_then_sizes: IArgs = (),
 ) -> Array:
+    given = list(starts_then_sizes)
+    if starts is not None and sizes is not None:
+        given = read_numbers(starts) + read_numbers(sizes)
+    if len(given) != 2 * x.ndim or any(not is_traced(n) and n < 0 for n in given[: x.ndim]):
+        raise ValueError(f"needs a start from 0 and a size for each of {x.ndim} axes, got {given}")
     if sizes is not None:
         return call_tensorflow("Slice", x, starts, sizes)
-    if len(starts_then_sizes) != 2 * x.ndim:
-        raise ValueError(
-            f"needs a start and a size for each of {x.ndim} axes, got {list(starts_then_sizes)}"
-        )
-    return call_tensorflow("Slice", x, starts_then_sizes[: x.ndim], starts_then_sizes[x.ndim :])
+    return call_tensorflow("Slice", x, given[: x.ndim], given[x.ndim :])
 
 
 @defines("strided_slice stridedslice")

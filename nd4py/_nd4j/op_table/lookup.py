@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from nd4py._nd4j.op_table import (  # noqa: F401 (they fill the table)
+    conditions,
     convolutions,
     creation,
     elementwise,
@@ -14,6 +15,7 @@ from nd4py._nd4j.op_table import (  # noqa: F401 (they fill the table)
     random,
     recurrent,
     reductions,
+    segments,
     shapes,
 )
 from nd4py._nd4j.op_table.registry import ENTRIES, Entry

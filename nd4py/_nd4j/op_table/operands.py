@@ -15,10 +15,7 @@ from nd4py._io.tensorflow.registry import REGISTRY
 from nd4py._prims.creation import make_positions
 from nd4py._prims.dtypes import int64
 from nd4py._prims.opdef import Array
-from nd4py._prims.reshape import reshape
 from nd4py._prims.shape import (
-    broadcast_like,
-    broadcast_scalar_like,
     check_axis,
     reshape_like,
     transpose,
@@ -80,12 +77,10 @@ def decode(what: str, code: int, meanings: Sequence[_Meaning] | Mapping[int, _Me
     return table[code]
 
 
-def count_along(like: Array, sizes: Sequence[Any], axis: int) -> Array:
-    """Return the positions along one axis of a shape. They are nodes if `like` is a variable."""
-    token = broadcast_like(
-        broadcast_scalar_like(reshape(like, ()), 0, int64), make_shape(as_sizes("a shape", sizes))
-    )
-    return align_to_axis(make_positions(token, axis), axis, len(sizes))
+def count_along(zero: Array, sizes: Sequence[Any], axis: int) -> Array:
+    """Return the positions along one axis of a shape. They are a node if `zero` is a variable."""
+    positions = make_positions(make_shape(as_sizes("a shape", [sizes[axis]])), 0)
+    return align_to_axis(positions, axis, len(sizes)) + zero
 
 
 def merge_last(x: Array, axes: Sequence[int], function: Callable[[Array], Array]) -> Array:

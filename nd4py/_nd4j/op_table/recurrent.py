@@ -154,10 +154,8 @@ def _lstm_layer(
     if decode("the direction", direction, range(5)) <= _BACKWARD:
         sequence, *last = layer.run(x, active, direction == _BACKWARD, *parameters)
     else:
-        both = [
-            layer.run(x, active, bool(side), *(p if p is None else p[side] for p in parameters))
-            for side in (0, 1)
-        ]
+        sides: Any = [[p if p is None else p[side] for p in parameters] for side in (0, 1)]
+        both = layer.run(x, active, False, *sides[0]), layer.run(x, active, True, *sides[1])
         pair, *ends = zip(*both, strict=True)
         sequence = (
             add(*pair)

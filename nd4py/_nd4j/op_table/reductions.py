@@ -1,4 +1,4 @@
-"""ND4J's reductions, scans and segments."""
+"""ND4J's reductions, scans and searches."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from nd4py._core.arrays.lib import asarray
-from nd4py._nd4j.op_table.elementwise import match_condition
+from nd4py._nd4j.op_table.conditions import match_condition
 from nd4py._nd4j.op_table.operands import (
-    bind_tensorflow,
     call_tensorflow,
     choose,
     merge_last,
@@ -21,7 +20,6 @@ from nd4py._nd4j.op_table.registry import (
     IArgs,
     TArg,
     TArgs,
-    define_binary,
     define_unary,
     defines,
 )
@@ -33,7 +31,7 @@ from nd4py._ops.searching import where
 from nd4py._ops.softmax import logsumexp
 from nd4py._ops.sorting import sort
 from nd4py._ops.statistics.moments import std, var
-from nd4py._prims.arithmetic import maximum, minimum, positive, sqrt, square
+from nd4py._prims.arithmetic import maximum, minimum, square
 from nd4py._prims.creation import make_positions
 from nd4py._prims.dtypes import int64
 from nd4py._prims.exponentials import log, log2
@@ -41,8 +39,8 @@ from nd4py._prims.logic import less, less_equal
 from nd4py._prims.opdef import Array
 from nd4py._prims.reductions import mean
 from nd4py._prims.reshape import reshape
-from nd4py._prims.shape import broadcast_scalar_like, cast, expand_dims
-from nd4py._prims.symbolic_shapes import align_to_axis, as_rows
+from nd4py._prims.shape import cast, expand_dims
+from nd4py._prims.symbolic_shapes import as_rows
 from nd4py.linalg._norms import vector_norm
 
 Reduction = Callable[..., Array]  # takes its arrays, `axis` and `keepdims`
@@ -268,33 +266,6 @@ define_unary(
         "is_numeric_tensor": lambda x: asarray(x.dtype.is_numerical),
     }
 )
-define_binary(
-    {
-        f"segment_{kind.lower()}": bind_tensorflow(f"Segment{kind}")
-        for kind in ("Max", "Mean", "Min", "Prod", "Sum")
-    }
-)
-
-
-def _define_segments(name: str, kind: str, divisor: Callable[[Array], Array] | None = None) -> None:
-    @defines(f"unsorted_segment_{name}")
-    def combine(
-        x: Array, ids: Array, count_input: Array | None = None, *, count: IArg | None = None
-    ) -> Array:
-        total = choose("the number of segments", count_input, count)
-        found = call_tensorflow(f"UnsortedSegment{kind}", x, ids, total)
-        if divisor is None:
-            return found
-        members = call_tensorflow(
-            "UnsortedSegmentSum", broadcast_scalar_like(ids, 1, x.dtype), ids, total
-        )
-        return found / align_to_axis(divisor(maximum(members, 1)), 0, found.ndim)
-
-
-for _kind in ("Max", "Min", "Prod", "Sum"):
-    _define_segments(_kind.lower(), _kind)
-_define_segments("mean", "Sum", positive)
-_define_segments("sqrt_n", "Sum", sqrt)
 
 
 @defines("top_k", outputs=2)
