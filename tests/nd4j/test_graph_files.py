@@ -216,6 +216,7 @@ def list_bad_files():
         change(lambda g: g.variables[2][4].update({0: np.array([1, 1 << 40, 1, 0, 1, 99])})),
         "must have 1099511627776 elements",
     )
+    yield change(lambda g: g.placeholder("huge", [1 << 50])), "'huge' sizes below"
     yield change(lambda g: g.losses.append("gone")), "as its losses"
     yield (
         change(lambda g: g.config.pop("updater")),

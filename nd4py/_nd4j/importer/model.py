@@ -68,6 +68,10 @@ class Model(Import):
         return self.constant(x.name, x.array)
 
     def _add_placeholder(self, x: FlatVariable) -> Any:
+        if x.shape and max(x.shape) >= 1 << 31:
+            raise FormatError(
+                f"{self.what} must give {x.name!r} sizes below 2**31, got {max(x.shape)}"
+            )
         if x.shape is None and x.array is not None:  # the last value that it was fed
             x = x._replace(shape=[-1] * x.array.ndim)
         shape = (

@@ -53,7 +53,7 @@ from nd4py._prims.shape import (
 from nd4py.nn._sequences import reverse_sequence
 
 
-@defines("reshape")
+@defines("reshape set_shape")
 def _reshape(x: Array, shape_input: Array | None = None, *, shape: IArgs = ()) -> Array:
     has_order = bool(shape) and shape[0] in ORDER_CODES
     sizes: Any = shape[has_order:] if shape_input is None else shape_input
