@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import collections
+import functools
 import os
 import statistics
 import sys
@@ -130,6 +131,10 @@ def _read_feeds(pairs: Sequence[tuple[str, str]]) -> dict[str, NDArray]:
 def _load_model(options: Any, feeds: dict[str, NDArray]) -> SameDiff:
     """The feeds' shapes serve only where the model's own do not, so that a wrong feed is named as such."""
     reader, shapes = _get_reader(options.model), dict(options.shape)
+    if options.signature is not None:
+        if reader is not import_tensorflow:
+            raise GraphError(f"--signature needs a SavedModel, got {options.model!r}")
+        reader = functools.partial(reader, signature=options.signature)
     if reader is None:
         if shapes and options.action is not _bench:
             raise GraphError(
@@ -267,7 +272,12 @@ def _build_parser() -> argparse.ArgumentParser:
     ) -> argparse.ArgumentParser:
         own = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
         own.set_defaults(action=action, threads=None, outputs=None)
-        own.add_argument("model", metavar=model, help="an .onnx, .pb, .pbtxt, .fb or .ndg file")
+        own.add_argument(
+            "model",
+            metavar=model,
+            help="an .onnx, .pb, .pbtxt, .fb or .ndg file, or a SavedModel's folder",
+        )
+        own.add_argument("--signature", metavar="NAME", help="a SavedModel's signature or function")
         own.add_argument(
             "--shape",
             type=_parse_named_shape,

@@ -142,3 +142,13 @@ def test_the_command_takes_a_folder(folder, tmp_path):
     assert main(["convert", str(folder), str(tmp_path / "model.ndg")]) == 0
     sd = nd.SameDiff.load(tmp_path / "model.ndg")
     assert sd.output(X)["y"].tolist() == Y
+
+
+def test_the_command_runs_a_chosen_signature(folder, tmp_path, capsys):
+    np.save(x := tmp_path / "x.npy", np.array(X["x"], np.float32))
+    out = str(tmp_path / "y.npy")
+    assert main(["run", str(folder), f"x={x}", "--signature", "linear", "-o", out]) == 0
+    assert np.load(out).tolist() == [[4, 6], [3, 4]]
+    nd.import_tensorflow(folder).save(graph := tmp_path / "model.ndg")
+    assert main(["inspect", str(graph), "--signature", "linear"]) == 1
+    assert "--signature needs a SavedModel" in capsys.readouterr().err
