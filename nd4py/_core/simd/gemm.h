@@ -26,8 +26,7 @@
 #define DEPTH 256         /* terms per pass: six rows of A stay in the L1 cache */
 #define STRIP_BYTES 64    /* packed rows of A per term */
 #define ROW_BYTES 8192    /* of the sums of a single row, which stay in the L1 cache */
-#define FEW_ROWS 36       /* up to which reading a packed B takes longer than the arithmetic */
-#define SOME_ROWS 512     /* up to which waiting for an unpacked B is a notable part of the time */
+#define SOME_ROWS (8 * VECTOR_BYTES) /* up to which waiting for B is a notable part of the time */
 #define FETCHING_ROWS 48  /* whose tiles can fetch all of a block of B */
 #define FEW_TERMS 8       /* of a slim product, whose B stays in registers */
 /* Packed columns of B per term: all of them stay in the L2 cache, which is larger on CPUs with AVX-512. */

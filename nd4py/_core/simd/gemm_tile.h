@@ -237,8 +237,8 @@ static void NAMED(pack_all)(char *panels, Strided b, ptrdiff_t n, ptrdiff_t k)
     }
 }
 
-/* With few rows, each panel of a packed B serves them all while the next arrives from memory. */
-static void NAMED(few_rows)(Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, Weights w)
+/* Each panel of a packed B serves all rows while the next arrives from memory. */
+static void NAMED(packed_tiles)(Strided c, Strided a, Strided b, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k, Weights w)
 {
     ptrdiff_t strips = (m + TILE_ROWS - 1) / TILE_ROWS, step = 2 * WIDTH * sizeof(ITEM) / strips;
     for (ptrdiff_t p = 0; p < k; p += DEPTH) {
@@ -285,7 +285,7 @@ static void NAMED(product)(
     const Weights w = given ? *given : (Weights){0};
     int has_all_columns = c.row_stride == n * c.column_stride;
     if (n <= 4 && k <= FEW_TERMS && has_all_columns && !w.packed) return NAMED(slim)(c, a, b, m, n, k);
-    if (w.packed && m <= FEW_ROWS) return NAMED(few_rows)(c, a, b, m, n, k, w);
+    if (w.packed && m <= SOME_ROWS) return NAMED(packed_tiles)(c, a, b, m, n, k, w);
     while (m == 1 && !w.packed && !w.bias && b.column_stride == sizeof(ITEM) && n >= 4 * LANES) {
         ptrdiff_t columns = SMALLER(n / (4 * LANES) * 4 * LANES, ROW_BYTES / (ptrdiff_t)sizeof(ITEM));
         NAMED(one_row)((ITEM *)c.data, a, b, columns, k);
