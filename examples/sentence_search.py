@@ -1,6 +1,6 @@
 """Find sentences by their meaning, with MiniLM imported from ONNX.
 
-It needs `pip install 'nd4py[onnx]' huggingface_hub "tokenizers>=1"`, and downloads 90 MB once.
+It needs `pip install '.[onnx]' huggingface_hub "tokenizers>=1"` in a clone, and downloads 90 MB once.
 """
 
 from __future__ import annotations

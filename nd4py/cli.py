@@ -18,7 +18,7 @@ from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py._graph.builder import resolve_name
 from nd4py._graph.summary import format_table
 from nd4py._io.arrays import load
-from nd4py._io.files import ND4J_ARRAY_SIGNATURES, is_nd4j_graph, open_replacement
+from nd4py._io.files import ND4J_ARRAY_SIGNATURES, is_dl4j_model, is_nd4j_graph, open_replacement
 from nd4py._io.importer.driver import merge_shape
 from nd4py._io.importer.source import UNEXPORTED
 from nd4py._io.nd4j_arrays import load_nd4j
@@ -96,7 +96,7 @@ def _get_reader(path: str) -> Any:
     ND4J's graphs, and files without a known ending, go by their first bytes.
     """
     head, ending = _read_head(path), os.path.splitext(path)[1].lower()
-    if is_nd4j_graph(head):
+    if is_nd4j_graph(head) or is_dl4j_model(head):  # the importer says why it refuses the latter
         return import_nd4j
     if os.path.isdir(path):
         return import_tensorflow

@@ -152,7 +152,7 @@ def _render_table(graph: SameDiff) -> str:
         rows.append(row("td", x.name, source, str(x.dtype), str(get_public_shape(x))))
     if len(variables) > _MOST_ROWS:
         rows.append(row("td", f"and {len(variables) - _MOST_ROWS} more", "", "", ""))
-    note = "Small graphs are drawn if Graphviz's dot is there, after: pip install 'nd4py[plot]'"
+    note = "Small graphs are drawn if Graphviz's dot is there, after this in a clone of nd4py: pip install '.[plot]'"
     return f"<table>{''.join(rows)}</table><small>{note}</small>"
 
 

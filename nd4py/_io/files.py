@@ -22,6 +22,7 @@ _SIGNATURES = {
     **dict.fromkeys(ND4J_ARRAY_SIGNATURES, "an array of ND4J; nd.load_nd4j reads it"),
     b"version https://git-lfs": "a Git LFS pointer; fetch the data with `git lfs pull`",
     b"\x1f\x8b": "gzip data; pass gzip.open(path) instead",
+    b"\x93NUMPY": "an .npy array; nd.load reads it",
     b"\x89HDF": "an HDF5 file",
     b"PAR1": "a Parquet file; read it with pandas, Polars or PyArrow, then use nd.asarray",
     **{bytes([0x80, n]): "a pickle, which could run code and is never loaded" for n in range(2, 6)},
@@ -30,6 +31,10 @@ _SIGNATURES = {
 
 def get_path(file: File, what: str, method: str) -> str | None:
     """Return a path as text, or None for a binary file object that has `method`."""
+    if isinstance(file, bytes) and b"\0" in file:
+        raise TypeError(
+            f"{what}: file must be a path or a binary file, got data; pass io.BytesIO(data) instead"
+        )
     if isinstance(file, str | bytes | os.PathLike):
         return os.fsdecode(file)
     if isinstance(file, io.TextIOBase) or not hasattr(file, method):
@@ -64,8 +69,15 @@ def is_nd4j_graph(head: bytes) -> bool:
     return root + 4 <= len(head) and 4 <= fields <= root - size and size >= 14 and size % 2 == 0
 
 
+def is_dl4j_model(head: bytes) -> bool:
+    """Return whether a file is a zip archive whose first member is that of DL4J's `ModelSerializer`."""
+    return head.startswith(b"PK") and head.startswith(b"configuration.json", 30)
+
+
 def describe(head: bytes) -> str:
     """Say what a file of the wrong format is, from its first bytes."""
+    if is_dl4j_model(head):
+        return "a model of DL4J, which holds layers and not a SameDiff graph"
     for signature, kind in _SIGNATURES.items():
         if head.startswith(signature):
             return kind

@@ -119,3 +119,8 @@ def test_each_cut_is_noticed():
     for length in range(1, len(data)):
         with pytest.raises(nd.FormatError, match="cut off"):
             load(data[:length])
+
+
+def test_data_in_place_of_a_file():
+    with pytest.raises(TypeError, match=r"load_nd4j: file must be .* pass io\.BytesIO"):
+        nd.load_nd4j(write_array(np.ones(2)))

@@ -156,7 +156,7 @@ class Import:
         except _MISTAKES as error:
             if is_users_mistake(error):
                 raise
-            cause = str(error).removeprefix(f"{self.what} is not valid: ")
+            cause = str(error).removeprefix(f"{self.what} ").removeprefix("is not valid: ")
             raise FormatError(
                 f"{self.what} is not valid: {node.op_type} node {node.name!r}: {cause}"
             ) from error

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from nd4py._core.errors import FormatError
-from nd4py._io.files import describe, get_name, open_input
+from nd4py._io.files import describe, get_name, is_dl4j_model, open_input
 
 UNEXPORTED = {
     **dict.fromkeys(
@@ -74,7 +74,7 @@ def make_format_error(what: str, wanted: str, data: bytes) -> FormatError:
     head = data[:64]
     found = (
         "a zip archive; nd.SameDiff.load reads .ndg files"
-        if head.startswith(b"PK")
+        if head.startswith(b"PK") and not is_dl4j_model(head)
         else describe(head)
     )
     if found.startswith("data"):

@@ -40,18 +40,22 @@ def _tile(node: ForeignNode) -> Any:
     return merge_axes(spread, [2] * x.ndim) if x.ndim else x
 
 
-@converts("Pad", "PadV2")
-def _pad(node: ForeignNode) -> Any:
+def _read_paddings(node: ForeignNode) -> list[tuple[Any, Any]]:
     x, pairs = node.inputs[0], read_pairs(node.inputs[1])
     if len(pairs) != x.ndim:
         raise ShapeError(f"paddings must have a pair for each of {x.ndim} axes, got {len(pairs)}")
-    return pad_constant(x, pairs, *node.inputs[2:])
+    return pairs
+
+
+@converts("Pad", "PadV2")
+def _pad(node: ForeignNode) -> Any:
+    return pad_constant(node.inputs[0], _read_paddings(node), *node.inputs[2:])
 
 
 @converts("MirrorPad")
 def _mirror_pad(node: ForeignNode) -> Any:
     x, edge = node.inputs[0], node._read_choice("mode", {"REFLECT": 0, "SYMMETRIC": 1})
-    for axis, (before, beyond) in zip(range(x.ndim), read_pairs(node.inputs[1]), strict=True):
+    for axis, (before, beyond) in enumerate(_read_paddings(node)):
         if any(is_traced(n) or n for n in (before, beyond)):
             length = size(x, axis)
             places = arange(-before, length + beyond)
