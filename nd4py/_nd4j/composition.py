@@ -77,7 +77,7 @@ class Composition(OpDef):
                     x
                     if isinstance(x, NDArray) and not x.dtype.is_fp_type
                     else graph.feed(*get_spec(x))
-                    for x in inputs
+                    for x in self.entry.convert_inputs(list(inputs))
                 ]
                 found = self.build(operands, attrs, graph.feed(int8, ()))
         finally:

@@ -700,7 +700,63 @@ def add_images():
     call("non_max_suppression", np.int32([1, 2]), boxes, [0.5, 0.9, 0.4], i=[3], t=[0.5, 0])
 
 
+def add_lenient_forms():
+    """What ND4J's kernels accept beyond the calls that SameDiff's namespaces make."""
+    square = noise(3, 3)
+    for op in ("select", "Where", "where_np"):
+        call(op, [square[0], -square[1], square[2]], [[True, False, True]], square, -square)
+    call("top_k", ([5.0, 4.0], [3, 1]), [1.0, 4, 2, 5], i=[2, 1])
+    call("top_k", ([5.0], [3]), [1.0, 4, 2, 5], i=[1, 0])
+    call("top_k", ([5.0, 4.0], [3, 1]), [1.0, 4, 2, 5], 2, i=[0, 2])
+    call("moments", (X.mean(0)[None], X.var(0)[None]), X, i=[0], t=[1])
+    call("reduce_max", [-np.inf, -np.inf], np.zeros((2, 0)), i=[1])
+    call("reduce_min", [np.inf, np.inf], np.zeros((2, 0)), i=[1])
+    call("tile", np.tile(X, (1, 2)), X, [[1, 2]])
+    call("absolute_difference_loss", 2 * abs(CUBE).sum(), CUBE, [[2.0]], 0 * CUBE, i=[1])
+    call("mean_sqerr_loss", np.mean(X**2), X, [3.0], 0 * X, i=[2])
+
+
+def add_other_ops():
+    """Mostly those that come from TensorFlow's graphs, when ND4J imports them."""
+    images, w = noise(2, 3, 3, 4), noise(1, 1, 4, 2)
+    call("parallel_stack", np.stack([X, Y]), X, Y)
+    call("shapes_of", ([3, 4], [4]), X, V)
+    call("broadcast_dynamic_shape", [2, 3, 4], [2, 1, 4], [3, 1])
+    call("nth_element", np.sort(X)[:, -2], X, 1, i=[1])
+    call("truncatediv", np.int32([3, -3, 2, 0]), INTS, BITS)
+    call("truncatediv", [3.0, -3.0], [7.5, -7.5], [2.5, 2.5])
+    call("bitcast", INTS.view(np.uint32), INTS, i=[13])
+    call("min_max_datatype", np.finfo(np.float32).tiny, i=[5, 0])
+    call("min_max_datatype", np.int8(127), i=[7, 1])
+    call("log_matrix_determinant", np.log(abs(np.linalg.det(X[:, :3]))), X[:, :3])
+    call("rgb_to_grs", X[:, :3] @ [[0.2989], [0.587], [0.114]], X[:, :3])
+    call("adjust_contrast", 3 * images - 2 * images.mean((0, 1, 2)), images, t=[3])
+    call("pointwise_conv2d", images @ w[0, 0] + V[:2], images, w, V[:2], i=[1])
+    values = np.array([[-1.0, 0.5], [2.5, 9.0]])
+    call("fake_quant_with_min_max_vars", [[0.0, 0], [2, 6]], values, i=[2], t=[0, 6])
+    call(
+        "fake_quant_with_min_max_vars_per_channel",
+        [[0.0, 0], [2, 9]], values, [0.0, 0], [6.0, 9], i=[2],
+    )  # fmt: skip
+    mean, variance = images.mean((0, 1, 2)), images.var((0, 1, 2))
+    normal = (images - mean) / np.sqrt(variance + 0.25) * V + X[0]
+    call(
+        "fused_batch_norm",
+        (normal, mean, variance * 18 / 17), images, V, X[0], i=[0, 1], t=[0.25],
+    )  # fmt: skip
+    call(
+        "fused_batch_norm",
+        (np.moveaxis(normal, 3, 1), 0 * V, 0 * V),
+        np.moveaxis(images, 3, 1), V, X[0], mean, variance, i=[1, 0], t=[0.25],
+    )  # fmt: skip
+    w = noise(2, 2, 1, 4)
+    blocks = np.einsum("nyxo,abio->nyaxbi", images, w).reshape(2, 6, 6, 1)
+    call("deconv2d_tf", blocks, [2, 6, 6, 1], w, images, i=[-1, -1, 2, 2, 0, 0, 1, 1, 1, 1])
+
+
 for add in (
+    add_lenient_forms,
+    add_other_ops,
     add_elementwise,
     add_reductions,
     add_shapes,

@@ -114,6 +114,9 @@ class Graph:
             name, PLACEHOLDER, dtype, shape=None if shape is None else np.array(shape, np.int64)
         )
 
+    def sequence(self, name):
+        return self._add(name, 4, "float64")
+
     def var(self, name, value):
         return self._add(name, VARIABLE, np.asarray(value).dtype, array=_flat_array(value))
 

@@ -172,10 +172,53 @@ def test_a_value_is_made_in_the_stated_type():
     assert [y.tolist() for y in load(graph).output({}).values()] == [[0.1], [0.1]]
 
 
-def test_arguments_that_were_saved_twice():
+@pytest.mark.parametrize("times", [2, 3])
+def test_arguments_that_were_saved_again(times):
     graph = Graph()
-    graph.op("y", "size_at", graph.constant("x", X), i=[1, 1], types=["int64"])
+    graph.op("y", "size_at", graph.constant("x", X), i=[1] * times, types=["int64"])
     assert load(graph).output({})["y"] == 3
+
+
+def compute(op, *inputs, **settings):
+    graph = Graph()
+    graph.op("y", op, *(graph.constant(f"x{n}", x) for n, x in enumerate(inputs)), **settings)
+    return np.asarray(load(graph).output({})["y"])
+
+
+def test_sizes_and_axes_may_be_floats():
+    x = np.arange(6.0).reshape(2, 3)
+    assert compute("reshape", x, [3.0, 2.0]).tolist() == [[0, 1], [2, 3], [4, 5]]
+    assert compute("argmax", x, [[1.0]]).tolist() == [2, 2]
+    assert compute("gather", x, [1.0], 1.0).tolist() == [[1], [4]]
+    assert compute("slice", x, [1.0, 1.0], [1.0, 2.9]).tolist() == [[4, 5]]
+    assert compute("broadcast_to", 7.0, 2.0).tolist() == [7, 7]
+    assert compute("concat", [1.0], [2.0], 0.0, b=[True]).tolist() == [1, 2]
+    assert compute("onehot", [1], 3.0).tolist() == [[0, 1, 0]]
+    assert compute("range", [[1.0]], [4.0], 2.0).tolist() == [1, 3]
+    with pytest.raises(nd.UnsupportedOpError, match="a size must be at most"):
+        compute("onehot", [1], 1e12)
+
+
+def test_softmax_loss_has_nd4js_column_and_smoothing():
+    def compute_loss(shape, weights, reduce, smoothing):
+        logits, labels = np.zeros(shape), np.full(shape, 1 / 4)
+        op = "softmax_cross_entropy_loss"
+        return compute(op, logits, weights, labels, i=[reduce], t=[smoothing]) / np.log(4)
+
+    for weights in ([[2.0], [3.0]], [[2.0, 3.0]]):
+        found = compute_loss((2, 4), weights, 0, 0.5)
+        np.testing.assert_allclose(found, np.array([[2.0], [3.0]]), strict=True)
+    # Each label becomes 1/8 + 1/4, since axis 1 has two steps.
+    np.testing.assert_allclose(compute_loss((1, 2, 4), 1.0, 0, 0.5), [[1.5, 1.5]], strict=True)
+
+
+def test_a_sequence_matters_only_where_it_is_used():
+    graph = make_classifier()
+    graph.sequence("items")
+    assert load(graph).outputs() == ["out"]
+    graph.op("count", "size", "items")
+    with pytest.raises(nd.UnsupportedOpError, match="a sequence"):
+        load(graph)
 
 
 def test_all_unsupported_ops_are_named():
@@ -205,6 +248,8 @@ def list_bad_files():
 
     good = make_classifier()
     yield b"PK\3\4", "a zip archive"
+    yield b"PK\3\4" + bytes(26) + b"configuration.json", "a model of DL4J"
+    yield b"\x93NUMPY\1\0", "nd.load reads it"
     yield write_array(X), "nd.load_nd4j reads it"
     yield good.to_bytes()[:-40], "cut off or damaged"
     yield change(lambda g: g.op("a", "add", "out", "a")), "no cycle"

@@ -188,6 +188,7 @@ def test_a_composition_in_a_graph():
         ),
         ("size_at", [[1.0]], {"i": [0, 0]}, r"size_at: takes 1 i arguments, got \[0, 0\]"),
         ("trace", [[1.0], [1.0]], {}, "trace: takes at most 1 inputs, got 2"),
+        ("mirror_pad", [[1.0], [[0, 0], [0, 0]]], {"i": [1]}, "a pair for each of 1 axes, got 2"),
         ("onehot", [[1]], {}, "onehot: needs the depth as an input or an argument"),
         (
             "conv1d",

@@ -21,18 +21,13 @@ from nd4py._prims.shape import cast
 
 _REDUCTIONS = ("REDUCE", "INDEX_REDUCE", "SUMMARYSTATS")
 # These ops build tables from the sizes that a node states, which would let a small file fill the memory.
-# Each has its largest size, and the place of its first input that may hold sizes.
 _SIZE_LIMITS = {
-    name: limits
-    for names, limits in {
-        "eye tri lin_space sequence_mask": (1 << 22, 0),
-        "onehot pad mirror_pad": (1 << 22, 1),
-        "image_resize resize_area resize_bicubic resize_bilinear resize_nearest_neighbor": (
-            1 << 15,
-            1,
-        ),
-        "crop_and_resize": (1 << 15, 3),
-        "avgpool avgpool2d avgpool3dnew im2col col2im extract_image_patches": (1 << 13, 1),
+    name: limit
+    for names, limit in {
+        "eye tri lin_space sequence_mask onehot pad mirror_pad": 1 << 22,
+        "image_resize resize_area resize_bicubic resize_bilinear resize_nearest_neighbor": 1 << 15,
+        "crop_and_resize": 1 << 15,
+        "avgpool avgpool2d avgpool3dnew im2col col2im extract_image_patches": 1 << 13,
     }.items()
     for name in names.split()
 }
@@ -93,26 +88,23 @@ def _translate_legacy(
 
 
 def _drop_repetitions(entry: Entry, count: int, arguments: Arguments) -> Arguments:
-    """Some of Java's classes add their arguments again when a graph is loaded, and so save them twice."""
+    """Some of Java's classes add their arguments again each time that a graph is loaded."""
     try:
         entry.bind(count, arguments)
     except SurplusError as error:
         for letter, values in arguments.items():
             lengths = [s.length for s in entry.settings if s.letter == letter]
-            half = len(values) // 2
-            if (
-                None not in lengths
-                and len(values) > sum(filter(None, lengths))
-                and values[:half] == values[half:]
-            ):
-                return _drop_repetitions(entry, count, arguments | {letter: values[:half]})
+            most = len(values) if None in lengths else sum(filter(None, lengths))
+            for period in range(most, 0, -1) if len(values) > most else ():
+                if values == values[:period] * (len(values) // period):
+                    return _drop_repetitions(entry, count, arguments | {letter: values[:period]})
         raise UnsupportedOpError(str(error).removeprefix(f"{entry.name}: ")) from None
     return arguments
 
 
-def _check_sizes(name: str, inputs: list[Any], integers: list[int]) -> None:
-    limit, first = _SIZE_LIMITS[name]
-    known = (try_evaluate(x) for x in inputs[first:] if x.dtype.is_int_type)
+def _check_sizes(entry: Entry, inputs: list[Any], integers: list[int]) -> None:
+    limit, places = _SIZE_LIMITS[entry.name], enumerate(entry.convert_inputs(inputs))
+    known = (try_evaluate(x) for place, x in places if entry.holds_integers(place))
     largest = max(
         [*integers, *(int(x.max()) for x in known if x is not None and x.size)], default=0
     )
@@ -126,8 +118,9 @@ def _call_own_op(
     mapping, arguments = get_arg_mapping(name), node.arguments
     if not mapping.accepts(len(inputs), arguments):
         raise UnsupportedOpError(f"cannot take {len(inputs)} inputs and the arguments {arguments}")
-    if name == "range" and dtype:
-        arguments = arguments | {"d": [dtype]}
+    if name == "range":
+        inputs = [reshape(x, ()) for x in inputs]
+        arguments = arguments | {"d": [dtype]} if dtype else arguments
     operands, attrs = mapping.call(inputs, arguments)
     if not inputs:  # the bounds of a range, which takes no memory as a node
         operands = [x + cast(context.zero, x.dtype) for x in operands]
@@ -147,9 +140,8 @@ def call_op(
     if node.family:
         inputs, arguments = _translate_legacy(node, entry, inputs)
     if name in _SIZE_LIMITS:
-        _check_sizes(name, inputs, arguments["i"])
+        _check_sizes(entry, inputs, arguments["i"])
     if dtype and any(s.letter == "d" for s in entry.settings):
-        arguments = arguments | {
-            "d": [dtype]
-        }  # or a value would be rounded to the default type first
+        # Without this, a value would be rounded to the default type first.
+        arguments = arguments | {"d": [dtype]}
     return entry(inputs, _drop_repetitions(entry, len(inputs), arguments), context)

@@ -15,13 +15,13 @@ from nd4py._nd4j.importer.flat_tables import FlatFile, FlatTable
 from nd4py._nd4j.op_table.legacy import FAMILY_NAMES
 from nd4py._nd4j.op_table.registry import Arguments
 
-_VARIABLE, _CONSTANT, _ARRAY, _PLACEHOLDER = range(4)
+_VARIABLE, _CONSTANT, _ARRAY, _PLACEHOLDER, _SEQUENCE = range(5)
 _TEXT_CODES = (50, 51, 52)
 _CUSTOM, _LOGIC = 21, 119
 
 
 class FlatVariable(NamedTuple):
-    """A variable. Its `dtype` is None for text, and its `shape` for a placeholder that states none."""
+    """A variable. Its `dtype` is None for text or a sequence, and its `shape` for a placeholder that states none."""
 
     name: str
     dtype: DataType | None
@@ -95,8 +95,10 @@ def _read_id(table: FlatTable | None) -> tuple[int, int]:
 def _read_variable(table: FlatTable, placeholders: set[str], what: str) -> FlatVariable:
     name, kind = table.read_text(1), table.read_number(6, "Int8")
     what = f"{what}: the variable {name!r}"
-    if not name or not _VARIABLE <= kind <= _PLACEHOLDER:
-        raise FormatError(f"{what} must have a name and a kind from 0 to 3, got the kind {kind}")
+    if not name or not _VARIABLE <= kind <= _SEQUENCE:
+        raise FormatError(f"{what} must have a name and a kind from 0 to 4, got the kind {kind}")
+    if kind == _SEQUENCE:
+        return FlatVariable(name, None, None, None, False, False, [])
     array = None if kind == _ARRAY else _read_array(table.read_table(4), what)
     code = table.read_number(2, "Int8")
     return FlatVariable(

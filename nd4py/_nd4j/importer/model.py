@@ -110,7 +110,7 @@ class Model(Import):
                 found = call_op(name, node, operands, context, next(iter(types), None))
             else:
                 raise UnsupportedOpError(
-                    "inputs must be numbers or bools, got text or a tensor array"
+                    "inputs must be numbers or bools, got text, a sequence or a tensor array"
                 )
             if len(found) < len(node.outputs):
                 raise UnsupportedOpError(

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from nd4py._core.errors import ShapeError, UnsupportedOpError
 from nd4py._io.tensorflow.operands import take_larger
-from nd4py._nd4j.op_table.operands import decode
-from nd4py._nd4j.op_table.registry import IArg, IPair, ITriple, defines
+from nd4py._nd4j.op_table.operands import call_tensorflow, decode
+from nd4py._nd4j.op_table.registry import IArg, Integers, IPair, ITriple, defines
 from nd4py._ops.array_api import size
 from nd4py._prims.opdef import Array
 from nd4py._prims.reshape import reshape
@@ -63,6 +63,14 @@ class Window(NamedTuple):
             raise ShapeError(f"the filters must have the window {tuple(self.size)}, got {own}")
         return self._replace(size=[a if a > 0 else b for a, b in zip(self.size, own, strict=True)])
 
+    def check_transposable(self) -> None:
+        """Refuse the windows that ND4J centres, since a transposed convolution of ours cannot."""
+        pairs = zip(self.stride, self.list_spans(), strict=True)
+        if self.mode and any(stride > span + 1 for stride, span in pairs):
+            raise UnsupportedOpError(
+                f"in the mode SAME a stride may exceed the window by 1, got {self.stride} and {self.size}"
+            )
+
     def arrange(self, w: Array) -> Array:
         """Return filters `(*window, inputs, outputs)` as `nd.nn` takes them for this layout."""
         return (
@@ -96,12 +104,7 @@ def _convolve_depthwise(x: Array, w: Array, bias: Array | None, window: Window) 
 
 def _deconvolve(x: Array, w: Array, bias: Array | None, window: Window) -> Array:
     window = window.fit(w)
-    if window.mode and any(
-        a > b + 1 for a, b in zip(window.stride, window.list_spans(), strict=True)
-    ):
-        raise UnsupportedOpError(
-            f"in the mode SAME a stride may exceed the window by 1, got {window.stride} and {window.size}"
-        )
+    window.check_transposable()
     function = conv_transpose2d if len(window.size) == 2 else conv_transpose3d
     padding = "same" if window.mode else window.padding
     return function(
@@ -197,10 +200,54 @@ def _separable(
     w = _read_filters(depthwise, weight_format)
     if pointwise is None or pointwise.ndim != 4:  # the third input is then the bias
         return _convolve_depthwise(x, w, pointwise, settings)
-    mixing = Window((1, 1), (1, 1), (0, 0), (1, 1), 0, channels_last)
-    return _convolve(
-        _convolve_depthwise(x, w, None, settings),
-        _read_filters(pointwise, weight_format),
-        bias,
-        mixing,
+    y = _convolve_depthwise(x, w, None, settings)
+    return _pointwise(y, pointwise, bias, channels_last=channels_last, weight_format=weight_format)
+
+
+@defines("pointwise_conv2d")
+def _pointwise(
+    x: Array,
+    w: Array,
+    bias: Array | None = None,
+    *,
+    channels_last: IArg = 0,
+    weight_format: IArg = 0,
+) -> Array:
+    window = Window((1, 1), (1, 1), (0, 0), (1, 1), 0, channels_last)
+    return _convolve(x, _read_filters(w, weight_format), bias, window)
+
+
+@defines("deconv2d_tf")
+def _deconvolve_to_shape(
+    shape: Integers,
+    w: Array,
+    x: Array,
+    *,
+    window: IPair,
+    stride: IPair,
+    padding: IPair,
+    dilation: IPair,
+    mode: IArg,
+    channels_last: IArg = 0,
+    weight_format: IArg = 0,
+) -> Array:
+    """TensorFlow's transposed convolution, which is given the shape of its result."""
+    w = _read_filters(w, weight_format)
+    settings = Window(window, stride, padding, dilation, mode, channels_last).fit(w)
+    settings.check_transposable()
+    if not mode and any(padding):
+        raise UnsupportedOpError(f"the padding must be 0, got {list(padding)}")
+
+    def extend(pair: Sequence[int]) -> list[int]:
+        return [1, *pair, 1] if channels_last else [1, 1, *pair]
+
+    return call_tensorflow(
+        "Conv2DBackpropInput",
+        shape,
+        w,
+        x,
+        strides=extend(stride),
+        dilations=extend(dilation),
+        padding=decode("the padding mode", mode, ["VALID", "SAME"]),
+        data_format=settings.layout,
     )

@@ -17,17 +17,17 @@ from nd4py._nd4j.op_table.operands import (
     count_along,
 )
 from nd4py._nd4j.op_table.registry import (
-    ENTRIES,
     ORDER_CODES,
     BArg,
     Context,
     DArg,
     IArg,
     IArgs,
+    Integers,
     TArg,
     defines,
 )
-from nd4py._prims.dtypes import float32, float64, int32
+from nd4py._prims.dtypes import finfo, float32, float64, iinfo, int32
 from nd4py._prims.opdef import Array
 from nd4py._prims.reshape import reshape
 from nd4py._prims.shape import (
@@ -48,13 +48,13 @@ def _ones_like(x: Array, *, dtype: DArg | None = None) -> Array:
     return broadcast_scalar_like(x, 1, dtype or x.dtype)
 
 
-def _spread(value: Any, dtype: DataType, shape: Array, context: Context) -> Array:
+def _spread(value: Any, dtype: DataType, shape: Integers, context: Context) -> Array:
     return call_tensorflow("Fill", shape, cast(context.zero + value, dtype))
 
 
 @defines("fill")
 def _fill(
-    shape: Array,
+    shape: Integers,
     value_input: Array | None = None,
     *,
     value: TArg | None = None,
@@ -70,7 +70,7 @@ def _fill(
 
 @defines("create")
 def _create(
-    shape: Array,
+    shape: Integers,
     *,
     order: IArg,
     code: IArg,
@@ -86,13 +86,17 @@ def _create(
 
 @defines("eye")
 def _eye(
-    *size_inputs: Array,
+    rows_input: Integers | None = None,
+    columns_input: Integers | None = None,
+    batch_input: Integers | None = None,
+    *,
     sizes: IArgs = (),
     code: TArg = 5.0,
     dtype: DArg | None = None,
     context: Context,
 ) -> Array:
-    given = [n for x in size_inputs for n in read_numbers(x)] or list(sizes)
+    inputs = (x for x in (rows_input, columns_input, batch_input) if x is not None)
+    given = [n for x in inputs for n in read_numbers(x)] or list(sizes)
     if given and not is_traced(given[0]) and given[0] in ORDER_CODES:
         del given[0]
     if not given:
@@ -101,9 +105,6 @@ def _eye(
     rows, columns = (count_along(context.zero, shape[-2:], axis) for axis in (0, 1))
     found = cast(rows == columns, dtype or DataType.from_int(int(code)))
     return broadcast_like(found, make_shape(as_sizes("eye", shape)))
-
-
-ENTRIES["eye"].least_inputs = 0
 
 
 @defines("tri")
@@ -125,7 +126,7 @@ def _tri(
 def _linspace(
     start_input: Array | None = None,
     stop_input: Array | None = None,
-    count_input: Array | None = None,
+    count_input: Integers | None = None,
     *,
     start: TArg | None = None,
     stop: TArg | None = None,
@@ -144,3 +145,12 @@ def _linspace(
     step = (last - first) / take_larger(length - 1, 1) if stop_is_end else last
     found = first + step * count_along(context.zero, [length], 0)
     return cast(found, dtype or (float32 if start_input is None else start_input.dtype))
+
+
+@defines("min_max_datatype")
+def _type_limit(*, code: IArg, is_max: IArg) -> Array:
+    """As in C++, the least float is the least one that is positive and normal."""
+    dtype = DataType.from_int(code)
+    if dtype.is_fp_type:
+        return asarray(finfo(dtype).max if is_max else finfo(dtype).smallest_normal, dtype)
+    return asarray(iinfo(dtype).max if is_max else iinfo(dtype).min, dtype)

@@ -6,10 +6,18 @@ import functools
 import math
 from collections.abc import Callable
 
-from nd4py._core.arrays.lib import asarray
+from nd4py._core.arrays.lib import as_operand, asarray
 from nd4py._core.dtypes import DataType
-from nd4py._nd4j.op_table.operands import call_tensorflow, choose
-from nd4py._nd4j.op_table.registry import DArg, IArg, TArg, define_binary, define_unary, defines
+from nd4py._nd4j.op_table.operands import call_tensorflow, choose, decode
+from nd4py._nd4j.op_table.registry import (
+    BArg,
+    DArg,
+    IArg,
+    TArg,
+    define_binary,
+    define_unary,
+    defines,
+)
 from nd4py._ops.elementwise.activations import (
     elu,
     hard_sigmoid,
@@ -23,6 +31,7 @@ from nd4py._ops.elementwise.activations import (
     softsign,
 )
 from nd4py._ops.elementwise.bitwise import (
+    bitcast,
     bitwise_and,
     bitwise_invert,
     bitwise_left_shift,
@@ -173,6 +182,7 @@ define_binary(
         "reversedivide": lambda x, y: _divide(y, x),
         "reversesubtract": lambda x, y: y - x,
         "squaredsubtract squareddifference": lambda x, y: square(x - y),
+        "truncatediv": lambda x, y: trunc(_divide(trunc(x), trunc(y))),
         "assign": lambda x, y: cast(broadcast_arrays(x, y)[1], x.dtype),
         "log_x": lambda x, base: log(x) / log(base),
         "replace_nans": lambda x, y: where(isnan(x), y, x),
@@ -294,3 +304,35 @@ def _merge_max(*arrays: Array) -> Array:
 @defines("mergemaxindex")
 def _merge_max_index(*arrays: Array, code: IArg = 9) -> Array:
     return cast(stack(arrays).argmax(0), DataType.from_int(code))
+
+
+@defines("bitcast")
+def _bitcast(x: Array, *, code: IArg) -> Array:
+    return bitcast(x, DataType.from_int(code))
+
+
+def _define_fake_quantisation(name: str, op_type: str) -> None:
+    @defines(name)
+    def quantise(
+        x: Array,
+        low_input: Array | None = None,
+        high_input: Array | None = None,
+        *,
+        bits: IArg = 8,
+        low: TArg | None = None,
+        high: TArg | None = None,
+        is_narrow: BArg = False,
+    ) -> Array:
+        bits = decode("the number of bits", bits, {n: n for n in range(2, 17)})
+        bounds = (
+            choose("the lower bound", low_input, low),
+            choose("the upper bound", high_input, high),
+        )
+        least, most = (cast(as_operand(bound, name), x.dtype) for bound in bounds)
+        return call_tensorflow(op_type, x, least, most, num_bits=bits, narrow_range=is_narrow)
+
+
+_define_fake_quantisation("fake_quant_with_min_max_vars", "FakeQuantWithMinMaxVars")
+_define_fake_quantisation(
+    "fake_quant_with_min_max_vars_per_channel", "FakeQuantWithMinMaxVarsPerChannel"
+)

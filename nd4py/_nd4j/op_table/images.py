@@ -11,10 +11,10 @@ from nd4py._core.errors import UnsupportedOpError
 from nd4py._io.importer.const_eval import get_shape
 from nd4py._io.tensorflow.operands import read_numbers
 from nd4py._nd4j.op_table.operands import call_tensorflow, choose, decode
-from nd4py._nd4j.op_table.registry import BArg, IArg, IPair, TArg, defines
+from nd4py._nd4j.op_table.registry import BArg, IArg, Integers, IPair, TArg, defines
 from nd4py._prims.dtypes import float32
 from nd4py._prims.opdef import Array
-from nd4py._prims.shape import cast, check_axis
+from nd4py._prims.shape import cast, check_axis, expand_dims
 from nd4py._prims.symbolic_shapes import move_axis
 from nd4py.image._colours import (
     adjust_contrast,
@@ -71,7 +71,7 @@ def _define_resizing(name: str, op_type: str) -> None:
     @defines(name)
     def resize(
         x: Array,
-        size_input: Array | None = None,
+        size_input: Integers | None = None,
         *,
         target: IPair | None = None,
         align_corners: BArg = False,
@@ -95,7 +95,7 @@ _define_resizing("resize_area", "ResizeArea")
 @defines("image_resize")
 def _image_resize(
     x: Array,
-    target: Array,
+    target: Integers,
     *,
     method: IArg = 0,
     keeps_aspect_ratio: BArg = False,
@@ -125,7 +125,7 @@ def _image_resize(
 
 @defines("crop_and_resize")
 def _crop_and_resize(
-    x: Array, boxes: Array, owners: Array, target: Array, *, method: IArg = 0, fill: TArg = 0.0
+    x: Array, boxes: Array, owners: Array, target: Integers, *, method: IArg = 0, fill: TArg = 0.0
 ) -> Array:
     mode: Any = decode("the method", method, ["linear", "nearest"])
     return crop_and_resize(
@@ -142,7 +142,7 @@ def _crop_and_resize(
 def _suppress_boxes(
     boxes: Array,
     scores: Array,
-    count_input: Array | None = None,
+    count_input: Integers | None = None,
     overlap_input: Array | None = None,
     score_input: Array | None = None,
     *,
@@ -159,5 +159,21 @@ def _suppress_boxes(
 
 
 @defines("random_crop")
-def _random_crop(x: Array, shape: Array, *, seed: IArg = 0) -> Array:
+def _random_crop(x: Array, shape: Integers, *, seed: IArg = 0) -> Array:
     return random_crop(x, read_numbers(shape))
+
+
+@defines("adjust_contrast")
+def _adjust_batch_contrast(
+    x: Array, factor_input: Array | None = None, *, factor: TArg | None = None
+) -> Array:
+    """Unlike `adjust_contrast_v2`, it takes each channel's mean over the whole batch."""
+    mean = x.mean(tuple(range(x.ndim - 1)))
+    return cast((x - mean) * choose("the factor", factor_input, factor) + mean, x.dtype)
+
+
+@defines("rgb_to_grs")
+def _rgb_to_grey(x: Array, *, channel_axis: IArg = -1) -> Array:
+    axis = check_axis("rgb_to_grs", channel_axis, x.ndim)
+    red, green, blue = call_tensorflow("Unpack", x, axis=axis, num=3)
+    return cast(expand_dims(0.2989 * red + 0.587 * green + 0.114 * blue, axis), x.dtype)

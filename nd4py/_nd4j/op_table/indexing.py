@@ -9,7 +9,7 @@ from nd4py._core.dtypes import DataType
 from nd4py._io.importer.const_eval import make_vector
 from nd4py._io.tensorflow.operands import check_indices, read_number, read_numbers
 from nd4py._nd4j.op_table.operands import call_tensorflow, choose, count_along
-from nd4py._nd4j.op_table.registry import BArg, Context, DArg, IArg, IArgs, TArg, defines
+from nd4py._nd4j.op_table.registry import BArg, Context, DArg, IArg, IArgs, Integers, TArg, defines
 from nd4py._ops.cumulative import cumulative_sum
 from nd4py._ops.joining import stack
 from nd4py._ops.searching import argwhere, nonzero, where
@@ -26,8 +26,8 @@ from nd4py._prims.symbolic_shapes import align_to_axis, is_traced
 @defines("gather")
 def _gather(
     x: Array,
-    index_input: Array | None = None,
-    axis_input: Array | None = None,
+    index_input: Integers | None = None,
+    axis_input: Integers | None = None,
     *,
     axis: IArg = 0,
     indices: IArgs = (),
@@ -43,20 +43,20 @@ def _gather(
 
 
 @defines("gather_nd")
-def _gather_nd(x: Array, indices: Array, *, checks: BArg = True) -> Array:
+def _gather_nd(x: Array, indices: Integers, *, checks: BArg = True) -> Array:
     return call_tensorflow("GatherNd", x, indices)
 
 
 @defines("embedding_lookup")
-def _embedding_lookup(table: Array, indices: Array, *, partition_mode: IArg = 0) -> Array:
+def _embedding_lookup(table: Array, indices: Integers, *, partition_mode: IArg = 0) -> Array:
     return call_tensorflow("GatherV2", table, indices, 0)
 
 
 @defines("slice")
 def _slice(
     x: Array,
-    starts: Array | None = None,
-    sizes: Array | None = None,
+    starts: Integers | None = None,
+    sizes: Integers | None = None,
     *,
     starts_then_sizes: IArgs = (),
 ) -> Array:
@@ -73,9 +73,9 @@ def _slice(
 @defines("strided_slice stridedslice")
 def _strided_slice(
     x: Array,
-    starts: Array | None = None,
-    stops: Array | None = None,
-    steps: Array | None = None,
+    starts: Integers | None = None,
+    stops: Integers | None = None,
+    steps: Integers | None = None,
     *,
     begin_mask: IArg,
     ellipsis_mask: IArg,
@@ -107,7 +107,7 @@ def _strided_slice(
 def _define_scatter(names: str, method: str) -> None:
     @defines(names)
     def combine(
-        x: Array, indices: Array, updates: Array, *, locks: BArg = False, checks: BArg = False
+        x: Array, indices: Integers, updates: Array, *, locks: BArg = False, checks: BArg = False
     ) -> Array:
         rows = x.at[check_indices(names.split()[0], indices, x, 0)]
         return cast(getattr(rows, method)(updates), x.dtype)
@@ -116,7 +116,7 @@ def _define_scatter(names: str, method: str) -> None:
 def _define_scatter_nd(name: str, op_type: str) -> None:
     @defines(name)
     def combine(
-        x: Array, indices: Array, updates: Array, *, locks: BArg = False, checks: BArg = False
+        x: Array, indices: Integers, updates: Array, *, locks: BArg = False, checks: BArg = False
     ) -> Array:
         return call_tensorflow(op_type, x, indices, updates)
 
@@ -135,14 +135,14 @@ _define_scatter_nd("scatter_nd_update", "TensorScatterUpdate")
 
 @defines("scatter_nd")
 def _scatter_nd(
-    indices: Array, updates: Array, shape: Array, *, locks: BArg = False, checks: BArg = False
+    indices: Integers, updates: Array, shape: Integers, *, locks: BArg = False, checks: BArg = False
 ) -> Array:
     return call_tensorflow("ScatterNd", indices, updates, shape)
 
 
 @defines("compat_sparse_to_dense")
 def _sparse_to_dense(
-    indices: Array, shape: Array, values: Array, default: Array | None = None
+    indices: Integers, shape: Integers, values: Array, default: Array | None = None
 ) -> Array:
     rows = reshape(indices, (-1, len(read_numbers(shape))))
     return call_tensorflow(
@@ -157,7 +157,7 @@ def _sparse_to_dense(
 @defines("onehot")
 def _one_hot(
     indices: Array,
-    depth_input: Array | None = None,
+    depth_input: Integers | None = None,
     on_input: Array | None = None,
     off_input: Array | None = None,
     *,
@@ -180,8 +180,8 @@ def _one_hot(
 
 @defines("sequence_mask")
 def _sequence_mask(
-    lengths: Array,
-    width_input: Array | None = None,
+    lengths: Integers,
+    width_input: Integers | None = None,
     *,
     width: IArg | None = None,
     code: IArg | None = None,
@@ -197,11 +197,19 @@ def _sequence_mask(
     return cast(found, dtype if code is None else DataType.from_int(code))
 
 
+def _chooses_rows(condition: Array, x: Array) -> bool:
+    if condition.ndim != x.ndim:
+        return bool(condition.ndim and x.ndim)
+    return any(a == 1 < b for a, b in zip(condition._dims, x._dims, strict=True))
+
+
 @defines("select")
 def _select(condition: Array, x: Array, y: Array) -> Array:
-    """A vector of conditions chooses rows."""
+    """Conditions of another shape than `x` choose its rows, also if they are a row themselves."""
     chosen = cast(condition, DataType.BOOL)
-    return where(align_to_axis(chosen, 0, x.ndim) if chosen.ndim == 1 else chosen, x, y)
+    if _chooses_rows(chosen, x):
+        chosen = align_to_axis(reshape(chosen, -1), 0, x.ndim)
+    return where(chosen, x, y)
 
 
 @defines("Where")
@@ -215,7 +223,7 @@ def _where_numpy(condition: Array, x: Array | None = None, y: Array | None = Non
     if x is None:
         return nonzero(condition)
     y, chosen = choose("y", y), cast(condition, DataType.BOOL)
-    if chosen.ndim != x.ndim:
+    if chosen.ndim != x.ndim or _chooses_rows(chosen, x):
         return _select(chosen, x, y)
     turns = reshape_like(cumulative_sum(reshape(chosen, -1)), chosen) - 1
     return where(chosen, take(reshape(y, -1), maximum(turns, 0)) if y.ndim else y, x)

@@ -1,24 +1,26 @@
-"""ND4J's dense layers, normalisations and attention."""
+"""ND4J's dense layers, normalisations, attention and softmax loss."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from nd4py._core.errors import UnsupportedOpError
-from nd4py._nd4j.op_table.operands import call_tensorflow, choose, read_axes
-from nd4py._nd4j.op_table.registry import BArg, IArg, IArgs, TArg, defines
+from nd4py._nd4j.op_table.operands import call_tensorflow, choose, decode, read_axes
+from nd4py._nd4j.op_table.registry import BArg, IArg, IArgs, Integers, TArg, defines
 from nd4py._ops.array_api import size
+from nd4py._ops.losses.api import softmax_cross_entropy
 from nd4py._ops.searching import where
 from nd4py._ops.softmax import log_softmax, softmax
 from nd4py._prims.activations import relu
 from nd4py._prims.arithmetic import maximum, sqrt, square
 from nd4py._prims.creation import make_positions
 from nd4py._prims.dtypes import finfo
-from nd4py._prims.opdef import Array
+from nd4py._prims.opdef import Array, LossReduce
 from nd4py._prims.reshape import reshape
-from nd4py._prims.shape import cast, expand_dims, merge_axes
+from nd4py._prims.shape import broadcast_scalar_like, cast, expand_dims, merge_axes
 from nd4py._prims.symbolic_shapes import align_to_axis, get_sizes, reshape_to
 
+_LEAST_EPSILON = 1.001e-5  # of fused_batch_norm, which follows cuDNN
 _MASKED = 1e9  # what ND4J subtracts from a masked score
 
 
@@ -103,8 +105,36 @@ def _batch_norm(
     return y + align(gain_and_bias[bool(has_gain)]) if has_bias else y
 
 
+@defines("fused_batch_norm", outputs=3)
+def _fused_batch_norm(
+    x: Array,
+    gain: Array,
+    bias: Array,
+    mean: Array | None = None,
+    variance: Array | None = None,
+    *,
+    channels_first: IArg,
+    is_training: IArg,
+    epsilon: TArg = 0.001,
+) -> list[Array]:
+    """The further outputs are the batch's statistics in training, and else zeros."""
+    zeros = broadcast_scalar_like(gain, 0, gain.dtype)
+    given = [zeros] * 2 if is_training else [choose("the statistics", y) for y in (mean, variance)]
+    y, *statistics = call_tensorflow(
+        "FusedBatchNorm",
+        x,
+        gain,
+        bias,
+        *given,
+        data_format="NCHW" if channels_first else "NHWC",
+        is_training=bool(is_training),
+        epsilon=max(epsilon, _LEAST_EPSILON),
+    )
+    return [y, *(statistics[:2] if is_training else [zeros] * 2)]
+
+
 @defines("standardize")
-def _standardize(x: Array, axis_input: Array | None = None, *, axes: IArgs = ()) -> Array:
+def _standardize(x: Array, axis_input: Integers | None = None, *, axes: IArgs = ()) -> Array:
     """There is no epsilon, and equal values give 0."""
     axis = read_axes(x, axis_input, axes)
     centred = x - x.mean(axis, keepdims=True)
@@ -201,3 +231,17 @@ def _attend_steps_first(
     if query_mask is not None:
         found = found * cast(query_mask, found.dtype)[..., None]
     return [found, weights, scores]
+
+
+@defines("softmax_cross_entropy_loss")
+def _softmax_loss(
+    logits: Array, weights: Array, labels: Array, *, reduce: IArg, smoothing: TArg = 0.0
+) -> Array:
+    """ND4J smooths by the size of axis 1, and gives errors of fewer than two axes as a column."""
+    if smoothing:
+        labels = cast(labels, logits.dtype) * (1 - smoothing) + smoothing / size(labels, 1)
+    if logits.ndim == 2 and weights.ndim == 2:  # a row or a column
+        weights = reshape(weights, -1)
+    mode = decode("the reduction", reduce, list(LossReduce))
+    found = softmax_cross_entropy(labels, logits, weights, mode)
+    return reshape(found, (-1, 1)) if mode is LossReduce.NONE and found.ndim < 2 else found

@@ -11,6 +11,7 @@ from nd4py._nd4j.op_table.registry import (
     BArg,
     IArg,
     IArgs,
+    Integers,
     TArg,
     define_binary,
     define_unary,
@@ -22,7 +23,7 @@ from nd4py._prims.exponentials import log
 from nd4py._prims.opdef import Array
 from nd4py._prims.reshape import broadcast_to, reshape
 from nd4py._prims.shape import cast
-from nd4py.linalg._determinants import det
+from nd4py.linalg._determinants import det, slogdet
 from nd4py.linalg._solving import cholesky, inv
 from nd4py.linalg._svd import svdvals
 
@@ -150,8 +151,8 @@ def _svd(x: Array, *, full: IArg, gives_vectors: IArg, algorithm_switch: IArg = 
 @defines("matrix_band_part band_part")
 def _band_part(
     x: Array,
-    below_input: Array | None = None,
-    above_input: Array | None = None,
+    below_input: Integers | None = None,
+    above_input: Integers | None = None,
     *,
     below: IArg | None = None,
     above: IArg | None = None,
@@ -180,6 +181,7 @@ define_unary(
         "diag": _diag,
         "diag_part": bind_tensorflow("DiagPart"),
         "logdet": lambda x: 2 * log(diagonal(cholesky(x), 0, -2, -1)).sum(-1),
+        "log_matrix_determinant": lambda x: slogdet(x)[1],
         "matrix_determinant": det,
         "matrix_diag": bind_tensorflow("MatrixDiag"),
         "matrix_diag_part": bind_tensorflow("MatrixDiagPart"),

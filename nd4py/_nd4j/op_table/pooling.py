@@ -10,7 +10,7 @@ from nd4py._core.errors import UnsupportedOpError
 from nd4py._io.importer.padding import pad_constant
 from nd4py._nd4j.op_table.convolutions import LAYOUTS, Window
 from nd4py._nd4j.op_table.operands import call_tensorflow, decode, read_constant
-from nd4py._nd4j.op_table.registry import IArg, IArgs, IPair, ITriple, TArg, defines
+from nd4py._nd4j.op_table.registry import IArg, IArgs, Integers, IPair, ITriple, TArg, defines
 from nd4py._ops.array_api import size
 from nd4py._ops.padding import repeat
 from nd4py._ops.searching import where
@@ -128,8 +128,8 @@ def _col2im(
 def _dilation2d(
     x: Array,
     w: Array,
-    rate_input: Array | None = None,
-    stride_input: Array | None = None,
+    rate_input: Integers | None = None,
+    stride_input: Integers | None = None,
     *,
     same: IArg,
     rates_then_strides: IArgs = (),
@@ -186,13 +186,13 @@ def _depth_to_space(x: Array, *, block: IArg, channels_last: IArg) -> Array:
 
 
 @defines("space_to_batch")
-def _space_to_batch(x: Array, padding: Array, *, block: IArg) -> Array:
+def _space_to_batch(x: Array, padding: Integers, *, block: IArg) -> Array:
     return call_tensorflow("SpaceToBatch", x, padding, block_size=block)
 
 
 @defines("batch_to_space")
 def _batch_to_space(
-    x: Array, crops: Array, *, block: IArg, block_width: IArg | None = None
+    x: Array, crops: Integers, *, block: IArg, block_width: IArg | None = None
 ) -> Array:
     if block_width not in (None, block):
         raise UnsupportedOpError(f"the blocks must be square, got {block} by {block_width}")
@@ -200,10 +200,10 @@ def _batch_to_space(
 
 
 @defines("space_to_batch_nd")
-def _space_to_batch_nd(x: Array, blocks: Array, padding: Array) -> Array:
+def _space_to_batch_nd(x: Array, blocks: Integers, padding: Integers) -> Array:
     return call_tensorflow("SpaceToBatchND", x, blocks, padding)
 
 
 @defines("batch_to_space_nd")
-def _batch_to_space_nd(x: Array, blocks: Array, crops: Array) -> Array:
+def _batch_to_space_nd(x: Array, blocks: Integers, crops: Integers) -> Array:
     return call_tensorflow("BatchToSpaceND", x, blocks, crops)

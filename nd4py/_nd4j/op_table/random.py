@@ -8,7 +8,7 @@ from typing import Any
 from nd4py._core.dtypes import DataType
 from nd4py._io.tensorflow.operands import read_numbers
 from nd4py._nd4j.op_table.operands import choose
-from nd4py._nd4j.op_table.registry import BArg, Context, DArg, IArg, IArgs, TArg, defines
+from nd4py._nd4j.op_table.registry import BArg, Context, DArg, IArg, IArgs, Integers, TArg, defines
 from nd4py._ops.elementwise.rounding import floor
 from nd4py._ops.searching import where
 from nd4py._prims.dtypes import float32, float64, int64
@@ -29,7 +29,7 @@ from nd4py.random._stream import next_key
 
 def _draw(
     sampler: Callable[..., Array],
-    shape: Array,
+    shape: Integers,
     context: Context,
     *parameters: Any,
     dtype: DataType = float64,
@@ -44,7 +44,7 @@ def _draw_like(x: Array) -> Array:
 
 @defines("randomuniform distribution_uniform")
 def _uniform(
-    shape: Array,
+    shape: Integers,
     low_input: Array | None = None,
     high_input: Array | None = None,
     *,
@@ -66,35 +66,40 @@ def _uniform(
 
 @defines("random_normal distribution_gaussian")
 def _normal(
-    shape: Array, *, mean: TArg = 0.0, stddev: TArg = 1.0, dtype: DArg = float32, context: Context
+    shape: Integers,
+    *,
+    mean: TArg = 0.0,
+    stddev: TArg = 1.0,
+    dtype: DArg = float32,
+    context: Context,
 ) -> Array:
     return cast(mean + stddev * _draw(random_normal, shape, context), dtype)
 
 
 @defines("distribution_lognormal")
 def _log_normal(
-    shape: Array, *, mean: TArg, stddev: TArg, dtype: DArg = float32, context: Context
+    shape: Integers, *, mean: TArg, stddev: TArg, dtype: DArg = float32, context: Context
 ) -> Array:
     return cast(exp(mean + stddev * _draw(random_normal, shape, context)), dtype)
 
 
 @defines("distribution_truncated")
 def _truncated_normal(
-    shape: Array, *, mean: TArg, stddev: TArg, dtype: DArg = float32, context: Context
+    shape: Integers, *, mean: TArg, stddev: TArg, dtype: DArg = float32, context: Context
 ) -> Array:
     return cast(mean + stddev * _draw(random_truncated_normal, shape, context, -2.0, 2.0), dtype)
 
 
 @defines("random_bernoulli distribution_bernoulli")
 def _bernoulli(
-    shape: Array, *, probability: TArg, dtype: DArg = float32, context: Context
+    shape: Integers, *, probability: TArg, dtype: DArg = float32, context: Context
 ) -> Array:
     return cast(_draw(random_uniform, shape, context) < probability, dtype)
 
 
 @defines("distribution_binomial")
 def _binomial(
-    shape: Array, *, trials: TArg, probability: TArg, dtype: DArg = float32, context: Context
+    shape: Integers, *, trials: TArg, probability: TArg, dtype: DArg = float32, context: Context
 ) -> Array:
     return cast(
         _draw(random_binomial, shape, context, int(trials), probability, dtype=int64), dtype
@@ -103,7 +108,7 @@ def _binomial(
 
 @defines("random_exponential")
 def _exponential(
-    shape: Array, *, sizes: IArgs = (), rate: TArg, dtype: DArg = float32, context: Context
+    shape: Integers, *, sizes: IArgs = (), rate: TArg, dtype: DArg = float32, context: Context
 ) -> Array:
     return cast(_draw(random_exponential, shape, context) / rate, dtype)
 

@@ -18,6 +18,7 @@ from nd4py._nd4j.op_table.registry import (
     DArg,
     IArg,
     IArgs,
+    Integers,
     TArg,
     TArgs,
     define_unary,
@@ -50,7 +51,7 @@ def _define_reduction(names: str, function: Reduction, keeps_type: bool = False)
     @defines(names)
     def reduce(
         x: Array,
-        axis_input: Array | None = None,
+        axis_input: Integers | None = None,
         *,
         axes: IArgs = (),
         keepdims: BArg = False,
@@ -67,8 +68,8 @@ def _compute_entropy(x: Array, logarithm: Callable[[Array], Array] = log, **how:
 
 _KEEPING_TYPE: dict[str, Reduction] = {
     "reduce_sum": lambda x, **how: x.sum(**how),
-    "reduce_max": lambda x, **how: x.max(**how),
-    "reduce_min": lambda x, **how: x.min(**how),
+    "reduce_max": lambda x, axis, keepdims: call_tensorflow("Max", x, axis, keep_dims=keepdims),
+    "reduce_min": lambda x, axis, keepdims: call_tensorflow("Min", x, axis, keep_dims=keepdims),
     "reduce_prod": prod,
     "asum": lambda x, **how: abs(x).sum(**how),
     "amax": lambda x, **how: abs(x).max(**how),
@@ -98,7 +99,7 @@ def _define_spread(name: str, function: Reduction) -> None:
     @defines(name)
     def reduce(
         x: Array,
-        axis_input: Array | None = None,
+        axis_input: Integers | None = None,
         *,
         axes: IArgs = (),
         keepdims: BArg = False,
@@ -124,7 +125,7 @@ def _define_distance(names: str, function: Reduction) -> None:
     def reduce(
         x: Array,
         y: Array,
-        axis_input: Array | None = None,
+        axis_input: Integers | None = None,
         *,
         axes: IArgs = (),
         keepdims: BArg = False,
@@ -158,7 +159,7 @@ def _define_index(name: str, find: Callable[[Array], Array]) -> None:
     @defines(name)
     def reduce(
         x: Array,
-        axis_input: Array | None = None,
+        axis_input: Integers | None = None,
         *,
         axes: IArgs = (),
         keepdims: BArg = False,
@@ -199,7 +200,7 @@ def _define_scan(name: str, op_type: str) -> None:
     @defines(name)
     def accumulate(
         x: Array,
-        axis_input: Array | None = None,
+        axis_input: Integers | None = None,
         *,
         exclusive: IArg = 0,
         reverse: IArg = 0,
@@ -219,9 +220,14 @@ _define_scan("cumprod", "Cumprod")
 
 @defines("moments", outputs=2)
 def _moments(
-    x: Array, axis_input: Array | None = None, *, axes: IArgs = (), keepdims: BArg = False
+    x: Array,
+    axis_input: Integers | None = None,
+    *,
+    axes: IArgs = (),
+    keepdims: BArg = False,
+    keepdims_number: TArg = 0.0,
 ) -> list[Array]:
-    axis = read_axes(x, axis_input, axes)
+    axis, keepdims = read_axes(x, axis_input, axes), bool(keepdims or keepdims_number)
     return [mean(x, axis=axis, keepdims=keepdims), var(x, axis=axis, keepdims=keepdims)]
 
 
@@ -238,7 +244,7 @@ def _define_clipping(name: str, averages: bool) -> None:
     def clip_by_norm(
         x: Array,
         limit_input: Array | None = None,
-        axis_input: Array | None = None,
+        axis_input: Integers | None = None,
         *,
         axes: IArgs = (),
         limit: TArg | None = None,
@@ -271,14 +277,14 @@ define_unary(
 @defines("top_k", outputs=2)
 def _top_k(
     x: Array,
-    k_input: Array | None = None,
+    k_input: Integers | None = None,
     *,
     k: IArg = 1,
     k_after_flag: IArg | None = None,
     is_sorted: BArg = True,
 ) -> list[Array]:
-    """Java's class writes its flag `sorted` before k."""
-    if k_after_flag is not None:
+    """Java's class writes its flag `sorted` before k. The kernel reads k first, and ignores the second."""
+    if k_input is None and k_after_flag and k in (0, 1):
         is_sorted, k = bool(k), k_after_flag
     values, indices = call_tensorflow("TopKV2", x, choose("k", k_input, k))
     if not is_sorted:
@@ -290,3 +296,8 @@ def _top_k(
 @defines("in_top_k")
 def _in_top_k(predictions: Array, targets: Array, *, k: IArg) -> Array:
     return call_tensorflow("InTopKV2", predictions, targets, k)
+
+
+@defines("nth_element")
+def _nth_element(x: Array, place: Integers, *, reverse: IArg = 0) -> Array:
+    return call_tensorflow("NthElement", x, reshape(place, ()), reverse=bool(reverse))

@@ -4,6 +4,8 @@ An entry is a function whose signature states ND4J's form of the op. Its positio
 inputs. Its keyword parameters are the i, t, b and d arguments in order, as their annotations say:
 
     def _size_at(x: Array, *, axis: IArg) -> Array
+
+An input that holds sizes, axes or places is `Integers`. It may come as floats, which ND4J's kernels truncate.
 """
 
 from __future__ import annotations
@@ -14,8 +16,11 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from nd4py._core.arrays.lib import REQUIRED
 from nd4py._core.dtypes import DataType
+from nd4py._prims.dtypes import int64
 from nd4py._prims.opdef import Array
+from nd4py._prims.shape import cast
 
+Integers: TypeAlias = Array
 IArg: TypeAlias = int
 IPair: TypeAlias = tuple[int, ...]
 ITriple: TypeAlias = tuple[int, ...]
@@ -73,6 +78,18 @@ class Entry:
             if p.kind is p.KEYWORD_ONLY and p.name != "context"
         ]
 
+    def holds_integers(self, place: int) -> bool:
+        """Return whether an input is annotated as `Integers`."""
+        own = self.inputs[place : place + 1]
+        return any(str(p.annotation).startswith("Integers") for p in own)
+
+    def convert_inputs(self, inputs: Sequence[Any]) -> list[Any]:
+        """Return the inputs, with integers for the floats that stand for them."""
+        return [
+            cast(x, int64) if self.holds_integers(place) and x.dtype.is_fp_type else x
+            for place, x in enumerate(inputs)
+        ]
+
     def count_required(self, letter: str) -> int:
         """Return the fewest arguments that a list may have."""
         own = (s for s in self.settings if s.letter == letter and s.default is REQUIRED)
@@ -109,7 +126,7 @@ class Entry:
         settings = self.bind(len(inputs), arguments)
         if self.takes_context:
             settings["context"] = context
-        found = self.function(*inputs, **settings)
+        found = self.function(*self.convert_inputs(inputs), **settings)
         return list(found) if isinstance(found, list | tuple) else [found]
 
 

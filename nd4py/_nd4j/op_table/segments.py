@@ -11,6 +11,7 @@ from nd4py._nd4j.op_table.operands import (
 )
 from nd4py._nd4j.op_table.registry import (
     IArg,
+    Integers,
     define_binary,
     defines,
 )
@@ -30,7 +31,7 @@ define_binary(
 def _define_segments(name: str, kind: str, divisor: Callable[[Array], Array] | None = None) -> None:
     @defines(f"unsorted_segment_{name}")
     def combine(
-        x: Array, ids: Array, count_input: Array | None = None, *, count: IArg | None = None
+        x: Array, ids: Integers, count_input: Integers | None = None, *, count: IArg | None = None
     ) -> Array:
         total = choose("the number of segments", count_input, count)
         found = call_tensorflow(f"UnsortedSegment{kind}", x, ids, total)

@@ -30,6 +30,7 @@ from nd4py._nd4j.op_table.registry import (
     DArg,
     IArg,
     IArgs,
+    Integers,
     TArg,
     define_binary,
     define_unary,
@@ -54,7 +55,7 @@ from nd4py.nn._sequences import reverse_sequence
 
 
 @defines("reshape set_shape")
-def _reshape(x: Array, shape_input: Array | None = None, *, shape: IArgs = ()) -> Array:
+def _reshape(x: Array, shape_input: Integers | None = None, *, shape: IArgs = ()) -> Array:
     has_order = bool(shape) and shape[0] in ORDER_CODES
     sizes: Any = shape[has_order:] if shape_input is None else shape_input
     if has_order and shape[0] == ORDER_CODES[1]:
@@ -64,19 +65,21 @@ def _reshape(x: Array, shape_input: Array | None = None, *, shape: IArgs = ()) -
 
 
 @defines("permute transpose")
-def _permute(x: Array, axis_input: Array | None = None, *, axes: IArgs = ()) -> Array:
+def _permute(x: Array, axis_input: Integers | None = None, *, axes: IArgs = ()) -> Array:
     return transpose(
         x, (axes if axis_input is None else read_constant("the axes", axis_input)) or None
     )
 
 
 @defines("expand_dims")
-def _expand_dims(x: Array, axis_input: Array | None = None, *, axis: IArg | None = None) -> Array:
+def _expand_dims(
+    x: Array, axis_input: Integers | None = None, *, axis: IArg | None = None
+) -> Array:
     return call_tensorflow("ExpandDims", x, choose("the axis", axis, axis_input))
 
 
 @defines("squeeze")
-def _squeeze(x: Array, axis_input: Array | None = None, *, axes: IArgs = ()) -> Array:
+def _squeeze(x: Array, axis_input: Integers | None = None, *, axes: IArgs = ()) -> Array:
     """An axis that is longer than 1 stays."""
     if not axes and axis_input is None:
         return call_tensorflow("Squeeze", x)
@@ -99,12 +102,12 @@ def _flatten_2d(x: Array, *, axis: IArg) -> Array:
 @defines("concat")
 def _concat(*arrays: Array, axis: IArg = 0, axis_is_last_input: BArg = False) -> Array:
     if axis_is_last_input:
-        arrays, (axis,) = arrays[:-1], read_constant("the axis", arrays[-1])
+        arrays, (axis,) = arrays[:-1], read_constant("the axis", cast(arrays[-1], int64))
     parts = [x if x.ndim else x[None] for x in arrays]
     return concat([x for x in parts if 0 not in x._dims] or parts, axis)
 
 
-@defines("stack")
+@defines("stack parallel_stack")
 def _stack(*arrays: Array, axis: IArg = 0) -> Array:
     return stack(arrays, axis)
 
@@ -136,8 +139,10 @@ def _split(
     axis: IArg | None = None,
     context: Context,
 ) -> list[Array]:
-    if axis_input is not None and not x.ndim:  # TensorFlow's order
-        x, axis_input = axis_input, x
+    if axis_input is not None:
+        if not x.ndim:  # TensorFlow's order
+            x, axis_input = axis_input, x
+        axis_input = cast(axis_input, int64)
     return call_tensorflow(
         "Split", choose("the axis", axis, axis_input, 0), x, num_split=_check_parts(count, context)
     )
@@ -146,8 +151,8 @@ def _split(
 @defines("split_v", outputs=-1)
 def _split_v(
     x: Array,
-    sizes: Array,
-    axis_input: Array | None = None,
+    sizes: Integers,
+    axis_input: Integers | None = None,
     *,
     axis: IArg | None = None,
     count: IArg | None = None,
@@ -156,8 +161,8 @@ def _split_v(
 
 
 @defines("tile")
-def _tile(x: Array, count_input: Array | None = None, *, counts: IArgs = ()) -> Array:
-    given = counts if count_input is None or len(counts) == x.ndim else count_input
+def _tile(x: Array, count_input: Integers | None = None, *, counts: IArgs = ()) -> Array:
+    given = counts if count_input is None or len(counts) == x.ndim else reshape(count_input, -1)
     if len(given) != x.ndim:
         raise ValueError(f"needs a count for each of {x.ndim} axes, got {len(given)}")
     return call_tensorflow("Tile", x, given)
@@ -174,18 +179,23 @@ def _repeat(x: Array, *, counts_then_axis: IArgs) -> Array:
 
 
 @defines("reverse reverse_v2")
-def _reverse(x: Array, axis_input: Array | None = None, *, axes: IArgs = ()) -> Array:
+def _reverse(x: Array, axis_input: Integers | None = None, *, axes: IArgs = ()) -> Array:
     return flip(x, axes if axis_input is None else read_constant("the axes", axis_input))
 
 
 @defines("reverse_sequence")
-def _reverse_sequence(x: Array, lengths: Array, *, axis: IArg, batch_axis: IArg = 0) -> Array:
+def _reverse_sequence(x: Array, lengths: Integers, *, axis: IArg, batch_axis: IArg = 0) -> Array:
     return reverse_sequence(x, lengths, axis, batch_axis)
 
 
 @defines("pad")
 def _pad(
-    x: Array, widths: Array, value_input: Array | None = None, *, mode: IArg = 0, value: TArg = 0.0
+    x: Array,
+    widths: Integers,
+    value_input: Array | None = None,
+    *,
+    mode: IArg = 0,
+    value: TArg = 0.0,
 ) -> Array:
     if mirror := decode("the mode", mode, ["", "REFLECT", "SYMMETRIC"]):
         return call_tensorflow("MirrorPad", x, widths, mode=mirror)
@@ -194,8 +204,23 @@ def _pad(
 
 
 @defines("mirror_pad")
-def _mirror_pad(x: Array, widths: Array, *, is_symmetric: IArg) -> Array:
+def _mirror_pad(x: Array, widths: Integers, *, is_symmetric: IArg) -> Array:
     return _pad(x, widths, mode=1 + bool(is_symmetric))
+
+
+@defines("broadcast_to")
+def _broadcast_to(x: Array, shape: Integers) -> Array:
+    return call_tensorflow("BroadcastTo", x, reshape(shape, -1))
+
+
+@defines("broadcast_dynamic_shape")
+def _broadcast_shapes(first: Integers, second: Integers) -> Array:
+    return call_tensorflow("BroadcastArgs", first, second)
+
+
+@defines("shapes_of", outputs=-1)
+def _shapes(*arrays: Array) -> list[Array]:
+    return [get_shape(x, int64) for x in arrays]
 
 
 @defines("shape_of shape")
@@ -216,4 +241,4 @@ def _size_at(x: Array, *, axis: IArg) -> Array:
 define_unary(
     {"rank": bind_tensorflow("Rank"), "invert_permutation": bind_tensorflow("InvertPermutation")}
 )
-define_binary({"broadcast_to": bind_tensorflow("BroadcastTo"), "reshapeas": reshape_like})
+define_binary({"reshapeas": reshape_like})
