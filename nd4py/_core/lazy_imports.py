@@ -31,6 +31,6 @@ def import_extra(what: str, module: str, extra: str) -> Any:
     except ModuleNotFoundError as error:
         package = module.removeprefix("google.").partition(".")[0]
         raise ModuleNotFoundError(
-            f"{what}: needs {package}; run: pip install 'nd4py[{extra}]'",
+            f"{what}: needs {package}; in a clone of nd4py, run: pip install '.[{extra}]'",
             name=error.name,
         ) from error

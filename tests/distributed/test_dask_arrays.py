@@ -54,7 +54,10 @@ def test_a_missing_extra_is_named_at_the_call():
         "from nd4py import *\n"
         "distributed.unique_with_counts([1])"
     )
-    assert "unique_with_counts: needs dask; run: pip install 'nd4py[distributed]'" in process.stderr
+    assert (
+        "unique_with_counts: needs dask; in a clone of nd4py, run: pip install '.[distributed]'"
+        in process.stderr
+    )
 
 
 def test_tokens_follow_the_content_and_sizes_the_memory():

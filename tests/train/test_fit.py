@@ -352,7 +352,7 @@ def test_the_progress_bar_and_the_plot(capsys, monkeypatch):
         history.validation_loss_curve,
     ]
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r"pip install 'nd4py\[plot\]'"):
+    with pytest.raises(ImportError, match=r"pip install '\.\[plot\]'"):
         history.plot()
 
 

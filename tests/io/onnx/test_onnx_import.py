@@ -275,7 +275,7 @@ def test_op_sets_out_of_range_and_inputs_without_a_rank():
 def test_a_missing_extra_names_its_install_command():
     code = "import sys; sys.modules['onnx'] = None; import nd4py as nd\n"
     code += "for call in (nd.import_onnx, nd.SameDiff().to_onnx):\n try: call(b'')\n except ImportError as e: print(e)"
-    assert run_python(code).stdout.count("pip install 'nd4py[onnx]'") == 2
+    assert run_python(code).stdout.count("pip install '.[onnx]'") == 2
 
 
 def test_a_resize_to_open_sizes_has_a_gradient_and_its_scales_do_not_train():

@@ -236,7 +236,7 @@ def test_a_bad_file_is_named(data, message):
 
 def test_a_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "google.protobuf.message_factory", None)
-    with pytest.raises(ImportError, match=r"nd4py\[tensorflow\]"):
+    with pytest.raises(ImportError, match=r"install .\.\[tensorflow\]"):
         load(DENSE)
 
 
