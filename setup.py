@@ -1,4 +1,4 @@
-"""Builds the Cython extensions. The package's metadata is in pyproject.toml."""
+"""Builds the Cython extensions. The package's metadata, but for its dependencies, is in pyproject.toml."""
 
 from __future__ import annotations
 
@@ -17,6 +17,11 @@ from buildtools.views import generate_views
 CORE = Path("nd4py/_core")
 GENERATED = Path("build/generated")
 JOBS = min(os.cpu_count() or 1, 8)
+
+DEPENDENCIES = ["numpy>=2", "scipy>=1.15", "tqdm", "llvmlite>=0.45", "platformdirs"]
+# safetensors has no wheel for free-threaded Python, which no marker in pyproject.toml can tell.
+if not sysconfig.get_config_var("Py_GIL_DISABLED"):
+    DEPENDENCIES.append("safetensors>=0.8")
 
 # Never -ffast-math. Without -fno-trapping-math, GCC will not vectorise a loop that selects.
 FLAGS = [
@@ -38,7 +43,13 @@ if sysconfig.get_platform().endswith("x86_64"):
         "-mf16c",
         *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl")),
     ]
-if os.environ.get("ND4PY_SANITIZE"):  # see `make sanitize`
+if os.environ.get("ND4PY_SANITIZE") == "thread":  # see `make sanitize-threads`
+    LINK_FLAGS.append("-fsanitize=thread")
+    FLAGS += [*LINK_FLAGS, "-O1", "-g1"]
+    GLUE_FLAGS.append("-O1")
+    for loop_flags in INSTRUCTION_SETS.values():  # they touch only elements, on which threads may race
+        loop_flags += ["-O0", "-fno-sanitize=all"]
+elif os.environ.get("ND4PY_SANITIZE"):  # see `make sanitize`
     LINK_FLAGS.append("-fsanitize=address,undefined")
     FLAGS += [*LINK_FLAGS, "-O1", "-g1", "-fno-sanitize-recover=all", "-DND_CACHES_BUFFERS=0"]
     FLAGS.append("-DND_EMULATES_BYTE_DOTS")  # so that any CPU tests the code around VNNI and SDOT
@@ -54,6 +65,7 @@ DIRECTIVES = {
     "cdivision": True,
     "auto_pickle": False,
     "annotation_typing": False,
+    "freethreading_compatible": True,
 }
 
 
@@ -90,6 +102,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
         for name in ("arrays", "plans", "capi", "scripts", "traces")
     ]
     setup(
+        install_requires=DEPENDENCIES,
         ext_modules=cythonize(
             extensions,
             build_dir=str(GENERATED),

@@ -17,7 +17,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 name, source, package, optimise = sys.argv[1:]
 extension = Extension(name, [source], include_dirs=[package + "/nd4py"], extra_compile_args=[optimise, "-g0"])
-setup(ext_modules=cythonize([extension], include_path=[package]), script_args=["build_ext", "--inplace"])
+modules = cythonize([extension], include_path=[package], compiler_directives={"freethreading_compatible": True})
+setup(ext_modules=modules, script_args=["build_ext", "--inplace"])
 """
 
 

@@ -6,4 +6,5 @@ from setuptools import Extension, setup
 import nd4py as nd
 
 extensions = [Extension("*", ["particles/*.pyx"], include_dirs=[nd.get_include()])]
-setup(ext_modules=cythonize(extensions, build_dir="build"))
+directives = {"freethreading_compatible": True}  # or an import would turn the GIL on
+setup(ext_modules=cythonize(extensions, build_dir="build", compiler_directives=directives))

@@ -9,7 +9,7 @@ from nd4py._core.arrays.lib import NDArray, asarray
 from nd4py._core.constructors import ascontiguousarray, frombuffer
 from nd4py._core.dtypes import DataType
 from nd4py._core.errors import DataTypeError, FormatError
-from nd4py._core.lazy_imports import import_lock
+from nd4py._core.lazy_imports import import_extra, import_module
 from nd4py._io.arrays import _get_values
 from nd4py._io.files import File, describe, get_name, open_input, open_output, write_all
 
@@ -65,11 +65,8 @@ def save_safetensors(
     >>> nd.load_safetensors(io.BytesIO(file.getvalue()))
     {'w': NDArray([1., 1.], dtype=bfloat16)}
     """
-    with import_lock:
-        import numpy
-        import safetensors
-
     what = "save_safetensors"
+    numpy, safetensors = import_module("numpy"), import_extra(what, "safetensors", "safetensors")
     output = open_output(file, "", what)
     if not isinstance(arrays, Mapping):
         raise TypeError(f"{what}: arrays must be a dict of arrays, got {type(arrays).__name__}")
@@ -106,13 +103,11 @@ def load_safetensors(file: File) -> dict[str, NDArray]:
     >>> nd.load_safetensors(io.BytesIO(file.getvalue()))
     {'a': NDArray([1]), 'b': NDArray([2])}
     """
-    with import_lock:
-        import safetensors
-
+    safetensors = import_extra("load_safetensors", "safetensors", "safetensors")
     with open_input(file, "load_safetensors") as stream:
         what, content = f"load_safetensors: {get_name(stream)}", bytes(stream.read())
     try:
-        entries = dict(safetensors.deserialize(content))  # type: ignore[no-untyped-call]
+        entries = dict(safetensors.deserialize(content))
     except safetensors.SafetensorError as error:
         if content[8:9] != b"{":
             raise FormatError(

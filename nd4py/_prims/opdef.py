@@ -17,7 +17,7 @@ from typing import (
     get_type_hints,
 )
 
-from nd4py._core.arrays.lib import NDArray, Op, Operand, OpFunction, bind_method, bind_operator
+from nd4py._core.arrays.lib import NDArray, Op, Operand, OpFunction, bind_method, bind_operator, make_immortal
 from nd4py._core.dtypes import DataType
 from nd4py._core.kernels.lib import KERNELS
 from nd4py._core.plans.lib import make_attrs_key
@@ -247,14 +247,16 @@ def make_function(opdef: OpDef, packs: bool = False) -> Any:
 
 
 def expose_op(opdef: OpDef, method: bool | Literal["unpacked"] = False) -> Any:
-    """Return an op's function, and give arrays and variables its operator, if it has one.
+    """Return a built-in op's function, and give arrays and variables its operator, if it has one.
 
     `method` also makes it a method; an "unpacked" one takes its integers one by one too.
     """
     bind_operator(opdef)
     if method:
         bind_method(opdef.name, make_function(opdef, packs=method == "unpacked"))
-    return make_function(opdef)
+    function = make_function(opdef)
+    make_immortal(function)
+    return function
 
 
 def op(

@@ -5,14 +5,20 @@ from contextvars import ContextVar
 cdef extern from "Python.h":
     PyObject* PyEval_GetGlobals()
 
-cdef bint may_check_errors = False
+cdef extern from *:
+    """
+    static ND_ATOMIC int nd_may_check_errors;
+    """
+    bint may_check_errors "nd_may_check_errors"
+
 cdef object error_check = ContextVar("error_check", default=None)
 
 
 def set_error_check(check) -> None:
     """Have `check(name, inputs, result, elementwise)` see each eager result of this context, or None."""
     global may_check_errors
-    may_check_errors = may_check_errors or check is not None
+    if check is not None:
+        may_check_errors = True
     error_check.set(check)
 
 

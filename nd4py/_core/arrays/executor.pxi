@@ -63,7 +63,7 @@ cdef inline int run_kernel(Call* call) except -1:
 cdef inline NDArray make_output(Call* call, Size index, PyObject** inputs, bint viewed):
     """A result with no axes is a scalar, but an op that may give a view keeps an array an array."""
     cdef Tensor* out = call.outputs[index]
-    cdef bint scalar = out.rank == 0 and (not call.primitive.view or (<NDArray>inputs[0]).state & SCALAR)
+    cdef bint scalar = out.rank == 0 and (not call.primitive.view or get_state(<NDArray>inputs[0]) & SCALAR)
     cdef NDArray array
     if viewed and scalar:
         return copy_element(out.data, out.dtype, SCALAR)
@@ -159,7 +159,7 @@ cdef tuple check_outputs(str name, object out, Tensor** wanted, Size count, int 
         if not (is_same_shape(x, wanted[index]) or (broadcasts and broadcasts_to(wanted[index], x))):
             raise ShapeError(f"{name}: {what} must have shape {shape_of(wanted[index])}, got {shape_of(x)}")
         check_output_type(name, what, x.dtype, wanted[index].dtype, style)
-        if (<NDArray>given[index]).state & SCALAR:
+        if get_state(<NDArray>given[index]) & SCALAR:
             raise make_scalar_error(name, what)
         if (<NDArray>given[index]).read_only:
             raise ValueError(f"{name}: {what} must be writable, got a read-only array")

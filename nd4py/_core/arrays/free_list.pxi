@@ -1,13 +1,15 @@
 # Array objects that have died wait here, so that a scalar or a view costs no allocation.
+# Free-threaded Python does without the list, since its allocator keeps one for each thread.
 
 cdef extern from *:
     """
-    #define ND_FREE_LIST_SIZE (64 * ND_CACHES_BUFFERS)
+    #define ND_FREE_LIST_SIZE (64 * ND_CACHES_BUFFERS * !ND_FREE_THREADED)
     #define nd_has_weak_references(x) (*(PyObject **)((char *)(x) + Py_TYPE(x)->tp_weaklistoffset) != NULL)
     """
     const int FREE_LIST_SIZE "ND_FREE_LIST_SIZE"
     bint has_weak_references "nd_has_weak_references"(PyObject* x)
     object revive "PyObject_Init"(PyObject* dead, PyTypeObject* kind)
+    void PyObject_ClearWeakRefs(PyObject* dead)
 
 cdef PyObject* free_list[64]
 cdef int free_count = 0
@@ -18,7 +20,7 @@ cdef inline NDArray new_object():
     """A writable bool array with no axes."""
     global free_count
     cdef NDArray array
-    if free_count:
+    if FREE_LIST_SIZE and free_count:
         free_count -= 1
         array = <NDArray>revive(free_list[free_count], <PyTypeObject*>NDArray)
     else:
@@ -31,6 +33,11 @@ cdef inline NDArray new_object():
 cdef void recycle(PyObject* dead) noexcept:
     """The type's deallocator."""
     global free_count
+    if FREE_THREADED:
+        # Cython revives an object during `__dealloc__`, when another thread could get it from a weak reference.
+        PyObject_ClearWeakRefs(dead)
+        deallocate(dead)
+        return
     if (
         has_weak_references(dead) or (<NDArray>dead).state & ESCAPED or (<NDArray>dead).tensor.rank > INLINE_RANK
         or (<NDArray>dead).capacity

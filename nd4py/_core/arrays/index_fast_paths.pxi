@@ -71,7 +71,7 @@ cdef inline int apply_plain_key(const Tensor* x, PyObject* key, SmallTensor* par
             rank += 1
         elif read_int(entries[index], bounds) and -size <= bounds[0] < size:
             bounds[0] += size if bounds[0] < 0 else 0
-            if is_array(entries[index]) and not (<NDArray>entries[index]).state & SCALAR:
+            if is_array(entries[index]) and not get_state(<NDArray>entries[index]) & SCALAR:
                 kind = COPY_KEY
         else:
             return OTHER_KEY

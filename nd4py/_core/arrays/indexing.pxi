@@ -71,7 +71,7 @@ cdef bint has_array_entry(object key) except -1:
     """Whether a key has an array that is no scalar. Even one with no axes asks for a copy, as in NumPy."""
     for entry in <tuple>key if type(key) is tuple else (key,):
         if type(entry) is NDArray:
-            if not (<NDArray>entry).state & SCALAR:
+            if not get_state(<NDArray>entry) & SCALAR:
                 return True
         elif isinstance(entry, Operand):
             if not entry._scalar:
@@ -189,7 +189,7 @@ cdef object get_item(object x, object key):
     cdef bint only_integers
     cdef NDArray view
     if watch_count:  # a view of a scalar is one of a copy
-        x = resolve_read(x) if type(x) is NDArray and (<NDArray>x).state & SCALAR else resolve(x)
+        x = resolve_read(x) if type(x) is NDArray and get_state(<NDArray>x) & SCALAR else resolve(x)
     if type(x) is not NDArray:
         return get_traced_item(x, key)
     cdef SmallTensor part
@@ -209,7 +209,7 @@ cdef object get_item(object x, object key):
 
 cdef int set_scalar(NDArray x, object key, object value, str name) except -1:
     """Only a mask can set a scalar. Libraries of the array API, such as SciPy, do so to their own results."""
-    if x.state & CONSTANT or type(key) is not NDArray or (<NDArray>key).tensor.dtype != BOOL:
+    if get_state(x) & CONSTANT or type(key) is not NDArray or (<NDArray>key).tensor.dtype != BOOL:
         raise make_scalar_error(name, "the array")
     cdef NDArray copy = copy_element(x.tensor.data, x.tensor.dtype, 0)
     set_item(copy, key, value, name)
@@ -222,7 +222,7 @@ cdef int set_scalar(NDArray x, object key, object value, str name) except -1:
 cdef inline int check_finite(NDArray x, NDArray value, str name) except -1:
     """As in NumPy, integers refuse a scalar that is not finite, as they refuse such a Python float."""
     cdef int64 spare
-    if value.state & SCALAR and is_float(value.tensor.dtype) and is_integer(x.tensor.dtype):
+    if get_state(value) & SCALAR and is_float(value.tensor.dtype) and is_integer(x.tensor.dtype):
         number = load_number(value.tensor.data, value.tensor.dtype)
         if number - number != 0:
             store_number(number, x.tensor.dtype, <char*>&spare, name)  # which words the error
@@ -243,7 +243,7 @@ cdef int set_item(NDArray x, object key, object value, str name) except -1:
     if kind != OTHER_KEY and type(value) is NDArray and not watch_count:
         check_finite(x, <NDArray>value, name)
         return assign_part(x, &part.tensor, <NDArray>value, name)
-    if x.state & SCALAR:
+    if get_state(x) & SCALAR:
         return set_scalar(x, key, value, name)
     value = resolve_read(to_operand(value, x.tensor.dtype, name))
     if type(value) is not NDArray:

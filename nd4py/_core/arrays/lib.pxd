@@ -1,6 +1,7 @@
 cimport cython
 from cpython.object cimport PyObject
 
+from nd4py._core.free_threading cimport load_shared, set_bits
 from nd4py._core.runtime.lib cimport Attr, Call, Kernel, Primitive, Tensor
 from nd4py._core.scalars cimport Size, int64
 
@@ -36,7 +37,7 @@ cdef class NDArray(Operand):
     cdef char* memory  # from `allocate`, if this array owns any
     cdef object owner  # for a view, the array that holds the memory; for that, a foreign buffer
     cdef bint read_only
-    cdef short state
+    cdef short state  # read with `get_state`; once other threads can reach the array, only changed atomically
     cdef short marks  # see `mark_watched`
     cdef Size dims[2 * INLINE_RANK]
     cdef int64 inline_data[INLINE_WORDS]
@@ -45,6 +46,15 @@ cdef class NDArray(Operand):
     cdef Size users  # the live views and exported buffers of a holder's memory
     cdef Size capacity  # the bytes of that memory, once it has been resized
     cdef NDArray outgrown  # holds earlier memory that another thread may still use
+
+
+cdef inline int get_state(NDArray x) noexcept:
+    return load_shared(&x.state)
+
+
+cdef inline void fix_shape(NDArray x) noexcept:
+    if not get_state(x) & FIXED_SHAPE:  # a write would take the cache line from other readers
+        set_bits(&x.state, FIXED_SHAPE)
 
 
 cdef class Op:

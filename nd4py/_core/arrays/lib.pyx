@@ -10,6 +10,7 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.unicode cimport PyUnicode_AsUTF8
 from libc.string cimport memcmp, memcpy, memset
 
+from nd4py._core.free_threading cimport *
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
 
@@ -47,3 +48,4 @@ include "arguments.pxi"
 include "shortcuts.pxi"
 include "eager.pxi"
 include "random_keys.pxi"
+include "immortal.pxi"

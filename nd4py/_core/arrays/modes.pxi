@@ -10,20 +10,19 @@ from cpython.ref cimport Py_XDECREF
 cdef extern from *:
     """
     static _Thread_local PyObject *nd_thread_mode;
+    static ND_ATOMIC Py_ssize_t nd_watch_count, nd_last_level;
     """
     PyObject* thread_mode "nd_thread_mode"
+    Size watch_count "nd_watch_count"  # threads that have a mode, and arrays that escaped from a trace
+    Size last_level "nd_last_level"
     Py_ssize_t Py_REFCNT(object x)
 
-cdef Size watch_count = 0  # threads that have a mode, and arrays that escaped from a trace
-cdef Size last_level = 0
-cdef dict private_threads = {}  # by the id of a holder
+cdef dict private_threads = {}  # by the id of a holder; its critical section also guards the marks of arrays
 
 
 def next_level() -> int:
     """A number above the level of every array and trace so far. Later arrays have at least this level."""
-    global last_level
-    last_level += 1
-    return last_level
+    return add_shared(&last_level, 1)
 
 
 cdef class DispatchMode:
@@ -35,9 +34,9 @@ cdef class DispatchMode:
 
 cpdef object set_mode(DispatchMode mode):
     """Set this thread's mode, or None, and give the one before."""
-    global thread_mode, watch_count
+    global thread_mode
     before = <object>thread_mode if thread_mode else None
-    watch_count += (mode is not None) - (before is not None)
+    add_shared(&watch_count, (mode is not None) - (before is not None))
     Py_XDECREF(thread_mode)
     thread_mode = NULL
     if mode is not None:
@@ -61,25 +60,31 @@ cdef object call_mode(str method, tuple arguments):
 cdef inline const Tensor* lock_if_captured(NDArray x) noexcept:
     """The tensor, for a use of its shape or size; see resizing.pxi."""
     if has_mode() and x.level < (<DispatchMode>thread_mode).read_level:
-        x.state |= FIXED_SHAPE
+        fix_shape(x)
     return &x.tensor
+
+
+cdef bint is_private_elsewhere(NDArray holder) except -1:
+    with cython.critical_section(private_threads):
+        thread = private_threads.get(id(holder))
+    return thread is not None and thread != PyThread_get_thread_ident()
 
 
 cdef bint concerns_mode(NDArray x, bint writes) except -1:
     cdef NDArray holder = get_base(x)
-    if holder.state & ESCAPED:
+    if get_state(holder) & ESCAPED:
         raise GraphError(
             "got an array that received a traced value and then escaped from nd.jit, nd.vmap, a branch or a loop; "
             "return it instead"
         )
-    if holder.state & PRIVATE and private_threads[id(holder)] != PyThread_get_thread_ident():
+    if get_state(holder) & PRIVATE and is_private_elsewhere(holder):
         raise GraphError("got an array that stands for a traced value in another thread; use it only in that thread")
-    if not thread_mode or holder.state & CONSTANT:
+    if not thread_mode or get_state(holder) & CONSTANT:
         return False
     cdef DispatchMode mode = <DispatchMode>thread_mode
     lock_if_captured(x)
     return (
-        holder.marks or (holder.owner is not None and mode.watches_foreign)
+        load_shared(&holder.marks) or (holder.owner is not None and mode.watches_foreign)
         or holder.level < (mode.write_level if writes else mode.read_level)
     )
 
@@ -111,7 +116,7 @@ cdef NDArray get_values(NDArray x, str what, bint drops_gradient):
 
 cdef NDArray export(NDArray x, str what):
     """The array whose memory to give to other code, which may write to it at any time."""
-    if x.state & SCALAR:
+    if get_state(x) & SCALAR:
         x = get_values(x, what, False)
         return copy_element(x.tensor.data, x.tensor.dtype, 0)
     x = get_values(x, what, False)
@@ -132,13 +137,13 @@ cdef NDArray export_held(NDArray x, str what):
 cdef inline int note_write(NDArray x) except -1:
     """This comes before each write."""
     x = get_base(x)
-    x.version += 1
-    return end_borrowing(x) if x.state & (LENT | BORROWED) else 0
+    add_shared(&x.version, 1)
+    return end_borrowing(x) if get_state(x) & (LENT | BORROWED) else 0
 
 
 cdef inline void add_state(NDArray x, int state) noexcept:
     x = get_base(x)
-    x.state |= state
+    set_bits(&x.state, state)
 
 
 def get_base_array(NDArray x not None) -> NDArray:
@@ -154,7 +159,7 @@ def get_level(NDArray x not None) -> int:
 def get_version(NDArray x not None):
     """A number that each write to the memory of x changes, or None if other code can write to it."""
     cdef NDArray holder = get_base(x)
-    return None if holder.state & EXPORTED or holder.owner is not None else holder.version
+    return None if get_state(holder) & EXPORTED or holder.owner is not None else load_shared(&holder.version)
 
 
 def has_foreign_alias(NDArray x not None) -> bool:
@@ -171,11 +176,11 @@ def has_foreign_alias(NDArray x not None) -> bool:
 
 
 def is_scalar(NDArray x not None) -> bool:
-    return x.state & SCALAR != 0
+    return get_state(x) & SCALAR != 0
 
 
 def is_constant(NDArray x not None) -> bool:
-    return get_base(x).state & CONSTANT != 0
+    return get_state(get_base(x)) & CONSTANT != 0
 
 
 def mark_constant(NDArray x not None) -> NDArray:
@@ -187,23 +192,25 @@ def mark_constant(NDArray x not None) -> NDArray:
 def mark_watched(NDArray x not None, int change) -> None:
     """Add 1 or -1 to the number of modes that must hear of each use of the memory of x."""
     x = get_base(x)
-    x.marks += change
-    if not x.marks and x.state & PRIVATE:
-        x.state &= ~PRIVATE
-        del private_threads[id(x)]
+    with cython.critical_section(private_threads):
+        if not add_shared(&x.marks, change) and get_state(x) & PRIVATE:
+            clear_bits(&x.state, PRIVATE)
+            del private_threads[id(x)]
 
 
 def mark_private(NDArray x not None) -> None:
     """Refuse other threads the use of watched memory, until it is no longer watched."""
-    private_threads[id(get_base(x))] = PyThread_get_thread_ident()
-    add_state(x, PRIVATE)
+    with cython.critical_section(private_threads):
+        private_threads[id(get_base(x))] = PyThread_get_thread_ident()
+        add_state(x, PRIVATE)
 
 
 def mark_escaped(NDArray x not None) -> None:
     """Refuse each later use of the memory of x, which lacks the values that it stands for."""
-    global watch_count
-    watch_count += not get_base(x).state & ESCAPED
-    add_state(x, ESCAPED)
+    x = get_base(x)
+    with cython.critical_section(private_threads):
+        add_shared(&watch_count, not get_state(x) & ESCAPED)
+        add_state(x, ESCAPED)
 
 
 def overwrite(NDArray x not None, NDArray value not None) -> None:

@@ -93,7 +93,7 @@ cdef class NDArray(Operand):
                 f"NDArray: makes only new arrays, from shape, dtype and order, got {got}; "
                 "use nd.frombuffer and nd.lib.stride_tricks.as_strided"
             )
-        if self.state != UNBUILT:
+        if get_state(self) != UNBUILT:
             raise TypeError("NDArray: the constructor needs a new object, got an array")
         cdef NDArray made = new_filled("NDArray", shape, None, float if dtype is None else dtype, order or ROW_MAJOR)
         set_header(self, &made.tensor)
@@ -101,9 +101,8 @@ cdef class NDArray(Operand):
         self.memory, made.memory = made.memory, NULL
 
     def __dealloc__(self):
-        global watch_count
-        if self.state & ESCAPED:
-            watch_count -= 1
+        if get_state(self) & ESCAPED:
+            add_shared(&watch_count, -1)
         drop_owner(self)
         if self.memory:
             release(self.memory)
@@ -205,10 +204,10 @@ cdef class NDArray(Operand):
         if found is not self:
             return found.copy(order)
         cdef NDArray copy = copy_in_order(self, self.tensor.dtype, order, "copy")
-        return make_scalar(copy) if self.state & SCALAR else copy
+        return make_scalar(copy) if get_state(self) & SCALAR else copy
 
     def __copy__(self):
-        return self if self.state & SCALAR else asarray(self, copy=True)
+        return self if get_state(self) & SCALAR else asarray(self, copy=True)
 
     def __deepcopy__(self, _memo):
         return self.__copy__()

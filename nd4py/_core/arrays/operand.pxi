@@ -25,6 +25,7 @@ def bind_operator(Op op) -> None:
 def bind_method(str name, member, bint arrays_only=False) -> None:
     """Make a function a method, or a property a property, of arrays and variables."""
     cdef PyTypeObject* kind = <PyTypeObject*>NDArray if arrays_only else <PyTypeObject*>Operand
+    make_immortal(member)
     (<dict>kind.tp_dict)[name] = member
     PyType_Modified(kind)
 
@@ -66,7 +67,7 @@ cdef object apply_binary(Op op, object a, object b, object out=None):
 cdef inline object in_place(Op op, object a, object b):
     """Scalars and the variables of a SameDiff graph never change, so for them `a += b` rebinds a."""
     if type(a) is NDArray:
-        if (<NDArray>a).state & SCALAR:
+        if get_state(<NDArray>a) & SCALAR:
             return apply_binary(op, a, b) if type(b) is NDArray or is_python_scalar(b) else NotImplemented
         if is_variable(b) and not has_mode():
             return NotImplemented
@@ -86,7 +87,7 @@ cdef inline bint repeats_sequence(object x, object other) except -1:
     """Whether `x * other` is Python's repetition of a list or a tuple, as for NumPy's integers."""
     if not isinstance(other, (list, tuple)):
         return False
-    return ((<NDArray>x).state & SCALAR if type(x) is NDArray else x._scalar) and is_integer(get_operand_dtype(x))
+    return (get_state(<NDArray>x) & SCALAR if type(x) is NDArray else x._scalar) and is_integer(get_operand_dtype(x))
 
 
 cdef object apply_with_attrs(Op op, object x, tuple attrs):
@@ -238,7 +239,7 @@ cdef class Operand:
 
     def __hash__(self):
         """Only a scalar has a hash: that of its Python number."""
-        if not (<NDArray?>self).state & SCALAR:
+        if not get_state(<NDArray?>self) & SCALAR:
             raise TypeError(f"hash: needs a scalar, got an array of shape {self.shape}, which may change")
         number = self.item()
         return hash(number) if number == number else id(self) >> 4  # as a NaN equals nothing

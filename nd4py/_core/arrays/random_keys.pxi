@@ -19,7 +19,7 @@ cdef class KeyCounter:
 
     @property
     def draws(self):
-        return self.words[3]
+        return <uint64>atomic_load(<Size*>&self.words[3])
 
     @property
     def address(self):
@@ -27,11 +27,12 @@ cdef class KeyCounter:
         return <size_t>&self.words[0]
 
     def copy_from(self, KeyCounter other not None):
-        self.words = other.words
+        self.words[0], self.words[1], self.words[2] = other.name
+        atomic_store(<Size*>&self.words[3], atomic_load(<Size*>&other.words[3]))
 
     cpdef NDArray next_key(self):
         cdef NDArray key = new_vector(4, UINT64, b"random")
-        memcpy(key.tensor.data, self.words, sizeof(self.words))
+        memcpy(key.tensor.data, self.words, 3 * sizeof(uint64))
         (<Size*>key.tensor.data)[3] = atomic_add(<Size*>&self.words[3], 1)
         return key
 

@@ -73,24 +73,24 @@ cdef inline NDArray get_base(NDArray x):
 
 cdef inline void count_user(NDArray x, int change) noexcept:
     x = get_base(x)
-    x.users += change
+    add_shared(&x.users, change)
 
 
 cdef void set_owner(NDArray array, object owner) noexcept:
     """Give a new array its owner: the holder of its memory, which counts it until it dies, or a foreign buffer."""
     array.owner = owner
     if type(owner) is NDArray:
-        (<NDArray>owner).users += 1
-        if (<NDArray>owner).state & BORROWED:
+        add_shared(&(<NDArray>owner).users, 1)
+        if get_state(<NDArray>owner) & BORROWED:
             join_ring(<PyObject*>array, <PyObject*>owner)
 
 
 cdef inline void drop_owner(NDArray array) noexcept:
     if type(array.owner) is NDArray:
-        (<NDArray>array.owner).users -= 1
-        if (<NDArray>array.owner).state & BORROWED:
+        add_shared(&(<NDArray>array.owner).users, -1)
+        if get_state(<NDArray>array.owner) & BORROWED:
             leave_ring(<PyObject*>array)
-    elif array.state & BORROWED:
+    elif get_state(array) & BORROWED:
         leave_ring(<PyObject*>array)
         array.state &= ~BORROWED
     array.owner = None
@@ -112,7 +112,7 @@ cdef NDArray copy_element(const char* address, int dtype, int state):
 cdef inline NDArray new_view(NDArray x, const Tensor* part):
     cdef NDArray view = new_header(part)
     cdef NDArray copy
-    if x.state & SCALAR:  # as in NumPy, this is a view of a copy
+    if get_state(x) & SCALAR:  # as in NumPy, this is a view of a copy
         copy = copy_element(x.tensor.data, x.tensor.dtype, 0)
         view.tensor.data, x = copy.tensor.data + (part.data - x.tensor.data), copy
     set_owner(view, get_base(x))

@@ -87,10 +87,10 @@ cdef class PreparedOp:
     cdef Handle handle
     cdef bytes name
     cdef object source  # an op and its settings, or what gives (plan, sources) for the inputs' specs
-    cdef dict resident
+    cdef list resident  # the owners of the handle's entries
 
     def __cinit__(self, str name, source):
-        self.name, self.source, self.resident = name.encode(), source, {}
+        self.name, self.source, self.resident = name.encode(), source, []
         self.handle.owner, self.handle.name = <void*>self, self.name
         if type(source) is tuple:
             self.encode(source[0], source[1])
@@ -152,24 +152,35 @@ cdef inline bint is_for(const PlanEntry* entry, const Call* call) noexcept nogil
     return True
 
 
+cdef inline PlanEntry* find_entry(Handle* handle, const Call* call) noexcept nogil:
+    cdef PlanEntry* entry = <PlanEntry*>atomic_load(<Size*>&handle.entries)
+    while entry and not is_for(entry, call):
+        entry = entry.next
+    return entry
+
+
 cdef PlanEntry* compile_entry(Handle* handle, Call* call, bint* is_temporary) noexcept with gil:
     """NULL after `fail`. An entry that is `is_temporary` must be released."""
     cdef PreparedOp prepared = <PreparedOp>handle.owner
     cdef CompiledPlan compiled
+    cdef PlanEntry* entry
     cdef Size index
     try:
         specs = tuple([
             (BY_CODE[call.inputs[index].dtype], shape_of(call.inputs[index])) for index in range(call.input_count)
         ])
         compiled = CompiledPlan(specs, *prepared.source(specs))
-        if specs in prepared.resident:  # another thread was quicker
-            compiled = prepared.resident[specs]
-        elif len(prepared.resident) < RESIDENT_PLANS:
-            prepared.resident[specs], compiled.entry.next = compiled, handle.entries
-            atomic_store(<Size*>&handle.entries, <Size>&compiled.entry)
-        else:
-            Py_INCREF(compiled)
-            is_temporary[0] = True
+        with cython.critical_section(prepared):  # no Python runs in it, so with a GIL it is atomic too
+            entry = find_entry(handle, call)  # another thread may have been quicker
+            if not entry and len(prepared.resident) < RESIDENT_PLANS:
+                prepared.resident.append(compiled)
+                entry = &compiled.entry
+                entry.next = <PlanEntry*>atomic_load(<Size*>&handle.entries)
+                atomic_store(<Size*>&handle.entries, <Size>entry)
+        if entry:
+            return entry
+        Py_INCREF(compiled)
+        is_temporary[0] = True
         return &compiled.entry
     except BaseException as error:
         fail_with(call, error)
@@ -205,13 +216,11 @@ cdef int run_entry(const PlanEntry* entry, Call* call, Tensor** outputs, Spec* s
 
 
 cdef int use_plan(Handle* handle, Call* call, Tensor** outputs, Spec* specs, Size count) noexcept nogil:
-    cdef PlanEntry* entry = <PlanEntry*>atomic_load(<Size*>&handle.entries)
+    cdef PlanEntry* entry = find_entry(handle, call)
     cdef const Size* known
     cdef bint is_temporary = False
     cdef int status = 0
     cdef Size index
-    while entry and not is_for(entry, call):
-        entry = entry.next
     if not entry:
         entry = compile_entry(handle, call, &is_temporary)
     if not entry or check_count(call, "outputs", entry.output_count, count) < 0:

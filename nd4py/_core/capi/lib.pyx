@@ -10,6 +10,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, strcmp
 
 from nd4py._core.arrays.lib cimport *
+from nd4py._core.free_threading cimport *
 from nd4py._core.plans.lib cimport begin_run, end_run, result_of
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *

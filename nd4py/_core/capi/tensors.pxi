@@ -137,7 +137,7 @@ cdef NDArray as_array(str name, object array):
 
 
 cdef inline Tensor* share_tensor(NDArray array) noexcept:
-    array.state |= FIXED_SHAPE  # the extension may read it at any time
+    fix_shape(array)  # the extension may read it at any time
     return &array.tensor
 
 

@@ -5,7 +5,7 @@ cdef inline void share(Frame* to, Size slot, Frame* source, Size source_slot) no
     place_tensor(&to.slots[slot], &source.slots[source_slot])
     to.buffers[slot] = buffer
     if buffer:
-        block_of(buffer).references += 1
+        retain(buffer)
 
 
 cdef inline void share_row(Frame* to, Size slot, Frame* source, Size source_slot, Size index) noexcept nogil:
@@ -14,7 +14,7 @@ cdef inline void share_row(Frame* to, Size slot, Frame* source, Size source_slot
     place_tensor(&to.slots[slot], &row)
     to.buffers[slot] = buffer
     if buffer:
-        block_of(buffer).references += 1
+        retain(buffer)
 
 
 cdef inline Tensor row_of(const Tensor* x, Size index) noexcept nogil:

@@ -31,6 +31,11 @@ cdef class ItemGetter:
         self.items = items
 
     def __call__(self, key):
+        return self.get(key)
+
+    cdef inline object get(self, object key):
+        if FREE_THREADED:  # Cython's own `get` borrows the value, which another thread may replace
+            return (<object>self.items).get(key, self)
         return self.items.get(key, self)
 
 
@@ -43,7 +48,7 @@ cpdef bint guards_hold(list guards) except -1:
             if type(function) is AttributeGetter:
                 found = getattr((<AttributeGetter>function).owner, argument)
             elif type(function) is ItemGetter:
-                found = (<ItemGetter>function).items.get(argument, function)
+                found = (<ItemGetter>function).get(argument)
             else:
                 found = function(argument)
             if not is_same_value(found, value):
@@ -72,7 +77,7 @@ def make_layout_key(list arrays) -> list:
     cdef int axis
     for index in range(len(arrays)):
         x = &(<NDArray?>arrays[index]).tensor
-        key.append((<NDArray>arrays[index]).read_only + 2 * ((<NDArray>arrays[index]).state & SCALAR))
+        key.append((<NDArray>arrays[index]).read_only + 2 * (get_state(<NDArray>arrays[index]) & SCALAR))
         if not is_contiguous(x):
             key.append([x.strides[axis] for axis in range(x.rank)])
         if size_of(x):

@@ -7,6 +7,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from nd4py._core.arrays.lib cimport *
+from nd4py._core.free_threading cimport *
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport Size, bits64, int64
 

@@ -245,7 +245,7 @@ cdef inline void donate(Frame* frame, Size slot) noexcept nogil:
 cdef inline bint can_take(char* buffer, const Tensor* x) noexcept nogil:
     return (
         buffer != NULL and buffer <= x.data <= buffer + block_of(buffer).capacity
-        and block_of(buffer).references == 1 and is_contiguous(x)
+        and is_unique(buffer) and is_contiguous(x)
         and 2 * size_of(x) * itemsize(x.dtype) >= block_of(buffer).capacity
     )
 

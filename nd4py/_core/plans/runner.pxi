@@ -148,9 +148,9 @@ cdef inline int place_in_slot(Call* call, Size index, bint is_view, void* contex
     if is_view:
         frame.buffers[slot] = frame.buffers[slots[0]]
         if frame.buffers[slot]:
-            block_of(frame.buffers[slot]).references += 1
+            retain(frame.buffers[slot])
         return 0
-    if frame.step.early and frame.buffers[slots[0]] != NULL and block_of(frame.buffers[slots[0]]).references == 1:
+    if frame.step.early and frame.buffers[slots[0]] != NULL and is_unique(frame.buffers[slots[0]]):
         if is_contiguous(call.inputs[0]):  # an update of what nothing else needs is made in place
             share(frame, slot, frame, slots[0])
             return -1 if plan_output(call, out, NULL) < 0 else 0

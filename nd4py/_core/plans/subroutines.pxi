@@ -14,7 +14,7 @@ cdef int run_subroutine(
     for index in range(step.inputs + step.outputs):
         buffers[index] = frame.buffers[slots[index]] if index < step.inputs else NULL
         if buffers[index]:
-            block_of(buffers[index]).references += 1
+            retain(buffers[index])
     drop_early(step, slots, frame)
     cdef int status = (<Subroutine>step.subroutine).entry(step.subroutine, call, buffers, poll)
     for index in range(step.inputs, step.inputs + step.outputs):

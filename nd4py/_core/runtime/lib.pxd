@@ -1,5 +1,6 @@
 from libc.string cimport memcmp
 
+from nd4py._core.free_threading cimport add_shared, load_shared
 from nd4py._core.scalars cimport Size, int32, int64, int128, uint64
 
 cdef extern from "platform.h" nogil:
@@ -422,6 +423,12 @@ cdef inline void begin_call(Call* call, const Primitive* primitive, const char* 
 
 cdef inline Block* block_of(char* memory) noexcept nogil:
     return <Block*>(memory - BLOCK_HEADER)
+
+cdef inline void retain(char* memory) noexcept nogil:
+    add_shared(&block_of(memory).references, 1)
+
+cdef inline bint is_unique(char* memory) noexcept nogil:
+    return load_shared(&block_of(memory).references) == 1
 
 
 cdef class Kernel:

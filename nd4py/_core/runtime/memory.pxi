@@ -4,6 +4,7 @@ from libc.stdlib cimport free
 from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.stdlib cimport posix_memalign
 
+from nd4py._core.free_threading cimport FREE_THREADED, add_shared, load_shared
 from nd4py._core.scalars cimport leading_zeros
 
 cdef extern from "platform.h" nogil:
@@ -186,12 +187,11 @@ cdef char* allocate(Size size) noexcept nogil:
 
 
 cdef void release(char* memory) noexcept nogil:
-    """Drop a reference. One thread at a time owns a buffer, so the count needs no atomics."""
+    """Drop a reference. Results of a script may share a buffer, and without a GIL they may die in two threads."""
     if not memory:
         return
     cdef Block* block = block_of(memory)
-    block.references -= 1
-    if block.references:
+    if not (FREE_THREADED and load_shared(&block.references) == 1) and add_shared(&block.references, -1):
         return
     cdef Size capacity = block.capacity
     if capacity > CACHE_LIMIT or not CACHES_BUFFERS:

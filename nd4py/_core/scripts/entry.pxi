@@ -163,10 +163,23 @@ cdef class ScriptExecutable(Executable):
 cdef class Dispatcher:
     """A subclass gives `_bind(args, kwargs)`, `_compile(layout, objects)`, `_convert` and `_call_traced(args)`."""
 
-    cdef public list _executables
+    cdef list executables  # replaced as a whole, and never changed
     cdef public Size _arity  # -1 if every call needs `_bind`
     cdef public tuple _names  # of the parameters, with None for one that comes only by position
     cdef public object _convert, _function
+
+    @property
+    def _executables(self):
+        return self.get_executables()
+
+    @_executables.setter
+    def _executables(self, list executables not None):
+        with cython.critical_section(self):
+            _replaced, self.executables = self.executables, executables  # freeing them could suspend the section
+
+    cdef inline list get_executables(self):
+        with cython.critical_section(self):
+            return self.executables
 
     cdef tuple complete_arguments(self, tuple args, dict kwargs):
         """Add keywords and defaults in the plainest cases. None leaves the rest, and all errors, to `_bind`."""
@@ -216,7 +229,7 @@ cdef class Dispatcher:
         for value in args:
             pack(p, e, value)
         argument_words[0] = p.word_count
-        for executable in self._executables:
+        for executable in self.get_executables():
             if (<ScriptExecutable?>executable).accepts(p, e, make_sample):
                 return executable
         executable = self._compile([p.codes[index] for index in range(p.code_count)], e.held)

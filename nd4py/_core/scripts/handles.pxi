@@ -25,12 +25,12 @@ cdef inline char* get_memory(int64 handle) noexcept nogil:
 
 cdef inline void retain_handle(int64 handle) noexcept nogil:
     if get_memory(handle):
-        block_of(get_memory(handle)).references += 1
+        retain(get_memory(handle))
 
 
 cdef void release_handle(int64 handle) noexcept nogil:
     cdef List* items = <List*>get_memory(handle)
-    if handle & ITEMS and block_of(<char*>items).references == 1:
+    if handle & ITEMS and is_unique(<char*>items):
         release_items(items, 0, items.length)
         free(items.items)
         if items.width == TAPE_WIDTH:
@@ -61,7 +61,7 @@ cdef void hold_handle(int64* slot, int64 handle) noexcept nogil:
 cdef void drop_handle(int64* slot) noexcept nogil:
     """After the last use of a new array."""
     cdef char* memory = get_memory(slot[0])
-    if memory and (block_of(memory).references > 1 or block_of(memory).capacity > KEPT_BYTES):
+    if memory and (not is_unique(memory) or block_of(memory).capacity > KEPT_BYTES):
         move_handle(slot, 0)
 
 
@@ -81,7 +81,7 @@ cdef int fail_to_allocate(Run* run, Size site, Size size) noexcept nogil:
 cdef int allocate_slot(Run* run, Size site, int64* slot, Size size) noexcept nogil:
     """Fill a slot with a buffer: its last one, if that is large enough and nothing else holds it."""
     cdef char* memory = get_memory(slot[0])
-    if memory and block_of(memory).references == 1 and size <= block_of(memory).capacity <= 2 * size + 1024:
+    if memory and is_unique(memory) and size <= block_of(memory).capacity <= 2 * size + 1024:
         return 0
     move_handle(slot, 0)
     slot[0] = <int64>allocate(size)

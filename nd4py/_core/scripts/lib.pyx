@@ -10,6 +10,7 @@ from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memmove, memset, strcpy
 
 from nd4py._core.arrays.lib cimport *
+from nd4py._core.free_threading cimport *
 from nd4py._core.plans.lib cimport *
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *

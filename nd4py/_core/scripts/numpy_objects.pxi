@@ -25,11 +25,21 @@ cdef struct NumpyFields:  # after the head of the object
 ctypedef object (*NewFromDescr)(PyObject*, PyObject*, int, const Size*, const Size*, void*, int, PyObject*)
 ctypedef int (*SetBaseObject)(object, PyObject*) except -1
 
-cdef object numpy_array_type = None
-cdef void** numpy_functions = NULL
+cdef extern from *:
+    """
+    static PyObject *ND_ATOMIC nd_numpy_array_type;
+    static void **ND_ATOMIC nd_numpy_functions;
+    """
+    PyObject* numpy_array_type "nd_numpy_array_type"
+    void** numpy_functions "nd_numpy_functions"
+
 cdef dict numpy_codes = {}  # of the types that need no conversion, by NumPy's dtype and by its scalar type
 cdef list numpy_dtypes = [None] * DTYPES  # and the other way
 cdef list numpy_scalar_types = [None] * DTYPES
+
+
+cdef inline bint is_numpy_array(object value) noexcept:
+    return <PyObject*>Py_TYPE(value) == numpy_array_type
 
 
 cdef inline char* get_fields(object value) noexcept:
@@ -40,11 +50,15 @@ def note_numpy_type(dtype, int code) -> None:
     """Let arrays and scalars of one of NumPy's types take the quick way."""
     global numpy_array_type, numpy_functions
     numpy = import_module("numpy")
-    numpy_array_type = numpy.ndarray
+    array_type = numpy.ndarray
+    numpy_array_type = <PyObject*>array_type  # a static type, which needs no reference
     numpy_functions = <void**>PyCapsule_GetPointer(numpy._core._multiarray_umath._ARRAY_API, NULL)
     numpy_codes[dtype] = numpy_codes[dtype.type] = code
-    numpy_dtypes[code] = DATA_TYPES[code].dtype
-    numpy_scalar_types[code] = numpy_dtypes[code].type
+    usual, scalar_type = DATA_TYPES[code].dtype, DATA_TYPES[code].dtype.type
+    with cython.critical_section(numpy_dtypes):
+        if numpy_dtypes[code] is None:
+            numpy_scalar_types[code] = scalar_type
+            numpy_dtypes[code] = usual  # last, since it tells other threads that all is set
 
 
 cdef int find_numpy_code(PyObject* key, list usual) except -2:
@@ -72,7 +86,7 @@ cdef object make_numpy_array(const Tensor* x, bint writable, object owner):
     dtype = numpy_dtypes[x.dtype]
     Py_INCREF(dtype)  # each of these functions takes over a reference
     array = (<NewFromDescr>numpy_functions[NEW_FROM_DESCR])(
-        <PyObject*>numpy_array_type, <PyObject*>dtype, x.rank, x.shape, x.strides, x.data, writable * NUMPY_WRITEABLE,
+        numpy_array_type, <PyObject*>dtype, x.rank, x.shape, x.strides, x.data, writable * NUMPY_WRITEABLE,
         NULL
     )
     Py_INCREF(owner)

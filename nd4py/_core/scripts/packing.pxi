@@ -99,7 +99,7 @@ cdef int adopt_array(Packed* p, Exchange e, NDArray x) except -1:
 cdef int pack_ours(Packed* p, Exchange e, NDArray x, object origin) except -1:
     if resolve_write(x) is not x:
         raise TracedArgumentError
-    if x.state & SCALAR:
+    if get_state(x) & SCALAR:
         pack_number(p, x.tensor.data, x.tensor.dtype, False)
     elif e.adopts:
         adopt_array(p, e, x)
@@ -113,7 +113,7 @@ cdef bint pack_numpy(Packed* p, Exchange e, object value) except -1:
     cdef const NumpyFields* fields = <const NumpyFields*>get_fields(value)
     cdef Tensor x
     cdef int axis, code
-    if type(value) is not numpy_array_type:
+    if not is_numpy_array(value):
         code = find_numpy_code(<PyObject*>Py_TYPE(value), numpy_scalar_types)
         if code >= 0:
             pack_number(p, fields, code, False)
@@ -152,7 +152,7 @@ cdef bint merge_layouts(int64* known, Size length, Size new_length) noexcept:
     return length == new_length and memcmp(known, other, 8 * length) == 0
 
 
-cdef int pack_list(Packed* p, Exchange e, list items) except -1:
+cdef int pack_list(Packed* p, Exchange e, tuple items) except -1:
     """The list is copied. Its items must have one layout."""
     cdef int64* codes = add_codes(p, 3)
     cdef int64* words = p.words + p.word_count
@@ -161,7 +161,7 @@ cdef int pack_list(Packed* p, Exchange e, list items) except -1:
     cdef HandleOwner owner = HandleOwner.__new__(HandleOwner)
     e.held.append(owner)
     codes[0], codes[1], codes[2] = LIST, 0, 0
-    for item in tuple(items):
+    for item in items:
         pack(p, e, item)
         if not made:
             length = codes[1] = p.code_count - start
@@ -230,7 +230,7 @@ cdef int pack(Packed* p, Exchange e, object value) except -1:
         for item in <tuple>value:
             pack(p, e, item)
     elif type(value) is list:
-        pack_list(p, e, value)
+        pack_list(p, e, tuple(<list>value))
     elif isinstance(value, Operand):
         raise TracedArgumentError
     elif value is None or not pack_numpy(p, e, value):

@@ -64,7 +64,7 @@ cdef int pack_inputs(CompiledStep step, Call* call, char** buffers, int64* words
     cdef bint is_own, copies
     for index in range(call.input_count):
         x = call.inputs[index]
-        is_own = buffers[index] != NULL and block_of(buffers[index]).references == 1 and is_contiguous(x)
+        is_own = buffers[index] != NULL and is_unique(buffers[index]) and is_contiguous(x)
         if codes[0] == NUMBER:
             words[0] = 0
             memcpy(words, x.data, itemsize(x.dtype))

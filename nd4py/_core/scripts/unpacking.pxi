@@ -74,7 +74,7 @@ cdef object unpack_numpy_array(Exchange e, const Tensor* x, int64 handle, bint w
 
 cdef object unpack_array(Exchange e, const Tensor* x, int64 handle, bint writable, bint as_numpy):
     cdef NDArray holder, array
-    if as_numpy and x.dtype != BFLOAT16 and (not handle & ARGUMENT or type(e.held[handle >> 2]) is numpy_array_type):
+    if as_numpy and x.dtype != BFLOAT16 and (not handle & ARGUMENT or is_numpy_array(e.held[handle >> 2])):
         return unpack_numpy_array(e, x, handle, writable)
     if e.holders is None:
         e.holders = {}

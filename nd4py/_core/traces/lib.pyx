@@ -5,6 +5,7 @@ from cpython.object cimport PyObject, PyTypeObject
 from libc.string cimport memset
 
 from nd4py._core.arrays.lib cimport *
+from nd4py._core.free_threading cimport *
 from nd4py._core.runtime.lib cimport *
 from nd4py._core.scalars cimport *
 
@@ -18,7 +19,6 @@ cdef extern from *:
     #define nd_new_instance(kind, none) ((kind)->tp_new((kind), (none), NULL))
     """
     object new_instance "nd_new_instance"(PyTypeObject* kind, tuple no_arguments)
-    Py_ssize_t count_references "Py_REFCNT"(PyObject* x)
 
 include "variables.pxi"
 include "tracers.pxi"

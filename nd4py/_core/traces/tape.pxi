@@ -32,13 +32,13 @@ cdef bint is_unshared(list totals, Size slot) noexcept:
     It counts references, so the caller must hold none of its own.
     """
     cdef PyObject* x = <PyObject*>totals[slot]
-    if type(<object>x) is not NDArray or count_references(x) != 1 or (<NDArray>x).read_only:
+    if type(<object>x) is not NDArray or not is_uniquely_referenced(x) or (<NDArray>x).read_only:
         return False
     cdef PyObject* holder = x
     if type((<NDArray>x).owner) is NDArray:
         holder = <PyObject*>(<NDArray>x).owner
     return (
-        count_references(holder) == 1 and (<NDArray>holder).owner is None and not (<NDArray>holder).state
+        is_uniquely_referenced(holder) and (<NDArray>holder).owner is None and not get_state(<NDArray>holder)
         and size_of(&(<NDArray>holder).tensor) == size_of(&(<NDArray>x).tensor) and is_contiguous(&(<NDArray>x).tensor)
     )
 

@@ -84,7 +84,7 @@ cdef class TraceModeBase(DispatchMode):
         if not isinstance(value, Variable) or isinstance(value, TracerBase):
             return value
         scalar = not (<Variable>value)._dims and (
-            like is None or ((<NDArray>like).state & SCALAR if type(like) is NDArray else like._scalar)
+            like is None or (get_state(<NDArray>like) & SCALAR if type(like) is NDArray else like._scalar)
         )
         cdef TracerBase made = self.make_tracer(value, scalar)
         if type(like) is NDArray and not is_contiguous(&(<NDArray>like).tensor):
@@ -125,4 +125,4 @@ cdef class TraceModeBase(DispatchMode):
 
 
 cdef inline bint is_constant(NDArray x) noexcept:
-    return (<NDArray>x.owner if type(x.owner) is NDArray else x).state & CONSTANT
+    return get_state(<NDArray>x.owner if type(x.owner) is NDArray else x) & CONSTANT

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -28,7 +29,16 @@ _SAME_ELEMENTS = frozenset(
     map(get_opdef, (reshape, shape.reshape_like, shape.expand_dims, shape.squeeze))
 )
 _Memo = weakref.WeakKeyDictionary[Any, dict[int, tuple[Any, NDArray | None]]]
-_memos: tuple[_Memo, _Memo] = weakref.WeakKeyDictionary(), weakref.WeakKeyDictionary()
+
+
+class _Memos(threading.local):
+    """What this thread's import has evaluated, without weights and with them."""
+
+    def __init__(self) -> None:
+        self.known: tuple[_Memo, _Memo] = weakref.WeakKeyDictionary(), weakref.WeakKeyDictionary()
+
+
+_memos = _Memos()
 
 
 def get_outer(x: Any) -> Any:
@@ -40,7 +50,7 @@ def get_outer(x: Any) -> Any:
 
 def clear_memos() -> None:
     """End an import. What was known may change when the graph is edited."""
-    for memo in _memos:
+    for memo in _memos.known:
         memo.clear()
 
 
@@ -106,7 +116,7 @@ def _evaluate(x: Any, weights: bool) -> NDArray | None:
         if x._node is None:
             is_weight = x.ndim and x.dtype.is_fp_type and x._role != "literal"
             return x._constant if weights or not is_weight else None
-        return _memos[weights].setdefault(x._graph, {}).get(id(x), (x, ...))[1]
+        return _memos.known[weights].setdefault(x._graph, {}).get(id(x), (x, ...))[1]
 
     pending = [get_outer(x)]
     while pending:
@@ -131,7 +141,7 @@ def _evaluate(x: Any, weights: bool) -> NDArray | None:
             with suspend_traces():
                 results = as_tuple(node.opdef.apply(values, node.attrs))
         for y, value in zip(node.outputs, results, strict=True):
-            _memos[weights][y._graph][id(y)] = y, value
+            _memos.known[weights][y._graph][id(y)] = y, value
     return found(get_outer(x))  # type: ignore[no-any-return]
 
 

@@ -26,5 +26,10 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "plain", NULL, -1, metho
 PyMODINIT_FUNC PyInit_plain(void)
 {
     nd = nd4py_import();
-    return nd ? PyModule_Create(&definition) : NULL;
+    PyObject *module = nd ? PyModule_Create(&definition) : NULL;
+#ifdef Py_GIL_DISABLED
+    if (module)
+        PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
+    return module;
 }

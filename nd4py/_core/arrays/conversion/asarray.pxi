@@ -106,6 +106,14 @@ cdef int collect(object value, Tensor* found, int depth, list leaves, int dtype,
     return 0
 
 
+cdef inline bint ends_with(const Tensor* x, const Tensor* tail) noexcept:
+    return tail.rank <= x.rank and memcmp(x.shape + x.rank - tail.rank, tail.shape, tail.rank * sizeof(Size)) == 0
+
+
+cdef object make_resized_error(str op_name):
+    return ShapeError(f"{op_name}: the arrays in a sequence must keep their shapes while it is read, got a change")
+
+
 cdef NDArray from_nested(object value, int dtype, str op_name):
     cdef Size shape[MAX_RANK]
     cdef Tensor found = Tensor(NULL, &shape[0], NULL, 0, -1)
@@ -117,17 +125,26 @@ cdef NDArray from_nested(object value, int dtype, str op_name):
     collect(value, &found, 0, leaves, dtype, op_name)
     array = new_empty(&found, found.dtype if dtype < 0 else dtype, False, name)
     cdef Tensor part = array.tensor
+    cdef char* end = part.data + size_of(&part) * itemsize(part.dtype)
     cdef const Tensor* x
+    cdef Size size
     for leaf in leaves:
         if type(leaf) is NDArray:
             x = &(<NDArray>leaf).tensor
             check_cast(x.dtype, part.dtype, op_name)
+            if not ends_with(&found, x) or size_of(x) * itemsize(part.dtype) > end - part.data:
+                raise make_resized_error(op_name)
             part.rank, part.shape, part.strides = x.rank, x.shape, array.tensor.strides + found.rank - x.rank
+            size = size_of(x) * itemsize(part.dtype)
             copy_into(&part, x, name)
-            part.data += size_of(x) * itemsize(part.dtype)
+            part.data += size
+        elif part.data == end:
+            raise make_resized_error(op_name)
         else:
             store_number(leaf, part.dtype, part.data, op_name)
             part.data += itemsize(part.dtype)
+    if part.data != end:
+        raise make_resized_error(op_name)
     return array
 
 
@@ -221,7 +238,7 @@ def asarray(obj, /, dtype=None, order=None, *, device=None, copy=None):
     cdef NDArray array = <NDArray>found
     cdef Tensor* x = &array.tensor
     cdef bint fresh = array is not obj and array.owner is None
-    if array.state & SCALAR and not shares:
+    if get_state(array) & SCALAR and not shares:
         if fresh:
             array.state, array.read_only = 0, False
         else:

@@ -14,7 +14,7 @@ cdef tuple FORMATS = (
 
 
 cdef int export_buffer(NDArray array, Py_buffer* buffer, int flags) except -1:
-    if flags & PyBUF_WRITABLE and array.state & SCALAR:
+    if flags & PyBUF_WRITABLE and get_state(array) & SCALAR:
         raise BufferError("a writable buffer was asked for, but a scalar never changes")
     array = export_held(array, "a buffer")
     cdef Size* dims

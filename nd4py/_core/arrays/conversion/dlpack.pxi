@@ -123,8 +123,13 @@ cdef struct PendingFree:  # a tensor to give back to its producer
     void* managed
     Deleter deleter
 
-cdef PendingFree* pending_frees = NULL
-cdef bint draining = False
+cdef extern from *:
+    """
+    static _Thread_local void *nd_pending_frees;
+    static _Thread_local int nd_draining;
+    """
+    PendingFree* pending_frees "nd_pending_frees"
+    bint draining "nd_draining"
 
 
 @cython.final

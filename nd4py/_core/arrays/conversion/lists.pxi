@@ -1,5 +1,6 @@
 # The quick way through nested lists and tuples that hold only Python's bools, ints and floats.
-# No Python code runs during a walk, so borrowed references stay valid.
+# No Python code runs during a walk. Without a GIL, other threads do, so a list is read only in its critical section.
+# One section may suspend another, so none spans the walk of an inner list.
 
 cdef extern from "Python.h":
     bint is_exact_float "PyFloat_CheckExact"(PyObject* value)
@@ -24,23 +25,41 @@ cdef inline int classify_number(PyObject* value, int64* number) noexcept:
     return BOOL if number[0] or value == <PyObject*>False else -1
 
 
-cdef int read_plain(PyObject* value, const Tensor* x, int axis, char* to, int target) noexcept:
+cdef inline object get_plain_item(object items, Size index):
+    """An item of a list or a tuple, or None if it has become too short."""
+    with cython.critical_section(items):
+        return <object>items_of(<PyObject*>items)[index] if index < item_count(<PyObject*>items) else None
+
+
+cdef int read_plain(object value, const Tensor* x, int axis, char* to, int target) except -2:
     """Fill x, which is BOOL, INT64 or FLOAT64, and give its dtype. Stop with a wider one if an item
     needs it, and with -1 if the lists are not plain or an integer does not fit `target`.
     """
     cdef Size index
-    cdef int64 number = 0
-    cdef int found, dtype = x.dtype
-    if not is_plain_list(value) or item_count(value) != x.shape[axis]:
+    cdef int found
+    if not is_plain_list(<PyObject*>value):
         return -1
-    cdef PyObject** items = items_of(value)
-    if axis + 1 < x.rank:
-        for index in range(x.shape[axis]):
-            found = read_plain(items[index], x, axis + 1, to + index * x.strides[axis], target)
-            if found != dtype:
-                return found
-        return dtype
+    if axis + 1 == x.rank:
+        with cython.critical_section(value):
+            return read_numbers(<PyObject*>value, x.shape[axis], x.dtype, to, target)
+    if item_count(<PyObject*>value) != x.shape[axis]:
+        return -1
     for index in range(x.shape[axis]):
+        found = read_plain(get_plain_item(value, index), x, axis + 1, to + index * x.strides[axis], target)
+        if found != x.dtype:
+            return found
+    return x.dtype
+
+
+cdef inline int read_numbers(PyObject* value, Size count, int dtype, char* to, int target) noexcept:
+    """As `read_plain`, for an innermost list."""
+    cdef PyObject** items = items_of(value)
+    cdef Size index
+    cdef int64 number = 0
+    cdef int found
+    if item_count(value) != count:
+        return -1
+    for index in range(count):
         found = classify_number(items[index], &number)
         if found < 0 or found > dtype:
             return found
@@ -59,13 +78,13 @@ cdef NDArray from_plain_lists(object value, int dtype, const char* name):
     """None if the general walk must do it, which also words the errors."""
     cdef Size shape[MAX_RANK]
     cdef Tensor like = Tensor(NULL, &shape[0], NULL, 0, BOOL)
-    cdef PyObject* first = <PyObject*>value
     cdef NDArray array
     cdef int64 number
-    while is_plain_list(first) and item_count(first) and like.rank < MAX_RANK:
-        shape[like.rank], first = item_count(first), items_of(first)[0]
+    first = value
+    while is_plain_list(<PyObject*>first) and like.rank < MAX_RANK:
+        shape[like.rank], first = item_count(<PyObject*>first), get_plain_item(first, 0)
         like.rank += 1
-    cdef int found = classify_number(first, &number)
+    cdef int found = classify_number(<PyObject*>first, &number)
     if found >= 0 and is_inexact(dtype):
         found = FLOAT64
     while found >= 0 and not (found == FLOAT64 and is_integer(dtype)):
@@ -73,7 +92,7 @@ cdef NDArray from_plain_lists(object value, int dtype, const char* name):
             array = new_empty(&like, found, False, name)
         except (MemoryError, ShapeError):  # the first items of ragged lists can promise any size
             return None
-        found = read_plain(<PyObject*>value, &array.tensor, 0, array.tensor.data, dtype if is_integer(dtype) else INT64)
+        found = read_plain(value, &array.tensor, 0, array.tensor.data, dtype if is_integer(dtype) else INT64)
         if found == array.tensor.dtype:
             return array if dtype < 0 or dtype == found else new_copy(&array.tensor, dtype, False, name)
     return None

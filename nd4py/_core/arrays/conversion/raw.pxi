@@ -67,7 +67,7 @@ cdef NDArray reinterpret(NDArray array, int dtype):
     cdef int last = x.rank - 1
     x.dtype = dtype
     if old == new and is_aligned(x):
-        return copy_element(x.data, dtype, SCALAR) if array.state & SCALAR else view
+        return copy_element(x.data, dtype, SCALAR) if get_state(array) & SCALAR else view
     need = f"view: to see {array.dtype} as {DATA_TYPES[dtype]},"
     if old != new:
         if last < 0 or x.shape[last] * old % new:
@@ -81,7 +81,7 @@ cdef NDArray reinterpret(NDArray array, int dtype):
 
 
 cdef tuple reduce_array(NDArray array, int protocol):
-    if array.state & SCALAR:
+    if get_state(array) & SCALAR:
         return operator.getitem, (array[...], ())
     order = "F" if is_only_fortran(&array.tensor) else "C"
     data = PyPickleBuffer_FromObject(bytes_of(array)) if protocol >= 5 else to_bytes(array, order)
@@ -108,7 +108,7 @@ cdef dict OTHER_FLAG_NAMES = {  # those that the repr leaves out
 
 cdef bint may_become_writable(NDArray array) except -1:
     cdef NDArray holder = get_base(array)
-    if holder.state & (SCALAR | CONSTANT):
+    if get_state(holder) & (SCALAR | CONSTANT):
         return False
     if holder is array:
         return array.owner is None or (type(array.owner) is memoryview and not array.owner.readonly)

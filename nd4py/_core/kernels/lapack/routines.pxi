@@ -44,23 +44,29 @@ cdef struct LapackArgs:
     int* integers
 
 
-cdef int load_lapack(Call* call) noexcept with gil:
+cdef int find_routines() except -1:
     cdef int dtype, routine
+    from scipy.linalg import cython_lapack
+
+    for dtype in range(FLOAT32, DTYPES):
+        for routine, name in enumerate(ROUTINE_NAMES):
+            name = "sdcz"[dtype - FLOAT32] + (COMPLEX_NAMES.get(name, name) if dtype >= COMPLEX64 else name)
+            capsule = cython_lapack.__pyx_capi__[name]
+            signature = PyCapsule_GetName(capsule).decode()
+            if not signature.endswith(", int *)"):
+                raise ImportError(f"linalg: needs a SciPy whose LAPACK has 32-bit integers, got {signature}")
+            routines[dtype][routine] = PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
+    atomic_store(&lapack_loaded, 1)
+    return 0
+
+
+cdef int load_lapack(Call* call) noexcept with gil:
     try:
         with delay_exit, import_lock:
-            from scipy.linalg import cython_lapack
-
-        for dtype in range(FLOAT32, DTYPES):
-            for routine, name in enumerate(ROUTINE_NAMES):
-                name = "sdcz"[dtype - FLOAT32] + (COMPLEX_NAMES.get(name, name) if dtype >= COMPLEX64 else name)
-                capsule = cython_lapack.__pyx_capi__[name]
-                signature = PyCapsule_GetName(capsule).decode()
-                if not signature.endswith(", int *)"):
-                    raise ImportError(f"linalg: needs a SciPy whose LAPACK has 32-bit integers, got {signature}")
-                routines[dtype][routine] = PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
+            if not atomic_load(&lapack_loaded):  # else other threads may be reading the table
+                find_routines()
     except BaseException as error:
         return fail_with(call, error)
-    atomic_store(&lapack_loaded, 1)
     return 0
 
 
