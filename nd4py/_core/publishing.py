@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
+from nd4py._core.arrays.lib import make_immortal
 from nd4py._core.lazy_imports import import_module
 
 
 def _adopt(home: str, name: str, value: Any) -> None:
+    if isinstance(value, FunctionType):
+        make_immortal(value)
     is_own = getattr(value, "__name__", None) == name  # not an alias
     if is_own and "._" in value.__module__:
         with contextlib.suppress(TypeError):  # an extension type has its name already

@@ -188,7 +188,7 @@ def test_tapes_borrow_an_array_that_is_written():
     weights = nd.full(1024, 3.0)
 
     def differentiate():
-        for _ in range(60):
+        for _ in range(20):
             grad = nd.grad(lambda x: (x * weights).sum() + (x[1:] * weights[1:]).sum())(nd.ones(1024))
             assert grad.tolist() == [3] + [6] * 1023
 

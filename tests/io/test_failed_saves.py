@@ -58,6 +58,8 @@ def with_little_room(write, killed):
 @pytest.mark.parametrize("killed", [False, True])
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_the_earlier_file_stays_whole(suffix, killed, tmp_path):
+    if suffix == ".safetensors":
+        pytest.importorskip("safetensors")
     (save, load), path = FORMATS[suffix], tmp_path / f"a{suffix}"
     save(path, SMALL)
     end = with_little_room(lambda: save(path, LARGE), killed)

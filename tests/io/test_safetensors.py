@@ -5,10 +5,12 @@ import json
 
 import numpy as np
 import pytest
-import safetensors.numpy
 from support import ALL, assert_same, random
 
 import nd4py as nd
+
+safetensors = pytest.importorskip("safetensors")
+pytest.importorskip("safetensors.numpy")
 
 
 def written(header, data):

@@ -357,6 +357,7 @@ def test_the_progress_bar_and_the_plot(capsys, monkeypatch):
 
 
 def test_weights_load_wholly_or_not_at_all(tmp_path):
+    pytest.importorskip("safetensors")
     sd, other, path = make_noisy_model(), make_noisy_model(), tmp_path / "weights.safetensors"
     sd.fit(make_examples())
     sd.save_weights(path)
