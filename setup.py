@@ -47,7 +47,9 @@ if os.environ.get("ND4PY_SANITIZE") == "thread":  # see `make sanitize-threads`
     LINK_FLAGS.append("-fsanitize=thread")
     FLAGS += [*LINK_FLAGS, "-O1", "-g1"]
     GLUE_FLAGS.append("-O1")
-    for loop_flags in INSTRUCTION_SETS.values():  # they touch only elements, on which threads may race
+    for (
+        loop_flags
+    ) in INSTRUCTION_SETS.values():  # they touch only elements, on which threads may race
         loop_flags += ["-O0", "-fno-sanitize=all"]
 elif os.environ.get("ND4PY_SANITIZE"):  # see `make sanitize`
     LINK_FLAGS.append("-fsanitize=address,undefined")

@@ -90,6 +90,11 @@ class DataType(enum.Enum):
         return "f" if self is DataType.BFLOAT16 else self._value_[0]
 
     @property
+    def char(self) -> builtins.str:
+        """NumPy's letter for the type, such as "f" for float32."""
+        return builtins.str(self.dtype.char)
+
+    @property
     def str(self) -> builtins.str:
         """NumPy's code with the byte order, such as "<f4". bfloat16 has that of `ml_dtypes`, "<V2"."""
         letter = "V" if self is DataType.BFLOAT16 else self.kind

@@ -45,7 +45,10 @@ def publish(
         if name in modules:
             return import_module(f"{home}.{name}")
         if omitted and name in omitted:
-            raise AttributeError(f"{home} leaves out {name!r} on purpose: {omitted[name]}")
+            # With a name but no object, Python adds no guess at a misspelling.
+            raise AttributeError(
+                f"{home} leaves out {name!r} on purpose: {omitted[name]}", name=name
+            )
         raise AttributeError(f"module {home!r} has no attribute {name!r}")
 
     if modules or sources or omitted:

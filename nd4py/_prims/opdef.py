@@ -17,7 +17,15 @@ from typing import (
     get_type_hints,
 )
 
-from nd4py._core.arrays.lib import NDArray, Op, Operand, OpFunction, bind_method, bind_operator, make_immortal
+from nd4py._core.arrays.lib import (
+    NDArray,
+    Op,
+    Operand,
+    OpFunction,
+    bind_method,
+    bind_operator,
+    make_immortal,
+)
 from nd4py._core.dtypes import DataType
 from nd4py._core.kernels.lib import KERNELS
 from nd4py._core.plans.lib import make_attrs_key

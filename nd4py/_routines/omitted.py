@@ -15,6 +15,7 @@ _REASONS = {
     "use nd.polyfit and its family, or NumPy's classes, which take our arrays": "polynomial",
     "cast to a complex type, and use the ordinary function": "emath",
     "nd.einsum chooses the order itself": "einsum_path",
+    "use nd.min and nd.max": "minmax",
     "use nd.vstack": "row_stack",
     "use nd.show_config": "show_runtime",
     "it concerns NumPy's own machinery; import it from numpy": """

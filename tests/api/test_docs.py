@@ -39,6 +39,8 @@ def run_examples(text, name):
 def test_docstring_examples(name):
     thing = PUBLIC[name]
     assert thing.__doc__
+    if name.endswith("_safetensors"):
+        pytest.importorskip("safetensors")
     examples = run_examples(thing.__doc__, name)
     if not isinstance(thing, type):
         assert examples, "a public function needs an example"

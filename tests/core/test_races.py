@@ -160,7 +160,9 @@ def test_an_array_that_grows_while_its_list_is_read_is_refused():
             a.resize(1000)
             return np.ones(2)
 
-    with pytest.raises(nd.ShapeError, match=r"^asarray: the arrays in a sequence must keep their shapes"):
+    with pytest.raises(
+        nd.ShapeError, match=r"^asarray: the arrays in a sequence must keep their shapes"
+    ):
         nd.asarray([a, Growing()])
 
 
@@ -189,7 +191,9 @@ def test_tapes_borrow_an_array_that_is_written():
 
     def differentiate():
         for _ in range(20):
-            grad = nd.grad(lambda x: (x * weights).sum() + (x[1:] * weights[1:]).sum())(nd.ones(1024))
+            grad = nd.grad(lambda x: (x * weights).sum() + (x[1:] * weights[1:]).sum())(
+                nd.ones(1024)
+            )
             assert grad.tolist() == [3] + [6] * 1023
 
     def write(turn):
@@ -254,7 +258,9 @@ def test_functions_that_capture_one_array_compile_at_once():
 
 def test_a_graph_gives_outputs_to_several_threads():
     sd = nd.SameDiff()
-    y = (sd.placeholder("x", shape=(None, 3), dtype=nd.float64) @ sd.var("w", nd.ones((3, 2)))).sum()
+    y = (
+        sd.placeholder("x", shape=(None, 3), dtype=nd.float64) @ sd.var("w", nd.ones((3, 2)))
+    ).sum()
 
     def call():
         return [sd.output({"x": nd.ones((rows, 3))}, y.name)[y.name].item() for rows in range(50)]
@@ -294,7 +300,9 @@ def halve(x):
 
 def test_results_that_share_a_buffer_die_in_two_threads():
     script = nd.script(halve)
-    halves = [list(x) for x in zip(*[script(np.full(100, turn)) for turn in range(2000)], strict=True)]
+    halves = [
+        list(x) for x in zip(*[script(np.full(100, turn)) for turn in range(2000)], strict=True)
+    ]
 
     def consume(arrays):
         return [int(arrays.pop()[0]) for _ in range(2000)]

@@ -1,8 +1,10 @@
 """The thread pool: equal bits for any number of threads, Python threads, and fork."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from support import run_python
 
 import nd4py as nd
@@ -89,6 +91,9 @@ thread.join()
 """
 
 
+@pytest.mark.skipif(
+    os.environ.get("ND4PY_SANITIZE") == "thread", reason="ThreadSanitizer ends such a child"
+)
 def test_a_child_forked_during_a_kernel_can_compute():
     process = run_python(FORK, ND4PY_NUM_THREADS="3")
     assert (process.returncode, process.stdout) == (0, "0" * 8), process.stderr

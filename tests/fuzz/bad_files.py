@@ -5,6 +5,7 @@
 
 import copy
 import functools
+import importlib.util
 import io
 import json
 import random
@@ -169,6 +170,8 @@ def make_damaged_file(seed):
     """Return a kind of file, and such a file."""
     rng = random.Random(seed)
     kind = rng.choice(["npy", "npz", "safetensors", *["ndg", "onnx", "tensorflow"] * 3])
+    if kind == "safetensors" and not importlib.util.find_spec("safetensors"):
+        kind = "npy"
     x = (
         nd.arange(6)
         .astype(rng.choice(list(nd.DataType)[:13]))

@@ -1,10 +1,14 @@
 """Data types, layouts, random values and comparisons for the tests."""
 
+import contextlib
 import importlib
 import io
 import os
+import signal
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import ml_dtypes
@@ -122,6 +126,21 @@ def import_peer(name):
     if not os.environ.get("ND4PY_TEST_PEERS"):
         pytest.skip(f"`make test-peers` compares with {name}", allow_module_level=True)
     return importlib.import_module(name)
+
+
+@contextlib.contextmanager
+def interrupt_soon():
+    """Send this process SIGINT a moment into the block, however long the sender takes to start."""
+    started = threading.Event()
+
+    def send():
+        started.wait()
+        time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=send).start()
+    started.set()
+    yield
 
 
 def run_python(code, cwd=ROOT, **environment):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import integrate, optimize
+from support import run_python
 
 import nd4py as nd
 
@@ -45,9 +46,31 @@ def test_a_hessian(wrap, method):
     slope = wrap(nd.grad(cost))
     found = optimize.minimize(cost, START, jac=slope, hess=wrap(nd.hessian(cost)), method=method)
     assert_found(found.x)
-    if method != "trust-exact":
+    if method not in ("trust-exact", "trust-constr"):
         product = wrap(lambda p, v: nd.jvp(nd.grad(cost), (p,), (v * 1.0,))[1])
         assert_found(optimize.minimize(cost, START, jac=slope, hessp=product, method=method).x)
+
+
+PRODUCTS = """
+import nd4py as nd
+from scipy import optimize
+
+def cost(p):
+    return (p[0] ** 3 - 1) ** 2 + (p[0] * p[1] - 2) ** 2
+
+for wrap in (nd.jit, lambda f: f):
+    product = wrap(lambda p, v: nd.jvp(nd.grad(cost), (p,), (v * 1.0,))[1])
+    print(*optimize.minimize(cost, [0.6, 1.5], jac=wrap(nd.grad(cost)), hessp=product, method="trust-constr").x)
+"""
+
+
+def test_hessian_products_in_trust_constr():
+    """In its array API mode, which the other tests use, SciPy 1.18 takes only NumPy's arrays here."""
+    process = run_python(PRODUCTS, SCIPY_ARRAY_API="")
+    assert process.returncode == 0, process.stderr
+    compiled, plain = np.loadtxt(process.stdout.splitlines())
+    assert_found(compiled)
+    assert_found(plain)
 
 
 @pytest.mark.filterwarnings("ignore:delta_grad")  # SciPy's remark that the constraint is linear

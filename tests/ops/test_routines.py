@@ -69,7 +69,7 @@ def test_each_name_of_numpy_is_here_or_left_out_with_a_reason():
         "np.vectorize(divmod, 'if')([7, 8], 3), np.vectorize(abs, [float])([])",
         "np.vectorize(lambda p, v: p[0] * v, excluded=[0])([2, 3], [1, 2, 3])",
         "np.vectorize(np.convolve, signature='(n),(m)->(k)')(np.eye(3), [1, 2])",
-        "np.cross([1, 2], [3, 4]), np.cross([1, 2], [3, 4, 5]), np.size(np.eye(3), 0)",
+        "np.size(np.eye(3), 0)",
         "np.pad(np.ones((1, 2)), 1, lambda v, w, axis, k: v.__setitem__(0, k['n'] + axis), n=5)",
         "np.lib.stride_tricks.as_strided(np.arange(6)[2:], (3, 2), (-8, 16))",
         "np.isscalar(np.ones(1)[0]), np.isscalar(np.ones(())), np.isscalar('a'), np.isscalar([1])",
@@ -119,6 +119,11 @@ def test_each_name_of_numpy_is_here_or_left_out_with_a_reason():
 def test_an_expression_gives_what_it_does_in_numpy(expression):
     got, want = (eval(expression, {"np": module, "x": SAMPLE}) for module in (nd, np))
     assert_alike(got, want)
+
+
+def test_cross_takes_vectors_of_two_as_older_numpy_did():
+    assert nd.cross([1, 2], [3, 4]).tolist() == -2
+    assert nd.cross([1, 2], [3, 4, 5]).tolist() == [10, -5, -2]
 
 
 WRITES = [

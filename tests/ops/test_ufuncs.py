@@ -1,5 +1,6 @@
 """The keywords and methods of ufuncs, and floating-point errors, beside NumPy's."""
 
+import contextvars
 import threading
 import warnings
 
@@ -264,7 +265,8 @@ def test_an_error_comes_before_the_write_and_stays_in_its_thread_and_block():
             x /= 0
         with pytest.raises(FloatingPointError, match="divide by zero encountered in divide"):
             nd.divide(x, 0, x)
-        thread = threading.Thread(target=lambda: seen.append(x / 0))
+        fresh = contextvars.Context()  # on free-threaded Python, a thread would copy ours
+        thread = threading.Thread(target=lambda: fresh.run(lambda: seen.append(x / 0)))
         thread.start()
         thread.join()
     assert (x.tolist(), seen[0][0], (x / 0)[0]) == ([1, 1, 1], nd.inf, nd.inf)

@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cloudpickle
 import numpy as np
 import pytest
+from support import interrupt_soon
 
 import nd4py as nd
 
@@ -243,9 +244,8 @@ def test_a_signal_stops_a_loop_that_holds_no_gil(function):
     compiled = nd.script(function)
     compiled(0)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(KeyboardInterrupt), interrupt_soon():
             compiled(2**62)
     finally:
         signal.signal(signal.SIGINT, before)

@@ -1,11 +1,10 @@
 """Loops that run on threads or in another order give Python's bits, also after an error."""
 
-import os
 import signal
-import threading
 
 import numpy as np
 import pytest
+from support import interrupt_soon
 
 import nd4py as nd
 from tests.script.agreement import assert_agrees, assert_same, run
@@ -156,9 +155,8 @@ def test_a_signal_stops_all_threads(endless):
     compiled(np.zeros(400), starts, np.ones(1))
     starts[endless] = np.inf
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(KeyboardInterrupt), interrupt_soon():
             compiled(np.zeros(400), starts, np.ones(1))
     finally:
         signal.signal(signal.SIGINT, before)

@@ -13,6 +13,7 @@ from nd4py._core.errors import ScriptError
 from nd4py._script.frontend import prelude
 from nd4py._script.frontend.calls import Caller
 from nd4py._script.frontend.frames import Closure, Frame, analyse, list_parameters
+from nd4py._script.frontend.source import parse_source
 from nd4py._script.semantics import lists, operators
 from nd4py._script.semantics.elementwise import CHEAP
 from nd4py._script.semantics.fields import describe
@@ -86,7 +87,7 @@ def _rewrite_comprehension(node: ast.ListComp | ast.GeneratorExp, kind: Any) -> 
             name.id = name.id.replace("RESULT", ".result")  # which no source can name
             return node.elt if name.id == "ITEM" else name
 
-    first, step, last = (ast.parse(text).body[0] for text in _COMPREHENSIONS[kind])
+    first, step, last = (parse_source(text).body[0] for text in _COMPREHENSIONS[kind])
     for part in (x for statement in (first, step, last) for x in ast.walk(statement)):
         ast.copy_location(part, node)
     first, step, last = (Filler().visit(statement) for statement in (first, step, last))

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 
 from nd4py._core.errors import ScriptError
+from nd4py._core.lazy_imports import import_lock
 
 Definition = ast.FunctionDef | ast.Lambda
 # The files that came with pickled scripts, which this process may not have.
@@ -36,11 +37,17 @@ def _make_fingerprint(code: CodeType) -> tuple[object, ...]:
     return code.co_code, code.co_names, code.co_varnames, repr(shown)
 
 
+def parse_source(text: str) -> ast.Module:
+    """Return a syntax tree. Python 3.11.7 may fail if two threads build one at once."""
+    with import_lock:
+        return ast.parse(text)
+
+
 @functools.lru_cache(16)
 def _parse(text: str) -> dict[int, list[Definition]]:
     """Return the definitions in a file by their first line, which is that of the first decorator."""
     found: dict[int, list[Definition]] = {}
-    for node in ast.walk(ast.parse(text)):
+    for node in ast.walk(parse_source(text)):
         if isinstance(node, ast.FunctionDef | ast.Lambda):
             first = min(x.lineno for x in (node, *getattr(node, "decorator_list", ())))
             found.setdefault(first, []).append(node)
