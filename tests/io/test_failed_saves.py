@@ -38,6 +38,13 @@ FORMATS = {
 SMALL, LARGE = nd.arange(3.0), nd.arange(100_000.0)
 
 
+@pytest.fixture(params=FORMATS)
+def suffix(request):
+    if request.param == ".safetensors":
+        pytest.importorskip("safetensors")
+    return request.param
+
+
 def with_little_room(write, killed):
     """Return how a process ends that may write 100 KB to a file. Past that it is killed, or gets an error."""
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -56,10 +63,7 @@ def with_little_room(write, killed):
 
 
 @pytest.mark.parametrize("killed", [False, True])
-@pytest.mark.parametrize("suffix", FORMATS)
 def test_the_earlier_file_stays_whole(suffix, killed, tmp_path):
-    if suffix == ".safetensors":
-        pytest.importorskip("safetensors")
     (save, load), path = FORMATS[suffix], tmp_path / f"a{suffix}"
     save(path, SMALL)
     end = with_little_room(lambda: save(path, LARGE), killed)
@@ -84,7 +88,6 @@ def test_the_last_checkpoint_stays_whole(killed, tmp_path):
     assert [weights(nd.SameDiff.load(path)).size for path in listener.checkpoints()] == [3]
 
 
-@pytest.mark.parametrize("suffix", FORMATS)
 def test_any_path_and_file_objects(suffix, tmp_path):
     (save, load), path = FORMATS[suffix], tmp_path / f"a b é 数据 🙂{suffix}"
     for name in (path, str(path), os.fsencode(path)):
