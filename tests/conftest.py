@@ -1,7 +1,10 @@
 """Settings and fixtures that all tests share."""
 
+import ctypes
 import gc
 import os
+import sys
+import threading
 
 import hypothesis
 import numpy as np
@@ -51,6 +54,28 @@ def _forget_new_ops():
     yield
     for name in set(OP_REGISTRY) - before:
         del OP_REGISTRY[name]
+
+
+@pytest.fixture(autouse=os.environ.get("ND4PY_SANITIZE") == "thread")
+def _order_python_calls():
+    """Tell ThreadSanitizer that calls and returns of Python functions order the threads.
+
+    It cannot see the interpreter hand an object or its memory to another thread. What runs
+    between two such events, such as a kernel or a loop of ops, is still checked.
+    """
+    process, token = ctypes.PyDLL(None), ctypes.byref(ctypes.c_int())
+    acquire, release = process["__tsan_acquire"], process["__tsan_release"]
+
+    def synchronise(_frame, event, _argument):
+        if event in ("call", "return"):
+            acquire(token)
+            release(token)
+
+    sys.setprofile(synchronise)
+    threading.setprofile(synchronise)
+    yield
+    sys.setprofile(None)
+    threading.setprofile(None)
 
 
 @pytest.fixture

@@ -35,6 +35,9 @@ def publish(
     that has instances sets `__module__` itself, since a program can get one without using the name.
     """
     home = namespace["__name__"]
+    make_immortal(
+        namespace
+    )  # Python counts a reference at each look-up if there is a `__getattr__`
     sources = {name: path for path, names in (deferred or {}).items() for name in names.split()}
 
     def load(name: str) -> Any:
