@@ -164,6 +164,7 @@ cdef class Dispatcher:
     """A subclass gives `_bind(args, kwargs)`, `_compile(layout, objects)`, `_convert` and `_call_traced(args)`."""
 
     cdef list executables  # replaced as a whole, and never changed
+    cdef Size lock  # of that field
     cdef public Size _arity  # -1 if every call needs `_bind`
     cdef public tuple _names  # of the parameters, with None for one that comes only by position
     cdef public object _convert, _function
@@ -174,12 +175,15 @@ cdef class Dispatcher:
 
     @_executables.setter
     def _executables(self, list executables not None):
-        with cython.critical_section(self):
-            _replaced, self.executables = self.executables, executables  # freeing them could suspend the section
+        acquire_spin_lock(&self.lock)
+        _replaced, self.executables = self.executables, executables  # they must not be freed under the lock
+        release_spin_lock(&self.lock)
 
     cdef inline list get_executables(self):
-        with cython.critical_section(self):
-            return self.executables
+        acquire_spin_lock(&self.lock)
+        cdef list executables = self.executables
+        release_spin_lock(&self.lock)
+        return executables
 
     cdef tuple complete_arguments(self, tuple args, dict kwargs):
         """Add keywords and defaults in the plainest cases. None leaves the rest, and all errors, to `_bind`."""
