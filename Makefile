@@ -43,7 +43,7 @@ sanitize-threads: build/free-threaded/created
 	$(call copy_checkout,build/sanitize-threads)
 	cd build/sanitize-threads && ND4PY_SANITIZE=thread $(FREE_THREADED) setup.py --quiet build_ext --inplace
 	cd build/sanitize-threads && ND4PY_SANITIZE=thread OPENBLAS_NUM_THREADS=1 \
-		TSAN_OPTIONS="suppressions=$$PWD/tests/harness/thread_sanitizer.supp:ignore_interceptors_accesses=1" \
+		TSAN_OPTIONS="suppressions=$$PWD/tests/harness/thread_sanitizer.supp:ignore_interceptors_accesses=1:history_size=4" \
 		LD_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" \
 		$(FREE_THREADED) -m pytest --capture=sys tests/core/test_races.py tests/core/test_threads.py $(ARGS)
 
