@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
+from nd4py._core.arrays.lib import make_immortal
 from nd4py._core.lazy_imports import import_module
 
 
 def _adopt(home: str, name: str, value: Any) -> None:
+    if isinstance(value, FunctionType):
+        make_immortal(value)
     is_own = getattr(value, "__name__", None) == name  # not an alias
     if is_own and "._" in value.__module__:
         with contextlib.suppress(TypeError):  # an extension type has its name already
@@ -32,6 +35,8 @@ def publish(
     that has instances sets `__module__` itself, since a program can get one without using the name.
     """
     home = namespace["__name__"]
+    # Python counts a reference at each look-up if there is a `__getattr__`.
+    make_immortal(namespace)
     sources = {name: path for path, names in (deferred or {}).items() for name in names.split()}
 
     def load(name: str) -> Any:
@@ -42,7 +47,10 @@ def publish(
         if name in modules:
             return import_module(f"{home}.{name}")
         if omitted and name in omitted:
-            raise AttributeError(f"{home} leaves out {name!r} on purpose: {omitted[name]}")
+            # With a name but no object, Python adds no guess at a misspelling.
+            raise AttributeError(
+                f"{home} leaves out {name!r} on purpose: {omitted[name]}", name=name
+            )
         raise AttributeError(f"module {home!r} has no attribute {name!r}")
 
     if modules or sources or omitted:

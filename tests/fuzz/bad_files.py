@@ -6,6 +6,7 @@
 import contextlib
 import copy
 import functools
+import importlib.util
 import io
 import json
 import random
@@ -248,6 +249,8 @@ def make_damaged_file(seed):
             else ("nd4j_array", damage_nd4j_array(rng))
         )
     kind = rng.choice(["npy", "npz", "safetensors", *["ndg", "onnx", "tensorflow"] * 3])
+    if kind == "safetensors" and not importlib.util.find_spec("safetensors"):
+        kind = "npy"
     x = (
         nd.arange(6)
         .astype(rng.choice(list(nd.DataType)[:13]))
