@@ -105,6 +105,18 @@ def test_the_interpreter_exits_while_threads_work():
     assert (process.returncode, process.stdout, process.stderr) == (0, "done\n", "")
 
 
+@pytest.mark.parametrize("function", ["fft.fft", "linalg.qr"])
+def test_the_interpreter_exits_while_a_thread_imports_scipy(function):
+    code = f"""
+import sys, threading, time, nd4py as nd
+threading.Thread(target=nd.{function}, args=[nd.ones((99, 99))], daemon=True).start()
+while "scipy" not in sys.modules:
+    time.sleep(0.001)
+"""
+    process = run_python(code)
+    assert (process.returncode, process.stderr) == (0, "")
+
+
 def test_an_idle_process_sleeps():
     code = """
 import resource, time, nd4py as nd

@@ -6,6 +6,7 @@
 
 import atexit
 import os
+import threading
 import time
 
 cdef extern from "pythread.h" nogil:
@@ -40,8 +41,11 @@ cdef class ExitGuard:
         if not enter_scipy():
             raise SystemExit
 
-    def __exit__(self, *_error):
+    def __exit__(self, kind, error, _traceback):
         leave_scipy()
+        # Importing SciPy registers a hook for the exit, which Python refuses once that has begun.
+        if kind is RuntimeError and "shutdown" in str(error) and threading.current_thread().daemon:
+            raise SystemExit
 
 
 def _wait_for_scipy():
