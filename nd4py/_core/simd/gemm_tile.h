@@ -303,8 +303,9 @@ static void NAMED(product)(
             const ITEM *bias = w.bias && p + depth == k ? (const ITEM *)w.bias + first : NULL;
             if (w.packed) panels = AT(b, p, 0) + (w.first_column + first) * depth;
             else NAMED(pack)(panels, (Strided){(char *)AT(b, p, first + direct), b.row_stride, b.column_stride}, depth, columns - direct);
-            /* Unless the rows are so many that packing hardly counts, the last of them fetch what is packed next. */
-            int fetches = m <= SOME_ROWS && by_rows && !direct && !w.packed && b.column_stride == sizeof(ITEM) && p + depth < k;
+            /* The last rows fetch what is packed next, unless packing hardly counts or that would crowd the L2 cache. */
+            int fetches = m <= (2 * columns <= span ? SOME_ROWS : FETCHING_ROWS) && by_rows && !direct && !w.packed
+                && b.column_stride == sizeof(ITEM) && p + depth < k;
             ptrdiff_t plain = !fetches ? m : m > FETCHING_ROWS ? (m - FETCHING_ROWS) / TILE_ROWS * TILE_ROWS : 0;
             for (ptrdiff_t i = 0; i < plain; i += TILE_ROWS) {
                 ptrdiff_t rows = SMALLER(TILE_ROWS, m - i), j = 0;
