@@ -16,6 +16,7 @@
 #define nd_release_spin_lock(p) ((void)0)
 #define nd_stop_the_world() ((void)0)
 #define nd_start_the_world() ((void)0)
+#define nd_can_wait_for_threads() 0
 #define nd_is_uniquely_referenced(x) (Py_REFCNT(x) == 1)
 #define nd_set_immortal(x) ((void)0)
 
@@ -46,6 +47,7 @@ PyAPI_FUNC(void) _PyEval_StopTheWorld(PyInterpreterState *);
 PyAPI_FUNC(void) _PyEval_StartTheWorld(PyInterpreterState *);
 #define nd_stop_the_world() _PyEval_StopTheWorld(PyInterpreterState_Get())
 #define nd_start_the_world() _PyEval_StartTheWorld(PyInterpreterState_Get())
+#define nd_can_wait_for_threads() (!Py_IsFinalizing())
 
 /* Python 3.14 has no public function for this, and deferred counting helps only the interpreter's own references. */
 static inline void nd_set_immortal(PyObject *x)

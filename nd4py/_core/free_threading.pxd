@@ -21,6 +21,7 @@ cdef extern from "free_threading.h":
     # They may hold Python's own locks, so the code between these two calls must not call Python.
     void stop_the_world "nd_stop_the_world"()
     void start_the_world "nd_start_the_world"()
+    bint can_wait_for_threads "nd_can_wait_for_threads"()  # not during the exit, when they never run again
 
     bint is_uniquely_referenced "nd_is_uniquely_referenced"(PyObject* x)
     void set_immortal "nd_set_immortal"(object x)

@@ -179,3 +179,50 @@ time.sleep(0.05)
 """
     process = run_python(code, OPENBLAS_NUM_THREADS="2")
     assert (process.returncode, process.stderr) == (0, "")
+
+
+BORROWING = """
+import os, signal, sys, threading, time, warnings
+import nd4py as nd
+
+def work():
+    def loss(v):
+        y = (v * u).sum()
+        u[0] = 2
+        return y
+
+    while True:
+        u = nd.ones(1000)
+        nd.grad(loss)(nd.ones(1000))
+
+nd.grad(nd.sin)(1.0)
+for _ in range(3):
+    threading.Thread(target=work, daemon=True).start()
+time.sleep(0.2)
+"""
+
+
+def test_a_shape_can_be_set_after_a_fork_beside_gradients():
+    code = """
+warnings.simplefilter("ignore")
+for _ in range(40):
+    if not os.fork():
+        signal.alarm(60)
+        nd.zeros(4).shape = 2, 2
+        os._exit(0)
+    assert os.wait()[1] == 0
+print("done")
+"""
+    process = run_python(BORROWING + code)
+    assert (process.returncode, process.stdout) == (0, "done\n"), process.stderr
+
+
+def test_a_shape_can_be_set_during_the_exit_beside_gradients():
+    code = """
+late = sys.modules["late"] = type(sys)("late")
+late.x, late.write = nd.zeros(4), os.write
+exec("class Late:\\n def __del__(_, x=x, write=write): x.shape = 2, 2; write(1, b'done')\\nlate = Late()", vars(late))
+del late
+"""
+    process = run_python(BORROWING + code)
+    assert (process.returncode, process.stdout) == (0, "done"), process.stderr

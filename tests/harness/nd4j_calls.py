@@ -712,8 +712,6 @@ def add_lenient_forms():
     call("reduce_max", [-np.inf, -np.inf], np.zeros((2, 0)), i=[1])
     call("reduce_min", [np.inf, np.inf], np.zeros((2, 0)), i=[1])
     call("tile", np.tile(X, (1, 2)), X, [[1, 2]])
-    call("absolute_difference_loss", 2 * abs(CUBE).sum(), CUBE, [[2.0]], 0 * CUBE, i=[1])
-    call("mean_sqerr_loss", np.mean(X**2), X, [3.0], 0 * X, i=[2])
 
 
 def add_other_ops():

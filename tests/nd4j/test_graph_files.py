@@ -199,6 +199,12 @@ def test_sizes_and_axes_may_be_floats():
         compute("onehot", [1], 1e12)
 
 
+def test_a_single_weight_of_a_loss_is_a_scalar():
+    x = np.arange(8.0).reshape(2, 2, 2)
+    assert compute("absolute_difference_loss", x, [[2.0]], 0 * x, i=[1]) == 56
+    assert compute("mean_sqerr_loss", x[0], [3.0], 0 * x[0], i=[1]) == 42
+
+
 def test_softmax_loss_has_nd4js_column_and_smoothing():
     def compute_loss(shape, weights, reduce, smoothing):
         logits, labels = np.zeros(shape), np.full(shape, 1 / 4)

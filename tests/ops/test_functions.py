@@ -33,7 +33,8 @@ WITHOUT_OPERANDS = {
     "deals in nested values": "tree_flatten tree_leaves tree_map tree_unflatten",
     "is control flow": "cond fori_loop scan switch while_loop",
     "runs on a cluster": " ".join(f"distributed.{name}" for name in nd.distributed.__all__),
-    "reads a model": "import_onnx import_tensorflow",
+    "reads a model": "import_nd4j import_onnx import_tensorflow",
+    "reads or writes ND4J's arrays": "load_nd4j save_nd4j",
     "checks or builds": "get_include " + " ".join(f"testing.{name}" for name in nd.testing.__all__),
     # test_routines.py has these.
     "makes an array from sizes or Python values": """asarray_chkfinite asfortranarray bartlett blackman

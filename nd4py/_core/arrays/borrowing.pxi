@@ -107,3 +107,17 @@ cdef int end_borrowing(NDArray holder) except -1:
     if lacking:
         raise MemoryError(f"cannot allocate {lacking} bytes to keep values that a gradient needs")
     return 0
+
+
+cdef extern from "<pthread.h>" nogil:
+    int pthread_atfork(void (*before)() noexcept, void (*in_parent)() noexcept, void (*in_child)() noexcept)
+
+
+cdef void forget_writers() noexcept:
+    """Threads do not survive a fork."""
+    global waiting_writers
+    waiting_writers = 0
+
+
+if FREE_THREADED:
+    pthread_atfork(NULL, NULL, forget_writers)

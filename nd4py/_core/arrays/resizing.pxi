@@ -40,7 +40,7 @@ cdef int check_reshapable(NDArray array, str name, type error) except -1:
 cdef void stop_readers() noexcept:
     """Stop the world at a moment when no thread is between the check of a shape and a write that relies on it."""
     stop_the_world()
-    while FREE_THREADED and load_shared(&waiting_writers):
+    while can_wait_for_threads() and load_shared(&waiting_writers):
         start_the_world()
         with nogil:
             sched_yield()

@@ -8,7 +8,7 @@ import re
 from typing import Any, NamedTuple
 
 from nd4py._core.errors import FormatError
-from nd4py._core.lazy_imports import import_extra
+from nd4py._core.lazy_imports import import_extra, import_lock
 from nd4py._io.importer.source import make_format_error, read_source
 
 # TensorFlow's types, in the order of their numbers.
@@ -148,9 +148,9 @@ def _build_pool() -> Any:
 
 def make_message(name: str) -> Any:
     """Return an empty message of one of our kinds."""
-    return _import_protobuf("message_factory").GetMessageClass(
-        _build_pool().FindMessageTypeByName(f"tf.{name}")
-    )()
+    with import_lock:  # protobuf publishes a class before it is complete
+        kind = _build_pool().FindMessageTypeByName(f"tf.{name}")
+        return _import_protobuf("message_factory").GetMessageClass(kind)()
 
 
 def parse_message(name: str, data: bytes, what: str) -> Any:

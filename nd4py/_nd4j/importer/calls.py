@@ -12,7 +12,7 @@ from nd4py._nd4j.arg_mapping import get_arg_mapping
 from nd4py._nd4j.importer.flat_graph import FlatNode
 from nd4py._nd4j.op_table.legacy import LEGACY_OPS
 from nd4py._nd4j.op_table.lookup import find_entry
-from nd4py._nd4j.op_table.operands import read_constant
+from nd4py._nd4j.op_table.operands import read_constant, read_loss_weights
 from nd4py._nd4j.op_table.registry import Arguments, Context, Entry, SurplusError
 from nd4py._prims.dtypes import int64
 from nd4py._prims.opdef import OP_REGISTRY, as_tuple
@@ -121,6 +121,8 @@ def _call_own_op(
     if name == "range":
         inputs = [reshape(x, ()) for x in inputs]
         arguments = arguments | {"d": [dtype]} if dtype else arguments
+    elif name.endswith("_loss") and len(inputs) == 3 and mapping.opdef.is_built_in:
+        inputs = [inputs[0], read_loss_weights(inputs[1]), inputs[2]]
     operands, attrs = mapping.call(inputs, arguments)
     if not inputs:  # the bounds of a range, which takes no memory as a node
         operands = [x + cast(context.zero, x.dtype) for x in operands]

@@ -5,7 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from nd4py._core.errors import UnsupportedOpError
-from nd4py._nd4j.op_table.operands import call_tensorflow, choose, decode, read_axes
+from nd4py._nd4j.op_table.operands import (
+    call_tensorflow,
+    choose,
+    decode,
+    read_axes,
+    read_loss_weights,
+)
 from nd4py._nd4j.op_table.registry import BArg, IArg, IArgs, Integers, TArg, defines
 from nd4py._ops.array_api import size
 from nd4py._ops.losses.api import softmax_cross_entropy
@@ -240,6 +246,7 @@ def _softmax_loss(
     """ND4J smooths by the size of axis 1, and gives errors of fewer than two axes as a column."""
     if smoothing:
         labels = cast(labels, logits.dtype) * (1 - smoothing) + smoothing / size(labels, 1)
+    weights = read_loss_weights(weights)
     if logits.ndim == 2 and weights.ndim == 2:  # a row or a column
         weights = reshape(weights, -1)
     mode = decode("the reduction", reduce, list(LossReduce))

@@ -15,6 +15,7 @@ from nd4py._io.tensorflow.registry import REGISTRY
 from nd4py._prims.creation import make_positions
 from nd4py._prims.dtypes import int64
 from nd4py._prims.opdef import Array
+from nd4py._prims.reshape import reshape
 from nd4py._prims.shape import (
     check_axis,
     reshape_like,
@@ -89,3 +90,8 @@ def merge_last(x: Array, axes: Sequence[int], function: Callable[[Array], Array]
     moved = transpose(x, order)
     found = function(as_rows(x, axes) if axes else moved[..., None])
     return transpose(reshape_like(found, moved), [order.index(axis) for axis in range(x.ndim)])
+
+
+def read_loss_weights(weights: Array) -> Array:
+    """Return a loss's weights, of which ND4J takes a single one for a scalar."""
+    return reshape(weights, ()) if weights._dims in ((1,), (1, 1)) else weights

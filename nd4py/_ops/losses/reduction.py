@@ -37,8 +37,6 @@ def check_pair(name: str, labels: Array, predictions: Array) -> tuple[Array, Arr
 def align_weights(name: str, weights: Array, errors: Array, drops_axis: bool) -> Array:
     """Return the weights, checked and shaped so that they broadcast to the errors."""
     need = "weights must be a scalar, or have the errors' rank and sizes of 1 or as in"
-    if weights.ndim != errors.ndim and weights._dims in ((1,), (1, 1)):  # ND4J's other scalars
-        return squeeze(weights, range(weights.ndim))
     if drops_axis and weights.ndim == errors.ndim + 1:  # a column, as ND4J has it
         column = shape.expand_dims(errors, -1)
         weights = squeeze(assert_shape(weights, column, name, need, loose=True), -1)
