@@ -113,7 +113,7 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_atfork(void (*before)() noexcept, void (*in_parent)() noexcept, void (*in_child)() noexcept)
 
 
-cdef void forget_writers() noexcept:
+cdef void forget_writers() noexcept nogil:
     """Threads do not survive a fork."""
     global waiting_writers
     waiting_writers = 0
