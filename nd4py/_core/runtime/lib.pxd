@@ -469,8 +469,9 @@ cdef void release(char* memory) noexcept nogil
 cdef int64 read_clock() noexcept nogil
 cdef bint is_worker() noexcept nogil
 cdef Size thread_count() noexcept nogil
+ctypedef void (*Waiting)(void* job) noexcept nogil
 cdef int parallel_for(
-    Call* call, Task task, void* job, Size count, Size work, Size scratch
+    Call* call, Task task, void* job, Size count, Size work, Size scratch, Waiting waiting=*
 ) noexcept nogil
 # strided_iter.pxi
 cdef void iter_begin(StridedIter* iterator, const Tensor* x) noexcept nogil

@@ -145,7 +145,7 @@ cdef void start_workers(Size count) noexcept nogil:
     pthread_sigmask(SIG_SETMASK, &before, NULL)
 
 
-cdef void run_on_pool(Size count, Size threads) noexcept nogil:
+cdef void run_on_pool(Size count, Size threads, Waiting waiting) noexcept nogil:
     cdef Size thread, spins = 0
     if pool.started < threads - 1:
         start_workers(threads - 1)
@@ -164,8 +164,10 @@ cdef void run_on_pool(Size count, Size threads) noexcept nogil:
         spins += 1
         if spins < 4096:
             pause()
-        else:
-            sched_yield()
+            continue
+        if waiting:
+            waiting(pool.job)
+        sched_yield()
 
 
 cdef bint is_worker() noexcept nogil:
@@ -177,11 +179,12 @@ cdef Size thread_count() noexcept nogil:
 
 
 cdef int parallel_for(
-    Call* call, Task task, void* job, Size count, Size work, Size scratch
+    Call* call, Task task, void* job, Size count, Size work, Size scratch, Waiting waiting=NULL
 ) noexcept nogil:
     """Run `task` over ranges that cover `count` items of about `work` cheap operations each.
 
     Each thread gets `scratch` bytes. Results must not depend on where the ranges are cut.
+    The caller runs `waiting` again and again while only other threads still have work.
     """
     cdef char nearby[STACK_SCRATCH + 64]
     cdef char* memory = NULL
@@ -205,7 +208,7 @@ cdef int parallel_for(
     else:
         pool.task, pool.job, pool.scratch, pool.scratch_size = task, job, memory, scratch
         pool.grain, pool.chunk = grain, count // (threads * CHUNKS_PER_THREAD)
-        run_on_pool(count, threads)
+        run_on_pool(count, threads, waiting)
         unlock(&pool.busy)
     release(memory)
     return 0

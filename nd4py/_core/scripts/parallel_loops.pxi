@@ -36,8 +36,6 @@ cdef struct Team:
     Size count
     Size end  # the first iteration of the earliest part that has failed
     Size undone  # the iteration after that part
-    Size started
-    Size finished
     Size lock
 
 cdef extern from "platform.h" nogil:
@@ -81,18 +79,21 @@ cdef void run_part(void* job, Size first, Size last, char* _scratch) noexcept no
     run.sites, run.has_gil, run.loop_end, run.loop_start = team.run.sites, False, &team.end, first
     run.poll = team.run.poll if listens else InterruptPoll(CLOCK_WORK, 0, False)
     begin_call(&run.call, NULL, b"script")
-    atomic_add(&team.started, last - first)
     if first < atomic_load(&team.end) and run_range(team, &run, first, last) < 0:
         report_failure(team, &run, first, last)
-    atomic_add(&team.finished, last - first)
-    if not listens:
-        return
-    while atomic_load(&team.started) == team.count != atomic_load(&team.finished) and atomic_load(&team.end) >= 0:
-        if poll_signals(&run.poll, &run.call) < 0:  # the pool would wait for the others without listening
-            keep_error(&run, team.site)
-            report_failure(team, &run, first, team.count)
-        sched_yield()
-    team.run.poll = run.poll
+    if listens:
+        team.run.poll = run.poll
+
+
+cdef void listen_for_signals(void* job) noexcept nogil:
+    """Let Ctrl-C stop the other threads, for which this one waits."""
+    cdef Team* team = <Team*>job
+    cdef Run run
+    run.sites, run.has_gil = team.run.sites, False
+    begin_call(&run.call, NULL, b"script")
+    if atomic_load(&team.end) >= 0 and poll_signals(&team.run.poll, &run.call) < 0:
+        keep_error(&run, team.site)
+        report_failure(team, &run, team.first, team.count)
 
 
 cdef bint read_regions(const LoopData* loop, int64* words, Tensor* regions, bint* are_seen) noexcept nogil:
@@ -139,10 +140,10 @@ cdef int spread_loop(Team* team, const LoopData* loop, Tensor* regions, const bi
     if call.error:  # there is no memory for that, and one thread needs none
         end_call(&call)
         return run_range(team, team.run, team.first, team.count)
-    team.end, team.started, team.finished, team.lock = team.count, team.first, team.first, 0
+    team.end, team.lock = team.count, 0
     for index in range(parts if runs_backward else 0, 0, -1):
         run_part(team, index - 1, index, NULL)
-    parallel_for(&call, run_part, team, 0 if runs_backward else parts, TASK_WORK, 0)
+    parallel_for(&call, run_part, team, 0 if runs_backward else parts, TASK_WORK, 0, listen_for_signals)
     for index in range(loop.count if 0 <= team.end < team.count else 0):
         if are_saved[index]:
             copy = Tensor(copies[index], regions[index].shape, &strides[0], regions[index].rank, regions[index].dtype)
