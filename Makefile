@@ -7,7 +7,7 @@ PYTEST := env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 "$(CURDIR)/$(BIN
 JOBS ?= auto
 FREE_THREADED_PYTHON ?= python3.14t
 FREE_THREADED := "$(CURDIR)/build/free-threaded/bin/python"
-copy_checkout = mkdir -p $(1) && tar -c --exclude='*.so' nd4py buildtools docs examples tests setup.py pyproject.toml README.md LICENSE | tar -x -C $(1)
+copy_checkout = mkdir -p $(1) && tar -c --exclude='*.so' nd4py buildtools docs examples tests setup.py pyproject.toml *.md LICENSE | tar -x -C $(1)
 cython_files = $(shell find $(1) -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 
 .PHONY: example test test-slow test-peers test-free-threaded sanitize sanitize-threads bench build lint docs generate clean
