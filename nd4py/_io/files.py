@@ -13,6 +13,9 @@ from typing import IO, Any, TypeAlias
 File: TypeAlias = str | bytes | os.PathLike[Any] | IO[bytes]
 CHUNK = 1 << 20  # bounds the copies that compressing streams make
 
+# What code raises when a file's parsed description has the wrong structure or values.
+CONTENT_ERRORS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+
 # An array of ND4J begins with the name of its allocation mode, after that name's length.
 ND4J_ARRAY_SIGNATURES = tuple(
     bytes([0, len(mode)]) + mode
@@ -72,6 +75,11 @@ def is_nd4j_graph(head: bytes) -> bool:
 def is_dl4j_model(head: bytes) -> bool:
     """Return whether a file is a zip archive whose first member is that of DL4J's `ModelSerializer`."""
     return head.startswith(b"PK") and head.startswith(b"configuration.json", 30)
+
+
+def describe_content_error(error: Exception) -> str:
+    """Return the cause behind one of `CONTENT_ERRORS`."""
+    return f"it lacks {error}" if isinstance(error, KeyError) else str(error)
 
 
 def describe(head: bytes) -> str:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from nd4py import train
 from nd4py._core.errors import FormatError, UnsupportedOpError
+from nd4py._io.files import CONTENT_ERRORS, describe_content_error
 from nd4py._nd4j.importer.flat_graph import FlatGraph
 from nd4py.train._state import check_state
 
@@ -127,15 +128,8 @@ class StoredTraining:
             warnings.warn(
                 f"{file.what} is imported without its training configuration: {error}", stacklevel=3
             )
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            OverflowError,
-            RecursionError,
-        ) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        except CONTENT_ERRORS as error:
+            cause = describe_content_error(error)
             raise FormatError(
                 f"{file.what} has a damaged training configuration: {cause}"
             ) from None

@@ -11,7 +11,16 @@ from nd4py._core.dtypes import DataType
 from nd4py._core.errors import FormatError, GraphError, UnsupportedOpError
 from nd4py._graph.builder import register_variable
 from nd4py._graph.model_info import ModelInfo
-from nd4py._io.files import File, describe, get_name, get_path, open_input, open_replacement
+from nd4py._io.files import (
+    CONTENT_ERRORS,
+    File,
+    describe,
+    describe_content_error,
+    get_name,
+    get_path,
+    open_input,
+    open_replacement,
+)
 from nd4py._io.ndg.nodes import Json, Reader, Writer, check_json, encode_number
 from nd4py._io.npy import write_array
 from nd4py._io.npz import SIGNATURES, read_member, report_damage
@@ -250,13 +259,6 @@ def load_graph(graph: SameDiff, file: File, with_state: bool) -> None:
             raise
         except UnsupportedOpError as error:
             raise UnsupportedOpError(f"{what} {error}") from None
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            OverflowError,
-            RecursionError,
-        ) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        except CONTENT_ERRORS as error:
+            cause = describe_content_error(error)
             raise FormatError(f"{what} is damaged: {cause}") from error
